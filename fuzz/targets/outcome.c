@@ -97,6 +97,7 @@ void td_outcome_of_death(td_outcome *outcome, int wait_status, const td_arena *a
     const td_answer *answer = &arena->mailbox->answer;
     td_trap trap = answer->trap;
     outcome->kind = TD_KIND_CRASH;
+    outcome->killed = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
     if (!WIFEXITED(wait_status) || trap.signal <= 0 ||
         WEXITSTATUS(wait_status) - 128 != trap.signal) {
         td_death_words(wait_status, outcome->message, sizeof outcome->message);

@@ -164,11 +164,19 @@ bool td_process_drain(td_process *process) {
     return length > 0;
 }
 
+/* The reply pipe closes a moment before a dying worker can be waited for. Only a live one stops. */
+static bool closed_its_link(const td_process *process) {
+    siginfo_t info = {0};
+    kill(process->pid, SIGSTOP);
+    TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)process->pid, &info, WEXITED | WSTOPPED | WNOWAIT));
+    return info.si_code == CLD_STOPPED;
+}
+
 static td_wait read_reply(const td_process *process) {
     uint64_t numbers[2];
     ssize_t length = read(process->reply[READ_END], numbers, sizeof numbers);
     if (length == 0) {
-        return TD_WAIT_ENDED;
+        return closed_its_link(process) ? TD_WAIT_GARBLED : TD_WAIT_ENDED;
     }
     return length == sizeof *numbers && *numbers == process->number ? TD_WAIT_REPLIED
                                                                     : TD_WAIT_GARBLED;

@@ -22,7 +22,7 @@ typedef struct {
 typedef enum {
     TD_WAIT_REPLIED,
     TD_WAIT_ENDED,
-    TD_WAIT_GARBLED, /* something else came down the reply pipe */
+    TD_WAIT_GARBLED, /* it closed the reply pipe, or sent something else down it */
     TD_WAIT_LATE
 } td_wait;
 

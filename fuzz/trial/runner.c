@@ -23,6 +23,7 @@ typedef struct {
     unsigned flags;
     double bench_seconds;
     bool expected; /* the oracle holds this case */
+    bool repeated; /* after a SIGKILL */
 } call;
 
 bool td_kind_is_of_values(td_kind kind) {
@@ -172,6 +173,11 @@ static bool judge(td_runner *runner, const call *of, td_verdict *verdict, td_err
         verdict->kind = verdict->comparison.kind;
     }
     if (verdict->kind == TD_KIND_NONE) {
+        if (of->repeated && !verdict->declined) {
+            snprintf(verdict->message, sizeof verdict->message,
+                     "a user, a scheduler or a lack of memory killed a worker (SIGKILL); its case "
+                     "passed in the next one");
+        }
         return true;
     }
     size_t printed = outcome->printed ? strlen(outcome->printed) : 0;
@@ -224,8 +230,7 @@ static bool warm_up(td_runner *runner, call *of, td_error *error) {
            fill(runner, of->c, error);
 }
 
-static bool run_guarded(td_runner *runner, call *of, td_guard guard, td_verdict *verdict,
-                        td_error *error) {
+static bool call_patiently(td_runner *runner, call *of, td_guard guard, td_error *error) {
     bool hasty = of->flags & TD_RUN_HASTY;
     for (;;) {
         bool first = td_target_calls(runner->target) == 0;
@@ -241,6 +246,22 @@ static bool run_guarded(td_runner *runner, call *of, td_guard guard, td_verdict 
         }
     }
     runner->patience.hang_seen |= runner->outcome.kind == TD_KIND_TIMEOUT;
+    return true;
+}
+
+/* No instruction raises SIGKILL, so it counts against the target only if the call meets it twice.
+ */
+static bool run_guarded(td_runner *runner, call *of, td_guard guard, td_verdict *verdict,
+                        td_error *error) {
+    if (!call_patiently(runner, of, guard, error)) {
+        return false;
+    }
+    if (runner->outcome.killed) {
+        of->repeated = true;
+        if (!call_patiently(runner, of, guard, error)) {
+            return false;
+        }
+    }
     clear(verdict);
     verdict->guard = guard;
     return judge(runner, of, verdict, error);
