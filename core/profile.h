@@ -77,6 +77,9 @@ bool td_profile_line_takes(const td_profile_line *line, const td_case *c);
 /* Why no line takes a case: "dtype=bf16 is outside the profile". */
 void td_profile_explain(const td_profile *profile, const td_case *c, char *text, size_t size);
 
+/* Whether the two give the same bounds: they may differ in what they say of memory and data. */
+bool td_same_arithmetic(const td_contract *a, const td_contract *b);
+
 /* The words that differ from the strictest contract: "math=storage flush=1". */
 void td_contract_words(const td_contract *contract, char *text, size_t size);
 

@@ -69,6 +69,12 @@ bool td_contract_apply(td_contract *contract, const td_word *word, td_error *err
     return true;
 }
 
+bool td_same_arithmetic(const td_contract *a, const td_contract *b) {
+    return a->storage_math == b->storage_math && a->operands == b->operands &&
+           a->normalised_coordinates == b->normalised_coordinates && a->transform == b->transform &&
+           a->flush == b->flush;
+}
+
 void td_contract_words(const td_contract *contract, char *text, size_t size) {
     const int64_t values[] = {
         contract->storage_math, contract->operands, contract->normalised_coordinates,

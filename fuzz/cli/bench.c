@@ -152,6 +152,7 @@ static bool open_targets(contest *self, td_error *error) {
         if (!runner) {
             return false;
         }
+        runner->peer = self->at[0].runner;
         self->at[self->count++].runner = runner;
     } while (self->count < self->arguments->targets.count);
     return true;

@@ -29,7 +29,7 @@ static bool shows_output(td_probe *probe, const td_case *c) {
 static td_evidence last_output(const td_probe *probe) {
     const td_runner *runner = probe->runner;
     int tensor = probe->verdict.comparison.tensor;
-    return (td_evidence){runner->oracle, &runner->options.tolerance, tensor,
+    return (td_evidence){runner->solution.oracle, &runner->options.tolerance, tensor,
                          runner->outcome.outputs[tensor]};
 }
 
@@ -125,7 +125,7 @@ bool td_diagnose_pattern(td_probe *probe, td_diagnosis *diagnosis) {
         }
     }
     const td_comparison seen = probe->verdict.comparison;
-    int64_t count = probe->runner->operands.at[seen.tensor].count;
+    int64_t count = probe->runner->solution.operands.at[seen.tensor].count;
     char where[TD_DIAGNOSIS_SIZE / 2] = "";
     char values[TD_DIAGNOSIS_SIZE / 4] = "";
     if (count > 1) {

@@ -23,10 +23,10 @@ static void add_view(td_heat *heat, int first, int split) {
 
 static td_heat_level level_of(const td_runner *runner, int tensor, int64_t index) {
     const td_tolerance *tolerance = &runner->options.tolerance;
-    td_dtype dtype = runner->operands.at[tensor].dtype;
+    td_dtype dtype = runner->solution.operands.at[tensor].dtype;
     double got = runner->outcome.outputs[tensor][index];
-    double want = td_round(dtype, td_oracle_want(runner->oracle, tensor)[index]);
-    if (td_oracle_accepts(runner->oracle, tolerance, tensor, index, got)) {
+    double want = td_round(dtype, td_oracle_want(runner->solution.oracle, tensor)[index]);
+    if (td_oracle_accepts(runner->solution.oracle, tolerance, tensor, index, got)) {
         return got == want || (isnan(got) && isnan(want)) ? TD_HEAT_EXACT : TD_HEAT_WITHIN;
     }
     if (td_is_poison(dtype, got)) {
@@ -35,7 +35,7 @@ static td_heat_level level_of(const td_runner *runner, int tensor, int64_t index
     if (!isfinite(got) || !isfinite(want)) {
         return TD_HEAT_NONFINITE;
     }
-    double share = td_oracle_share(runner->oracle, tolerance, tensor, index, got);
+    double share = td_oracle_share(runner->solution.oracle, tolerance, tensor, index, got);
     return TD_HEAT_TO_10 + (share > 10) + (share > 1e3) + (share > 1e6);
 }
 
@@ -60,7 +60,7 @@ bool td_heat_take(td_heat *heat, td_runner *runner, const td_case *c, td_guard g
         return true;
     }
     int tensor = verdict.comparison.tensor;
-    const td_operand *output = &runner->operands.at[tensor];
+    const td_operand *output = &runner->solution.operands.at[tensor];
     heat->output = *output;
     heat->failed = verdict.comparison.failed;
     td_case_words(c, heat->words, sizeof heat->words);

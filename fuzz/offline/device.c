@@ -77,10 +77,10 @@ static bool guess_mistake(const td_evidence *evidence, char *text, size_t size, 
 /* From the one output that there is: a device cannot be asked for more. */
 static bool read_pattern(const td_runner *device, td_failure *failure, td_error *error) {
     int tensor = failure->verdict.comparison.tensor;
-    td_evidence evidence = {device->oracle, &device->options.tolerance, tensor,
+    td_evidence evidence = {device->solution.oracle, &device->options.tolerance, tensor,
                             device->outcome.outputs[tensor]};
     char where[TD_DIAGNOSIS_SIZE / 2] = "", values[TD_DIAGNOSIS_SIZE / 4] = "";
-    bool ok = (device->operands.at[tensor].count == 1 ||
+    bool ok = (device->solution.operands.at[tensor].count == 1 ||
                td_pattern_where(&evidence, where, sizeof where, error)) &&
               (failure->kind == TD_KIND_PRECISION || failure->kind == TD_KIND_UNWRITTEN ||
                guess_mistake(&evidence, values, sizeof values, error));

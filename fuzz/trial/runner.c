@@ -6,7 +6,6 @@
 
 #include "core/integer.h"
 #include "fuzz/generate/slots.h"
-#include "ref/ref.h"
 
 /* In td_cost's units. */
 enum {
@@ -22,8 +21,8 @@ typedef struct {
     int64_t cost;
     unsigned flags;
     double bench_seconds;
-    bool expected; /* the oracle holds this case */
     bool repeated; /* after a SIGKILL */
+    td_solution *solution;
 } call;
 
 bool td_kind_is_of_values(td_kind kind) {
@@ -67,8 +66,8 @@ td_runner *td_runner_open(const td_runner_options *options, td_error *error) {
     }
     runner->options = *options;
     runner->target = td_target_open(&options->target, error);
-    runner->oracle = runner->target ? td_oracle_new(error) : NULL;
-    if (!runner->oracle || !read_profile(runner, error)) {
+    if (!runner->target || !td_solution_init(&runner->solution, error) ||
+        !read_profile(runner, error)) {
         td_runner_close(runner);
         return NULL;
     }
@@ -84,9 +83,9 @@ td_runner *td_runner_open_detached(const td_runner_options *options, const char 
     }
     runner->options = *options;
     runner->options.target = (td_target_options){0};
-    runner->oracle = td_oracle_new(error);
-    if (!runner->oracle || !td_profile_parse(&runner->profile, profile, options->assumed,
-                                             options->assumed_count, error)) {
+    if (!td_solution_init(&runner->solution, error) ||
+        !td_profile_parse(&runner->profile, profile, options->assumed, options->assumed_count,
+                          error)) {
         td_runner_close(runner);
         return NULL;
     }
@@ -100,26 +99,10 @@ void td_runner_close(td_runner *runner) {
     if (runner->target) {
         td_target_close(runner->target);
     }
-    if (runner->oracle) {
-        td_oracle_free(runner->oracle);
-    }
     td_space_free(&runner->space);
     td_profile_free(&runner->profile);
-    td_values_free(&runner->inputs);
+    td_solution_free(&runner->solution);
     free(runner);
-}
-
-static bool fill(td_runner *runner, const td_case *c, td_error *error) {
-    runner->shape = c->shape;
-    td_shape_operands(&c->shape, c->dtype, &runner->operands);
-    return td_values_fill(&runner->inputs, c, &runner->operands, error);
-}
-
-static bool expect(td_runner *runner, td_dtype dtype, const td_contract *contract,
-                   td_error *error) {
-    td_problem problem = {td_reference_for(runner->shape.op), &runner->shape, dtype,
-                          &runner->operands, &runner->inputs};
-    return td_oracle_expect(runner->oracle, &problem, contract, error);
 }
 
 static void clear(td_verdict *verdict) {
@@ -138,7 +121,8 @@ static bool name_precision(td_runner *runner, const call *of, td_verdict *verdic
     td_comparison derived = verdict->comparison;
     verdict->excuse_at = strlen(verdict->message);
     if (runner->options.tolerance.rule != TD_DERIVED) {
-        td_oracle_compare(runner->oracle, &(td_tolerance){0}, runner->outcome.outputs, &derived);
+        td_oracle_compare(of->solution->oracle, &(td_tolerance){0}, runner->outcome.outputs,
+                          &derived);
     }
     if (derived.kind == TD_KIND_NONE) {
         verdict->kind = TD_KIND_PRECISION;
@@ -148,8 +132,8 @@ static bool name_precision(td_runner *runner, const call *of, td_verdict *verdic
     }
     bool found = false;
     td_contract accepting;
-    if (!td_oracle_excuse(runner->oracle, of->contract, runner->outcome.outputs, &found, &accepting,
-                          error)) {
+    if (!td_oracle_excuse(of->solution->oracle, of->contract, runner->outcome.outputs, &found,
+                          &accepting, error)) {
         return false;
     }
     if (found) {
@@ -168,7 +152,7 @@ static bool judge(td_runner *runner, const call *of, td_verdict *verdict, td_err
     verdict->declined = outcome->declined;
     memcpy(verdict->message, outcome->message, strlen(outcome->message) + 1);
     if (outcome->kind == TD_KIND_NONE && !outcome->declined) {
-        td_oracle_compare(runner->oracle, &runner->options.tolerance, outcome->outputs,
+        td_oracle_compare(of->solution->oracle, &runner->options.tolerance, outcome->outputs,
                           &verdict->comparison);
         verdict->kind = verdict->comparison.kind;
     }
@@ -187,7 +171,7 @@ static bool judge(td_runner *runner, const call *of, td_verdict *verdict, td_err
     if (outcome->kind != TD_KIND_NONE) {
         return true;
     }
-    td_comparison_words(&verdict->comparison, &runner->operands, verdict->message,
+    td_comparison_words(&verdict->comparison, &of->solution->operands, verdict->message,
                         sizeof verdict->message);
     return (of->flags & TD_RUN_UNNAMED) || !td_kind_is_of_values(verdict->kind) ||
            name_precision(runner, of, verdict, error);
@@ -197,16 +181,16 @@ static bool judge(td_runner *runner, const call *of, td_verdict *verdict, td_err
 static bool call_target(td_runner *runner, call *of, td_guard guard, double timeout,
                         td_error *error) {
     bool first = td_target_calls(runner->target) == 0;
-    td_request request = {of->c, &runner->operands, &runner->inputs,  of->contract,
-                          guard, timeout,           of->bench_seconds};
+    td_request request = {
+        of->c,   &of->solution->operands, &of->solution->inputs, of->contract, guard,
+        timeout, of->bench_seconds};
     bool timed = of->bench_seconds > 0;
-    if ((timed && !expect(runner, of->c->dtype, of->contract, error)) ||
+    if ((timed && !td_solution_solve(of->solution, of->contract, error)) ||
         !td_target_start(runner->target, &request, error) ||
-        (!timed && !of->expected && !expect(runner, of->c->dtype, of->contract, error)) ||
+        !td_solution_solve(of->solution, of->contract, error) ||
         !td_target_finish(runner->target, &runner->outcome, error)) {
         return false;
     }
-    of->expected = true;
     runner->effort += of->cost + CALL_EFFORT + (first ? start_effort(runner) : 0);
     if (runner->outcome.kind == TD_KIND_TIMEOUT) {
         runner->effort += HANG_EFFORT;
@@ -221,13 +205,12 @@ static bool call_target(td_runner *runner, call *of, td_guard guard, double time
 static bool warm_up(td_runner *runner, call *of, td_error *error) {
     const td_domain *domain = td_space_domain(&runner->space, of->c);
     const td_case *simplest = domain ? &domain->simplest : of->c;
-    call small = {.c = simplest, .contract = of->contract};
+    call small = {.c = simplest, .contract = of->contract, .solution = of->solution};
     runner->patience.first_known = true;
-    of->expected = false;
-    return fill(runner, simplest, error) &&
+    return td_solution_fill(of->solution, simplest, error) &&
            call_target(runner, &small, TD_GUARD_END, td_patience_for_warm_up(&runner->patience),
                        error) &&
-           fill(runner, of->c, error);
+           td_solution_fill(of->solution, of->c, error);
 }
 
 static bool call_patiently(td_runner *runner, call *of, td_guard guard, td_error *error) {
@@ -305,7 +288,9 @@ static bool run_call(td_runner *runner, call *of, td_verdict *verdict, td_error 
     }
     of->contract = &line->contract;
     of->cost = td_cost(&c->shape, c->dtype);
-    if (!fill(runner, c, error)) {
+    bool borrows = of->solution && td_solution_holds(of->solution, c, of->contract);
+    of->solution = borrows ? of->solution : &runner->solution;
+    if (!td_solution_fill(of->solution, c, error)) {
         return false;
     }
     if (of->bench_seconds > 0) {
@@ -335,7 +320,9 @@ bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdi
 
 bool td_runner_bench(td_runner *runner, const td_case *c, double seconds, td_verdict *verdict,
                      td_error *error) {
-    return run_call(runner, &(call){.c = c, .bench_seconds = seconds}, verdict, error);
+    td_solution *on_offer = runner->peer ? &runner->peer->solution : NULL;
+    return run_call(runner, &(call){.c = c, .bench_seconds = seconds, .solution = on_offer},
+                    verdict, error);
 }
 
 bool td_runner_judge(td_runner *runner, const td_case *c, td_verdict *verdict, td_error *error) {
@@ -344,9 +331,11 @@ bool td_runner_judge(td_runner *runner, const td_case *c, td_verdict *verdict, t
         return true;
     }
     bool has_outputs = runner->outcome.kind == TD_KIND_NONE && !runner->outcome.declined;
-    return (!has_outputs ||
-            (fill(runner, c, error) && expect(runner, c->dtype, &line->contract, error))) &&
-           judge(runner, &(call){.c = c, .contract = &line->contract}, verdict, error);
+    return (!has_outputs || (td_solution_fill(&runner->solution, c, error) &&
+                             td_solution_solve(&runner->solution, &line->contract, error))) &&
+           judge(runner,
+                 &(call){.c = c, .contract = &line->contract, .solution = &runner->solution},
+                 verdict, error);
 }
 
 bool td_runner_check_expect(td_runner *runner, const td_case *c, td_verdict *verdict,
@@ -359,13 +348,14 @@ bool td_runner_check_expect(td_runner *runner, const td_case *c, td_verdict *ver
     if (!any) {
         return true;
     }
-    if (!fill(runner, c, error) || !expect(runner, c->dtype, &(td_contract){0}, error)) {
+    if (!td_solution_fill(&runner->solution, c, error) ||
+        !td_solution_solve(&runner->solution, &(td_contract){0}, error)) {
         return false;
     }
-    td_oracle_compare(runner->oracle, &(td_tolerance){0}, c->expect, &verdict->comparison);
+    td_oracle_compare(runner->solution.oracle, &(td_tolerance){0}, c->expect, &verdict->comparison);
     if (verdict->comparison.kind != TD_KIND_NONE) {
         char words[TD_MESSAGE_SIZE];
-        td_comparison_words(&verdict->comparison, &runner->operands, words, sizeof words);
+        td_comparison_words(&verdict->comparison, &runner->solution.operands, words, sizeof words);
         verdict->kind = TD_KIND_REFERENCE;
         td_append(verdict->message, sizeof verdict->message,
                   "\"expect\" disagrees with the reference: %s", words);

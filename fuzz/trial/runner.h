@@ -8,7 +8,7 @@
 #include "fuzz/targets/target.h"
 #include "fuzz/trial/known.h"
 #include "fuzz/trial/patience.h"
-#include "oracle/oracle.h"
+#include "fuzz/trial/solution.h"
 
 typedef struct {
     td_target_options target;
@@ -24,18 +24,16 @@ typedef struct {
     const td_known *known; /* or NULL; no failure is named or minimised into one of its lines */
 } td_runner_options;
 
-/* After a run, the last four members describe its last call. */
-typedef struct {
+/* After a run, the last two members describe its last call. */
+typedef struct td_runner {
     td_runner_options options;
     td_target *target;
     td_profile profile;
     td_space space; /* the whole profile */
     td_patience patience;
-    int64_t effort; /* spent so far, in td_cost's units */
-    td_shape shape;
-    td_operands operands;
-    td_values inputs;
-    td_oracle *oracle;
+    int64_t effort;         /* spent so far, in td_cost's units */
+    struct td_runner *peer; /* or NULL; a benchmark borrows its solution, where that fits */
+    td_solution solution;
     td_outcome outcome;
 } td_runner;
 

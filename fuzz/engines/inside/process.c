@@ -55,7 +55,7 @@ td_wait td_process_wait(td_process *process, double deadline) {
         inside->record->deadline = td_clock() + seconds;
         end_process_in(seconds);
     }
-    td_watch_begin(&inside->watch, &inside->board->comparisons, &inside->runner->shape);
+    td_watch_begin(&inside->watch, &inside->board->comparisons, &inside->runner->solution.shape);
     memset(inside->visits, 0, sizeof inside->visits);
     inside->watching = true;
     td_server_answer(worker.server);
