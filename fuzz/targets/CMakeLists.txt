@@ -3,6 +3,11 @@ add_library(tilediff_targets STATIC ${sources})
 target_link_libraries(tilediff_targets PUBLIC tilediff_opt tilediff_oracle tilediff_core
                       ${CMAKE_DL_LIBS})
 
+# A worker without the harness, to build for another CPU or with a sanitizer.
+add_executable(tilediff-worker EXCLUDE_FROM_ALL worker/main.c)
+target_link_libraries(tilediff-worker PRIVATE tilediff_targets)
+set_target_properties(tilediff-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 add_subdirectory(adapters)
 
 add_subdirectory(python)

@@ -65,10 +65,16 @@ bool td_worker_command_retry(td_worker_command *command, td_error *error) {
     return true;
 }
 
+/* The environment may name another, such as a script that starts a worker in an emulator. */
+static const char *usual_worker(void) {
+    const char *named = getenv("TILEDIFF_WORKER");
+    return named && named[0] ? named : "/proc/self/exe";
+}
+
 bool td_worker_command_resolve(td_worker_command *command, const td_target_options *options,
                                td_error *error) {
     *command = (td_worker_command){
-        .program = options->worker ? options->worker : "/proc/self/exe",
+        .program = options->worker ? options->worker : usual_worker(),
         .argv = {"tilediff", TD_WORKER_COMMAND, command->source, command->variant}};
     char name[PATH_MAX];
     if (!split_variant(options->spec, name, command)) {

@@ -23,6 +23,9 @@ static const struct {
 } builds[OPT_ISA_COUNT] = {
     [OPT_ISA_SCALAR] = {always, opt_simd_fill_scalar},
     [OPT_ISA_GENERIC16] = {always, opt_simd_fill_generic16},
+#ifdef __aarch64__
+    [OPT_ISA_NEON] = {always, opt_simd_fill_neon},
+#endif
 #ifdef __x86_64__
     [OPT_ISA_AVX2] = {has_avx2, opt_simd_fill_avx2},
     [OPT_ISA_AVX512] = {has_avx512, opt_simd_fill_avx512},

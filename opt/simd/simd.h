@@ -102,6 +102,7 @@ void opt_simd_fill(opt_simd *simd, opt_isa isa);
 /* One for each file of isa/. */
 void opt_simd_fill_scalar(opt_simd *simd);
 void opt_simd_fill_generic16(opt_simd *simd);
+void opt_simd_fill_neon(opt_simd *simd);
 void opt_simd_fill_avx2(opt_simd *simd);
 void opt_simd_fill_avx512(opt_simd *simd);
 

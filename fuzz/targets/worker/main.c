@@ -1,0 +1,13 @@
+/* tilediff-worker, which a harness starts when TILEDIFF_WORKER names it. */
+#include <stdio.h>
+#include <string.h>
+
+#include "fuzz/targets/target.h"
+
+int main(int argc, char **argv) {
+    if (argc < 2 || strcmp(argv[1], TD_WORKER_COMMAND) != 0) {
+        fputs("tilediff-worker: name this program in TILEDIFF_WORKER, and run tilediff\n", stderr);
+        return 2;
+    }
+    return td_worker_main(argc, argv);
+}
