@@ -4,6 +4,7 @@
 
 #include "core/dtype.h"
 #include "core/integer.h"
+#include "core/layout.h"
 
 /* What a parameter adds to a case, over all its axes: 1 if nothing. The pads count as one. */
 static int64_t magnitude(const td_shape *shape, int p) {
@@ -57,6 +58,32 @@ static unsigned features_of(const td_case *c) {
         features |= (unsigned)(optional && magnitude(&c->shape, p) > 1) << p;
     }
     return features;
+}
+
+/* The tensor that reaches over the most elements; of equals, the first. */
+static int widest_tensor(const td_case *c, int64_t *span) {
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    int widest = 0;
+    *span = 0;
+    for (int t = 0; t < operands.count; t++) {
+        td_placement placement = {0};
+        if (operands.at[t].rank > 0) {
+            td_place(c, &operands, t, &placement);
+        }
+        widest = placement.span > *span ? t : widest;
+        *span = td_max(*span, placement.span);
+    }
+    return widest;
+}
+
+/* An offset that wraps stops the shrinking at one size of one tensor, whichever extents or strides
+ * make it up. The minimised sizes differ by a last step along one axis: a factor of 2 at most. */
+static bool alike_in_reach(const td_case *a, const td_case *b) {
+    enum { LEAST_WRAP = 1 << 15 };
+    int64_t one, other;
+    return features_of(a) == features_of(b) && widest_tensor(a, &one) == widest_tensor(b, &other) &&
+           td_min(one, other) > LEAST_WRAP && td_max(one, other) / 2 <= td_min(one, other);
 }
 
 /* Where rounding, chance or earlier calls decide, minimising ends on many shapes for one cause. */
@@ -138,10 +165,13 @@ bool td_same_cause(const td_failure *a, const td_failure *b) {
     if (td_max(a->c.before_count, b->c.before_count) > TD_LONGEST_EDITED_HISTORY) {
         return same_symptom(a, b);
     }
+    bool same_width = td_format_of(a->c.dtype)->bytes == td_format_of(b->c.dtype)->bytes;
+    if (same_width && alike_in_reach(&a->c, &b->c)) {
+        return true;
+    }
     if (a->c.layout != b->c.layout) {
         return false;
     }
-    bool same_width = td_format_of(a->c.dtype)->bytes == td_format_of(b->c.dtype)->bytes;
     if (ends_anywhere(a) && ends_anywhere(b)) {
         unsigned shared = features_of(&a->c) & features_of(&b->c);
         bool nested = shared == features_of(&a->c) || shared == features_of(&b->c);

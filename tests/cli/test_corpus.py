@@ -13,9 +13,9 @@ def contents(folder):
 @pytest.fixture
 def finding(case_file, tmp_path):
     """finding("a/1.json", 33) writes a finding with that many input channels."""
-    def write(name, channels, kind="wrong-value", message="", **fields):
+    def write(name, channels, kind="wrong-value", message="", params=None, **fields):
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        return case_file(name, {"in_channels": channels},
+        return case_file(name, {"in_channels": channels, **(params or {})},
                          found={"kind": kind, "message": message}, **fields)
     return write
 
@@ -80,6 +80,14 @@ def test_merge_breaks_ties_as_minimising_does(report, case_file, seed):
                        data={"seed": seed}) for size in ([9, 7], [7, 9])]
     [kept] = report(0, "corpus", "merge", *cases, "--out", "all")["findings"]
     assert "size=7x9" in kept["words"]
+
+
+def test_an_offset_that_wraps_is_one_cause_on_any_axis(report, finding):
+    finding("a/1.json", 32769 // 7 + 1, params={"size": [1, 7]})
+    finding("a/2.json", 3, params={"size": [105, 105]}, layout="channels_last")
+    finding("a/3.json", 8, params={"size": [1, 32769]})  # eight times as far
+    finding("a/4.json", 1, params={"out_channels": 32769})  # another tensor
+    assert len(report(0, "corpus", "merge", "a", "--out", "all")["findings"]) == 3
 
 
 def test_merge_reads_causes_from_what_a_file_holds(report, finding):
