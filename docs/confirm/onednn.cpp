@@ -16,7 +16,7 @@ using tag = memory::format_tag;
 struct row {
     memory::dim groups, in, out, width, kernel, stride, left, right; // channels are per group
     int x, w, y0, bias; // y0 and bias are left out if 0
-    enum { nhwc, blocked, spaced } layout;
+    enum { nhwc, blocked, spaced, shifted } layout;
 };
 
 // The tensor ends where an inaccessible page begins.
@@ -65,6 +65,9 @@ template <class In, class Out> static void convolve(type in, type out, row r) {
     if (r.layout == row::blocked) { // off the 16-byte boundary
         bias.set_data_handle((Out *)bias.get_data_handle() - 1);
         *(Out *)bias.get_data_handle() = r.bias;
+    } else if (r.layout == row::shifted) { // likewise
+        y.set_data_handle((Out *)y.get_data_handle() - 1);
+        *(Out *)y.get_data_handle() = r.y0;
     } else if (r.layout == row::spaced) {
         ((In *)x.get_data_handle())[1] = 100; // the gap
     }
@@ -91,6 +94,7 @@ int main(int argc, char **argv) {
     const std::map<std::string, row> f32 = {
         {"depthwise-sum", {5, 1, 1, 1, 1, 1, 0, 0, 1, 2, 1}},
         {"unaligned-bias", {1, 3, 8, 1, 1, 1, 0, 0, 1, 2, 1, 1, row::blocked}},
+        {"unaligned-sum", {1, 8, 8, 1, 1, 1, 0, 0, 1, 2, 1, 0, row::shifted}},
         {"batch-stride", {1, 1, 1, 1, 1, 1, 0, 0, 1, 2, 0, 0, row::spaced}},
     };
     std::string name = argc == 2 ? argv[1] : "";

@@ -66,6 +66,13 @@ def test_onednn_is_exact_on_even_weights(library, case_file, layout, reorder):
     assert library("onednn")(0, "replay", case)["cases"] == 1
 
 
+def test_onednn_is_exact_with_its_weights_split(library, report, compile_plugin):
+    library("onednn")
+    root = FIELD.parents[1]
+    split = compile_plugin("docs/confirm/onednn_even_weights.c", f"-I{root}", "-ldnnl")
+    assert report(0, "replay", FIELD / "onednn-i8-halved-weights.json", "--target", split)["cases"]
+
+
 @pytest.mark.parametrize("name, isa, case, kind", [
     ("onednn", "AVX2", "i8-halved-weights", "wrong-value"),
     ("onednn", "AVX2", "i8-rounded-bias", "wrong-value"),
@@ -74,6 +81,7 @@ def test_onednn_is_exact_on_even_weights(library, case_file, layout, reorder):
     ("onednn", "AVX2", "i8-padded-overread", "out-of-bounds"),
     ("onednn", "SSE41", "depthwise-sum", "crash"),
     ("onednn", "SSE41", "unaligned-bias", "crash"),
+    ("onednn", "SSE41", "unaligned-sum", "crash"),
     ("xnnpack", "AVX2", "nan", "nonfinite"),
     ("xnnpack", "AVX2", "overread-3x3", "out-of-bounds"),
     ("xnnpack", "AVX2", "overread-5x5", "out-of-bounds")])
