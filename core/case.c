@@ -204,6 +204,11 @@ const char *td_tuning_get(const td_tuning *tuning, const char *name) {
     return index < tuning->count ? tuning->at[index].value : NULL;
 }
 
+int32_t td_tuning_threads(const td_tuning *tuning) {
+    const char *hint = td_tuning_get(tuning, "threads");
+    return hint ? (int32_t)td_min(td_max(strtol(hint, NULL, 10), 1), TD_MAX_THREADS) : 1;
+}
+
 bool td_tuning_set(td_tuning *tuning, const char *name, const char *value) {
     int index = hint_index(tuning, name);
     if (!value) {

@@ -75,6 +75,9 @@ void td_case_words(const td_case *c, char *text, size_t size);
 /* NULL if the hint is not set. */
 const char *td_tuning_get(const td_tuning *tuning, const char *name);
 
+/* The hint `threads`, from 1 to TD_MAX_THREADS. */
+int32_t td_tuning_threads(const td_tuning *tuning);
+
 /* A NULL value removes the hint. False if there is no room for it. */
 bool td_tuning_set(td_tuning *tuning, const char *name, const char *value);
 

@@ -13,6 +13,7 @@ typedef struct {
     const opt_operator *op;
     opt_tuning tuning;
     void *plan;
+    tdp_crew *crew; /* or NULL */
 } prepared_call;
 
 static const opt_operator *find_operator(const char *name) {
@@ -31,6 +32,7 @@ void tilediff_release(void *state) {
     if (prepared->plan && prepared->op->release) {
         prepared->op->release(prepared->plan);
     }
+    tdp_crew_free(prepared->crew);
     free(prepared->plan);
     free(prepared);
 }
@@ -40,6 +42,7 @@ static td_status plan_call(const td_call *call, prepared_call *prepared) {
     if (status != TD_OK) {
         return status;
     }
+    prepared->crew = prepared->tuning.threaded ? tdp_crew_new() : NULL;
     prepared->plan = calloc(1, prepared->op->plan_bytes);
     if (!prepared->plan) {
         return td_reply(call, TD_FAILED, "out of memory");
@@ -69,8 +72,10 @@ td_status tilediff_prepare(const td_call *call, void **state) {
 static td_status run_prepared(const td_call *call, const prepared_call *prepared) {
     const opt_tuning *tuning = &prepared->tuning;
     opt_mark_tuning(call, tuning);
-    tdp_config config = {
-        .chip = tuning->chip, .checked = tuning->checked, .threads = call->threads};
+    tdp_config config = {.chip = tuning->chip,
+                         .checked = tuning->checked,
+                         .threads = call->threads,
+                         .crew = prepared->crew};
     tdp_machine *machine = tdp_machine_new(&config);
     prepared->op->run(call, tuning, prepared->plan, machine);
     td_status status = tdp_machine_finish(machine, call->message, call->message_size);

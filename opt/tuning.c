@@ -9,7 +9,7 @@ enum { MAX_CORES = 64, MAX_SIZE_HINT = 1 << 30 };
 const char opt_shared_hints[] =
     "executor=fast,checked chip=host,tiny,tiny,tiny,a2,310p,950 cores=1,2,3,4,7";
 const char opt_shared_paths[] = "executor_fast executor_checked chip_host chip_tiny chip_a2 "
-                                "chip_310p chip_950 cores_one cores_several";
+                                "chip_310p chip_950 cores_one cores_several threads_several";
 
 void opt_ignore_hint(const td_call *call, opt_tuning *tuning, const char *name,
                      const char *reason) {
@@ -109,6 +109,7 @@ static void read_machine(const td_call *call, opt_tuning *tuning) {
         cores = 0;
     }
     tuning->cores = (int)opt_clamp(cores ? cores : call->threads, 1, MAX_CORES);
+    tuning->threaded = !tuning->checked && tuning->cores > 1 && call->threads > 1;
 }
 
 /* Whether one of the words of `hints` is NAME=... */
@@ -150,5 +151,8 @@ void opt_mark_tuning(const td_call *call, const opt_tuning *tuning) {
     opt_mark(call, "executor", tuning->checked ? "checked" : "fast");
     opt_mark(call, "chip", tuning->chip->name);
     opt_mark(call, "cores", tuning->cores > 1 ? "several" : "one");
+    if (tuning->threaded) {
+        td_mark_path(call, "threads_several");
+    }
     opt_mark(call, "isa", opt_isa_name(tuning->isa));
 }

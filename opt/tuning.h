@@ -12,6 +12,7 @@ typedef struct {
     const tdp_chip *chip;
     bool host; /* loads may bind views instead of copying */
     bool checked;
+    bool threaded; /* the cores run on several threads */
     int cores;
     opt_isa isa;
     opt_simd simd;

@@ -1,9 +1,6 @@
 #include "fuzz/targets/call.h"
 
-#include <stdlib.h>
-
 #include "core/dtype.h"
-#include "core/integer.h"
 
 static DLDataType dlpack_type(td_dtype dtype) {
     const td_format *format = td_format_of(dtype);
@@ -28,11 +25,6 @@ static void add_tensor(td_call_frame *frame, const td_operand *operand,
                                                       .strides = frame->strides[at]}};
 }
 
-static int32_t thread_count(const td_tuning *tuning) {
-    const char *hint = td_tuning_get(tuning, "threads");
-    return hint ? (int32_t)td_min(td_max(strtol(hint, NULL, 10), 1), TD_MAX_THREADS) : 1;
-}
-
 void td_call_build(td_call_frame *frame, const td_case *c, const td_operands *operands,
                    const td_placement *placements, void *const *data) {
     const td_op *op = c->shape.op;
@@ -42,7 +34,7 @@ void td_call_build(td_call_frame *frame, const td_case *c, const td_operands *op
                             .dtype = td_dtypes.names[c->dtype],
                             .layout = td_layouts.names[c->layout],
                             .variant = "",
-                            .threads = thread_count(&c->tuning),
+                            .threads = td_tuning_threads(&c->tuning),
                             .param_count = op->param_count,
                             .hint_count = c->tuning.count,
                             .tensors = frame->tensors,

@@ -118,7 +118,7 @@ bool td_process_start(td_process *process, const td_worker_command *command, int
                             .lifeline = {-1, -1},
                             .source = process->source};
     if (!open_pipes(process) || !(fork_template(process) || spawn(process, command, memory))) {
-        td_fail_system(error, "cannot start a worker");
+        td_fail_system(error, "cannot start a worker, %s", command->program);
         close_pipes(process);
         process->pid = 0;
         return false;

@@ -111,6 +111,7 @@ void td_preload_sanitizer(const char *library, char **argv) {
     const char *preloaded = getenv("LD_PRELOAD");
     preloaded = preloaded ? preloaded : "";
     if (needed && !strstr(preloaded, name) && asprintf(&list, "%s %s", name, preloaded) > 0) {
+        setenv("TSAN_OPTIONS", "halt_on_error=1", 0); /* or a race would only be printed */
         setenv("LD_PRELOAD", list, 1);
         free(list);
         execv("/proc/self/exe", argv);

@@ -1,6 +1,7 @@
 /* A machine's life, and its phases over cores and threads. */
 #include <stdlib.h>
 
+#include "opt/pipe/crew.h"
 #include "opt/pipe/report.h"
 
 enum { MAX_THREADS = 256 };
@@ -47,6 +48,7 @@ td_status tdp_machine_finish(tdp_machine *machine, char *message, size_t message
     if (status != TD_OK) {
         snprintf(message, message_size, "%s", machine->message);
     }
+    tdp_crew_free(machine->own_crew);
     tdp_free_buffers(machine->globals);
     pthread_mutex_destroy(&machine->atomic_lock);
     free(machine->log);
@@ -83,22 +85,21 @@ static void run_core(const phase *work, int index) {
     tdp_free_buffers(core.buffers);
 }
 
-static void *take_cores(void *argument) {
-    phase *work = argument;
-    while (atomic_load(&work->machine->status) == TD_OK) {
-        unsigned index = atomic_fetch_add(&work->next_core, 1);
-        if (index >= (unsigned)work->cores) {
-            break;
-        }
+/* A thread starts with a core of its own, however late it comes, so that even a toy case runs on
+ * several. The count is relaxed: ordering the threads would hide races from ThreadSanitizer. */
+static void take_cores(void *context, int first) {
+    phase *work = context;
+    unsigned index = (unsigned)first;
+    while (index < (unsigned)work->cores && atomic_load(&work->machine->status) == TD_OK) {
         run_core(work, (int)index);
+        index = atomic_fetch_add_explicit(&work->next_core, 1, memory_order_relaxed);
     }
-    return NULL;
 }
 
 static int thread_count(const tdp_machine *machine, int cores) {
     int threads = machine->config.checked ? 1 : machine->config.threads;
     threads = threads < cores ? threads : cores;
-    return threads < MAX_THREADS ? threads : MAX_THREADS;
+    return threads < 1 ? 1 : threads < MAX_THREADS ? threads : MAX_THREADS;
 }
 
 bool tdp_run_phase(tdp_machine *machine, int cores, void (*kernel)(tdp_core *core, void *context),
@@ -109,19 +110,13 @@ bool tdp_run_phase(tdp_machine *machine, int cores, void (*kernel)(tdp_core *cor
     if (cores < 0) {
         tdp_fail(machine, "a phase has a negative number of cores");
     }
-    phase work = {machine, kernel, context, cores, 0};
+    const int threads = thread_count(machine, cores);
+    if (threads > 1 && !machine->config.crew) {
+        machine->config.crew = machine->own_crew = tdp_crew_new();
+    }
+    phase work = {machine, kernel, context, cores, (unsigned)threads};
     machine->before_phase = machine->serial;
-    /* A thread that cannot start leaves its share to the others. */
-    pthread_t threads[MAX_THREADS];
-    int started = 0;
-    while (started + 1 < thread_count(machine, cores) &&
-           pthread_create(&threads[started], NULL, take_cores, &work) == 0) {
-        started++;
-    }
-    take_cores(&work);
-    while (started > 0) {
-        pthread_join(threads[--started], NULL);
-    }
+    tdp_crew_run(machine->config.crew, threads, take_cores, &work);
     machine->phase++;
     return atomic_load(&machine->status) == TD_OK;
 }

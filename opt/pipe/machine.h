@@ -32,6 +32,7 @@ struct tdp_machine {
     tdp_config config;
     tdp_chip chip;
     tdp_buffer *globals;
+    tdp_crew *own_crew; /* or NULL */
     pthread_mutex_t atomic_lock;
     int phase;
     /* Checked cores run in turn, so serial numbers rise from core to core and phase to phase. */

@@ -1,10 +1,11 @@
 #include "opt/peak.h"
 
+#include <stdlib.h>
 #include <time.h>
 
 #include "opt/simd/simd.h"
 
-enum { ROUNDS_PER_TRIAL = 200000 };
+enum { ROUNDS_PER_TRIAL = 200000, COPY_BYTES = 64 << 20, COPY_TRIALS = 6 };
 static const double measuring_seconds = 0.05;
 
 static double seconds_now(void) {
@@ -25,5 +26,23 @@ double td_opt_fma_peak(void) {
         best = operations / seconds > best ? operations / seconds : best;
         spent += seconds;
     }
+    return best;
+}
+
+double td_opt_copy_peak(void) {
+    char *halves = malloc(2 * (size_t)COPY_BYTES);
+    if (!halves) {
+        return 0;
+    }
+    memset(halves, 1, 2 * (size_t)COPY_BYTES);
+    double best = 0;
+    for (int trial = 0; trial < COPY_TRIALS; trial++) {
+        double start = seconds_now();
+        memcpy(halves + COPY_BYTES, halves, COPY_BYTES);
+        __asm__ volatile("" : : "r"(halves) : "memory"); /* nothing else reads the copy */
+        double rate = 2.0 * COPY_BYTES / (seconds_now() - start);
+        best = rate > best ? rate : best;
+    }
+    free(halves);
     return best;
 }

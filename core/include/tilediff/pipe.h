@@ -103,6 +103,12 @@ typedef struct {
     uint32_t number; /* an instruction's serial number, or a flag's id */
 } tdp_step;
 
+/* Threads that stay from one machine to the next, and serve one machine at a time. They start when
+ * first needed. Without memory it gives NULL, which the other functions take. */
+typedef struct tdp_crew tdp_crew;
+tdp_crew *tdp_crew_new(void);
+void tdp_crew_free(tdp_crew *crew);
+
 typedef struct {
     const tdp_chip *chip; /* copied */
     bool checked;
@@ -110,6 +116,7 @@ typedef struct {
     int threads;    /* above 1, the fast executor runs cores on that many threads */
     void (*observer)(void *context, const tdp_step *step); /* may be NULL */
     void *observer_context;
+    tdp_crew *crew; /* if NULL, the machine starts and ends threads of its own */
 } tdp_config;
 
 typedef struct tdp_machine tdp_machine;

@@ -202,7 +202,7 @@ static void note_racer(void *context, const tdp_step *seen) {
 static void check_with(program *p, const step *last, verdict want) {
     p->steps[p->count] = *last;
     player at = {.steps = p->steps, .count = p->count + 1, .racer = -1};
-    tdp_config config = {tdp_find_chip("a2"), true, false, 1, note_racer, &at};
+    tdp_config config = {tdp_find_chip("a2"), true, false, 1, note_racer, &at, NULL};
     tdp_machine *machine = tdp_machine_new(&config);
     char data[BYTES] = {0}, message[640] = "";
     at.memory = tdp_global(machine, "memory", data, BYTES, p->role);

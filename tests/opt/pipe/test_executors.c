@@ -1,5 +1,6 @@
 /* Whole kernels give the same, right values on both executors and on threads. */
 #include <threads.h>
+#include <unistd.h>
 
 #include <tilediff/pipe.h>
 
@@ -222,6 +223,28 @@ static void the_atomic_lock_excludes_other_threads(void **state) {
     }
 }
 
+static void note_thread(tdp_core *core, void *context) {
+    pid_t *threads = context;
+    threads[core->index] = gettid();
+}
+
+static void a_crew_keeps_its_threads_for_the_next_machine(void **state) {
+    (void)state;
+    pid_t threads[2][3] = {0};
+    tdp_config config = {.chip = tdp_find_chip("a2"), .threads = 3, .crew = tdp_crew_new()};
+    for (int run = 0; run < 2; run++) {
+        tdp_machine *machine = tdp_machine_new(&config);
+        tdp_run_phase(machine, 3, note_thread, threads[run]);
+        finish_well(machine);
+        thrd_sleep(&(struct timespec){.tv_nsec = 2000000}, NULL); /* they fall asleep */
+    }
+    tdp_crew_free(config.crew);
+    for (int core = 0; core < 3; core++) {
+        assert_int_not_equal(threads[0][core], threads[0][(core + 1) % 3]);
+        assert_int_equal(threads[0][core], threads[1][core]);
+    }
+}
+
 static void a_machine_that_cannot_be_made_fails(void **state) {
     (void)state;
     tdp_machine *machines[] = {new_machine("z80", true, 1), new_machine("a2", false, 1)};
@@ -243,6 +266,7 @@ int main(void) {
         cmocka_unit_test(atomic_adds_end_with_their_rows),
         cmocka_unit_test(a_long_kernel_over_a_workspace),
         cmocka_unit_test(the_atomic_lock_excludes_other_threads),
+        cmocka_unit_test(a_crew_keeps_its_threads_for_the_next_machine),
         cmocka_unit_test(a_machine_that_cannot_be_made_fails),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
