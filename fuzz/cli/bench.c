@@ -1,9 +1,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/dtype.h"
 #include "fuzz/cli/case_list.h"
 #include "fuzz/report/json.h"
 #include "fuzz/report/text.h"
+#include "fuzz/trial/host.h"
 #include "fuzz/trial/replay.h"
 #include "opt/peak.h"
 
@@ -11,18 +13,28 @@
 enum { ROUNDS = 3 };
 #define SECONDS_PER_ROUND 0.1
 
+/* What one call must do. Each tensor's bytes count once. */
+typedef struct {
+    double flops, bytes, threads;
+} workload;
+
+/* Of the positive values that were added. */
+typedef struct {
+    double logs;
+    int count;
+} geometric_mean;
+
 typedef struct {
     td_runner *runner;
     double seconds; /* on the current case; 0 if it has no time */
-    double log_shares, log_ratios;
-    int shares, ratios;
+    geometric_mean of_peak, of_copy, ratio;
 } contender;
 
 typedef struct {
     const td_arguments *arguments;
     contender at[TD_MAX_REPEATS];
     int count;
-    double peak;
+    double peak, copy_peak; /* of one core: FLOP/s, and bytes a second */
     cJSON *report, *results, *findings;
 } contest;
 
@@ -57,33 +69,70 @@ static bool time_once(contest *self, contender *who, const td_case *c, const cha
            report_failure(self, who->runner, c, &verdict, path, error);
 }
 
-static void record(contest *self, contender *who, const char *path, double flops) {
-    const char *target = who->runner->options.target.spec;
-    double share = who->seconds > 0 ? flops / who->seconds / self->peak : 0;
-    double ratio = who->seconds > 0 ? self->at[0].seconds / who->seconds : 0;
-    if (who->seconds > 0) {
-        cJSON *result = td_json_append(self->results);
-        td_json_add_text(result, "case", path);
-        td_json_add_text(result, "target", target);
-        cJSON_AddNumberToObject(result, "seconds", who->seconds);
-        cJSON_AddNumberToObject(result, "gflops", flops / who->seconds / 1e9);
-        cJSON_AddNumberToObject(result, "share_of_peak", share);
-        who->log_shares += log(share);
-        who->shares++;
-        who->log_ratios += ratio > 0 ? log(ratio) : 0;
-        who->ratios += ratio > 0;
+static workload workload_of(const td_case *c) {
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    workload load = {.flops = 2 * (double)operands.work, .threads = td_tuning_threads(&c->tuning)};
+    for (const td_operand *tensor = operands.at; tensor < operands.at + operands.count; tensor++) {
+        if (tensor->rank > 0) {
+            load.bytes += (double)tensor->count * td_format_of(tensor->dtype)->bytes;
+        }
     }
-    if (self->arguments->json) {
-        return;
+    return load;
+}
+
+static void add_to_mean(geometric_mean *mean, double value) {
+    if (value > 0) {
+        mean->logs += log(value);
+        mean->count++;
     }
+}
+
+static double value_of_mean(geometric_mean mean) {
+    return mean.count > 0 ? exp(mean.logs / mean.count) : 0;
+}
+
+static void print_shares(const contest *self, double of_peak, double of_copy, double ratio) {
+    printf(" %7.0f%% %7.0f%%", 100 * of_peak, 100 * of_copy);
+    printf(self->count > 1 && ratio > 0 ? " %8.2fx\n" : "\n", ratio);
+}
+
+/* Cores have their own multipliers but share the memory, so only one peak grows with threads. */
+static void record(contest *self, contender *who, const char *path, workload load) {
+    double flop_rate = load.flops / who->seconds, byte_rate = load.bytes / who->seconds;
+    double of_peak = flop_rate / (self->peak * load.threads);
+    double of_copy = self->copy_peak > 0 ? byte_rate / self->copy_peak : 0;
+    double ratio = self->at[0].seconds / who->seconds;
+    add_to_mean(&who->of_peak, of_peak);
+    add_to_mean(&who->of_copy, of_copy);
+    add_to_mean(&who->ratio, ratio);
+
+    cJSON *result = td_json_append(self->results);
+    td_json_add_text(result, "case", path);
+    td_json_add_text(result, "target", who->runner->options.target.spec);
+    td_json_add_text(result, "version", td_target_about(who->runner->target)->version);
+    cJSON_AddNumberToObject(result, "threads", load.threads);
+    cJSON_AddNumberToObject(result, "seconds", who->seconds);
+    cJSON_AddNumberToObject(result, "gflops", flop_rate / 1e9);
+    cJSON_AddNumberToObject(result, "share_of_peak", of_peak);
+    cJSON_AddNumberToObject(result, "bytes", load.bytes);
+    cJSON_AddNumberToObject(result, "share_of_copy", of_copy);
+    if (!self->arguments->json) {
+        printf(" %10.3f %9.1f %7.1f", 1e3 * who->seconds, flop_rate / 1e9, byte_rate / 1e9);
+        print_shares(self, of_peak, of_copy, ratio);
+    }
+}
+
+static void report_case(contest *self, const td_case *c, const char *path) {
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    printf("%-28s %-14s", who == self->at ? name : "", target);
-    if (who->seconds > 0) {
-        printf(" %10.3f %9.1f %7.0f%%", 1e3 * who->seconds, flops / who->seconds / 1e9,
-               100 * share);
-        printf(self->count > 1 && ratio > 0 ? " %8.2fx\n" : "\n", ratio);
-    } else {
-        puts("   declined or failed");
+    for (contender *who = self->at; who < self->at + self->count; who++) {
+        if (!self->arguments->json) {
+            printf("%-28s %-14s%s", who == self->at ? name : "", who->runner->options.target.spec,
+                   who->seconds > 0 ? "" : "   declined or failed\n");
+        }
+        if (who->seconds > 0) {
+            record(self, who, path, workload_of(c));
+        }
     }
     fflush(stdout);
 }
@@ -99,33 +148,39 @@ static bool bench_case(contest *self, const td_case *c, const char *path, td_err
             }
         }
     }
-    td_operands operands;
-    td_shape_operands(&c->shape, c->dtype, &operands);
-    for (int i = 0; i < self->count; i++) {
-        record(self, &self->at[i], path, 2 * (double)operands.work);
-    }
+    report_case(self, c, path);
     return true;
 }
 
 static void print_means(const contest *self) {
     for (const contender *who = self->at; who < self->at + self->count; who++) {
-        if (who->shares > 0) {
-            printf("%-28s %-14s %28.0f%%", who == self->at ? "geometric mean" : "",
-                   who->runner->options.target.spec, 100 * exp(who->log_shares / who->shares));
-            printf(self->count > 1 && who->ratios ? " %8.2fx\n" : "\n",
-                   exp(who->log_ratios / who->ratios));
+        if (who->of_peak.count > 0) {
+            printf("%-28s %-14s %28s", who == self->at ? "geometric mean" : "",
+                   who->runner->options.target.spec, "");
+            print_shares(self, value_of_mean(who->of_peak), value_of_mean(who->of_copy),
+                         value_of_mean(who->ratio));
         }
     }
 }
 
-static bool bench_all(contest *self, const td_case_list *list, td_error *error) {
+static void measure_machine(contest *self) {
+    char cpu[256];
+    td_cpu_name(cpu, sizeof cpu);
     self->peak = td_opt_fma_peak();
+    self->copy_peak = td_opt_copy_peak();
+    td_json_add_text(self->report, "cpu", cpu);
     cJSON_AddNumberToObject(self->report, "peak_gflops", self->peak / 1e9);
+    cJSON_AddNumberToObject(self->report, "copy_gbytes", self->copy_peak / 1e9);
     if (!self->arguments->json) {
-        printf("One core's FMA peak in f32: %.1f GFLOP/s\n\n%-28s %-14s %10s %9s %8s%s\n",
-               self->peak / 1e9, "case", "target", "ms", "GFLOP/s", "of peak",
-               self->count > 1 ? "     speed" : "");
+        printf("One core's peaks: %.1f GFLOP/s of FMA in f32, %.1f GB/s read and written by a "
+               "copy\n\n%-28s %-14s %10s %9s %7s %8s %8s%s\n",
+               self->peak / 1e9, self->copy_peak / 1e9, "case", "target", "ms", "GFLOP/s", "GB/s",
+               "of FMA", "of copy", self->count > 1 ? "     speed" : "");
     }
+}
+
+static bool bench_all(contest *self, const td_case_list *list, td_error *error) {
+    measure_machine(self);
     for (int i = 0; i < list->count; i++) {
         td_case c;
         if (!td_load_case(&c, list->paths[i], self->arguments, &self->at[0].runner->space, error)) {

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,28 @@ def test_bench_times_each_target(report, case_file):
     results = report(0, "bench", case, "--target", "opt", "--target", "opt:scalar")["results"]
     assert [(r["case"], r["target"]) for r in results] == [(case, "opt"), (case, "opt:scalar")]
     assert all(r["seconds"] > 0 for r in results)
+
+
+def test_bench_shares_follow_from_the_peaks(report, case_file):
+    case = case_file(dtype="f16", params={"in_channels": 8, "out_channels": 2, "size": 4,
+                                          "kernel": 1, "bias": 0})
+    run = report(0, "bench", case, "--threads", 2)
+    [result] = run["results"]
+    assert result["bytes"] == 2 * (8 * 16 + 2 * 8 + 2 * 16)
+    assert result["share_of_peak"] == pytest.approx(result["gflops"] / run["peak_gflops"] / 2)
+    assert result["share_of_copy"] == pytest.approx(
+        result["bytes"] / result["seconds"] / 1e9 / run["copy_gbytes"])
+
+
+def test_another_worker_is_named_in_the_environment(tilediff, case_file, build_dir, tmp_path):
+    worker = tmp_path / "worker"
+    worker.write_text(f'#!/bin/sh\ntouch started\nexec "{build_dir}/tilediff" "$@"\n')
+    worker.chmod(0o755)
+    for name, status in ((worker, 0), (tmp_path / "absent", 4)):
+        result = tilediff("replay", case_file(), env={**os.environ, "TILEDIFF_WORKER": str(name)})
+        assert result.returncode == status
+    assert (tmp_path / "started").exists()
+    assert str(tmp_path / "absent") in result.stderr
 
 
 def test_ops_and_targets(report):
