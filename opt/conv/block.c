@@ -139,15 +139,16 @@ void opt_finish_block(opt_conv_core *s) {
     tdp_set(s->engine.core, s->l0c_free);
 }
 
-/* Blocks go by channel, then group, then pixels, so that neighbours share their input. */
+/* Blocks go by group, then pixels, then channels. Neighbouring groups share cache lines of x and y,
+ * and cores that split the channels get the same pixels. */
 opt_block opt_find_block(const opt_conv_plan *plan, int64_t number) {
     const opt_conv *conv = &plan->conv;
-    int64_t n_blocks = opt_ceil_div(conv->out_channels, plan->block_n);
-    return (opt_block){
-        .group = number / n_blocks % conv->groups,
-        .pixels = opt_grid_box(&plan->pixel_blocks, number / n_blocks / conv->groups),
-        .channels =
-            opt_tile_at(number % n_blocks * plan->block_n, plan->block_n, conv->out_channels)};
+    const int64_t boxes = plan->pixel_blocks.boxes;
+    int64_t of_group = number / conv->groups;
+    return (opt_block){.group = number % conv->groups,
+                       .pixels = opt_grid_box(&plan->pixel_blocks, of_group % boxes),
+                       .channels = opt_tile_at(of_group / boxes * plan->block_n, plan->block_n,
+                                               conv->out_channels)};
 }
 
 static void allocate_buffers(opt_conv_core *s) {

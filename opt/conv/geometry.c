@@ -43,6 +43,31 @@ opt_conv opt_read_conv(const td_call *call) {
     return conv;
 }
 
+/* Output o is live if its last tap is not before the input, and its first not after it. */
+static opt_range live_along(const opt_conv *conv, int axis, int64_t first_tap, int64_t last_tap) {
+    int64_t before = conv->pad[axis] - last_tap * conv->dilation[axis];
+    int64_t after = conv->pad[axis] + conv->size[axis] - first_tap * conv->dilation[axis];
+    int64_t start = opt_clamp(opt_ceil_div(before, conv->stride[axis]), 0, conv->out[axis]);
+    int64_t end = opt_clamp(opt_ceil_div(after, conv->stride[axis]), start, conv->out[axis]);
+    return (opt_range){start, end - start};
+}
+
+opt_box opt_live_outputs(const opt_conv *conv, opt_range k) {
+    int64_t first[OPT_AXES], last[OPT_AXES];
+    opt_unravel(conv->k_extent, k.start, first);
+    opt_unravel(conv->k_extent, opt_range_end(k) - 1, last);
+    opt_box live = {.count[0] = conv->out[0]};
+    bool wraps = false; /* once an outer tap differs, the inner ones may be any */
+    for (int axis = 1; axis < OPT_AXES; axis++) {
+        opt_range along = wraps ? live_along(conv, axis, 0, conv->kernel[axis] - 1)
+                                : live_along(conv, axis, first[axis - 1], last[axis - 1]);
+        live.start[axis] = along.start;
+        live.count[axis] = along.count;
+        wraps = wraps || first[axis - 1] != last[axis - 1];
+    }
+    return live;
+}
+
 opt_conv opt_merge_groups(const opt_conv *conv, opt_range groups, int64_t merged) {
     opt_conv wide = *conv;
     wide.part_in = conv->in_channels;

@@ -31,6 +31,10 @@ typedef struct {
 
 opt_conv opt_read_conv(const td_call *call);
 
+/* A box of outputs beyond which this range of K meets only padding. It may be empty, and has no
+ * `range`. */
+opt_box opt_live_outputs(const opt_conv *conv, opt_range k);
+
 /* Some original groups, `merged` at a time, as wider groups with block-diagonal weights. */
 opt_conv opt_merge_groups(const opt_conv *conv, opt_range groups, int64_t merged);
 

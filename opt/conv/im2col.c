@@ -2,15 +2,34 @@
 
 #include <assert.h>
 
-static void find_rows(const opt_patch *patch, opt_range m, const opt_word **rows) {
+static bool within(const opt_box *box, int axis, int64_t at) {
+    return at >= box->start[axis] && at < box->start[axis] + box->count[axis];
+}
+
+/* Outputs beyond the `live` box get no row. */
+static void find_rows(const opt_patch *patch, const opt_box *live, opt_range m,
+                      const opt_word **rows) {
+    const int64_t *origin = patch->outputs.start;
+    const int64_t step = patch->out_step[OPT_INNER];
     int64_t at[OPT_AXES];
     opt_unravel(patch->outputs.count, m.start, at);
     for (int64_t done = 0; done < m.count; opt_next_line(patch->outputs.count, at)) {
         const opt_word *first = patch->data + opt_dot(at, patch->out_step);
         int64_t count = opt_min(m.count - done, patch->outputs.count[OPT_INNER] - at[OPT_INNER]);
-        for (int64_t i = 0; i < count; i++) {
-            rows[done++] = first + i * patch->out_step[OPT_INNER];
+        bool line = within(live, 1, origin[1] + at[1]) && within(live, 2, origin[2] + at[2]);
+        int64_t from = live->start[OPT_INNER] - origin[OPT_INNER] - at[OPT_INNER];
+        int64_t to = line ? opt_clamp(from + live->count[OPT_INNER], 0, count) : 0;
+        int64_t i = 0;
+        for (; i < opt_min(from, to); i++) {
+            rows[done + i] = NULL;
         }
+        for (; i < to; i++) {
+            rows[done + i] = first + i * step;
+        }
+        for (; i < count; i++) {
+            rows[done + i] = NULL;
+        }
+        done += count;
     }
 }
 
@@ -47,7 +66,8 @@ static void gather_row(opt_a_tile *tile, int64_t row, int64_t depth) {
 
 /* One instruction, for some rows of a tile that starts at output `first` of the patch. */
 static void load_rows(const opt_engine *engine, opt_a_tile *tile, const opt_patch *patch,
-                      int64_t first, opt_range rows, int64_t depth, tdp_site site) {
+                      const opt_box *live, int64_t first, opt_range rows, int64_t depth,
+                      tdp_site site) {
     if (tdp_declare(engine->core, TDP_MTE1, "im2col", site)) {
         tdp_ptr target = tdp_offset(tile->region.start, rows.start * depth * OPT_WORD_BYTES);
         tdp_reads(engine->core, patch->region);
@@ -55,7 +75,7 @@ static void load_rows(const opt_engine *engine, opt_a_tile *tile, const opt_patc
             return;
         }
     }
-    find_rows(patch, (opt_range){first + rows.start, rows.count}, tile->rows + rows.start);
+    find_rows(patch, live, (opt_range){first + rows.start, rows.count}, tile->rows + rows.start);
     for (int64_t i = 0; !engine->views && i < rows.count; i++) {
         gather_row(tile, rows.start + i, depth);
     }
@@ -68,9 +88,13 @@ void opt_im2col_at(const opt_engine *engine, opt_im2col_form form, opt_a_tile *t
     tile->region = opt_words(target, m.count * depth);
     tile->first_k = patch->k.range.start + k.start;
     tile->segment_count = find_segments(patch, k, tile->segments);
+    opt_box live = engine->views
+                       ? opt_live_outputs(engine->conv, (opt_range){tile->first_k, k.count})
+                       : patch->outputs;
     int64_t step = form == OPT_IM2COL_ROWS ? engine->core->chip->fractal_m : m.count;
     for (int64_t row = 0; row < m.count; row += step) {
-        load_rows(engine, tile, patch, m.start, opt_tile_at(row, step, m.count), depth, site);
+        load_rows(engine, tile, patch, &live, m.start, opt_tile_at(row, step, m.count), depth,
+                  site);
     }
     if (!engine->views) {
         tile->segments[0] = (opt_segment){0, depth};

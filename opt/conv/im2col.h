@@ -4,14 +4,15 @@
 
 #include "opt/conv/patch.h"
 
-enum { OPT_MAX_TILE_M = 1024, OPT_MAX_TILE_K = 1024 };
+enum { OPT_MAX_TILE_M = OPT_MAX_PRODUCT_ROWS, OPT_MAX_TILE_K = 1024 };
 
 typedef enum {
     OPT_IM2COL_ROWS, /* one instruction for each row of fractals */
     OPT_IM2COL_TILE  /* one instruction, by start and extent */
 } opt_im2col_form;
 
-/* A tile as the micro-kernel reads it. The rows point into L0A, or on `host` into the patch. */
+/* A tile as the micro-kernel reads it. The rows point into L0A, or on `host` into the patch.
+ * There a row that would be all padding may be NULL. */
 typedef struct {
     tdp_region region; /* in L0A */
     int64_t first_k;   /* in the whole filter */

@@ -28,6 +28,25 @@ void opt_mark_axis(const td_call *call, const char *axis, int64_t total, int64_t
     opt_mark(call, axis, total > opt_min(piece, tile) ? "several_tiles" : "one_tile");
 }
 
+/* Whether the first K tile does, at least. */
+static bool skips_padding(const opt_conv_plan *plan) {
+    const opt_conv *conv = &plan->conv;
+    opt_range first = {0, opt_min(plan->tile_k, plan->chunks.full.range.count)};
+    return opt_volume(opt_live_outputs(conv, first).count) < conv->m;
+}
+
+static void mark_host_paths(const td_call *call, const opt_conv_plan *plan) {
+    if (skips_padding(plan)) {
+        td_mark_path(call, "padding_skipped");
+    }
+    if (plan->channel_shares > 1) {
+        td_mark_path(call, "cores_split_channels");
+    }
+    if (plan->evened) {
+        td_mark_path(call, "cores_evened");
+    }
+}
+
 static void mark_paths(const td_call *call, const opt_conv_plan *plan) {
     const opt_conv *conv = &plan->conv;
     opt_mark(call, "schedule", opt_conv_schedules[!plan->n_outer + 2 * (plan->buffers == 1)]);
@@ -53,4 +72,7 @@ void opt_assign_plan(const td_call *call, opt_conv_job *job, const opt_conv_plan
                               (size_t)plan->weights.bytes, TDP_INPUT);
     job->cores = (int)opt_min(job->tuning->cores, opt_count_blocks(plan));
     mark_paths(call, plan);
+    if (job->tuning->host) {
+        mark_host_paths(call, plan);
+    }
 }

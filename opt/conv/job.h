@@ -15,7 +15,8 @@
     "im2col_rows im2col_tile start_zero start_bias start_y0 "                                      \
     "m_tail m_no_tail m_one_tile m_several_tiles "                                                 \
     "n_tail n_no_tail n_one_tile n_several_tiles "                                                 \
-    "k_tail k_no_tail k_one_tile k_several_tiles"
+    "k_tail k_no_tail k_one_tile k_several_tiles "                                                 \
+    "padding_skipped cores_split_channels cores_evened"
 
 typedef struct {
     const opt_tuning *tuning;

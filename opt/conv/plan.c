@@ -16,6 +16,10 @@ static const tile_size npu_tile = {128, 128, 64};
 enum { HOST_PATCH_WORDS = 64 * 1024 };
 /* The tile of a narrow group grows to this many sums, so that less of its patch is border. */
 enum { HOST_TILE_SUMS = 8 * 1024 };
+/* The fewest channels and pixels of a block that is cut only to even out the cores' work. */
+enum { HOST_CORE_CHANNELS = 128, HOST_CORE_PIXELS = 48 };
+/* With this many blocks for each core, one more or less matters little. */
+enum { MANY_BLOCKS = 12 };
 
 int64_t opt_room(const tdp_chip *chip, tdp_memory memory, int64_t parts) {
     int64_t bytes = (int64_t)chip->size[memory] / parts;
@@ -69,6 +73,27 @@ static bool two_tiles_fit(const tdp_chip *chip, const opt_conv_plan *plan) {
            plan->tile_n * plan->tile_k <= opt_room(chip, TDP_L0B, 2);
 }
 
+/* On `host`, cores take channels of their own where there are plenty, or more than pixels. That
+ * splits the work evenly at any size of image, and each core reads only its part of the weights. */
+static int64_t choose_channel_shares(const opt_tuning *tuning, const opt_conv *conv) {
+    int64_t least = conv->m < conv->out_channels ? tuning->simd.panel : HOST_CORE_CHANNELS;
+    bool split = tuning->host && conv->groups == 1 && conv->out_channels >= tuning->cores * least;
+    return split ? tuning->cores : 1;
+}
+
+static int64_t channel_share(const opt_conv_plan *plan) {
+    return opt_ceil_div(plan->conv.out_channels, plan->channel_shares);
+}
+
+/* A K tile is a box of taps, so that it meets only padding at as many outputs as it can. */
+static tile_size usual_host_tile(const opt_conv_plan *plan) {
+    const opt_conv *conv = &plan->conv;
+    int64_t share = channel_share(plan);
+    return (tile_size){opt_max(host_tile.m, HOST_TILE_SUMS / conv->out_channels),
+                       opt_ceil_div(share, opt_ceil_div(share, host_tile.n)),
+                       opt_grid_make(conv->k_extent, host_tile.k).full.range.count};
+}
+
 /* A schedule that is asked for bounds the tiles. Otherwise tiles that are asked for may take all of
  * L0, and the schedule follows from whether two fit. */
 static void choose_tiles(const td_call *call, opt_tuning *tuning, opt_conv_plan *plan) {
@@ -76,10 +101,7 @@ static void choose_tiles(const td_call *call, opt_tuning *tuning, opt_conv_plan 
     hint.m = opt_hint_size(call, tuning, "tile_m");
     hint.n = opt_hint_size(call, tuning, "tile_n");
     hint.k = opt_hint_size(call, tuning, "tile_k");
-    tile_size usual = tuning->host ? host_tile : npu_tile;
-    if (tuning->host) {
-        usual.m = opt_max(usual.m, HOST_TILE_SUMS / plan->conv.out_channels);
-    }
+    tile_size usual = tuning->host ? usual_host_tile(plan) : npu_tile;
     tile_size wish = {hint.m ? hint.m : usual.m, hint.n ? hint.n : usual.n,
                       hint.k ? hint.k : usual.k};
     int schedule = opt_hint_word(call, tuning, "schedule", opt_conv_schedules);
@@ -101,13 +123,22 @@ static void choose_blocks(const opt_tuning *tuning, int64_t l1_words, opt_conv_p
     int64_t l1_rows = opt_max(l1_words / plan->tile_k, 1);
     int64_t n_limit = opt_min((tuning->host ? tiles : tiles / 2) * plan->tile_n, l1_rows);
     plan->block_n =
-        fit(conv->out_channels, within_table(tuning->chip, plan, n_limit), plan->tile_n);
+        fit(channel_share(plan), within_table(tuning->chip, plan, n_limit), plan->tile_n);
 
     int64_t m_tiles = tuning->host ? 1 : tiles / (plan->block_n / plan->tile_n);
     int64_t n_blocks = conv->groups * opt_ceil_div(conv->out_channels, plan->block_n);
     int64_t m_share = opt_ceil_div(conv->m, opt_ceil_div(tuning->cores, n_blocks));
     int64_t m_limit = opt_min(opt_min(m_tiles * plan->tile_m, l1_rows), m_share);
     plan->pixel_blocks = opt_grid_make(conv->out, m_limit);
+}
+
+/* Makes the blocks smaller until every core gets as many as the others. */
+static void even_out_blocks(int64_t cores, opt_conv_plan *plan) {
+    while (opt_count_blocks(plan) % cores != 0 && opt_count_blocks(plan) < MANY_BLOCKS * cores &&
+           plan->pixel_blocks.full.range.count >= (int64_t)2 * HOST_CORE_PIXELS) {
+        plan->pixel_blocks = opt_grid_make(plan->conv.out, plan->pixel_blocks.full.range.count - 1);
+        plan->evened = true;
+    }
 }
 
 /* The largest box of K whose patch fits. */
@@ -125,11 +156,15 @@ td_status opt_plan_conv(const td_call *call, opt_tuning *tuning, const opt_conv 
                         opt_conv_limits limits, opt_conv_plan *plan) {
     plan->conv = *conv;
     plan->panel = choose_panel(tuning, conv);
+    plan->channel_shares = choose_channel_shares(tuning, conv);
     int form = opt_hint_word(call, tuning, "im2col", opt_im2col_forms);
     plan->im2col = form < 0 ? OPT_IM2COL_TILE : (opt_im2col_form)form;
     plan->bias_table = limits.bias_table;
     choose_tiles(call, tuning, plan);
     choose_blocks(tuning, limits.l1_words, plan);
+    if (tuning->host) {
+        even_out_blocks(tuning->cores, plan);
+    }
     choose_chunks(tuning, limits, plan);
     if (!opt_pack_weights(conv, &tuning->simd, td_tensor(call, "w"), plan->panel, &plan->weights)) {
         return td_reply(call, TD_FAILED, "out of memory for the packed weights");

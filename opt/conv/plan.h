@@ -22,6 +22,8 @@ typedef struct {
     int64_t sums_bytes; /* from one tile of L0C to the next */
     opt_grid pixel_blocks, chunks;
     int64_t block_n;
+    int64_t channel_shares; /* the cores, if each has channels of its own; else 1 */
+    bool evened;            /* blocks were made smaller, to come out even among the cores */
 } opt_conv_plan;
 
 /* What an operator's use of L1 asks of the plan. */

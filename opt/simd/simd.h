@@ -28,12 +28,14 @@ typedef struct {
     int64_t length;
 } opt_segment;
 
+enum { OPT_MAX_PRODUCT_ROWS = 1024 };
+
 /* C = start + A B. Strides count words. K is the segments, end to end; `k` only guides prefetching.
  * B is in panels of `panel` columns, each [K][panel]. B, `start` and C must have room for n rounded
  * up to whole vectors. */
 typedef struct {
     int64_t m, n, k;
-    const opt_word *const *rows;
+    const opt_word *const *rows; /* of A; a NULL row is skipped, and its C is its start */
     const opt_segment *segments;
     int64_t segment_count;
     const opt_word *b;

@@ -5,6 +5,13 @@
 
 #include "opt/simd/kernels/vector.h"
 
+/* The CPU's own prefetching stops at the end of each page. */
+enum { WIDEN_AHEAD = 1536 };
+
+static inline void prefetch_at(uintptr_t address) {
+    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
+}
+
 SPECIALISED vec widen_vector(opt_type type, const void *from) {
     switch (type) {
     case OPT_F16:
@@ -60,22 +67,36 @@ static opt_move joined_rows(opt_move move) {
     return move;
 }
 
+/* LANES elements. Those of i8 fill only half a vector, which is left to the compiler. */
+SPECIALISED void widen_lanes(opt_type type, void *to, const void *from) {
+    if (type != OPT_I8) {
+        store(to, widen_vector(type, from));
+        return;
+    }
+    int16_t wide[LANES];
+    for (int i = 0; i < LANES; i++) {
+        widen_element(OPT_I8, wide + i, (const int8_t *)from + i);
+    }
+    memcpy(to, wide, sizeof wide);
+}
+
 SPECIALISED void widen_rows(opt_type type, char *buffer, const char *tensor, opt_move move) {
     const int64_t bytes = opt_type_bytes(type);
     const int64_t wide_bytes = opt_widened_bytes(type);
     const int64_t step = (int64_t)sizeof(vec) / wide_bytes;
-    const int64_t by_vectors = move.tensor_stride == 1 ? opt_round_down(move.count, step) : 0;
-    if (by_vectors == step && move.count == step) { /* a narrow group: no inner loop to set up */
+    if (move.tensor_stride == 1 && move.count == LANES) { /* a narrow group: no inner loop */
         for (int64_t row = 0; row < move.rows; row++) {
-            store(buffer + row * move.buffer_row_stride * wide_bytes,
-                  widen_vector(type, tensor + row * move.tensor_row_stride * bytes));
+            widen_lanes(type, buffer + row * move.buffer_row_stride * wide_bytes,
+                        tensor + row * move.tensor_row_stride * bytes);
         }
         return;
     }
+    const int64_t by_vectors = move.tensor_stride == 1 ? opt_round_down(move.count, step) : 0;
     for (int64_t row = 0; row < move.rows; row++) {
         char *to = buffer + row * move.buffer_row_stride * wide_bytes;
         const char *from = tensor + row * move.tensor_row_stride * bytes;
         for (int64_t i = 0; i < by_vectors; i += step) {
+            prefetch_at((uintptr_t)(from + i * bytes) + WIDEN_AHEAD);
             store(to + i * wide_bytes, widen_vector(type, from + i * bytes));
         }
         for (int64_t i = by_vectors; i < move.count; i++) {

@@ -1,6 +1,6 @@
 /* The product with a block-diagonal B. Blocks may be narrower than a vector and start at any lane,
  * so each element of A is broadcast to the lanes of its own block, with zeros in the others. */
-#include "opt/simd/kernels/vector.h"
+#include "opt/simd/kernels/rows.h"
 
 enum { DIAGONAL_ROWS = 4, MOST_LANES = 16 };
 
@@ -44,29 +44,28 @@ SPECIALISED void add_blocks(const opt_product *product, const opt_diagonal *diag
     }
 }
 
-/* A tile repeats the last row of the product where it has too few. */
-static void diagonal_tile(const opt_product *product, const opt_diagonal *diagonal, int64_t row,
-                          int64_t column) {
+static void diagonal_tile(const opt_product *product, const opt_diagonal *diagonal,
+                          const product_row *tile, int64_t column) {
     vec sums[DIAGONAL_ROWS];
     const opt_word *a[DIAGONAL_ROWS];
     UNROLLED
     for (int r = 0; r < DIAGONAL_ROWS; r++) {
-        int64_t at = opt_min(row + r, product->m - 1);
-        a[r] = product->rows[at];
-        sums[r] =
-            product->start ? load(product->start + at * product->start_stride + column) : splat(0);
+        a[r] = tile[r].a;
+        sums[r] = tile->start ? load(tile[r].start + column) : splat(0);
     }
     add_blocks(product, diagonal, column, a, sums);
     UNROLLED
     for (int r = 0; r < DIAGONAL_ROWS; r++) {
-        store(product->c + opt_min(row + r, product->m - 1) * product->c_stride + column, sums[r]);
+        store(tile[r].c + column, sums[r]);
     }
 }
 
 static void multiply_diagonal(const opt_product *product, const opt_diagonal *diagonal) {
+    product_row list[ROW_LIST_SIZE];
+    const int64_t count = list_rows(product, list);
     for (int64_t column = 0; column < product->n; column += LANES) {
-        for (int64_t row = 0; row < product->m; row += DIAGONAL_ROWS) {
-            diagonal_tile(product, diagonal, row, column);
+        for (int64_t row = 0; row < count; row += DIAGONAL_ROWS) {
+            diagonal_tile(product, diagonal, list + row, column);
         }
     }
 }

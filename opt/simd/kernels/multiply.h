@@ -1,11 +1,26 @@
 /* The matrix product. C is cut into strips of columns, and each strip into register tiles that
  * keep their sums in registers over all of K. A strip's part of B so stays in cache. */
-#include "opt/simd/kernels/vector.h"
+#include "opt/simd/kernels/rows.h"
 #include "opt/simd/kernels/window.h"
 
 /* The widest tile is 6 rows by MAX_VECTORS; with its row of B and one broadcast of A it fills the
  * registers. Narrower tiles have 8 rows, to hide the latency of a multiply-add. */
 enum { MAX_VECTORS = REGISTERS / 8, WIDE_ROWS = 6, MAX_ROWS = 8, SHORT_ROWS = 4 };
+
+/* As many columns of a product as one register tile is wide. */
+typedef struct {
+    const opt_product *product;
+    int64_t column;
+    const opt_word *b;      /* at that column */
+    uintptr_t next_strip_b; /* may lie past B, and so is an integer */
+} product_strip;
+
+/* Unrolled by hand, the loop over K makes gcc spill its sums. */
+#ifdef OPT_ROLLED
+#define UNROLLED_BY_FOUR
+#else
+#define UNROLLED_BY_FOUR _Pragma("GCC unroll 4")
+#endif
 
 /* Integer sums travel as the bits of a float vector. */
 SPECIALISED vec accumulate(bool pairs, vec a, vec b, vec sum) {
@@ -31,117 +46,159 @@ SPECIALISED void add_outer_product(bool pairs, int rows, int vectors, vec sums[]
     }
 }
 
-/* Large weights come from beyond the L2 cache, so the tiles of a strip take turns to fetch a share
- * of the next panel. The address may lie past B, and so is an integer. */
-enum { PREFETCH_TILES = 8 };
+/* The widest tile does nearly all the work, so it comes in two forms, both with K unrolled: one
+ * that prefetches a share of a row of B at each step, and a lean one for panels of its own width.
+ */
+typedef enum { PLAIN, FETCHING, LEAN } tile_form;
 
-static inline uintptr_t prefetch_start(const opt_product *strip, int64_t row) {
-    uintptr_t share = (uintptr_t)row / WIDE_ROWS % PREFETCH_TILES;
-    uintptr_t words = (uintptr_t)(strip->k * strip->panel) / PREFETCH_TILES * share;
-    return (uintptr_t)strip->b + ((uintptr_t)strip->panel_stride + words) * OPT_WORD_BYTES;
+enum {
+    WIDE_COLUMNS = MAX_VECTORS * LANES,
+    FETCHING_TILES = 4,
+    FETCH_STEP = WIDE_COLUMNS * OPT_WORD_BYTES / FETCHING_TILES
+};
+
+/* Where the tile at `row` prefetches, or 0. Large weights come from beyond the L2 cache, so a
+ * strip's first tiles fetch the next strip's B. A may too, when the first strip reads it. */
+static inline uintptr_t find_ahead(const product_strip *strip, const product_row *list,
+                                   int64_t row) {
+    const opt_product *product = strip->product;
+    if (row < (int64_t)FETCHING_TILES * WIDE_ROWS) {
+        return strip->next_strip_b + (uintptr_t)(row / WIDE_ROWS * product->k) * FETCH_STEP;
+    }
+    bool fetch_a = strip->column == 0 && product->segment_count == 1;
+    return fetch_a ? (uintptr_t)(list[row + WIDE_ROWS].a + product->segments->offset) : 0;
 }
 
-/* A short tile repeats the last row of the product where it has too few. */
-SPECIALISED int64_t tile_row(int rows, int64_t row, int64_t m) {
-    return rows == SHORT_ROWS ? opt_min(row, m - 1) : row;
+SPECIALISED void add_segments(bool pairs, int rows, int vectors, tile_form form,
+                              vec sums[][MAX_VECTORS], const product_strip *strip,
+                              const opt_word *const *a, uintptr_t ahead) {
+    const opt_word *b = strip->b;
+    const int64_t panel = form == LEAN ? WIDE_COLUMNS : strip->product->panel;
+    const opt_segment *segment = strip->product->segments;
+    const opt_segment *end = segment + strip->product->segment_count;
+    do {
+        int64_t k = segment->offset;
+        const int64_t k_end = k + segment->length;
+        if (form == PLAIN) {
+            for (; k != k_end; k++, b += panel) {
+                /* Hides that k counts, or the compiler steps each row's pointer instead. */
+                __asm__("" : "+r"(k));
+                add_outer_product(pairs, rows, vectors, sums, a, k, b);
+            }
+            continue;
+        }
+        UNROLLED_BY_FOUR
+        for (; k != k_end; k++, b += panel, ahead += FETCH_STEP) {
+            add_outer_product(pairs, rows, vectors, sums, a, k, b);
+            if (form == FETCHING) {
+                __builtin_prefetch((const void *)ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
+            }
+        }
+    } while (++segment != end);
 }
 
-SPECIALISED void multiply_tile(bool pairs, int rows, int vectors, const opt_product *strip,
-                               int64_t row) {
-    const int64_t m = strip->m;
+/* The start is added last, when it has had time to reach the cache. */
+SPECIALISED void finish_tile(bool pairs, int rows, int vectors, vec sums[][MAX_VECTORS],
+                             const product_row *tile, int64_t column) {
+    if (tile->start) {
+        UNROLLED
+        for (int r = 0; r < rows; r++) {
+            UNROLLED
+            for (int64_t v = 0; v < vectors; v++) {
+                vec start = load(tile[r].start + column + v * LANES);
+                sums[r][v] =
+                    pairs ? as_vec(as_bits(sums[r][v]) + as_bits(start)) : sums[r][v] + start;
+            }
+        }
+    }
+    UNROLLED
+    for (int r = 0; r < rows; r++) {
+        opt_word *c = tile[r].c + column;
+        UNROLLED
+        for (int64_t v = 0; v < vectors; v++) {
+            store(c + v * LANES, sums[r][v]);
+        }
+    }
+}
+
+SPECIALISED void multiply_tile(bool pairs, int rows, int vectors, tile_form form,
+                               const product_strip *strip, const product_row *tile,
+                               uintptr_t ahead) {
     vec sums[MAX_ROWS][MAX_VECTORS];
     const opt_word *a[MAX_ROWS];
     UNROLLED
     for (int r = 0; r < rows; r++) {
-        a[r] = strip->rows[tile_row(rows, row + r, m)];
+        a[r] = tile[r].a;
+        __builtin_prefetch(tile[r].c + strip->column);
         UNROLLED
-        for (int64_t v = 0; v < vectors; v++) {
-            int64_t at = tile_row(rows, row + r, m) * strip->start_stride + v * LANES;
-            sums[r][v] = strip->start ? load(strip->start + at) : splat(0);
+        for (int v = 0; v < vectors; v++) {
+            sums[r][v] = splat(0);
         }
     }
-    const opt_word *b = strip->b;
-    const int64_t panel = strip->panel;
-    uintptr_t ahead = prefetch_start(strip, row);
-    const opt_segment *end = strip->segments + strip->segment_count;
-    for (const opt_segment *segment = strip->segments; segment != end; segment++) {
-        int64_t k = segment->offset;
-        const int64_t k_end = k + segment->length;
-        do {
-            add_outer_product(pairs, rows, vectors, sums, a, k, b);
-            b += panel;
-            if (vectors == MAX_VECTORS) {
-                __builtin_prefetch((const void *)ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
-                ahead += sizeof(vec) * MAX_VECTORS / PREFETCH_TILES;
-            }
-            /* Hides that k counts, or the compiler steps each row's pointer instead. */
-            __asm__("" : "+r"(k));
-        } while (++k != k_end);
-    }
-    const int64_t c_stride = strip->c_stride;
-    opt_word *c = strip->c;
-    UNROLLED
-    for (int r = 0; r < rows; r++) {
-        UNROLLED
-        for (int64_t v = 0; v < vectors; v++) {
-            store(c + tile_row(rows, row + r, m) * c_stride + v * LANES, sums[r][v]);
-        }
+    add_segments(pairs, rows, vectors, form, sums, strip, a, ahead);
+    /* Or the compiler keeps the addresses that it prefetched on the stack. */
+    __asm__("" : "+r"(tile));
+    finish_tile(pairs, rows, vectors, sums, tile, strip->column);
+}
+
+SPECIALISED void multiply_wide_tile(bool pairs, const product_strip *strip, const product_row *list,
+                                    int64_t row) {
+    uintptr_t ahead = find_ahead(strip, list, row);
+    if (ahead || strip->product->panel != WIDE_COLUMNS) {
+        multiply_tile(pairs, WIDE_ROWS, MAX_VECTORS, FETCHING, strip, list + row, ahead);
+    } else {
+        multiply_tile(pairs, WIDE_ROWS, MAX_VECTORS, LEAN, strip, list + row, 0);
     }
 }
 
-/* Full tiles, then short ones: 7 rows go as 4 + 3, which costs less than 6 + 1. */
-SPECIALISED void multiply_strip(bool pairs, int vectors, const opt_product *strip) {
+/* Full tiles, then short ones where they cost less: 7 rows go as 4 + 3 rather than 6 + 1. */
+SPECIALISED void multiply_strip(bool pairs, int vectors, const product_strip *strip,
+                                const product_row *list, int64_t count) {
     const int full = vectors == MAX_VECTORS ? WIDE_ROWS : MAX_ROWS;
     int64_t row = 0;
-    for (; strip->m - row == full || strip->m - row > 2 * SHORT_ROWS; row += full) {
-        multiply_tile(pairs, full, vectors, strip, row);
-    }
-    for (; row < strip->m; row += SHORT_ROWS) {
-        multiply_tile(pairs, SHORT_ROWS, vectors, strip, row);
-    }
-}
-
-/* Windows for as long as the rows allow, and plain tiles for the rest. */
-SPECIALISED void multiply_narrow_strip(bool pairs, const opt_product *strip) {
-    opt_product rest = *strip;
-    for (bool sliding = !pairs && has_window_segments(strip); sliding && rest.m > 0;) {
-        int64_t run = count_neighbours(&rest);
-        int64_t done = multiply_windows(&rest, run);
-        sliding = done == run;
-        rest.m -= done;
-        if (rest.m > 0) {
-            rest.rows += done;
-            rest.start = rest.start ? rest.start + done * rest.start_stride : NULL;
-            rest.c += done * rest.c_stride;
+    for (int64_t left = count; left > 2 * SHORT_ROWS || (left > SHORT_ROWS && left <= full);
+         left -= full, row += full) {
+        if (vectors == MAX_VECTORS) {
+            multiply_wide_tile(pairs, strip, list, row);
+        } else {
+            multiply_tile(pairs, MAX_ROWS, vectors, PLAIN, strip, list + row, 0);
         }
     }
-    multiply_strip(pairs, 1, &rest);
+    for (; row < count; row += SHORT_ROWS) {
+        multiply_tile(pairs, SHORT_ROWS, vectors, PLAIN, strip, list + row, 0);
+    }
 }
 
 SPECIALISED void multiply(bool pairs, const opt_product *product) {
-    opt_product strip = *product;
-    for (int64_t column = 0; column < product->n; column += strip.n) {
-        int64_t in_panel = column % product->panel;
-        int64_t left = opt_min(product->n - column, product->panel - in_panel);
-        int64_t vectors = opt_ceil_div(left, LANES);
-        strip.b = product->b + column / product->panel * product->panel_stride + in_panel;
-        strip.start = product->start ? product->start + column : NULL;
-        strip.c = product->c + column;
+    product_row list[ROW_LIST_SIZE];
+    const int64_t count = list_rows(product, list);
+    for (product_strip strip = {.product = product}; strip.column < product->n;) {
+        int64_t in_panel = strip.column % product->panel;
+        int64_t left = product->n - strip.column;
+        int64_t vectors = opt_ceil_div(opt_min(left, product->panel - in_panel), LANES);
+        strip.b = product->b + strip.column / product->panel * product->panel_stride + in_panel;
+        /* After the last panel comes the first again, further along K. */
+        strip.next_strip_b =
+            left > product->panel
+                ? (uintptr_t)(strip.b + product->panel_stride)
+                : (uintptr_t)product->b + (uintptr_t)(product->k * product->panel) * OPT_WORD_BYTES;
         if (vectors >= MAX_VECTORS) {
-            strip.n = (int64_t)MAX_VECTORS * LANES;
-            multiply_strip(pairs, MAX_VECTORS, &strip);
+            multiply_strip(pairs, MAX_VECTORS, &strip, list, count);
+            strip.column += WIDE_COLUMNS;
         } else if (MAX_VECTORS > 2 && vectors >= 2) {
-            strip.n = (int64_t)2 * LANES;
-            multiply_strip(pairs, 2, &strip);
+            multiply_strip(pairs, 2, &strip, list, count);
+            strip.column += (int64_t)2 * LANES;
         } else {
-            strip.n = LANES;
-            multiply_narrow_strip(pairs, &strip);
+            multiply_strip(pairs, 1, &strip, list, count);
+            strip.column += LANES;
         }
     }
 }
 
 static void multiply_floats(const opt_product *product) {
-    multiply(false, product);
+    opt_product rest = *product;
+    multiply_windows(&rest);
+    multiply(false, &rest);
 }
 
 static void multiply_pairs(const opt_product *product) {
@@ -149,7 +206,7 @@ static void multiply_pairs(const opt_product *product) {
 }
 
 static void fill_multiply(opt_simd *simd) {
-    simd->panel = (int64_t)MAX_VECTORS * LANES;
+    simd->panel = WIDE_COLUMNS;
     simd->multiply_floats = multiply_floats;
     simd->multiply_pairs = multiply_pairs;
 }

@@ -6,9 +6,9 @@
 #ifndef TD_OPT_SIMD_WINDOW_H
 #define TD_OPT_SIMD_WINDOW_H
 
-#include "opt/simd/kernels/vector.h"
+#include "opt/simd/kernels/rows.h"
 
-enum { WINDOW_TAPS = 3, WINDOW_MIN_ROWS = 7, WINDOW_MAX_ROWS = 10 };
+enum { WINDOW_TAPS = 3, WINDOW_MIN_ROWS = 7, WINDOW_BUSY_ROWS = 8, WINDOW_MAX_ROWS = 10 };
 
 static bool has_window_segments(const opt_product *strip) {
     for (int64_t i = 0; i < strip->segment_count; i++) {
@@ -16,7 +16,7 @@ static bool has_window_segments(const opt_product *strip) {
             return false;
         }
     }
-    return strip->panel == LANES;
+    return strip->panel == LANES && strip->n <= LANES;
 }
 
 /* How many rows from the first on are neighbouring pixels. */
@@ -29,7 +29,12 @@ static int64_t count_neighbours(const opt_product *strip) {
     return end;
 }
 
-/* One channel of every pixel under the tile, times its weights at the three taps. */
+static inline vec pixel_element(const opt_word *a, int64_t pixel) {
+    return as_vec(splat_bits(a[pixel * LANES]));
+}
+
+/* One channel of every pixel under the tile, times its weights at the three taps. Too few sums
+ * would each wait for their last multiply-add, so those get the three products in one addition. */
 SPECIALISED void add_window(int rows, vec *sums, const opt_word *a, const opt_word *b) {
     vec taps[WINDOW_TAPS];
     UNROLLED
@@ -37,14 +42,14 @@ SPECIALISED void add_window(int rows, vec *sums, const opt_word *a, const opt_wo
         taps[tap] = load(b + tap * LANES * LANES);
     }
     UNROLLED
-    for (int64_t pixel = 0; pixel < rows + WINDOW_TAPS - 1; pixel++) {
-        vec element = as_vec(splat_bits(a[pixel * LANES]));
+    for (int r = 0; r < rows; r++) {
+        vec sum = rows < WINDOW_BUSY_ROWS ? pixel_element(a, r) * taps[0]
+                                          : multiply_add(pixel_element(a, r), taps[0], sums[r]);
         UNROLLED
-        for (int64_t tap = 0; tap < WINDOW_TAPS; tap++) {
-            if (pixel >= tap && pixel - tap < rows) {
-                sums[pixel - tap] = multiply_add(element, taps[tap], sums[pixel - tap]);
-            }
+        for (int tap = 1; tap < WINDOW_TAPS; tap++) {
+            sum = multiply_add(pixel_element(a, r + tap), taps[tap], sum);
         }
+        sums[r] = rows < WINDOW_BUSY_ROWS ? sums[r] + sum : sum;
     }
 }
 
@@ -52,13 +57,20 @@ SPECIALISED void window_tile(int rows, const opt_product *strip, int64_t row) {
     vec sums[WINDOW_MAX_ROWS];
     UNROLLED
     for (int r = 0; r < rows; r++) {
-        sums[r] = strip->start ? load(strip->start + (row + r) * strip->start_stride) : splat(0);
+        __builtin_prefetch(strip->c + (row + r) * strip->c_stride);
+        sums[r] = splat(0);
     }
     for (int64_t i = 0; i < strip->segment_count; i++) {
         const opt_word *a = strip->rows[row] + strip->segments[i].offset;
         const opt_word *b = strip->b + i * WINDOW_TAPS * LANES * LANES;
         for (int64_t channel = 0; channel < LANES; channel++) {
             add_window(rows, sums, a + channel, b + channel * LANES);
+        }
+    }
+    if (strip->start) {
+        UNROLLED
+        for (int r = 0; r < rows; r++) {
+            sums[r] += load(strip->start + (row + r) * strip->start_stride);
         }
     }
     const int64_t c_stride = strip->c_stride;
@@ -70,7 +82,7 @@ SPECIALISED void window_tile(int rows, const opt_product *strip, int64_t row) {
 }
 
 /* Cuts a run of neighbours into even tiles. Gives the rows done, which may leave a few. */
-static int64_t multiply_windows(const opt_product *strip, int64_t count) {
+static int64_t multiply_run(const opt_product *strip, int64_t count) {
     int64_t done = 0;
     while (count - done >= WINDOW_MIN_ROWS) {
         int64_t left = count - done;
@@ -87,6 +99,26 @@ static int64_t multiply_windows(const opt_product *strip, int64_t count) {
         done += rows;
     }
     return done;
+}
+
+/* Takes rows off the front of the product for as long as they make windows. */
+static void multiply_windows(opt_product *rest) {
+    for (bool sliding = has_window_segments(rest); sliding && rest->m > 0;) {
+        int64_t done = 1;
+        if (rest->rows[0]) {
+            int64_t run = count_neighbours(rest);
+            done = multiply_run(rest, run);
+            sliding = done == run;
+        } else {
+            copy_start(row_of(rest, 0), rest->n);
+        }
+        rest->m -= done;
+        if (rest->m > 0) {
+            rest->rows += done;
+            rest->start = rest->start ? rest->start + done * rest->start_stride : NULL;
+            rest->c += done * rest->c_stride;
+        }
+    }
 }
 
 #endif
