@@ -17,7 +17,7 @@ enum { HOST_PATCH_WORDS = 64 * 1024 };
 /* The tile of a narrow group grows to this many sums, so that less of its patch is border. */
 enum { HOST_TILE_SUMS = 8 * 1024 };
 /* The fewest channels and pixels of a block that is cut only to even out the cores' work. */
-enum { HOST_CORE_CHANNELS = 128, HOST_CORE_PIXELS = 48 };
+enum { HOST_CORE_CHANNELS = 128, HOST_CORE_PIXELS = 12 };
 /* With this many blocks for each core, one more or less matters little. */
 enum { MANY_BLOCKS = 12 };
 

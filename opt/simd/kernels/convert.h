@@ -107,6 +107,13 @@ SPECIALISED void widen_rows(opt_type type, char *buffer, const char *tensor, opt
 
 SPECIALISED void narrow_rows(opt_type type, char *tensor, const opt_word *buffer, opt_move move) {
     const int64_t bytes = opt_type_bytes(type);
+    if (move.tensor_stride == 1 && move.count == LANES) {
+        for (int64_t row = 0; row < move.rows; row++) {
+            narrow_vector(type, tensor + row * move.tensor_row_stride * bytes,
+                          load(buffer + row * move.buffer_row_stride));
+        }
+        return;
+    }
     const int64_t by_vectors = move.tensor_stride == 1 ? opt_round_down(move.count, LANES) : 0;
     for (int64_t row = 0; row < move.rows; row++) {
         char *to = tensor + row * move.tensor_row_stride * bytes;
