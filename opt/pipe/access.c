@@ -86,41 +86,42 @@ static void keep_conflict(tdp_core_state *core, tdp_pipe pipe, const tdp_conflic
     }
 }
 
-/* The current access depends on an earlier one. Notes it unless something orders the two. */
-static void depend(const access *current, uint32_t serial, bool earlier_wrote, size_t begin,
-                   size_t end) {
+static void conflict_with(const access *current, uint32_t serial, bool earlier_wrote, size_t begin,
+                          size_t end) {
     tdp_core_state *core = current->core;
-    const tdp_machine *machine = core->machine;
-    if (serial <= machine->before_phase || serial == machine->serial) {
-        return;
-    }
-    tdp_pipe pipe = machine->log[serial].pipe;
-    if (!on_other_core(core, serial) &&
-        (is_finished(core, pipe, serial) ||
-         (pipe == core->pipe && !needs_barrier(current, earlier_wrote)))) {
-        return;
-    }
     tdp_conflict conflict = {serial, race_kind(current, earlier_wrote), current->buffer, begin,
                              end};
     if (on_other_core(core, serial)) {
         tdp_report_race(core, &conflict);
     } else {
-        keep_conflict(core, pipe, &conflict);
+        keep_conflict(core, core->machine->log[serial].pipe, &conflict);
+    }
+}
+
+/* The current access depends on an earlier one. Notes it unless something orders the two. */
+static inline void depend(const access *current, uint32_t serial, bool earlier_wrote, size_t begin,
+                          size_t end) {
+    const tdp_core_state *core = current->core;
+    const tdp_machine *machine = core->machine;
+    if (serial <= machine->before_phase || serial == machine->serial) {
+        return;
+    }
+    tdp_pipe pipe = machine->log[serial].pipe;
+    if (on_other_core(core, serial) ||
+        !(is_finished(core, pipe, serial) ||
+          (pipe == core->pipe && !needs_barrier(current, earlier_wrote)))) {
+        conflict_with(current, serial, earlier_wrote, begin, end);
     }
 }
 
 static void check_history(const access *current, const tdp_history *history, size_t begin,
                           size_t end) {
     depend(current, history->write, true, begin, end);
-    for (int i = 0; i < 2 && current->kind != ADD; i++) {
-        if (history->add[i]) {
-            depend(current, history->add[i], true, begin, end);
-        }
+    for (int i = 0; i < 2 && current->kind != ADD && (history->add[0] | history->add[1]); i++) {
+        depend(current, history->add[i], true, begin, end);
     }
-    for (int pipe = 0; pipe < TDP_PIPES && current->kind != READ; pipe++) {
-        if (history->read[pipe]) {
-            depend(current, history->read[pipe], false, begin, end);
-        }
+    for (unsigned left = current->kind == READ ? 0 : history->readers; left; left &= left - 1) {
+        depend(current, history->read[__builtin_ctz(left)], false, begin, end);
     }
 }
 
@@ -130,6 +131,7 @@ static void record(const access *current, tdp_history *history) {
         *history = (tdp_history){.write = core->machine->serial};
         return;
     }
+    history->readers |= (unsigned)(current->kind == READ) << core->pipe;
     uint32_t *last =
         current->kind == READ ? &history->read[core->pipe] : &history->add[core->pipe == TDP_FIX];
     /* No event orders another core's access, so it races with whatever ours could. */

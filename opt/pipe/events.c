@@ -1,23 +1,15 @@
 /* Flags and barriers, and the vector clocks that they advance. */
 #include "opt/pipe/report.h"
 
-/* What is known once everything issued so far to a pipe has finished. */
-static tdp_clock drained(const tdp_core_state *core, tdp_pipe pipe) {
-    tdp_clock clock = core->known[pipe];
-    clock.finished[pipe] = core->machine->serial;
-    return clock;
-}
-
-static void merge(tdp_clock *clock, const tdp_clock *other) {
+static void merge(tdp_clock *restrict clock, const tdp_clock *restrict other) {
     for (int pipe = 0; pipe < TDP_PIPES; pipe++) {
-        if (clock->finished[pipe] < other->finished[pipe]) {
-            clock->finished[pipe] = other->finished[pipe];
-        }
+        uint32_t ours = clock->finished[pipe], theirs = other->finished[pipe];
+        clock->finished[pipe] = ours > theirs ? ours : theirs;
     }
 }
 
 /* S issues every instruction, so what it has waited for precedes all that comes later. */
-static void learn(tdp_core_state *core, tdp_pipe pipe, const tdp_clock *clock) {
+static inline void learn(tdp_core_state *core, tdp_pipe pipe, const tdp_clock *clock) {
     if (pipe != TDP_S) {
         merge(&core->known[pipe], clock);
         return;
@@ -43,7 +35,7 @@ void tdp_check_barrier(tdp_core *core, tdp_pipe pipe, tdp_site site) {
             tdp_synchronise(state, each, TDP_S, state->machine->serial);
         }
     } else {
-        state->known[pipe] = drained(state, pipe);
+        state->known[pipe].finished[pipe] = state->machine->serial;
     }
     tdp_observe(state, TDP_STEP_BARRIER, "barrier", site, pipe, pipe, 0);
 }
@@ -65,7 +57,8 @@ static tdp_phrase flag_phrase(const tdp_core_state *core, tdp_flag flag) {
 }
 
 /* The state of a flag that may be used now, else NULL. */
-static tdp_flag_state *use(tdp_core_state *core, tdp_flag flag, const char *verb, tdp_site site) {
+static inline tdp_flag_state *use(tdp_core_state *core, tdp_flag flag, const char *verb,
+                                  tdp_site site) {
     if (!is_allocated(core, flag)) {
         tdp_report(core, "flag not allocated: %s of %s->%s, id %d, at %s", verb,
                    tdp_pipe_name(flag.from), tdp_pipe_name(flag.to), flag.id,
@@ -143,7 +136,8 @@ void tdp_check_set(tdp_core *core, tdp_flag flag, tdp_site site) {
     }
     bit->is_set = true;
     bit->set_at = site;
-    bit->clock = drained(state, flag.from);
+    bit->clock = state->known[flag.from];
+    bit->clock.finished[flag.from] = state->machine->serial;
     tdp_observe(state, TDP_STEP_SET, bit->name, site, flag.from, flag.to, flag.id);
 }
 

@@ -2,45 +2,38 @@
 
 #include "opt/pipe/report.h"
 
-/* The hull of a region's offsets. False if it overflows. */
-static bool find_hull(const tdp_region *region, int64_t *begin, int64_t *end) {
-    *begin = tdp_region_offset(region);
-    bool overflow = __builtin_add_overflow(*begin, region->bytes, end);
-    for (int level = 0; level < 2; level++) {
-        int64_t reach;
-        overflow |= __builtin_mul_overflow(region->count[level] - 1, region->stride[level], &reach);
-        int64_t *side = reach < 0 ? begin : end;
-        overflow |= __builtin_add_overflow(*side, reach, side);
-    }
-    return !overflow;
-}
-
-bool tdp_region_inside(tdp_core_state *core, const tdp_region *region) {
-    if (tdp_stopped(core) || !region->bytes || !region->count[0] || !region->count[1]) {
-        return false;
-    }
+void tdp_report_outside(tdp_core_state *core, const tdp_region *region) {
     const tdp_machine *machine = core->machine;
     const tdp_buffer *buffer = region->start.buffer;
     int64_t begin, end;
     if (!buffer) {
         tdp_report(core, "access out of range: %s uses an address in no buffer",
                    tdp_instruction_phrase(machine, machine->serial).text);
-    } else if (!find_hull(region, &begin, &end)) {
+    } else if (!tdp_region_hull(region, &begin, &end)) {
         tdp_report(core, "access out of range: the extent of %s in \"%s\" overflows",
                    tdp_instruction_phrase(machine, machine->serial).text, buffer->name);
-    } else if (begin < 0 || end > (int64_t)buffer->bytes) {
+    } else {
         tdp_report(core, "access out of range: %s spans %s, which has %zu bytes",
                    tdp_instruction_phrase(machine, machine->serial).text,
                    tdp_bytes_phrase(buffer, begin, end).text, buffer->bytes);
-    } else {
-        return true;
     }
-    return false;
+}
+
+/* The usual case, without a division: a power of two, and nothing below it in any address. */
+static bool is_plainly_aligned(const tdp_chip *chip, const tdp_region *region) {
+    const tdp_buffer *buffer = region->start.buffer;
+    if (!buffer || buffer->memory == TDP_GLOBAL) {
+        return buffer != NULL;
+    }
+    size_t alignment = chip->alignment[buffer->memory];
+    int64_t steps = tdp_region_offset(region) | (region->count[0] > 1 ? region->stride[0] : 0) |
+                    (region->count[1] > 1 ? region->stride[1] : 0);
+    return (((size_t)steps | alignment) & (alignment - 1)) == 0;
 }
 
 void tdp_aligned(tdp_core *core, tdp_region region) {
     tdp_core_state *state = tdp_state(core);
-    if (!tdp_region_inside(state, &region) || region.start.buffer->memory == TDP_GLOBAL) {
+    if (is_plainly_aligned(core->chip, &region) || !tdp_region_inside(state, &region)) {
         return;
     }
     const tdp_buffer *buffer = region.start.buffer;

@@ -58,7 +58,7 @@ void tdp_report(tdp_core_state *core, const char *format, ...) {
     }
 }
 
-static void announce(const tdp_machine *machine, const tdp_step *step) {
+void tdp_announce(const tdp_machine *machine, const tdp_step *step) {
     if (machine->config.observer) {
         machine->config.observer(machine->config.observer_context, step);
     }
@@ -67,19 +67,12 @@ static void announce(const tdp_machine *machine, const tdp_step *step) {
     }
 }
 
-void tdp_observe(const tdp_core_state *core, tdp_step_kind kind, const char *name, tdp_site site,
-                 tdp_pipe pipe, tdp_pipe peer, uint32_t number) {
-    const tdp_machine *machine = core->machine;
-    tdp_step step = {kind, name, site, machine->phase, core->visible.index, pipe, peer, number};
-    announce(machine, &step);
-}
-
 static void observe_hazard(const tdp_machine *machine, uint32_t serial) {
     const tdp_instruction *racer = &machine->log[serial];
     tdp_step step = {TDP_STEP_HAZARD, racer->name, {racer->file, racer->line},
                      machine->phase,  racer->core, racer->pipe,
                      racer->pipe,     serial};
-    announce(machine, &step);
+    tdp_announce(machine, &step);
 }
 
 static tdp_phrase remedy(const tdp_instruction *earlier, const tdp_instruction *later) {

@@ -19,13 +19,21 @@ tdp_phrase tdp_bytes_phrase(const tdp_buffer *buffer, int64_t begin, int64_t end
 /* These do nothing after the first report. The last two also refuse the core's instructions. */
 void tdp_fail(tdp_machine *machine, const char *reason);
 void tdp_out_of_memory(tdp_core_state *core);
-__attribute__((format(printf, 2, 3))) void tdp_report(tdp_core_state *core, const char *format,
-                                                      ...);
+__attribute__((cold, format(printf, 2, 3))) void tdp_report(tdp_core_state *core,
+                                                            const char *format, ...);
 
 /* Reports a race between the current instruction and an earlier one. */
 void tdp_report_race(tdp_core_state *core, const tdp_conflict *conflict);
 
-void tdp_observe(const tdp_core_state *core, tdp_step_kind kind, const char *name, tdp_site site,
-                 tdp_pipe pipe, tdp_pipe peer, uint32_t number);
+void tdp_announce(const tdp_machine *machine, const tdp_step *step);
+
+static inline void tdp_observe(const tdp_core_state *core, tdp_step_kind kind, const char *name,
+                               tdp_site site, tdp_pipe pipe, tdp_pipe peer, uint32_t number) {
+    const tdp_machine *machine = core->machine;
+    if (machine->config.observer || machine->trace) {
+        tdp_step step = {kind, name, site, machine->phase, core->visible.index, pipe, peer, number};
+        tdp_announce(machine, &step);
+    }
+}
 
 #endif

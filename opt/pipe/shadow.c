@@ -14,6 +14,7 @@ typedef struct {
 typedef struct tdp_page {
     run *many;
     uint32_t last, capacity;
+    uint32_t recent; /* where the latest access ended; the next one often starts nearby */
     run one;
 } page;
 
@@ -27,6 +28,10 @@ static uint32_t end_of(page *p, uint32_t index) {
 
 static uint32_t run_holding(const page *p, uint32_t offset) {
     uint32_t low = 0, high = p->last;
+    if (p->recent < high && p->many[p->recent].begin <= offset) {
+        low = p->recent + (p->many[p->recent + 1].begin <= offset);
+        high = low < high && p->many[low + 1].begin > offset ? low : high;
+    }
     while (low < high) {
         uint32_t middle = (low + high + 1) / 2;
         if (p->many[middle].begin <= offset) {
@@ -57,10 +62,26 @@ static bool split(page *p, uint32_t index, uint32_t offset) {
     if ((!p->many || p->last + 1 == p->capacity) && !grow_page(p)) {
         return false;
     }
-    memmove(&p->many[index + 1], &p->many[index], (p->last + 1 - index) * sizeof(run));
+    if (index < p->last) {
+        memmove(&p->many[index + 2], &p->many[index + 1], (p->last - index) * sizeof(run));
+    }
+    p->many[index + 1].history = p->many[index].history;
     p->many[index + 1].begin = offset;
     p->last++;
     return true;
+}
+
+/* Word by word, since a wider load would wait for the word that was just stored. */
+static bool are_equal(const tdp_history *a, const tdp_history *b) {
+    if (a->write != b->write || a->readers != b->readers) {
+        return false;
+    }
+    for (unsigned left = a->readers; left; left &= left - 1) {
+        if (a->read[__builtin_ctz(left)] != b->read[__builtin_ctz(left)]) {
+            return false;
+        }
+    }
+    return a->add[0] == b->add[0] && a->add[1] == b->add[1];
 }
 
 /* Joins the equal neighbours among runs first to last. */
@@ -68,8 +89,8 @@ static void join(page *p, uint32_t first, uint32_t last) {
     run *runs = runs_of(p);
     uint32_t kept = first;
     for (uint32_t i = first + 1; i <= last; i++) {
-        if (memcmp(&runs[kept].history, &runs[i].history, sizeof(tdp_history)) != 0) {
-            runs[++kept] = runs[i];
+        if (!are_equal(&runs[kept].history, &runs[i].history) && ++kept < i) {
+            runs[kept] = runs[i];
         }
     }
     if (kept < last) {
@@ -93,6 +114,7 @@ static bool update_page(page *p, size_t base, uint32_t begin, uint32_t end, tdp_
         visit(context, &runs_of(p)[next].history, base + done, base + stop);
         done = stop;
     }
+    p->recent = next - 1;
     join(p, first ? first - 1 : 0, next < p->last ? next : p->last);
     return true;
 }

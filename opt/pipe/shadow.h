@@ -12,6 +12,7 @@
 typedef struct {
     uint32_t write;
     uint32_t read[TDP_PIPES]; /* since that write */
+    uint32_t readers;         /* a bit for each of those that is not 0 */
     uint32_t add[2];          /* since that write, on MTE3 and on FIX */
 } tdp_history;
 
