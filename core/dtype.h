@@ -24,9 +24,9 @@ double td_round(td_dtype dtype, double value);
 /* The same in place, but floats stop at their largest finite value. */
 void td_round_saturating(td_dtype dtype, double *values, int64_t count);
 
-/* Moves `count` elements that lie `stride` elements apart. Storing rounds as td_round does. */
-void td_store(td_dtype dtype, void *to, int64_t stride, const double *from, int64_t count);
-void td_load(td_dtype dtype, double *to, const void *from, int64_t stride, int64_t count);
+/* Move `count` adjacent elements. Storing rounds as td_round does. */
+void td_store(td_dtype dtype, void *to, const double *from, int64_t count);
+void td_load(td_dtype dtype, double *to, const void *from, int64_t count);
 
 /* What outputs hold before a kernel runs: a quiet NaN with a rare payload, which td_load keeps, or
  * an unlikely integer. */

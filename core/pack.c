@@ -1,11 +1,10 @@
 /* Copies between logical row-major order and a placement. */
-#include <string.h>
-
+#include "core/bits.h"
 #include "core/dtype.h"
 #include "core/integer.h"
 #include "core/layout.h"
 
-enum { LONG_ROW = 8, BATCH = 256 };
+enum { LONG_ROW = 16, BATCH = 256 };
 
 typedef struct {
     int64_t size, block; /* an axis without blocks is one block */
@@ -72,20 +71,24 @@ static inline void advance(walk *w, int first) {
     }
 }
 
-/* Rows of the innermost axes. Short rows do not repay a call each, so a table of offsets joins
- * them: the tensor is then a series of tiles, each `length` logical elements long. */
+/* A tensor is a series of tiles, each `length` logical elements long. A tile is a row of the
+ * innermost axis; short rows do not repay a step each, so a table of offsets joins several. */
 typedef struct {
-    int axes;       /* that one tile covers */
-    int64_t length; /* of a tile */
-    bool is_row;    /* if not, `offsets` holds each element's distance from the first */
+    walk outer; /* at the current tile */
+    int axes;   /* that one tile covers */
+    int64_t length, done;
+    bool is_row; /* if not, `offsets` holds each element's distance from the first */
     int64_t offsets[BATCH];
-} tile;
+} tiles;
 
-static void choose_tile(tile *t, const walk *w) {
+static void start_tiles(tiles *t, const td_operand *operand, const td_placement *placement) {
+    const walk *w = &t->outer;
     const walk_axis *row = &w->axes[0];
+    start_walk(&t->outer, operand, placement);
     t->is_row = row->block == row->size && (row->size >= LONG_ROW || w->rank == 1);
     t->axes = t->is_row;
     t->length = t->is_row ? row->size : 1;
+    t->done = 0;
     if (t->is_row)
         return;
     while (t->axes < w->rank && t->length < LONG_ROW && t->length * w->axes[t->axes].size <= BATCH)
@@ -95,66 +98,69 @@ static void choose_tile(tile *t, const walk *w) {
         t->offsets[i] = inside.offset - w->offset;
 }
 
-/* Lists the offsets of as many whole tiles as fit a batch, and returns their number. */
-static int64_t next_batch(walk *w, const tile *t, int64_t left, int64_t *offsets) {
-    int64_t count = 0, room = td_min(left, BATCH);
-    for (; count + t->length <= room; count += t->length, advance(w, t->axes))
-        for (int64_t i = 0; i < t->length; i++)
-            offsets[count + i] = w->offset + t->offsets[i];
-    return count;
+static bool is_dense(const tiles *t) {
+    return t->is_row && t->outer.rank == 1 && t->outer.axes[0].step == 1;
+}
+
+/* Copies the next `count` elements between a dense batch and the tensor's memory. */
+TD_SPECIALISED void copy_sized(tiles *t, char *restrict to, const char *restrict from,
+                               int64_t count, int64_t bytes, bool packing) {
+    int64_t step = t->outer.axes[0].step;
+    for (int64_t k = 0; k < count;) {
+        int64_t start = t->outer.offset, end = td_min(t->length, t->done + count - k);
+        for (int64_t i = t->done; i < end; i++, k++) {
+            int64_t at = start + (t->is_row ? i * step : t->offsets[i]);
+            memcpy(to + (packing ? at : k) * bytes, from + (packing ? k : at) * bytes,
+                   (size_t)bytes);
+        }
+        t->done = end < t->length ? end : 0;
+        if (t->done == 0)
+            advance(&t->outer, t->axes);
+    }
 }
 
 /* Constant sizes keep memcpy a single move. */
-static inline void copy_element(char *to, const char *from, int64_t bytes) {
+TD_SPECIALISED void copy(tiles *t, char *to, const char *from, int64_t count, int64_t bytes,
+                         bool packing) {
     if (bytes == 4)
-        memcpy(to, from, 4);
+        copy_sized(t, to, from, count, 4, packing);
     else if (bytes == 2)
-        memcpy(to, from, 2);
+        copy_sized(t, to, from, count, 2, packing);
     else
-        *to = *from;
+        copy_sized(t, to, from, count, 1, packing);
 }
 
 void td_pack(const td_operand *operand, const td_placement *placement, const double *values,
              void *data) {
-    int64_t bytes = td_format_of(operand->dtype)->bytes, offsets[BATCH] = {0};
-    char *memory = data, batch[BATCH * sizeof(float)];
-    walk w;
-    tile t;
-    start_walk(&w, operand, placement);
-    choose_tile(&t, &w);
-    for (int64_t done = 0, count = t.length; done < operand->count; done += count) {
-        if (t.is_row) {
-            td_store(operand->dtype, memory + w.offset * bytes, w.axes[0].step, values + done,
-                     count);
-            advance(&w, 1);
-            continue;
-        }
-        count = next_batch(&w, &t, operand->count - done, offsets);
-        td_store(operand->dtype, batch, 1, values + done, count);
-        for (int64_t i = 0; i < count; i++)
-            copy_element(memory + offsets[i] * bytes, batch + i * bytes, bytes);
+    int64_t bytes = td_format_of(operand->dtype)->bytes;
+    char batch[BATCH * sizeof(float)];
+    tiles t;
+    start_tiles(&t, operand, placement);
+    if (is_dense(&t)) {
+        td_store(operand->dtype, (char *)data + placement->base * bytes, values, operand->count);
+        return;
+    }
+    for (int64_t done = 0; done < operand->count; done += BATCH) {
+        int64_t count = td_min(BATCH, operand->count - done);
+        td_store(operand->dtype, batch, values + done, count);
+        copy(&t, data, batch, count, bytes, true);
     }
 }
 
 void td_unpack(const td_operand *operand, const td_placement *placement, const void *data,
                double *values) {
-    int64_t bytes = td_format_of(operand->dtype)->bytes, offsets[BATCH] = {0};
-    const char *memory = data;
+    int64_t bytes = td_format_of(operand->dtype)->bytes;
     char batch[BATCH * sizeof(float)];
-    walk w;
-    tile t;
-    start_walk(&w, operand, placement);
-    choose_tile(&t, &w);
-    for (int64_t done = 0, count = t.length; done < operand->count; done += count) {
-        if (t.is_row) {
-            td_load(operand->dtype, values + done, memory + w.offset * bytes, w.axes[0].step,
-                    count);
-            advance(&w, 1);
-            continue;
-        }
-        count = next_batch(&w, &t, operand->count - done, offsets);
-        for (int64_t i = 0; i < count; i++)
-            copy_element(batch + i * bytes, memory + offsets[i] * bytes, bytes);
-        td_load(operand->dtype, values + done, batch, 1, count);
+    tiles t;
+    start_tiles(&t, operand, placement);
+    if (is_dense(&t)) {
+        td_load(operand->dtype, values, (const char *)data + placement->base * bytes,
+                operand->count);
+        return;
+    }
+    for (int64_t done = 0; done < operand->count; done += BATCH) {
+        int64_t count = td_min(BATCH, operand->count - done);
+        copy(&t, batch, data, count, bytes, false);
+        td_load(operand->dtype, values + done, batch, count);
     }
 }

@@ -63,9 +63,6 @@ bool td_profile_narrow(td_profile *profile, const char *word, td_error *error);
 bool td_profile_copy(td_profile *to, const td_profile *from, td_error *error);
 void td_profile_free(td_profile *profile);
 
-/* Whether the part of a word before its = is a name that profiles know. */
-bool td_profile_knows(const char *word);
-
 /* On one axis, or on TD_EVERY_AXIS. It holds on axes that it does not cover or the shape lacks. */
 bool td_condition_holds(const td_condition *condition, const td_shape *shape, int axis);
 

@@ -51,21 +51,25 @@ struct td_sink {
     void (*emit)(td_sink *sink, const td_element *element);
 };
 
-static inline void td_begin_window(td_sink *sink) {
-    sink->count = sink->padding_count = 0;
+/* A window starts empty and is added to, or at its full length, and has each factor set once. */
+static inline void td_begin_window(td_sink *sink, int64_t length) {
+    sink->count = length;
+    sink->padding_count = 0;
 }
 
-static inline void td_add_value(td_sink *sink, double value) {
-    int64_t k = sink->count++;
+static inline void td_set_value(td_sink *sink, int64_t k, double value) {
     sink->factors[k] = value;
     sink->is_padding[k] = false;
 }
 
-static inline void td_add_padding(td_sink *sink) {
-    int64_t k = sink->count++;
+static inline void td_set_padding(td_sink *sink, int64_t k) {
     sink->padding_count++;
     sink->factors[k] = 0;
     sink->is_padding[k] = true;
+}
+
+static inline void td_add_value(td_sink *sink, double value) {
+    td_set_value(sink, sink->count++, value);
 }
 
 /* Emits every element of every output once. */

@@ -7,7 +7,7 @@
 
 int td_quantity_index(const td_op *op, const char *name) {
     for (int q = 0; q < op->quantity_count; q++) {
-        if (strcmp(op->quantities[q].name, name) == 0) {
+        if (op->quantities[q].name[0] == name[0] && strcmp(op->quantities[q].name, name) == 0) {
             return q;
         }
     }
@@ -23,20 +23,6 @@ int td_operand_index(const td_operands *operands, const char *name) {
     return -1;
 }
 
-int64_t td_quantity_min(const td_quantity *quantity) {
-    return quantity->role == TD_ROLE_PAD || quantity->role == TD_ROLE_FLAG ? 0 : 1;
-}
-
-int64_t td_quantity_max(const td_quantity *quantity) {
-    if (quantity->role == TD_ROLE_FLAG) {
-        return 1;
-    }
-    if (quantity->role == TD_ROLE_AXES) {
-        return TD_MAX_AXES;
-    }
-    return quantity->get ? INT64_MAX : TD_MAX_VALUE;
-}
-
 void td_shape_init(td_shape *shape, const td_op *op) {
     memset(shape, 0, sizeof *shape);
     shape->op = op;
@@ -46,24 +32,6 @@ void td_shape_init(td_shape *shape, const td_op *op) {
         for (int axis = 0; axis < td_shape_width(shape, p); axis++) {
             shape->value[p][axis] = fallback == TD_REQUIRED ? 1 : fallback;
         }
-    }
-}
-
-int td_shape_width(const td_shape *shape, int quantity) {
-    return shape->op->quantities[quantity].per_axis ? shape->axes : 1;
-}
-
-int64_t td_shape_get(const td_shape *shape, int quantity, int axis) {
-    const td_quantity *q = &shape->op->quantities[quantity];
-    return q->get ? q->get(shape, axis) : shape->value[quantity][axis];
-}
-
-void td_shape_set(td_shape *shape, int quantity, int axis, int64_t value) {
-    const td_quantity *q = &shape->op->quantities[quantity];
-    if (q->set) {
-        q->set(shape, axis, value);
-    } else {
-        shape->value[quantity][axis] = value;
     }
 }
 

@@ -149,16 +149,41 @@ const td_op *td_op_named(const char *name, td_error *error);
 int td_quantity_index(const td_op *op, const char *name);
 int td_operand_index(const td_operands *operands, const char *name);
 
-int64_t td_quantity_min(const td_quantity *quantity);
-int64_t td_quantity_max(const td_quantity *quantity);
+static inline int64_t td_quantity_min(const td_quantity *quantity) {
+    return quantity->role == TD_ROLE_PAD || quantity->role == TD_ROLE_FLAG ? 0 : 1;
+}
+
+static inline int64_t td_quantity_max(const td_quantity *quantity) {
+    if (quantity->role == TD_ROLE_FLAG) {
+        return 1;
+    }
+    if (quantity->role == TD_ROLE_AXES) {
+        return TD_MAX_AXES;
+    }
+    return quantity->get ? INT64_MAX : TD_MAX_VALUE;
+}
 
 /* The smallest valid shape: every default, and 1 for what is required. */
 void td_shape_init(td_shape *shape, const td_op *op);
 
 /* How many values a quantity has in this shape: its axes, or 1. */
-int td_shape_width(const td_shape *shape, int quantity);
-int64_t td_shape_get(const td_shape *shape, int quantity, int axis);
-void td_shape_set(td_shape *shape, int quantity, int axis, int64_t value);
+static inline int td_shape_width(const td_shape *shape, int quantity) {
+    return shape->op->quantities[quantity].per_axis ? shape->axes : 1;
+}
+
+static inline int64_t td_shape_get(const td_shape *shape, int quantity, int axis) {
+    const td_quantity *q = &shape->op->quantities[quantity];
+    return q->get ? q->get(shape, axis) : shape->value[quantity][axis];
+}
+
+static inline void td_shape_set(td_shape *shape, int quantity, int axis, int64_t value) {
+    const td_quantity *q = &shape->op->quantities[quantity];
+    if (q->set) {
+        q->set(shape, axis, value);
+    } else {
+        shape->value[quantity][axis] = value;
+    }
+}
 
 /* By name, and 0 if the operator has no such quantity. */
 int64_t td_shape_named(const td_shape *shape, const char *name, int axis);

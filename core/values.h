@@ -10,6 +10,9 @@ typedef struct {
     int64_t capacity[TD_MAX_TENSORS];
 } td_values;
 
+/* Replaces a block, or NULL, with room for `count` items. NULL frees it, and leaves errno. */
+void *td_enlarge(void *block, int64_t count, size_t size);
+
 /* Makes room in at[tensor]; its old contents may be lost. */
 bool td_values_reserve(td_values *values, int tensor, int64_t count, td_error *error);
 void td_values_free(td_values *values);

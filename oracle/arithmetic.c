@@ -1,5 +1,7 @@
 #include "oracle/arithmetic.h"
 
+#include "core/integer.h"
+
 enum { TF32_PRECISION = 11, BF16_PRECISION = 8 };
 
 static void allow_narrowing(td_arithmetic *a, int precision) {
@@ -42,17 +44,21 @@ double td_slip(const td_arithmetic *arithmetic, double value) {
     return size - (double)(int64_t)(size / gap) * gap;
 }
 
-void td_survey_add(td_survey *survey, const td_arithmetic *arithmetic, const double *values,
-                   int64_t count) {
+/* Sizes are ordered as their bits are, and a compiler vectorises the extremes of integers. */
+TD_VECTORISED void td_survey_add(td_survey *survey, const td_arithmetic *arithmetic,
+                                 const double *values, int64_t count) {
     td_survey s = *survey;
+    int64_t grid = (int64_t)td_bits_of(s.grid), largest = (int64_t)td_bits_of(s.largest);
+    uint64_t nonfinite = 0;
     for (int64_t i = 0; i < count; i++) {
-        if (isfinite(values[i])) {
-            s.grid = td_smaller(s.grid, td_grid(values[i]));
-            s.largest = td_larger(s.largest, fabs(values[i]));
-        } else {
-            s.has_nonfinite = true;
-        }
+        double size = fabs(values[i]), finite = size < INFINITY ? size : 0;
+        nonfinite |= td_bits_of(size) ^ td_bits_of(finite);
+        grid = td_min(grid, (int64_t)td_bits_of(td_grid(finite)));
+        largest = td_max(largest, (int64_t)td_bits_of(finite));
     }
+    s.grid = td_from_bits((uint64_t)grid);
+    s.largest = td_from_bits((uint64_t)largest);
+    s.has_nonfinite |= nonfinite != 0;
     for (int64_t i = 0; arithmetic->slip_floor > 0 && !s.slips && i < count; i++)
         s.slips = isfinite(values[i]) && td_slip(arithmetic, values[i]) > 0;
     *survey = s;

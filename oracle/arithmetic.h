@@ -3,8 +3,8 @@
 #define TD_ORACLE_ARITHMETIC_H
 
 #include <math.h>
-#include <string.h>
 
+#include "core/bits.h"
 #include "core/dtype.h"
 #include "core/profile.h"
 
@@ -34,38 +34,13 @@ typedef struct {
 void td_survey_add(td_survey *survey, const td_arithmetic *arithmetic, const double *values,
                    int64_t count);
 
-/* Unlike fmax and fmin, one instruction each. A NaN gives `b`. */
-static inline double td_larger(double a, double b) {
-    return a > b ? a : b;
-}
-
-static inline double td_smaller(double a, double b) {
-    return a < b ? a : b;
-}
-
-static inline uint64_t td_bits_of(double value) {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-static inline double td_from_bits(uint64_t bits) {
-    double value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-/* The largest power of two that is at most |value|, or 0. */
-static inline double td_binade(double value) {
-    return td_from_bits(td_bits_of(value) & UINT64_C(0x7ff0000000000000));
-}
-
 /* The largest power of two that divides a finite value; infinite for zero. */
 static inline double td_grid(double value) {
     double size = fabs(value);
     uint64_t bits = td_bits_of(size);
-    uint64_t rest = bits << 12 ? bits & (bits - 1) : 0;
-    return bits ? size - td_from_bits(rest) : INFINITY;
+    double rest = td_from_bits(bits & (bits - 1)); /* without its last bit */
+    double grid = size == td_binade(size) ? size : size - rest;
+    return size > 0 ? grid : INFINITY;
 }
 
 /* The gap between a float type's values around `value`. */

@@ -118,7 +118,7 @@ static void pack_input(const td_guarded *guarded, int host, const td_values *inp
         unsigned char bytes[8];
         int64_t size = element_bytes(guarded, host);
         for (int64_t at = 0; at < 8; at += size) {
-            td_store(operands->at[host].dtype, bytes + at, 1, &placement->padding, 1);
+            td_store(operands->at[host].dtype, bytes + at, &placement->padding, 1);
         }
         uint64_t word;
         memcpy(&word, bytes, 8);

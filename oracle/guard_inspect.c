@@ -127,8 +127,8 @@ static bool inspect_input(const td_guarded *guarded, int tensor, td_memory_fault
         }
     }
     double from, to;
-    td_load(dtype, &from, was + first, 1, 1);
-    td_load(dtype, &to, now + first, 1, 1);
+    td_load(dtype, &from, was + first, 1);
+    td_load(dtype, &to, now + first, 1);
     fault->kind = TD_KIND_INPUT_MODIFIED;
     name_element(guarded, tensor, first / size - guarded->placements[tensor].lead, fault);
     td_append(fault->text, sizeof fault->text, " changed from %.9g to %.9g", from, to);

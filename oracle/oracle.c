@@ -1,7 +1,6 @@
 /* The oracle's storage, and running a reference into it. */
 #include <stdlib.h>
 
-#include "core/integer.h"
 #include "oracle/state.h"
 
 td_oracle *td_oracle_new(td_error *error) {
@@ -30,9 +29,8 @@ static void *carve(char **block, int64_t count, size_t size) {
 static bool reserve_output(td_expectation *output, int64_t count, td_error *error) {
     if (count <= output->capacity)
         return true;
-    free(output->want);
+    char *block = td_enlarge(output->want, count, 2 * sizeof(double) + sizeof(uint8_t));
     *output = (td_expectation){0};
-    char *block = calloc((size_t)count, 2 * sizeof(double) + sizeof(uint8_t));
     if (!block)
         return td_fail_system(error, "cannot allocate the bounds of an output");
     output->want = carve(&block, count, sizeof(double));
@@ -48,11 +46,11 @@ static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
         return true;
     td_sink *sink = &oracle->sink;
     td_sampling *sampling = &oracle->sampling;
-    free(sink->factors);
+    char *block = td_enlarge(sink->factors, count,
+                             5 * sizeof(double) + sizeof(td_point) + sizeof(td_spot) +
+                                 sizeof(td_sample) + sizeof(bool));
     sink->factors = NULL;
     oracle->window_capacity = 0;
-    char *block = calloc((size_t)count, 5 * sizeof(double) + sizeof(td_point) + sizeof(td_spot) +
-                                            sizeof(td_sample) + sizeof(bool));
     if (!block)
         return td_fail_system(error, "cannot allocate the terms of a sum");
     sink->factors = carve(&block, count, sizeof(double));
@@ -86,6 +84,7 @@ static void survey_inputs(td_oracle *o) {
         td_survey_add(survey, &o->arithmetic, o->problem.inputs->at[t], operand->count);
         o->samples |= operand->role == TD_TENSOR_COORDINATE;
     }
+    o->slips = o->data.slips || o->weights.slips || o->addends.slips;
     o->grid = td_smaller(o->data.grid * o->weights.grid * o->gains.grid, o->addends.grid);
 }
 
@@ -100,6 +99,8 @@ void td_derive(td_oracle *oracle, const td_contract *tried, const td_contract *d
     survey_inputs(oracle);
     oracle->transform_error = tried->transform ? td_transform_error(oracle) : 0;
     oracle->transform_length = tried->transform ? td_transform_length(oracle) : 1;
+    if (oracle->samples)
+        td_prepare_sampling(oracle);
     oracle->sink.place = td_place_points;
     oracle->sink.add_sample = td_add_sample;
     oracle->sink.emit = oracle->samples ? td_emit_sampled_sum : td_emit_sum;
@@ -109,8 +110,7 @@ void td_derive(td_oracle *oracle, const td_contract *tried, const td_contract *d
 bool td_oracle_expect(td_oracle *oracle, const td_problem *problem, const td_contract *contract,
                       td_error *error) {
     const td_operands *operands = problem->operands;
-    /* One more, to fill the last pair. */
-    if (!reserve_window(oracle, td_add(operands->terms, 1), error))
+    if (!reserve_window(oracle, operands->terms, error))
         return false;
     for (int t = 0; t < operands->count; t++)
         if (td_is_output(&operands->at[t]) &&

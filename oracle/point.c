@@ -5,14 +5,13 @@
 /* Past this, exp has underflowed in every arithmetic. */
 static const double LOGIT_RANGE = 128;
 
-static int64_t floor_within(double value, int64_t low, int64_t high) {
-    double clamped = td_smaller(td_larger(value, (double)low), (double)high);
-    int64_t whole = (int64_t)clamped;
-    return whole - (clamped < (double)whole);
+TD_SPECIALISED int64_t floor_within(double value, int64_t low, int64_t high) {
+    int64_t whole = (int64_t)(fabs(value) < 0x1p62 ? value : copysign(0x1p62, value));
+    return td_min(td_max(whole - (value < (double)whole), low), high);
 }
 
 /* False if the coordinate can overflow, or is not finite. */
-static bool find_reach(const td_oracle *oracle, const td_coordinate *c, td_reach *reach) {
+TD_SPECIALISED bool find_reach(const td_oracle *oracle, const td_coordinate *c, td_reach *reach) {
     const td_arithmetic *a = &oracle->arithmetic;
     double r = fabs(c->at) + (double)c->padded_size;
     if (!(4 * r <= a->max))
@@ -30,23 +29,39 @@ static bool find_reach(const td_oracle *oracle, const td_coordinate *c, td_reach
     return true;
 }
 
+/* Without a branch, which points around a small image would defeat. */
+TD_SPECIALISED double one_if(bool holds) {
+    return td_from_bits(td_bits_of(1) & -(uint64_t)holds);
+}
+
 static bool misses(const td_reach *reach, int64_t size) {
     return reach->last < 0 || reach->first >= size;
 }
 
-static bool is_inner_pair(const td_reach *reach, int64_t size) {
-    return reach->first >= 0 && reach->last < size && reach->last == reach->first + 1;
+TD_SPECIALISED void set_stencil(td_reach *reach, const td_coordinate *c) {
+    int64_t last = td_min(reach->last, c->size - 1);
+    for (int i = 0; i < TD_STENCIL; i++) {
+        int64_t pixel = reach->first + i, nearest = td_min(td_max(pixel, 0), last);
+        reach->pixels[i] = (int32_t)nearest;
+        reach->weights[i] = td_pixel_weight(c, pixel, 0) * one_if(pixel == nearest);
+    }
+    reach->starts_outside = one_if(reach->first < 0);
+    reach->ends_outside = one_if(reach->last > last);
 }
 
-static td_spot_kind locate(const td_oracle *oracle, const td_point *point, td_spot *spot) {
+TD_SPECIALISED td_spot_kind locate(const td_oracle *oracle, const td_point *point, td_spot *spot) {
     const td_reach *row = &spot->row, *column = &spot->column;
     if (!find_reach(oracle, &point->row, &spot->row) ||
         !find_reach(oracle, &point->column, &spot->column))
         return TD_SPOT_UNDEFINED;
     if (misses(row, point->row.size) || misses(column, point->column.size))
         return TD_SPOT_OUTSIDE;
-    if (is_inner_pair(row, point->row.size) && is_inner_pair(column, point->column.size))
-        return TD_SPOT_CELL;
+    int64_t width = td_max(row->last - row->first, column->last - column->first) + 1;
+    if (width <= TD_STENCIL) {
+        set_stencil(&spot->row, &point->row);
+        set_stencil(&spot->column, &point->column);
+        return width == 2 ? TD_SPOT_CELL : TD_SPOT_STENCIL;
+    }
     int64_t pixels = td_mul(row->last - row->first + 1, column->last - column->first + 1);
     return pixels <= TD_PATCH_PIXELS ? TD_SPOT_PATCH : TD_SPOT_BLURRED;
 }
@@ -84,7 +99,7 @@ static void set_softmax_errors(td_oracle *oracle, int64_t count) {
     }
 }
 
-void td_place_points(td_sink *sink, int64_t count, td_gain_kind kind) {
+TD_VECTORISED void td_place_points(td_sink *sink, int64_t count, td_gain_kind kind) {
     td_oracle *oracle = td_oracle_of(sink);
     const td_arithmetic *a = &oracle->arithmetic;
     for (int64_t k = 0; k < count; k++) {

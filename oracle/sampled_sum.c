@@ -1,5 +1,5 @@
 /* The bound of a weighted sum of samples. */
-#include "oracle/pair.h"
+#include "oracle/quad.h"
 #include "oracle/state.h"
 
 typedef struct {
@@ -16,6 +16,17 @@ typedef struct {
     bool tainted, certainly_tainted;
 } totals;
 
+void td_prepare_sampling(td_oracle *oracle) {
+    td_sampling *s = &oracle->sampling;
+    const td_format *t = oracle->storage;
+    bool never_exact = oracle->contract.normalised_coordinates && !oracle->trying_normalised;
+    s->finest = td_smaller(oracle->data.grid, 1) * td_smaller(oracle->weights.grid, 1) *
+                td_smaller(oracle->gains.grid, 1);
+    s->finest = oracle->slips || never_exact ? 0 : s->finest;
+    s->store_u = t->bytes == 2 ? t->least / t->tiny / 2 : 0;
+    s->store_eta = t->least / 2;
+}
+
 static double rounding_share(const td_oracle *oracle, int64_t count) {
     return (double)(4 * count + 2) * oracle->arithmetic.u;
 }
@@ -25,7 +36,8 @@ static double error_of(const run *r, const td_sample *sample, double share) {
 }
 
 /* What is left of a sample's error when it was computed exactly: storing and narrowing it. */
-static double exact_error_of(const td_oracle *oracle, const run *r, const td_sample *sample) {
+TD_SPECIALISED double exact_error_of(const td_oracle *oracle, const run *r,
+                                     const td_sample *sample) {
     const td_arithmetic *a = &oracle->arithmetic;
     td_dtype dtype = oracle->problem.dtype;
     double error = 0;
@@ -41,18 +53,14 @@ static double exact_error_of(const td_oracle *oracle, const run *r, const td_sam
     return error + a->slip_share * (fabs(sample->value) + error) + a->slip_floor;
 }
 
-static td_window window_of(const td_oracle *oracle, const run *r) {
+TD_SPECIALISED td_window window_of(const td_oracle *oracle, const run *r) {
     td_window window = {.grid = INFINITY};
     for (int64_t k = 0; k < r->count; k++) {
         window.grid = td_smaller(window.grid, r->samples[k].grid);
         window.tainted |= r->samples[k].tainted;
     }
     /* Whatever order a kernel multiplies in, no partial product may underflow. */
-    double finest = td_smaller(window.grid, 1) * td_smaller(oracle->data.grid, 1) *
-                    td_smaller(oracle->weights.grid, 1) * td_smaller(oracle->gains.grid, 1);
-    bool slips = oracle->data.slips || oracle->weights.slips || oracle->addends.slips;
-    bool never_exact = oracle->contract.normalised_coordinates && !oracle->trying_normalised;
-    if (finest < oracle->arithmetic.least || slips || never_exact)
+    if (td_smaller(window.grid, 1) * oracle->sampling.finest < oracle->arithmetic.least)
         window.grid = 0;
     return window;
 }
@@ -104,42 +112,65 @@ static void seal(td_oracle *oracle, const run *r) {
         s->peaks[k] = sample->peak;
         s->exact_errors[k] = s->window.grid > 0 ? exact_error_of(oracle, r, sample) : 0;
     }
-    int64_t end = r->count;
-    oracle->sink.factors[end] = s->errors[end] = s->volumes[end] = 0;
-    s->peaks[end] = s->exact_errors[end] = 0;
     s->sealed = true;
 }
 
-/* The last weight of an odd count pairs with a zero. */
-static td_pair weights_at(const run *r, int64_t k) {
-    return k + 1 < r->count ? td_pair_at(r->weights + k) : (td_pair){r->weights[k], 0};
+/* The whole quads of add_quickly. */
+TD_SPECIALISED totals add_quads(const td_oracle *oracle, const double *weights, int64_t count) {
+    const td_sampling *s = &oracle->sampling;
+    td_quad value = {0}, error = {0}, volume = {0}, peak = {0}, exact_error = {0};
+    for (int64_t k = 0; k < count; k += TD_QUAD) {
+        td_quad weight = td_quad_at(weights + k), size = td_quad_abs(weight);
+        value += weight * td_quad_at(oracle->sink.factors + k);
+        error += size * td_quad_at(s->errors + k);
+        /* Twice max(|w|, 1). */
+        volume += (size + 1 + td_quad_abs(size - 1)) * td_quad_at(s->volumes + k);
+    }
+    for (int64_t k = 0; s->window.grid > 0 && k < count; k += TD_QUAD) {
+        td_quad size = td_quad_abs(td_quad_at(weights + k));
+        peak += size * td_quad_at(s->peaks + k);
+        exact_error += size * td_quad_at(s->exact_errors + k);
+    }
+    return (totals){.value = td_quad_sum(value),
+                    .error = td_quad_sum(error),
+                    .volume = td_quad_sum(volume) / 2,
+                    .peak = td_quad_sum(peak),
+                    .exact_error = td_quad_sum(exact_error)};
 }
 
 /* As add_carefully, for a sealed window with finite operands and weights that do not slip. */
-static totals add_quickly(const td_oracle *oracle, const run *r) {
+TD_SPECIALISED totals add_quickly(const td_oracle *oracle, const run *r) {
     const td_sampling *s = &oracle->sampling;
-    td_pair value = {0}, error = {0}, volume = {0}, peak = {0}, exact_error = {0};
-    for (int64_t k = 0; k < r->count; k += 2) {
-        td_pair weight = weights_at(r, k), size = td_pair_abs(weight);
-        value += weight * td_pair_at(oracle->sink.factors + k);
-        error += size * td_pair_at(s->errors + k);
-        /* Twice max(|w|, 1). */
-        volume += (size + 1 + td_pair_abs(size - 1)) * td_pair_at(s->volumes + k);
+    int64_t k = r->count & -TD_QUAD;
+    totals t = k > 0 ? add_quads(oracle, r->weights, k) : (totals){0};
+    for (; k < r->count; k++) {
+        double size = fabs(r->weights[k]);
+        t.value += r->weights[k] * oracle->sink.factors[k];
+        t.error += size * s->errors[k];
+        t.volume += td_larger(size, 1) * s->volumes[k];
+        t.peak += size * s->peaks[k];
+        t.exact_error += size * s->exact_errors[k];
     }
-    for (int64_t k = 0; s->window.grid > 0 && k < r->count; k += 2) {
-        td_pair size = td_pair_abs(weights_at(r, k));
-        peak += size * td_pair_at(s->peaks + k);
-        exact_error += size * td_pair_at(s->exact_errors + k);
-    }
-    return (totals){.value = td_pair_sum(value),
-                    .error = td_pair_sum(error),
-                    .volume = td_pair_sum(volume) / 2,
-                    .peak = td_pair_sum(peak),
-                    .exact_error = td_pair_sum(exact_error)};
+    return t;
 }
 
-static double bound_of(const td_oracle *oracle, const run *r, const td_window *window,
-                       const totals *t, double bias) {
+/* As add_carefully, for finite operands and no weights. */
+TD_SPECIALISED totals add_unweighted(const td_oracle *oracle, const run *r,
+                                     const td_window *window) {
+    double share = rounding_share(oracle, r->count);
+    totals t = {0};
+    for (const td_sample *sample = r->samples; sample < r->samples + r->count; sample++) {
+        t.value += sample->value;
+        t.error += error_of(r, sample, share);
+        t.volume += sample->volume;
+        t.peak += sample->peak;
+        t.exact_error += window->grid > 0 ? exact_error_of(oracle, r, sample) : 0;
+    }
+    return t;
+}
+
+TD_SPECIALISED double bound_of(const td_oracle *oracle, const run *r, const td_window *window,
+                               const totals *t, double bias) {
     const td_arithmetic *a = &oracle->arithmetic;
     double bound = t->error + rounding_share(oracle, r->count) * fabs(bias) +
                    16 * a->eta * t->volume + (oracle->addends.slips ? td_slip(a, bias) : 0);
@@ -155,7 +186,7 @@ static double bound_of(const td_oracle *oracle, const run *r, const td_window *w
     return td_smaller(t->exact_error + (oracle->trying_normalised ? grid / 2 : 0), bound);
 }
 
-static run run_of(const td_oracle *oracle, const td_element *element) {
+TD_SPECIALISED run run_of(const td_oracle *oracle, const td_element *element) {
     const td_sample *samples = oracle->sampling.samples;
     int64_t count = oracle->sink.count;
     if (!element->last_only)
@@ -166,15 +197,15 @@ static run run_of(const td_oracle *oracle, const td_element *element) {
     return (run){last, 1, NULL, true, last->gain != 1};
 }
 
-void td_emit_sampled_sum(td_sink *sink, const td_element *element) {
+TD_VECTORISED void td_emit_sampled_sum(td_sink *sink, const td_element *element) {
     td_oracle *oracle = td_oracle_of(sink);
     run r = run_of(oracle, element);
     if (r.weights && !oracle->sampling.sealed)
         seal(oracle, &r);
     td_window window = r.weights ? oracle->sampling.window : window_of(oracle, &r);
     totals t = {.value = NAN};
-    if (r.weights && !window.tainted && !oracle->weights.slips)
-        t = add_quickly(oracle, &r);
+    if (!window.tainted && !oracle->weights.slips)
+        t = r.weights ? add_quickly(oracle, &r) : add_unweighted(oracle, &r, &window);
     if (!isfinite(t.value))
         t = add_carefully(oracle, &r, &window);
 

@@ -2,20 +2,31 @@
 #ifndef TD_ORACLE_SAMPLING_H
 #define TD_ORACLE_SAMPLING_H
 
+#include <math.h>
+
 #include "core/reference.h"
 
-enum { TD_PATCH_PIXELS = 64 }; /* the most that are visited for one sample */
+enum {
+    TD_PATCH_PIXELS = 64, /* the most that are visited for one sample */
+    TD_STENCIL = 3        /* the pixels of one axis that a point on a pixel touches */
+};
 
 /* One axis of a point. */
 typedef struct {
     int64_t first, last; /* the pixels that it may touch, from -1 to the size */
     double delta;        /* how far a kernel's coordinate can be off */
     double grid;         /* of the coordinate, at most 1; 0 if it may be rounded */
+    /* For a short reach. Each pixel outside it or the image stands for the nearest one inside both,
+     * with no weight. */
+    int32_t pixels[TD_STENCIL];
+    double weights[TD_STENCIL];
+    double starts_outside, ends_outside; /* 1 or 0 */
 } td_reach;
 
 typedef enum {
-    TD_SPOT_CELL,    /* touches four pixels, all inside the image */
-    TD_SPOT_PATCH,   /* touches a few, or the border */
+    TD_SPOT_CELL,    /* touches two pixels on each axis */
+    TD_SPOT_STENCIL, /* up to three */
+    TD_SPOT_PATCH,   /* a few more */
     TD_SPOT_BLURRED, /* touches too many to visit */
     TD_SPOT_OUTSIDE,
     TD_SPOT_UNDEFINED
@@ -48,6 +59,8 @@ typedef struct {
 } td_window;
 
 typedef struct {
+    double finest; /* partial product of the tensors' grids; 0 if no sum counts as exact */
+    double store_u, store_eta; /* of the tensors' type; 0 if that is no narrower than a sum */
     td_spot *spots;
     td_sample *samples;
     /* The window again, as vectors, for its products with many rows of weights. */
@@ -55,6 +68,12 @@ typedef struct {
     td_window window;
     double *errors, *volumes, *peaks, *exact_errors;
 } td_sampling;
+
+/* A pixel's weight along one axis, when the point may lie `doubt` further from it. */
+static inline double td_pixel_weight(const td_coordinate *c, int64_t pixel, double doubt) {
+    double weight = 1 - fabs(c->at - (double)pixel) - doubt;
+    return (weight + fabs(weight)) / 2; /* or 0, without a branch */
+}
 
 /* td_sink's place, add_sample and emit. */
 void td_place_points(td_sink *sink, int64_t count, td_gain_kind kind);

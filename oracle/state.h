@@ -27,6 +27,7 @@ struct td_oracle {
     const td_format *storage;
     bool samples; /* the operator has a coordinate tensor */
     td_survey data, weights, addends, coordinates, gains;
+    bool slips;  /* some pixel, weight or addend does */
     double grid; /* of every product and addend, interpolation aside */
     double transform_error;
     double transform_length;
@@ -54,6 +55,9 @@ static inline void td_record(td_oracle *oracle, const td_element *element, doubl
 
 /* As td_oracle_expect for the problem held, where `tried` goes beyond what was `declared`. */
 void td_derive(td_oracle *oracle, const td_contract *tried, const td_contract *declared);
+
+/* Works out what all samples of the problem share, once its inputs are surveyed. */
+void td_prepare_sampling(td_oracle *oracle);
 
 /* td_sink.emit for windows of values and padding. */
 void td_emit_sum(td_sink *sink, const td_element *element);

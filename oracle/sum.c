@@ -1,6 +1,8 @@
 /* The bound of a plain sum of products: convolution and padding. */
-#include "oracle/pair.h"
+#include "oracle/quad.h"
 #include "oracle/state.h"
+
+enum { LONG_SUM = 2 * TD_QUAD };
 
 typedef struct {
     double value, size; /* of the finite terms: their sum, and S */
@@ -9,24 +11,29 @@ typedef struct {
     unsigned also;
 } sum;
 
-static sum add_products(const double *weights, const double *factors, int64_t count) {
-    td_pair values = {0}, sizes = {0};
+/* Two quads at a time, since one would wait for its own additions. */
+TD_SPECIALISED sum add_products(const double *weights, const double *factors, int64_t count) {
+    sum s = {0};
     int64_t k = 0;
-    for (; k + 4 <= count; k += 4) {
-        td_pair a = td_pair_at(weights + k) * td_pair_at(factors + k);
-        td_pair b = td_pair_at(weights + k + 2) * td_pair_at(factors + k + 2);
-        values += a + b;
-        sizes += td_pair_abs(a) + td_pair_abs(b);
+    if (count >= LONG_SUM) {
+        td_quad values[2] = {0}, sizes[2] = {0};
+        for (; k + LONG_SUM <= count; k += LONG_SUM) {
+            td_quad a = td_quad_at(weights + k) * td_quad_at(factors + k);
+            td_quad b = td_quad_at(weights + k + TD_QUAD) * td_quad_at(factors + k + TD_QUAD);
+            values[0] += a, sizes[0] += td_quad_abs(a);
+            values[1] += b, sizes[1] += td_quad_abs(b);
+        }
+        s.value = td_quad_sum(values[0] + values[1]);
+        s.size = td_quad_sum(sizes[0] + sizes[1]);
     }
-    double value = td_pair_sum(values), size = td_pair_sum(sizes);
     for (; k < count; k++) {
-        value += weights[k] * factors[k];
-        size += fabs(weights[k] * factors[k]);
+        s.value += weights[k] * factors[k];
+        s.size += fabs(weights[k] * factors[k]);
     }
-    return (sum){.value = value, .size = size};
+    return s;
 }
 
-static void add_addend(sum *s, const double *addend) {
+TD_SPECIALISED void add_addend(sum *s, const double *addend) {
     if (addend) {
         s->value += *addend;
         s->size += fabs(*addend);
@@ -34,7 +41,7 @@ static void add_addend(sum *s, const double *addend) {
 }
 
 /* Right only if no operand slips and the size comes out finite. */
-static sum add_quickly(const td_sink *sink, const td_element *element) {
+TD_SPECIALISED sum add_quickly(const td_sink *sink, const td_element *element) {
     sum s = {0};
     if (element->weights)
         s = add_products(element->weights, sink->factors, sink->count);
@@ -80,45 +87,49 @@ static sum add_carefully(const td_oracle *oracle, const td_element *element) {
     return s;
 }
 
-static double transform_error(const td_oracle *oracle, const sum *s) {
+static double transform_error(const td_oracle *oracle, sum s) {
     double error = oracle->transform_error;
     /* The addends join afterwards, or in the constant term of an inverse FFT. There they are scaled
      * by its length, and rounded once at each level. */
-    double carried = s->size + error;
+    double carried = s.size + error;
     error += (2 + log2(oracle->transform_length)) * oracle->arithmetic.u * carried;
-    if (s->nonfinite != 0 || carried * oracle->transform_length > oracle->arithmetic.max)
+    if (s.nonfinite != 0 || carried * oracle->transform_length > oracle->arithmetic.max)
         error = INFINITY;
     if (!oracle->trying_transform)
         return error;
-    if (s->size <= 0x1p24 * oracle->grid)
+    if (s.size <= 0x1p24 * oracle->grid)
         error = td_smaller(error, oracle->grid / 2);
     return isfinite(error) ? error : 0;
 }
 
-static double bound_of(const td_oracle *oracle, const sum *s, int64_t terms) {
+TD_SPECIALISED double bound_of(const td_oracle *oracle, sum s, int64_t terms) {
     const td_arithmetic *a = &oracle->arithmetic;
-    double size = s->size + s->slip;
+    double size = s.size + s.slip;
     /* Narrowing moves an operand only to a coarser grid, so a sum that was exact still is. */
     bool exact = size == 0 || (oracle->grid >= a->least && size * a->u <= oracle->grid);
-    double bound = s->slip + (exact ? 0 : (double)terms * (a->u * size + 2 * a->eta));
+    double bound = s.slip + (exact ? 0 : (double)terms * (a->u * size + 2 * a->eta));
     if (!(size + bound <= a->max))
         return INFINITY;
     return oracle->transform_error > 0 ? bound + transform_error(oracle, s) : bound;
 }
 
-void td_emit_sum(td_sink *sink, const td_element *element) {
-    td_oracle *oracle = td_oracle_of(sink);
-    sum s = add_quickly(sink, element);
-    if (oracle->storage->is_integer) {
-        td_record(oracle, element, td_round(TD_I32, s.value), 0, 0);
-        return;
-    }
-    if (!isfinite(s.size) || oracle->data.slips || oracle->weights.slips || oracle->addends.slips)
-        s = add_carefully(oracle, element);
+TD_SPECIALISED void record(td_oracle *oracle, const td_element *element, sum s) {
+    const td_sink *sink = &oracle->sink;
     int64_t terms = sink->count - sink->padding_count + !!element->bias + !!element->start;
-    double bound = bound_of(oracle, &s, terms);
+    double bound = bound_of(oracle, s, terms);
     if (s.nonfinite == 0)
         td_record(oracle, element, s.value, bound, s.also);
     else
         td_record(oracle, element, s.nonfinite, isfinite(bound) ? 0 : INFINITY, s.also);
+}
+
+TD_VECTORISED void td_emit_sum(td_sink *sink, const td_element *element) {
+    td_oracle *oracle = td_oracle_of(sink);
+    sum s = add_quickly(sink, element);
+    if (oracle->storage->is_integer)
+        td_record(oracle, element, td_round(TD_I32, s.value), 0, 0);
+    else if (isfinite(s.size) && !oracle->slips)
+        record(oracle, element, s);
+    else
+        record(oracle, element, add_carefully(oracle, element));
 }

@@ -3,7 +3,7 @@
 
 typedef struct {
     td_ref_axis depth, height, width;
-    int64_t in, out, groups;
+    int64_t groups, group_in, group_out;
     const double *x, *w, *bias, *y0;
     int y;
 } conv;
@@ -12,19 +12,26 @@ static bool is_inside(const td_ref_axis *axis, int64_t position) {
     return position >= 0 && position < axis->size;
 }
 
-/* Adds what the kernel covers of one input channel, in the order of its taps. */
-static void add_channel(const conv *c, const double *channel, const int64_t at[3], td_sink *sink) {
+/* What the kernel covers of one group's channels, by channel and then by tap, as in w. */
+static void gather(const conv *c, const double *x, const int64_t at[3], td_sink *sink) {
+    int64_t volume = c->depth.size * c->height.size * c->width.size, in = c->group_in, tap = 0;
+    int64_t taps = c->depth.kernel * c->height.kernel * c->width.kernel;
+    td_begin_window(sink, in * taps);
     for (int64_t i = 0; i < c->depth.kernel; i++) {
         int64_t d = td_ref_position(&c->depth, at[0], i);
         for (int64_t j = 0; j < c->height.kernel; j++) {
             int64_t h = td_ref_position(&c->height, at[1], j);
             bool has_row = is_inside(&c->depth, d) && is_inside(&c->height, h);
-            for (int64_t k = 0; k < c->width.kernel; k++) {
+            for (int64_t k = 0; k < c->width.kernel; k++, tap++) {
                 int64_t w = td_ref_position(&c->width, at[2], k);
-                if (has_row && is_inside(&c->width, w))
-                    td_add_value(sink, channel[(d * c->height.size + h) * c->width.size + w]);
-                else
-                    td_add_padding(sink);
+                if (has_row && is_inside(&c->width, w)) {
+                    const double *pixel = x + (d * c->height.size + h) * c->width.size + w;
+                    for (int64_t channel = 0; channel < in; channel++)
+                        td_set_value(sink, channel * taps + tap, pixel[channel * volume]);
+                } else {
+                    for (int64_t channel = 0; channel < in; channel++)
+                        td_set_padding(sink, channel * taps + tap);
+                }
             }
         }
     }
@@ -32,18 +39,16 @@ static void add_channel(const conv *c, const double *channel, const int64_t at[3
 
 /* Emits one group's output channels for one image. */
 static void convolve(const conv *c, int64_t n, int64_t group, td_sink *sink) {
-    int64_t in = c->in / c->groups, out = c->out / c->groups;
+    int64_t out = c->group_out;
     int64_t volume = c->depth.size * c->height.size * c->width.size;
     int64_t pixels = c->depth.out * c->height.out * c->width.out;
     int64_t at[3], pixel = 0;
     for (at[0] = 0; at[0] < c->depth.out; at[0]++)
         for (at[1] = 0; at[1] < c->height.out; at[1]++)
             for (at[2] = 0; at[2] < c->width.out; at[2]++, pixel++) {
-                td_begin_window(sink);
-                for (int64_t i = group * in; i < (group + 1) * in; i++)
-                    add_channel(c, c->x + (n * c->in + i) * volume, at, sink);
+                gather(c, c->x + (n * c->groups + group) * c->group_in * volume, at, sink);
                 for (int64_t o = group * out; o < (group + 1) * out; o++) {
-                    int64_t index = (n * c->out + o) * pixels + pixel;
+                    int64_t index = (n * c->groups * out + o) * pixels + pixel;
                     sink->emit(sink, &(td_element){.tensor = c->y,
                                                    .index = index,
                                                    .weights = c->w + o * sink->count,
@@ -56,12 +61,13 @@ static void convolve(const conv *c, int64_t n, int64_t group, td_sink *sink) {
 void td_ref_conv(const td_shape *shape, const td_operands *operands, const td_values *inputs,
                  td_sink *sink) {
     const td_ref_axis flat = {.size = 1, .kernel = 1, .stride = 1, .dilation = 1, .out = 1};
+    int64_t groups = td_shape_named(shape, "groups", 0);
     const conv c = {.depth = shape->axes == 3 ? td_ref_axis_of(shape, 0) : flat,
                     .height = td_ref_axis_of(shape, shape->axes - 2),
                     .width = td_ref_axis_of(shape, shape->axes - 1),
-                    .in = td_shape_named(shape, "in_channels", 0),
-                    .out = td_shape_named(shape, "out_channels", 0),
-                    .groups = td_shape_named(shape, "groups", 0),
+                    .groups = groups,
+                    .group_in = td_shape_named(shape, "in_channels", 0) / groups,
+                    .group_out = td_shape_named(shape, "out_channels", 0) / groups,
                     .x = td_ref_input(operands, inputs, "x"),
                     .w = td_ref_input(operands, inputs, "w"),
                     .bias = td_ref_input(operands, inputs, "bias"),
@@ -69,6 +75,6 @@ void td_ref_conv(const td_shape *shape, const td_operands *operands, const td_va
                     .y = td_ref_tensor(operands, "y")};
     int64_t batch = td_shape_named(shape, "batch", 0);
     for (int64_t n = 0; n < batch; n++)
-        for (int64_t group = 0; group < c.groups; group++)
+        for (int64_t group = 0; group < groups; group++)
             convolve(&c, n, group, sink);
 }

@@ -61,7 +61,7 @@ static void convolve(const deform *d, pixel p, td_sink *sink) {
     int64_t in = d->in / d->groups, out = d->out / d->groups;
     int64_t per_offset_group = d->in / d->offset_groups;
     for (int64_t group = 0; group < d->groups; group++) {
-        td_begin_window(sink);
+        td_begin_window(sink, 0);
         for (int64_t i = group * in; i < (group + 1) * in; i++) {
             if (i % per_offset_group == 0)
                 place_taps(d, p, i / per_offset_group, sink);

@@ -42,15 +42,14 @@ static void place_points(const attention *a, int64_t item, td_sink *sink) {
     sink->place(sink, count, a->gain_kind);
 }
 
-static void attend(const attention *a, int64_t n, int64_t item, td_sink *sink) {
+static void attend(const attention *a, int64_t n, int64_t head, int64_t item, td_sink *sink) {
     int64_t channels = a->heads * a->head_dim;
-    const double *head =
-        a->value + n * a->starts[a->levels] * channels + item % a->heads * a->head_dim;
+    const double *value = a->value + n * a->starts[a->levels] * channels + head * a->head_dim;
     place_points(a, item, sink);
     for (int64_t d = 0; d < a->head_dim; d++) {
-        td_begin_window(sink);
+        td_begin_window(sink, 0);
         for (int64_t level = 0; level < a->levels; level++) {
-            const td_plane plane = {head + a->starts[level] * channels + d,
+            const td_plane plane = {value + a->starts[level] * channels + d,
                                     a->widths[level] * channels, channels};
             for (int64_t k = level * a->points; k < (level + 1) * a->points; k++)
                 sink->add_sample(sink, k, &plane, td_ref_bilinear(&plane, &sink->points[k]));
@@ -77,8 +76,9 @@ void td_ref_ms_deform_attn(const td_shape *shape, const td_operands *operands,
         a.starts[level + 1] = a.starts[level] + a.heights[level] * a.widths[level];
     }
     int64_t batch = td_shape_named(shape, "batch", 0);
-    int64_t items = td_shape_named(shape, "queries", 0) * a.heads;
+    int64_t queries = td_shape_named(shape, "queries", 0);
     for (int64_t n = 0; n < batch; n++)
-        for (int64_t item = n * items; item < (n + 1) * items; item++)
-            attend(&a, n, item, sink);
+        for (int64_t head = 0; head < a.heads; head++)
+            for (int64_t query = 0; query < queries; query++)
+                attend(&a, n, head, (n * queries + query) * a.heads + head, sink);
 }

@@ -1,10 +1,7 @@
 /* From a recipe to a tensor's values. */
-#include <string.h>
-
+#include "core/bits.h"
 #include "core/fill/fill.h"
 #include "core/integer.h"
-
-enum { BATCH = 256 };
 
 /* An element's hash is td_hash(key, sum of index * weight): one mixing step, whatever the rank,
  * and no trace of the shape. The weights are the fractions of the roots of the first primes. */
@@ -19,7 +16,7 @@ typedef struct {
     int64_t index[TD_MAX_RANK], column, columns;
     uint64_t key, row_sum;
     uint64_t step; /* from column to column, in a row too long to list */
-    uint64_t listed[BATCH];
+    uint64_t listed[TD_FILL_BATCH];
 } cursor;
 
 static void start_cursor(cursor *at, const td_operand *operand, uint64_t key) {
@@ -28,7 +25,7 @@ static void start_cursor(cursor *at, const td_operand *operand, uint64_t key) {
     at->key = key;
     at->columns = 1;
     int axis = operand->rank - 1;
-    for (; axis >= 0 && at->columns * operand->dims[axis] <= BATCH; axis--) {
+    for (; axis >= 0 && at->columns * operand->dims[axis] <= TD_FILL_BATCH; axis--) {
         for (int64_t i = at->columns; i < at->columns * operand->dims[axis]; i++)
             at->listed[i] = at->listed[i - at->columns] + axis_weights[axis];
         at->columns *= operand->dims[axis];
@@ -51,17 +48,23 @@ static void next_row(cursor *at) {
     }
 }
 
-static void next_hashes(cursor *at, uint64_t *restrict hashes, int64_t count) {
-    while (count > 0) {
-        int64_t end = td_min(at->columns, at->column + count);
-        for (int64_t i = at->column; i < end; i++)
-            *hashes++ =
-                td_hash(at->key, at->row_sum + (at->step ? (uint64_t)i * at->step : at->listed[i]));
-        count -= end - at->column;
-        at->column = end;
-        if (end == at->columns)
+TD_VECTORISED static void next_hashes(cursor *at, uint64_t *restrict hashes, int64_t count) {
+    for (int64_t done = 0; done < count;) {
+        int64_t first = at->column, length = td_min(at->columns - first, count - done);
+        uint64_t row_sum = at->row_sum, step = at->step, sum = row_sum + (uint64_t)first * step;
+        if (step)
+            for (int64_t i = 0; i < length; i++, sum += step)
+                hashes[done + i] = sum;
+        else
+            for (int64_t i = 0; i < length; i++)
+                hashes[done + i] = row_sum + at->listed[first + i];
+        done += length;
+        at->column += length;
+        if (at->column == at->columns)
             next_row(at);
     }
+    for (int64_t i = 0; i < count; i++)
+        hashes[i] = td_hash(at->key, hashes[i]);
 }
 
 /* From the high half of a hash. */
@@ -69,18 +72,14 @@ static inline int64_t below(uint64_t hash, int64_t range) {
     return (int64_t)((hash >> 32) * (uint64_t)range >> 32);
 }
 
-static inline int64_t sign_of(uint64_t hash) {
-    return 1 - (int64_t)(hash & 2);
-}
-
 /* Three uniform numbers of 32 bits. They overlap, but not in their leading bits. */
 static inline double bell(uint64_t hash) {
-    int64_t sum = (int64_t)((hash >> 32) + (uint32_t)(hash >> 16) + (uint32_t)hash);
-    return (double)(sum - 3 * (INT64_C(1) << 31)) * 0x1p-31;
+    uint64_t sum = (hash >> 32) + (hash >> 16 & UINT32_MAX) + (hash & UINT32_MAX);
+    return (td_from_integer(sum) - 0x3p31) * 0x1p-31;
 }
 
-static void draw_numbers(const td_recipe *recipe, const uint64_t *hashes, double *restrict values,
-                         int64_t count) {
+TD_VECTORISED static void draw_numbers(const td_recipe *recipe, const uint64_t *hashes,
+                                       double *restrict values, int64_t count) {
     int64_t range = recipe->range;
     double scale = recipe->scale, shift = recipe->shift;
     if (recipe->draw == TD_DRAW_BELL) {
@@ -88,15 +87,17 @@ static void draw_numbers(const td_recipe *recipe, const uint64_t *hashes, double
             values[i] = shift + scale * bell(hashes[i]);
     } else if (recipe->draw == TD_DRAW_FRACTION) {
         for (int64_t i = 0; i < count; i++)
-            values[i] = shift + scale * (0.5 + (double)(int64_t)(hashes[i] >> 32) * 0x1p-33);
+            values[i] = shift + scale * (0.5 + td_from_integer(hashes[i] >> 32) * 0x1p-33);
     } else if (recipe->draw == TD_DRAW_UNIFORM) {
         for (int64_t i = 0; i < count; i++)
-            values[i] = shift + scale * (double)below(hashes[i], range);
+            values[i] = shift + scale * td_from_integer((uint64_t)below(hashes[i], range));
     } else {
-        int64_t step = recipe->draw == TD_DRAW_ODD ? 2 : 1;
-        for (int64_t i = 0; i < count; i++)
-            values[i] =
-                shift + scale * (double)(sign_of(hashes[i]) * (1 + step * below(hashes[i], range)));
+        double step = recipe->draw == TD_DRAW_ODD ? 2 : 1;
+        for (int64_t i = 0; i < count; i++) {
+            double size = 1 + step * td_from_integer((uint64_t)below(hashes[i], range));
+            uint64_t sign = hashes[i] >> 1 << 63;
+            values[i] = shift + scale * td_from_bits(sign | td_bits_of(size));
+        }
     }
 }
 
@@ -124,19 +125,29 @@ static void start_lottery(lottery *l, const td_recipe *recipe, td_dtype dtype) {
     l->threshold = UINT64_MAX / (uint64_t)td_max(1, recipe->rare_one_in);
 }
 
+static inline uint64_t ticket_of(uint64_t hash) {
+    return hash * 0xd1342543de82ef95U;
+}
+
 static inline double rare_value(const lottery *l, uint64_t ticket) {
     return l->values[below(ticket << 32, l->count)];
 }
 
 static void place_rare(lottery *restrict l, const uint64_t *hashes, double *values, int64_t count) {
+    /* Winners are listed first, since no branch predictor can guess them. */
+    uint64_t limit = l->threshold > l->lowest_ticket ? l->threshold : l->lowest_ticket;
+    int64_t listed[TD_FILL_BATCH], length = 0;
     for (int64_t i = 0; i < count; i++) {
-        uint64_t ticket = hashes[i] * 0xd1342543de82ef95U;
-        /* A table, since no branch predictor can guess this. */
-        double choices[] = {values[i], rare_value(l, ticket)};
-        values[i] = choices[ticket <= l->threshold];
+        listed[length] = i;
+        length += ticket_of(hashes[i]) <= limit;
+    }
+    for (const int64_t *i = listed; i < listed + length; i++) {
+        uint64_t ticket = ticket_of(hashes[*i]);
+        if (ticket <= l->threshold)
+            values[*i] = rare_value(l, ticket);
         if (ticket <= l->lowest_ticket) {
             l->lowest_ticket = ticket;
-            l->lowest = &values[i];
+            l->lowest = &values[*i];
         }
     }
 }
@@ -174,13 +185,12 @@ void td_follow_recipe(const td_fill_case *f, int tensor, const td_recipe *recipe
     lottery rare;
     start_lottery(&rare, recipe, operand->dtype);
     int64_t index[TD_MAX_RANK] = {0};
-    uint64_t hashes[BATCH] = {0};
-    for (int64_t done = 0; done < operand->count; done += BATCH) {
-        int64_t count = td_min(BATCH, operand->count - done);
+    uint64_t hashes[TD_FILL_BATCH];
+    for (int64_t done = 0; done < operand->count; done += TD_FILL_BATCH) {
+        int64_t count = td_min(TD_FILL_BATCH, operand->count - done);
         next_hashes(&at, hashes, count);
         if (operand->role == TD_TENSOR_COORDINATE)
-            for (int64_t i = 0; i < count; i++, td_next_index(operand, index))
-                values[done + i] = td_draw_coordinate(f, recipe, index, hashes[i]);
+            td_draw_coordinates(f, recipe, operand, index, hashes, values + done, count);
         else
             draw_numbers(recipe, hashes, values + done, count);
         if (needs_rounding(recipe))

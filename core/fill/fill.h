@@ -7,7 +7,7 @@
 #include "core/case.h"
 #include "core/dtype.h"
 
-enum { TD_MAX_RARE = 12 };
+enum { TD_MAX_RARE = 12, TD_FILL_BATCH = 256 };
 
 typedef enum {
     TD_DRAW_INTEGER,  /* 1 to range, either sign */
@@ -59,9 +59,9 @@ void td_plan_nonfinite(const td_fill_case *f, td_recipes recipes);
 /* Makes one tensor. */
 void td_follow_recipe(const td_fill_case *f, int tensor, const td_recipe *recipe, double *values);
 
-/* The coordinate element at `index`, not yet rounded. */
-double td_draw_coordinate(const td_fill_case *f, const td_recipe *recipe, const int64_t *index,
-                          uint64_t hash);
+/* Up to a batch of coordinates, not yet rounded, from `index` on; that moves past them. */
+void td_draw_coordinates(const td_fill_case *f, const td_recipe *recipe, const td_operand *operand,
+                         int64_t *index, const uint64_t *hashes, double *values, int64_t count);
 
 /* The largest power of two, up to 1, that divides every position drawn with this spacing. */
 double td_position_grid(const td_fill_case *f, double spacing);

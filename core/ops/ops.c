@@ -1,7 +1,5 @@
 #include "core/ops/ops.h"
 
-#include <string.h>
-
 static const td_op *const registry[TD_OPS] = {&td_conv2d, &td_conv3d, &td_deform_conv2d,
                                               &td_ms_deform_attn, &td_reflection_pad3d_grad};
 
@@ -29,7 +27,12 @@ const td_op *td_op_named(const char *name, td_error *error) {
 void td_operands_add(td_operands *operands, const char *name, td_tensor_role role, td_dtype dtype,
                      int rank, const int64_t *dims, const char *const *axis_names) {
     td_operand *operand = &operands->at[operands->count++];
-    *operand = (td_operand){
-        .name = name, .role = role, .dtype = dtype, .rank = rank, .axis_names = axis_names};
-    memcpy(operand->dims, dims, (size_t)rank * sizeof *dims);
+    operand->name = name;
+    operand->role = role;
+    operand->dtype = dtype;
+    operand->rank = rank;
+    operand->axis_names = axis_names;
+    for (int axis = 0; axis < TD_MAX_RANK; axis++) {
+        operand->dims[axis] = axis < rank ? dims[axis] : 0;
+    }
 }

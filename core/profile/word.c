@@ -37,15 +37,6 @@ static bool some_op_has(const char *name, unsigned ops) {
     return false;
 }
 
-bool td_profile_knows(const char *word) {
-    char name[TD_NAME_SIZE];
-    word += strspn(word, " \t");
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "= \t"), word);
-    for (char *letter = name; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-    return kind_of(name) != TD_WORD_QUANTITY || some_op_has(name, TD_EVERY_OP);
-}
-
 bool td_fail_unknown_name(td_error *error, const char *name, unsigned ops, bool reserved) {
     const char *names[TD_OPS * TD_MAX_QUANTITIES + 16];
     int count = 0;

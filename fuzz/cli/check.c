@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "core/case_file.h"
+#include "core/clock.h"
 #include "fuzz/cli/command.h"
 #include "fuzz/offline/device.h"
 #include "fuzz/offline/folder.h"

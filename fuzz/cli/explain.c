@@ -1,3 +1,4 @@
+#include "core/clock.h"
 #include "fuzz/cli/case_list.h"
 #include "fuzz/diagnose/diagnose.h"
 #include "fuzz/report/json.h"

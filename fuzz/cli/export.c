@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "fuzz/cli/case_list.h"
 #include "fuzz/generate/generate.h"
 #include "fuzz/offline/device.h"

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "core/case_file.h"
+#include "core/clock.h"
 #include "fuzz/cli/case_list.h"
 #include "fuzz/diagnose/diagnose.h"
 #include "fuzz/emit/emit.h"

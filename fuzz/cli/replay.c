@@ -1,4 +1,5 @@
 #include "fuzz/trial/replay.h"
+#include "core/clock.h"
 #include "fuzz/cli/case_list.h"
 #include "fuzz/diagnose/diagnose.h"
 #include "fuzz/report/json.h"
@@ -103,7 +104,7 @@ static bool replay_one(session *self, const td_case *c, td_error *error) {
     td_verdict verdict;
     self->began = td_now();
     self->kind = TD_KIND_NONE;
-    if (!td_runner_check_expect(self->runner, c, &of_reference.verdict, error) ||
+    if (!td_judge_expect(&self->runner->solution, c, &of_reference.verdict, error) ||
         !td_replay(self->runner, c, &verdict, error)) {
         return false;
     }

@@ -53,7 +53,7 @@ static bool gather_tensor(const workspace *work, int t, td_script_tensor *tensor
         int64_t count = tensor->placement.lead + tensor->placement.span;
         tensor->memory = calloc((size_t)count, sizeof *tensor->memory);
         if (tensor->memory) {
-            td_load(operand->dtype, tensor->memory, guarded->originals + guarded->original_at[t], 1,
+            td_load(operand->dtype, tensor->memory, guarded->originals + guarded->original_at[t],
                     count);
         }
     }

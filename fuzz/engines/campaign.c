@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/clock.h"
 #include "fuzz/diagnose/diagnose.h"
 #include "fuzz/minimise/minimise.h"
 

@@ -1,6 +1,7 @@
 /* A campaign's jobs, each on a thread with a runner of its own. */
 #include <stdlib.h>
 
+#include "core/clock.h"
 #include "fuzz/engines/campaign.h"
 
 typedef struct {

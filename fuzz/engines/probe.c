@@ -1,5 +1,6 @@
 #include "fuzz/engines/probe.h"
 
+#include "core/clock.h"
 #include "fuzz/generate/generate.h"
 
 /* For each line; the effort is in td_cost's units. */

@@ -1,6 +1,5 @@
 #include "fuzz/generate/generate.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,7 +61,7 @@ void td_draw_tuning(const td_space *space, td_random *random, td_case *c) {
         const char *list = strchr(hints->words[i], '=');
         if (list && td_chance(random, percent)) {
             char name[TD_HINT_SIZE];
-            snprintf(name, sizeof name, "%.*s", (int)(list - hints->words[i]), hints->words[i]);
+            td_copy_text(name, sizeof name, hints->words[i], (size_t)(list - hints->words[i]));
             draw_hint(&c->tuning, name, list + 1, random);
         }
     }

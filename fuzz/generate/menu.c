@@ -1,14 +1,19 @@
 #include "fuzz/generate/menu.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+void td_copy_text(char *to, size_t size, const char *from, size_t length) {
+    length = length < size ? length : size - 1;
+    memcpy(to, from, length);
+    to[length] = '\0';
+}
 
 int td_list_item(const char *list, int index, char *item, size_t size) {
     for (int count = 1;; count++) {
         size_t length = strcspn(list, ",");
         if (count - 1 == index) {
-            snprintf(item, size, "%.*s", (int)length, list);
+            td_copy_text(item, size, list, length);
         }
         if (list[length] == '\0') {
             return count;

@@ -36,7 +36,7 @@ static bool write_memory(const parcel *self, int host, td_error *error) {
         return td_fail_system(error, "cannot lay out %s", operand->name);
     }
     for (int64_t at = 0; at < size; at += bytes) {
-        td_store(operand->dtype, memory + at, 1, &placement->padding, 1);
+        td_store(operand->dtype, memory + at, &placement->padding, 1);
     }
     for (int t = 0; t < self->operands.count; t++) {
         if (self->operands.at[t].rank > 0 && self->placements[t].host == host) {

@@ -51,7 +51,7 @@ bool td_npy_write(const char *path, const td_operand *operand, const double *val
         return td_fail_system(error, "cannot hold %s", path);
     }
     size_t data_at = td_npy_header_print(&header, file);
-    td_store(operand->dtype, file + data_at, 1, values, operand->count);
+    td_store(operand->dtype, file + data_at, values, operand->count);
     bool ok = td_file_write(path, file, data_at + size, error);
     free(file);
     return ok;
@@ -96,7 +96,7 @@ static double load(const element_type *type, const char *from, bool swapped) {
     }
     double value = type->encoding == I64 ? (double)element.i64 : element.f64;
     if (type->encoding < F64) {
-        td_load((td_dtype)type->encoding, &value, element.bytes, 1, 1);
+        td_load((td_dtype)type->encoding, &value, element.bytes, 1);
     }
     return value;
 }

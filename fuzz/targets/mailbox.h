@@ -3,8 +3,6 @@
 #ifndef TD_FUZZ_TARGETS_MAILBOX_H
 #define TD_FUZZ_TARGETS_MAILBOX_H
 
-#include <time.h>
-
 #include "fuzz/targets/target.h"
 
 /* The descriptors that a worker inherits. The harness sends the number of a call down the request
@@ -38,7 +36,7 @@ typedef struct {
     int32_t mode_change; /* td_mode_change bits */
     int32_t path_bytes;
     double seconds;
-    double step_began;    /* by td_clock: when a benchmark's latest run or its release began */
+    double step_began;    /* by td_now: when a benchmark's latest run or its release began */
     uint64_t arena_start; /* in the worker */
     td_trap trap;
     char message[TD_MESSAGE_SIZE];
@@ -51,12 +49,5 @@ typedef struct {
     td_answer answer;
     char version[TD_TEXT_SIZE], profile[TD_TEXT_SIZE], tuning[TD_TEXT_SIZE], paths[TD_TEXT_SIZE];
 } td_mailbox;
-
-/* Seconds, the same in both processes. */
-static inline double td_clock(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 #endif

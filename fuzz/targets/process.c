@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "fuzz/targets/mailbox.h"
 
 enum { READ_END, WRITE_END };
@@ -206,7 +207,7 @@ static double seconds_starved(const td_process *process) {
 td_wait td_process_wait(td_process *process, double deadline) {
     double starved_before = 0;
     for (int round = 0;; round++) {
-        double left = deadline - td_clock();
+        double left = deadline - td_now();
         if (round == 1) {
             starved_before = seconds_starved(process);
         } else if (round > 1 && left <= 0) {
@@ -251,7 +252,7 @@ int td_process_kill(td_process *process) {
 void td_process_retire(td_process *process) {
     if (process->pid > 0) {
         close_end(&process->request[WRITE_END]);
-        td_process_wait(process, td_clock() + retire_seconds);
+        td_process_wait(process, td_now() + retire_seconds);
         td_process_kill(process);
     }
 }

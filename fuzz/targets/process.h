@@ -32,7 +32,7 @@ bool td_process_start(td_process *process, const td_worker_command *command, int
 
 bool td_process_request(td_process *process, td_error *error);
 
-/* Collects output until the reply, or the deadline by td_clock. */
+/* Collects output until the reply, or the deadline by td_now. */
 td_wait td_process_wait(td_process *process, double deadline);
 
 /* Collects the output that is waiting; false if there was none. */

@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "fuzz/targets/arena.h"
 #include "fuzz/targets/call.h"
 #include "fuzz/targets/float_mode.h"
@@ -56,14 +57,14 @@ static void mark_path(const td_call *call, const char *name) {
 /* One run, or a benchmark's worth. */
 static td_status run_timed(const worker *w, const td_call *call, double bench_seconds) {
     td_answer *answer = &w->arena.mailbox->answer;
-    double began = td_clock(), now = began, best = INFINITY;
+    double began = td_now(), now = began, best = INFINITY;
     int64_t runs = 0;
     td_status status;
     do {
         double before = now;
         answer->step_began = before;
         status = w->entry.run(call);
-        now = td_clock();
+        now = td_now();
         best = fmin(best, now - before);
         runs++;
     } while (status == TD_OK && bench_seconds > 0 &&

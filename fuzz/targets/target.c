@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <tilediff/plugin.h>
 
+#include "core/clock.h"
 #include "fuzz/targets/outcome.h"
 #include "fuzz/targets/process.h"
 
@@ -66,7 +67,7 @@ static bool start_worker(td_target *target, td_error *error) {
     if (!td_process_start(&target->process, &target->command, target->arena.file, error)) {
         return false;
     }
-    td_wait wait = td_process_wait(&target->process, td_clock() + target->load_timeout);
+    td_wait wait = td_process_wait(&target->process, td_now() + target->load_timeout);
     return (wait == TD_WAIT_REPLIED && mailbox->answer.status == TD_OK) ||
            fail_loading(target, wait, error);
 }
@@ -190,14 +191,14 @@ bool td_target_start(td_target *target, const td_request *request, td_error *err
     target->timeout = request->timeout;
     target->bench_seconds = request->bench_seconds;
     target->calls++;
-    target->began = td_clock();
+    target->began = td_now();
     return td_process_request(&target->process, error);
 }
 
 /* A benchmark's timeout starts again with each run, up to a limit that the worker cannot move. */
 static td_wait await_answer(td_target *target) {
     td_process *process = &target->process;
-    double now = td_clock();
+    double now = td_now();
     /* While the reference ran, nobody read the output: a full pipe may have held the target up. */
     if (now - target->began > target->timeout / 16 && td_process_drain(process)) {
         target->began = now;
@@ -210,7 +211,7 @@ static td_wait await_answer(td_target *target) {
             return wait;
         }
         deadline = fmin(target->arena.mailbox->answer.step_began + target->timeout, limit);
-        if (deadline <= td_clock()) {
+        if (deadline <= td_now()) {
             return wait;
         }
     }

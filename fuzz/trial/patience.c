@@ -1,7 +1,6 @@
 #include "fuzz/trial/patience.h"
 
 #include <math.h>
-#include <time.h>
 
 /* A cost is about a nanosecond; a naive or instrumented kernel may take 100 times that. */
 static double for_size(int64_t cost) {
@@ -30,10 +29,4 @@ void td_patience_learn(td_patience *patience, int64_t cost, bool first, double s
     } else {
         patience->slowest = fmax(patience->slowest, excess);
     }
-}
-
-double td_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }

@@ -21,7 +21,4 @@ double td_patience_for_warm_up(const td_patience *patience);
 
 void td_patience_learn(td_patience *patience, int64_t cost, bool first, double seconds);
 
-/* Monotonic seconds. */
-double td_now(void);
-
 #endif

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/integer.h"
 #include "fuzz/generate/slots.h"
@@ -21,13 +20,9 @@ typedef struct {
     int64_t cost;
     unsigned flags;
     double bench_seconds;
-    bool repeated; /* after a SIGKILL */
     td_solution *solution;
+    bool repeated; /* after a SIGKILL */
 } call;
-
-bool td_kind_is_of_values(td_kind kind) {
-    return kind == TD_KIND_WRONG_VALUE || kind == TD_KIND_PRECISION || kind == TD_KIND_NONFINITE;
-}
 
 bool td_runner_interrupted(const td_runner *runner) {
     return runner->options.interrupted && *runner->options.interrupted;
@@ -105,76 +100,12 @@ void td_runner_close(td_runner *runner) {
     free(runner);
 }
 
-static void clear(td_verdict *verdict) {
-    verdict->kind = TD_KIND_NONE;
-    verdict->declined = false;
-    verdict->call = 0;
-    verdict->excuse_at = 0;
-    verdict->guard = TD_GUARD_END;
-    verdict->comparison = (td_comparison){0};
-    verdict->message[0] = verdict->printed[0] = '\0';
-}
-
-/* Values that another arithmetic explains, or that only a chosen tolerance refuses. */
-static bool name_precision(td_runner *runner, const call *of, td_verdict *verdict,
-                           td_error *error) {
-    td_comparison derived = verdict->comparison;
-    verdict->excuse_at = strlen(verdict->message);
-    if (runner->options.tolerance.rule != TD_DERIVED) {
-        td_oracle_compare(of->solution->oracle, &(td_tolerance){0}, runner->outcome.outputs,
-                          &derived);
-    }
-    if (derived.kind == TD_KIND_NONE) {
-        verdict->kind = TD_KIND_PRECISION;
-        td_append(verdict->message, sizeof verdict->message,
-                  "; outside --tolerance, but within the derived bound");
-        return true;
-    }
-    bool found = false;
-    td_contract accepting;
-    if (!td_oracle_excuse(of->solution->oracle, of->contract, runner->outcome.outputs, &found,
-                          &accepting, error)) {
-        return false;
-    }
-    if (found) {
-        char words[128];
-        td_contract_words(&accepting, words, sizeof words);
-        verdict->kind = TD_KIND_PRECISION;
-        td_append(verdict->message, sizeof verdict->message, "; a profile with %s would accept it",
-                  words);
-    }
-    return true;
-}
-
-static bool judge(td_runner *runner, const call *of, td_verdict *verdict, td_error *error) {
-    const td_outcome *outcome = &runner->outcome;
-    verdict->kind = outcome->kind;
-    verdict->declined = outcome->declined;
-    memcpy(verdict->message, outcome->message, strlen(outcome->message) + 1);
-    if (outcome->kind == TD_KIND_NONE && !outcome->declined) {
-        td_oracle_compare(of->solution->oracle, &runner->options.tolerance, outcome->outputs,
-                          &verdict->comparison);
-        verdict->kind = verdict->comparison.kind;
-    }
-    if (verdict->kind == TD_KIND_NONE) {
-        if (of->repeated && !verdict->declined) {
-            snprintf(verdict->message, sizeof verdict->message,
-                     "a user, a scheduler or a lack of memory killed a worker (SIGKILL); its case "
-                     "passed in the next one");
-        }
-        return true;
-    }
-    size_t printed = outcome->printed ? strlen(outcome->printed) : 0;
-    size_t skipped = printed < sizeof verdict->printed ? 0 : printed - sizeof verdict->printed + 1;
-    snprintf(verdict->printed, sizeof verdict->printed, "%s",
-             printed ? outcome->printed + skipped : "");
-    if (outcome->kind != TD_KIND_NONE) {
-        return true;
-    }
-    td_comparison_words(&verdict->comparison, &of->solution->operands, verdict->message,
-                        sizeof verdict->message);
-    return (of->flags & TD_RUN_UNNAMED) || !td_kind_is_of_values(verdict->kind) ||
-           name_precision(runner, of, verdict, error);
+static bool judge(td_runner *runner, td_solution *solution, unsigned flags, td_verdict *verdict,
+                  td_error *error) {
+    const td_tolerance *tolerance = &runner->options.tolerance;
+    td_judge(&runner->outcome, solution, tolerance, verdict);
+    return (flags & TD_RUN_UNNAMED) ||
+           td_name_precision(&runner->outcome, solution, tolerance, verdict, error);
 }
 
 /* The reference runs while the target does, unless the target is being timed. */
@@ -239,15 +170,20 @@ static bool run_guarded(td_runner *runner, call *of, td_guard guard, td_verdict 
     if (!call_patiently(runner, of, guard, error)) {
         return false;
     }
-    if (runner->outcome.killed) {
-        of->repeated = true;
-        if (!call_patiently(runner, of, guard, error)) {
-            return false;
-        }
-    }
-    clear(verdict);
+    bool killed = runner->outcome.killed;
+    td_verdict_clear(verdict);
     verdict->guard = guard;
-    return judge(runner, of, verdict, error);
+    if ((killed && !call_patiently(runner, of, guard, error)) ||
+        !judge(runner, of->solution, of->flags, verdict, error)) {
+        return false;
+    }
+    of->repeated |= killed;
+    if (of->repeated && verdict->kind == TD_KIND_NONE && !verdict->declined) {
+        snprintf(verdict->message, sizeof verdict->message,
+                 "a user, a scheduler or a lack of memory killed a worker (SIGKILL); its case "
+                 "passed in the next one");
+    }
+    return true;
 }
 
 /* A stray read on the open side shows only as a wrong value: the other side names it better. */
@@ -272,7 +208,7 @@ static bool run_both_guards(td_runner *runner, call *of, td_verdict *verdict, td
 static const td_profile_line *admit(const td_runner *runner, const td_case *c,
                                     td_verdict *verdict) {
     const td_profile_line *line = td_profile_match(&runner->profile, c);
-    clear(verdict);
+    td_verdict_clear(verdict);
     if (!line) {
         verdict->declined = true;
         td_profile_explain(&runner->profile, c, verdict->message, sizeof verdict->message);
@@ -331,34 +267,8 @@ bool td_runner_judge(td_runner *runner, const td_case *c, td_verdict *verdict, t
         return true;
     }
     bool has_outputs = runner->outcome.kind == TD_KIND_NONE && !runner->outcome.declined;
-    return (!has_outputs || (td_solution_fill(&runner->solution, c, error) &&
-                             td_solution_solve(&runner->solution, &line->contract, error))) &&
-           judge(runner,
-                 &(call){.c = c, .contract = &line->contract, .solution = &runner->solution},
-                 verdict, error);
-}
-
-bool td_runner_check_expect(td_runner *runner, const td_case *c, td_verdict *verdict,
-                            td_error *error) {
-    bool any = false;
-    for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        any = any || c->expect[t];
-    }
-    clear(verdict);
-    if (!any) {
-        return true;
-    }
-    if (!td_solution_fill(&runner->solution, c, error) ||
-        !td_solution_solve(&runner->solution, &(td_contract){0}, error)) {
-        return false;
-    }
-    td_oracle_compare(runner->solution.oracle, &(td_tolerance){0}, c->expect, &verdict->comparison);
-    if (verdict->comparison.kind != TD_KIND_NONE) {
-        char words[TD_MESSAGE_SIZE];
-        td_comparison_words(&verdict->comparison, &runner->solution.operands, words, sizeof words);
-        verdict->kind = TD_KIND_REFERENCE;
-        td_append(verdict->message, sizeof verdict->message,
-                  "\"expect\" disagrees with the reference: %s", words);
-    }
-    return true;
+    td_solution *solution = &runner->solution;
+    return (!has_outputs || (td_solution_fill(solution, c, error) &&
+                             td_solution_solve(solution, &line->contract, error))) &&
+           judge(runner, solution, 0, verdict, error);
 }

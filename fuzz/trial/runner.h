@@ -1,4 +1,4 @@
-/* Runs a case on a target and judges it: fill, target, reference, oracle. */
+/* Calls a target on a case, with the patience and the guards that it needs, and has it judged. */
 #ifndef TD_FUZZ_TRIAL_RUNNER_H
 #define TD_FUZZ_TRIAL_RUNNER_H
 
@@ -8,7 +8,7 @@
 #include "fuzz/targets/target.h"
 #include "fuzz/trial/known.h"
 #include "fuzz/trial/patience.h"
-#include "fuzz/trial/solution.h"
+#include "fuzz/trial/verdict.h"
 
 typedef struct {
     td_target_options target;
@@ -37,17 +37,6 @@ typedef struct td_runner {
     td_outcome outcome;
 } td_runner;
 
-typedef struct {
-    td_kind kind;
-    bool declined;
-    int call;       /* the entry of `before` that failed, or before_count for the case itself */
-    td_guard guard; /* under which it failed */
-    td_comparison comparison;
-    char message[TD_MESSAGE_SIZE]; /* the failure, the reason for declining, or a warning */
-    size_t excuse_at;              /* where a `precision` message starts to say what accepts it */
-    char printed[TD_MESSAGE_SIZE]; /* by the target, during a failing call */
-} td_verdict;
-
 enum {
     TD_RUN_FRESH = 1,  /* in a new worker */
     TD_RUN_HASTY = 2,  /* with a short timeout, once a call has outlasted the full one */
@@ -68,10 +57,6 @@ bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdi
 /* Judges runner->outcome, which the caller has set, as that of a call of the case. */
 bool td_runner_judge(td_runner *runner, const td_case *c, td_verdict *verdict, td_error *error);
 
-/* Compares the case's `expect` with the reference: the kind is `reference` or none. */
-bool td_runner_check_expect(td_runner *runner, const td_case *c, td_verdict *verdict,
-                            td_error *error);
-
 /* Times the target on a case, then judges the output. Sets runner->outcome.seconds. */
 bool td_runner_bench(td_runner *runner, const td_case *c, double seconds, td_verdict *verdict,
                      td_error *error);
@@ -80,7 +65,5 @@ bool td_runner_interrupted(const td_runner *runner);
 
 /* About the effort of running a case that ends in this symptom, a lost worker included. */
 int64_t td_runner_effort_of(const td_runner *runner, const td_case *c, td_kind symptom);
-
-bool td_kind_is_of_values(td_kind kind);
 
 #endif

@@ -54,8 +54,8 @@ bool td_solution_solve(td_solution *solution, const td_contract *contract, td_er
     if (!holds_bounds(solution, contract)) {
         td_problem problem = {td_reference_for(solution->shape.op), &solution->shape,
                               solution->dtype, &solution->operands, &solution->inputs};
-        solution->contract = *contract;
         solution->solved = td_oracle_expect(solution->oracle, &problem, contract, error);
     }
+    solution->contract = *contract;
     return solution->solved;
 }

@@ -150,7 +150,7 @@ static double *draw_values(const td_operand *operand, uint64_t *random) {
     for (int64_t i = 0; i < operand->count; i++) {
         void *bits = malloc(sizeof *random);
         draw(random);
-        td_load(operand->dtype, &values[i], memcpy(bits, random, sizeof *random), 1, 1);
+        td_load(operand->dtype, &values[i], memcpy(bits, random, sizeof *random), 1);
         free(bits);
     }
     return values;

@@ -21,13 +21,13 @@ static double defined_size(int type, unsigned bits) {
 
 static uint16_t stored(td_dtype dtype, double value) {
     uint16_t bits;
-    td_store(dtype, &bits, 1, &value, 1);
+    td_store(dtype, &bits, &value, 1);
     return bits;
 }
 
 static double loaded(td_dtype dtype, uint16_t bits) {
     double value;
-    td_load(dtype, &value, &bits, 1, 1);
+    td_load(dtype, &value, &bits, 1);
     return value;
 }
 
@@ -106,7 +106,7 @@ static void poison_fills_its_range_and_is_recognised(void **state) {
             uint32_t memory[ROOM] = {0};
             double values[ROOM];
             td_store_poison(dtype, memory, count);
-            td_load(dtype, values, memory, 1, ROOM);
+            td_load(dtype, values, memory, ROOM);
             for (int i = 0; i < ROOM; i++) {
                 assert_int_equal(td_is_poison(dtype, values[i]), i < count);
             }

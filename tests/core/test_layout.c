@@ -108,7 +108,7 @@ static void check_tensor(const td_case *c, const td_operands *operands, int tens
         assert_in_range(offset, 0, placement.span - 1);
         last = td_max(last, offset);
         values[i] = (double)(1 + td_hash(1, (uint64_t)i) % 127);
-        td_store(t->dtype, want + (size_t)offset * bytes, 1, &values[i], 1);
+        td_store(t->dtype, want + (size_t)offset * bytes, &values[i], 1);
     }
     assert_true(c->layout == TD_NPU || placement.span == last + 1);
     assert_int_equal(placement.lead, c->views[tensor].offset);

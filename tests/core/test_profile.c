@@ -164,8 +164,6 @@ static void a_filter_leaves_open_what_it_leaves_out(void **state) {
     td_profile_free(&filter);
     assert_true(td_profile_parse_filter(&filter, "# none yet\n", &error));
     assert_int_equal(filter.count, 0);
-    assert_true(td_profile_knows("Stride.w=1") && td_profile_knows("math=f32"));
-    assert_false(td_profile_knows("schedule=1"));
 }
 
 static void assert_explained(const td_profile *profile, td_case c, const char *expected) {

@@ -30,7 +30,7 @@ static void assert_same(double got, double want) {
 
 static double element(td_dtype dtype, const void *from) {
     double value = 0;
-    td_load(dtype, &value, from, 1, 1);
+    td_load(dtype, &value, from, 1);
     return value;
 }
 

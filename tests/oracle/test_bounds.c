@@ -47,7 +47,7 @@ static double poison(td_dtype dtype) {
     uint32_t memory;
     double loaded;
     td_store_poison(dtype, &memory, 1);
-    td_load(dtype, &loaded, &memory, 1, 1);
+    td_load(dtype, &loaded, &memory, 1);
     return loaded;
 }
 

@@ -110,7 +110,7 @@ static void canaries_are_nans_but_no_poison(void **state) {
         for (int t = 0; t < TD_MAX_TENSORS; t++) {
             uint64_t canary = td_canary(dtype, t);
             double value;
-            td_load(dtype, &value, &canary, 1, 1);
+            td_load(dtype, &value, &canary, 1);
             assert_true(isnan(value) || td_format_of(dtype)->is_integer);
             assert_false(td_is_poison(dtype, value));
         }

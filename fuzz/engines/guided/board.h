@@ -41,7 +41,7 @@ typedef enum { TD_BEGUN, TD_PASSED, TD_FAILED_OR_DECLINED, TD_AVOIDED } td_recor
 typedef struct {
     atomic_int state; /* TD_BEGUN for good if the process died */
     int pid;
-    double deadline; /* by td_clock: the process ends itself then */
+    double deadline; /* by td_now: the process ends itself then */
     td_comparison comparison;
     uint64_t paths[TD_MAX_PATHS / 64]; /* a bit for each that the target lists */
     char warning[256];

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/clock.h"
+
 /* In td_cost's units. */
 enum { CASE_EFFORT = 100000, RESTART_EFFORT = 150000000, REPORT_SIZE = 16384 };
 
@@ -88,7 +90,7 @@ static bool take_death(td_reader *reader, const td_case *c, int64_t index, td_er
     const td_record *record = record_at(reader, 0);
     char report[REPORT_SIZE];
     td_child_take_report(&reader->child, record->pid, report, sizeof report);
-    bool overdue = !report[0] && td_clock() >= record->deadline;
+    bool overdue = !report[0] && td_now() >= record->deadline;
     td_scratch_drop_seed(reader->child.scratch, &record->form);
     td_job *job = reader->job;
     job->wasted += (int64_t)RESTART_EFFORT * (overdue ? 4 : 1);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "fuzz/engines/corpus.h"
 #include "fuzz/engines/guided/reader.h"
 

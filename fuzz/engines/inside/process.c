@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "fuzz/engines/inside/entry.h"
 #include "fuzz/targets/serve.h"
 
@@ -51,8 +52,8 @@ td_wait td_process_wait(td_process *process, double deadline) {
         return TD_WAIT_REPLIED;
     }
     if (inside->attended) {
-        double seconds = fmax(least_seconds, slowdown * (deadline - td_clock()));
-        inside->record->deadline = td_clock() + seconds;
+        double seconds = fmax(least_seconds, slowdown * (deadline - td_now()));
+        inside->record->deadline = td_now() + seconds;
         end_process_in(seconds);
     }
     td_watch_begin(&inside->watch, &inside->board->comparisons, &inside->runner->solution.shape);

@@ -74,8 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *rest = text;
     input in = {.text = strsep(&rest, "|")};
     while (rest && in.word_count < MOST_WORDS) {
-        in.words[in.word_count] = strsep(&rest, "|");
-        td_profile_knows(in.words[in.word_count++]);
+        in.words[in.word_count++] = strsep(&rest, "|");
     }
     make_probes(&in);
     td_error error = {0};

@@ -1,0 +1,53 @@
+/* A double as its bits, and what it takes to run long loops over doubles in vector registers. */
+#ifndef TD_CORE_BITS_H
+#define TD_CORE_BITS_H
+
+#include <stdint.h>
+#include <string.h>
+
+/* Compiles a function a second time, for AVX2, and lets the loader choose. Both give the same bits,
+ * since nothing is fused or reordered. The choice would run before ThreadSanitizer is ready. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) &&                            \
+    !defined(__SANITIZE_THREAD__)
+#define TD_VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define TD_VECTORISED
+#endif
+
+/* For a function that takes on its caller's instruction set and constant arguments. */
+#define TD_SPECIALISED static inline __attribute__((always_inline))
+
+#define TD_INFINITY_BITS UINT64_C(0x7ff0000000000000)
+
+static inline uint64_t td_bits_of(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline double td_from_bits(uint64_t bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* An integer below 2^52 as a double. Unlike a cast, this has a vector form everywhere. */
+static inline double td_from_integer(uint64_t integer) {
+    return td_from_bits(integer | td_bits_of(0x1p52)) - 0x1p52;
+}
+
+/* The largest power of two that is at most |value|, or 0. */
+static inline double td_binade(double value) {
+    return td_from_bits(td_bits_of(value) & TD_INFINITY_BITS);
+}
+
+/* Unlike fmax and fmin, one instruction each. A NaN gives `b`. */
+static inline double td_larger(double a, double b) {
+    return a > b ? a : b;
+}
+
+static inline double td_smaller(double a, double b) {
+    return a < b ? a : b;
+}
+
+#endif

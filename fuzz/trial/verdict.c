@@ -1,0 +1,100 @@
+#include "fuzz/trial/verdict.h"
+
+#include <stdio.h>
+#include <string.h>
+
+void td_verdict_clear(td_verdict *verdict) {
+    verdict->kind = TD_KIND_NONE;
+    verdict->declined = false;
+    verdict->call = 0;
+    verdict->excuse_at = 0;
+    verdict->guard = TD_GUARD_END;
+    verdict->comparison = (td_comparison){0};
+    verdict->message[0] = verdict->printed[0] = '\0';
+}
+
+bool td_kind_is_of_values(td_kind kind) {
+    return kind == TD_KIND_WRONG_VALUE || kind == TD_KIND_PRECISION || kind == TD_KIND_NONFINITE;
+}
+
+static void keep_printed(const td_outcome *outcome, td_verdict *verdict) {
+    size_t printed = outcome->printed ? strlen(outcome->printed) : 0;
+    size_t skipped = printed < sizeof verdict->printed ? 0 : printed - sizeof verdict->printed + 1;
+    snprintf(verdict->printed, sizeof verdict->printed, "%s",
+             printed ? outcome->printed + skipped : "");
+}
+
+void td_judge(const td_outcome *outcome, const td_solution *solution, const td_tolerance *tolerance,
+              td_verdict *verdict) {
+    verdict->kind = outcome->kind;
+    verdict->declined = outcome->declined;
+    memcpy(verdict->message, outcome->message, strlen(outcome->message) + 1);
+    if (outcome->kind == TD_KIND_NONE && !outcome->declined) {
+        td_oracle_compare(solution->oracle, tolerance, outcome->outputs, &verdict->comparison);
+        verdict->kind = verdict->comparison.kind;
+    }
+    if (verdict->comparison.kind != TD_KIND_NONE) {
+        td_comparison_words(&verdict->comparison, &solution->operands, verdict->message,
+                            sizeof verdict->message);
+    }
+    if (verdict->kind != TD_KIND_NONE) {
+        keep_printed(outcome, verdict);
+    }
+}
+
+bool td_name_precision(const td_outcome *outcome, td_solution *solution,
+                       const td_tolerance *tolerance, td_verdict *verdict, td_error *error) {
+    if (!td_kind_is_of_values(verdict->kind)) {
+        return true;
+    }
+    td_comparison derived = verdict->comparison;
+    verdict->excuse_at = strlen(verdict->message);
+    if (tolerance->rule != TD_DERIVED) {
+        td_oracle_compare(solution->oracle, &(td_tolerance){0}, outcome->outputs, &derived);
+    }
+    if (derived.kind == TD_KIND_NONE) {
+        verdict->kind = TD_KIND_PRECISION;
+        td_append(verdict->message, sizeof verdict->message,
+                  "; outside --tolerance, but within the derived bound");
+        return true;
+    }
+    bool found = false;
+    td_contract accepting;
+    if (!td_oracle_excuse(solution->oracle, &solution->contract, outcome->outputs, &found,
+                          &accepting, error)) {
+        return false;
+    }
+    if (found) {
+        char words[128];
+        td_contract_words(&accepting, words, sizeof words);
+        verdict->kind = TD_KIND_PRECISION;
+        td_append(verdict->message, sizeof verdict->message, "; a profile with %s would accept it",
+                  words);
+    }
+    return true;
+}
+
+bool td_judge_expect(td_solution *solution, const td_case *c, td_verdict *verdict,
+                     td_error *error) {
+    bool any = false;
+    for (int t = 0; t < TD_MAX_TENSORS; t++) {
+        any = any || c->expect[t];
+    }
+    td_verdict_clear(verdict);
+    if (!any) {
+        return true;
+    }
+    if (!td_solution_fill(solution, c, error) ||
+        !td_solution_solve(solution, &(td_contract){0}, error)) {
+        return false;
+    }
+    td_oracle_compare(solution->oracle, &(td_tolerance){0}, c->expect, &verdict->comparison);
+    if (verdict->comparison.kind != TD_KIND_NONE) {
+        char words[TD_MESSAGE_SIZE];
+        td_comparison_words(&verdict->comparison, &solution->operands, words, sizeof words);
+        verdict->kind = TD_KIND_REFERENCE;
+        td_append(verdict->message, sizeof verdict->message,
+                  "\"expect\" disagrees with the reference: %s", words);
+    }
+    return true;
+}
