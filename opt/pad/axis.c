@@ -2,7 +2,7 @@
 
 /* Output j takes padded position before + j; also before - j for 1 <= j <= before; and also
  * before + 2 (size - 1) - j for size - 1 - after <= j <= size - 2. */
-static opt_run whole_run(const opt_pad_axis *axis, int kind) {
+static inline opt_run whole_run(const opt_pad_axis *axis, int kind) {
     switch (kind) {
     case OPT_BEFORE:
         return (opt_run){.outputs = {1, axis->before}, .source = axis->before - 1, .step = -1};
@@ -15,7 +15,7 @@ static opt_run whole_run(const opt_pad_axis *axis, int kind) {
     }
 }
 
-static opt_run run_in_tile(const opt_pad_axis *axis, int kind, opt_range tile) {
+static inline opt_run run_in_tile(const opt_pad_axis *axis, int kind, opt_range tile) {
     opt_run run = whole_run(axis, kind);
     int64_t start = opt_max(run.outputs.start, tile.start);
     int64_t end = opt_min(opt_range_end(run.outputs), opt_range_end(tile));
@@ -45,25 +45,50 @@ static void add_piece(opt_pad_cut *cut, opt_range source, int64_t unit) {
 }
 
 void opt_pad_cut_tile(const opt_pad_axis *axis, int64_t index, opt_pad_cut *cut) {
-    *cut = (opt_pad_cut){.outputs = opt_tile_at(index * axis->tile, axis->tile, axis->size)};
+    cut->outputs = opt_tile_at(index * axis->tile, axis->tile, axis->size);
+    cut->piece_count = 0;
+    cut->staged = 0;
     if (axis->whole) {
         add_piece(cut, (opt_range){0, opt_pad_padded(axis)}, axis->unit);
     }
     for (int kind = 0; kind < OPT_RUNS; kind++) {
-        opt_run run = run_in_tile(axis, kind, cut->outputs);
-        if (run.outputs.count == 0) {
+        opt_run *run = &cut->runs[kind];
+        *run = run_in_tile(axis, kind, cut->outputs);
+        if (run->outputs.count == 0) {
             continue;
         }
-        run.readable = readable_range(&run, axis->lanes, opt_pad_padded(axis));
-        cut->in_dy[kind] = run;
         if (!axis->whole) {
-            add_piece(cut, positions_of(&run), axis->unit);
+            add_piece(cut, positions_of(run), axis->unit);
         }
         const opt_pad_piece *piece = &cut->pieces[cut->piece_count - 1];
-        run.source += piece->staged - piece->source.start;
-        run.readable = readable_range(&run, axis->lanes, cut->staged);
-        cut->in_ub[kind] = run;
+        run->source += axis->viewed ? 0 : piece->staged - piece->source.start;
+        run->readable =
+            readable_range(run, axis->lanes, axis->viewed ? opt_pad_padded(axis) : cut->staged);
     }
+}
+
+/* From `row` on, as far as the same runs fall on the rows. */
+static void take_band(const opt_pad_cut *cut, int64_t row, opt_band *band) {
+    int64_t end = cut->outputs.count;
+    band->terms = 0;
+    for (const opt_run *run = cut->runs; run < cut->runs + OPT_RUNS; run++) {
+        if (row < run->outputs.start) {
+            end = opt_min(end, run->outputs.start);
+        } else if (row < opt_range_end(run->outputs)) {
+            end = opt_min(end, opt_range_end(run->outputs));
+            band->source[band->terms] = run->source + (row - run->outputs.start) * run->step;
+            band->step[band->terms++] = run->step;
+        }
+    }
+    band->rows = (opt_range){row, end - row};
+}
+
+int opt_pad_bands(const opt_pad_cut *cut, opt_band bands[OPT_MAX_BANDS]) {
+    int count = 0;
+    for (int64_t row = 0; row < cut->outputs.count; row += bands[count++].rows.count) {
+        take_band(cut, row, &bands[count]);
+    }
+    return count;
 }
 
 int64_t opt_pad_most_staged(const opt_pad_axis *axis) {
@@ -78,9 +103,9 @@ int64_t opt_pad_most_staged(const opt_pad_axis *axis) {
 int opt_pad_terms(const opt_pad_axis *axis, int64_t output, int64_t positions[OPT_RUNS]) {
     int terms = 0;
     for (int kind = 0; kind < OPT_RUNS; kind++) {
-        opt_run run = run_in_tile(axis, kind, (opt_range){output, 1});
-        if (run.outputs.count) {
-            positions[terms++] = run.source;
+        const opt_run run = whole_run(axis, kind);
+        if (output >= run.outputs.start && output < opt_range_end(run.outputs)) {
+            positions[terms++] = run.source + (output - run.outputs.start) * run.step;
         }
     }
     return terms;

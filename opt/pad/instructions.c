@@ -26,26 +26,24 @@ static dy_box box_of(const opt_pad_tile *tile, tdp_ptr plane, opt_range rows, op
                      tile->columns.staged}};
 }
 
-/* Each piece of rows, crossed with each piece of columns, is a box. */
-static int box_count(const opt_pad_tile *tile) {
-    return tile->rows.piece_count * tile->columns.piece_count;
-}
-
-static dy_box nth_box(const opt_pad_tile *tile, tdp_ptr plane, int n, int64_t *staged) {
-    const opt_pad_piece *rows = &tile->rows.pieces[n / tile->columns.piece_count];
-    const opt_pad_piece *columns = &tile->columns.pieces[n % tile->columns.piece_count];
-    *staged = rows->staged * tile->columns.staged + columns->staged;
-    return box_of(tile, plane, rows->source, columns->source);
+/* Each piece of rows, crossed with each piece of columns, is a box. This is its place in UB. */
+static tdp_ptr staged_at(const opt_pad_tile *tile, tdp_ptr source, const opt_pad_piece *rows,
+                         const opt_pad_piece *columns) {
+    return tdp_offset(source,
+                      rows->staged * source_row_bytes(tile) + columns->staged * OPT_WORD_BYTES);
 }
 
 static void declare_load(const opt_pad_tile *tile, tdp_ptr source, tdp_ptr plane) {
-    for (int n = 0; n < box_count(tile); n++) {
-        int64_t staged = 0;
-        dy_box box = nth_box(tile, plane, n, &staged);
-        tdp_reads(tile->core, opt_move_region(box.start, &box.move));
-        tdp_aligned(tile->core, tdp_rows(tdp_offset(source, staged * OPT_WORD_BYTES),
-                                         (size_t)box.move.count * OPT_WORD_BYTES,
-                                         (size_t)box.move.rows, source_row_bytes(tile)));
+    for (int i = 0; i < tile->rows.piece_count; i++) {
+        for (int j = 0; j < tile->columns.piece_count; j++) {
+            const opt_pad_piece *rows = &tile->rows.pieces[i];
+            const opt_pad_piece *columns = &tile->columns.pieces[j];
+            dy_box box = box_of(tile, plane, rows->source, columns->source);
+            tdp_reads(tile->core, opt_move_region(box.start, &box.move));
+            tdp_aligned(tile->core, tdp_rows(staged_at(tile, source, rows, columns),
+                                             (size_t)box.move.count * OPT_WORD_BYTES,
+                                             (size_t)box.move.rows, source_row_bytes(tile)));
+        }
     }
     tdp_writes(tile->core, source_region(tile, source));
 }
@@ -61,10 +59,14 @@ void opt_pad_load(const opt_pad_tile *tile, tdp_ptr source, tdp_ptr plane, tdp_s
         return;
     }
     memset(source.data, 0, source_region(tile, source).bytes);
-    for (int n = 0; n < box_count(tile); n++) {
-        int64_t staged = 0;
-        dy_box box = nth_box(tile, plane, n, &staged);
-        tile->tuning->simd.widen((opt_word *)source.data + staged, box.start.data, &box.move);
+    for (int i = 0; i < tile->rows.piece_count; i++) {
+        for (int j = 0; j < tile->columns.piece_count; j++) {
+            const opt_pad_piece *rows = &tile->rows.pieces[i];
+            const opt_pad_piece *columns = &tile->columns.pieces[j];
+            dy_box box = box_of(tile, plane, rows->source, columns->source);
+            tile->tuning->simd.widen(staged_at(tile, source, rows, columns).data, box.start.data,
+                                     &box.move);
+        }
     }
 }
 
@@ -72,8 +74,9 @@ void opt_pad_load(const opt_pad_tile *tile, tdp_ptr source, tdp_ptr plane, tdp_s
 
 /* Rows are aligned, but on the host they abut, so that narrow ones copy out as one long row. */
 static int64_t values_pitch(const opt_pad_tile *tile) {
-    int64_t columns = tile->columns.outputs.count;
-    return tile->tuning->host ? columns : opt_round_up(columns, tile->plan->width.unit);
+    const int64_t columns = tile->columns.outputs.count;
+    const int64_t unit = tile->tuning->host ? 1 : tile->plan->width.unit; /* a power of two */
+    return (columns + unit - 1) & -unit;
 }
 
 /* The first `columns` of each row, for a declaration. It also checks their alignment. */
@@ -89,7 +92,7 @@ static tdp_region values_region(const opt_pad_tile *tile, opt_pad_values values,
 
 static opt_move move_of(const opt_pad_tile *tile, const opt_pad_place *place) {
     return (opt_move){place->type,       tile->rows.outputs.count, tile->columns.outputs.count,
-                      place->row_stride, place->column_stride,     values_pitch(tile)};
+                      place->row_stride, 1,     values_pitch(tile)};
 }
 
 static tdp_region place_region(const opt_pad_tile *tile, const opt_pad_place *place) {
@@ -101,8 +104,8 @@ static tdp_region place_region(const opt_pad_tile *tile, const opt_pad_place *pl
 
 static void declare_view_of_dy(const opt_pad_tile *tile, tdp_ptr plane) {
     for (int i = 0; i < OPT_RUNS * OPT_RUNS; i++) {
-        const opt_run *rows = &tile->rows.in_dy[i / OPT_RUNS];
-        const opt_run *columns = &tile->columns.in_dy[i % OPT_RUNS];
+        const opt_run *rows = &tile->rows.runs[i / OPT_RUNS];
+        const opt_run *columns = &tile->columns.runs[i % OPT_RUNS];
         if (rows->outputs.count && columns->outputs.count) {
             dy_box box = box_of(tile, plane, rows->readable, columns->readable);
             tdp_reads(tile->core, opt_move_region(box.start, &box.move));
@@ -117,45 +120,27 @@ static int64_t roomy_rows(const opt_pad_tile *tile, opt_pad_values folded) {
     if (folded.view && folded.view->row_stride != pitch) {
         return 0;
     }
-    return tile->rows.outputs.count - (tile->plan->width.lanes - 1) / pitch;
-}
-
-/* Sets the terms of the rows from `row` on, as far as the same runs fall on them. */
-static void take_rows(opt_fold *fold, const opt_run *runs, int64_t row, const char *source,
-                      int64_t row_bytes) {
-    int64_t end = runs[OPT_INTERIOR].outputs.count;
-    fold->terms = 0;
-    for (const opt_run *run = runs; run < runs + OPT_RUNS; run++) {
-        if (row < run->outputs.start) {
-            end = opt_min(end, run->outputs.start);
-        } else if (row < opt_range_end(run->outputs)) {
-            end = opt_min(end, opt_range_end(run->outputs));
-            int64_t position = run->source + (row - run->outputs.start) * run->step;
-            fold->source[fold->terms] = source + position * row_bytes;
-            fold->source_stride[fold->terms++] = run->step * row_bytes;
-        }
-    }
-    fold->rows = end - row;
+    const int64_t lanes = tile->plan->width.lanes;
+    return tile->rows.outputs.count - (pitch < lanes ? (lanes - 1) / pitch : 0);
 }
 
 static void perform_fold(const opt_pad_tile *tile, opt_pad_values folded, const char *source) {
     const opt_pad_plan *plan = tile->plan;
-    const opt_run *rows = plan->view_dy ? tile->rows.in_dy : tile->rows.in_ub;
-    int64_t row_bytes =
-        plan->view_dy ? plan->dy.row * opt_type_bytes(plan->type) : source_row_bytes(tile);
-    opt_pad_place target =
-        folded.view ? *folded.view : (opt_pad_place){folded.buffer, OPT_F32, values_pitch(tile), 1};
-    opt_fold fold = {.source_type = plan->view_dy ? plan->type : OPT_F32,
-                     .target_type = target.type,
-                     .columns = plan->view_dy ? tile->columns.in_dy : tile->columns.in_ub,
-                     .target_stride = target.row_stride * opt_type_bytes(target.type)};
-    int64_t roomy = roomy_rows(tile, folded);
-    for (int64_t row = 0; row < tile->rows.outputs.count; row += fold.rows) {
-        take_rows(&fold, rows, row, source, row_bytes);
-        fold.target = (char *)target.start.data + row * fold.target_stride;
-        fold.roomy_rows = roomy - row;
-        tile->tuning->simd.fold_rows(&fold);
-    }
+    const opt_pad_place target =
+        folded.view ? *folded.view : (opt_pad_place){folded.buffer, OPT_F32, values_pitch(tile)};
+    const opt_fold fold = {
+        .source_type = plan->view_dy ? plan->type : OPT_F32,
+        .target_type = target.type,
+        .bands = tile->bands,
+        .band_count = tile->band_count,
+        .columns = tile->columns.runs,
+        .source = source,
+        .target = target.start.data,
+        .source_stride =
+            plan->view_dy ? plan->dy.row * opt_type_bytes(plan->type) : source_row_bytes(tile),
+        .target_stride = target.row_stride * opt_type_bytes(target.type),
+        .roomy_rows = roomy_rows(tile, folded)};
+    tile->tuning->simd.fold_rows(&fold);
 }
 
 void opt_pad_fold(const opt_pad_tile *tile, opt_pad_values folded, tdp_ptr source, tdp_ptr plane,

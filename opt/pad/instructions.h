@@ -10,13 +10,15 @@ typedef struct {
     const opt_pad_plan *plan;
     const opt_tuning *tuning;
     opt_pad_cut rows, columns;
+    opt_band bands[OPT_MAX_BANDS]; /* of the rows */
+    int band_count;
 } opt_pad_tile;
 
-/* A tile's place in global memory. Strides count elements. */
+/* A tile's place in global memory, where its rows are dense. */
 typedef struct {
     tdp_ptr start;
     opt_type type;
-    int64_t row_stride, column_stride;
+    int64_t row_stride; /* in elements */
 } opt_pad_place;
 
 /* A tile of outputs in UB, in f32. With a view, the values are there instead. */

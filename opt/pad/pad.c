@@ -18,17 +18,22 @@ static void mark_tiles(const td_call *call, const char *prefix, const opt_pad_ax
     opt_mark(call, prefix, tiles > 2 ? "middle" : "no_middle");
 }
 
-static void mark_depth(const td_call *call, const opt_pad_plan *plan) {
-    const opt_pad_axis *depth = &plan->depth;
-    if (depth->before + depth->after == 0) {
-        td_mark_path(call, "depth_one_term");
-        return;
+/* Three where the reflections meet on an inner position. */
+static int most_terms(const opt_pad_axis *axis) {
+    if (axis->before + axis->after == 0) {
+        return 1;
     }
-    /* The reflections meet on an inner plane. */
-    bool meet =
-        opt_max(1, depth->size - 1 - depth->after) <= opt_min(depth->before, depth->size - 2);
-    opt_mark(call, "depth", meet ? "three_terms" : "two_terms");
-    opt_mark(call, "sums", plan->sums_in_dx ? "in_dx" : "in_workspace");
+    bool meet = opt_max(1, axis->size - 1 - axis->after) <= opt_min(axis->before, axis->size - 2);
+    return meet ? 3 : 2;
+}
+
+static void mark_terms(const td_call *call, const opt_pad_plan *plan) {
+    static const char *const counts[] = {"one_term", "two_terms", "three_terms", "more_terms"};
+    int terms = most_terms(&plan->across[0]) * most_terms(&plan->across[1]);
+    opt_mark(call, "depth", counts[opt_min(terms, 4) - 1]);
+    if (terms > 1) {
+        opt_mark(call, "sums", plan->sums_in_dx ? "in_dx" : "in_workspace");
+    }
 }
 
 static void mark_paths(const td_call *call, const opt_pad_plan *plan) {
@@ -40,7 +45,8 @@ static void mark_paths(const td_call *call, const opt_pad_plan *plan) {
         mark_tiles(call, "general_h", &plan->height);
         mark_tiles(call, "general_w", &plan->width);
     }
-    mark_depth(call, plan);
+    mark_terms(call, plan);
+    opt_mark(call, "channels", plan->channels_last ? "in_columns" : "across_planes");
     opt_mark(call, "dy", plan->view_dy ? "viewed" : "copied");
 }
 
@@ -67,7 +73,8 @@ const opt_operator opt_reflection_pad3d_grad = {
              "general_h_one_tile general_h_tail general_h_no_tail general_h_middle "
              "general_h_no_middle general_w_one_tile general_w_tail general_w_no_tail "
              "general_w_middle general_w_no_middle "
-             "depth_one_term depth_two_terms depth_three_terms sums_in_dx sums_in_workspace "
+             "depth_one_term depth_two_terms depth_three_terms depth_more_terms "
+             "sums_in_dx sums_in_workspace channels_in_columns channels_across_planes "
              "dy_viewed dy_copied",
     .plan_bytes = sizeof(opt_pad_plan),
     .prepare = prepare,

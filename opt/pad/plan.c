@@ -8,21 +8,39 @@ enum {
     NARROW_WIDTH = 128, /* the most padded columns of a plane that counts as narrow */
     SHORT_HEIGHT = 16,  /* likewise its rows, to count as short */
     TILE_WIDTH = 4096,
-    HOST_TILE = 16384 /* outputs; what depth terms are added to stays in the cache */
+    HOST_TILE = 16384 /* outputs; what further terms are added to stays in the cache */
 };
 
-static opt_pad_strides strides_of(const DLTensor *tensor) {
+enum { CHANNEL_AXIS = 1, FIRST_PADDED_AXIS = 2, LAST_AXIS = 4 };
+
+static opt_pad_strides strides_of(const DLTensor *tensor, const int *order) {
     const int64_t *strides = tensor->strides;
-    return (opt_pad_strides){strides[0], strides[1], strides[2], strides[3], strides[4]};
+    return (opt_pad_strides){
+        strides[0], {strides[order[0]], strides[order[1]]}, strides[order[2]], strides[order[3]]};
 }
 
-static opt_pad_axis read_axis(const td_call *call, int axis) {
-    return (opt_pad_axis){.size = td_param(call, "size", axis),
-                          .before = td_param(call, "pad_begin", axis),
-                          .after = td_param(call, "pad_end", axis),
-                          .tile = 1,
-                          .unit = 1,
-                          .lanes = 1};
+static opt_pad_axis read_axis(const td_call *call, const DLTensor *dx, int axis) {
+    opt_pad_axis read = {.size = dx->shape[axis], .tile = 1, .unit = 1, .lanes = 1};
+    if (axis != CHANNEL_AXIS) {
+        read.before = td_param(call, "pad_begin", axis - FIRST_PADDED_AXIS);
+        read.after = td_param(call, "pad_end", axis - FIRST_PADDED_AXIS);
+    }
+    return read;
+}
+
+static opt_pad_plan read_shape(const td_call *call) {
+    static const int orders[2][4] = {{CHANNEL_AXIS, 2, 3, 4}, {2, 3, 4, CHANNEL_AXIS}};
+    const DLTensor *dx = td_tensor(call, "dx");
+    const bool channels_last = dx->strides[LAST_AXIS] != 1;
+    const int *order = orders[channels_last];
+    return (opt_pad_plan){.type = opt_tensor_type(dx),
+                          .batch = dx->shape[0],
+                          .channels_last = channels_last,
+                          .across = {read_axis(call, dx, order[0]), read_axis(call, dx, order[1])},
+                          .height = read_axis(call, dx, order[2]),
+                          .width = read_axis(call, dx, order[3]),
+                          .dy = strides_of(td_tensor(call, "dy"), order),
+                          .dx = strides_of(dx, order)};
 }
 
 static void set_tile(opt_pad_axis *axis, int64_t tile) {
@@ -91,26 +109,19 @@ static void choose_tile(const td_call *call, opt_tuning *tuning, opt_pad_plan *p
 }
 
 void opt_pad_make_plan(const td_call *call, opt_tuning *tuning, opt_pad_plan *plan) {
-    const DLTensor *dx = td_tensor(call, "dx");
-    *plan = (opt_pad_plan){.type = opt_tensor_type(dx),
-                           .batch = dx->shape[0],
-                           .channels = dx->shape[1],
-                           .depth = read_axis(call, 0),
-                           .height = read_axis(call, 1),
-                           .width = read_axis(call, 2),
-                           .dy = strides_of(td_tensor(call, "dy")),
-                           .dx = strides_of(dx)};
+    *plan = read_shape(call);
     plan->width.lanes = tuning->simd.lanes;
     plan->width.unit = opt_max(TDP_BLOCK / OPT_WORD_BYTES, tuning->simd.lanes);
-    plan->sums_in_dx = plan->type == OPT_F32 && plan->dx.column == 1;
+    plan->sums_in_dx = plan->type == OPT_F32;
     plan->view_dy =
         tuning->host && plan->dy.column == 1 && opt_pad_padded(&plan->width) >= plan->width.lanes;
-    plan->view_dx = plan->dx.column == 1 && (plan->view_dy || (tuning->host && plan->sums_in_dx));
+    plan->view_dx = plan->view_dy || (tuning->host && plan->sums_in_dx);
+    plan->height.viewed = plan->width.viewed = plan->view_dy;
     choose_variant(call, tuning, plan);
     choose_tile(call, tuning, plan);
 }
 
 int64_t opt_pad_all_tiles(const opt_pad_plan *plan) {
-    return plan->batch * plan->channels * plan->depth.size * opt_pad_tiles(&plan->height) *
+    return plan->batch * plan->across[0].size * plan->across[1].size * opt_pad_tiles(&plan->height) *
            opt_pad_tiles(&plan->width);
 }

@@ -11,16 +11,22 @@ extern const char *const opt_pad_variants[];
 /* Each of the two queues has this many buffers. */
 enum { OPT_PAD_BUFFERS = 2 };
 
+/* The axes of a volume go in the order of dx's memory. The last two are the rows and columns of a
+ * plane, and the first two lie across the planes. The channels are an axis without pads, which
+ * comes first or last. */
+enum { OPT_PAD_ACROSS = 2, OPT_PAD_MAX_TERMS = OPT_RUNS * OPT_RUNS };
+
 /* In elements. */
 typedef struct {
-    int64_t volume, channel, plane, row, column;
+    int64_t volume, across[OPT_PAD_ACROSS], row, column;
 } opt_pad_strides;
 
 typedef struct {
     opt_type type;
-    int64_t batch, channels;
-    opt_pad_axis depth, height, width;
-    opt_pad_strides dy, dx;
+    int64_t batch;
+    bool channels_last;
+    opt_pad_axis across[OPT_PAD_ACROSS], height, width;
+    opt_pad_strides dy, dx; /* the rows of dx are dense */
     opt_pad_variant variant;
     int64_t source_bytes, folded_bytes; /* of one buffer in UB */
     bool sums_in_dx;                    /* else in a workspace, one f32 tile for each core */

@@ -1,4 +1,4 @@
-/* A tile of dx whose plane takes two depth terms, with its sums in the workspace:
+/* A tile of dx whose plane takes two terms, with its sums in the workspace:
  *
  *     MTE2   dy 0 ─┬ dy 1 ───┐                ┌ sums ─┐
  *     V            └ fold 0 ─┼ fold 1 ─┐      │       │
@@ -9,8 +9,12 @@
 
 #include "opt/pad/instructions.h"
 
+/* The digits of a tile's number. */
+enum { VOLUME, ACROSS, TILE_ROW = ACROSS + OPT_PAD_ACROSS, TILE_COLUMN, DIGITS };
+
 typedef struct {
     const opt_pad_job *job;
+    int64_t at[DIGITS];
     opt_pad_tile tile;
     tdp_queue sources, folded;
     tdp_ptr totals;
@@ -57,48 +61,82 @@ static void round_sums(pipeline *line, const opt_pad_place *sums, const opt_pad_
     opt_pad_copy_out(&line->tile, dx, totals, TDP_HERE);
 }
 
-static int64_t plane_offset(const opt_pad_plan *plan, const opt_pad_strides *strides, int64_t image,
-                            int64_t plane) {
-    return image / plan->channels * strides->volume + image % plan->channels * strides->channel +
-           plane * strides->plane;
+/* The planes of dy that fall on the plane in hand. Returns how many. */
+static int find_terms(const pipeline *line, tdp_ptr planes[OPT_PAD_MAX_TERMS]) {
+    const opt_pad_plan *plan = line->job->plan;
+    const opt_pad_strides *dy = &plan->dy;
+    int64_t outer[OPT_RUNS];
+    int64_t inner[OPT_RUNS];
+    const int outer_terms = opt_pad_terms(&plan->across[0], line->at[ACROSS], outer);
+    const int inner_terms = opt_pad_terms(&plan->across[1], line->at[ACROSS + 1], inner);
+    for (int i = 0; i < outer_terms; i++) {
+        for (int j = 0; j < inner_terms; j++) {
+            int64_t first =
+                line->at[VOLUME] * dy->volume + outer[i] * dy->across[0] + inner[j] * dy->across[1];
+            *planes++ = tdp_offset(line->job->dy, first * opt_type_bytes(plan->type));
+        }
+    }
+    return outer_terms * inner_terms;
 }
 
-/* `plane` counts the planes of dx through all volumes and channels. */
-static void run_tile(pipeline *line, int64_t plane) {
+static opt_pad_place place_in_dx(const pipeline *line) {
+    const opt_pad_plan *plan = line->job->plan;
+    const opt_pad_strides *dx = &plan->dx;
+    int64_t first = line->at[VOLUME] * dx->volume + line->at[ACROSS] * dx->across[0] +
+                    line->at[ACROSS + 1] * dx->across[1] + line->tile.rows.outputs.start * dx->row +
+                    line->tile.columns.outputs.start;
+    return (opt_pad_place){tdp_offset(line->job->dx, first * opt_type_bytes(plan->type)),
+                           plan->type, dx->row};
+}
+
+static void run_tile(pipeline *line) {
     const opt_pad_job *job = line->job;
     const opt_pad_plan *plan = job->plan;
     const opt_pad_tile *tile = &line->tile;
-    int64_t bytes = opt_type_bytes(plan->type);
-    int64_t image = plane / plan->depth.size;
-    int64_t depth = plane % plan->depth.size;
-
-    int64_t positions[OPT_RUNS];
-    tdp_ptr planes[OPT_RUNS] = {0};
-    int terms = opt_pad_terms(&plan->depth, depth, positions);
-    for (int i = 0; i < terms; i++) {
-        planes[i] = tdp_offset(job->dy, plane_offset(plan, &plan->dy, image, positions[i]) * bytes);
-    }
-    int64_t first = plane_offset(plan, &plan->dx, image, depth) +
-                    tile->rows.outputs.start * plan->dx.row +
-                    tile->columns.outputs.start * plan->dx.column;
-    opt_pad_place dx = {tdp_offset(job->dx, first * bytes), plan->type, plan->dx.row,
-                        plan->dx.column};
-
+    tdp_ptr planes[OPT_PAD_MAX_TERMS];
+    const int terms = find_terms(line, planes);
+    const opt_pad_place dx = place_in_dx(line);
     if (terms == 1) {
         send_term(line, planes[0], &dx, plan->view_dx);
     } else if (plan->sums_in_dx) {
         sum_terms(line, planes, terms, &dx);
     } else {
         opt_pad_place sums = {tdp_offset(job->sums, tile->core->index * plan->folded_bytes),
-                              OPT_F32, tile->columns.outputs.count, 1};
+                              OPT_F32, tile->columns.outputs.count};
         sum_terms(line, planes, terms, &sums);
         round_sums(line, &sums, &dx);
     }
 }
 
-static void move_to_tile(const opt_pad_axis *axis, int64_t index, opt_pad_cut *cut) {
-    if (cut->outputs.count == 0 || cut->outputs.start != index * axis->tile) {
-        opt_pad_cut_tile(axis, index, cut);
+static bool holds_tile(const opt_pad_cut *cut, const opt_pad_axis *axis, int64_t index) {
+    return cut->outputs.count > 0 && cut->outputs.start == index * axis->tile;
+}
+
+static void move_to_tile(opt_pad_tile *tile, int64_t row, int64_t column) {
+    const opt_pad_plan *plan = tile->plan;
+    if (!holds_tile(&tile->rows, &plan->height, row)) {
+        opt_pad_cut_tile(&plan->height, row, &tile->rows);
+        tile->band_count = opt_pad_bands(&tile->rows, tile->bands);
+    }
+    if (!holds_tile(&tile->columns, &plan->width, column)) {
+        opt_pad_cut_tile(&plan->width, column, &tile->columns);
+    }
+}
+
+static void run_tiles(pipeline *line, opt_range tiles) {
+    const opt_pad_plan *plan = line->job->plan;
+    const int64_t extent[DIGITS] = {plan->batch, plan->across[0].size, plan->across[1].size,
+                                    opt_pad_tiles(&plan->height), opt_pad_tiles(&plan->width)};
+    for (int digit = DIGITS - 1; digit >= 0; digit--) {
+        line->at[digit] = tiles.start % extent[digit];
+        tiles.start /= extent[digit];
+    }
+    for (int64_t i = 0; i < tiles.count && !tdp_failed(line->tile.core); i++) {
+        move_to_tile(&line->tile, line->at[TILE_ROW], line->at[TILE_COLUMN]);
+        run_tile(line);
+        for (int digit = DIGITS - 1; digit >= 0 && ++line->at[digit] == extent[digit]; digit--) {
+            line->at[digit] = 0;
+        }
     }
 }
 
@@ -112,14 +150,7 @@ void opt_pad_kernel(tdp_core *core, void *context) {
                                  OPT_PAD_BUFFERS, TDP_V, TDP_MTE3);
     line.totals = tdp_alloc(core, TDP_UB, "totals", (size_t)plan->folded_bytes);
 
-    int64_t across = opt_pad_tiles(&plan->width);
-    int64_t down = opt_pad_tiles(&plan->height);
-    opt_range share = opt_share(opt_pad_all_tiles(plan), core->count, core->index);
-    for (int64_t i = share.start; i < opt_range_end(share) && !tdp_failed(core); i++) {
-        move_to_tile(&plan->width, i % across, &line.tile.columns);
-        move_to_tile(&plan->height, i / across % down, &line.tile.rows);
-        run_tile(&line, i / across / down);
-    }
+    run_tiles(&line, opt_share(opt_pad_all_tiles(plan), core->count, core->index));
     tdp_queue_close(core, &line.sources);
     tdp_queue_close(core, &line.folded);
 }

@@ -15,17 +15,26 @@ typedef struct {
     opt_range readable; /* holds those positions and, for columns, at least one vector */
 } opt_run;
 
-/* Each target row is the sum of `terms` source rows, with its columns folded. Strides count bytes.
- */
+/* The rows on which the same runs fall. Each reflection starts and ends one band. */
+enum { OPT_MAX_BANDS = 5 };
+
+/* Output rows.start + i is the sum, over the terms, of row source + i * step. */
+typedef struct {
+    opt_range rows;
+    int64_t terms;
+    int64_t source[OPT_RUNS], step[OPT_RUNS];
+} opt_band;
+
+/* Folds the rows and columns of a plane. Strides count bytes. */
 typedef struct {
     opt_type source_type;
-    opt_type target_type; /* that of the source, or f32 */
-    int64_t rows, terms;
-    const char *source[OPT_RUNS];
-    int64_t source_stride[OPT_RUNS];
+    opt_type target_type;  /* that of the source, or f32 */
+    const opt_band *bands; /* from the top down */
+    int64_t band_count;
     const opt_run *columns; /* OPT_RUNS of them; the interior covers every output */
+    const char *source;
     char *target;
-    int64_t target_stride;
+    int64_t source_stride, target_stride;
     int64_t roomy_rows; /* the first rows, which may be overrun up to the length of one vector */
 } opt_fold;
 

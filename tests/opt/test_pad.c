@@ -4,12 +4,12 @@
 static const char *const dtypes[] = {"f32", "f16", "bf16"};
 static const char *const variants[] = {"narrow", "short", "general"};
 
-static void start_case(direct *d, const char *dtype, const char *params) {
+static void start_case(direct *d, const char *dtype, const char *layout, const char *params) {
     char json[1024] = "";
     td_append(json, sizeof json,
-              "{'format':1,'op':'reflection_pad3d_grad','dtype':'%s','layout':'contiguous',"
+              "{'format':1,'op':'reflection_pad3d_grad','dtype':'%s','layout':'%s',"
               "'params':{%s},'data':{'fill':'normal','seed':1}}",
-              dtype, params);
+              dtype, layout, params);
     trial_start(&d->t, json, (td_contract){0});
     td_tuning_set(&d->t.c.tuning, "executor", "checked");
 }
@@ -36,7 +36,7 @@ static void sweep_pads(direct *d, int axis, int length) {
         td_append(params, sizeof params,
                   "'channels':2,'size':[%d,%d,%d],'pad_begin':[%d,%d,%d],'pad_end':[%d,%d,%d]",
                   size[0], size[1], size[2], begin[0], begin[1], begin[2], end[0], end[1], end[2]);
-        start_case(d, dtypes[pads % 3], params);
+        start_case(d, dtypes[pads % 3], "contiguous", params);
         td_tuning_set(&d->t.c.tuning, "tile_h", "2");
         td_tuning_set(&d->t.c.tuning, "tile_w", "8");
         td_tuning_set(&d->t.c.tuning, "cores", "3");
@@ -64,6 +64,26 @@ static void every_pair_of_pads_passes_in_every_variant(void **state) {
     trial_free(&d.t);
 }
 
+/* The middle element takes all 27 terms, from nine planes. */
+static void channels_last_passes_below_and_above_a_vector(void **state) {
+    (void)state;
+    static const int channels[] = {2, 8, 19, 130};
+    direct d = {0};
+    for (int i = 0; i < 12; i++) {
+        char params[256] = "";
+        td_append(params, sizeof params,
+                  "'batch':2,'channels':%d,'size':[3,4,5],'pad_begin':[1,3,2],'pad_end':[2,2,4]",
+                  channels[i % 4]);
+        start_case(&d, dtypes[i % 3], "channels_last", params);
+        td_tuning_set(&d.t.c.tuning, "tile_h", "2");
+        td_tuning_set(&d.t.c.tuning, "cores", "7");
+        run_every_variant(&d);
+    }
+    assert_true(was_marked(&d, "depth_more_terms"));
+    assert_false(was_marked(&d, "channels_across_planes"));
+    trial_free(&d.t);
+}
+
 static void long_axes_pass_on_every_chip(void **state) {
     (void)state;
     static const char *const shapes[] = {
@@ -74,7 +94,7 @@ static void long_axes_pass_on_every_chip(void **state) {
     static const char *const chips[] = {"host", "tiny", "a2", "310p", "950"};
     direct d = {0};
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
-        start_case(&d, dtypes[i % 3], shapes[i]);
+        start_case(&d, dtypes[i % 3], "contiguous", shapes[i]);
         for (size_t chip = 0; chip < sizeof chips / sizeof *chips; chip++) {
             td_tuning_set(&d.t.c.tuning, "chip", chips[chip]);
             run_direct(&d);
@@ -86,7 +106,7 @@ static void long_axes_pass_on_every_chip(void **state) {
 static void a_variant_that_does_not_fit_gives_a_warning(void **state) {
     (void)state;
     direct d = {0};
-    start_case(&d, "f32", "'channels':1,'size':[1,2,900],'pad_end':[0,1,5]");
+    start_case(&d, "f32", "contiguous", "'channels':1,'size':[1,2,900],'pad_end':[0,1,5]");
     td_tuning_set(&d.t.c.tuning, "chip", "tiny");
     td_tuning_set(&d.t.c.tuning, "variant", "narrow");
     run_direct(&d);
@@ -99,6 +119,7 @@ static void a_variant_that_does_not_fit_gives_a_warning(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_pair_of_pads_passes_in_every_variant),
+        cmocka_unit_test(channels_last_passes_below_and_above_a_vector),
         cmocka_unit_test(long_axes_pass_on_every_chip),
         cmocka_unit_test(a_variant_that_does_not_fit_gives_a_warning),
     };

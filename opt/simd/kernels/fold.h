@@ -45,15 +45,40 @@ SPECIALISED void prefetch_ahead(const char *source) {
     __builtin_prefetch((const void *)ahead); // NOLINT(performance-no-int-to-ptr)
 }
 
-SPECIALISED vec sum_of_rows(opt_type type, int terms, const opt_fold *fold, int64_t row,
+/* A band, by its addresses. */
+typedef struct {
+    int64_t rows, roomy_rows;
+    const char *source[OPT_RUNS];
+    int64_t source_stride[OPT_RUNS];
+    char *target;
+    int64_t target_stride;
+} fold_band;
+
+SPECIALISED fold_band band_at(int terms, const opt_fold *fold, const opt_band *band) {
+    fold_band at = {.rows = band->rows.count,
+                    .roomy_rows = fold->roomy_rows - band->rows.start,
+                    .target = fold->target + band->rows.start * fold->target_stride,
+                    .target_stride = fold->target_stride};
+    UNROLLED
+    for (int term = 0; term < OPT_RUNS; term++) {
+        if (term == 0 || term < terms) {
+            at.source[term] = fold->source + band->source[term] * fold->source_stride;
+            at.source_stride[term] = band->step[term] * fold->source_stride;
+        }
+    }
+    return at;
+}
+
+SPECIALISED vec sum_of_rows(opt_type type, int terms, const fold_band *band, int64_t row,
                             int64_t position) {
     int64_t offset = position * opt_type_bytes(type);
-    vec sum = widen_vector(type, fold->source[0] + row * fold->source_stride[0] + offset);
+    vec sum = widen_vector(type, band->source[0] + row * band->source_stride[0] + offset);
     UNROLLED
     for (int term = 1; term < OPT_RUNS; term++) {
         if (term < terms) {
-            sum +=
-                widen_vector(type, fold->source[term] + row * fold->source_stride[term] + offset);
+            const char *from = band->source[term] + row * band->source_stride[term] + offset;
+            prefetch_ahead(from);
+            sum += widen_vector(type, from);
         }
     }
     return sum;
@@ -63,42 +88,45 @@ static inline vec through_window(vec loaded, const fold_window *window) {
     return keep(window->mask, permute_lanes(loaded, window->index));
 }
 
-SPECIALISED vec edge_of_row(opt_type type, int terms, const opt_fold *fold, int64_t row,
+SPECIALISED vec edge_of_row(opt_type type, int terms, const fold_band *band, int64_t row,
                             const fold_edge_windows *edge) {
-    vec interior = sum_of_rows(type, terms, fold, row, edge->interior.offset);
-    vec before = sum_of_rows(type, terms, fold, row, edge->before.offset);
-    vec after = sum_of_rows(type, terms, fold, row, edge->after.offset);
+    vec interior = sum_of_rows(type, terms, band, row, edge->interior.offset);
+    vec before = sum_of_rows(type, terms, band, row, edge->before.offset);
+    vec after = sum_of_rows(type, terms, band, row, edge->after.offset);
     return permute_lanes(interior, edge->interior.index) + through_window(before, &edge->before) +
            through_window(after, &edge->after);
 }
 
-SPECIALISED void fold_edge(opt_type from, opt_type to, int terms, opt_fold fold, int64_t column) {
-    const int64_t width = fold.columns[OPT_INTERIOR].outputs.count;
-    const int64_t roomy_rows = width < LANES ? opt_min(fold.roomy_rows, fold.rows) : fold.rows;
-    const fold_edge_windows edge = windows_at(fold.columns, column);
-    char *target = fold.target + column * opt_type_bytes(to);
+SPECIALISED void fold_edge(opt_type from, opt_type to, int terms, const opt_fold *fold,
+                           const opt_band *rows, const fold_edge_windows *edge, int64_t column) {
+    const fold_band band = band_at(terms, fold, rows);
+    const int64_t width = fold->columns[OPT_INTERIOR].outputs.count;
+    const int64_t roomy_rows = width < LANES ? opt_min(band.roomy_rows, band.rows) : band.rows;
+    char *target = band.target + column * opt_type_bytes(to);
     int64_t row = 0;
     for (; row < roomy_rows; row++) {
-        prefetch_ahead(fold.source[0] + row * fold.source_stride[0]);
-        narrow_vector(to, target + row * fold.target_stride,
-                      edge_of_row(from, terms, &fold, row, &edge));
+        prefetch_ahead(band.source[0] + row * band.source_stride[0]);
+        narrow_vector(to, target + row * band.target_stride,
+                      edge_of_row(from, terms, &band, row, edge));
     }
-    for (; row < fold.rows; row++) {
+    for (; row < band.rows; row++) {
         vec spare;
-        narrow_vector(to, &spare, edge_of_row(from, terms, &fold, row, &edge));
-        memcpy(target + row * fold.target_stride, &spare, (size_t)(width * opt_type_bytes(to)));
+        narrow_vector(to, &spare, edge_of_row(from, terms, &band, row, edge));
+        memcpy(target + row * band.target_stride, &spare, (size_t)(width * opt_type_bytes(to)));
     }
 }
 
-SPECIALISED void fold_body(opt_type from, opt_type to, int terms, opt_fold fold, opt_range body) {
-    const int64_t source = fold.columns[OPT_INTERIOR].source;
-    for (int64_t row = 0; row < fold.rows; row++) {
-        char *target = fold.target + row * fold.target_stride;
+SPECIALISED void fold_body(opt_type from, opt_type to, int terms, const opt_fold *fold,
+                           const opt_band *rows, opt_range body) {
+    const fold_band band = band_at(terms, fold, rows);
+    const int64_t source = fold->columns[OPT_INTERIOR].source;
+    for (int64_t row = 0; row < band.rows; row++) {
+        char *target = band.target + row * band.target_stride;
         for (int64_t column = body.start; column < opt_range_end(body); column += LANES) {
-            prefetch_ahead(fold.source[0] + row * fold.source_stride[0] +
+            prefetch_ahead(band.source[0] + row * band.source_stride[0] +
                            column * opt_type_bytes(from));
             narrow_vector(to, target + column * opt_type_bytes(to),
-                          sum_of_rows(from, terms, &fold, row, source + column));
+                          sum_of_rows(from, terms, &band, row, source + column));
         }
     }
 }
@@ -113,25 +141,29 @@ static opt_range body_columns(const opt_run *columns) {
     return start < end ? (opt_range){start, end - start} : (opt_range){0, 0};
 }
 
-SPECIALISED void fold_terms(opt_type from, opt_type to, int terms, const opt_fold *fold) {
+/* Most rows take one term, and have loops of their own. */
+SPECIALISED void fold_types(opt_type from, opt_type to, const opt_fold *fold) {
     const int64_t width = fold->columns[OPT_INTERIOR].outputs.count;
     const opt_range body = body_columns(fold->columns);
-    if (body.count) {
-        fold_body(from, to, terms, *fold, body);
+    const opt_band *end = fold->bands + fold->band_count;
+    for (const opt_band *band = fold->bands; body.count && band != end; band++) {
+        if (band->terms == 1) {
+            fold_body(from, to, 1, fold, band, body);
+        } else {
+            fold_body(from, to, (int)band->terms, fold, band, body);
+        }
     }
     for (int64_t i = 0; i < width - body.count; i += LANES) {
-        int64_t column = i < body.start ? i : i + body.count;
         /* The last vector steps back to end with the row, and repeats some results. */
-        fold_edge(from, to, terms, *fold, opt_min(column, opt_max(width - LANES, 0)));
-    }
-}
-
-/* Most rows take one term. */
-SPECIALISED void fold_types(opt_type from, opt_type to, const opt_fold *fold) {
-    if (fold->terms == 1) {
-        fold_terms(from, to, 1, fold);
-    } else {
-        fold_terms(from, to, (int)fold->terms, fold);
+        int64_t column = opt_min(i < body.start ? i : i + body.count, opt_max(width - LANES, 0));
+        const fold_edge_windows edge = windows_at(fold->columns, column);
+        for (const opt_band *band = fold->bands; band != end; band++) {
+            if (band->terms == 1) {
+                fold_edge(from, to, 1, fold, band, &edge, column);
+            } else {
+                fold_edge(from, to, (int)band->terms, fold, band, &edge, column);
+            }
+        }
     }
 }
 
