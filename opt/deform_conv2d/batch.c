@@ -49,47 +49,79 @@ static bool reads_x_in_place(const opt_deform_core *c) {
     return c->engine.views && c->job->x.channel_stride == 1;
 }
 
+/* The first channel that the batch takes from an offset group, in pixel 0 of the image. */
+static const char *group_origin(const opt_deform_core *c, const opt_deform_batch *batch,
+                                int64_t group) {
+    const opt_image *x = &c->job->x;
+    int64_t first = c->image * x->stride[0] + first_channel(c, batch, group) * x->channel_stride;
+    return (const char *)x->origin.data + first * opt_type_bytes(x->type);
+}
+
+/* The corners of some points, one after another. */
+enum { TABLE_CORNERS = 64 * OPT_CELL_CORNERS };
+
+typedef struct {
+    const char *corners[TABLE_CORNERS];
+    opt_move move; /* a row for each */
+} corner_table;
+
 /* The small-channel path takes a cell that is wholly inside as one block, two pixels to a line. */
-static void walk_cell(const opt_deform_core *c, const opt_walk *walk, const opt_word *cell,
-                      opt_word *corners) {
-    const int64_t plane = c->plan->plane;
-    const int64_t down = c->job->x.stride[OPT_DEFORM_HEIGHT];
-    const int64_t right = c->job->x.stride[OPT_DEFORM_WIDTH];
-    const int64_t channels = walk->channels.count;
-    const uint32_t inside = cell[OPT_CELL_INSIDE * plane];
-    const int64_t first = c->image * c->job->x.stride[0] +
-                          (int32_t)cell[OPT_CELL_ROW * plane] * down +
-                          (int32_t)cell[OPT_CELL_COLUMN * plane] * right;
-    if (c->plan->small && inside == OPT_CELL_ALL_INSIDE) {
-        opt_walk_line(walk, corners, first, right, 2);
-        opt_walk_line(walk, corners + 2 * channels, first + down, right, 2);
-        return;
-    }
-    for (int corner = 0; corner < OPT_CELL_CORNERS; corner++) {
-        opt_word *to = corners + corner * channels;
-        if (inside >> corner & 1) {
-            opt_walk_line(walk, to, first + corner / 2 * down + corner % 2 * right, right, 1);
-        } else if (walk->action == OPT_WIDEN) {
-            memset(to, 0, opt_word_bytes(channels));
+static void declare_corners(const opt_deform_core *c, const corner_table *table) {
+    opt_move move = table->move;
+    move.rows = 2;
+    tdp_region line = opt_move_region(c->job->x.origin, &move);
+    move.rows = 1;
+    tdp_region pixel = opt_move_region(c->job->x.origin, &move);
+    for (int64_t first = 0; first < table->move.rows; first += OPT_CELL_CORNERS) {
+        const char *const *cell = table->corners + first;
+        const bool block =
+            c->plan->small && !opt_is_zero_corner(cell[0]) && !opt_is_zero_corner(cell[3]);
+        tdp_region *region = block ? &line : &pixel;
+        for (int corner = 0; corner < OPT_CELL_CORNERS; corner += 1 + block) {
+            if (!opt_is_zero_corner(cell[corner])) {
+                region->start.data = (void *)cell[corner];
+                tdp_reads(c->engine.core, *region);
+            }
         }
     }
 }
 
+/* Acts on the table and empties it. Returns where the next corners go. */
+static opt_word *take_corners(const opt_deform_core *c, opt_action action, corner_table *table,
+                              opt_word *to) {
+    if (action == OPT_WIDEN) {
+        c->engine.simd->widen_corners(to, table->corners, &table->move);
+    } else {
+        declare_corners(c, table);
+    }
+    to += table->move.rows * table->move.count;
+    table->move.rows = 0;
+    return to;
+}
+
 static void walk_cells(const opt_deform_core *c, opt_action action, const opt_deform_batch *batch,
-                       opt_word *corners) {
+                       opt_word *to) {
+    const opt_image *x = &c->job->x;
+    const int64_t down = x->stride[OPT_DEFORM_HEIGHT] * opt_type_bytes(x->type);
+    const int64_t right = x->stride[OPT_DEFORM_WIDTH] * opt_type_bytes(x->type);
     const int64_t channels = batch->channels.count;
-    opt_walk walk = {action, c->engine.core, c->engine.simd, &c->job->x, {0, channels}, channels};
+    corner_table table;
+    table.move =
+        (opt_move){x->type, 0, channels, x->stride[OPT_DEFORM_WIDTH], x->channel_stride, channels};
     for (int64_t column = 0; column < batch->count[OPT_DEFORM_COLUMN]; column++) {
         const opt_word *cell =
             (const opt_word *)batch->cells.data + column * c->plan->points.full.range.count;
         for (int64_t group = 0; group < batch->count[OPT_DEFORM_GROUP]; group++) {
-            walk.channels.start = first_channel(c, batch, group);
-            for (int64_t tap = 0; tap < taps_of(batch); tap++) {
-                walk_cell(c, &walk, cell++, corners);
-                corners += OPT_CELL_CORNERS * channels;
+            const char *origin = group_origin(c, batch, group);
+            for (int64_t taps = taps_of(batch); taps > 0; taps--) {
+                to = table.move.rows == TABLE_CORNERS ? take_corners(c, action, &table, to) : to;
+                opt_cell_corners(cell++, c->plan->plane, origin, down, right,
+                                 table.corners + table.move.rows);
+                table.move.rows += OPT_CELL_CORNERS;
             }
         }
     }
+    take_corners(c, action, &table, to);
 }
 
 void opt_deform_gather_at(const opt_deform_core *c, tdp_ptr corners, const opt_deform_batch *batch,
@@ -111,11 +143,11 @@ void opt_deform_gather_at(const opt_deform_core *c, tdp_ptr corners, const opt_d
 
 static sample_layout in_workspace(const opt_deform_core *c, const opt_deform_batch *batch) {
     const opt_deform_plan *plan = c->plan;
-    const int64_t column = opt_deform_column_words(plan);
+    const int64_t column = opt_deform_pixel_words(plan);
     const int64_t tap = batch->start[OPT_DEFORM_HEIGHT] * plan->conv.kernel[OPT_DEFORM_WIDTH] +
                         batch->start[OPT_DEFORM_WIDTH];
-    const int64_t first = batch->start[OPT_DEFORM_COLUMN] * column + tap * plan->channels +
-                          first_channel(c, batch, 0);
+    const int64_t pixel = c->first_pixel - c->strip.start + batch->start[OPT_DEFORM_COLUMN];
+    const int64_t first = pixel * column + tap * plan->channels + first_channel(c, batch, 0);
     return (sample_layout){tdp_offset(c->workspace, first * OPT_WORD_BYTES), column,
                            plan->group_channels, plan->channels};
 }
@@ -138,9 +170,8 @@ static tdp_ptr first_tap(const sample_layout *layout, int64_t column, int64_t gr
 static void bind_x(const opt_deform_core *c, const opt_deform_batch *batch, opt_blending *job) {
     const opt_image *x = &c->job->x;
     const int64_t bytes = opt_type_bytes(x->type);
-    const int64_t first = c->image * x->stride[0] + first_channel(c, batch, 0);
     job->corners = NULL;
-    job->image = (const char *)x->origin.data + first * bytes;
+    job->image = group_origin(c, batch, 0);
     job->type = x->type;
     job->row_step = x->stride[OPT_DEFORM_HEIGHT] * bytes;
     job->column_step = x->stride[OPT_DEFORM_WIDTH] * bytes;
@@ -179,13 +210,17 @@ void opt_deform_blend_at(const opt_deform_core *c, tdp_ptr samples, tdp_ptr corn
     c->engine.simd->blend_cells(&job);
 }
 
+/* Whole offset groups lie side by side. */
 static void writes_workspace(const opt_deform_core *c, const opt_deform_batch *batch,
                              const sample_layout *to) {
-    for (int64_t column = 0; column < batch->count[OPT_DEFORM_COLUMN]; column++) {
-        tdp_region groups =
-            tdp_rows(first_tap(to, column, 0), opt_word_bytes(batch->channels.count),
-                     batch->count[OPT_DEFORM_GROUP], to->group * OPT_WORD_BYTES);
-        tdp_writes(c->engine.core, tdp_planes(groups, taps_of(batch), to->tap * OPT_WORD_BYTES));
+    const int64_t groups = batch->count[OPT_DEFORM_GROUP];
+    const int64_t together = batch->channels.count == to->group ? groups : 1;
+    for (int64_t group = 0; group < groups; group += together) {
+        tdp_region taps =
+            tdp_rows(first_tap(to, 0, group), opt_word_bytes(together * batch->channels.count),
+                     taps_of(batch), to->tap * OPT_WORD_BYTES);
+        tdp_writes(c->engine.core,
+                   tdp_planes(taps, batch->count[OPT_DEFORM_COLUMN], to->column * OPT_WORD_BYTES));
     }
 }
 
@@ -203,11 +238,20 @@ void opt_deform_store_at(const opt_deform_core *c, tdp_ptr samples, const opt_de
     if (c->engine.views) {
         return;
     }
-    const opt_move taps = {OPT_F32, taps_of(batch), batch->channels.count, to.tap, 1, from.tap};
-    for (int64_t column = 0; column < batch->count[OPT_DEFORM_COLUMN]; column++) {
-        for (int64_t group = 0; group < batch->count[OPT_DEFORM_GROUP]; group++) {
-            c->engine.simd->narrow(first_tap(&to, column, group).data,
-                                   first_tap(&from, column, group).data, &taps);
+    /* A move takes the taps or the columns, whichever are more. */
+    const int64_t columns = batch->count[OPT_DEFORM_COLUMN];
+    const int64_t channels = batch->channels.count;
+    const bool by_taps = taps_of(batch) >= columns;
+    const opt_move taps = {OPT_F32, taps_of(batch), channels, to.tap, 1, from.tap};
+    const opt_move line = {OPT_F32, columns, channels, to.column, 1, from.column};
+    const opt_move *inner = by_taps ? &taps : &line;
+    const opt_move *outer = by_taps ? &line : &taps;
+    for (int64_t group = 0; group < batch->count[OPT_DEFORM_GROUP]; group++) {
+        opt_word *target = first_tap(&to, 0, group).data;
+        const opt_word *source = first_tap(&from, 0, group).data;
+        for (int64_t i = 0; i < outer->rows; i++) {
+            c->engine.simd->narrow(target + i * outer->tensor_row_stride,
+                                   source + i * outer->buffer_row_stride, inner);
         }
     }
 }

@@ -8,7 +8,7 @@
 #include "opt/deform_conv2d/cells.h"
 
 typedef struct {
-    int64_t start[OPT_AXES]; /* column of the strip, offset group, kernel row, kernel column */
+    int64_t start[OPT_AXES]; /* column of the line, offset group, kernel row, kernel column */
     int64_t count[OPT_AXES];
     opt_range channels; /* of each offset group */
     tdp_ptr cells;      /* of the first point */

@@ -8,7 +8,7 @@ enum { OPT_DEFORM_GRID_PLANES = 2, OPT_DEFORM_OFFSET_PLANES = 3 };
 
 /* In UB a tile's points are [column][offset group][tap], with the pitch of a full tile. */
 typedef struct {
-    opt_range columns; /* of the strip */
+    opt_range columns; /* of the line */
     opt_box points;
 } opt_deform_tile;
 

@@ -62,22 +62,52 @@ static bool straddles(const opt_deform_plan *plan) {
     return false;
 }
 
-static void mark_paths(const td_call *call, const opt_deform_plan *plan) {
+/* Whether some strip is no multiple of `unit`. */
+static bool strips_have_tail(const opt_deform_plan *plan, int64_t unit) {
+    const int64_t largest = opt_ceil_div(plan->conv.m, plan->cores);
+    const int64_t smallest = plan->conv.m / plan->cores;
+    return plan->strip % unit || largest % unit || smallest % unit;
+}
+
+/* Whether some strip runs on past a multiple of `pixels`. */
+static bool strips_cross(const opt_deform_plan *plan, int64_t pixels) {
+    for (int core = 0; core < plan->cores; core++) {
+        const opt_range share = opt_share(plan->conv.m, plan->cores, core);
+        for (int64_t at = opt_round_up(share.start, pixels); at < opt_range_end(share);
+             at += pixels) {
+            if ((at - share.start) % plan->strip) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void mark_strips(const td_call *call, const opt_deform_plan *plan) {
     const int64_t width = plan->conv.out[OPT_DEFORM_WIDTH];
-    const int64_t last_strip = width % plan->strip;
-    const bool column_tail = plan->strip % plan->tile_columns || last_strip % plan->tile_columns;
+    const int64_t image = plan->conv.out[OPT_DEFORM_HEIGHT] * width;
+    const bool column_tail =
+        width % plan->tile_columns || strips_have_tail(plan, plan->tile_columns);
     mark_tail(call, opt_deform_gathers[!plan->small], column_tail);
+    mark_tail(call, "m", strips_have_tail(plan, plan->tile_m));
+    opt_mark(call, "strips", plan->strip * plan->cores < plan->conv.m ? "several" : "one");
+    opt_mark(call, "strip",
+             strips_cross(plan, image)   ? "across_images"
+             : strips_cross(plan, width) ? "across_rows"
+                                         : "in_one_row");
+}
+
+static void mark_paths(const td_call *call, const opt_deform_plan *plan) {
+    mark_strips(call, plan);
     mark_tail(call, "points", has_tail(&plan->points));
     if (!plan->small) {
         mark_tail(call, "chunk", plan->group_channels % plan->chunk != 0);
         opt_mark(call, "chunk", straddles(plan) ? "straddles_groups" : "in_one_group");
     }
-    opt_mark(call, "row", plan->strip < width ? "in_strips" : "whole");
     opt_mark(call, "offsets", plan->packed_offsets ? "packed" : "pairs");
     opt_mark(call, "mask", plan->logits ? "sigmoid" : plan->mask ? "given" : "none");
     opt_mark(call, "samples", plan->emit_samples ? "emitted" : "private");
     opt_mark(call, "start", plan->conv.bias ? "bias" : "zero");
-    mark_tail(call, "m", plan->strip % plan->tile_m || last_strip % plan->tile_m);
     mark_tail(call, "n", plan->conv.out_channels % plan->tile_n != 0);
     mark_tail(call, "k", has_tail(&plan->k_tiles));
 }
@@ -116,11 +146,11 @@ static void add_tensors(tdp_machine *machine, const td_call *call, opt_deform_jo
 static void run(const td_call *call, const opt_tuning *tuning, const void *state,
                 tdp_machine *machine) {
     const opt_deform_plan *plan = state;
-    const int cores = (int)opt_min(tuning->cores, opt_deform_rows(plan));
+    const int cores = plan->cores;
     opt_deform_job job = {.plan = plan, .tuning = tuning};
     add_tensors(machine, call, &job);
     job.workspace_bytes =
-        opt_size_product(opt_deform_column_words(plan), plan->strip * OPT_WORD_BYTES);
+        opt_size_product(opt_deform_pixel_words(plan), plan->strip * OPT_WORD_BYTES);
     job.workspaces =
         tdp_workspace(machine, "workspace", (size_t)opt_size_product(job.workspace_bytes, cores));
     mark_paths(call, plan);
@@ -135,7 +165,8 @@ const opt_operator opt_deform_conv2d = {
              "strip=1,5,16,4096,4096 tile_n=1,16,32,512 tile_k=8,16,64,1024",
     .paths = "small_tail small_no_tail general_tail general_no_tail points_tail points_no_tail "
              "chunk_tail chunk_no_tail chunk_straddles_groups chunk_in_one_group "
-             "row_whole row_in_strips offsets_pairs offsets_packed "
+             "strips_one strips_several strip_in_one_row strip_across_rows strip_across_images "
+             "offsets_pairs offsets_packed "
              "mask_none mask_given mask_sigmoid samples_emitted samples_private "
              "start_zero start_bias m_tail m_no_tail n_tail n_no_tail k_tail k_no_tail",
     .plan_bytes = sizeof(opt_deform_plan),

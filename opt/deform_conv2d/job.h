@@ -21,9 +21,12 @@ typedef struct {
     opt_engine engine;
     tdp_ptr workspace;
 
+    opt_range strip; /* pixels of the output, row-major */
+
+    /* The line in hand. */
     int64_t image, row;
     opt_range columns;
-    int64_t first_pixel; /* row-major, in the output */
+    int64_t first_pixel;
 } opt_deform_core;
 
 #endif

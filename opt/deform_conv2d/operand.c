@@ -4,25 +4,28 @@ enum { K_TAP = OPT_INNER - 1, K_CHANNEL = OPT_INNER };
 
 static opt_deform_rows_in_l1 copy_to_l1(const opt_simd *simd, opt_deform_rows_in_l1 a) {
     const int64_t k = a.taps * a.channels;
+    const opt_move rows = {OPT_F32, a.rows, a.channels, a.row_step, 1, k};
     const opt_move taps = {OPT_F32, a.taps, a.channels, a.tap_step, 1, a.channels};
+    const opt_move *inner = a.taps >= a.rows ? &taps : &rows;
+    const opt_move *outer = a.taps >= a.rows ? &rows : &taps;
     opt_word *to = a.region.start.data;
-    for (int64_t row = 0; row < a.rows; row++) {
-        simd->widen(to + row * k, a.data + row * a.row_step, &taps);
+    for (int64_t i = 0; i < outer->rows; i++) {
+        simd->widen(to + i * outer->buffer_row_stride, a.data + i * outer->tensor_row_stride, inner);
     }
     return (opt_deform_rows_in_l1){a.region, to, a.rows, a.taps, a.channels, k, a.channels};
 }
 
 opt_deform_rows_in_l1 opt_deform_load_samples_at(const opt_deform_core *c, tdp_ptr target,
-                                                 int64_t group, opt_range columns, const opt_box *k,
+                                                 int64_t group, opt_range pixels, const opt_box *k,
                                                  tdp_site site) {
     const opt_deform_plan *plan = c->plan;
-    opt_deform_rows_in_l1 a = {.region = opt_words(target, columns.count * k->range.count),
-                               .rows = columns.count,
+    opt_deform_rows_in_l1 a = {.region = opt_words(target, pixels.count * k->range.count),
+                               .rows = pixels.count,
                                .taps = k->count[K_TAP],
                                .channels = k->count[K_CHANNEL],
-                               .row_step = opt_deform_column_words(plan),
+                               .row_step = opt_deform_pixel_words(plan),
                                .tap_step = plan->channels};
-    const int64_t first = columns.start * a.row_step + k->start[K_TAP] * a.tap_step +
+    const int64_t first = pixels.start * a.row_step + k->start[K_TAP] * a.tap_step +
                           group * plan->conv.in_channels + k->start[K_CHANNEL];
     const tdp_ptr source = tdp_offset(c->workspace, first * OPT_WORD_BYTES);
     a.data = source.data;
@@ -63,11 +66,13 @@ void opt_deform_load_a_at(const opt_deform_core *c, opt_a_tile *tile, tdp_ptr ta
         bind_rows(tile, source);
         return;
     }
+    if (depth > k) {
+        memset(target.data, 0, tile->region.bytes);
+    }
+    const opt_move rows = {OPT_F32, source->rows, k, source->row_step, 1, depth};
+    c->engine.simd->widen(target.data, source->data, &rows);
     for (int64_t row = 0; row < source->rows; row++) {
-        opt_word *to = (opt_word *)target.data + row * depth;
-        memcpy(to, source->data + row * source->row_step, opt_word_bytes(k));
-        memset(to + k, 0, opt_word_bytes(depth - k));
-        tile->rows[row] = to;
+        tile->rows[row] = (const opt_word *)target.data + row * depth;
     }
     tile->segment_count = 1;
     tile->segments[0] = (opt_segment){0, depth};

@@ -13,11 +13,11 @@ enum {
     USUAL_SAMPLES = 4096,
     WIDEST_VECTOR = 16,
     SMALL_CHANNELS = 32,
-    /* Half of a small L2 cache, but enough columns to pay for reading the weights once. */
+    /* Half of a small L2 cache, but enough pixels to pay for reading the weights once. */
     WORKSPACE_WORDS = 64 * 1024,
-    LEAST_STRIP = 48,
+    LEAST_STRIP = 96,
     USUAL_TILE_N = 256,
-    HOST_TILE_K = 384,
+    HOST_TILE_K = 1024,
     NPU_TILE_K = 64
 };
 
@@ -45,11 +45,12 @@ static void read_parameters(const td_call *call, opt_deform_plan *plan) {
 }
 
 static void choose_strip(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
-    int64_t width = plan->conv.out[OPT_DEFORM_WIDTH];
-    int64_t most = opt_max(WORKSPACE_WORDS / opt_deform_column_words(plan), LEAST_STRIP);
-    int64_t even = opt_ceil_div(width, opt_ceil_div(width, most));
+    plan->cores = (int)opt_min(tuning->cores, plan->conv.m);
+    int64_t share = opt_ceil_div(plan->conv.m, plan->cores);
+    int64_t most = opt_max(WORKSPACE_WORDS / opt_deform_pixel_words(plan), LEAST_STRIP);
+    int64_t even = opt_ceil_div(share, opt_ceil_div(share, most));
     int64_t usual = opt_round_up(even, tuning->chip->fractal_m);
-    plan->strip = opt_min(hint_or(call, tuning, "strip", usual), width);
+    plan->strip = opt_min(hint_or(call, tuning, "strip", usual), share);
 }
 
 static void choose_points(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
@@ -60,13 +61,14 @@ static void choose_points(const td_call *call, opt_tuning *tuning, opt_deform_pl
                             opt_room(tuning->chip, TDP_UB, UB_SHARES));
     plan->points = opt_grid_make(extent, limit);
     int64_t pitch = plan->points.full.range.count;
-    plan->tile_columns = opt_min(limit / pitch, plan->strip);
+    int64_t line = opt_min(plan->strip, plan->conv.out[OPT_DEFORM_WIDTH]);
+    plan->tile_columns = opt_min(limit / pitch, line);
     plan->plane = opt_round_up(plan->tile_columns * pitch, WIDEST_VECTOR);
 }
 
 static void choose_batches(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     int64_t samples = opt_min(opt_room(tuning->chip, TDP_UB, UB_SHARES), USUAL_SAMPLES);
-    int64_t widest = opt_min(samples, OPT_MAX_BLEND_CHANNELS);
+    int64_t widest = opt_min(samples, OPT_MAX_CORNER_CHANNELS);
     int gather = opt_hint_word(call, tuning, "gather", opt_deform_gathers);
     int64_t chunk = opt_min(hint_or(call, tuning, "chunk", widest), widest);
     plan->small = gather < 0 ? plan->group_channels <= opt_min(SMALL_CHANNELS, chunk)

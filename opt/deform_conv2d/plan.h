@@ -1,8 +1,9 @@
 /* How a deformable convolution is cut up.
  *
- * A core takes output rows, and each row in strips, whose samples fill its workspace. A strip is
- * cut into tiles of points, each some columns by some (offset group, tap), and a tile into batches,
- * whose corners fit UB. */
+ * A core takes a share of the output pixels, in row-major order, and cuts it into strips, whose
+ * samples fill its workspace. What a strip has of one row is a line. A line is cut into tiles of
+ * points, each some columns by some (offset group, tap), and a tile into batches, whose corners fit
+ * UB. */
 #ifndef TD_OPT_DEFORM_CONV2D_PLAN_H
 #define TD_OPT_DEFORM_CONV2D_PLAN_H
 
@@ -18,7 +19,8 @@ typedef struct {
     int64_t taps, channels; /* of all groups */
     int64_t offset_groups, group_channels;
 
-    int64_t strip;   /* columns */
+    int cores;
+    int64_t strip;   /* pixels */
     opt_grid points; /* of one output pixel */
     int64_t tile_columns;
     int64_t plane; /* a tile's points, rounded up to whole vectors */
@@ -35,13 +37,8 @@ extern const char *const opt_deform_gathers[];
 
 void opt_deform_make_plan(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan);
 
-/* The output rows of all images. */
-static inline int64_t opt_deform_rows(const opt_deform_plan *plan) {
-    return plan->conv.m / plan->conv.out[OPT_DEFORM_WIDTH];
-}
-
-/* A workspace holds f32 [column][tap][channel]. */
-static inline int64_t opt_deform_column_words(const opt_deform_plan *plan) {
+/* A workspace holds f32 [pixel][tap][channel]. */
+static inline int64_t opt_deform_pixel_words(const opt_deform_plan *plan) {
     return plan->taps * plan->channels;
 }
 

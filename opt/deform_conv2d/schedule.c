@@ -66,7 +66,7 @@ static void sample_tile(const opt_deform_core *c, sampler *s, const opt_deform_t
     }
 }
 
-static void sample_strip(const opt_deform_core *c, sampler *s) {
+static void sample_line(const opt_deform_core *c, sampler *s) {
     const opt_deform_plan *plan = c->plan;
     for (int64_t column = 0; column < c->columns.count; column += plan->tile_columns) {
         for (int64_t number = 0; number < plan->points.boxes; number++) {
@@ -77,10 +77,23 @@ static void sample_strip(const opt_deform_core *c, sampler *s) {
     }
 }
 
-/* A tile of one group's product: `columns` of the strip, by `channels` of the group. */
+static void sample_strip(opt_deform_core *c, sampler *s) {
+    const int64_t *out = c->plan->conv.out;
+    const int64_t end = opt_range_end(c->strip);
+    for (int64_t pixel = c->strip.start; pixel < end; pixel += c->columns.count) {
+        const int64_t row = pixel / out[OPT_DEFORM_WIDTH];
+        c->image = row / out[OPT_DEFORM_HEIGHT];
+        c->row = row % out[OPT_DEFORM_HEIGHT];
+        c->columns = opt_tile_at(pixel % out[OPT_DEFORM_WIDTH], end - pixel, out[OPT_DEFORM_WIDTH]);
+        c->first_pixel = pixel;
+        sample_line(c, s);
+    }
+}
+
+/* A tile of one group's product: `pixels` of the strip, by `channels` of the group. */
 typedef struct {
     int64_t group;
-    opt_range columns, channels;
+    opt_range pixels, channels;
     opt_sums sums;
 } output_tile;
 
@@ -101,7 +114,7 @@ static void multiply_step(const opt_deform_core *c, multiplier *m, const output_
     tdp_core *core = engine->core;
     opt_panels b = opt_group_weights(&plan->conv, &plan->weights, c->job->weights, tile->group);
     tdp_ptr l1 = tdp_queue_alloc(core, &m->l1);
-    opt_deform_rows_in_l1 rows = opt_deform_load_samples(c, l1, tile->group, tile->columns, k);
+    opt_deform_rows_in_l1 rows = opt_deform_load_samples(c, l1, tile->group, tile->pixels, k);
     b = opt_load_panels(engine, TDP_MTE2, tdp_offset(l1, m->l1_weights_at), &b, tile->channels,
                         k->range);
     tdp_enqueue(core, &m->l1);
@@ -145,12 +158,12 @@ static void multiply_tile(const opt_deform_core *c, multiplier *m, const output_
 static void multiply_group(const opt_deform_core *c, multiplier *m, int64_t group) {
     const opt_deform_plan *plan = c->plan;
     const int64_t outputs = plan->conv.out_channels;
-    for (int64_t column = 0; column < c->columns.count; column += plan->tile_m) {
+    for (int64_t pixel = 0; pixel < c->strip.count; pixel += plan->tile_m) {
         for (int64_t channel = 0; channel < outputs; channel += plan->tile_n) {
             output_tile tile = {.group = group,
-                                .columns = opt_tile_at(column, plan->tile_m, c->columns.count),
+                                .pixels = opt_tile_at(pixel, plan->tile_m, c->strip.count),
                                 .channels = opt_tile_at(channel, plan->tile_n, outputs)};
-            opt_range pixels = {c->first_pixel + column, tile.columns.count};
+            opt_range pixels = {c->strip.start + pixel, tile.pixels.count};
             opt_range channels = {group * outputs + channel, tile.channels.count};
             tile.sums = opt_place_sums(&c->engine, m->l0c, &c->job->y, pixels, channels);
             multiply_tile(c, m, &tile);
@@ -158,19 +171,11 @@ static void multiply_group(const opt_deform_core *c, multiplier *m, int64_t grou
     }
 }
 
-static void run_row(opt_deform_core *c, sampler *s, multiplier *m, int64_t row) {
-    const opt_conv *conv = &c->plan->conv;
-    const int64_t width = conv->out[OPT_DEFORM_WIDTH];
-    c->image = row / conv->out[OPT_DEFORM_HEIGHT];
-    c->row = row % conv->out[OPT_DEFORM_HEIGHT];
-    for (int64_t column = 0; column < width; column += c->plan->strip) {
-        c->columns = opt_tile_at(column, c->plan->strip, width);
-        c->first_pixel = row * width + column;
-        sample_strip(c, s);
-        tdp_order(c->engine.core, TDP_MTE3, TDP_MTE2, "samples stored");
-        for (int64_t group = 0; group < conv->groups; group++) {
-            multiply_group(c, m, group);
-        }
+static void run_strip(opt_deform_core *c, sampler *s, multiplier *m) {
+    sample_strip(c, s);
+    tdp_order(c->engine.core, TDP_MTE3, TDP_MTE2, "samples stored");
+    for (int64_t group = 0; group < c->plan->conv.groups; group++) {
+        multiply_group(c, m, group);
     }
 }
 
@@ -235,9 +240,11 @@ void opt_deform_kernel(tdp_core *core, void *context) {
         opt_deform_build_grid(&c, s.grid);
     }
     tdp_order(core, TDP_S, TDP_V, "grid built");
-    opt_range rows = opt_share(opt_deform_rows(plan), core->count, core->index);
-    for (int64_t i = 0; i < rows.count && !tdp_failed(core); i++) {
-        run_row(&c, &s, &m, rows.start + i);
+    const opt_range share = opt_share(plan->conv.m, core->count, core->index);
+    const int64_t end = opt_range_end(share);
+    for (int64_t pixel = share.start; pixel < end && !tdp_failed(core); pixel += plan->strip) {
+        c.strip = opt_tile_at(pixel, plan->strip, end);
+        run_strip(&c, &s, &m);
     }
     drain_events(core, &s, &m);
 }

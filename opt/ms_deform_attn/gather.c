@@ -1,21 +1,15 @@
 #include "opt/ms_deform_attn/gather.h"
 
+#include "opt/simd/corners.h"
 #include "opt/tensor.h"
 
 enum { STREAM_BYTES = 256 };
 
-static _Alignas(64) const float zeros[OPT_ATTN_MAX_CHANNELS];
+_Static_assert((int)OPT_ATTN_MAX_CHANNELS <= (int)OPT_MAX_CORNER_CHANNELS, "a slab fits the zeros");
 
 /* On `host`, pixels that are whole dense vectors are read in place. */
 static bool binds_views(const opt_attn_state *s) {
     return s->job->tuning->host && s->slab.channel_stride == 1 && s->slab.channels == s->width;
-}
-
-/* Masks follow the data, so the choice is made without a branch. The address of a corner that is
- * left out may be anything, and stays an integer. */
-static inline const char *corner_or_zeros(uintptr_t address, uint32_t present) {
-    uintptr_t chosen = present ? address : (uintptr_t)zeros;
-    return (const char *)chosen; // NOLINT(performance-no-int-to-ptr)
 }
 
 static void point_into_image(const opt_attn_state *s, int64_t image, opt_range points,
@@ -30,10 +24,10 @@ static void point_into_image(const opt_attn_state *s, int64_t image, opt_range p
         uintptr_t top = origin + (int32_t)tops[i] * stride;
         uintptr_t bottom = origin + (int32_t)bottoms[i] * stride;
         uint32_t mask = masks[i];
-        corners[0] = corner_or_zeros(top, mask & 1U);
-        corners[1] = corner_or_zeros(top + stride, mask & 2U);
-        corners[2] = corner_or_zeros(bottom, mask & 4U);
-        corners[3] = corner_or_zeros(bottom + stride, mask & 8U);
+        corners[0] = opt_corner_or_zeros(top, mask, 0);
+        corners[1] = opt_corner_or_zeros(top + stride, mask, 1);
+        corners[2] = opt_corner_or_zeros(bottom, mask, 2);
+        corners[3] = opt_corner_or_zeros(bottom + stride, mask, 3);
     }
 }
 
@@ -50,20 +44,22 @@ static void point_into_slab(const opt_attn_state *s, opt_attn_step *step) {
         i += points.count;
     }
     for (int i = 0; i < OPT_ATTN_LOOKAHEAD * OPT_ATTN_CORNERS; i++) {
-        corners[i] = (const char *)zeros;
+        corners[i] = (const char *)opt_zero_corner;
     }
 }
 
-static opt_move corner_move(const opt_attn_state *s) {
-    return (opt_move){s->plan->type, 1, s->slab.channels, 0, s->slab.channel_stride, s->width};
+static opt_move corner_move(const opt_attn_state *s, int64_t corners) {
+    return (opt_move){s->plan->type, corners, s->slab.channels, 0, s->slab.channel_stride, s->width};
 }
 
 static void declare_slab_reads(const opt_attn_state *s, const opt_attn_step *step) {
-    opt_move move = corner_move(s);
-    for (int64_t i = 0; i < step->points.count * OPT_ATTN_CORNERS && !tdp_failed(s->core); i++) {
-        if (step->corners[i] != (const char *)zeros) {
-            tdp_ptr pixel = {(void *)step->corners[i], s->slab.origin.buffer};
-            tdp_reads(s->core, opt_move_region(pixel, &move));
+    const opt_move move = corner_move(s, 1);
+    tdp_region pixel = opt_move_region(s->slab.origin, &move);
+    const int64_t count = tdp_failed(s->core) ? 0 : step->points.count * OPT_ATTN_CORNERS;
+    for (int64_t i = 0; i < count; i++) {
+        if (!opt_is_zero_corner(step->corners[i])) {
+            pixel.start.data = (void *)step->corners[i];
+            tdp_reads(s->core, pixel);
         }
     }
 }
@@ -72,15 +68,14 @@ static tdp_region buffer_region(const opt_attn_state *s, tdp_ptr buffer, opt_ran
     return opt_attn_words(buffer, points.count * OPT_ATTN_CORNERS * s->width);
 }
 
-static void copy_corners(const opt_attn_state *s, opt_attn_step *step, float *buffer) {
-    const int64_t count = step->points.count * OPT_ATTN_CORNERS;
-    opt_move move = corner_move(s);
-    memset(buffer, 0, (size_t)(count * s->width) * sizeof *buffer);
-    for (int64_t i = 0; i < count; i++, buffer += s->width) {
-        if (step->corners[i] != (const char *)zeros) {
-            s->simd->widen(buffer, step->corners[i], &move);
-        }
-        step->corners[i] = (const char *)buffer;
+static void copy_corners(const opt_attn_state *s, opt_attn_step *step, opt_word *buffer) {
+    const opt_move move = corner_move(s, step->points.count * OPT_ATTN_CORNERS);
+    if (s->width > move.count) {
+        memset(buffer, 0, (size_t)(move.rows * s->width) * sizeof *buffer);
+    }
+    s->simd->widen_corners(buffer, step->corners, &move);
+    for (int64_t i = 0; i < move.rows; i++) {
+        step->corners[i] = (const char *)(buffer + i * s->width);
     }
 }
 
@@ -157,6 +152,8 @@ void opt_attn_accumulate(const opt_attn_state *s, const opt_attn_step *step, tdp
             return;
         }
     }
-    set_streams(s, s->rows.start + first_row, blend.streams);
+    if (step->views) {
+        set_streams(s, s->rows.start + first_row, blend.streams);
+    }
     s->simd->attention.blend(&blend);
 }

@@ -10,12 +10,24 @@ void opt_attn_lay_levels(const opt_attn_state *s, tdp_site site) {
             return;
         }
     }
-    opt_word *words = s->levels.data;
-    for (int64_t i = 0; i < plan->plane; i++) {
-        opt_attn_level level = plan->levels[(s->chunk.start + i % s->chunk.count) / plan->points];
-        words[i] = level.height;
-        words[plan->plane + i] = level.width;
-        words[2 * plan->plane + i] = level.first_pixel;
+    opt_word *heights = s->levels.data;
+    opt_word *widths = heights + plan->plane;
+    opt_word *first_pixels = widths + plan->plane;
+    const int64_t count = s->chunk.count;
+    const opt_attn_level *level = plan->levels + s->chunk.start / plan->points;
+    for (int64_t i = 0, end = plan->points - s->chunk.start % plan->points; i < count; i++) {
+        if (i == end) {
+            level++;
+            end += plan->points;
+        }
+        heights[i] = level->height;
+        widths[i] = level->width;
+        first_pixels[i] = level->first_pixel;
+    }
+    for (int64_t i = count; i < plan->plane; i++) {
+        heights[i] = heights[i - count];
+        widths[i] = widths[i - count];
+        first_pixels[i] = first_pixels[i - count];
     }
 }
 

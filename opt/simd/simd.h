@@ -86,6 +86,8 @@ typedef struct {
     void (*add_floats)(opt_word *out, const opt_word *a, const opt_word *b, int64_t count);
     void (*add_integers)(opt_word *out, const opt_word *a, const opt_word *b, int64_t count);
 
+    /* As `widen`, of a float type, with a corner of the table for each row. */
+    void (*widen_corners)(opt_word *buffer, const char *const *corners, const opt_move *move);
     opt_attn_kernels attention;
     void (*locate_cells)(const opt_locating *job);
     void (*blend_cells)(const opt_blending *job);

@@ -42,6 +42,26 @@ static void extreme_parameters_pass(void **state) {
     trial_free(&d.t);
 }
 
+/* Of 3 images of 3 x 5 pixels, three cores take one each, but two cut a row. */
+static void strips_run_on_across_rows_and_images(void **state) {
+    (void)state;
+    static const char *const layouts[] = {"contiguous", "channels_last", "npu"};
+    static const char *const strips[][2] = {
+        {"1", "strip_in_one_row"}, {"3", "strip_across_rows"}, {"7", "strip_across_images"}};
+    direct d = {0};
+    for (int i = 0; i < 9; i++) {
+        start_case(&d, "f32", layouts[i % 3],
+                   "'batch':3,'in_channels':4,'out_channels':16,'offset_groups':2,'size':[4,6],"
+                   "'kernel':[2,2],'bias':1,'emit_samples':1");
+        td_tuning_set(&d.t.c.tuning, "cores", i / 3 == 1 ? "3" : "2");
+        td_tuning_set(&d.t.c.tuning, "strip", strips[i / 3][0]);
+        d.marked[0] = '\0';
+        run_on_chips(&d);
+        assert_true(was_marked(&d, strips[i / 3][1]));
+    }
+    trial_free(&d.t);
+}
+
 static double *values_of(direct *d, const char *name) {
     int tensor = 0;
     while (strcmp(d->t.operands.at[tensor].name, name) != 0)
@@ -94,6 +114,7 @@ static void a_wild_coordinate_samples_nothing(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(extreme_parameters_pass),
+        cmocka_unit_test(strips_run_on_across_rows_and_images),
         cmocka_unit_test(a_nan_stays_in_its_group),
         cmocka_unit_test(a_wild_coordinate_samples_nothing),
     };

@@ -2,6 +2,7 @@
 #include "opt/simd/kernels/arithmetic.h"
 #include "opt/simd/kernels/attention.h"
 #include "opt/simd/kernels/convert.h"
+#include "opt/simd/kernels/corners.h"
 #include "opt/simd/kernels/deform.h"
 #include "opt/simd/kernels/diagonal.h"
 #include "opt/simd/kernels/fold.h"
@@ -12,6 +13,7 @@ static void fill_all(opt_simd *simd) {
     fill_arithmetic(simd);
     fill_attention(simd);
     fill_convert(simd);
+    fill_corners(simd);
     fill_diagonal(simd);
     fill_deform(simd);
     fill_fold(simd);

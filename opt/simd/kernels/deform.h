@@ -105,20 +105,10 @@ typedef struct {
     opt_word *out;
 } blend_task;
 
-/* A corner outside the image reads zeros: a weight of zero would not hide an infinite pixel.
- * Addresses are chosen as integers, since a branch on them would often be mispredicted. */
 SPECIALISED void find_corners(const opt_blending *job, const char *image, blend_task *task) {
-    static const float zeros[OPT_MAX_BLEND_CHANNELS] = {0};
-    const opt_word *cell = task->cell;
-    const uintptr_t inside = cell[OPT_CELL_INSIDE * job->plane];
-    const int64_t first = (int32_t)cell[OPT_CELL_ROW * job->plane] * job->row_step +
-                          (int32_t)cell[OPT_CELL_COLUMN * job->plane] * job->column_step;
+    opt_cell_corners(task->cell, job->plane, image, job->row_step, job->column_step, task->corners);
     UNROLLED
     for (int corner = 0; corner < OPT_CELL_CORNERS; corner++) {
-        int64_t at = first + corner / 2 * job->row_step + corner % 2 * job->column_step;
-        uintptr_t distance = (uintptr_t)image - (uintptr_t)zeros + (uintptr_t)at;
-        uintptr_t address = (uintptr_t)zeros + (distance & -(inside >> corner & 1));
-        task->corners[corner] = (const char *)address; // NOLINT(performance-no-int-to-ptr)
         __builtin_prefetch(task->corners[corner]);
     }
 }
