@@ -191,9 +191,8 @@ void opt_pad_copy_out(const opt_pad_tile *tile, const opt_pad_place *place, opt_
     opt_move move = move_of(tile, place);
     const void *from = values.view ? values.view->start.data : values.buffer.data;
     if (core->atomic) {
-        tdp_atomic_lock(core);
+        /* No lock: the place belongs to this core, which has just copied the first term there. */
         tile->tuning->simd.add_rows(place->start.data, from, &move);
-        tdp_atomic_unlock(core);
     } else {
         tile->tuning->simd.narrow(place->start.data, from, &move);
     }

@@ -84,6 +84,17 @@ SPECIALISED vec sum_of_rows(opt_type type, int terms, const fold_band *band, int
     return sum;
 }
 
+/* A sum of bf16 values that is NaN has a clear lower half, as they do. Rounding cannot carry out of
+ * that, so the NaN needs none of the care that it gets in store_bf16. */
+SPECIALISED void store_sum(opt_type type, void *to, vec sum) {
+    if (type == OPT_BF16) {
+        const bits wide = as_bits(sum);
+        store_u16(to, (wide + 0x7fffU + ((wide >> 16) & 1U)) >> 16);
+    } else {
+        narrow_vector(type, to, sum);
+    }
+}
+
 static inline vec through_window(vec loaded, const fold_window *window) {
     return keep(window->mask, permute_lanes(loaded, window->index));
 }
@@ -106,12 +117,12 @@ SPECIALISED void fold_edge(opt_type from, opt_type to, int terms, const opt_fold
     int64_t row = 0;
     for (; row < roomy_rows; row++) {
         prefetch_ahead(band.source[0] + row * band.source_stride[0]);
-        narrow_vector(to, target + row * band.target_stride,
+        store_sum(to, target + row * band.target_stride,
                       edge_of_row(from, terms, &band, row, edge));
     }
     for (; row < band.rows; row++) {
         vec spare;
-        narrow_vector(to, &spare, edge_of_row(from, terms, &band, row, edge));
+        store_sum(to, &spare, edge_of_row(from, terms, &band, row, edge));
         memcpy(target + row * band.target_stride, &spare, (size_t)(width * opt_type_bytes(to)));
     }
 }
@@ -125,7 +136,7 @@ SPECIALISED void fold_body(opt_type from, opt_type to, int terms, const opt_fold
         for (int64_t column = body.start; column < opt_range_end(body); column += LANES) {
             prefetch_ahead(band.source[0] + row * band.source_stride[0] +
                            column * opt_type_bytes(from));
-            narrow_vector(to, target + column * opt_type_bytes(to),
+            store_sum(to, target + column * opt_type_bytes(to),
                           sum_of_rows(from, terms, &band, row, source + column));
         }
     }
