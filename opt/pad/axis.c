@@ -102,7 +102,8 @@ int64_t opt_pad_most_staged(const opt_pad_axis *axis) {
 
 int opt_pad_terms(const opt_pad_axis *axis, int64_t output, int64_t positions[OPT_RUNS]) {
     int terms = 0;
-    for (int kind = 0; kind < OPT_RUNS; kind++) {
+    const int kinds = axis->before || axis->after ? OPT_RUNS : 1;
+    for (int kind = 0; kind < kinds; kind++) {
         const opt_run run = whole_run(axis, kind);
         if (output >= run.outputs.start && output < opt_range_end(run.outputs)) {
             positions[terms++] = run.source + (output - run.outputs.start) * run.step;

@@ -29,7 +29,10 @@ static int most_terms(const opt_pad_axis *axis) {
 
 static void mark_terms(const td_call *call, const opt_pad_plan *plan) {
     static const char *const counts[] = {"one_term", "two_terms", "three_terms", "more_terms"};
-    int terms = most_terms(&plan->across[0]) * most_terms(&plan->across[1]);
+    int terms = 1;
+    for (int axis = 0; axis < OPT_PAD_ACROSS; axis++) {
+        terms *= most_terms(&plan->across[axis]);
+    }
     opt_mark(call, "depth", counts[opt_min(terms, 4) - 1]);
     if (terms > 1) {
         opt_mark(call, "sums", plan->sums_in_dx ? "in_dx" : "in_workspace");
@@ -46,7 +49,7 @@ static void mark_paths(const td_call *call, const opt_pad_plan *plan) {
         mark_tiles(call, "general_w", &plan->width);
     }
     mark_terms(call, plan);
-    opt_mark(call, "channels", plan->channels_last ? "in_columns" : "across_planes");
+    opt_mark(call, "channels", plan->channels_in_columns ? "in_columns" : "not_in_columns");
     opt_mark(call, "dy", plan->view_dy ? "viewed" : "copied");
 }
 
@@ -74,7 +77,7 @@ const opt_operator opt_reflection_pad3d_grad = {
              "general_h_no_middle general_w_one_tile general_w_tail general_w_no_tail "
              "general_w_middle general_w_no_middle "
              "depth_one_term depth_two_terms depth_three_terms depth_more_terms "
-             "sums_in_dx sums_in_workspace channels_in_columns channels_across_planes "
+             "sums_in_dx sums_in_workspace channels_in_columns channels_not_in_columns "
              "dy_viewed dy_copied",
     .plan_bytes = sizeof(opt_pad_plan),
     .prepare = prepare,

@@ -11,36 +11,49 @@ enum {
     HOST_TILE = 16384 /* outputs; what further terms are added to stays in the cache */
 };
 
-enum { CHANNEL_AXIS = 1, FIRST_PADDED_AXIS = 2, LAST_AXIS = 4 };
+enum { BATCH, CHANNEL, DEPTH, HEIGHT, WIDTH, AXES };
 
-static opt_pad_strides strides_of(const DLTensor *tensor, const int *order) {
+static void order_axes(const DLTensor *dx, int order[AXES]) {
+    static const int in_memory[2][AXES] = {{BATCH, CHANNEL, DEPTH, HEIGHT, WIDTH},
+                                           {BATCH, DEPTH, HEIGHT, WIDTH, CHANNEL}};
+    const int *axes = in_memory[dx->strides[WIDTH] != 1];
+    int units = 0;
+    int place = AXES;
+    for (int i = AXES - 1; i >= 0; i--) {
+        order[dx->shape[axes[i]] == 1 ? units++ : --place] = axes[i];
+    }
+}
+
+static opt_pad_strides strides_of(const DLTensor *tensor, const int order[AXES]) {
     const int64_t *strides = tensor->strides;
-    return (opt_pad_strides){
-        strides[0], {strides[order[0]], strides[order[1]]}, strides[order[2]], strides[order[3]]};
+    return (opt_pad_strides){{strides[order[0]], strides[order[1]], strides[order[2]]},
+                             strides[order[3]],
+                             strides[order[4]]};
 }
 
 static opt_pad_axis read_axis(const td_call *call, const DLTensor *dx, int axis) {
     opt_pad_axis read = {.size = dx->shape[axis], .tile = 1, .unit = 1, .lanes = 1};
-    if (axis != CHANNEL_AXIS) {
-        read.before = td_param(call, "pad_begin", axis - FIRST_PADDED_AXIS);
-        read.after = td_param(call, "pad_end", axis - FIRST_PADDED_AXIS);
+    if (axis >= DEPTH) {
+        read.before = td_param(call, "pad_begin", axis - DEPTH);
+        read.after = td_param(call, "pad_end", axis - DEPTH);
     }
     return read;
 }
 
 static opt_pad_plan read_shape(const td_call *call) {
-    static const int orders[2][4] = {{CHANNEL_AXIS, 2, 3, 4}, {2, 3, 4, CHANNEL_AXIS}};
     const DLTensor *dx = td_tensor(call, "dx");
-    const bool channels_last = dx->strides[LAST_AXIS] != 1;
-    const int *order = orders[channels_last];
-    return (opt_pad_plan){.type = opt_tensor_type(dx),
-                          .batch = dx->shape[0],
-                          .channels_last = channels_last,
-                          .across = {read_axis(call, dx, order[0]), read_axis(call, dx, order[1])},
-                          .height = read_axis(call, dx, order[2]),
-                          .width = read_axis(call, dx, order[3]),
-                          .dy = strides_of(td_tensor(call, "dy"), order),
-                          .dx = strides_of(dx, order)};
+    int order[AXES];
+    order_axes(dx, order);
+    opt_pad_plan plan = {.type = opt_tensor_type(dx),
+                         .channels_in_columns = order[4] == CHANNEL,
+                         .height = read_axis(call, dx, order[3]),
+                         .width = read_axis(call, dx, order[4]),
+                         .dy = strides_of(td_tensor(call, "dy"), order),
+                         .dx = strides_of(dx, order)};
+    for (int i = 0; i < OPT_PAD_ACROSS; i++) {
+        plan.across[i] = read_axis(call, dx, order[i]);
+    }
+    return plan;
 }
 
 static void set_tile(opt_pad_axis *axis, int64_t tile) {
@@ -122,6 +135,6 @@ void opt_pad_make_plan(const td_call *call, opt_tuning *tuning, opt_pad_plan *pl
 }
 
 int64_t opt_pad_all_tiles(const opt_pad_plan *plan) {
-    return plan->batch * plan->across[0].size * plan->across[1].size * opt_pad_tiles(&plan->height) *
-           opt_pad_tiles(&plan->width);
+    return plan->across[0].size * plan->across[1].size * plan->across[2].size *
+           opt_pad_tiles(&plan->height) * opt_pad_tiles(&plan->width);
 }

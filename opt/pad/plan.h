@@ -11,20 +11,19 @@ extern const char *const opt_pad_variants[];
 /* Each of the two queues has this many buffers. */
 enum { OPT_PAD_BUFFERS = 2 };
 
-/* The axes of a volume go in the order of dx's memory. The last two are the rows and columns of a
- * plane, and the first two lie across the planes. The channels are an axis without pads, which
- * comes first or last. */
-enum { OPT_PAD_ACROSS = 2, OPT_PAD_MAX_TERMS = OPT_RUNS * OPT_RUNS };
+/* The five axes go in the order of dx's memory, but those of size 1 first. The last two are the
+ * rows and columns of a plane, and the others lie across the planes. The batch and the channels are
+ * axes without pads, so at most two across the planes have any. */
+enum { OPT_PAD_ACROSS = 3, OPT_PAD_MAX_TERMS = OPT_RUNS * OPT_RUNS };
 
 /* In elements. */
 typedef struct {
-    int64_t volume, across[OPT_PAD_ACROSS], row, column;
+    int64_t across[OPT_PAD_ACROSS], row, column;
 } opt_pad_strides;
 
 typedef struct {
     opt_type type;
-    int64_t batch;
-    bool channels_last;
+    bool channels_in_columns;
     opt_pad_axis across[OPT_PAD_ACROSS], height, width;
     opt_pad_strides dy, dx; /* the rows of dx are dense */
     opt_pad_variant variant;

@@ -9,8 +9,8 @@
 
 #include "opt/pad/instructions.h"
 
-/* The digits of a tile's number. */
-enum { VOLUME, ACROSS, TILE_ROW = ACROSS + OPT_PAD_ACROSS, TILE_COLUMN, DIGITS };
+/* The digits of a tile's number: the axes across the planes, then these. */
+enum { TILE_ROW = OPT_PAD_ACROSS, TILE_COLUMN, DIGITS };
 
 typedef struct {
     const opt_pad_job *job;
@@ -64,27 +64,29 @@ static void round_sums(pipeline *line, const opt_pad_place *sums, const opt_pad_
 /* The planes of dy that fall on the plane in hand. Returns how many. */
 static int find_terms(const pipeline *line, tdp_ptr planes[OPT_PAD_MAX_TERMS]) {
     const opt_pad_plan *plan = line->job->plan;
-    const opt_pad_strides *dy = &plan->dy;
-    int64_t outer[OPT_RUNS];
-    int64_t inner[OPT_RUNS];
-    const int outer_terms = opt_pad_terms(&plan->across[0], line->at[ACROSS], outer);
-    const int inner_terms = opt_pad_terms(&plan->across[1], line->at[ACROSS + 1], inner);
-    for (int i = 0; i < outer_terms; i++) {
-        for (int j = 0; j < inner_terms; j++) {
-            int64_t first =
-                line->at[VOLUME] * dy->volume + outer[i] * dy->across[0] + inner[j] * dy->across[1];
-            *planes++ = tdp_offset(line->job->dy, first * opt_type_bytes(plan->type));
+    int count = 1;
+    planes[0] = line->job->dy;
+    for (int axis = 0; axis < OPT_PAD_ACROSS; axis++) {
+        const int64_t stride = plan->dy.across[axis] * opt_type_bytes(plan->type);
+        int64_t positions[OPT_RUNS];
+        const int terms = opt_pad_terms(&plan->across[axis], line->at[axis], positions);
+        for (int term = terms - 1; term >= 0; term--) {
+            for (int i = 0; i < count; i++) {
+                planes[term * count + i] = tdp_offset(planes[i], positions[term] * stride);
+            }
         }
+        count *= terms;
     }
-    return outer_terms * inner_terms;
+    return count;
 }
 
 static opt_pad_place place_in_dx(const pipeline *line) {
     const opt_pad_plan *plan = line->job->plan;
     const opt_pad_strides *dx = &plan->dx;
-    int64_t first = line->at[VOLUME] * dx->volume + line->at[ACROSS] * dx->across[0] +
-                    line->at[ACROSS + 1] * dx->across[1] + line->tile.rows.outputs.start * dx->row +
-                    line->tile.columns.outputs.start;
+    int64_t first = line->tile.rows.outputs.start * dx->row + line->tile.columns.outputs.start;
+    for (int axis = 0; axis < OPT_PAD_ACROSS; axis++) {
+        first += line->at[axis] * dx->across[axis];
+    }
     return (opt_pad_place){tdp_offset(line->job->dx, first * opt_type_bytes(plan->type)),
                            plan->type, dx->row};
 }
@@ -125,8 +127,9 @@ static void move_to_tile(opt_pad_tile *tile, int64_t row, int64_t column) {
 
 static void run_tiles(pipeline *line, opt_range tiles) {
     const opt_pad_plan *plan = line->job->plan;
-    const int64_t extent[DIGITS] = {plan->batch, plan->across[0].size, plan->across[1].size,
-                                    opt_pad_tiles(&plan->height), opt_pad_tiles(&plan->width)};
+    const int64_t extent[DIGITS] = {plan->across[0].size, plan->across[1].size,
+                                    plan->across[2].size, opt_pad_tiles(&plan->height),
+                                    opt_pad_tiles(&plan->width)};
     for (int digit = DIGITS - 1; digit >= 0; digit--) {
         line->at[digit] = tiles.start % extent[digit];
         tiles.start /= extent[digit];

@@ -80,7 +80,24 @@ static void channels_last_passes_below_and_above_a_vector(void **state) {
         run_every_variant(&d);
     }
     assert_true(was_marked(&d, "depth_more_terms"));
-    assert_false(was_marked(&d, "channels_across_planes"));
+    assert_false(was_marked(&d, "channels_not_in_columns"));
+    trial_free(&d.t);
+}
+
+static void any_axes_of_size_one_are_passed_over(void **state) {
+    (void)state;
+    direct d = {0};
+    for (int i = 0; i < 64; i++) {
+        int size[5];
+        for (int axis = 0; axis < 5; axis++)
+            size[axis] = i >> axis & 1 ? 1 : 2 + 2 * axis;
+        char params[256] = "";
+        td_append(params, sizeof params,
+                  "'batch':%d,'channels':%d,'size':[%d,%d,%d],'pad_begin':[%d,%d,%d]", size[0],
+                  size[1], size[2], size[3], size[4], size[2] / 2, size[3] / 4, size[4] - 1);
+        start_case(&d, dtypes[i % 3], i < 32 ? "contiguous" : "channels_last", params);
+        run_direct(&d);
+    }
     trial_free(&d.t);
 }
 
@@ -88,7 +105,7 @@ static void long_axes_pass_on_every_chip(void **state) {
     (void)state;
     static const char *const shapes[] = {
         "'channels':1,'size':[1,1,65537],'pad_begin':[0,0,65536],'pad_end':[0,0,65536]",
-        "'channels':1,'size':[1,65537,1],'pad_begin':[0,65536,0],'pad_end':[0,40000,0]",
+        "'channels':1,'size':[1,65537,2],'pad_begin':[0,65536,0],'pad_end':[0,40000,0]",
         "'channels':1,'size':[2,150,150],'pad_begin':[1,149,70],'pad_end':[1,3,149]",
     };
     static const char *const chips[] = {"host", "tiny", "a2", "310p", "950"};
@@ -120,6 +137,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_pair_of_pads_passes_in_every_variant),
         cmocka_unit_test(channels_last_passes_below_and_above_a_vector),
+        cmocka_unit_test(any_axes_of_size_one_are_passed_over),
         cmocka_unit_test(long_axes_pass_on_every_chip),
         cmocka_unit_test(a_variant_that_does_not_fit_gives_a_warning),
     };
