@@ -12,6 +12,9 @@
  * nothing by it, and take minutes to compile. */
 #ifdef OPT_ROLLED
 #define UNROLLED _Pragma("GCC unroll 1")
+#elif defined(__clang__)
+/* Given a count, clang unrolls before it inlines, and so before it knows the loop's length. */
+#define UNROLLED _Pragma("clang loop unroll(full)")
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
