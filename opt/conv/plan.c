@@ -14,8 +14,9 @@ static const tile_size npu_tile = {128, 128, 64};
 
 /* Half of a small L2 cache. */
 enum { HOST_PATCH_WORDS = 64 * 1024 };
-/* The tile of a narrow group grows to this many sums, so that less of its patch is border. */
-enum { HOST_TILE_SUMS = 8 * 1024 };
+/* With few channels a tile grows until its pixels have this many words of input and sums, so that
+ * less of its patch is border. */
+enum { HOST_TILE_WORDS = 64 * 1024 };
 /* The fewest channels and pixels of a block that is cut only to even out the cores' work. */
 enum { HOST_CORE_CHANNELS = 128, HOST_CORE_PIXELS = 12 };
 /* With this many blocks for each core, one more or less matters little. */
@@ -88,8 +89,9 @@ static int64_t channel_share(const opt_conv_plan *plan) {
 /* A K tile is a box of taps, so that it meets only padding at as many outputs as it can. */
 static tile_size usual_host_tile(const opt_conv_plan *plan) {
     const opt_conv *conv = &plan->conv;
+    int64_t pixel_words = conv->k_extent[OPT_INNER] + conv->out_channels;
     int64_t share = channel_share(plan);
-    return (tile_size){opt_max(host_tile.m, HOST_TILE_SUMS / conv->out_channels),
+    return (tile_size){opt_max(host_tile.m, HOST_TILE_WORDS / pixel_words),
                        opt_ceil_div(share, opt_ceil_div(share, host_tile.n)),
                        opt_grid_make(conv->k_extent, host_tile.k).full.range.count};
 }

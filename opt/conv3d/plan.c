@@ -47,7 +47,9 @@ static opt_bias_route choose_bias(const td_call *call, opt_tuning *tuning, const
 static td_status plan_part(const td_call *call, opt_tuning *tuning, const opt_conv *conv,
                            opt_conv3d_part *part) {
     static const char *const depths[] = {"1", "2", NULL};
-    part->l1_buffers = opt_hint_word(call, tuning, "l1_buffers", depths) == 0 ? 1 : 2;
+    int depth = opt_hint_word(call, tuning, "l1_buffers", depths);
+    /* A CPU loads nothing while it multiplies, so there a second buffer only fills the cache. */
+    part->l1_buffers = depth >= 0 ? depth + 1 : tuning->host ? 1 : 2;
     part->stepwise = opt_hint_word(call, tuning, "step", opt_conv3d_steps) == 1;
     part->bias = choose_bias(call, tuning, conv);
     int64_t a_hint = opt_hint_size(call, tuning, "l1_a");
