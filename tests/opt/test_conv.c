@@ -174,7 +174,8 @@ static void a_nan_stays_in_its_own_merged_group(void **state) {
     trial_free(&d.t);
 }
 
-/* These take the sliding window, with every size of tile and of remainder. */
+/* These take the sliding window, with every size of tile and of remainder. With a K tile of one
+ * kernel row, the last line of outputs is skipped. */
 static void groups_one_vector_wide_pass_at_every_width(void **state) {
     (void)state;
     direct d = {0};
@@ -192,9 +193,47 @@ static void groups_one_vector_wide_pass_at_every_width(void **state) {
             start_case(&d, "conv2d", "f32", params);
             td_tuning_set(&d.t.c.tuning, "isa", opt_isa_name(isa));
             run_direct(&d);
+            char row[16] = "";
+            td_append(row, sizeof row, "%d", 3 * (int)simd.lanes);
+            td_tuning_set(&d.t.c.tuning, "tile_k", row);
+            run_direct(&d);
         }
     }
     trial_free(&d.t);
+}
+
+/* Layers with channels enough for K tiles of one tap, of part of one, of a kernel row and of a
+ * plane, and with more rows than the register tiles that prefetch. Some outputs see only padding.
+ */
+static void layers_skip_their_padding_on_every_instruction_set(void **state) {
+    (void)state;
+    static const char *const layers[][3] = {
+        {"conv2d", "f32",
+         "'in_channels':200,'out_channels':70,'size':[7,7],'kernel':[3,3],'bias':1,"
+         "'dilation':[2,3],'pad_begin':[2,3],'pad_end':[6,3]"},
+        {"conv2d", "i8",
+         "'in_channels':801,'out_channels':17,'size':[6,9],'kernel':[2,2],'accumulate':1,"
+         "'stride':[1,2],'pad_begin':[3,1],'pad_end':[1,2]"},
+        {"conv2d", "f16",
+         "'batch':2,'in_channels':101,'out_channels':64,'size':[4,5],'kernel':[3,3],"
+         "'pad_begin':[1,1],'pad_end':[1,1]"},
+        {"conv3d", "bf16",
+         "'in_channels':32,'out_channels':32,'size':[3,4,5],'kernel':[3,3,3],'bias':1,"
+         "'pad_begin':[1,1,1],'pad_end':[1,1,1]"},
+    };
+    for (size_t i = 0; i < sizeof layers / sizeof *layers; i++) {
+        direct d = {0};
+        start_case(&d, layers[i][0], layers[i][1], layers[i][2]);
+        for (int run = 0; run < 2 * OPT_ISA_COUNT; run++) {
+            if (!opt_isa_runs_here((opt_isa)(run / 2)))
+                continue;
+            td_tuning_set(&d.t.c.tuning, "isa", opt_isa_name((opt_isa)(run / 2)));
+            td_tuning_set(&d.t.c.tuning, "cores", run % 2 ? "2" : "1");
+            run_direct(&d);
+        }
+        assert_true(was_marked(&d, "padding_skipped"));
+        trial_free(&d.t);
+    }
 }
 
 static const char small[] = "'in_channels':3,'out_channels':2,'size':[4,4],'kernel':[2,2]";
@@ -241,6 +280,7 @@ int main(void) {
         cmocka_unit_test(extreme_depths_pass_on_every_chip),
         cmocka_unit_test(a_nan_stays_in_its_own_merged_group),
         cmocka_unit_test(groups_one_vector_wide_pass_at_every_width),
+        cmocka_unit_test(layers_skip_their_padding_on_every_instruction_set),
         cmocka_unit_test(extreme_parameters_pass_on_every_chip),
         cmocka_unit_test(a_bad_hint_gives_a_warning_and_the_right_answer),
         cmocka_unit_test(a_variant_must_be_known_and_run_here),

@@ -5,13 +5,6 @@
 
 #include "opt/simd/kernels/vector.h"
 
-/* The CPU's own prefetching stops at the end of each page. */
-enum { WIDEN_AHEAD = 1536 };
-
-static inline void prefetch_at(uintptr_t address) {
-    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
-}
-
 SPECIALISED vec widen_vector(opt_type type, const void *from) {
     switch (type) {
     case OPT_F16:
@@ -80,6 +73,26 @@ SPECIALISED void widen_lanes(opt_type type, void *to, const void *from) {
     memcpy(to, wide, sizeof wide);
 }
 
+/* A long row goes some vectors at a turn, and prefetches a page ahead: the CPU's own prefetching
+ * stops at the end of each. Gives the elements done. */
+enum { TURN_VECTORS = 4, PAGE_BYTES = 4096, LINE_BYTES = 64 };
+
+SPECIALISED int64_t widen_turns(opt_type type, char *to, const char *from, int64_t count) {
+    const int64_t step = (int64_t)sizeof(vec) / opt_widened_bytes(type);
+    const int64_t step_bytes = step * opt_type_bytes(type);
+    int64_t done = 0;
+    for (; done + TURN_VECTORS * step <= count; done += TURN_VECTORS * step) {
+        UNROLLED
+        for (int v = 0; v < TURN_VECTORS; v++, to += sizeof(vec), from += step_bytes) {
+            if (v * step_bytes % LINE_BYTES == 0) {
+                prefetch_far((uintptr_t)from + PAGE_BYTES);
+            }
+            store(to, widen_vector(type, from));
+        }
+    }
+    return done;
+}
+
 SPECIALISED void widen_rows(opt_type type, char *buffer, const char *tensor, opt_move move) {
     const int64_t bytes = opt_type_bytes(type);
     const int64_t wide_bytes = opt_widened_bytes(type);
@@ -95,8 +108,7 @@ SPECIALISED void widen_rows(opt_type type, char *buffer, const char *tensor, opt
     for (int64_t row = 0; row < move.rows; row++) {
         char *to = buffer + row * move.buffer_row_stride * wide_bytes;
         const char *from = tensor + row * move.tensor_row_stride * bytes;
-        for (int64_t i = 0; i < by_vectors; i += step) {
-            prefetch_at((uintptr_t)(from + i * bytes) + WIDEN_AHEAD);
+        for (int64_t i = widen_turns(type, to, from, by_vectors); i < by_vectors; i += step) {
             store(to + i * wide_bytes, widen_vector(type, from + i * bytes));
         }
         for (int64_t i = by_vectors; i < move.count; i++) {

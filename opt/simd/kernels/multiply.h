@@ -91,7 +91,7 @@ SPECIALISED void add_segments(bool pairs, int rows, int vectors, tile_form form,
         for (; k != k_end; k++, b += panel, ahead += FETCH_STEP) {
             add_outer_product(pairs, rows, vectors, sums, a, k, b);
             if (form == FETCHING) {
-                __builtin_prefetch((const void *)ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
+                prefetch_far(ahead);
             }
         }
     } while (++segment != end);

@@ -45,6 +45,11 @@ static inline void store(void *to, vec value) {
     memcpy(to, &value, sizeof value);
 }
 
+/* To the L2 cache. The address may lie outside any object, and so is an integer. */
+static inline void prefetch_far(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
+
 static inline vec load_bf16(const uint16_t *from) {
     return as_vec(load_u16(from) << 16);
 }
