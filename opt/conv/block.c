@@ -156,6 +156,7 @@ static void allocate_buffers(opt_conv_core *s) {
     const opt_conv_plan *plan = s->plan;
     int64_t tiles = opt_ceil_div(plan->pixel_blocks.full.range.count, plan->tile_m) *
                     plan->block_n / plan->tile_n;
+    int64_t depth = opt_padded_k(&s->engine, plan->tile_k);
     if (plan->conv.bias && !plan->bias_table) {
         s->ub_bias = tdp_alloc(core, TDP_UB, "bias", opt_word_bytes(plan->tile_n));
     }
@@ -163,9 +164,9 @@ static void allocate_buffers(opt_conv_core *s) {
         s->ub_y0 = tdp_alloc(core, TDP_UB, "y0", opt_word_bytes(plan->tile_m * plan->tile_n));
     }
     s->l0c = tdp_alloc(core, TDP_L0C, "sums", (size_t)(tiles * plan->sums_bytes));
-    s->l0a = tdp_pingpong_open(core, TDP_L0A, "A tile", opt_word_bytes(plan->tile_m * plan->tile_k),
+    s->l0a = tdp_pingpong_open(core, TDP_L0A, "A tile", opt_word_bytes(plan->tile_m * depth),
                                plan->buffers, TDP_MTE1, TDP_M);
-    s->l0b = tdp_pingpong_open(core, TDP_L0B, "B tile", opt_word_bytes(plan->tile_n * plan->tile_k),
+    s->l0b = tdp_pingpong_open(core, TDP_L0B, "B tile", opt_word_bytes(plan->tile_n * depth),
                                plan->buffers, TDP_MTE1, TDP_M);
 }
 

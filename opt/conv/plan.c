@@ -111,6 +111,9 @@ static void choose_tiles(const td_call *call, opt_tuning *tuning, opt_conv_plan 
     bool whole = single || (schedule < 0 && (hint.m || hint.n || hint.k));
     fit_tiles(tuning->chip, wish, whole ? 1 : 2, plan);
     plan->buffers = !single && two_tiles_fit(tuning->chip, plan) ? 2 : 1;
+    if (tuning->host && !hint.k && usual.k < plan->conv.k) {
+        plan->tile_k = opt_min(plan->tile_k, usual.k); /* whole taps rather than whole fractals */
+    }
     plan->n_outer = schedule == 0 || schedule == 2;
     if (schedule >= 0 && !single && plan->buffers == 1) {
         opt_ignore_hint(call, tuning, "schedule", "two tiles do not fit this chip");

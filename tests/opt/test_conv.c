@@ -229,6 +229,7 @@ static void layers_skip_their_padding_on_every_instruction_set(void **state) {
                 continue;
             td_tuning_set(&d.t.c.tuning, "isa", opt_isa_name((opt_isa)(run / 2)));
             td_tuning_set(&d.t.c.tuning, "cores", run % 2 ? "2" : "1");
+            td_tuning_set(&d.t.c.tuning, "executor", run % 2 ? "fast" : "checked");
             run_direct(&d);
         }
         assert_true(was_marked(&d, "padding_skipped"));
