@@ -7,6 +7,8 @@
  * The first term is a plain copy, so nothing is zeroed, and a lone term goes straight to dx. */
 #include "opt/pad/schedule.h"
 
+#include <assert.h>
+
 #include "opt/pad/instructions.h"
 
 /* The digits of a tile's number: the axes across the planes, then these. */
@@ -70,6 +72,7 @@ static int find_terms(const pipeline *line, tdp_ptr planes[OPT_PAD_MAX_TERMS]) {
         const int64_t stride = plan->dy.across[axis] * opt_type_bytes(plan->type);
         int64_t positions[OPT_RUNS];
         const int terms = opt_pad_terms(&plan->across[axis], line->at[axis], positions);
+        assert(terms >= 1 && count * terms <= OPT_PAD_MAX_TERMS);
         for (int term = terms - 1; term >= 0; term--) {
             for (int i = 0; i < count; i++) {
                 planes[term * count + i] = tdp_offset(planes[i], positions[term] * stride);
