@@ -65,7 +65,7 @@ void opt_start_block(opt_conv_core *s, int64_t number) {
 static void load_a(opt_conv_core *s, int64_t i, opt_range k) {
     tdp_ptr slot = tdp_pingpong_acquire(s->engine.core, &s->l0a);
     k.start -= s->patch.k.range.start;
-    opt_im2col(&s->engine, s->plan->im2col, s->a, slot, &s->patch, m_tile(s, i), k);
+    opt_im2col(&s->engine, s->plan->im2col, s->a, slot, &s->patch, &s->live, m_tile(s, i), k);
 }
 
 static void load_b(opt_conv_core *s, int64_t j, opt_range k) {
@@ -120,6 +120,7 @@ static void m_then_n(opt_conv_core *s, opt_range k) {
 void opt_multiply_block(opt_conv_core *s, opt_range k) {
     for (int64_t start = 0; start < k.count; start += s->plan->tile_k) {
         opt_range tile = opt_tile_at(k.start + start, s->plan->tile_k, k.start + k.count);
+        s->live = s->engine.views ? opt_live_outputs(&s->plan->conv, tile) : s->block.pixels;
         if (s->plan->n_outer) {
             n_then_m(s, tile);
         } else {

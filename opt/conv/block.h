@@ -25,6 +25,7 @@ typedef struct {
     opt_engine engine;
     opt_range share; /* the numbers of this core's blocks */
     opt_block block; /* the one in hand */
+    opt_box live;    /* the outputs that do not skip the K tile in hand */
 
     /* The operator's schedule keeps these up to date. */
     opt_patch patch;

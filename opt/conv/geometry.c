@@ -47,8 +47,10 @@ opt_conv opt_read_conv(const td_call *call) {
 static opt_range live_along(const opt_conv *conv, int axis, int64_t first_tap, int64_t last_tap) {
     int64_t before = conv->pad[axis] - last_tap * conv->dilation[axis];
     int64_t after = conv->pad[axis] + conv->size[axis] - first_tap * conv->dilation[axis];
-    int64_t start = opt_clamp(opt_ceil_div(before, conv->stride[axis]), 0, conv->out[axis]);
-    int64_t end = opt_clamp(opt_ceil_div(after, conv->stride[axis]), start, conv->out[axis]);
+    int64_t stride = conv->stride[axis];
+    int64_t out = conv->out[axis];
+    int64_t start = before <= 0 ? 0 : opt_min(opt_ceil_div(before, stride), out);
+    int64_t end = after > (out - 1) * stride ? out : opt_max(opt_ceil_div(after, stride), start);
     return (opt_range){start, end - start};
 }
 

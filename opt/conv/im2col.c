@@ -82,19 +82,16 @@ static void load_rows(const opt_engine *engine, opt_a_tile *tile, const opt_patc
 }
 
 void opt_im2col_at(const opt_engine *engine, opt_im2col_form form, opt_a_tile *tile, tdp_ptr target,
-                   const opt_patch *patch, opt_range m, opt_range k, tdp_site site) {
+                   const opt_patch *patch, const opt_box *live, opt_range m, opt_range k,
+                   tdp_site site) {
     assert(m.count <= OPT_MAX_TILE_M && k.count <= OPT_MAX_TILE_K);
     int64_t depth = opt_padded_k(engine, k.count);
     tile->region = opt_words(target, m.count * depth);
     tile->first_k = patch->k.range.start + k.start;
     tile->segment_count = find_segments(patch, k, tile->segments);
-    opt_box live = engine->views
-                       ? opt_live_outputs(engine->conv, (opt_range){tile->first_k, k.count})
-                       : patch->outputs;
     int64_t step = form == OPT_IM2COL_ROWS ? engine->core->chip->fractal_m : m.count;
     for (int64_t row = 0; row < m.count; row += step) {
-        load_rows(engine, tile, patch, &live, m.start, opt_tile_at(row, step, m.count), depth,
-                  site);
+        load_rows(engine, tile, patch, live, m.start, opt_tile_at(row, step, m.count), depth, site);
     }
     if (!engine->views) {
         tile->segments[0] = (opt_segment){0, depth};

@@ -21,9 +21,11 @@ typedef struct {
     opt_segment segments[OPT_MAX_TILE_K];
 } opt_a_tile;
 
-/* MTE1. `m` and `k` count from the start of the patch's boxes. */
+/* MTE1. `m` and `k` count from the start of the patch's boxes. Outputs beyond the `live` box get
+ * no row; only `host` may have any. */
 void opt_im2col_at(const opt_engine *engine, opt_im2col_form form, opt_a_tile *tile, tdp_ptr target,
-                   const opt_patch *patch, opt_range m, opt_range k, tdp_site site);
+                   const opt_patch *patch, const opt_box *live, opt_range m, opt_range k,
+                   tdp_site site);
 #define opt_im2col(...) opt_im2col_at(__VA_ARGS__, TDP_HERE)
 
 #endif

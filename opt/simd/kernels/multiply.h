@@ -6,6 +6,8 @@
 /* The widest tile is 6 rows by MAX_VECTORS; with its row of B and one broadcast of A it fills the
  * registers. Narrower tiles have 8 rows, to hide the latency of a multiply-add. */
 enum { MAX_VECTORS = REGISTERS / 8, WIDE_ROWS = 6, MAX_ROWS = 8, SHORT_ROWS = 4 };
+_Static_assert((int)SPARE_ROWS >= WIDE_ROWS && (int)SPARE_ROWS >= MAX_ROWS - SHORT_ROWS,
+               "a last tile, and the prefetch past it, stay in the list of rows");
 
 /* As many columns of a product as one register tile is wide. */
 typedef struct {
@@ -46,9 +48,8 @@ SPECIALISED void add_outer_product(bool pairs, int rows, int vectors, vec sums[]
     }
 }
 
-/* The widest tile does nearly all the work, so it comes in two forms, both with K unrolled: one
- * that prefetches a share of a row of B at each step, and a lean one for panels of its own width.
- */
+/* The widest tile does nearly all the work. Unlike the plain ones it unrolls K, in two forms: one
+ * prefetches a little at each step, and a lean one takes only panels of its own width. */
 typedef enum { PLAIN, FETCHING, LEAN } tile_form;
 
 enum {
@@ -145,6 +146,7 @@ SPECIALISED void multiply_wide_tile(bool pairs, const product_strip *strip, cons
                                     int64_t row) {
     uintptr_t ahead = find_ahead(strip, list, row);
     if (ahead || strip->product->panel != WIDE_COLUMNS) {
+        ahead = ahead ? ahead : (uintptr_t)strip->b;
         multiply_tile(pairs, WIDE_ROWS, MAX_VECTORS, FETCHING, strip, list + row, ahead);
     } else {
         multiply_tile(pairs, WIDE_ROWS, MAX_VECTORS, LEAN, strip, list + row, 0);

@@ -15,7 +15,7 @@ typedef struct {
 
 /* The last row is repeated this often, so that a tile may run past the end of the list. A tile
  * reads all its starts before it writes, and so a repeated row does no harm. */
-enum { SPARE_ROWS = 16, ROW_LIST_SIZE = OPT_MAX_PRODUCT_ROWS + SPARE_ROWS };
+enum { SPARE_ROWS = 6, ROW_LIST_SIZE = OPT_MAX_PRODUCT_ROWS + SPARE_ROWS };
 
 static inline product_row row_of(const opt_product *product, int64_t i) {
     return (product_row){product->rows[i],
