@@ -1,0 +1,46 @@
+"""The tables and chart of ci/bench, on made-up times; and the gate of ci/neon and ci/threads."""
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "ci"))
+
+from speed import tables  # noqa: E402
+from speed.chart import chart  # noqa: E402
+from speed.layers import Layer, Machine, Rival  # noqa: E402
+
+LAYERS = [
+    Layer(Path("conv2d/a<b.json"), seconds=1, flops=50, type_seconds={"f16": 1.5},
+          two_thread_seconds=0.5, rivals=[Rival("old", 16, 1), Rival("new, avx2", 8, 1)]),
+    Layer(Path("conv3d/slow.json"), seconds=2, flops=50, type_seconds={"i8": 1},
+          two_thread_seconds=2, rivals=[Rival("old", 1, 2), Rival("new", 3, 2)])]
+
+
+def test_each_layer_meets_its_faster_peer():
+    text = tables.peer_tables(LAYERS, Machine(flop_rate=100))
+    assert "mean | 2.00 | ≥ 0.9 | yes |" in text
+    assert "worst layer | 0.50 | ≥ 0.6 | **no** |" in text
+    assert "| new | 8,000.00 | 1,000.00 | 8.00 | 50% of FMA |" in text
+
+
+def test_the_worst_layer_decides():
+    assert "| 1.50 | ≤ 1.2 | **no** |" in tables.type_tables(LAYERS)
+    assert "worst | 1.00 | ≥ 1.7 | **no** |" in tables.thread_tables(LAYERS)
+
+
+def test_bars_are_logarithmic_and_names_stay_text():
+    svg = ElementTree.fromstring(chart(LAYERS))
+    widths = {part.get("class"): part.get("width") for part in svg}
+    assert float(widths["faster"]) == pytest.approx(3 * float(widths["slower"]), abs=0.5)
+    assert "a<b" in svg.itertext()
+
+
+@pytest.mark.parametrize("hints, status", [("isa=scalar", 0), ("isa=scalar,generic16", 1)])
+def test_every_case_must_take_the_path(build_dir, tmp_path, hints, status):
+    run = subprocess.run([ROOT / "ci/took-path", "isa_scalar", build_dir / "tilediff", "fuzz",
+                          "--cases", "40", "--only", hints, "--out", tmp_path])
+    assert run.returncode == status
