@@ -13,8 +13,9 @@ static void add_integers(opt_word *out, const opt_word *a, const opt_word *b, in
     }
 }
 
-/* More independent chains than two units with a latency of five cycles need. */
-enum { SPIN_CHAINS = 12 };
+/* Enough independent chains for two units with a latency of five cycles; with 32 registers, for
+ * the four units of four cycles that large Arm cores have. */
+enum { SPIN_CHAINS = REGISTERS < 32 ? 12 : 16 };
 
 static double spin_multiply_adds(int64_t rounds) {
     volatile vec opaque = splat(0.5F);
