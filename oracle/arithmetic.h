@@ -34,6 +34,11 @@ typedef struct {
 void td_survey_add(td_survey *survey, const td_arithmetic *arithmetic, const double *values,
                    int64_t count);
 
+/* The address need not lie in any object. */
+static inline void td_prefetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* The largest power of two that divides a finite value; infinite for zero. */
 static inline double td_grid(double value) {
     double size = fabs(value);

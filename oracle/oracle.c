@@ -47,7 +47,7 @@ static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
     td_sink *sink = &oracle->sink;
     td_sampling *sampling = &oracle->sampling;
     char *block = td_enlarge(sink->factors, count,
-                             5 * sizeof(double) + sizeof(td_point) + sizeof(td_spot) +
+                             4 * sizeof(double) + sizeof(td_point) + sizeof(td_spot) +
                                  sizeof(td_sample) + sizeof(bool));
     sink->factors = NULL;
     oracle->window_capacity = 0;
@@ -55,7 +55,6 @@ static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
         return td_fail_system(error, "cannot allocate the terms of a sum");
     sink->factors = carve(&block, count, sizeof(double));
     sampling->errors = carve(&block, count, sizeof(double));
-    sampling->volumes = carve(&block, count, sizeof(double));
     sampling->peaks = carve(&block, count, sizeof(double));
     sampling->exact_errors = carve(&block, count, sizeof(double));
     sink->points = carve(&block, count, sizeof(td_point));

@@ -110,6 +110,7 @@ TD_VECTORISED void td_place_points(td_sink *sink, int64_t count, td_gain_kind ki
             !isfinite(kind == TD_GAIN_GIVEN ? point->gain : point->logit) || !isfinite(point->gain);
         spot->gain = isfinite(point->gain) ? point->gain : 0;
         spot->gain_error = 0;
+        spot->last_plane = 0;
         if (kind == TD_GAIN_SIGMOID && isfinite(point->gain))
             spot->gain_error = sigmoid_error(oracle, point);
     }

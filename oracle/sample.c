@@ -139,16 +139,32 @@ TD_SPECIALISED double taint_weight(const td_point *point, const td_spot *spot, c
     return td_smaller(td_larger(fabs(p->value) - es, p->taint_weight), 1);
 }
 
+/* A reference samples one point in plane after plane, and would wait for memory each time. This
+ * asks for the corners of a later plane, if the planes go on at the same step. */
+TD_SPECIALISED void prefetch_corners(td_spot *spot, const td_plane *plane) {
+    enum { PLANES_AHEAD = 8 };
+    uintptr_t now = (uintptr_t)plane->pixels, later = now + PLANES_AHEAD * (now - spot->last_plane);
+    for (int i = 0; i < 2 && spot->last_plane; i++) {
+        int64_t row = spot->row.pixels[i] * plane->row_step;
+        for (int j = 0; j < 2; j++)
+            td_prefetch(later + sizeof(double) *
+                                    (uintptr_t)(row + spot->column.pixels[j] * plane->column_step));
+    }
+    spot->last_plane = now;
+}
+
 TD_VECTORISED void td_add_sample(td_sink *sink, int64_t point, const td_plane *plane,
                                  double value) {
     td_oracle *oracle = td_oracle_of(sink);
-    const td_spot *spot = &oracle->sampling.spots[point];
+    td_spot *spot = &oracle->sampling.spots[point];
     td_sample *sample = &oracle->sampling.samples[sink->count++];
     oracle->sampling.sealed = false;
     if (spot->kind == TD_SPOT_UNDEFINED) {
         *sample = (td_sample){.error = INFINITY};
         return;
     }
+    if (oracle->sampling.prefetch && spot->kind <= TD_SPOT_STENCIL)
+        prefetch_corners(spot, plane);
     patch p = visit(oracle, point, plane, value);
     double es = interpolation_error(oracle, spot, &p), em = spot->gain_error, m = fabs(spot->gain);
     double bare = fabs(p.value) + es;

@@ -1,6 +1,8 @@
 /* The bound of a weighted sum of samples. */
-#include "oracle/quad.h"
+#include "oracle/dot.h"
 #include "oracle/state.h"
+
+enum { CACHED_ELEMENTS = 1 << 19 };
 
 typedef struct {
     const td_sample *samples;
@@ -25,6 +27,7 @@ void td_prepare_sampling(td_oracle *oracle) {
     s->finest = oracle->slips || never_exact ? 0 : s->finest;
     s->store_u = t->bytes == 2 ? t->least / t->tiny / 2 : 0;
     s->store_eta = t->least / 2;
+    s->prefetch = oracle->problem.operands->elements > CACHED_ELEMENTS;
 }
 
 static double rounding_share(const td_oracle *oracle, int64_t count) {
@@ -108,48 +111,35 @@ static void seal(td_oracle *oracle, const run *r) {
         const td_sample *sample = &r->samples[k];
         oracle->sink.factors[k] = sample->value;
         s->errors[k] = error_of(r, sample, share);
-        s->volumes[k] = sample->volume;
+        s->window.volume += sample->volume;
         s->peaks[k] = sample->peak;
         s->exact_errors[k] = s->window.grid > 0 ? exact_error_of(oracle, r, sample) : 0;
     }
     s->sealed = true;
 }
 
-/* The whole quads of add_quickly. */
-TD_SPECIALISED totals add_quads(const td_oracle *oracle, const double *weights, int64_t count) {
+/* V stands in a bound as 16 eta V, and beside the arithmetic's limit. Mostly it is below the last
+ * place of both whatever the weights, and the least that it can be will do. */
+TD_SPECIALISED double volume_of(const td_oracle *oracle, const run *r, double error) {
     const td_sampling *s = &oracle->sampling;
-    td_quad value = {0}, error = {0}, volume = {0}, peak = {0}, exact_error = {0};
-    for (int64_t k = 0; k < count; k += TD_QUAD) {
-        td_quad weight = td_quad_at(weights + k), size = td_quad_abs(weight);
-        value += weight * td_quad_at(oracle->sink.factors + k);
-        error += size * td_quad_at(s->errors + k);
-        /* Twice max(|w|, 1). */
-        volume += (size + 1 + td_quad_abs(size - 1)) * td_quad_at(s->volumes + k);
-    }
-    for (int64_t k = 0; s->window.grid > 0 && k < count; k += TD_QUAD) {
-        td_quad size = td_quad_abs(td_quad_at(weights + k));
-        peak += size * td_quad_at(s->peaks + k);
-        exact_error += size * td_quad_at(s->exact_errors + k);
-    }
-    return (totals){.value = td_quad_sum(value),
-                    .error = td_quad_sum(error),
-                    .volume = td_quad_sum(volume) / 2,
-                    .peak = td_quad_sum(peak),
-                    .exact_error = td_quad_sum(exact_error)};
+    const td_arithmetic *a = &oracle->arithmetic;
+    double most = td_larger(oracle->weights.largest, 1) * s->window.volume, volume = 0;
+    if (0x1p64 * most < a->max && 0x1p64 * a->eta * most < error)
+        return s->window.volume;
+    for (int64_t k = 0; k < r->count; k++)
+        volume += td_larger(fabs(r->weights[k]), 1) * r->samples[k].volume;
+    return volume;
 }
 
 /* As add_carefully, for a sealed window with finite operands and weights that do not slip. */
 TD_SPECIALISED totals add_quickly(const td_oracle *oracle, const run *r) {
     const td_sampling *s = &oracle->sampling;
-    int64_t k = r->count & -TD_QUAD;
-    totals t = k > 0 ? add_quads(oracle, r->weights, k) : (totals){0};
-    for (; k < r->count; k++) {
-        double size = fabs(r->weights[k]);
-        t.value += r->weights[k] * oracle->sink.factors[k];
-        t.error += size * s->errors[k];
-        t.volume += td_larger(size, 1) * s->volumes[k];
-        t.peak += size * s->peaks[k];
-        t.exact_error += size * s->exact_errors[k];
+    td_dots usual = td_dot(r->weights, oracle->sink.factors, s->errors, r->count);
+    totals t = {
+        .value = usual.value, .error = usual.size, .volume = volume_of(oracle, r, usual.size)};
+    if (s->window.grid > 0) {
+        t.peak = td_dot(r->weights, s->peaks, s->peaks, r->count).size;
+        t.exact_error = td_dot(r->weights, s->exact_errors, s->exact_errors, r->count).size;
     }
     return t;
 }

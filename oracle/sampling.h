@@ -38,6 +38,7 @@ typedef struct {
     double gain, gain_error; /* m and em; 0 for a gain that is not finite */
     double grid;             /* of the corner weights; 0 if they or the gain may be rounded */
     bool tainted;            /* the gain or its logit is not finite */
+    uintptr_t last_plane;    /* that was sampled here */
 } td_spot;
 
 /* One sample times its gain, with operands that are not finite taken as zero. */
@@ -55,18 +56,20 @@ typedef struct {
 /* What a window's samples have in common. */
 typedef struct {
     double grid;
+    double volume; /* the sum of theirs, once sealed */
     bool tainted;
 } td_window;
 
 typedef struct {
     double finest; /* partial product of the tensors' grids; 0 if no sum counts as exact */
     double store_u, store_eta; /* of the tensors' type; 0 if that is no narrower than a sum */
+    bool prefetch;             /* the data outgrow the caches */
     td_spot *spots;
     td_sample *samples;
     /* The window again, as vectors, for its products with many rows of weights. */
     bool sealed;
     td_window window;
-    double *errors, *volumes, *peaks, *exact_errors;
+    double *errors, *peaks, *exact_errors;
 } td_sampling;
 
 /* A pixel's weight along one axis, when the point may lie `doubt` further from it. */

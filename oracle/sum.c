@@ -1,8 +1,6 @@
 /* The bound of a plain sum of products: convolution and padding. */
-#include "oracle/quad.h"
+#include "oracle/dot.h"
 #include "oracle/state.h"
-
-enum { LONG_SUM = 2 * TD_QUAD };
 
 typedef struct {
     double value, size; /* of the finite terms: their sum, and S */
@@ -10,28 +8,6 @@ typedef struct {
     double nonfinite;   /* the sum of the other terms */
     unsigned also;
 } sum;
-
-/* Two quads at a time, since one would wait for its own additions. */
-TD_SPECIALISED sum add_products(const double *weights, const double *factors, int64_t count) {
-    sum s = {0};
-    int64_t k = 0;
-    if (count >= LONG_SUM) {
-        td_quad values[2] = {0}, sizes[2] = {0};
-        for (; k + LONG_SUM <= count; k += LONG_SUM) {
-            td_quad a = td_quad_at(weights + k) * td_quad_at(factors + k);
-            td_quad b = td_quad_at(weights + k + TD_QUAD) * td_quad_at(factors + k + TD_QUAD);
-            values[0] += a, sizes[0] += td_quad_abs(a);
-            values[1] += b, sizes[1] += td_quad_abs(b);
-        }
-        s.value = td_quad_sum(values[0] + values[1]);
-        s.size = td_quad_sum(sizes[0] + sizes[1]);
-    }
-    for (; k < count; k++) {
-        s.value += weights[k] * factors[k];
-        s.size += fabs(weights[k] * factors[k]);
-    }
-    return s;
-}
 
 TD_SPECIALISED void add_addend(sum *s, const double *addend) {
     if (addend) {
@@ -43,11 +19,13 @@ TD_SPECIALISED void add_addend(sum *s, const double *addend) {
 /* Right only if no operand slips and the size comes out finite. */
 TD_SPECIALISED sum add_quickly(const td_sink *sink, const td_element *element) {
     sum s = {0};
-    if (element->weights)
-        s = add_products(element->weights, sink->factors, sink->count);
-    else
+    if (element->weights) {
+        td_dots dots = td_dot(element->weights, sink->factors, sink->factors, sink->count);
+        s = (sum){.value = dots.value, .size = dots.size};
+    } else {
         for (int64_t k = 0; k < sink->count; k++)
             add_addend(&s, &sink->factors[k]);
+    }
     add_addend(&s, element->bias);
     add_addend(&s, element->start);
     return s;
