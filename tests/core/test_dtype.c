@@ -1,7 +1,9 @@
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "core/dtype.h"
+#include "core/integer.h"
 #include "tests/unit.h"
 
 static const struct {
@@ -115,10 +117,41 @@ static void poison_fills_its_range_and_is_recognised(void **state) {
     }
 }
 
+/* Long runs take the vector loops, and single elements do not. */
+static void a_run_converts_as_its_elements_do(void **state) {
+    (void)state;
+    enum { RUN = 4099 };
+    static double values[RUN], back[RUN], saturated[RUN];
+    static unsigned char memory[4 * RUN];
+    for (uint64_t i = 0; i < RUN; i++) {
+        uint64_t hash = td_hash(1, i);
+        values[i] = i % 3
+                        ? ldexp((int16_t)hash >> (hash >> 16) % 16, (int)((hash >> 32) % 300) - 165)
+                        : loaded(i % 2 ? TD_F16 : TD_BF16, (uint16_t)hash);
+    }
+    for (td_dtype dtype = TD_F32; dtype <= TD_I32; dtype++) {
+        const td_format *format = td_format_of(dtype);
+        td_store(dtype, memory, values, RUN);
+        td_load(dtype, back, memory, RUN);
+        memcpy(saturated, values, sizeof values);
+        td_round_saturating(dtype, saturated, RUN);
+        for (int i = 0; i < RUN; i++) {
+            uint32_t one;
+            td_store(dtype, &one, &values[i], 1);
+            assert_memory_equal(&one, memory + i * format->bytes, format->bytes);
+            double rounded = td_round(dtype, values[i]);
+            double limited = isinf(rounded) ? copysign(format->max, rounded) : rounded;
+            assert_true(isnan(rounded) ? isnan(back[i]) && isnan(saturated[i])
+                                       : back[i] == rounded && saturated[i] == limited);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_16_bit_pattern_loads_and_returns),
         cmocka_unit_test(every_tie_goes_to_even_and_rounds_once),
+        cmocka_unit_test(a_run_converts_as_its_elements_do),
         cmocka_unit_test(formats_state_their_limits),
         cmocka_unit_test(integers_round_to_even_and_wrap),
         cmocka_unit_test(poison_fills_its_range_and_is_recognised),
