@@ -59,6 +59,37 @@ static bool retry_on_exact_data(td_runner *runner, td_failure *failure, td_error
     return true;
 }
 
+static bool has_logits(const td_case *c) {
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    for (int t = 0; t < operands.count; t++) {
+        if (operands.at[t].rank > 0 && operands.at[t].role == TD_TENSOR_LOGIT) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Nothing is exact behind a sigmoid or softmax, so the flag that asks for one is turned off too. */
+static bool retry_without_logits(td_runner *runner, td_failure *failure, td_error *error) {
+    const td_op *op = failure->c.shape.op;
+    for (int p = 0; p < op->param_count; p++) {
+        if (failure->kind != TD_KIND_PRECISION || op->quantities[p].role != TD_ROLE_FLAG ||
+            !has_logits(&failure->c)) {
+            continue;
+        }
+        td_case exact;
+        td_case_copy_bare(&exact, &failure->c);
+        exact.fill = TD_FILL_EXACT;
+        exact.shape.value[p][0] = 0;
+        if (td_shape_check(&exact.shape, exact.dtype, NULL) && !has_logits(&exact) &&
+            !prefer(runner, &exact, TD_KIND_WRONG_VALUE, failure, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* A 16-bit kernel may declare arithmetic that excuses almost anything; one in f32 cannot. */
 static bool retry_in_f32(td_runner *runner, td_failure *failure, td_error *error) {
     td_case wide = failure->c;
@@ -78,7 +109,8 @@ static bool name_values(td_runner *runner, td_failure *failure, td_error *error)
         }
     }
     return !td_kind_is_of_values(failure->kind) ||
-           (retry_on_exact_data(runner, failure, error) && retry_in_f32(runner, failure, error));
+           (retry_on_exact_data(runner, failure, error) && retry_in_f32(runner, failure, error) &&
+            retry_without_logits(runner, failure, error));
 }
 
 static bool count_failures(td_runner *runner, td_failure *failure, int runs, unsigned flags,

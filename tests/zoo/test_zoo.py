@@ -35,6 +35,16 @@ def test_fault_is_found_as_the_right_kind(build_dir, fault):
     assert outcome.kind in fault.kinds, outcome
 
 
+def test_a_wrong_term_behind_a_softmax_is_not_called_precision(build_dir, tmp_path):
+    case = tmp_path / "case.json"
+    params = {"queries": 1, "heads": 1, "head_dim": 1, "points": 1025, "level_heights": [1],
+              "level_widths": [1], "softmax": 1}
+    case.write_text(json.dumps({"format": 1, "op": "ms_deform_attn", "params": params,
+                                "data": {"fill": "exact", "seed": 2}}))
+    target = f"{build_dir}/tests/zoo/libzoo.so:attn_weight_buffer_1024"
+    assert zoo.kinds_on_replay(build_dir, case, target) == ["wrong-value"]
+
+
 def test_faults_can_be_joined(build_dir, tmp_path):
     target = build_dir / "tests/zoo/libzoo.so:pad_overlap+attn_softmax_in_place"
     report, _ = zoo.run_tilediff(build_dir, [
