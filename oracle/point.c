@@ -38,9 +38,10 @@ static bool misses(const td_reach *reach, int64_t size) {
     return reach->last < 0 || reach->first >= size;
 }
 
-TD_SPECIALISED void set_stencil(td_reach *reach, const td_coordinate *c) {
+TD_SPECIALISED void set_stencil(td_reach *reach, const td_coordinate *c, int width) {
     int64_t last = td_min(reach->last, c->size - 1);
-    for (int i = 0; i < TD_STENCIL; i++) {
+#pragma GCC unroll 3
+    for (int i = 0; i < width; i++) {
         int64_t pixel = reach->first + i, nearest = td_min(td_max(pixel, 0), last);
         reach->pixels[i] = (int32_t)nearest;
         reach->weights[i] = td_pixel_weight(c, pixel, 0) * one_if(pixel == nearest);
@@ -57,10 +58,15 @@ TD_SPECIALISED td_spot_kind locate(const td_oracle *oracle, const td_point *poin
     if (misses(row, point->row.size) || misses(column, point->column.size))
         return TD_SPOT_OUTSIDE;
     int64_t width = td_max(row->last - row->first, column->last - column->first) + 1;
-    if (width <= TD_STENCIL) {
-        set_stencil(&spot->row, &point->row);
-        set_stencil(&spot->column, &point->column);
-        return width == 2 ? TD_SPOT_CELL : TD_SPOT_STENCIL;
+    if (width == 2) {
+        set_stencil(&spot->row, &point->row, 2);
+        set_stencil(&spot->column, &point->column, 2);
+        return TD_SPOT_CELL;
+    }
+    if (width == TD_STENCIL) {
+        set_stencil(&spot->row, &point->row, TD_STENCIL);
+        set_stencil(&spot->column, &point->column, TD_STENCIL);
+        return TD_SPOT_STENCIL;
     }
     int64_t pixels = td_mul(row->last - row->first + 1, column->last - column->first + 1);
     return pixels <= TD_PATCH_PIXELS ? TD_SPOT_PATCH : TD_SPOT_BLURRED;

@@ -10,9 +10,9 @@
 
 enum {
     CHEAP_COST = 100000,
-    HISTORY_PERCENT = 9,
+    HISTORY_PERCENT = 5,
     MOST_SIBLINGS = 3,
-    THREADS_PERCENT = 8,
+    THREADS_PERCENT = 6,
     GIANT_ONE_IN = 2000,
     SEEDS = 1000000
 };
@@ -54,8 +54,9 @@ void td_draw_tuning(const td_space *space, td_random *random, td_case *c) {
     static const int set_percents[] = {30, 70, 70, 95};
     const td_menu *hints = &space->hints[td_op_index(c->shape.op)];
     /* Hints are there to give toy shapes many tiles; on a costly case they mostly burn time. */
-    bool costly = td_cost(&c->shape, c->dtype) > 10 * CHEAP_COST;
-    int percent = costly ? 20 : set_percents[td_below(random, TD_COUNT(set_percents))];
+    int64_t cost = td_cost(&c->shape, c->dtype);
+    int percent = set_percents[td_below(random, TD_COUNT(set_percents))];
+    percent = cost > 10 * CHEAP_COST ? 20 : cost > CHEAP_COST ? percent / 2 : percent;
     c->tuning.count = 0;
     for (int i = 0; i < hints->count; i++) {
         const char *list = strchr(hints->words[i], '=');

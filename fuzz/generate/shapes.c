@@ -8,64 +8,65 @@ enum { MOTIF_PERCENT = 35, BUDGET_PER_HUGE_STEP = 120 };
 /* What a case is about. The rarer a plan, the larger its budget, in td_cost's units. */
 static const struct {
     int weight, edges;
+    bool lean; /* few extents but its edges are long */
     bool huge, layer, sliver, straddle;
     int64_t budget;
 } plans[] = {
-    {353, .budget = 20000},
-    {12, .straddle = true, .budget = 20000},
-    {290, .edges = 1, .budget = 30000},
-    {60, .edges = 1, .budget = 200000},
-    {160, .edges = 2, .budget = 250000},
-    {30, .edges = 3, .budget = 800000},
-    {5, .layer = true, .budget = 2000000},
-    {25, .sliver = true, .budget = 100000},
-    {56, .huge = true, .budget = 50000},
-    {9, .huge = true, .edges = 1},
+    {400, .lean = true, .budget = 4000},    {160, .budget = 20000},
+    {8, .straddle = true, .budget = 20000}, {260, .edges = 1, .lean = true, .budget = 8000},
+    {135, .edges = 1, .budget = 30000},     {26, .edges = 1, .budget = 200000},
+    {70, .edges = 2, .budget = 250000},     {13, .edges = 3, .budget = 800000},
+    {2, .layer = true, .budget = 2000000},  {12, .sliver = true, .budget = 100000},
+    {31, .huge = true, .budget = 50000},    {3, .huge = true, .edges = 1},
 };
 
 static bool is_extent(td_role role) {
     return role == TD_ROLE_CHANNELS || role == TD_ROLE_SIZE;
 }
 
-static int64_t draw_slot(td_random *random, const td_quantity *quantity, int richness) {
+/* The percentages of features that are on, and of extents that may be above 3. */
+typedef struct {
+    int features, extents;
+} richness;
+
+static int64_t draw_slot(td_random *random, const td_quantity *quantity, richness rich) {
     if (is_extent(quantity->role)) {
-        return td_chance(random, richness) ? td_draw_value(random, quantity->role)
-                                           : td_between(random, 1, 3);
+        return td_chance(random, rich.extents) ? td_draw_value(random, quantity->role)
+                                               : td_between(random, 1, 3);
     }
     return td_draw_value(random, quantity->role);
 }
 
 /* A list is the same on every axis, or drawn apart with some axes left plain. */
-static void wish_quantity(td_wishes *wishes, td_random *random, int q, int richness) {
+static void wish_quantity(td_wishes *wishes, td_random *random, int q, richness rich) {
     const td_quantity *quantity = &wishes->simplest.op->quantities[q];
     bool uniform = td_chance(random, 25);
-    int64_t value = draw_slot(random, quantity, richness);
+    int64_t value = draw_slot(random, quantity, rich);
     int width = td_shape_width(&wishes->simplest, q);
     int surely_on = (int)td_below(random, width);
     for (int axis = 0; axis < width; axis++) {
         if (uniform || axis == surely_on) {
             td_wish_for(wishes, (td_slot){q, axis}, value);
         } else if (is_extent(quantity->role) || td_chance(random, 60)) {
-            td_wish_for(wishes, (td_slot){q, axis}, draw_slot(random, quantity, richness));
+            td_wish_for(wishes, (td_slot){q, axis}, draw_slot(random, quantity, rich));
         }
     }
 }
 
-/* `richness` is the percentage of features that are on. */
-static void wish_everything(td_wishes *wishes, td_random *random, int richness) {
+static void wish_everything(td_wishes *wishes, td_random *random, richness rich) {
     const td_op *op = wishes->simplest.op;
     for (int q = 0; q < op->quantity_count; q++) {
         td_role role = op->quantities[q].role;
-        int percent = richness;
+        int percent = rich.features;
         if (q >= op->param_count) {
             percent = is_extent(role) ? 65 : 0;
         } else if (is_extent(role)) {
             percent = 100;
         } else if (role == TD_ROLE_KERNEL || role == TD_ROLE_FLAG) {
-            percent = role == TD_ROLE_FLAG ? 25 + richness / 2 : 45 + richness / 2;
+            percent = role == TD_ROLE_FLAG ? 25 + rich.features / 2 : 45 + rich.features / 2;
         }
         if (td_chance(random, percent)) {
-            wish_quantity(wishes, random, q, richness);
+            wish_quantity(wishes, random, q, rich);
         }
     }
     for (td_wish *wish = wishes->at; wish < wishes->at + wishes->count; wish++) {
@@ -122,10 +123,11 @@ static void spread_over_profile(td_wishes *wishes, const td_profile_line *line, 
     }
 }
 
-static void start(td_wishes *wishes, const td_domain *domain, td_random *random, int richness) {
-    int axes = td_chance(random, 35 + richness / 2) ? (int)td_draw_value(random, TD_ROLE_AXES) : 1;
+static void start(td_wishes *wishes, const td_domain *domain, td_random *random, richness rich) {
+    int axes =
+        td_chance(random, 35 + rich.features / 2) ? (int)td_draw_value(random, TD_ROLE_AXES) : 1;
     td_wishes_init(wishes, domain->line->op, axes);
-    wish_everything(wishes, random, richness);
+    wish_everything(wishes, random, rich);
 }
 
 /* Whether, along an axis, the first tap that clears the pad in some window lands on the input. */
@@ -166,13 +168,16 @@ static void avoid_blindness(const td_domain *domain, td_random *random, td_case 
 
 /* Returns the budget that it needs. */
 static int64_t wish_huge(td_wishes *wishes, td_random *random, bool with_edge) {
-    enum { VAST = 16384, EDGE_FACTOR = 20 };
+    enum { LARGE = 2000, VAST = 16384, EDGE_FACTOR = 20 };
+    static const int room_weights[] = {9, 4, 2, 1};
     int64_t value = td_draw_huge(random);
-    while (with_edge && value > VAST / 2 + 1) {
+    /* An edge multiplies the cost, so most of the larger values are drawn again. */
+    while (with_edge && (value > VAST / 2 + 1 || (value > LARGE && td_chance(random, 60)))) {
         value = td_draw_huge(random);
     }
     td_wish_firmly(wishes, draw_subject(&wishes->simplest, random), value);
-    int64_t room = with_edge ? EDGE_FACTOR : INT64_C(1) << td_below(random, value < VAST ? 4 : 2);
+    int doublings = td_weighted(random, room_weights, value < VAST ? TD_COUNT(room_weights) : 2);
+    int64_t room = with_edge ? EDGE_FACTOR : INT64_C(1) << doublings;
     return value * BUDGET_PER_HUGE_STEP * room;
 }
 
@@ -185,7 +190,9 @@ void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
     int plan = td_weighted(random, weights, TD_COUNT(plans));
     int64_t budget = plans[plan].budget;
     td_wishes wishes;
-    start(&wishes, domain, random, richnesses[td_below(random, TD_COUNT(richnesses))]);
+    int percent_on = richnesses[td_below(random, TD_COUNT(richnesses))];
+    start(&wishes, domain, random,
+          (richness){percent_on, plans[plan].lean ? percent_on / 4 : percent_on});
     for (int percent = MOTIF_PERCENT; td_chance(random, percent); percent /= 2) {
         td_add_motif(&wishes, random);
     }
@@ -215,7 +222,7 @@ void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
 
 void td_draw_giant_shape(const td_domain *domain, td_random *random, td_case *c) {
     td_wishes wishes;
-    start(&wishes, domain, random, 15);
+    start(&wishes, domain, random, (richness){15, 15});
     int64_t extent = (INT64_C(1) << 24) + td_draw_edge(random);
     td_wish_firmly(&wishes, draw_subject(&wishes.simplest, random), extent);
     td_wishes_grant(&wishes, domain, extent * BUDGET_PER_HUGE_STEP, true, random, c);

@@ -75,10 +75,10 @@ def test_a_verdict_and_its_emitted_test(report, module, case_file, run_test, nam
 def test_the_campaign_goes_on(report, module, name):
     line, kind, _ = FAULTS[name]
     target = module(POINTWISE.format(line).replace(">= 3", "== 5 and x.size == 5"))
-    result = report(1, "fuzz", *target, "--cases", 60, "--seed", 1, "--jobs", 1, "--timeout", "0.3",
-                    "--only", "size=1", "--only", "batch=1")
+    result = report(1, "fuzz", *target, "--cases", 200, "--seed", 1, "--jobs", 1,
+                    "--timeout", "0.3", "--only", "size=1", "--only", "batch=1")
     assert [finding["kind"] for finding in result["findings"]] == [kind]
-    assert result["cases"] > 40
+    assert result["cases"] > 150
 
 
 def test_a_traceback_and_prints_are_shown(tilediff, module, case_file):
