@@ -7,6 +7,7 @@
 #include <map>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <string>
+#include <vector>
 
 using namespace dnnl;
 using type = memory::data_type;
@@ -27,6 +28,22 @@ template <class T> static memory guarded(const memory::desc &desc, const engine 
     T *data = (T *)(pages + room) - count;
     std::fill_n(data, count, value);
     return memory(desc, cpu, data);
+}
+
+static convolution_forward::primitive_desc choose(const engine &cpu, memory::desc x, memory::desc w,
+                                                  memory::desc bias, memory::desc y,
+                                                  memory::dim stride, memory::dim left,
+                                                  memory::dim right, primitive_attr attributes) {
+#define OPERATION                                                                                  \
+    prop_kind::forward_inference, algorithm::convolution_direct, x, w, bias, y, {1, stride},       \
+        {0, left}, {                                                                               \
+        0, right                                                                                   \
+    }
+#if DNNL_VERSION_MAJOR >= 3
+    return {cpu, OPERATION, attributes};
+#else
+    return {{OPERATION}, attributes, cpu};
+#endif
 }
 
 template <class In, class Out> static void convolve(type in, type out, row r) {
@@ -50,14 +67,8 @@ template <class In, class Out> static void convolve(type in, type out, row r) {
     sum.append_sum();
     primitive_attr attributes;
     attributes.set_post_ops(r.y0 ? sum : post_ops());
-#define OPERATION                                                                                  \
-    prop_kind::forward_inference, algorithm::convolution_direct, x_desc, {w_dims, in, tag::any},   \
-        b_desc, y_desc, {1, r.stride}, {0, r.left}, {0, r.right}
-#if DNNL_VERSION_MAJOR >= 3
-    convolution_forward::primitive_desc chosen(cpu, OPERATION, attributes);
-#else
-    convolution_forward::primitive_desc chosen({OPERATION}, attributes, cpu);
-#endif
+    auto chosen = choose(cpu, x_desc, {w_dims, in, tag::any}, b_desc, y_desc, r.stride, r.left,
+                         r.right, attributes);
     std::fprintf(stderr, "%s:", chosen.impl_info_str());
     memory x = guarded<In>(x_desc, cpu, r.x), y = guarded<Out>(y_desc, cpu, r.y0);
     memory plain = guarded<In>(w_desc, cpu, r.w), w(chosen.weights_desc(), cpu);
@@ -82,6 +93,33 @@ template <class In, class Out> static void convolve(type in, type out, row r) {
     std::puts("");
 }
 
+// Two images of 6 pixels, each pixel holding its number, under a 1 x 1 kernel with stride 2.
+static void race(memory::dim channels) {
+    engine cpu(engine::kind::cpu, 0);
+    stream queue(cpu);
+    memory::desc x_desc({2, channels, 1, 6}, type::s8, tag::nhwc), b_desc;
+    memory::desc y_desc({2, 1, 1, 3}, type::s32, tag::nhwc);
+    memory::dims w_dims{1, channels, 1, 1};
+    auto chosen = choose(cpu, x_desc, {w_dims, type::s8, tag::any}, b_desc, y_desc, 2, 0, 0, {});
+    std::vector<int8_t> pixels(16 * channels);
+    for (size_t i = 0; i < pixels.size(); i++) {
+        pixels[i] = i / channels;
+    }
+    memory x(x_desc, cpu, pixels.data()), y(y_desc, cpu), w(chosen.weights_desc(), cpu);
+    memory plain = guarded<int8_t>({w_dims, type::s8, tag::oihw}, cpu, 2);
+    reorder(plain, w).execute(queue, plain, w);
+    convolution_forward convolution(chosen);
+    int wrong = 0;
+    for (int run = 0; run < 100000; run++) {
+        convolution.execute(queue, {{DNNL_ARG_SRC, x}, {DNNL_ARG_WEIGHTS, w}, {DNNL_ARG_DST, y}});
+        queue.wait();
+        for (int i = 0; i < 6; i++) {
+            wrong += ((int32_t *)y.get_data_handle())[i] != 4 * channels * i;
+        }
+    }
+    std::printf("%s: %d wrong values in 100000 runs\n", chosen.impl_info_str(), wrong);
+}
+
 int main(int argc, char **argv) {
     const std::map<std::string, row> i8 = {
         {"i8-halved-weights", {1, 1, 1, 1, 1, 1, 0, 0, 1, 1}},
@@ -102,6 +140,8 @@ int main(int argc, char **argv) {
         convolve<int8_t, int32_t>(type::s8, type::s32, i8.at(name));
     } else if (f32.count(name)) {
         convolve<float, float>(type::f32, type::f32, f32.at(name));
+    } else if (name == "i8-strided-race") {
+        race(8);
     } else {
         std::fputs("name one of the faults that main() lists\n", stderr);
         return 2;
