@@ -10,7 +10,7 @@ typedef enum { OPT_F32, OPT_F16, OPT_BF16, OPT_I8, OPT_I32 } opt_type;
 /* What the kernels compute on: an f32, an i32, or two i8 that are each widened to 16 bits. */
 typedef uint32_t __attribute__((may_alias)) opt_word;
 
-enum { OPT_WORD_BYTES = 4 };
+enum { OPT_WORD_BYTES = 4, OPT_CACHE_LINE = 64 };
 
 static inline int64_t opt_type_bytes(opt_type type) {
     return type == OPT_I8 ? 1 : type == OPT_F16 || type == OPT_BF16 ? 2 : 4;

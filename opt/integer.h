@@ -29,6 +29,11 @@ static inline int64_t opt_round_down(int64_t value, int64_t unit) {
     return value / unit * unit;
 }
 
+/* A multiple of `unit`: the wish rounded up, but within `limit` unless that is below one unit. */
+static inline int64_t opt_fit(int64_t wish, int64_t limit, int64_t unit) {
+    return opt_max(opt_min(opt_round_up(wish, unit), opt_round_down(limit, unit)), unit);
+}
+
 /* The product of two sizes, or INT64_MAX, which fits no memory, when it overflows. */
 static inline int64_t opt_size_product(int64_t a, int64_t b) {
     int64_t product = 0;

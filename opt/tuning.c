@@ -34,16 +34,16 @@ int opt_hint_word(const td_call *call, opt_tuning *tuning, const char *name,
     return -1;
 }
 
-int64_t opt_hint_size(const td_call *call, opt_tuning *tuning, const char *name) {
+int64_t opt_hint_size(const td_call *call, opt_tuning *tuning, const char *name, int64_t usual) {
     const char *value = td_hint(call, name);
     if (!value) {
-        return 0;
+        return usual;
     }
     char *end = NULL;
     int64_t size = strtoll(value, &end, 10);
     if (*end || size < 1) {
         opt_ignore_hint(call, tuning, name, "not a positive integer");
-        return 0;
+        return usual;
     }
     return opt_min(size, MAX_SIZE_HINT);
 }
@@ -103,7 +103,7 @@ static void read_machine(const td_call *call, opt_tuning *tuning) {
     }
     tuning->host = tuning->chip == host;
 
-    int64_t cores = opt_hint_size(call, tuning, "cores");
+    int64_t cores = opt_hint_size(call, tuning, "cores", 0);
     if (cores > MAX_CORES) {
         opt_ignore_hint(call, tuning, "cores", "the model has at most 64");
         cores = 0;
@@ -145,6 +145,16 @@ void opt_mark(const td_call *call, const char *prefix, const char *word) {
     char name[64];
     snprintf(name, sizeof name, "%s_%s", prefix, word);
     td_mark_path(call, name);
+}
+
+void opt_mark_tail(const td_call *call, const char *axis, bool tail) {
+    opt_mark(call, axis, tail ? "tail" : "no_tail");
+}
+
+void opt_mark_axis(const td_call *call, const char *axis, int64_t total, int64_t piece,
+                   int64_t tile) {
+    opt_mark_tail(call, axis, total % tile != 0 || (piece < total && piece % tile != 0));
+    opt_mark(call, axis, total > opt_min(piece, tile) ? "several_tiles" : "one_tile");
 }
 
 void opt_mark_tuning(const td_call *call, const opt_tuning *tuning) {

@@ -33,11 +33,16 @@ void opt_mark_tuning(const td_call *call, const opt_tuning *tuning);
 /* The place of a hint's value in `words`, which ends with NULL; -1 if it is unset or not there. */
 int opt_hint_word(const td_call *call, opt_tuning *tuning, const char *name,
                   const char *const *words);
-/* A positive number, at most 2^30; 0 if the hint is unset or something else. */
-int64_t opt_hint_size(const td_call *call, opt_tuning *tuning, const char *name);
+/* A positive number, at most 2^30; `usual` if the hint is unset or something else. */
+int64_t opt_hint_size(const td_call *call, opt_tuning *tuning, const char *name, int64_t usual);
 void opt_ignore_hint(const td_call *call, opt_tuning *tuning, const char *name, const char *reason);
 
 /* Marks the path PREFIX_WORD. */
 void opt_mark(const td_call *call, const char *prefix, const char *word);
+/* Marks AXIS_tail or AXIS_no_tail. */
+void opt_mark_tail(const td_call *call, const char *axis, bool tail);
+/* Marks the paths of an axis of `total` that is cut into pieces, and each piece into tiles. */
+void opt_mark_axis(const td_call *call, const char *axis, int64_t total, int64_t piece,
+                   int64_t tile);
 
 #endif

@@ -119,7 +119,7 @@ static void m_then_n(opt_conv_core *s, opt_range k) {
 
 void opt_multiply_block(opt_conv_core *s, opt_range k) {
     for (int64_t start = 0; start < k.count; start += s->plan->tile_k) {
-        opt_range tile = opt_tile_at(k.start + start, s->plan->tile_k, k.start + k.count);
+        opt_range tile = opt_tile_at(k.start + start, s->plan->tile_k, opt_range_end(k));
         s->live = s->engine.views ? opt_live_outputs(&s->plan->conv, tile) : s->block.pixels;
         if (s->plan->n_outer) {
             n_then_m(s, tile);

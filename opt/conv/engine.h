@@ -20,19 +20,4 @@ static inline int64_t opt_padded_k(const opt_engine *engine, int64_t k) {
     return opt_round_up(k, engine->core->chip->fractal_k_bytes / OPT_WORD_BYTES);
 }
 
-static inline size_t opt_word_bytes(int64_t count) {
-    return (size_t)count * OPT_WORD_BYTES;
-}
-
-static inline tdp_region opt_words(tdp_ptr start, int64_t count) {
-    return tdp_bytes(start, opt_word_bytes(count));
-}
-
-/* Declares the write of a buffer, which must be aligned, and ends the declaration. */
-static inline bool opt_admit_write(tdp_core *core, tdp_region target) {
-    tdp_aligned(core, target);
-    tdp_writes(core, target);
-    return tdp_admit(core);
-}
-
 #endif

@@ -6,7 +6,6 @@ static bool within(const opt_box *box, int axis, int64_t at) {
     return at >= box->start[axis] && at < box->start[axis] + box->count[axis];
 }
 
-/* Outputs beyond the `live` box get no row. */
 static void find_rows(const opt_patch *patch, const opt_box *live, opt_range m,
                       const opt_word **rows) {
     const int64_t *origin = patch->outputs.start;

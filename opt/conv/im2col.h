@@ -12,7 +12,7 @@ typedef enum {
 } opt_im2col_form;
 
 /* A tile as the micro-kernel reads it. The rows point into L0A, or on `host` into the patch.
- * There a row that would be all padding may be NULL. */
+ * There, a row that would be all padding may be NULL. */
 typedef struct {
     tdp_region region; /* in L0A */
     int64_t first_k;   /* in the whole filter */

@@ -83,7 +83,8 @@ int64_t opt_filter_offset(const opt_conv *conv, const DLTensor *w, int64_t group
     return (group * conv->out_channels + channel) * w->strides[0];
 }
 
-int64_t opt_pixel_offset(const opt_image *image, int64_t pixel) {
+/* In elements; `pixel` is a row-major index. */
+static int64_t pixel_offset(const opt_image *image, int64_t pixel) {
     if (pixel < image->run) {
         return pixel * image->run_stride;
     }
@@ -143,7 +144,7 @@ void opt_walk_pixels(const opt_walk *walk, void *buffer, opt_range pixels) {
     for (int64_t done = 0; done < pixels.count;) {
         int64_t pixel = pixels.start + done;
         int64_t count = opt_min(pixels.count - done, image->run - pixel % image->run);
-        opt_walk_line(walk, (char *)buffer + done * pixel_bytes, opt_pixel_offset(image, pixel),
+        opt_walk_line(walk, (char *)buffer + done * pixel_bytes, pixel_offset(image, pixel),
                       image->run_stride, count);
         done += count;
     }

@@ -27,8 +27,6 @@ opt_image opt_bias_image(const DLTensor *bias, tdp_ptr origin);
 opt_image opt_filter_image(const opt_conv *conv, const DLTensor *w);
 int64_t opt_filter_offset(const opt_conv *conv, const DLTensor *w, int64_t group, int64_t channel);
 
-/* In elements; `pixel` is a row-major index. */
-int64_t opt_pixel_offset(const opt_image *image, int64_t pixel);
 /* Whether the image holds words with their channels side by side, as the kernels' buffers do. */
 bool opt_image_is_viewable(const opt_image *image);
 

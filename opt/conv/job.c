@@ -21,13 +21,6 @@ opt_conv_job opt_open_conv_job(const td_call *call, const opt_tuning *tuning, co
     return job;
 }
 
-void opt_mark_axis(const td_call *call, const char *axis, int64_t total, int64_t piece,
-                   int64_t tile) {
-    bool tail = total % tile != 0 || (piece < total && piece % tile != 0);
-    opt_mark(call, axis, tail ? "tail" : "no_tail");
-    opt_mark(call, axis, total > opt_min(piece, tile) ? "several_tiles" : "one_tile");
-}
-
 /* Whether the first K tile does, at least. */
 static bool skips_padding(const opt_conv_plan *plan) {
     const opt_conv *conv = &plan->conv;

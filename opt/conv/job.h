@@ -35,8 +35,4 @@ opt_conv_job opt_open_conv_job(const td_call *call, const opt_tuning *tuning, co
 void opt_assign_plan(const td_call *call, opt_conv_job *job, const opt_conv_plan *plan,
                      tdp_machine *machine);
 
-/* Marks the paths of an axis of `total` that is cut into pieces, and each piece into tiles. */
-void opt_mark_axis(const td_call *call, const char *axis, int64_t total, int64_t piece,
-                   int64_t tile);
-
 #endif

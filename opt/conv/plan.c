@@ -27,16 +27,10 @@ int64_t opt_room(const tdp_chip *chip, tdp_memory memory, int64_t parts) {
     return opt_round_down(bytes, (int64_t)chip->alignment[memory]) / OPT_WORD_BYTES;
 }
 
-/* A multiple of `unit`: the wish rounded up, but within `limit` unless that is below one unit. */
-static int64_t fit(int64_t wish, int64_t limit, int64_t unit) {
-    return opt_max(opt_min(opt_round_up(wish, unit), opt_round_down(limit, unit)), unit);
-}
-
-/* On `host`, the narrowest register tile that holds a group's channels. */
-static int64_t choose_panel(const opt_tuning *tuning, const opt_conv *conv) {
+int64_t opt_choose_panel(const opt_tuning *tuning, const opt_conv *conv) {
     const opt_simd *simd = &tuning->simd;
     if (tuning->host) {
-        return fit(conv->out_channels, simd->panel, simd->lanes);
+        return opt_fit(conv->out_channels, simd->panel, simd->lanes);
     }
     return opt_round_up(tuning->chip->fractal_n, simd->lanes);
 }
@@ -58,13 +52,14 @@ static void fit_tiles(const tdp_chip *chip, tile_size wish, int buffers, opt_con
         c_room = opt_min(c_room, opt_room(chip, TDP_UB, 2));
     }
     int64_t k_limit = opt_min(a_room / chip->fractal_m, b_room / plan->panel);
-    plan->tile_k = fit(opt_min(wish.k, conv->k), opt_min(k_limit, OPT_MAX_TILE_K),
-                       chip->fractal_k_bytes / OPT_WORD_BYTES);
+    plan->tile_k = opt_fit(opt_min(wish.k, conv->k), opt_min(k_limit, OPT_MAX_TILE_K),
+                           chip->fractal_k_bytes / OPT_WORD_BYTES);
     int64_t n_limit =
         within_table(chip, plan, opt_min(b_room / plan->tile_k, c_room / chip->fractal_m));
-    plan->tile_n = fit(opt_min(wish.n, conv->out_channels), n_limit, plan->panel);
+    plan->tile_n = opt_fit(opt_min(wish.n, conv->out_channels), n_limit, plan->panel);
     int64_t m_limit = opt_min(a_room / plan->tile_k, c_room / plan->tile_n);
-    plan->tile_m = fit(opt_min(wish.m, conv->m), opt_min(m_limit, OPT_MAX_TILE_M), chip->fractal_m);
+    plan->tile_m =
+        opt_fit(opt_min(wish.m, conv->m), opt_min(m_limit, OPT_MAX_TILE_M), chip->fractal_m);
     plan->sums_bytes = opt_round_up(plan->tile_m * plan->tile_n * OPT_WORD_BYTES,
                                     (int64_t)chip->alignment[TDP_L0C]);
 }
@@ -100,9 +95,9 @@ static tile_size usual_host_tile(const opt_conv_plan *plan) {
  * L0, and the schedule follows from whether two fit. */
 static void choose_tiles(const td_call *call, opt_tuning *tuning, opt_conv_plan *plan) {
     tile_size hint = {0};
-    hint.m = opt_hint_size(call, tuning, "tile_m");
-    hint.n = opt_hint_size(call, tuning, "tile_n");
-    hint.k = opt_hint_size(call, tuning, "tile_k");
+    hint.m = opt_hint_size(call, tuning, "tile_m", 0);
+    hint.n = opt_hint_size(call, tuning, "tile_n", 0);
+    hint.k = opt_hint_size(call, tuning, "tile_k", 0);
     tile_size usual = tuning->host ? usual_host_tile(plan) : npu_tile;
     tile_size wish = {hint.m ? hint.m : usual.m, hint.n ? hint.n : usual.n,
                       hint.k ? hint.k : usual.k};
@@ -128,7 +123,7 @@ static void choose_blocks(const opt_tuning *tuning, int64_t l1_words, opt_conv_p
     int64_t l1_rows = opt_max(l1_words / plan->tile_k, 1);
     int64_t n_limit = opt_min((tuning->host ? tiles : tiles / 2) * plan->tile_n, l1_rows);
     plan->block_n =
-        fit(channel_share(plan), within_table(tuning->chip, plan, n_limit), plan->tile_n);
+        opt_fit(channel_share(plan), within_table(tuning->chip, plan, n_limit), plan->tile_n);
 
     int64_t m_tiles = tuning->host ? 1 : tiles / (plan->block_n / plan->tile_n);
     int64_t n_blocks = conv->groups * opt_ceil_div(conv->out_channels, plan->block_n);
@@ -160,7 +155,7 @@ static void choose_chunks(const opt_tuning *tuning, opt_conv_limits limits, opt_
 td_status opt_plan_conv(const td_call *call, opt_tuning *tuning, const opt_conv *conv,
                         opt_conv_limits limits, opt_conv_plan *plan) {
     plan->conv = *conv;
-    plan->panel = choose_panel(tuning, conv);
+    plan->panel = opt_choose_panel(tuning, conv);
     plan->channel_shares = choose_channel_shares(tuning, conv);
     int form = opt_hint_word(call, tuning, "im2col", opt_im2col_forms);
     plan->im2col = form < 0 ? OPT_IM2COL_TILE : (opt_im2col_form)form;

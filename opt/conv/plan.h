@@ -40,6 +40,9 @@ extern const char *const opt_im2col_forms[];
 /* The words in each of `parts` aligned parts of a memory. */
 int64_t opt_room(const tdp_chip *chip, tdp_memory memory, int64_t parts);
 
+/* The columns of a panel of B: on `host`, the narrowest register tile that holds a group's. */
+int64_t opt_choose_panel(const opt_tuning *tuning, const opt_conv *conv);
+
 /* Reads OPT_CONV_HINTS, plans, and packs the weights. */
 td_status opt_plan_conv(const td_call *call, opt_tuning *tuning, const opt_conv *conv,
                         opt_conv_limits limits, opt_conv_plan *plan);

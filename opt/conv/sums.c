@@ -12,7 +12,7 @@ opt_sums opt_place_sums(const opt_engine *engine, tdp_ptr place, const opt_image
                      .data = place.data,
                      .stride = columns};
     if (engine->views && opt_image_is_viewable(y) && columns == channels.count &&
-        pixels.start + pixels.count <= y->run) {
+        opt_range_end(pixels) <= y->run) {
         sums.data = (opt_word *)y->origin.data + pixels.start * y->run_stride + channels.start;
         sums.stride = y->run_stride;
     }

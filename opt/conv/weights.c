@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-enum { CACHE_LINE = 64 };
-
 /* The groups as w holds them. */
 static opt_conv unmerged(opt_conv conv) {
     if (conv.part_in) {
@@ -51,10 +49,11 @@ bool opt_pack_weights(const opt_conv *conv, const opt_simd *simd, const DLTensor
     packed->panel = panel;
     packed->group_words = opt_size_product(opt_round_up(conv->out_channels, panel), conv->k);
     packed->bytes = opt_size_product(packed->group_words, conv->groups * OPT_WORD_BYTES);
-    if (packed->bytes > INT64_MAX - CACHE_LINE) {
+    if (packed->bytes > INT64_MAX - OPT_CACHE_LINE) {
         return false;
     }
-    packed->data = aligned_alloc(CACHE_LINE, (size_t)opt_round_up(packed->bytes, CACHE_LINE));
+    packed->data =
+        aligned_alloc(OPT_CACHE_LINE, (size_t)opt_round_up(packed->bytes, OPT_CACHE_LINE));
     opt_word *filter = calloc((size_t)conv->k, OPT_WORD_BYTES);
     bool allocated = packed->data && filter;
     if (allocated) {

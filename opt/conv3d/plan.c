@@ -17,10 +17,7 @@ static int64_t copies_to_fill(int64_t count, int64_t unit) {
 
 /* `host` has no fractals to fill, and merges only when asked to. */
 static int64_t choose_merged(const td_call *call, opt_tuning *tuning, const opt_conv *conv) {
-    int64_t most = opt_hint_size(call, tuning, "merge");
-    if (!most) {
-        most = tuning->host ? 1 : conv->groups;
-    }
+    int64_t most = opt_hint_size(call, tuning, "merge", tuning->host ? 1 : conv->groups);
     /* Both are powers of two, so the larger is their least common multiple. */
     int64_t for_in = copies_to_fill(conv->in_channels, FRACTAL_BYTES / opt_type_bytes(conv->type));
     int64_t for_out = copies_to_fill(conv->out_channels, FRACTAL_COLUMNS);
@@ -52,11 +49,11 @@ static td_status plan_part(const td_call *call, opt_tuning *tuning, const opt_co
     part->l1_buffers = depth >= 0 ? depth + 1 : tuning->host ? 1 : 2;
     part->stepwise = opt_hint_word(call, tuning, "step", opt_conv3d_steps) == 1;
     part->bias = choose_bias(call, tuning, conv);
-    int64_t a_hint = opt_hint_size(call, tuning, "l1_a");
-    int64_t b_hint = opt_hint_size(call, tuning, "l1_b");
+    int64_t a_wish = opt_hint_size(call, tuning, "l1_a", conv->k);
+    int64_t b_wish = opt_hint_size(call, tuning, "l1_b", conv->k);
     int64_t shares = (int64_t)2 * part->l1_buffers * BIAS_SHARE;
     opt_conv_limits limits = {.l1_words = opt_room(tuning->chip, TDP_L1, shares) * (BIAS_SHARE - 1),
-                              .chunk_k = a_hint ? a_hint : conv->k,
+                              .chunk_k = a_wish,
                               .bias_table =
                                   part->bias == OPT_BIAS_WHOLE || part->bias == OPT_BIAS_TILE};
     td_status status = opt_plan_conv(call, tuning, conv, limits, &part->tiles);
@@ -64,7 +61,7 @@ static td_status plan_part(const td_call *call, opt_tuning *tuning, const opt_co
     if (b_room > part->tiles.tile_k) {
         b_room = opt_round_down(b_room, part->tiles.tile_k);
     }
-    part->b_chunk = opt_min(opt_min(b_hint ? b_hint : conv->k, conv->k), b_room);
+    part->b_chunk = opt_min(opt_min(b_wish, conv->k), b_room);
     return status;
 }
 

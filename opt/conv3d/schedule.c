@@ -74,7 +74,7 @@ static void take_a(core_state *s) {
     preload_a(s);
     tdp_dequeue(s->core, &s->a.queue);
     s->conv.patch = s->patches[s->a.taken % 2];
-    s->a.k_end = s->conv.patch.k.range.start + s->conv.patch.k.range.count;
+    s->a.k_end = opt_range_end(s->conv.patch.k.range);
 }
 
 static void take_b(core_state *s) {
@@ -83,7 +83,7 @@ static void take_b(core_state *s) {
     opt_range k = b_range(s, s->b.taken);
     s->conv.weights = s->weights[s->b.taken % 2];
     s->conv.weights_start = k.start;
-    s->b.k_end = k.start + k.count;
+    s->b.k_end = opt_range_end(k);
 }
 
 static void free_if_used_up(core_state *s, chunk_stream *stream, int64_t k) {
@@ -139,7 +139,7 @@ static void fill_table(core_state *s) {
 /* Computes some of the core's blocks. Preloading runs from each into the next, but not past them.
  */
 static void iterate(core_state *s, opt_range blocks) {
-    s->released_blocks = blocks.start + blocks.count;
+    s->released_blocks = opt_range_end(blocks);
     for (int64_t i = blocks.start; i < s->released_blocks && !tdp_failed(s->core); i++) {
         opt_start_block(&s->conv, s->conv.share.start + i);
         if (s->conv.plan->bias_table) {

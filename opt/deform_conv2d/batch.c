@@ -58,7 +58,7 @@ static const char *group_origin(const opt_deform_core *c, const opt_deform_batch
 }
 
 /* The corners of some points, one after another. */
-enum { TABLE_CORNERS = 64 * OPT_CELL_CORNERS };
+enum { TABLE_CORNERS = 64 * OPT_CORNERS };
 
 typedef struct {
     const char *corners[TABLE_CORNERS];
@@ -72,12 +72,12 @@ static void declare_corners(const opt_deform_core *c, const corner_table *table)
     tdp_region line = opt_move_region(c->job->x.origin, &move);
     move.rows = 1;
     tdp_region pixel = opt_move_region(c->job->x.origin, &move);
-    for (int64_t first = 0; first < table->move.rows; first += OPT_CELL_CORNERS) {
+    for (int64_t first = 0; first < table->move.rows; first += OPT_CORNERS) {
         const char *const *cell = table->corners + first;
         const bool block =
             c->plan->small && !opt_is_zero_corner(cell[0]) && !opt_is_zero_corner(cell[3]);
         tdp_region *region = block ? &line : &pixel;
-        for (int corner = 0; corner < OPT_CELL_CORNERS; corner += 1 + block) {
+        for (int corner = 0; corner < OPT_CORNERS; corner += 1 + block) {
             if (!opt_is_zero_corner(cell[corner])) {
                 region->start.data = (void *)cell[corner];
                 tdp_reads(c->engine.core, *region);
@@ -117,7 +117,7 @@ static void walk_cells(const opt_deform_core *c, opt_action action, const opt_de
                 to = table.move.rows == TABLE_CORNERS ? take_corners(c, action, &table, to) : to;
                 opt_cell_corners(cell++, c->plan->plane, origin, down, right,
                                  table.corners + table.move.rows);
-                table.move.rows += OPT_CELL_CORNERS;
+                table.move.rows += OPT_CORNERS;
             }
         }
     }
@@ -132,7 +132,7 @@ void opt_deform_gather_at(const opt_deform_core *c, tdp_ptr corners, const opt_d
         if (!tdp_failed(core)) {
             walk_cells(c, OPT_DECLARE_READ, batch, corners.data);
         }
-        if (!opt_admit_write(core, opt_words(corners, OPT_CELL_CORNERS * samples_of(batch)))) {
+        if (!opt_admit_write(core, opt_words(corners, OPT_CORNERS * samples_of(batch)))) {
             return;
         }
     }
@@ -182,11 +182,11 @@ void opt_deform_blend_at(const opt_deform_core *c, tdp_ptr samples, tdp_ptr corn
                          const opt_deform_batch *batch, tdp_site site) {
     tdp_core *core = c->engine.core;
     if (tdp_declare(core, TDP_V, "blend", site)) {
-        reads_cells(c, batch, OPT_CELL_WEIGHTS, OPT_CELL_CORNERS);
+        reads_cells(c, batch, OPT_CELL_WEIGHTS, OPT_CORNERS);
         if (reads_x_in_place(c)) {
             reads_cells(c, batch, OPT_CELL_ROW, OPT_CELL_WEIGHTS);
         }
-        tdp_reads(core, opt_words(corners, OPT_CELL_CORNERS * samples_of(batch)));
+        tdp_reads(core, opt_words(corners, OPT_CORNERS * samples_of(batch)));
         if (!opt_admit_write(core, opt_words(samples, samples_of(batch)))) {
             return;
         }

@@ -44,10 +44,6 @@ static void release(void *state) {
     free(plan->weights.data);
 }
 
-static void mark_tail(const td_call *call, const char *axis, bool tail) {
-    opt_mark(call, axis, tail ? "tail" : "no_tail");
-}
-
 static bool has_tail(const opt_grid *grid) {
     return opt_volume(grid->extent) != grid->boxes * grid->full.range.count;
 }
@@ -88,8 +84,8 @@ static void mark_strips(const td_call *call, const opt_deform_plan *plan) {
     const int64_t image = plan->conv.out[OPT_DEFORM_HEIGHT] * width;
     const bool column_tail =
         width % plan->tile_columns || strips_have_tail(plan, plan->tile_columns);
-    mark_tail(call, opt_deform_gathers[!plan->small], column_tail);
-    mark_tail(call, "m", strips_have_tail(plan, plan->tile_m));
+    opt_mark_tail(call, opt_deform_gathers[!plan->small], column_tail);
+    opt_mark_tail(call, "m", strips_have_tail(plan, plan->tile_m));
     opt_mark(call, "strips", plan->strip * plan->cores < plan->conv.m ? "several" : "one");
     opt_mark(call, "strip",
              strips_cross(plan, image)   ? "across_images"
@@ -99,17 +95,17 @@ static void mark_strips(const td_call *call, const opt_deform_plan *plan) {
 
 static void mark_paths(const td_call *call, const opt_deform_plan *plan) {
     mark_strips(call, plan);
-    mark_tail(call, "points", has_tail(&plan->points));
+    opt_mark_tail(call, "points", has_tail(&plan->points));
     if (!plan->small) {
-        mark_tail(call, "chunk", plan->group_channels % plan->chunk != 0);
+        opt_mark_tail(call, "chunk", plan->group_channels % plan->chunk != 0);
         opt_mark(call, "chunk", straddles(plan) ? "straddles_groups" : "in_one_group");
     }
     opt_mark(call, "offsets", plan->packed_offsets ? "packed" : "pairs");
     opt_mark(call, "mask", plan->logits ? "sigmoid" : plan->mask ? "given" : "none");
     opt_mark(call, "samples", plan->emit_samples ? "emitted" : "private");
     opt_mark(call, "start", plan->conv.bias ? "bias" : "zero");
-    mark_tail(call, "n", plan->conv.out_channels % plan->tile_n != 0);
-    mark_tail(call, "k", has_tail(&plan->k_tiles));
+    opt_mark_tail(call, "n", plan->conv.out_channels % plan->tile_n != 0);
+    opt_mark_tail(call, "k", has_tail(&plan->k_tiles));
 }
 
 static opt_image add_image(tdp_machine *machine, const td_call *call, const opt_deform_plan *plan,

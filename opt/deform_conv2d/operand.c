@@ -10,7 +10,8 @@ static opt_deform_rows_in_l1 copy_to_l1(const opt_simd *simd, opt_deform_rows_in
     const opt_move *outer = a.taps >= a.rows ? &rows : &taps;
     opt_word *to = a.region.start.data;
     for (int64_t i = 0; i < outer->rows; i++) {
-        simd->widen(to + i * outer->buffer_row_stride, a.data + i * outer->tensor_row_stride, inner);
+        simd->widen(to + i * outer->buffer_row_stride, a.data + i * outer->tensor_row_stride,
+                    inner);
     }
     return (opt_deform_rows_in_l1){a.region, to, a.rows, a.taps, a.channels, k, a.channels};
 }

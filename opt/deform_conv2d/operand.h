@@ -13,7 +13,8 @@ typedef struct {
     int64_t row_step, tap_step;
 } opt_deform_rows_in_l1;
 
-/* MTE2: `pixels` of the strip. Takes only the group's own channels, which may start anywhere in a chunk. */
+/* MTE2: `pixels` of the strip. Takes only the group's own channels, which may start anywhere in a
+ * chunk. */
 opt_deform_rows_in_l1 opt_deform_load_samples_at(const opt_deform_core *c, tdp_ptr target,
                                                  int64_t group, opt_range pixels, const opt_box *k,
                                                  tdp_site site);

@@ -11,7 +11,6 @@ enum {
     UB_SHARES = 32,
     USUAL_POINTS = 512,
     USUAL_SAMPLES = 4096,
-    WIDEST_VECTOR = 16,
     SMALL_CHANNELS = 32,
     /* Half of a small L2 cache, but enough pixels to pay for reading the weights once. */
     WORKSPACE_WORDS = 64 * 1024,
@@ -20,16 +19,6 @@ enum {
     HOST_TILE_K = 1024,
     NPU_TILE_K = 64
 };
-
-static int64_t hint_or(const td_call *call, opt_tuning *tuning, const char *name, int64_t usual) {
-    int64_t hint = opt_hint_size(call, tuning, name);
-    return hint ? hint : usual;
-}
-
-/* The wish rounded up to a multiple of `unit`, within `limit`. */
-static int64_t whole_units(int64_t wish, int64_t limit, int64_t unit) {
-    return opt_min(opt_round_up(wish, unit), opt_round_down(limit, unit));
-}
 
 static void read_parameters(const td_call *call, opt_deform_plan *plan) {
     plan->conv = opt_read_conv(call);
@@ -50,27 +39,27 @@ static void choose_strip(const td_call *call, opt_tuning *tuning, opt_deform_pla
     int64_t most = opt_max(WORKSPACE_WORDS / opt_deform_pixel_words(plan), LEAST_STRIP);
     int64_t even = opt_ceil_div(share, opt_ceil_div(share, most));
     int64_t usual = opt_round_up(even, tuning->chip->fractal_m);
-    plan->strip = opt_min(hint_or(call, tuning, "strip", usual), share);
+    plan->strip = opt_min(opt_hint_size(call, tuning, "strip", usual), share);
 }
 
 static void choose_points(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     const int64_t *kernel = plan->conv.kernel;
     const int64_t extent[OPT_AXES] = {1, plan->offset_groups, kernel[OPT_DEFORM_HEIGHT],
                                       kernel[OPT_DEFORM_WIDTH]};
-    int64_t limit = opt_min(hint_or(call, tuning, "tile_points", USUAL_POINTS),
+    int64_t limit = opt_min(opt_hint_size(call, tuning, "tile_points", USUAL_POINTS),
                             opt_room(tuning->chip, TDP_UB, UB_SHARES));
     plan->points = opt_grid_make(extent, limit);
     int64_t pitch = plan->points.full.range.count;
     int64_t line = opt_min(plan->strip, plan->conv.out[OPT_DEFORM_WIDTH]);
     plan->tile_columns = opt_min(limit / pitch, line);
-    plan->plane = opt_round_up(plan->tile_columns * pitch, WIDEST_VECTOR);
+    plan->plane = opt_round_up(plan->tile_columns * pitch, OPT_MAX_LANES);
 }
 
 static void choose_batches(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     int64_t samples = opt_min(opt_room(tuning->chip, TDP_UB, UB_SHARES), USUAL_SAMPLES);
     int64_t widest = opt_min(samples, OPT_MAX_CORNER_CHANNELS);
     int gather = opt_hint_word(call, tuning, "gather", opt_deform_gathers);
-    int64_t chunk = opt_min(hint_or(call, tuning, "chunk", widest), widest);
+    int64_t chunk = opt_min(opt_hint_size(call, tuning, "chunk", widest), widest);
     plan->small = gather < 0 ? plan->group_channels <= opt_min(SMALL_CHANNELS, chunk)
                              : gather == 0 && plan->group_channels <= widest;
     if (gather == 0 && !plan->small) {
@@ -85,25 +74,22 @@ static void choose_batches(const td_call *call, opt_tuning *tuning, opt_deform_p
 static void choose_product(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     const tdp_chip *chip = tuning->chip;
     const opt_conv *conv = &plan->conv;
-    const opt_simd *simd = &tuning->simd;
-    plan->panel = tuning->host ? whole_units(conv->out_channels, simd->panel, simd->lanes)
-                               : opt_round_up(chip->fractal_n, simd->lanes);
+    plan->panel = opt_choose_panel(tuning, conv);
     int64_t a_room = opt_room(chip, TDP_L0A, 2);
     int64_t b_room = opt_room(chip, TDP_L0B, 2);
     int64_t c_room = opt_room(chip, TDP_L0C, 1);
     int64_t fractal_k = chip->fractal_k_bytes / OPT_WORD_BYTES;
 
     const int64_t extent[OPT_AXES] = {1, 1, plan->taps, conv->in_channels};
-    int64_t k = hint_or(call, tuning, "tile_k", tuning->host ? HOST_TILE_K : NPU_TILE_K);
+    int64_t k = opt_hint_size(call, tuning, "tile_k", tuning->host ? HOST_TILE_K : NPU_TILE_K);
     int64_t k_limit = opt_min(a_room / chip->fractal_m, b_room / plan->panel);
-    plan->k_tiles =
-        opt_grid_make(extent, whole_units(k, opt_min(k_limit, OPT_MAX_TILE_K), fractal_k));
+    plan->k_tiles = opt_grid_make(extent, opt_fit(k, opt_min(k_limit, OPT_MAX_TILE_K), fractal_k));
     k = opt_round_up(plan->k_tiles.full.range.count, fractal_k);
 
-    int64_t n = opt_min(hint_or(call, tuning, "tile_n", USUAL_TILE_N), conv->out_channels);
-    plan->tile_n = whole_units(n, opt_min(b_room / k, c_room / chip->fractal_m), plan->panel);
+    int64_t n = opt_min(opt_hint_size(call, tuning, "tile_n", USUAL_TILE_N), conv->out_channels);
+    plan->tile_n = opt_fit(n, opt_min(b_room / k, c_room / chip->fractal_m), plan->panel);
     int64_t m_limit = opt_min(opt_min(a_room / k, c_room / plan->tile_n), OPT_MAX_TILE_M);
-    plan->tile_m = whole_units(plan->strip, m_limit, chip->fractal_m);
+    plan->tile_m = opt_fit(plan->strip, m_limit, chip->fractal_m);
 }
 
 void opt_deform_make_plan(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {

@@ -1,9 +1,9 @@
-/*     MTE2   offsets -+          +- corners -+                   +- samples, weights -+
- *     V               +- locate -+           +- blend -+         |                    |
- *     MTE3                                             +- store -+                    |
- *     MTE1                                                          +------ A, B -----+
- *     M                                                             +- mmad -+
- *     FIX                                                                    +- fixpipe
+/*     MTE2   offsets -+          +- corners -+                   +- operands -+
+ *     V               +- locate -+           +- blend -+         |            |
+ *     MTE3                                             +- store -+            |
+ *     MTE1                                                                    +- A B -+
+ *     M                                                                               +- mmad -+
+ *     FIX                                                                                      +- y
  *
  * Queues also have an event in the reverse direction. The offsets and the workspace need none:
  * their next writer already follows their last reader, through the forward events. */
@@ -187,8 +187,7 @@ static sampler open_sampler(const opt_deform_core *c) {
     s.grid = tdp_alloc(core, TDP_UB, "grid", OPT_DEFORM_GRID_PLANES * plane);
     s.offsets = tdp_alloc(core, TDP_UB, "offsets", OPT_DEFORM_OFFSET_PLANES * plane);
     s.cells = tdp_alloc(core, TDP_UB, "cells", OPT_CELL_PLANES * plane);
-    s.corners =
-        tdp_queue_open(core, TDP_UB, "corners", OPT_CELL_CORNERS * batch, 2, TDP_MTE2, TDP_V);
+    s.corners = tdp_queue_open(core, TDP_UB, "corners", OPT_CORNERS * batch, 2, TDP_MTE2, TDP_V);
     s.samples = tdp_queue_open(core, TDP_UB, "samples", batch, 2, TDP_V, TDP_MTE3);
     return s;
 }

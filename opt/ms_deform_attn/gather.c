@@ -1,8 +1,5 @@
 #include "opt/ms_deform_attn/gather.h"
 
-#include "opt/simd/corners.h"
-#include "opt/tensor.h"
-
 enum { STREAM_BYTES = 256 };
 
 _Static_assert((int)OPT_ATTN_MAX_CHANNELS <= (int)OPT_MAX_CORNER_CHANNELS, "a slab fits the zeros");
@@ -20,42 +17,39 @@ static void point_into_image(const opt_attn_state *s, int64_t image, opt_range p
     const opt_word *tops = (const opt_word *)s->places.data + points.start;
     const opt_word *bottoms = tops + s->plan->plane;
     const opt_word *masks = bottoms + s->plan->plane;
-    for (int64_t i = 0; i < points.count; i++, corners += OPT_ATTN_CORNERS) {
+    for (int64_t i = 0; i < points.count; i++, corners += OPT_CORNERS) {
         uintptr_t top = origin + (int32_t)tops[i] * stride;
         uintptr_t bottom = origin + (int32_t)bottoms[i] * stride;
-        uint32_t mask = masks[i];
-        corners[0] = opt_corner_or_zeros(top, mask, 0);
-        corners[1] = opt_corner_or_zeros(top + stride, mask, 1);
-        corners[2] = opt_corner_or_zeros(bottom, mask, 2);
-        corners[3] = opt_corner_or_zeros(bottom + stride, mask, 3);
+        opt_point_corners(top, bottom, stride, masks[i], corners);
     }
 }
 
 static void point_into_slab(const opt_attn_state *s, opt_attn_step *step) {
     const int64_t queries = s->plan->queries;
-    const int64_t end = step->points.start + step->points.count;
+    const int64_t end = opt_range_end(step->points);
     const char **corners = step->corners;
     for (int64_t i = step->points.start; i < end;) {
         int64_t image = (s->rows.start + i / s->chunk.count) / queries;
         int64_t image_end = ((image + 1) * queries - s->rows.start) * s->chunk.count;
         opt_range points = opt_tile_at(i, image_end - i, end);
         point_into_image(s, image, points, corners);
-        corners += points.count * OPT_ATTN_CORNERS;
+        corners += points.count * OPT_CORNERS;
         i += points.count;
     }
-    for (int i = 0; i < OPT_ATTN_LOOKAHEAD * OPT_ATTN_CORNERS; i++) {
+    for (int i = 0; i < OPT_ATTN_LOOKAHEAD * OPT_CORNERS; i++) {
         corners[i] = (const char *)opt_zero_corner;
     }
 }
 
 static opt_move corner_move(const opt_attn_state *s, int64_t corners) {
-    return (opt_move){s->plan->type, corners, s->slab.channels, 0, s->slab.channel_stride, s->width};
+    return (opt_move){s->plan->type,          corners, s->slab.channels, 0,
+                      s->slab.channel_stride, s->width};
 }
 
 static void declare_slab_reads(const opt_attn_state *s, const opt_attn_step *step) {
     const opt_move move = corner_move(s, 1);
     tdp_region pixel = opt_move_region(s->slab.origin, &move);
-    const int64_t count = tdp_failed(s->core) ? 0 : step->points.count * OPT_ATTN_CORNERS;
+    const int64_t count = tdp_failed(s->core) ? 0 : step->points.count * OPT_CORNERS;
     for (int64_t i = 0; i < count; i++) {
         if (!opt_is_zero_corner(step->corners[i])) {
             pixel.start.data = (void *)step->corners[i];
@@ -65,11 +59,11 @@ static void declare_slab_reads(const opt_attn_state *s, const opt_attn_step *ste
 }
 
 static tdp_region buffer_region(const opt_attn_state *s, tdp_ptr buffer, opt_range points) {
-    return opt_attn_words(buffer, points.count * OPT_ATTN_CORNERS * s->width);
+    return opt_words(buffer, points.count * OPT_CORNERS * s->width);
 }
 
 static void copy_corners(const opt_attn_state *s, opt_attn_step *step, opt_word *buffer) {
-    const opt_move move = corner_move(s, step->points.count * OPT_ATTN_CORNERS);
+    const opt_move move = corner_move(s, step->points.count * OPT_CORNERS);
     if (s->width > move.count) {
         memset(buffer, 0, (size_t)(move.rows * s->width) * sizeof *buffer);
     }
@@ -143,11 +137,11 @@ void opt_attn_accumulate(const opt_attn_state *s, const opt_attn_step *step, tdp
         if (step->views) {
             declare_slab_reads(s, step);
         }
-        tdp_reads(s->core, opt_attn_planes(s, s->weights, OPT_ATTN_CORNERS, points));
+        tdp_reads(s->core, opt_attn_planes(s, s->weights, OPT_CORNERS, points));
         if (!blend.fresh || blend.done > 0) {
-            tdp_reads(s->core, opt_attn_words(sums, s->width));
+            tdp_reads(s->core, opt_words(sums, s->width));
         }
-        tdp_writes(s->core, opt_attn_words(sums, rows * s->width));
+        tdp_writes(s->core, opt_words(sums, rows * s->width));
         if (!tdp_admit(s->core)) {
             return;
         }

@@ -8,7 +8,7 @@
 typedef struct {
     opt_range points;
     bool views;
-    const char *corners[(OPT_ATTN_MAX_POINTS + OPT_ATTN_LOOKAHEAD) * OPT_ATTN_CORNERS];
+    const char *corners[(OPT_ATTN_MAX_POINTS + OPT_ATTN_LOOKAHEAD) * OPT_CORNERS];
 } opt_attn_step;
 
 /* MTE2. A corner that its mask leaves out is not read, and becomes zeros. */

@@ -1,7 +1,5 @@
 #include "opt/ms_deform_attn/moves.h"
 
-#include "opt/tensor.h"
-
 enum { IMAGE, QUERY, HEAD, LEVEL, POINT, COORDINATE };
 
 static tdp_region buffer_region(tdp_ptr buffer, const opt_move *move, int64_t words) {
@@ -81,8 +79,8 @@ static void load_image_rows(const opt_attn_state *s, const point_load *what, opt
 
 static void pad_points(const opt_attn_state *s, const point_load *what) {
     int64_t used = opt_attn_point_count(s) * what->words;
-    tdp_region padding = opt_attn_words(opt_attn_word(what->target, used),
-                                        opt_attn_padded_count(s) * what->words - used);
+    tdp_region padding =
+        opt_words(opt_attn_word(what->target, used), opt_attn_padded_count(s) * what->words - used);
     if (!padding.bytes) {
         return;
     }
@@ -97,7 +95,7 @@ static void pad_points(const opt_attn_state *s, const point_load *what) {
 
 static void load_points(const opt_attn_state *s, const point_load *what) {
     int64_t queries = s->plan->queries;
-    int64_t end = s->rows.start + s->rows.count;
+    int64_t end = opt_range_end(s->rows);
     for (int64_t row = s->rows.start; row < end;) {
         opt_range rows = opt_tile_at(row, queries - row % queries, end);
         load_image_rows(s, what, rows);

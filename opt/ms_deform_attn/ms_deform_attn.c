@@ -7,11 +7,6 @@ static td_status prepare(const td_call *call, opt_tuning *tuning, void *plan) {
     return opt_attn_make_plan(call, tuning, plan);
 }
 
-static void mark_axis(const td_call *call, const char *axis, int64_t total, int64_t tile) {
-    opt_mark(call, axis, total % tile ? "tail" : "no_tail");
-    opt_mark(call, axis, total > tile ? "several_tiles" : "one_tile");
-}
-
 /* Whether some vector of points holds two images. Image boundaries repeat their place in a tile
  * after at most tile_rows of them. */
 static bool vector_crosses_images(const opt_attn_plan *plan, int64_t lanes) {
@@ -27,12 +22,12 @@ static void mark_paths(const td_call *call, const opt_attn_plan *plan, int64_t l
     int64_t points = plan->tile_rows * plan->chunk_points;
     opt_mark(call, "source", opt_attn_sources[plan->packed]);
     opt_mark(call, "weights", plan->softmax ? "softmax" : "given");
-    opt_mark(call, "vector", points % lanes ? "tail" : "no_tail");
+    opt_mark_tail(call, "vector", points % lanes != 0);
     opt_mark(call, "vector", vector_crosses_images(plan, lanes) ? "across_images" : "in_one_image");
-    mark_axis(call, "rows", plan->rows, plan->tile_rows);
-    mark_axis(call, "points", plan->row_points, plan->chunk_points);
-    mark_axis(call, "channels", plan->head_dim, plan->slab_channels);
-    mark_axis(call, "gather", points, plan->step_points);
+    opt_mark_axis(call, "rows", plan->rows, plan->rows, plan->tile_rows);
+    opt_mark_axis(call, "points", plan->row_points, plan->row_points, plan->chunk_points);
+    opt_mark_axis(call, "channels", plan->head_dim, plan->head_dim, plan->slab_channels);
+    opt_mark_axis(call, "gather", points, points, plan->step_points);
 }
 
 static opt_attn_tensor add_input(tdp_machine *machine, const td_call *call, const char *name) {

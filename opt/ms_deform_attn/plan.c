@@ -11,8 +11,6 @@ enum {
      * the staging queue and each half of the corners' queue get an eighth. */
     UB_BYTES_PER_POINT = 128,
     UB_PARTS = 8,
-    PLANE_UNIT = 16, /* whole vectors and whole blocks */
-    CACHE_LINE = 64,
     /* Packing pays once a core reads each pixel this often. */
     READS_TO_PACK = 8
 };
@@ -47,15 +45,14 @@ static void read_shape(const td_call *call, int levels, opt_attn_plan *plan) {
 /* The hint, or else the usual size, within the limit. */
 static int64_t wish(const td_call *call, opt_tuning *tuning, const char *name, int64_t usual,
                     int64_t limit) {
-    int64_t hint = opt_hint_size(call, tuning, name);
-    return opt_min(hint ? hint : usual, limit);
+    return opt_min(opt_hint_size(call, tuning, name, usual), limit);
 }
 
 static void choose_tiles(const td_call *call, opt_tuning *tuning, opt_attn_plan *plan) {
     int64_t ub = (int64_t)tuning->chip->size[TDP_UB];
     int64_t part = ub / UB_PARTS / OPT_WORD_BYTES;
 
-    int64_t limit = opt_min(part / 2 / OPT_ATTN_CORNERS, OPT_ATTN_MAX_CHANNELS);
+    int64_t limit = opt_min(part / 2 / OPT_CORNERS, OPT_ATTN_MAX_CHANNELS);
     int64_t channels = wish(call, tuning, "tile_channels", limit, opt_min(limit, plan->head_dim));
     plan->slab_channels = opt_round_up(channels, tuning->simd.lanes);
     int64_t pixels = part / plan->slab_channels;
@@ -65,9 +62,9 @@ static void choose_tiles(const td_call *call, opt_tuning *tuning, opt_attn_plan 
     plan->chunk_points = opt_min(points, plan->row_points);
     plan->tile_rows = opt_min(points / plan->chunk_points, opt_min(pixels, plan->rows));
     points = plan->tile_rows * plan->chunk_points;
-    plan->plane = opt_round_up(points, PLANE_UNIT);
+    plan->plane = opt_round_up(points, OPT_MAX_LANES);
 
-    limit = opt_min(pixels / OPT_ATTN_CORNERS, points);
+    limit = opt_min(pixels / OPT_CORNERS, points);
     plan->step_points = wish(call, tuning, "step_points", limit, limit);
     plan->staging_pixels = opt_min(part / 2, USUAL_STAGING_WORDS) / plan->slab_channels;
 }
@@ -78,7 +75,7 @@ static void share_work(const td_call *call, opt_tuning *tuning, opt_attn_plan *p
     int64_t slabs = plan->heads * plan->slabs_per_head;
     plan->cores = (int)opt_min(tuning->cores, slabs * plan->tiles_per_slab);
 
-    int64_t reads = plan->queries * plan->row_points * OPT_ATTN_CORNERS;
+    int64_t reads = plan->queries * plan->row_points * OPT_CORNERS;
     bool pays = reads / opt_ceil_div(plan->cores, slabs) >= READS_TO_PACK * plan->pixels;
     int source = opt_hint_word(call, tuning, "source", opt_attn_sources);
     plan->packed = source < 0 ? tuning->host && pays : source == 1;
@@ -98,5 +95,5 @@ td_status opt_attn_make_plan(const td_call *call, opt_tuning *tuning, opt_attn_p
 
 int64_t opt_attn_slab_bytes(const opt_attn_plan *plan) {
     int64_t pixel_bytes = plan->slab_channels * opt_type_bytes(plan->type);
-    return opt_round_up(plan->batch * plan->pixels * pixel_bytes, CACHE_LINE);
+    return opt_round_up(plan->batch * plan->pixels * pixel_bytes, OPT_CACHE_LINE);
 }

@@ -5,7 +5,7 @@
 void opt_attn_lay_levels(const opt_attn_state *s, tdp_site site) {
     const opt_attn_plan *plan = s->plan;
     if (tdp_declare(s->core, TDP_V, "lay levels", site)) {
-        tdp_writes(s->core, opt_attn_words(s->levels, 3 * plan->plane));
+        tdp_writes(s->core, opt_words(s->levels, 3 * plan->plane));
         if (!tdp_admit(s->core)) {
             return;
         }
@@ -34,11 +34,11 @@ void opt_attn_lay_levels(const opt_attn_state *s, tdp_site site) {
 void opt_attn_place(const opt_attn_state *s, tdp_site site) {
     opt_range all = {0, opt_attn_padded_count(s)};
     if (tdp_declare(s->core, TDP_V, "place", site)) {
-        tdp_reads(s->core, opt_attn_words(s->locations, 2 * all.count));
-        tdp_reads(s->core, opt_attn_words(s->gains, all.count));
+        tdp_reads(s->core, opt_words(s->locations, 2 * all.count));
+        tdp_reads(s->core, opt_words(s->gains, all.count));
         tdp_reads(s->core, opt_attn_planes(s, s->levels, 3, all));
         tdp_writes(s->core, opt_attn_planes(s, s->places, 3, all));
-        tdp_writes(s->core, opt_attn_planes(s, s->weights, OPT_ATTN_CORNERS, all));
+        tdp_writes(s->core, opt_attn_planes(s, s->weights, OPT_CORNERS, all));
         if (!tdp_admit(s->core)) {
             return;
         }
@@ -54,9 +54,9 @@ static opt_attn_rows rows_of(const opt_attn_state *s, tdp_ptr values, int64_t co
 
 static void declare_statistic(const opt_attn_state *s, tdp_ptr statistic) {
     if (s->chunk.start > 0) {
-        tdp_reads(s->core, opt_attn_words(statistic, s->rows.count));
+        tdp_reads(s->core, opt_words(statistic, s->rows.count));
     }
-    tdp_writes(s->core, opt_attn_words(statistic, s->rows.count));
+    tdp_writes(s->core, opt_words(statistic, s->rows.count));
 }
 
 static void start_statistic(const opt_attn_state *s, float *statistic, float value) {
@@ -67,7 +67,7 @@ static void start_statistic(const opt_attn_state *s, float *statistic, float val
 
 void opt_attn_find_largest(const opt_attn_state *s, tdp_site site) {
     if (tdp_declare(s->core, TDP_V, "find largest", site)) {
-        tdp_reads(s->core, opt_attn_words(s->gains, opt_attn_point_count(s)));
+        tdp_reads(s->core, opt_words(s->gains, opt_attn_point_count(s)));
         declare_statistic(s, s->largest);
         if (!tdp_admit(s->core)) {
             return;
@@ -80,9 +80,9 @@ void opt_attn_find_largest(const opt_attn_state *s, tdp_site site) {
 
 void opt_attn_exponentiate(const opt_attn_state *s, tdp_site site) {
     if (tdp_declare(s->core, TDP_V, "exponentiate", site)) {
-        tdp_region gains = opt_attn_words(s->gains, opt_attn_padded_count(s));
+        tdp_region gains = opt_words(s->gains, opt_attn_padded_count(s));
         tdp_reads(s->core, gains);
-        tdp_reads(s->core, opt_attn_words(s->largest, s->rows.count));
+        tdp_reads(s->core, opt_words(s->largest, s->rows.count));
         declare_statistic(s, s->totals);
         tdp_writes(s->core, gains);
         if (!tdp_admit(s->core)) {
@@ -96,8 +96,8 @@ void opt_attn_exponentiate(const opt_attn_state *s, tdp_site site) {
 
 void opt_attn_normalise(const opt_attn_state *s, tdp_site site) {
     if (tdp_declare(s->core, TDP_V, "normalise", site)) {
-        tdp_region sums = opt_attn_words(s->sums, s->rows.count * s->width);
-        tdp_reads(s->core, opt_attn_words(s->totals, s->rows.count));
+        tdp_region sums = opt_words(s->sums, s->rows.count * s->width);
+        tdp_reads(s->core, opt_words(s->totals, s->rows.count));
         tdp_reads(s->core, sums);
         tdp_writes(s->core, sums);
         if (!tdp_admit(s->core)) {

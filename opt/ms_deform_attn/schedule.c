@@ -128,24 +128,20 @@ static void run_tile(opt_attn_state *s, pipeline *p) {
     tdp_set(s->core, p->sums_free);
 }
 
-static size_t word_bytes(int64_t words) {
-    return (size_t)words * OPT_WORD_BYTES;
-}
-
 static void open_buffers(opt_attn_state *s, pipeline *p) {
     const opt_attn_plan *plan = s->plan;
     tdp_core *core = s->core;
-    size_t plane = word_bytes(plan->plane);
-    size_t pixel = word_bytes(plan->slab_channels);
+    size_t plane = opt_word_bytes(plan->plane);
+    size_t pixel = opt_word_bytes(plan->slab_channels);
     s->locations = tdp_alloc(core, TDP_UB, "locations", 2 * plane);
     s->gains = tdp_alloc(core, TDP_UB, "gains", plane);
     s->levels = tdp_alloc(core, TDP_UB, "levels", 3 * plane);
     s->places = tdp_alloc(core, TDP_UB, "places", 3 * plane);
-    s->weights = tdp_alloc(core, TDP_UB, "corner weights", OPT_ATTN_CORNERS * plane);
-    s->largest = tdp_alloc(core, TDP_UB, "largest logits", word_bytes(plan->tile_rows));
-    s->totals = tdp_alloc(core, TDP_UB, "totals", word_bytes(plan->tile_rows));
+    s->weights = tdp_alloc(core, TDP_UB, "corner weights", OPT_CORNERS * plane);
+    s->largest = tdp_alloc(core, TDP_UB, "largest logits", opt_word_bytes(plan->tile_rows));
+    s->totals = tdp_alloc(core, TDP_UB, "totals", opt_word_bytes(plan->tile_rows));
     s->sums = tdp_alloc(core, TDP_UB, "sums", plan->tile_rows * pixel);
-    size_t step = plan->step_points * OPT_ATTN_CORNERS * pixel;
+    size_t step = plan->step_points * OPT_CORNERS * pixel;
     p->corners = tdp_queue_open(core, TDP_UB, "corners", step, 2, TDP_MTE2, TDP_V);
     size_t staged = plan->staging_pixels * pixel;
     p->staging = tdp_queue_open(core, TDP_UB, "staging", staged, 2, TDP_MTE2, TDP_MTE3);
@@ -169,7 +165,7 @@ void opt_attn_kernel(tdp_core *core, void *job) {
     open_buffers(&s, &p);
     int64_t tiles = plan->heads * plan->slabs_per_head * plan->tiles_per_slab;
     opt_range share = opt_share(tiles, core->count, core->index);
-    for (int64_t i = share.start; i < share.start + share.count && !tdp_failed(core); i++) {
+    for (int64_t i = share.start; i < opt_range_end(share) && !tdp_failed(core); i++) {
         int64_t tile = i % plan->tiles_per_slab;
         if (tile == 0 || i == share.start) {
             take_slab(&s, &p, i / plan->tiles_per_slab);

@@ -1,3 +1,4 @@
+/* The pipeline program of ms_deform_attn. */
 #ifndef TD_OPT_MS_DEFORM_ATTN_SCHEDULE_H
 #define TD_OPT_MS_DEFORM_ATTN_SCHEDULE_H
 

@@ -3,6 +3,7 @@
 #define TD_OPT_MS_DEFORM_ATTN_STATE_H
 
 #include "opt/ms_deform_attn/plan.h"
+#include "opt/tensor.h"
 
 typedef struct {
     tdp_ptr origin;
@@ -55,10 +56,6 @@ static inline tdp_ptr opt_attn_word(tdp_ptr buffer, int64_t index) {
 
 static inline tdp_ptr opt_attn_element(const opt_attn_state *s, tdp_ptr origin, int64_t index) {
     return tdp_offset(origin, index * opt_type_bytes(s->plan->type));
-}
-
-static inline tdp_region opt_attn_words(tdp_ptr buffer, int64_t count) {
-    return tdp_bytes(buffer, (size_t)count * OPT_WORD_BYTES);
 }
 
 /* The same points in each of a buffer's planes. */

@@ -91,8 +91,9 @@ static tdp_region values_region(const opt_pad_tile *tile, opt_pad_values values,
 }
 
 static opt_move move_of(const opt_pad_tile *tile, const opt_pad_place *place) {
-    return (opt_move){place->type,       tile->rows.outputs.count, tile->columns.outputs.count,
-                      place->row_stride, 1,     values_pitch(tile)};
+    return (opt_move){
+        place->type, tile->rows.outputs.count, tile->columns.outputs.count, place->row_stride,
+        1,           values_pitch(tile)};
 }
 
 static tdp_region place_region(const opt_pad_tile *tile, const opt_pad_place *place) {
@@ -128,18 +129,18 @@ static void perform_fold(const opt_pad_tile *tile, opt_pad_values folded, const 
     const opt_pad_plan *plan = tile->plan;
     const opt_pad_place target =
         folded.view ? *folded.view : (opt_pad_place){folded.buffer, OPT_F32, values_pitch(tile)};
-    const opt_fold fold = {
-        .source_type = plan->view_dy ? plan->type : OPT_F32,
-        .target_type = target.type,
-        .bands = tile->bands,
-        .band_count = tile->band_count,
-        .columns = tile->columns.runs,
-        .source = source,
-        .target = target.start.data,
-        .source_stride =
-            plan->view_dy ? plan->dy.row * opt_type_bytes(plan->type) : source_row_bytes(tile),
-        .target_stride = target.row_stride * opt_type_bytes(target.type),
-        .roomy_rows = roomy_rows(tile, folded)};
+    const opt_fold fold = {.source_type = plan->view_dy ? plan->type : OPT_F32,
+                           .target_type = target.type,
+                           .bands = tile->bands,
+                           .band_count = tile->band_count,
+                           .columns = tile->columns.runs,
+                           .source = source,
+                           .target = target.start.data,
+                           .source_stride = plan->view_dy
+                                                ? plan->dy.row * opt_type_bytes(plan->type)
+                                                : source_row_bytes(tile),
+                           .target_stride = target.row_stride * opt_type_bytes(target.type),
+                           .roomy_rows = roomy_rows(tile, folded)};
     tile->tuning->simd.fold_rows(&fold);
 }
 

@@ -14,7 +14,7 @@ static void mark_tiles(const td_call *call, const char *prefix, const opt_pad_ax
         opt_mark(call, prefix, "one_tile");
         return;
     }
-    opt_mark(call, prefix, axis->size % axis->tile ? "tail" : "no_tail");
+    opt_mark_tail(call, prefix, axis->size % axis->tile != 0);
     opt_mark(call, prefix, tiles > 2 ? "middle" : "no_middle");
 }
 

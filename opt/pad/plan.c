@@ -2,7 +2,8 @@
 
 #include "opt/tensor.h"
 
-const char *const opt_pad_variants[] = {"narrow", "short", "general", NULL};
+/* In the order of opt_pad_variant. */
+static const char *const variants[] = {"narrow", "short", "general", NULL};
 
 enum {
     NARROW_WIDTH = 128, /* the most padded columns of a plane that counts as narrow */
@@ -86,7 +87,7 @@ static bool try_variant(opt_pad_plan *plan, const tdp_chip *chip, opt_pad_varian
 
 static void choose_variant(const td_call *call, opt_tuning *tuning, opt_pad_plan *plan) {
     const tdp_chip *chip = tuning->chip;
-    int asked = opt_hint_word(call, tuning, "variant", opt_pad_variants);
+    int asked = opt_hint_word(call, tuning, "variant", variants);
     if (asked >= 0) {
         if (try_variant(plan, chip, (opt_pad_variant)asked)) {
             return;
@@ -104,13 +105,10 @@ static void choose_variant(const td_call *call, opt_tuning *tuning, opt_pad_plan
 
 /* Rows go first when a tile must shrink, since long rows copy best. */
 static void choose_tile(const td_call *call, opt_tuning *tuning, opt_pad_plan *plan) {
-    int64_t rows = opt_hint_size(call, tuning, "tile_h");
-    int64_t columns = opt_hint_size(call, tuning, "tile_w");
-    set_tile(&plan->width, columns ? columns : TILE_WIDTH);
-    columns = plan->width.tile;
-    if (!rows) {
-        rows = tuning->host ? opt_ceil_div(HOST_TILE, columns) : plan->height.size;
-    }
+    set_tile(&plan->width, opt_hint_size(call, tuning, "tile_w", TILE_WIDTH));
+    int64_t columns = plan->width.tile;
+    int64_t usual_rows = tuning->host ? opt_ceil_div(HOST_TILE, columns) : plan->height.size;
+    int64_t rows = opt_hint_size(call, tuning, "tile_h", usual_rows);
     rows = plan->height.whole ? 1 : opt_min(rows, plan->height.size);
     while (!try_tile(plan, tuning->chip, rows, columns)) {
         if (rows > 1) {

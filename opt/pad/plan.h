@@ -6,7 +6,6 @@
 #include "opt/tuning.h"
 
 typedef enum { OPT_PAD_NARROW, OPT_PAD_SHORT, OPT_PAD_GENERAL } opt_pad_variant;
-extern const char *const opt_pad_variants[];
 
 /* Each of the two queues has this many buffers. */
 enum { OPT_PAD_BUFFERS = 2 };

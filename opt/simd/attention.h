@@ -5,9 +5,7 @@
 #include <stdbool.h>
 
 #include "opt/element.h"
-
-/* Corners run top left, top right, bottom left, bottom right; bit c of a mask is corner c. */
-enum { OPT_ATTN_CORNERS = 4 };
+#include "opt/simd/corners.h"
 
 /* A table of corners is followed by this many points, which are only prefetched. */
 enum { OPT_ATTN_LOOKAHEAD = 8 };

@@ -7,32 +7,24 @@
 #include "opt/element.h"
 #include "opt/simd/corners.h"
 
-/* A point's cell is the 2 x 2 pixels around it. Corner 2 i + j is i rows down and j columns right
- * of the first. */
-enum { OPT_CELL_CORNERS = 4, OPT_CELL_ALL_INSIDE = 15 };
-
-/* Cells are stored as planes of one word for each point. */
+/* A point's cell is its four corners. Cells are stored as planes of one word for each point. */
 enum {
     OPT_CELL_ROW, /* of corner 0, signed; 0 if neither row is in the image */
     OPT_CELL_COLUMN,
     OPT_CELL_INSIDE,  /* a bit for each corner that is in the image */
     OPT_CELL_WEIGHTS, /* a plane for each corner, with the mask multiplied in */
-    OPT_CELL_PLANES = OPT_CELL_WEIGHTS + OPT_CELL_CORNERS
+    OPT_CELL_PLANES = OPT_CELL_WEIGHTS + OPT_CORNERS
 };
 
 /* A cell's corners in an image at `origin`, whose steps count bytes. */
 static inline void opt_cell_corners(const opt_word *cell, int64_t plane, const char *origin,
                                     int64_t row_step, int64_t column_step,
-                                    const char *corners[OPT_CELL_CORNERS]) {
+                                    const char *corners[OPT_CORNERS]) {
     const uint32_t inside = cell[OPT_CELL_INSIDE * plane];
     const uintptr_t top =
         (uintptr_t)origin + (uintptr_t)((int32_t)cell[OPT_CELL_ROW * plane] * row_step +
                                         (int32_t)cell[OPT_CELL_COLUMN * plane] * column_step);
-    const uintptr_t bottom = top + (uintptr_t)row_step;
-    corners[0] = opt_corner_or_zeros(top, inside, 0);
-    corners[1] = opt_corner_or_zeros(top + (uintptr_t)column_step, inside, 1);
-    corners[2] = opt_corner_or_zeros(bottom, inside, 2);
-    corners[3] = opt_corner_or_zeros(bottom + (uintptr_t)column_step, inside, 3);
+    opt_point_corners(top, top + (uintptr_t)row_step, (uintptr_t)column_step, inside, corners);
 }
 
 /* Point = origin + grid + offset. Pairs run (row, column). */

@@ -22,6 +22,9 @@ typedef enum {
     OPT_ISA_COUNT
 } opt_isa;
 
+/* So many words are whole vectors of every instruction set, and whole blocks of a copy. */
+enum { OPT_MAX_LANES = 16 };
+
 /* A stretch of K that is contiguous in each row of A, in words from the row's pointer. */
 typedef struct {
     int64_t offset;
@@ -78,13 +81,13 @@ typedef struct {
     /* From f32 to a float type, to nearest even, or from i32 to i32. */
     void (*narrow)(void *tensor, const void *buffer, const opt_move *move);
 
-    /* Adds to a tensor of f32 whose rows are dense. */
-    void (*add_rows)(void *tensor, const void *buffer, const opt_move *move);
-    void (*fold_rows)(const opt_fold *fold);
-
     /* out = a + b, for a count of words that is a multiple of `lanes`. */
     void (*add_floats)(opt_word *out, const opt_word *a, const opt_word *b, int64_t count);
     void (*add_integers)(opt_word *out, const opt_word *a, const opt_word *b, int64_t count);
+    /* Adds to a tensor of f32 whose rows are dense. */
+    void (*add_rows)(void *tensor, const void *buffer, const opt_move *move);
+
+    void (*fold_rows)(const opt_fold *fold);
 
     /* As `widen`, of a float type, with a corner of the table for each row. */
     void (*widen_corners)(opt_word *buffer, const char *const *corners, const opt_move *move);

@@ -49,7 +49,7 @@ static void attn_place(const opt_attn_points *points) {
     }
 }
 
-enum { ATTN_VECTORS = 4, ATTN_CACHE_LINE = 64 };
+enum { ATTN_VECTORS = 4 };
 
 /* Adds points to `vectors` vectors of one row, from `channel` on. Left and right corners have
  * their own sums, which halves the chain of dependent multiply-adds. */
@@ -63,13 +63,13 @@ SPECIALISED void attn_blend_block(opt_type type, int vectors, const opt_attn_ble
         sums[0][v] = fresh ? splat(0.0F) : load(row + channel + v * LANES);
         sums[1][v] = splat(0.0F);
     }
-    for (int64_t i = points.start; i < points.start + points.count; i++) {
-        const char *const *corners = blend->corners + i * OPT_ATTN_CORNERS;
+    for (int64_t i = points.start; i < opt_range_end(points); i++) {
+        const char *const *corners = blend->corners + i * OPT_CORNERS;
         UNROLLED
-        for (int c = 0; c < OPT_ATTN_CORNERS; c++) {
-            const char *later = corners[OPT_ATTN_LOOKAHEAD * OPT_ATTN_CORNERS + c] + skip;
+        for (int c = 0; c < OPT_CORNERS; c++) {
+            const char *later = corners[OPT_ATTN_LOOKAHEAD * OPT_CORNERS + c] + skip;
             UNROLLED
-            for (int64_t byte = 0; byte < vectors * vector_bytes; byte += ATTN_CACHE_LINE) {
+            for (int64_t byte = 0; byte < vectors * vector_bytes; byte += OPT_CACHE_LINE) {
                 __builtin_prefetch(later + byte);
             }
             vec weight = splat(blend->weights[c * blend->plane + i]);
@@ -88,9 +88,9 @@ SPECIALISED void attn_blend_block(opt_type type, int vectors, const opt_attn_ble
 
 static inline void attn_prefetch_row(opt_attn_stream *stream) {
     uintptr_t end = stream->start + stream->bytes;
-    uintptr_t line = stream->start - stream->start % ATTN_CACHE_LINE;
-    for (; line < end; line += ATTN_CACHE_LINE) {
-        __builtin_prefetch((const void *)line, 0, 2); // NOLINT(performance-no-int-to-ptr)
+    uintptr_t line = stream->start - stream->start % OPT_CACHE_LINE;
+    for (; line < end; line += OPT_CACHE_LINE) {
+        prefetch_far(line);
     }
     stream->start += stream->stride;
 }

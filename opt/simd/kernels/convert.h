@@ -75,7 +75,7 @@ SPECIALISED void widen_lanes(opt_type type, void *to, const void *from) {
 
 /* A long row goes some vectors at a turn, and prefetches a page ahead: the CPU's own prefetching
  * stops at the end of each. Gives the elements done. */
-enum { TURN_VECTORS = 4, PAGE_BYTES = 4096, LINE_BYTES = 64 };
+enum { TURN_VECTORS = 4, PAGE_BYTES = 4096 };
 
 SPECIALISED int64_t widen_turns(opt_type type, char *to, const char *from, int64_t count) {
     const int64_t step = (int64_t)sizeof(vec) / opt_widened_bytes(type);
@@ -84,7 +84,7 @@ SPECIALISED int64_t widen_turns(opt_type type, char *to, const char *from, int64
     for (; done + TURN_VECTORS * step <= count; done += TURN_VECTORS * step) {
         UNROLLED
         for (int v = 0; v < TURN_VECTORS; v++, to += sizeof(vec), from += step_bytes) {
-            if (v * step_bytes % LINE_BYTES == 0) {
+            if (v * step_bytes % OPT_CACHE_LINE == 0) {
                 prefetch_far((uintptr_t)from + PAGE_BYTES);
             }
             store(to, widen_vector(type, from));

@@ -53,7 +53,7 @@ static void locate_cells(const opt_locating *arguments) {
         opt_word *cell = job.cells + point;
         bits inside = splat_bits(0);
         UNROLLED
-        for (int corner = 0; corner < OPT_CELL_CORNERS; corner++) {
+        for (int corner = 0; corner < OPT_CORNERS; corner++) {
             inside |= row.inside[corner / 2] & column.inside[corner % 2] & (1U << corner);
             store(cell + (OPT_CELL_WEIGHTS + corner) * job.plane,
                   row.weight[corner / 2] * column.weight[corner % 2] * gain);
@@ -65,19 +65,19 @@ static void locate_cells(const opt_locating *arguments) {
 }
 
 SPECIALISED void blend_point(opt_type type, const opt_blending *job, const opt_word *cell,
-                             const char *const corners[OPT_CELL_CORNERS], opt_word *out) {
+                             const char *const corners[OPT_CORNERS], opt_word *out) {
     const int64_t bytes = opt_type_bytes(type);
     const opt_word *weights = cell + OPT_CELL_WEIGHTS * job->plane;
-    vec weight[OPT_CELL_CORNERS];
+    vec weight[OPT_CORNERS];
     UNROLLED
-    for (int corner = 0; corner < OPT_CELL_CORNERS; corner++) {
+    for (int corner = 0; corner < OPT_CORNERS; corner++) {
         weight[corner] = as_vec(splat_bits(weights[corner * job->plane]));
     }
     int64_t channel = 0;
     for (; channel + LANES <= job->channels; channel += LANES) {
         vec sum = weight[0] * widen_vector(type, corners[0] + channel * bytes);
         UNROLLED
-        for (int corner = 1; corner < OPT_CELL_CORNERS; corner++) {
+        for (int corner = 1; corner < OPT_CORNERS; corner++) {
             vec pixel = widen_vector(type, corners[corner] + channel * bytes);
             sum = multiply_add(weight[corner], pixel, sum);
         }
@@ -86,7 +86,7 @@ SPECIALISED void blend_point(opt_type type, const opt_blending *job, const opt_w
     for (; channel < job->channels; channel++) {
         float sum = 0;
         UNROLLED
-        for (int corner = 0; corner < OPT_CELL_CORNERS; corner++) {
+        for (int corner = 0; corner < OPT_CORNERS; corner++) {
             opt_word pixel = 0;
             widen_element(type, &pixel, corners[corner] + channel * bytes);
             sum += opt_bits_float(weights[corner * job->plane]) * opt_bits_float(pixel);
@@ -101,22 +101,22 @@ enum { BLEND_RUN = 32 };
 
 typedef struct {
     const opt_word *cell;
-    const char *corners[OPT_CELL_CORNERS];
+    const char *corners[OPT_CORNERS];
     opt_word *out;
 } blend_task;
 
 SPECIALISED void find_corners(const opt_blending *job, const char *image, blend_task *task) {
     opt_cell_corners(task->cell, job->plane, image, job->row_step, job->column_step, task->corners);
     UNROLLED
-    for (int corner = 0; corner < OPT_CELL_CORNERS; corner++) {
+    for (int corner = 0; corner < OPT_CORNERS; corner++) {
         __builtin_prefetch(task->corners[corner]);
     }
 }
 
 SPECIALISED void point_at_corners(const opt_blending *job, int64_t point, blend_task *task) {
     UNROLLED
-    for (int corner = 0; corner < OPT_CELL_CORNERS; corner++) {
-        int64_t at = (point * OPT_CELL_CORNERS + corner) * job->channels;
+    for (int corner = 0; corner < OPT_CORNERS; corner++) {
+        int64_t at = (point * OPT_CORNERS + corner) * job->channels;
         task->corners[corner] = (const char *)(job->corners + at);
     }
 }

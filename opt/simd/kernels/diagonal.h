@@ -2,14 +2,7 @@
  * so each element of A is broadcast to the lanes of its own block, with zeros in the others. */
 #include "opt/simd/kernels/rows.h"
 
-enum { DIAGONAL_ROWS = 4, MOST_LANES = 16 };
-
-/* All ones in the lanes from `first` on. */
-static inline bits lanes_from(int64_t first) {
-    static const int32_t edge[2 * MOST_LANES] = {
-        [MOST_LANES] = -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
-    return as_bits(load(edge + MOST_LANES - opt_clamp(first, 0, LANES)));
-}
+enum { DIAGONAL_ROWS = 4 };
 
 /* Adds every block that meets the vector at `column`, and skips the others. */
 SPECIALISED void add_blocks(const opt_product *product, const opt_diagonal *diagonal,
@@ -26,7 +19,7 @@ SPECIALISED void add_blocks(const opt_product *product, const opt_diagonal *diag
             int64_t lane = block * diagonal->block_n - diagonal->first_n - column;
             bool meets = lane < LANES && lane + diagonal->block_n > 0;
             for (int64_t k = 0; meets && k < count; k++) {
-                bits own = lanes_from(lane) & ~lanes_from(lane + diagonal->block_n);
+                bits own = first_lanes(lane + diagonal->block_n) & ~first_lanes(lane);
                 UNROLLED
                 for (int r = 0; r < DIAGONAL_ROWS; r++) {
                     vec element = as_vec(splat_bits(a[r][segment.offset + done + k]) & own);

@@ -1,6 +1,6 @@
 /* The fold of a reflection. Columns that take only the interior go row by row. A vector of columns
  * that a reflection reaches goes down the rows, so that its permutations stay in registers. */
-#include "opt/simd/kernels/vector.h"
+#include "opt/simd/kernels/convert.h"
 
 /* Planes follow one another in dy, so what lies ahead of a row is soon needed. */
 enum { FOLD_PREFETCH_BYTES = 2048 };
@@ -118,7 +118,7 @@ SPECIALISED void fold_edge(opt_type from, opt_type to, int terms, const opt_fold
     for (; row < roomy_rows; row++) {
         prefetch_ahead(band.source[0] + row * band.source_stride[0]);
         store_sum(to, target + row * band.target_stride,
-                      edge_of_row(from, terms, &band, row, edge));
+                  edge_of_row(from, terms, &band, row, edge));
     }
     for (; row < band.rows; row++) {
         vec spare;
@@ -137,7 +137,7 @@ SPECIALISED void fold_body(opt_type from, opt_type to, int terms, const opt_fold
             prefetch_ahead(band.source[0] + row * band.source_stride[0] +
                            column * opt_type_bytes(from));
             store_sum(to, target + column * opt_type_bytes(to),
-                          sum_of_rows(from, terms, &band, row, source + column));
+                      sum_of_rows(from, terms, &band, row, source + column));
         }
     }
 }
@@ -192,20 +192,6 @@ static void fold_rows(const opt_fold *fold) {
     }
 }
 
-static void add_rows(void *tensor, const void *buffer, const opt_move *move) {
-    const opt_move joined = joined_rows(*move);
-    const int64_t by_vectors = opt_round_down(joined.count, LANES);
-    for (int64_t row = 0; row < joined.rows; row++) {
-        opt_word *to = (opt_word *)tensor + row * joined.tensor_row_stride;
-        const opt_word *from = (const opt_word *)buffer + row * joined.buffer_row_stride;
-        add_floats(to, to, from, by_vectors);
-        for (int64_t i = by_vectors; i < joined.count; i++) {
-            to[i] = opt_float_bits(opt_bits_float(to[i]) + opt_bits_float(from[i]));
-        }
-    }
-}
-
 static void fill_fold(opt_simd *simd) {
     simd->fold_rows = fold_rows;
-    simd->add_rows = add_rows;
 }

@@ -17,7 +17,7 @@ typedef struct {
     uintptr_t next_strip_b; /* may lie past B, and so is an integer */
 } product_strip;
 
-/* Unrolled by hand, the loop over K makes gcc spill its sums. */
+/* For the loop over K. Unrolled by hand instead, it makes gcc spill its sums. */
 #ifdef OPT_ROLLED
 #define UNROLLED_BY_FOUR
 #else
@@ -59,7 +59,7 @@ enum {
 };
 
 /* Where the tile at `row` prefetches, or 0. Large weights come from beyond the L2 cache, so a
- * strip's first tiles fetch the next strip's B. A may too, when the first strip reads it. */
+ * strip's first tiles fetch the next strip's B. The first strip's other tiles fetch the next A. */
 static inline uintptr_t find_ahead(const product_strip *strip, const product_row *list,
                                    int64_t row) {
     const opt_product *product = strip->product;

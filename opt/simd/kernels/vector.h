@@ -72,7 +72,8 @@ static inline void store_bits(void *to, bits value) {
 
 /* 0, 1, 2... */
 static inline bits lane_numbers(void) {
-    static const uint32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    static const uint32_t numbers[OPT_MAX_LANES] = {0, 1, 2,  3,  4,  5,  6,  7,
+                                                    8, 9, 10, 11, 12, 13, 14, 15};
     return load_bits(numbers);
 }
 

@@ -10,20 +10,20 @@
 
 enum { WINDOW_TAPS = 3, WINDOW_MIN_ROWS = 7, WINDOW_BUSY_ROWS = 8, WINDOW_MAX_ROWS = 10 };
 
-static bool has_window_segments(const opt_product *strip) {
-    for (int64_t i = 0; i < strip->segment_count; i++) {
-        if (strip->segments[i].length != (int64_t)WINDOW_TAPS * LANES) {
+static bool has_window_segments(const opt_product *product) {
+    for (int64_t i = 0; i < product->segment_count; i++) {
+        if (product->segments[i].length != (int64_t)WINDOW_TAPS * LANES) {
             return false;
         }
     }
-    return strip->panel == LANES && strip->n <= LANES;
+    return product->panel == LANES && product->n <= LANES;
 }
 
 /* How many rows from the first on are neighbouring pixels. */
-static int64_t count_neighbours(const opt_product *strip) {
+static int64_t count_neighbours(const opt_product *product) {
     int64_t end = 1;
-    while (end < strip->m &&
-           (uintptr_t)strip->rows[end] - (uintptr_t)strip->rows[end - 1] == sizeof(vec)) {
+    while (end < product->m &&
+           (uintptr_t)product->rows[end] - (uintptr_t)product->rows[end - 1] == sizeof(vec)) {
         end++;
     }
     return end;
@@ -53,28 +53,28 @@ SPECIALISED void add_window(int rows, vec *sums, const opt_word *a, const opt_wo
     }
 }
 
-SPECIALISED void window_tile(int rows, const opt_product *strip, int64_t row) {
+SPECIALISED void window_tile(int rows, const opt_product *product, int64_t row) {
     vec sums[WINDOW_MAX_ROWS];
     UNROLLED
     for (int r = 0; r < rows; r++) {
-        __builtin_prefetch(strip->c + (row + r) * strip->c_stride);
+        __builtin_prefetch(product->c + (row + r) * product->c_stride);
         sums[r] = splat(0);
     }
-    for (int64_t i = 0; i < strip->segment_count; i++) {
-        const opt_word *a = strip->rows[row] + strip->segments[i].offset;
-        const opt_word *b = strip->b + i * WINDOW_TAPS * LANES * LANES;
+    for (int64_t i = 0; i < product->segment_count; i++) {
+        const opt_word *a = product->rows[row] + product->segments[i].offset;
+        const opt_word *b = product->b + i * WINDOW_TAPS * LANES * LANES;
         for (int64_t channel = 0; channel < LANES; channel++) {
             add_window(rows, sums, a + channel, b + channel * LANES);
         }
     }
-    if (strip->start) {
+    if (product->start) {
         UNROLLED
         for (int r = 0; r < rows; r++) {
-            sums[r] += load(strip->start + (row + r) * strip->start_stride);
+            sums[r] += load(product->start + (row + r) * product->start_stride);
         }
     }
-    const int64_t c_stride = strip->c_stride;
-    opt_word *c = strip->c + row * c_stride;
+    const int64_t c_stride = product->c_stride;
+    opt_word *c = product->c + row * c_stride;
     UNROLLED
     for (int r = 0; r < rows; r++) {
         store(c + r * c_stride, sums[r]);
@@ -82,19 +82,19 @@ SPECIALISED void window_tile(int rows, const opt_product *strip, int64_t row) {
 }
 
 /* Cuts a run of neighbours into even tiles. Gives the rows done, which may leave a few. */
-static int64_t multiply_run(const opt_product *strip, int64_t count) {
+static int64_t multiply_run(const opt_product *product, int64_t count) {
     int64_t done = 0;
     while (count - done >= WINDOW_MIN_ROWS) {
         int64_t left = count - done;
         int64_t rows = opt_max(left / opt_ceil_div(left, WINDOW_MAX_ROWS), WINDOW_MIN_ROWS);
         if (rows == 7) {
-            window_tile(7, strip, done);
+            window_tile(7, product, done);
         } else if (rows == 8) {
-            window_tile(8, strip, done);
+            window_tile(8, product, done);
         } else if (rows == 9) {
-            window_tile(9, strip, done);
+            window_tile(9, product, done);
         } else {
-            window_tile(10, strip, done);
+            window_tile(10, product, done);
         }
         done += rows;
     }
