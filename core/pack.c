@@ -88,7 +88,6 @@ static void start_tiles(tiles *t, const td_operand *operand, const td_placement 
     t->is_row = row->block == row->size && (row->size >= LONG_ROW || w->rank == 1);
     t->axes = t->is_row;
     t->length = t->is_row ? row->size : 1;
-    t->done = 0;
     if (t->is_row)
         return;
     while (t->axes < w->rank && t->length < LONG_ROW && t->length * w->axes[t->axes].size <= BATCH)
@@ -134,7 +133,7 @@ void td_pack(const td_operand *operand, const td_placement *placement, const dou
              void *data) {
     int64_t bytes = td_format_of(operand->dtype)->bytes;
     char batch[BATCH * sizeof(float)];
-    tiles t;
+    tiles t = {0};
     start_tiles(&t, operand, placement);
     if (is_dense(&t)) {
         td_store(operand->dtype, (char *)data + placement->base * bytes, values, operand->count);
@@ -151,7 +150,7 @@ void td_unpack(const td_operand *operand, const td_placement *placement, const v
                double *values) {
     int64_t bytes = td_format_of(operand->dtype)->bytes;
     char batch[BATCH * sizeof(float)];
-    tiles t;
+    tiles t = {0};
     start_tiles(&t, operand, placement);
     if (is_dense(&t)) {
         td_load(operand->dtype, values, (const char *)data + placement->base * bytes,

@@ -169,15 +169,15 @@ static void avoid_blindness(const td_domain *domain, td_random *random, td_case 
 /* Returns the budget that it needs. */
 static int64_t wish_huge(td_wishes *wishes, td_random *random, bool with_edge) {
     enum { LARGE = 2000, VAST = 16384, EDGE_FACTOR = 20 };
-    static const int room_weights[] = {9, 4, 2, 1};
+    static const int rooms[] = {1, 2, 4, 8}, room_weights[] = {9, 4, 2, 1};
     int64_t value = td_draw_huge(random);
     /* An edge multiplies the cost, so most of the larger values are drawn again. */
     while (with_edge && (value > VAST / 2 + 1 || (value > LARGE && td_chance(random, 60)))) {
         value = td_draw_huge(random);
     }
     td_wish_firmly(wishes, draw_subject(&wishes->simplest, random), value);
-    int doublings = td_weighted(random, room_weights, value < VAST ? TD_COUNT(room_weights) : 2);
-    int64_t room = with_edge ? EDGE_FACTOR : INT64_C(1) << doublings;
+    int choice = td_weighted(random, room_weights, value < VAST ? TD_COUNT(rooms) : 2);
+    int64_t room = with_edge ? EDGE_FACTOR : rooms[choice];
     return value * BUDGET_PER_HUGE_STEP * room;
 }
 
