@@ -177,7 +177,7 @@ static int64_t wish_huge(td_wishes *wishes, td_random *random, bool with_edge) {
     }
     td_wish_firmly(wishes, draw_subject(&wishes->simplest, random), value);
     int choice = td_weighted(random, room_weights, value < VAST ? TD_COUNT(rooms) : 2);
-    int64_t room = with_edge ? EDGE_FACTOR : rooms[choice];
+    int64_t room = with_edge ? EDGE_FACTOR : rooms[td_max(choice, 0)];
     return value * BUDGET_PER_HUGE_STEP * room;
 }
 
