@@ -31,6 +31,7 @@ COMPILE = ["cc", "-c", "-pipe", "-std=c11", "-O1", "-w", "-fPIC", "-fvisibility=
            "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi", "-D_GNU_SOURCE", "-DOPT_ROLLED=1",
            '-DOPT_VERSION="mutant"', "-I.", "-Icore/include"]
 ISA_FLAGS = {"avx2": ["avx2", "fma", "f16c"], "avx512": ["avx512f", "avx512bw"]}
+ISA_MACHINES = {"avx2": "x86_64", "avx512": "x86_64", "neon": "aarch64"}
 
 CONVOLUTIONS = ["conv2d", "conv3d", "deform_conv2d"]
 OPERATORS = [  # By the start of a file's path. Any other file serves every operator.
@@ -39,7 +40,8 @@ OPERATORS = [  # By the start of a file's path. Any other file serves every oper
     (r"deform_conv2d/|simd/(kernels/)?deform", ["deform_conv2d"]),
     (r"pad/|simd/(kernels/)?fold", ["reflection_pad3d_grad"]),
     (r"ms_deform_attn/|simd/(kernels/)?attention", ["ms_deform_attn"]),
-    (r"conv/|simd/kernels/(multiply|diagonal|window)", CONVOLUTIONS),
+    (r"simd/(kernels/)?corners", ["deform_conv2d", "ms_deform_attn"]),
+    (r"conv/|simd/kernels/(multiply|diagonal|rows|window)", CONVOLUTIONS),
 ]
 
 
@@ -105,12 +107,13 @@ def mutants_of(file: str, source: str, seed: int) -> Iterator[Mutant]:
         seen[text] += 1
 
 
+def builds_here(file: Path) -> bool:
+    return file.stem not in ISA_MACHINES or ISA_MACHINES[file.stem] == platform.machine()
+
+
 def runs_here(file: Path) -> bool:
-    if file.parent.name != "isa":
-        return True
-    if file.stem == "neon":
-        return platform.machine() == "aarch64"
-    return set(ISA_FLAGS.get(file.stem, [])) <= set(Path("/proc/cpuinfo").read_text().split())
+    flags = set(ISA_FLAGS.get(file.stem, []))
+    return builds_here(file) and flags <= set(Path("/proc/cpuinfo").read_text().split())
 
 
 def draw(tree: Path, seed: int) -> list[Mutant]:
@@ -146,7 +149,7 @@ class Workshop:
             shutil.copytree(ROOT / part, self.tree / part)
         (folder / "objects").mkdir(exist_ok=True)
         self.units = sorted(file.relative_to(self.tree) for file in self.tree.rglob("*.c")
-                            if file.stem not in ISA_FLAGS or platform.machine() == "x86_64")
+                            if builds_here(file))
         self.reads = {unit: self.includes(unit) for unit in self.units}
         self.objects = {
             unit: folder / "objects" / (digest(COMPILE, unit, [

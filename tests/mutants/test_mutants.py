@@ -30,13 +30,14 @@ def test_keys_outlast_edits_and_tell_equal_lines_apart():
 
 
 def test_three_mutants(build_dir, tmp_path):
+    """The file is one that seldom changes, since an edit changes which mutants are drawn."""
     labels = tmp_path / "labels.json"
 
     def run(label=None):
         labels.write_text(json.dumps(label or {}))
         return subprocess.run(
             [CI / "mutants", "--build", build_dir, "--work", tmp_path, "--labels", labels,
-             "--files", "pad/plan.c", "--count", "3", "--seed", "1", "--cases", "300",
+             "--files", "pipe/chips.c", "--count", "3", "--seed", "1", "--cases", "300",
              "--jobs", "2"],
             capture_output=True, text=True)
 
@@ -49,4 +50,4 @@ def test_three_mutants(build_dir, tmp_path):
 
     resumed = run({key: ["speed", ""] for key in survivors})
     assert resumed.returncode == 0 and "100.0%" in resumed.stdout
-    assert "pad/plan.c" not in resumed.stderr
+    assert "pipe/chips.c" not in resumed.stderr
