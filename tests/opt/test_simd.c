@@ -135,9 +135,11 @@ static void products_are_exact_at_every_tail(void **state) {
     for_each_isa(check_products);
 }
 
-static void the_peak_is_a_finite_rate(void **state) {
+static void the_peaks_are_finite_rates(void **state) {
     (void)state;
     double peak = td_opt_fma_peak();
+    assert_true(isfinite(peak) && peak > 0);
+    peak = td_opt_copy_peak();
     assert_true(isfinite(peak) && peak > 0);
 }
 
@@ -145,7 +147,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(conversions_round_to_nearest_even),
         cmocka_unit_test(products_are_exact_at_every_tail),
-        cmocka_unit_test(the_peak_is_a_finite_rate),
+        cmocka_unit_test(the_peaks_are_finite_rates),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

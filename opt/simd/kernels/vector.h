@@ -5,11 +5,15 @@
 #include "opt/integer.h"
 #include "opt/simd/simd.h"
 
-/* For a function whose constant arguments choose its loops or its type. */
+/* For a function whose constant arguments choose its loops or its type. OPT_ROLLED is for builds
+ * that would gain nothing by this or by unrolling, and take minutes to compile. */
+#ifdef OPT_ROLLED
+#define SPECIALISED static inline
+#else
 #define SPECIALISED static inline __attribute__((always_inline))
+#endif
 
-/* For a loop over an array that should live in registers. OPT_ROLLED is for builds that would gain
- * nothing by it, and take minutes to compile. */
+/* For a loop over an array that should live in registers. */
 #ifdef OPT_ROLLED
 #define UNROLLED _Pragma("GCC unroll 1")
 #elif defined(__clang__)
