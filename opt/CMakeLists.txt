@@ -18,8 +18,8 @@ set_source_files_properties(simd/isa/generic16.c PROPERTIES COMPILE_OPTIONS -Wno
 
 add_library(tilediff_opt STATIC ${sources})
 target_compile_definitions(tilediff_opt PRIVATE OPT_VERSION="${PROJECT_VERSION}")
-if(TILEDIFF_SANITIZE)
+# Unrolled micro-kernels with a check on every access take five times as long to compile.
+if(TILEDIFF_SANITIZE OR TILEDIFF_FUZZING_ENGINE)
   target_compile_definitions(tilediff_opt PRIVATE OPT_ROLLED=1)
 endif()
-find_library(SLEEF_LIBRARY sleef REQUIRED)
-target_link_libraries(tilediff_opt PUBLIC tilediff_pipe PRIVATE ${SLEEF_LIBRARY} m)
+target_link_libraries(tilediff_opt PUBLIC tilediff_pipe PRIVATE ${TILEDIFF_SLEEF} m)

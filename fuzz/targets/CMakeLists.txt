@@ -2,11 +2,13 @@ file(GLOB sources CONFIGURE_DEPENDS *.c python/launch.c)
 add_library(tilediff_targets STATIC ${sources})
 target_link_libraries(tilediff_targets PUBLIC tilediff_opt tilediff_oracle tilediff_core
                       ${CMAKE_DL_LIBS})
+set_source_files_properties(companion.c PROPERTIES
+                            COMPILE_DEFINITIONS TD_COMPANIONS="${companions_from_program}")
 
 # A worker without the harness, to build for another CPU or with a sanitizer.
 add_executable(tilediff-worker EXCLUDE_FROM_ALL worker/main.c)
 target_link_libraries(tilediff-worker PRIVATE tilediff_targets)
-set_target_properties(tilediff-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(tilediff-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${outputs})
 
 add_subdirectory(adapters)
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 bool td_companion_find(const char *name, char path[PATH_MAX], td_error *error) {
-    static const char *const places[] = {"", "/../libexec/tilediff"};
+    static const char *const places[] = {"", "/" TD_COMPANIONS};
     char self[PATH_MAX];
     const char *folder = realpath("/proc/self/exe", self) ? dirname(self) : ".";
     for (int i = 0; i < TD_COUNT(places); i++) {
@@ -16,8 +16,8 @@ bool td_companion_find(const char *name, char path[PATH_MAX], td_error *error) {
         }
     }
     return td_fail(error,
-                   "%s is not built. Run `ci/setup engines` (it installs clang, libclang-rt-14-dev "
-                   "and afl++), then `cmake -S . -B build -DTILEDIFF_ENGINES=ON && cmake --build "
-                   "build`",
+                   "this tilediff was built without %s. Install clang, g++, libclang-rt-14-dev and "
+                   "afl++ (in a checkout: `ci/setup engines`), then configure its source with "
+                   "-DTILEDIFF_ENGINES=ON and build everything again",
                    name);
 }

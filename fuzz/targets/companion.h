@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 
-/* Looks beside the executable, then in ../libexec/tilediff. The message says how to get it. */
+/* Looks beside the executable, then where it is installed. The message says how to get it. */
 bool td_companion_find(const char *name, char path[PATH_MAX], td_error *error);
 
 #endif

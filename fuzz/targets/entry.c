@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "fuzz/targets/libraries.h"
+
 const td_entry_points *td_builtin_target(const char *name) {
     static const td_entry_points opt = {.run = tilediff_run,
                                         .prepare = tilediff_prepare,
@@ -32,11 +34,14 @@ bool td_entry_load(const char *source, td_entry_points *entry, td_error *error) 
     void *library = dlopen(source, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         const char *why = load_failure(source);
+        if (td_library_is_absent(source, why, error)) {
+            return false;
+        }
         const char *advice = "";
         if (strstr(why, "symbol: __afl_")) {
             advice = "; what afl-clang-fast compiled needs --engine afl, and tilediff-afl built";
         } else if (strstr(why, "symbol: __san") || strstr(why, "symbol: __asan_")) {
-            advice = "; it needs tilediff-libfuzzer: run ci/setup engines, and build everything";
+            advice = "; it needs a tilediff that was built with the libFuzzer engine";
         }
         return td_fail(error, "cannot be loaded as a shared library: %s%s", why, advice);
     }

@@ -5,16 +5,47 @@
 
 #include "fuzz/targets/companion.h"
 
+typedef struct {
+    const char *name, *file, *title;
+    const char *to_run, *to_build; /* Debian's packages */
+} library;
+
+static const library libraries[] = {
+    {"onednn", "tilediff-onednn.so", "oneDNN", "libdnnl2", "libdnnl-dev"},
+    {"xnnpack", "tilediff-xnnpack.so", "XNNPACK", "libxnnpack0",
+     "libxnnpack-dev and libpthreadpool-dev"}};
+
+static const library *library_named(const char *name) {
+    for (int i = 0; i < TD_COUNT(libraries); i++) {
+        if (strcmp(name, libraries[i].name) == 0) {
+            return &libraries[i];
+        }
+    }
+    return NULL;
+}
+
 bool td_is_library_target(const char *name) {
-    return strcmp(name, "onednn") == 0 || strcmp(name, "xnnpack") == 0;
+    return library_named(name) != NULL;
 }
 
 bool td_library_target_find(const char *name, char path[PATH_MAX], td_error *error) {
-    char file[NAME_MAX];
-    snprintf(file, sizeof file, "tilediff-%s.so", name);
-    return td_companion_find(file, path, error) ||
+    const library *wanted = library_named(name);
+    return td_companion_find(wanted->file, path, error) ||
            td_fail(error,
-                   "%s is not built. Run `ci/setup libraries` (it installs libdnnl-dev and "
-                   "libxnnpack-dev), then `cmake -S . -B build && cmake --build build`",
-                   file);
+                   "this tilediff was built without %s. Install %s (in a checkout: `ci/setup "
+                   "libraries`), then configure its source and build everything again",
+                   wanted->file, wanted->to_build);
+}
+
+bool td_library_is_absent(const char *path, const char *refusal, td_error *error) {
+    const char *slash = strrchr(path, '/');
+    const char *end = strstr(refusal, ": cannot open shared object file");
+    for (int i = 0; slash && end && i < TD_COUNT(libraries); i++) {
+        if (strcmp(slash + 1, libraries[i].file) == 0) {
+            td_fail(error, "%s is not installed: %.*s was not found. On Debian, install %s",
+                    libraries[i].title, (int)(end - refusal), refusal, libraries[i].to_run);
+            return true;
+        }
+    }
+    return false;
 }

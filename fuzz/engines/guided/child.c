@@ -43,7 +43,7 @@ bool td_engine_files_find(td_engine_files *files, td_engine engine, td_error *er
     return td_companion_find("tilediff-afl", files->program, error) &&
            td_companion_find("tilediff-afl-mutator.so", files->mutator, error) &&
            (find_on_path("afl-fuzz", files->afl_fuzz) ||
-            td_fail(error, "afl-fuzz is not on the PATH: run ci/setup engines, or install afl++"));
+            td_fail(error, "afl-fuzz is not on the PATH: install afl++"));
 }
 
 void td_child_path(const td_child *child, const char *name, char path[PATH_MAX]) {

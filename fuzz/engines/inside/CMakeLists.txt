@@ -8,7 +8,7 @@ if(TILEDIFF_FUZZING_ENGINE)
   separate_arguments(engine UNIX_COMMAND "${TILEDIFF_FUZZING_ENGINE}")
   target_link_libraries(tilediff-fuzz-opt PRIVATE tilediff_fuzz ${engine})
   set_target_properties(tilediff-fuzz-opt PROPERTIES LINKER_LANGUAGE CXX
-                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+                        RUNTIME_OUTPUT_DIRECTORY ${outputs})
   return()
 endif()
 
@@ -19,7 +19,7 @@ endif()
 set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
 
 # Sets `result` if the compiler is there, with the runtimes that the flags ask for.
-function(links result compiler)
+function(tilediff_links result compiler)
   set(probe ${CMAKE_CURRENT_BINARY_DIR}/probe)
   if(compiler AND NOT ${result})
     # It links with libFuzzer's main or without it.
@@ -34,10 +34,10 @@ endfunction()
 
 find_program(TILEDIFF_CLANG clang)
 find_program(TILEDIFF_AFL_CC afl-clang-fast)
-links(TILEDIFF_HAS_LIBFUZZER ${TILEDIFF_CLANG} ${sanitize} -fsanitize=fuzzer -Wl,-z,muldefs)
-links(TILEDIFF_HAS_AFL ${TILEDIFF_AFL_CC} ${sanitize})
+tilediff_links(TILEDIFF_HAS_LIBFUZZER ${TILEDIFF_CLANG} ${sanitize} -fsanitize=fuzzer -Wl,-z,muldefs)
+tilediff_links(TILEDIFF_HAS_AFL ${TILEDIFF_AFL_CC} ${sanitize})
 if(NOT TILEDIFF_HAS_LIBFUZZER)
-  message(STATUS "No libFuzzer or AFL++ engine: run ci/setup engines, then cmake again")
+  message(STATUS "No libFuzzer or AFL++ engine: they need clang, g++ and libclang-rt-14-dev")
   return()
 endif()
 
@@ -49,6 +49,7 @@ set(common -std=c11 -D_GNU_SOURCE -O1 -gline-tables-only -fPIC -fvisibility=hidd
 get_target_property(opt_sources tilediff_opt SOURCES)
 get_target_property(pipe_sources tilediff_pipe SOURCES)
 list(FILTER opt_sources EXCLUDE REGEX "/(avx512|generic16)\\.c$")
+set(instrumented "")
 foreach(source ${opt_sources} ${pipe_sources})
   file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
   string(MAKE_C_IDENTIFIER ${name} object)
@@ -60,7 +61,8 @@ foreach(source ${opt_sources} ${pipe_sources})
   endif()
   add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d VERBATIM
                      COMMENT "Instrumenting ${name}"
-                     COMMAND ${TILEDIFF_CLANG} ${common} -fsanitize=fuzzer-no-link ${own} -w
+                     COMMAND ${CMAKE_C_COMPILER_LAUNCHER} ${TILEDIFF_CLANG} ${common}
+                             -fsanitize=fuzzer-no-link ${own} -w
                              -fno-sanitize-coverage=stack-depth,indirect-calls
                              -ffp-contract=off -fno-math-errno -fno-unroll-loops -DOPT_ROLLED=1
                              -DOPT_VERSION="${PROJECT_VERSION}" -MD -MF ${object}.d
@@ -77,21 +79,25 @@ set(archives tilediff_fuzz tilediff_targets tilediff_opt tilediff_ref tilediff_o
 list(TRANSFORM archives REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archive_files)
 
 # hooks.c defines functions that the engines' runtimes have too: the linker takes the first.
-function(engine name)
-  set(program ${PROJECT_BINARY_DIR}/tilediff-${name})
+function(tilediff_engine name)
+  set(program ${outputs}/tilediff-${name})
   set(objects $<TARGET_OBJECTS:tilediff_inside> $<TARGET_OBJECTS:tilediff_inside_${name}>
               ${instrumented})
   add_custom_command(OUTPUT ${program} DEPENDS ${objects} ${archives} VERBATIM COMMAND_EXPAND_LISTS
                      COMMENT "Linking tilediff-${name}"
                      COMMAND ${ARGN} ${sanitize} ${objects} ${archive_files} ${TILEDIFF_CJSON}
-                             ${SLEEF_LIBRARY} ${runtime} -lm -o ${program} -Wl,-z,muldefs
+                             ${TILEDIFF_SLEEF} ${runtime} -lm -o ${program} -Wl,-z,muldefs
                              -Wl,--export-dynamic-symbol=__sanitizer_cov_*
                              -Wl,--export-dynamic-symbol=__sancov_*
                              -Wl,--export-dynamic-symbol=__cmplog_*
                              -Wl,--export-dynamic-symbol=__afl_*)
-  add_custom_target(engine-${name} ALL DEPENDS ${program})
-  add_dependencies(engine-${name} tilediff_opt_instrumented tilediff_inside tilediff_inside_${name})
-  install(PROGRAMS ${program} DESTINATION libexec/tilediff)
+  add_custom_target(tilediff_engine_${name} DEPENDS ${program})
+  add_dependencies(tilediff_engine_${name} tilediff_opt_instrumented tilediff_inside
+                   tilediff_inside_${name})
+  add_dependencies(tilediff_companions tilediff_engine_${name})
+  if(TILEDIFF_INSTALL)
+    install(PROGRAMS ${program} DESTINATION ${companions})
+  endif()
 endfunction()
 
 # By its path, as -fsanitize=fuzzer would put it before our objects.
@@ -99,18 +105,20 @@ execute_process(COMMAND ${TILEDIFF_CLANG} -fsanitize=fuzzer "-###" probe.c
                 WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} ERROR_VARIABLE link_line)
 string(REGEX MATCH "[^\"]*libclang_rt\\.fuzzer(-[^\"]*)?\\.a" runtime "${link_line}")
 list(APPEND runtime -lstdc++)
-engine(libfuzzer ${TILEDIFF_CLANG})
+tilediff_engine(libfuzzer ${TILEDIFF_CLANG})
 
 if(NOT TILEDIFF_HAS_AFL)
-  message(STATUS "No AFL++ engine: run ci/setup engines, then cmake again")
+  message(STATUS "No AFL++ engine: it needs afl++")
   return()
 endif()
 set(runtime "")
-engine(afl ${CMAKE_COMMAND} -E env AFL_QUIET=1 ${TILEDIFF_AFL_CC})
+tilediff_engine(afl ${CMAKE_COMMAND} -E env AFL_QUIET=1 ${TILEDIFF_AFL_CC})
 
 add_library(tilediff-afl-mutator MODULE afl_mutator.c)
 target_link_libraries(tilediff-afl-mutator PRIVATE tilediff_fuzz)
 set_target_properties(tilediff-afl-mutator PROPERTIES PREFIX ""
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-add_dependencies(engine-afl tilediff-afl-mutator)
-install(TARGETS tilediff-afl-mutator DESTINATION libexec/tilediff)
+                      LIBRARY_OUTPUT_DIRECTORY ${outputs})
+add_dependencies(tilediff_engine_afl tilediff-afl-mutator)
+if(TILEDIFF_INSTALL)
+  install(TARGETS tilediff-afl-mutator DESTINATION ${companions})
+endif()

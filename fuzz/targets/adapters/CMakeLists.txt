@@ -11,11 +11,16 @@ function(tilediff_adapter name include)
   target_include_directories(tilediff-${name} SYSTEM PRIVATE ${include})
   target_link_libraries(tilediff-${name} PRIVATE ${ARGN})
   set_target_properties(tilediff-${name} PROPERTIES PREFIX "" INSTALL_RPATH_USE_LINK_PATH ON
-                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+                        LIBRARY_OUTPUT_DIRECTORY ${outputs})
+  add_dependencies(tilediff_companions tilediff-${name})
+  if(TILEDIFF_INSTALL)
+    install(TARGETS tilediff-${name} DESTINATION ${companions})
+  endif()
   message(STATUS "Target ${name}: ${ARGV2}")
 endfunction()
 
 # Not find_package(dnnl): Debian's asks for OpenCL's headers, which the CPU engine does not need.
+set(only "")
 if(TILEDIFF_ONEDNN_ROOT)
   set(only PATHS ${TILEDIFF_ONEDNN_ROOT} PATH_SUFFIXES include lib lib64 NO_DEFAULT_PATH REQUIRED)
 endif()
@@ -36,6 +41,7 @@ if(TILEDIFF_XNNPACK_INCLUDE AND TILEDIFF_XNNPACK_LIBRARY AND TILEDIFF_PTHREADPOO
   else()
     tilediff_adapter(xnnpack ${TILEDIFF_XNNPACK_INCLUDE} ${TILEDIFF_XNNPACK_LIBRARY}
                      ${TILEDIFF_PTHREADPOOL_LIBRARY})
+    set(version "")
     if(TILEDIFF_XNNPACK_LIBRARY MATCHES "^/usr/lib/")
       execute_process(COMMAND dpkg-query --show [[--showformat=${Version}]] libxnnpack0
                       OUTPUT_VARIABLE version ERROR_QUIET)

@@ -1,5 +1,5 @@
 # What a Python process needs to serve as a worker, in build/python.
-set(folder ${PROJECT_BINARY_DIR}/python)
+set(folder ${outputs}/python)
 
 add_library(tilediff_python MODULE bridge.c schema.c
             ../arena.c ../call.c ../float_mode.c ../serve.c ../trap.c)
@@ -18,6 +18,7 @@ endif()
 
 file(GLOB host CONFIGURE_DEPENDS *.py)
 file(GLOB adapters CONFIGURE_DEPENDS ../adapters/*.py)
+set(copies "")
 foreach(script ${host} ${adapters})
   cmake_path(GET script FILENAME name)
   add_custom_command(OUTPUT ${folder}/${name} DEPENDS ${script} VERBATIM
@@ -25,3 +26,8 @@ foreach(script ${host} ${adapters})
   list(APPEND copies ${folder}/${name})
 endforeach()
 add_custom_target(tilediff_python_files ALL DEPENDS ${copies} tilediff_python)
+
+if(TILEDIFF_INSTALL)
+  install(TARGETS tilediff_python DESTINATION ${companions}/python)
+  install(FILES ${copies} DESTINATION ${companions}/python)
+endif()
