@@ -3,16 +3,10 @@
 #define TD_CORE_CASE_H
 
 #include "core/schema.h"
+#include "core/tuning.h"
 
-enum { TD_MAX_HINTS = 16, TD_HINT_SIZE = 32, TD_MAX_THREADS = 256 };
-
-/* Hints are opaque here: a target names its own. The harness reads only `threads`. */
-typedef struct {
-    int count;
-    struct {
-        char name[TD_HINT_SIZE], value[TD_HINT_SIZE];
-    } at[TD_MAX_HINTS];
-} td_tuning;
+/* The largest integer that a case file holds exactly. */
+#define TD_MAX_SEED ((INT64_C(1) << 53) - 1)
 
 /* An input of the strided layout, in elements. One that is not set is contiguous. */
 typedef struct {
@@ -34,7 +28,7 @@ typedef struct td_case {
     td_dtype dtype;
     td_layout layout;
     td_fill fill;
-    uint64_t seed; /* below 2^53 */
+    uint64_t seed; /* up to TD_MAX_SEED */
     td_guard guard;
     td_view views[TD_MAX_TENSORS];
     td_tuning tuning;
@@ -71,14 +65,5 @@ bool td_case_check(const td_case *c, td_limits limits, td_error *error);
 
 /* One line of profile words, defaults left out: "op=conv2d dtype=bf16 size=9x7 fill=normal". */
 void td_case_words(const td_case *c, char *text, size_t size);
-
-/* NULL if the hint is not set. */
-const char *td_tuning_get(const td_tuning *tuning, const char *name);
-
-/* The hint `threads`, from 1 to TD_MAX_THREADS. */
-int32_t td_tuning_threads(const td_tuning *tuning);
-
-/* A NULL value removes the hint. False if there is no room for it. */
-bool td_tuning_set(td_tuning *tuning, const char *name, const char *value);
 
 #endif

@@ -54,6 +54,16 @@ bool td_json_integer(const cJSON *item, int64_t low, int64_t high, int64_t *valu
     return true;
 }
 
+bool td_json_format(const cJSON *object, int newest, td_error *error) {
+    const cJSON *item = cJSON_IsObject(object) ? td_json_member(object, "format") : NULL;
+    int64_t format = newest;
+    if (item && !td_json_integer(item, 1, TD_JSON_MAX_INTEGER, &format, error))
+        return td_fail_within(error, "format");
+    return format <= newest ||
+           td_fail(error, "format: %" PRId64 " needs a newer tilediff; this one reads format %d",
+                   format, newest);
+}
+
 bool td_json_list(const cJSON *item, int64_t count, td_error *error) {
     if (!cJSON_IsArray(item))
         return td_json_fail_type(item, "a list", error);

@@ -25,10 +25,15 @@ const cJSON *td_json_member(const cJSON *object, const char *key);
 /* "expected WANTED, found ...". Returns false. */
 bool td_json_fail_type(const cJSON *item, const char *wanted, td_error *error);
 
-/* Whether this is an object with no key twice, and none outside `keys` unless that is NULL. */
+/* Whether this is an object with no key twice, and none outside `keys`. With NULL for `keys`
+ * the time is quadratic, so bound the count first. */
 bool td_json_object(const cJSON *item, const td_vocabulary *keys, td_error *error);
 
 bool td_json_integer(const cJSON *item, int64_t low, int64_t high, int64_t *value, td_error *error);
+
+/* Whether the object's "format", if it has one, is at most `newest`. Check this before the keys,
+ * since a newer format may have others. */
+bool td_json_format(const cJSON *object, int newest, td_error *error);
 
 /* Whether this is a list of `count` items. */
 bool td_json_list(const cJSON *item, int64_t count, td_error *error);

@@ -16,9 +16,7 @@ static bool starts_with(const source *s, const char *at, const char *prefix) {
 }
 
 static source source_of(const char *text, size_t length) {
-    source s = {text, text + length};
-    s.start += starts_with(&s, text, "\xef\xbb\xbf") ? 3 : 0;
-    return s;
+    return (source){text + td_text_mark(text, length), text + length};
 }
 
 static bool is_space(char c) {
@@ -31,33 +29,9 @@ static const char *skip_space(const source *s, const char *at) {
     return at;
 }
 
-/* Puts the line and column of `at` before the message. */
-static bool locate(const source *s, const char *at, td_error *error) {
-    const char *line_start = s->start;
-    size_t line = 1;
-    for (const char *c = s->start; c < at; c++) {
-        if (*c == '\n') {
-            line++;
-            line_start = c + 1;
-        }
-    }
-    return td_fail_within(error, "line %zu, column %zu", line,
-                          td_utf8_count(line_start, (size_t)(at - line_start)) + 1);
-}
-
 static bool fail_at(const source *s, const char *at, const char *cause, td_error *error) {
     td_fail(error, "%s", cause);
-    return locate(s, at, error);
-}
-
-static bool screen_encoding(const source *s, td_error *error) {
-    size_t length = (size_t)(s->end - s->start);
-    if (starts_with(s, s->start, "\xff\xfe") || starts_with(s, s->start, "\xfe\xff") ||
-        (length >= 2 && !s->start[0] != !s->start[1]))
-        return fail_at(s, s->start, "the encoding is UTF-16 or UTF-32; save it as UTF-8", error);
-    size_t valid = td_utf8_span(s->start, length);
-    return valid == length ||
-           fail_at(s, s->start + valid, "the encoding is not UTF-8; save it as UTF-8", error);
+    return td_text_locate(s->start, at, error);
 }
 
 /* Moves *at from a string's opening quote to its closing one. */
@@ -89,11 +63,11 @@ static const char *slip_at(const source *s, const char *at) {
     }
     if (*at == '#' || *at == '/')
         return "JSON allows no comment; the key \"note\" holds free text";
-    if (*at == '\'' || starts_with(s, at, "\xe2\x80\x9c"))
+    if (*at == '\'' || (*at == '\xe2' && starts_with(s, at, "\xe2\x80\x9c")))
         return "a string needs plain double quotes";
-    if (starts_with(s, at, "```"))
+    if (*at == '`')
         return "a Markdown fence is not JSON; remove it";
-    if (starts_with(s, at, "\xc2\xa0"))
+    if (*at == '\xc2' && starts_with(s, at, "\xc2\xa0"))
         return "a no-break space; type a plain one";
     return (unsigned char)*at < ' ' && !is_space(*at) ? "a stray control character" : NULL;
 }
@@ -117,7 +91,7 @@ static bool screen_structure(const source *s, td_error *error) {
             td_fail(error, "more values than the limit of %d", TD_JSON_MAX_VALUES);
         else
             continue;
-        return locate(s, at, error);
+        return td_text_locate(s->start, at, error);
     }
     return depth <= 0 || fail_at(s, s->end, "the text ends before its last bracket closes", error);
 }
@@ -128,7 +102,7 @@ bool td_json_screen(const char *text, size_t length, td_error *error) {
     source s = source_of(text, length);
     if (skip_space(&s, s.start) == s.end)
         return td_fail(error, "the file is empty");
-    return screen_encoding(&s, error) && screen_structure(&s, error);
+    return td_text_check_encoding(text, length, error) && screen_structure(&s, error);
 }
 
 /* The last character before `at` that is not space, or 0. */

@@ -1,8 +1,11 @@
 #include "core/names.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
+
+#include "core/text.h"
 
 static const char *const dtype_names[TD_DTYPES] = {"f32", "f16", "bf16", "i8"};
 static const char *const layout_names[TD_LAYOUTS] = {"contiguous", "channels_last", "strided",
@@ -23,24 +26,46 @@ const td_vocabulary td_kinds = {"kind", TD_KINDS, kind_names};
 
 static const struct {
     const char *typed, *meant;
-} synonyms[] = {{"float32", "f32"}, {"fp32", "f32"},      {"float", "f32"},
-                {"float16", "f16"}, {"fp16", "f16"},      {"half", "f16"},
-                {"int8", "i8"},     {"bfloat16", "bf16"}, {"channels-last", "channels_last"}};
+} synonyms[] = {{"float32", "f32"},       {"fp32", "f32"},
+                {"float", "f32"},         {"float16", "f16"},
+                {"fp16", "f16"},          {"half", "f16"},
+                {"bfloat16", "bf16"},     {"int8", "i8"},
+                {"minimize", "minimise"}, {"normalized", "normalised"}};
 
-int td_lookup(const td_vocabulary *vocabulary, const char *word, td_error *error) {
-    const char *meant = word;
+static int folded(char letter) {
+    return letter == '-' ? '_' : tolower((unsigned char)letter);
+}
+
+static bool spells(const char *word, size_t length, const char *name) {
+    size_t same = 0;
+    while (same < length && folded(word[same]) == folded(name[same])) {
+        same++;
+    }
+    return same == length && !name[same];
+}
+
+int td_find_name(const td_vocabulary *vocabulary, const char *word) {
+    size_t length = 0;
+    word = td_text_trim(word, &length);
     for (int i = 0; i < TD_COUNT(synonyms); i++) {
-        if (strcasecmp(word, synonyms[i].typed) == 0) {
-            meant = synonyms[i].meant;
+        if (spells(word, length, synonyms[i].typed)) {
+            word = td_text_trim(synonyms[i].meant, &length);
         }
     }
     for (int i = 0; i < vocabulary->count; i++) {
-        if (strcasecmp(meant, vocabulary->names[i]) == 0) {
+        if (spells(word, length, vocabulary->names[i])) {
             return i;
         }
     }
-    td_fail_unknown(error, vocabulary, word);
     return -1;
+}
+
+int td_lookup(const td_vocabulary *vocabulary, const char *word, td_error *error) {
+    int index = td_find_name(vocabulary, word);
+    if (index < 0) {
+        td_fail_unknown(error, vocabulary, word);
+    }
+    return index;
 }
 
 enum { LONGEST_NAME = 40 };
@@ -60,7 +85,7 @@ static int edit_distance(const char *a, const char *b) {
                 cost[i][j] = i + j;
                 continue;
             }
-            bool differ = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
+            bool differ = folded(a[i - 1]) != folded(b[j - 1]);
             int best =
                 least(least(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + differ);
             bool swapped = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
@@ -73,15 +98,12 @@ static int edit_distance(const char *a, const char *b) {
 const char *td_nearest(const char *word, const char *const *names, int count) {
     int length = (int)strnlen(word, LONGEST_NAME);
     int limit = 1 + length / 4;
-    int best = limit + 1;
+    int best = INT_MAX;
     const char *nearest = NULL;
     for (int i = 0; i < count; i++) {
         int distance = edit_distance(word, names[i]);
-        /* kernel_size for kernel, or padding for pad_begin: a shared start counts as close. */
-        if (distance > limit && strncasecmp(word, names[i], 3) == 0) {
-            distance = limit;
-        }
-        if (distance < best) {
+        /* kernel_size for kernel, or padding_end for pad_end: a shared start counts as close. */
+        if (distance < best && (distance <= limit || strncasecmp(word, names[i], 3) == 0)) {
             best = distance;
             nearest = names[i];
         }

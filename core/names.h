@@ -46,8 +46,9 @@ typedef struct {
 
 extern const td_vocabulary td_dtypes, td_layouts, td_fills, td_guards, td_kinds;
 
-/* The index of a word in any letter case, or of its usual synonym (float32, fp16). Otherwise -1,
- * with a message that lists the choices. */
+/* The index of a word as typed: in any letter case, with - for _, between blanks, or as its usual
+ * synonym (float32, fp16). Otherwise -1, and from td_lookup the message of td_fail_unknown. */
+int td_find_name(const td_vocabulary *vocabulary, const char *word);
 int td_lookup(const td_vocabulary *vocabulary, const char *word, td_error *error);
 
 /* The name that a misspelt word most likely meant; NULL if none is close. */

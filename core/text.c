@@ -1,7 +1,8 @@
 #include "core/text.h"
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool continues(unsigned char byte) {
@@ -44,9 +45,50 @@ void td_utf8_repair(char *text) {
         text[at] = '?';
 }
 
-size_t td_utf8_count(const char *text, size_t length) {
-    size_t count = 0;
-    for (size_t i = 0; i < length; i++)
-        count += !continues((unsigned char)text[i]);
-    return count;
+static bool starts_with(const char *text, size_t length, const char *mark) {
+    return length >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0;
+}
+
+size_t td_text_mark(const char *text, size_t length) {
+    static const char mark[] = "\xef\xbb\xbf";
+    return starts_with(text, length, mark) ? strlen(mark) : 0;
+}
+
+bool td_text_locate(const char *start, const char *at, td_error *error) {
+    size_t line = 1, column = 1;
+    for (const char *end; (end = memchr(start, '\n', (size_t)(at - start))); start = end + 1)
+        line++;
+    for (; start < at; start++)
+        column += !continues((unsigned char)*start);
+    return td_fail_within(error, "line %zu, column %zu", line, column);
+}
+
+bool td_text_check_encoding(const char *text, size_t length, td_error *error) {
+    bool wide = starts_with(text, length, "\xff\xfe") || starts_with(text, length, "\xfe\xff") ||
+                (length >= 2 && (!text[0] || !text[1]));
+    size_t valid = wide ? 0 : td_utf8_span(text, length);
+    if (valid == length)
+        return true;
+    td_fail(error, "the encoding is %s; save it as UTF-8", wide ? "UTF-16 or UTF-32" : "not UTF-8");
+    return td_text_locate(text + td_text_mark(text, valid), text + valid, error);
+}
+
+const char *td_text_trim(const char *text, size_t *length) {
+    while (isspace((unsigned char)*text))
+        text++;
+    for (*length = strlen(text); *length > 0 && isspace((unsigned char)text[*length - 1]);)
+        --*length;
+    return text;
+}
+
+bool td_text_integer(const char *text, size_t length, int64_t *value) {
+    char digits[64] = "", *end = NULL;
+    if (length == 0 || length >= sizeof digits || !isdigit((unsigned char)text[0]))
+        return false;
+    memcpy(digits, text, length);
+    double number = strtod(digits, &end);
+    if (end[0] == '^' && isdigit((unsigned char)end[1]))
+        number = pow(number, strtod(end + 1, &end));
+    *value = number < 0x1p63 ? (int64_t)number : INT64_MAX;
+    return end == digits + length && number == floor(number);
 }

@@ -9,19 +9,22 @@ static const double TORCH_ATOL = 1e-5;
 static const double ASCEND_MEAN[] = {[TD_F32] = 0x1p-13, [TD_F16] = 0x1p-10, [TD_BF16] = 0x1p-7};
 static const double ASCEND_MAX_OVER_MEAN = 10, ASCEND_FLOOR = 1e-7;
 
+static const char BLANKS[] = " \t\r";
+
 /* Reads "NAME:NUMBER" and moves past it, if it is there and the number is finite and not negative.
  */
 static bool take_number(const char **text, const char *name, double *number) {
     size_t length = strlen(name);
-    if (strncasecmp(*text, name, length) != 0 || (*text)[length] != ':')
+    const char *at = *text + strspn(*text, BLANKS);
+    if (strncasecmp(at, name, length) != 0 || (at[length] != ':' && at[length] != '='))
         return false;
-    const char *digits = *text + length + 1;
+    const char *digits = at + length + 1;
     char *end;
     double value = strtod(digits, &end);
     if (end == digits || !isfinite(value) || value < 0)
         return false;
     *number = value;
-    *text = end;
+    *text = end + strspn(end, BLANKS);
     return true;
 }
 
@@ -45,7 +48,7 @@ bool td_tolerance_parse(td_tolerance *tolerance, const char *text, td_error *err
                  {"torch", {.rule = TD_TORCH}},
                  {"ascend", {.rule = TD_ASCEND}}};
     for (int i = 0; i < TD_COUNT(named); i++)
-        if (strcasecmp(text, named[i].name) == 0) {
+        if (td_find_name(&(td_vocabulary){"rule", 1, &named[i].name}, text) == 0) {
             *tolerance = named[i].tolerance;
             return true;
         }

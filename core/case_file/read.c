@@ -7,6 +7,7 @@
 #include "core/case_file.h"
 #include "core/case_file/sections.h"
 #include "core/file.h"
+#include "core/text.h"
 
 /* The read_ functions leave the default in place when their key is absent. */
 static bool read_word(const cJSON *object, const char *key, const td_vocabulary *vocabulary,
@@ -31,16 +32,6 @@ static bool read_text(const cJSON *object, const char *key, char **text, td_erro
     }
     *text = strdup(item->valuestring);
     return *text || td_fail_system(error, "cannot hold %s", key);
-}
-
-static bool read_format(const cJSON *root, td_error *error) {
-    const cJSON *item = td_json_member(root, "format");
-    int64_t format = TD_CASE_FORMAT;
-    if (item && !td_json_integer(item, 1, TD_JSON_MAX_INTEGER, &format, error))
-        return td_fail_within(error, "format");
-    return format == TD_CASE_FORMAT ||
-           td_fail(error, "format: %" PRId64 " needs a newer tilediff; this one reads format %d",
-                   format, TD_CASE_FORMAT);
 }
 
 static const td_op *read_op(const cJSON *item, td_error *error) {
@@ -74,7 +65,7 @@ static bool read_data(td_case *c, const cJSON *data, td_error *error) {
         !read_word(data, "fill", &td_fills, &fill, error))
         return false;
     const cJSON *item = td_json_member(data, "seed");
-    if (item && !td_json_integer(item, 0, TD_JSON_MAX_INTEGER, &seed, error))
+    if (item && !td_json_integer(item, 0, TD_MAX_SEED, &seed, error))
         return td_fail_within(error, "seed");
     c->fill = (td_fill)fill;
     c->seed = (uint64_t)seed;
@@ -84,18 +75,19 @@ static bool read_data(td_case *c, const cJSON *data, td_error *error) {
 static bool read_hint(td_tuning *tuning, const cJSON *item, td_error *error) {
     char value[TD_HINT_SIZE + 1];
     int64_t number = cJSON_IsTrue(item);
-    if (cJSON_IsString(item))
-        snprintf(value, sizeof value, "%s", item->valuestring);
-    else if (cJSON_IsBool(item) ||
-             td_json_integer(item, -TD_JSON_MAX_INTEGER, TD_JSON_MAX_INTEGER, &number, error))
+    if (cJSON_IsString(item)) {
+        size_t length = 0;
+        const char *text = td_text_trim(item->valuestring, &length);
+        snprintf(value, sizeof value, "%.*s", (int)length, text);
+    } else if (cJSON_IsBool(item) ||
+               td_json_integer(item, -TD_JSON_MAX_INTEGER, TD_JSON_MAX_INTEGER, &number, error)) {
         snprintf(value, sizeof value, "%" PRId64, number);
-    else
+    } else {
         return td_json_fail_type(item, "a string or an integer", error);
+    }
     for (char *letter = value; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
-    return (strlen(item->string) < TD_HINT_SIZE && strlen(value) < TD_HINT_SIZE &&
-            td_tuning_set(tuning, item->string, value)) ||
-           td_fail(error, "a hint's name and value have at most %d bytes", TD_HINT_SIZE - 1);
+    return td_tuning_add(tuning, item->string, value, error);
 }
 
 static bool read_tuning(td_case *c, const cJSON *tuning, td_error *error) {
@@ -134,8 +126,7 @@ static bool check_keys(const cJSON *root, td_error *error) {
     static const char *const names[] = {"op",    "params", "format", "dtype", "layout",
                                         "note",  "data",   "guard",  "views", "tuning",
                                         "found", "inputs", "expect", "before"};
-    /* The format comes first, since a newer one may have keys that this one lacks. */
-    if ((cJSON_IsObject(root) && !read_format(root, error)) ||
+    if (!td_json_format(root, TD_CASE_FORMAT, error) ||
         !td_json_object(root, &(td_vocabulary){"key", TD_COUNT(names), names}, error))
         return false;
     const char *missing = !td_json_member(root, "op")       ? "op"

@@ -17,11 +17,7 @@ static const char *const coordinates[] = {"pixel", "normalised"};
 
 static bool read_choice(const td_word *word, const char *const *choices, int count, int64_t *value,
                         td_error *error) {
-    const char *text = strcmp(word->values, "normalized") == 0 ? "normalised" : word->values;
-    td_error ignored;
-    int dtype = td_lookup(&td_dtypes, text, &ignored);
-    *value = td_lookup(&(td_vocabulary){"value", count, choices},
-                       dtype >= 0 ? td_dtypes.names[dtype] : text, error);
+    *value = td_lookup(&(td_vocabulary){"value", count, choices}, word->values, error);
     return *value >= 0;
 }
 

@@ -6,7 +6,6 @@
 
 #include "core/dtype.h"
 #include "core/integer.h"
-#include "core/json.h"
 #include "core/profile/word.h"
 
 static bool is_single(const td_condition *condition) {
@@ -44,7 +43,8 @@ static bool set_quantity(td_shape *shape, const td_word *word, td_error *error) 
         return td_fail(error, "%s follows from other parameters; set those", quantity->name);
     for (int i = 0; i < binding.count; i++)
         if (!is_single(&binding.at[i]))
-            return td_fail(error, "expected one value");
+            return td_fail(error, "expected one value%s",
+                           quantity->per_axis ? ", or one for each axis as in 9x7" : "");
     for (int i = 0; i < binding.count; i++)
         if (!assign(shape, &binding.at[i], error))
             return false;
@@ -53,7 +53,7 @@ static bool set_quantity(td_shape *shape, const td_word *word, td_error *error) 
 
 static bool set_seed(td_case *c, const td_word *word, td_error *error) {
     int64_t seed = 0;
-    if (!td_word_number(word->values, strlen(word->values), &seed) || seed > TD_JSON_MAX_INTEGER)
+    if (!td_word_number(word->values, strlen(word->values), &seed) || seed > TD_MAX_SEED)
         return td_fail(error, "expected one number below 2^53");
     c->seed = (uint64_t)seed;
     return true;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/integer.h"
+#include "core/text.h"
 
 static const char *const case_names[] = {"op", "dtype", "layout", "fill", "seed", "guard"};
 
@@ -37,10 +37,9 @@ static bool some_op_has(const char *name, unsigned ops) {
     return false;
 }
 
-bool td_fail_unknown_name(td_error *error, const char *name, unsigned ops, bool reserved) {
-    const char *names[TD_OPS * TD_MAX_QUANTITIES + 16];
+int td_word_names(unsigned ops, bool reserved, const char *names[TD_MAX_WORD_NAMES]) {
     int count = 0;
-    for (int i = 0; reserved && i <= TD_WORD_FILL; i++)
+    for (int i = 0; reserved && i < TD_COUNT(case_names); i++)
         names[count++] = case_names[i];
     for (int i = 0; reserved && i < td_contract_names.count; i++)
         names[count++] = td_contract_names.names[i];
@@ -50,16 +49,26 @@ bool td_fail_unknown_name(td_error *error, const char *name, unsigned ops, bool 
             if (index_of(op->quantities[q].name, names, count) < 0)
                 names[count++] = op->quantities[q].name;
     }
+    return count;
+}
+
+bool td_fail_unknown_name(td_error *error, const char *name, unsigned ops, bool reserved) {
+    const char *names[TD_MAX_WORD_NAMES];
+    int count = td_word_names(ops, reserved, names);
     char stem[TD_NAME_SIZE];
     snprintf(stem, sizeof stem, "%.*s", (int)strcspn(name, "."), name);
     return td_fail_unknown(error, &(td_vocabulary){"name", count, names}, stem);
+}
+
+bool td_word_is_known(const td_word *word) {
+    return word->kind != TD_WORD_QUANTITY || some_op_has(word->name, TD_EVERY_OP);
 }
 
 bool td_word_check(const td_word *word, unsigned ops, td_error *error) {
     if (word->kind != TD_WORD_QUANTITY)
         return true;
     if (!some_op_has(word->name, ops))
-        return some_op_has(word->name, TD_EVERY_OP)
+        return td_word_is_known(word)
                    ? td_fail(error, "no operator of this line has %s", word->name)
                    : td_fail_unknown_name(error, word->name, ops, true);
     bool bound = false;
@@ -81,16 +90,7 @@ static bool spells(const char *text, size_t length, const char *word) {
 
 bool td_word_number(const char *text, size_t length, int64_t *value) {
     *value = spells(text, length, "true");
-    if (*value || spells(text, length, "false"))
-        return true;
-    if (length > 2 && strncmp(text + length - 2, ".0", 2) == 0)
-        length -= 2;
-    for (size_t i = 0; i < length; i++) {
-        if (!isdigit((unsigned char)text[i]))
-            return false;
-        *value = td_add(td_mul(*value, 10), text[i] - '0');
-    }
-    return length > 0;
+    return *value || spells(text, length, "false") || td_text_integer(text, length, value);
 }
 
 static int member_index(td_word_kind kind, const char *value, td_error *error) {
@@ -123,8 +123,12 @@ static bool read_members(td_word *word, td_error *error) {
 static bool read_word(td_word *word, char *text, td_error *error) {
     char *equals = strchr(text, '=');
     word->name = text;
-    if (!equals || equals == text || !equals[1] || strchr(equals + 1, '='))
+    if (!equals || equals == text || !equals[1])
         return td_fail(error, "expected NAME=VALUES");
+    if (strchr(equals + 1, '='))
+        return td_fail(error, "expected NAME=VALUES, with a space and no comma between words");
+    if (text[strlen(text) - 1] == ',')
+        return td_fail(error, "the values end in a comma");
     *equals = '\0';
     word->values = equals + 1;
     word->kind = kind_of(text);
@@ -165,7 +169,7 @@ bool td_words_split(td_words *words, const char *text, const char *title, td_err
         return td_fail_system(error, "cannot hold a profile");
     char *free_space = words->storage;
     td_word next = {.line = 1, .leads = true};
-    for (text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; *text;) {
+    for (text += td_text_mark(text, strlen(text)); *text;) {
         if (*text == '#') {
             text += strcspn(text, "\n");
         } else if (strchr(" \t\r\n;", *text)) {
@@ -184,6 +188,27 @@ bool td_words_split(td_words *words, const char *text, const char *title, td_err
         }
     }
     return true;
+}
+
+char *td_words_without(const td_words *words, const td_vocabulary *names, td_error *error) {
+    size_t size = 1;
+    for (int i = 0; i < words->count; i++)
+        size += strlen(words->at[i].name) + strlen(words->at[i].values) + strlen(" =");
+    char *text = calloc(size, 1), *end = text;
+    if (!text) {
+        td_fail_system(error, "cannot hold a profile");
+        return NULL;
+    }
+    bool leads = false;
+    for (const td_word *word = words->at; word < words->at + words->count; word++) {
+        leads |= word->leads;
+        if (index_of(word->name, names->names, names->count) >= 0)
+            continue;
+        const char *gap = end == text ? "" : leads ? ";" : " ";
+        end += snprintf(end, size - (size_t)(end - text), "%s%s=%s", gap, word->name, word->values);
+        leads = false;
+    }
+    return text;
 }
 
 void td_words_free(td_words *words) {

@@ -36,13 +36,20 @@ typedef struct {
 bool td_words_split(td_words *words, const char *text, const char *title, td_error *error);
 void td_words_free(td_words *words);
 
+/* The words whose name is not among `names`, as one text that is no longer than theirs was. The
+ * caller frees it. */
+char *td_words_without(const td_words *words, const td_vocabulary *names, td_error *error);
+
 /* Puts the word, and with a title its line, before the message. Returns false. */
 bool td_fail_in_word(td_error *error, const td_word *word, const char *title);
+
+/* Whether the name is reserved, or a quantity of some operator. */
+bool td_word_is_known(const td_word *word);
 
 /* Whether one of `ops`, a bit for each, can use the word. */
 bool td_word_check(const td_word *word, unsigned ops, td_error *error);
 
-/* Reads digits, or true or false. False unless they fill all `length` characters. */
+/* As td_text_integer, and true or false. */
 bool td_word_number(const char *text, size_t length, int64_t *value);
 
 extern const td_vocabulary td_contract_names;
@@ -63,7 +70,11 @@ td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *bi
 /* The quantity of a name such as stride.w, or -1. */
 int td_word_quantity(const td_op *op, const char *name);
 
-/* "unknown name", with the nearest among `reserved` and the quantities of `ops`. Returns false. */
+/* Lists the quantities of `ops`, after the reserved names if asked, and returns the count. */
+enum { TD_MAX_WORD_NAMES = TD_OPS * TD_MAX_QUANTITIES + 16 };
+int td_word_names(unsigned ops, bool reserved, const char *names[TD_MAX_WORD_NAMES]);
+
+/* "unknown name", with the nearest among those. Returns false. */
 bool td_fail_unknown_name(td_error *error, const char *name, unsigned ops, bool reserved);
 
 #endif

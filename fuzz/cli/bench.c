@@ -218,8 +218,8 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     self.results = cJSON_AddArrayToObject(self.report, "results");
     self.findings = cJSON_AddArrayToObject(self.report, "findings");
     td_case_list list = {0};
-    bool ok = open_targets(&self, error) &&
-              td_case_list_of(&list, arguments, &self.at[0].runner->space, error) &&
+    bool ok = td_case_list_of(&list, arguments, error) && open_targets(&self, error) &&
+              td_case_list_try(&list, arguments, &self.at[0].runner->space, error) &&
               bench_all(&self, &list, error);
     td_exit status =
         td_exit_of_run(cJSON_GetArraySize(self.results), cJSON_GetArraySize(self.findings));

@@ -5,8 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "core/case_file.h"
+#include "fuzz/generate/hints.h"
 
 static bool append(td_case_list *list, const char *path, td_error *error) {
     if (list->count == list->capacity) {
@@ -70,8 +72,26 @@ void td_case_list_free(td_case_list *list) {
     *list = (td_case_list){0};
 }
 
-bool td_case_list_of(td_case_list *list, const td_arguments *arguments, const td_space *space,
-                     td_error *error) {
+/* With no space, as the files stand. A pipe can be read only once, so it waits for its turn. */
+static bool read_each(const td_case_list *list, const td_arguments *arguments,
+                      const td_space *space, td_error *error) {
+    for (int i = 0; i < list->count; i++) {
+        const char *path = list->paths[i];
+        struct stat status;
+        if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+            continue;
+        }
+        td_case c;
+        if (!(space ? td_load_case(&c, path, arguments, space, error)
+                    : td_case_read(&c, path, td_limits_of(arguments), error))) {
+            return false;
+        }
+        td_case_free(&c);
+    }
+    return true;
+}
+
+bool td_case_list_of(td_case_list *list, const td_arguments *arguments, td_error *error) {
     *list = (td_case_list){0};
     if (arguments->operand_count == 0) {
         return td_fail(error, "name a case file, or a folder of them");
@@ -81,42 +101,46 @@ bool td_case_list_of(td_case_list *list, const td_arguments *arguments, const td
             return false;
         }
     }
-    for (int i = 0; list->count > 1 && i < list->count; i++) {
-        td_case c;
-        if (!td_load_case(&c, list->paths[i], arguments, space, error)) {
-            return false;
-        }
-        td_case_free(&c);
-    }
-    return true;
+    return read_each(list, arguments, NULL, error);
 }
 
-static bool apply_flags(td_case *c, const td_arguments *arguments, const td_space *space,
+bool td_case_list_try(const td_case_list *list, const td_arguments *arguments,
+                      const td_space *space, td_error *error) {
+    return arguments->set.count == 0 || read_each(list, arguments, space, error);
+}
+
+static bool change_call(td_case *c, const td_arguments *arguments, const td_space *space,
                         td_error *error) {
     for (int i = 0; i < arguments->set.count; i++) {
-        const char *word = arguments->set.at[i];
-        if (!td_space_apply_hint(space, word, &c->tuning) && !td_case_apply_word(c, word, error)) {
+        char *words = td_take_hints(space->hints, arguments->set.at[i], false, &c->tuning, error);
+        bool ok = words && (!*words || td_case_apply_word(c, words, error));
+        free(words);
+        if (!ok) {
             return false;
         }
     }
-    if (arguments->threads) {
-        char count[TD_HINT_SIZE];
-        snprintf(count, sizeof count, "%d", (int)arguments->threads);
-        td_tuning_set(&c->tuning, "threads", count);
-    }
-    return td_case_check(c, td_limits_of(arguments), error);
+    char count[TD_HINT_SIZE];
+    snprintf(count, sizeof count, "%d", (int)arguments->threads);
+    return (!arguments->threads || td_tuning_add(&c->tuning, "threads", count, error)) &&
+           td_case_check(c, td_limits_of(arguments), error);
 }
 
-bool td_load_case(td_case *c, const char *path, const td_arguments *arguments,
-                  const td_space *space, td_error *error) {
-    if (!td_case_read(c, path, td_limits_of(arguments), error)) {
-        return false;
-    }
+bool td_apply_flags(td_case *c, const char *path, const td_arguments *arguments,
+                    const td_space *space, td_error *error) {
     for (int i = 0; i <= c->before_count; i++) {
-        if (!apply_flags(i < c->before_count ? &c->before[i] : c, arguments, space, error)) {
-            td_case_free(c);
+        if (!change_call(i < c->before_count ? &c->before[i] : c, arguments, space, error)) {
             return td_fail_within(error, "%s: with --set", path);
         }
     }
     return true;
+}
+
+bool td_load_case(td_case *c, const char *path, const td_arguments *arguments,
+                  const td_space *space, td_error *error) {
+    bool ok = td_case_read(c, path, td_limits_of(arguments), error) &&
+              td_apply_flags(c, path, arguments, space, error);
+    if (!ok) {
+        td_case_free(c);
+    }
+    return ok;
 }

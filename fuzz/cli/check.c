@@ -35,7 +35,7 @@ static bool read_index(session *self, td_error *error) {
 /* The export's words come first, so that those of the command line replace them. */
 static bool open_device(session *self, td_error *error) {
     td_runner_options options;
-    const td_words *given = &self->arguments->assumed;
+    const td_repeated *given = &self->arguments->assumed;
     if (!td_sole_runner_options(self->arguments, &options, error)) {
         return false;
     }
@@ -133,5 +133,5 @@ const td_command td_check_command = {"check",
                                      "Judge the outputs that a device added to an exported folder",
                                      " assume tolerance junit max-elements max-work json ",
                                      "  tilediff check out\n"
-                                     "  tilediff check out/0007 --assume math=storage\n",
+                                     "  tilediff check out/0000 --assume math=storage\n",
                                      run};

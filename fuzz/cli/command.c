@@ -1,5 +1,7 @@
 #include "fuzz/cli/command.h"
 
+#include "fuzz/report/text.h"
+
 td_exit td_exit_of_error(const td_error *error) {
     return error->ours ? TD_EXIT_BROKEN : TD_EXIT_BAD_INPUT;
 }
@@ -9,6 +11,26 @@ td_exit td_exit_of_run(int64_t cases, int findings) {
         return TD_EXIT_FINDINGS;
     }
     return cases > 0 ? TD_EXIT_PASSED : TD_EXIT_NOTHING_TESTED;
+}
+
+void td_warn(const char *subject, const char *text) {
+    fputs("tilediff: ", stderr);
+    td_print_plain(stderr, subject, "");
+    fputs(": ", stderr);
+    td_print_plain(stderr, text, "  ");
+    fputc('\n', stderr);
+}
+
+bool td_ops_of(const td_arguments *arguments, unsigned *ops, td_error *error) {
+    *ops = 0;
+    for (int i = 0; i < arguments->operand_count; i++) {
+        const td_op *op = td_op_named(arguments->operands[i], error);
+        if (!op) {
+            return false;
+        }
+        *ops |= 1U << td_op_index(op);
+    }
+    return true;
 }
 
 td_limits td_limits_of(const td_arguments *arguments) {

@@ -16,10 +16,11 @@ typedef enum {
 
 enum { TD_MAX_REPEATS = 64 };
 
+/* The values of a flag that repeats. */
 typedef struct {
     int count;
     const char *at[TD_MAX_REPEATS];
-} td_words;
+} td_repeated;
 
 typedef struct {
     int64_t index, count;
@@ -29,7 +30,7 @@ typedef struct {
 typedef struct {
     char **operands;
     int operand_count;
-    td_words targets, assumed, only, set;
+    td_repeated targets, assumed, only, set;
     const char *python, *tolerance, *out, *output, *engine, *corpus;
     const char *emit, *junit, *known;
     double seconds, timeout;
@@ -60,6 +61,15 @@ void td_print_command_help(FILE *to, const td_command *command);
 
 td_exit td_exit_of_error(const td_error *error);
 td_exit td_exit_of_run(int64_t cases, int findings);
+
+/* "tilediff: SUBJECT: TEXT" on standard error. */
+void td_warn(const char *subject, const char *text);
+
+/* A bit for each operator that the operands name. */
+bool td_ops_of(const td_arguments *arguments, unsigned *ops, td_error *error);
+
+/* Puts a built-in target's name in lower case, and refuses a bare word that names no target. */
+bool td_spell_target(char *spec, td_error *error);
 
 td_limits td_limits_of(const td_arguments *arguments);
 

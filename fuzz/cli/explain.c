@@ -1,8 +1,7 @@
 #include "core/clock.h"
-#include "fuzz/cli/case_list.h"
+#include "fuzz/cli/one_case.h"
 #include "fuzz/diagnose/diagnose.h"
 #include "fuzz/report/json.h"
-#include "fuzz/report/text.h"
 #include "fuzz/trial/replay.h"
 
 static bool report(const td_arguments *arguments, const td_runner *runner,
@@ -13,19 +12,11 @@ static bool report(const td_arguments *arguments, const td_runner *runner,
         return td_json_print(
             stdout, td_json_of_one_case(failure, verdict, path, &runner->options, seconds), error);
     }
-    if (failure->kind != TD_KIND_NONE) {
-        td_print_failure(stdout, failure, path, &runner->options);
-    } else {
-        fputs(verdict->declined ? "Nothing to explain: the target declines the case: "
-                                : "Nothing to explain: the case passes",
-              stdout);
-        td_print_plain(stdout, verdict->declined ? verdict->message : "", "  ");
-        fputc('\n', stdout);
-    }
+    td_print_one_case("explain", failure, verdict, path, &runner->options);
     return true;
 }
 
-static td_exit explain(const td_arguments *arguments, td_runner *runner, const td_case *c,
+static td_exit explain(const td_arguments *arguments, td_runner *runner, td_case *c,
                        td_error *error) {
     double started = td_now();
     td_verdict verdict;
@@ -44,22 +35,7 @@ static td_exit explain(const td_arguments *arguments, td_runner *runner, const t
 }
 
 static td_exit run(const td_arguments *arguments, td_error *error) {
-    td_runner_options options;
-    td_case c;
-    if (arguments->operand_count != 1) {
-        td_fail(error, "explain takes one case file");
-        return TD_EXIT_BAD_INPUT;
-    }
-    td_runner *runner =
-        td_sole_runner_options(arguments, &options, error) ? td_runner_open(&options, error) : NULL;
-    bool loaded =
-        runner && td_load_case(&c, arguments->operands[0], arguments, &runner->space, error);
-    td_exit status = loaded ? explain(arguments, runner, &c, error) : td_exit_of_error(error);
-    if (loaded) {
-        td_case_free(&c);
-    }
-    td_runner_close(runner);
-    return status;
+    return td_with_one_case("explain", arguments, explain, error);
 }
 
 const td_command td_explain_command = {
@@ -67,5 +43,5 @@ const td_command td_explain_command = {
     "CASE [FLAG...]",
     "Say what is wrong in a failing case, and which parameters matter",
     TD_TARGET_FLAGS "set threads ",
-    "  tilediff explain tilediff-out/conv2d-wrong-value-d159fb99.json --target ./libmine.so\n",
+    "  tilediff explain finding.json --target ./libmine.so\n",
     run};

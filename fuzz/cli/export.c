@@ -29,14 +29,6 @@ static bool add_case(session *self, const td_case *c, const char *source, td_err
            td_export_case(folder, c, source, error);
 }
 
-static void warn(const char *subject, const char *text) {
-    fputs("tilediff: ", stderr);
-    td_print_plain(stderr, subject, "");
-    fputs(": ", stderr);
-    td_print_plain(stderr, text, "  ");
-    fputc('\n', stderr);
-}
-
 static bool export_generated(session *self, unsigned ops, td_error *error) {
     const td_arguments *arguments = &self->arguments;
     int64_t cases = arguments->cases ? arguments->cases : DEFAULT_CASES;
@@ -54,7 +46,7 @@ static bool export_generated(session *self, unsigned ops, td_error *error) {
     bool ok = td_device_space(&space, self->device, &options, error);
     for (int op = 0; ok && op < TD_OPS; op++) {
         if ((ops & ~td_space_ops(&space)) >> op & 1) {
-            warn(td_op_at(op)->name, "no case lies within --assume and --only");
+            td_warn(td_op_at(op)->name, "no case lies within --assume and --only");
         }
     }
     for (int64_t i = 0; ok && space.count > 0 && i < cases; i++) {
@@ -76,10 +68,10 @@ static bool export_file(session *self, const char *path, td_error *error) {
     if (!taken) {
         char reason[TD_MESSAGE_SIZE];
         td_profile_explain(&self->device->profile, &c, reason, sizeof reason);
-        warn(path, reason);
+        td_warn(path, reason);
         self->declined++;
     } else if (c.before_count > 0) {
-        warn(path, "exported without the calls of `before`");
+        td_warn(path, "exported without the calls of `before`");
     }
     bool ok = !taken || add_case(self, &c, path, error);
     td_case_free(&c);
@@ -92,7 +84,8 @@ static bool export_files(session *self, td_error *error) {
         return td_fail(error, "--cases, --seed and --only are for generated cases, not files");
     }
     td_case_list list;
-    bool ok = td_case_list_of(&list, arguments, &self->device->space, error);
+    bool ok = td_case_list_of(&list, arguments, error) &&
+ td_case_list_try(&list, arguments, &self->device->space, error);
     for (int i = 0; ok && i < list.count; i++) {
         ok = export_file(self, list.paths[i], error);
     }

@@ -1,14 +1,13 @@
 /* One table drives the parsing of every flag and its help. */
 #include <getopt.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
+#include "core/text.h"
 #include "fuzz/cli/command.h"
 
-typedef enum { SWITCH, TEXT, WORDS, COUNT, DURATION, SHARD } flag_type;
+typedef enum { SWITCH, TEXT, WORDS, TARGETS, COUNT, DURATION, SHARD } flag_type;
 
 typedef struct {
     const char *name, *value;
@@ -22,14 +21,14 @@ typedef struct {
 #define LARGEST (INT64_C(1) << 49)
 
 static const flag flags[] = {
-    {"target", "T", WORDS, INTO(targets),
-     "what to test: opt (the default), opt:ISA or a plug-in's path"},
+    {"target", "T", TARGETS, INTO(targets),
+     "what to test: opt (the default), another built-in name, a .so or a .py file"},
     {"time", "30s", DURATION, INTO(seconds), "how long to search (30s, or no limit with --cases)"},
     {"cases", "N", COUNT, INTO(cases), "how many cases, in all shards together", 1, LARGEST},
     {"seed", "S", COUNT, INTO(seed), "the same seed gives the same cases (0)", 0, LARGEST},
     {"jobs", "J", COUNT, INTO(jobs), "workers that run at once (1)", 1, 1024},
     {"shard", "I/N", SHARD, INTO(shard), "run only cases I, I + N, I + 2N, ...; I counts from 0"},
-    {"out", "DIR", TEXT, INTO(out), "where findings go (tilediff-out)"},
+    {"out", "DIR", TEXT, INTO(out), "the folder to write to (for fuzz, tilediff-out)"},
     {"fail-fast", NULL, SWITCH, INTO(fail_fast), "stop at the first confirmed, minimised finding"},
     {"only", "WORD", WORDS, INTO(only),
      "narrow the search, as in dtype=bf16 or chip=tiny; repeats"},
@@ -39,7 +38,7 @@ static const flag flags[] = {
     {"set", "WORD", WORDS, INTO(set), "change every case, as in dtype=bf16 or chip=a2; repeats"},
     {"threads", "N", COUNT, INTO(threads), "threads that the target may use (1)", 1,
      TD_MAX_THREADS},
-    {"output", "FILE", TEXT, INTO(output), "the file to write; also -o"},
+    {"output", "FILE", TEXT, INTO(output), "where to write; also -o"},
     {"emit", "c|pytest", TEXT, INTO(emit),
      "write a test that needs no tilediff, instead of a case file"},
     {"junit", "FILE", TEXT, INTO(junit), "also write the results as JUnit XML"},
@@ -61,6 +60,15 @@ static const flag flags[] = {
 
 enum { FLAGS = TD_COUNT(flags), FIRST_CODE = 256 };
 
+static const flag *flag_named(const char *name) {
+    for (int i = 0; i < FLAGS; i++) {
+        if (strcmp(flags[i].name, name) == 0) {
+            return &flags[i];
+        }
+    }
+    return NULL;
+}
+
 static bool takes(const td_command *command, const flag *candidate) {
     char spaced[32];
     snprintf(spaced, sizeof spaced, " %s ", candidate->name);
@@ -68,47 +76,43 @@ static bool takes(const td_command *command, const flag *candidate) {
 }
 
 static bool parse_count(const flag *of, const char *text, int64_t *count, td_error *error) {
-    char *end = NULL;
-    double value = strtod(text, &end);
-    if (end == text || *end || value != floor(value) ||
-        !(value >= (double)of->least && value <= (double)of->most)) {
-        return td_fail(error, "\"%s\" is not a whole number from %" PRId64 " to %" PRId64, text,
-                       of->least, of->most);
-    }
-    *count = (int64_t)value;
-    return true;
+    size_t length = 0;
+    const char *digits = td_text_trim(text, &length);
+    return (td_text_integer(digits, length, count) && *count >= of->least && *count <= of->most) ||
+           td_fail(error, "\"%s\" is not a whole number from %" PRId64 " to %" PRId64, text,
+                   of->least, of->most);
 }
 
 static bool parse_duration(const char *text, double *seconds, td_error *error) {
-    static const struct {
-        const char *name;
-        double seconds;
-    } units[] = {{"", 1},     {"s", 1},    {"ms", 1e-3}, {"m", 60},
-                 {"min", 60}, {"h", 3600}, {"d", 86400}};
-    char *unit = NULL;
-    double value = strtod(text, &unit);
-    for (int i = 0; i < TD_COUNT(units); i++) {
-        if (strcasecmp(unit, units[i].name) == 0 && value > 0 && value * units[i].seconds < 1e9) {
-            *seconds = value * units[i].seconds;
-            return true;
-        }
-    }
-    return td_fail(error, "\"%s\" is not a time such as 500ms, 30s, 10m or 2h", text);
+    static const char *const units[] = {"", "s", "sec", "ms", "m", "min", "h", "d"};
+    static const double lengths[TD_COUNT(units)] = {1, 1, 1, 1e-3, 60, 60, 3600, 86400};
+    char *rest = NULL;
+    double value = strtod(text, &rest);
+    int unit = td_find_name(&(td_vocabulary){"unit", TD_COUNT(units), units}, rest);
+    *seconds = unit < 0 ? 0 : value * lengths[unit];
+    return (*seconds > 0 && *seconds < 1e9) ||
+           td_fail(error, "\"%s\" is not a time such as 500ms, 30s, 10m or 2h", text);
 }
 
 static bool parse_shard(const char *text, td_shard *shard, td_error *error) {
-    char *slash = NULL;
-    char *end = NULL;
-    shard->index = strtoll(text, &slash, 10);
-    shard->count = slash > text && *slash == '/' ? strtoll(slash + 1, &end, 10) : 0;
-    return (end && !*end && shard->index >= 0 && shard->index < shard->count &&
-            shard->count <= INT32_MAX) ||
+    size_t length = 0;
+    const char *start = td_text_trim(text, &length), *slash = strchr(start, '/');
+    return (slash && td_text_integer(start, (size_t)(slash - start), &shard->index) &&
+            td_text_integer(slash + 1, (size_t)(start + length - slash - 1), &shard->count) &&
+            shard->index < shard->count && shard->count <= INT32_MAX) ||
            td_fail(error, "\"%s\" is not I/N with I from 0 to N - 1", text);
 }
 
-static bool store(const flag *of, const char *text, td_arguments *arguments, td_error *error) {
+static bool repeat(td_repeated *values, const char *text, td_error *error) {
+    if (values->count == TD_MAX_REPEATS) {
+        return td_fail(error, "given more than %d times", TD_MAX_REPEATS);
+    }
+    values->at[values->count++] = text;
+    return true;
+}
+
+static bool store(const flag *of, char *text, td_arguments *arguments, td_error *error) {
     void *place = (char *)arguments + of->offset;
-    td_words *words = place;
     if (of->type != SWITCH && text[0] == '\0') {
         return td_fail(error, "the value is empty");
     }
@@ -120,11 +124,9 @@ static bool store(const flag *of, const char *text, td_arguments *arguments, td_
         *(const char **)place = text;
         return true;
     case WORDS:
-        if (words->count == TD_MAX_REPEATS) {
-            return td_fail(error, "given more than %d times", TD_MAX_REPEATS);
-        }
-        words->at[words->count++] = text;
-        return true;
+        return repeat(place, text, error);
+    case TARGETS:
+        return td_spell_target(text, error) && repeat(place, text, error);
     case COUNT:
         return parse_count(of, text, place, error);
     case DURATION:
@@ -148,19 +150,16 @@ static bool fail_on_flag(const td_command *command, const struct option *options
     if (optopt >= FIRST_CODE) {
         return td_fail(error, "--%s takes no value", flags[optopt - FIRST_CODE].name);
     }
+    const flag *of_another = flag_named(name);
+    if (of_another && !takes(command, of_another)) {
+        return td_fail(error, "%s takes no --%s; see tilediff %s --help", command->name, name,
+                       command->name);
+    }
     td_fail(error, "%s: unknown flag %s; ", command->name, given);
     td_append(error->text, sizeof error->text,
               nearest ? "did you mean --%s?" : "see tilediff %s --help",
               nearest ? nearest : command->name);
     return false;
-}
-
-static const flag *flag_named(const char *name) {
-    const flag *found = flags;
-    while (strcmp(found->name, name) != 0) {
-        found++;
-    }
-    return found;
 }
 
 /* getopt_long takes any unique prefix, which a later release's new flag could make ambiguous. */

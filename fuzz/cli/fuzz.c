@@ -60,12 +60,8 @@ static bool read_options(const td_arguments *arguments, td_campaign_options *opt
         .on_progress = on_progress,
         .on_finding = on_finding,
     };
-    for (int i = 0; i < arguments->operand_count; i++) {
-        const td_op *op = td_op_named(arguments->operands[i], error);
-        if (!op) {
-            return false;
-        }
-        options->space.ops |= 1U << td_op_index(op);
+    if (!td_ops_of(arguments, &options->space.ops, error)) {
+        return false;
     }
     int engine = arguments->engine ? td_lookup(&td_engines, arguments->engine, error) : 0;
     options->engine = (td_engine)engine;
@@ -167,5 +163,5 @@ const td_command td_fuzz_command = {
     "Search for failures, and save each one as a minimised case",
     TD_TARGET_FLAGS "time cases seed jobs shard out fail-fast only giants engine corpus known ",
     "  tilediff fuzz conv2d --time 10s\n"
-    "  tilediff fuzz --target ./libmine.so --only dtype=bf16 --fail-fast\n",
+    "  tilediff fuzz --target ./libmine.so --only kernel=1 --fail-fast\n",
     run};

@@ -24,23 +24,32 @@ static void print_help(FILE *to) {
 }
 
 static const td_command *command_named(const char *name, td_error *error) {
+    static const char *const alone[] = {"--help", "--version"};
     const char *names[TD_COUNT(commands)];
     for (int i = 0; i < TD_COUNT(commands); i++) {
         names[i] = commands[i]->name;
     }
-    int index = td_lookup(&(td_vocabulary){"command", TD_COUNT(commands), names},
-                          strcmp(name, "minimize") == 0 ? "minimise" : name, error);
+    if (name[0] == '-') {
+        td_fail_unknown(error, &(td_vocabulary){"flag", TD_COUNT(alone), alone}, name);
+        td_append(error->text, sizeof error->text, " (other flags follow their command)");
+        return NULL;
+    }
+    int index = td_lookup(&(td_vocabulary){"command", TD_COUNT(commands), names}, name, error);
     return index < 0 ? NULL : commands[index];
 }
 
+static bool is_help(const char *word) {
+    static const char *const spellings[] = {"help", "--help", "-h"};
+    return td_find_name(&(td_vocabulary){"command", TD_COUNT(spellings), spellings}, word) >= 0;
+}
+
 static td_exit run(int argc, char **argv, td_error *error) {
-    bool asks_help = strcmp(argv[0], "help") == 0 || strcmp(argv[0], "--help") == 0 ||
-                     strcmp(argv[0], "-h") == 0;
+    bool asks_help = is_help(argv[0]);
     if (strcmp(argv[0], "--version") == 0) {
         puts("tilediff " TD_VERSION);
         return TD_EXIT_PASSED;
     }
-    if (asks_help && argc == 1) {
+    if (asks_help && (argc == 1 || is_help(argv[1]))) {
         print_help(stdout);
         return TD_EXIT_PASSED;
     }

@@ -1,8 +1,9 @@
 #include <string.h>
+#include <strings.h>
 
 #include "core/case_file.h"
 #include "core/clock.h"
-#include "fuzz/cli/case_list.h"
+#include "fuzz/cli/one_case.h"
 #include "fuzz/diagnose/diagnose.h"
 #include "fuzz/emit/emit.h"
 #include "fuzz/minimise/minimise.h"
@@ -15,7 +16,7 @@ static void output_path(const td_arguments *arguments, const char *suffix, char 
                         size_t size) {
     const char *input = arguments->operands[0];
     size_t length = strlen(input);
-    length -= length > 5 && strcmp(input + length - 5, ".json") == 0 ? 5 : 0;
+    length -= length > 5 && strcasecmp(input + length - 5, ".json") == 0 ? 5 : 0;
     if (arguments->output) {
         snprintf(path, size, "%s", arguments->output);
     } else {
@@ -36,15 +37,7 @@ static bool report(const td_arguments *arguments, const td_runner *runner,
         }
         return td_json_print(stdout, object, error);
     }
-    if (failure->kind != TD_KIND_NONE) {
-        td_print_failure(stdout, failure, case_path, &runner->options);
-    } else {
-        fputs(verdict->declined ? "Nothing to minimise: the target declines the case: "
-                                : "Nothing to minimise: the case passes",
-              stdout);
-        td_print_plain(stdout, verdict->declined ? verdict->message : "", "  ");
-        fputc('\n', stdout);
-    }
+    td_print_one_case("minimise", failure, verdict, case_path, &runner->options);
     if (emitted) {
         fputs("Wrote the test ", stdout);
         td_print_plain(stdout, path, "  ");
@@ -63,6 +56,9 @@ static td_exit minimise(const td_arguments *arguments, td_runner *runner, td_cas
         arguments->emit ? td_emitter_for(arguments->emit, &runner->options, error) : NULL;
     if (arguments->emit && !emitter) {
         return td_exit_of_error(error);
+    }
+    if (!emitter) {
+        runner->options.set_count = 0; /* the file that is written has them applied */
     }
     output_path(arguments, emitter ? emitter->suffix : ".min.json", path, sizeof path);
     bool ok = td_replay(runner, c, &verdict, error);
@@ -88,25 +84,7 @@ static td_exit minimise(const td_arguments *arguments, td_runner *runner, td_cas
 }
 
 static td_exit run(const td_arguments *arguments, td_error *error) {
-    td_runner_options options;
-    td_case c;
-    if (arguments->operand_count != 1) {
-        td_fail(error, "minimise takes one case file");
-        return TD_EXIT_BAD_INPUT;
-    }
-    td_runner *runner =
-        td_sole_runner_options(arguments, &options, error) ? td_runner_open(&options, error) : NULL;
-    bool loaded =
-        runner && td_load_case(&c, arguments->operands[0], arguments, &runner->space, error);
-    if (loaded && !arguments->emit) {
-        runner->options.set_count = 0; /* the file that is written has them applied */
-    }
-    td_exit status = loaded ? minimise(arguments, runner, &c, error) : td_exit_of_error(error);
-    if (loaded) {
-        td_case_free(&c);
-    }
-    td_runner_close(runner);
-    return status;
+    return td_with_one_case("minimise", arguments, minimise, error);
 }
 
 const td_command td_minimise_command = {

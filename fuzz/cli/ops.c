@@ -74,14 +74,11 @@ static void print_op(const td_op *op) {
 }
 
 static td_exit run(const td_arguments *arguments, td_error *error) {
-    unsigned chosen = arguments->operand_count ? 0 : ~0U;
-    for (int i = 0; i < arguments->operand_count; i++) {
-        const td_op *op = td_op_named(arguments->operands[i], error);
-        if (!op) {
-            return TD_EXIT_BAD_INPUT;
-        }
-        chosen |= 1U << td_op_index(op);
+    unsigned chosen = 0;
+    if (!td_ops_of(arguments, &chosen, error)) {
+        return TD_EXIT_BAD_INPUT;
     }
+    chosen = chosen ? chosen : ~0U;
     cJSON *report = arguments->json ? cJSON_CreateObject() : NULL;
     cJSON *ops = report ? cJSON_AddArrayToObject(report, "ops") : NULL;
     for (int op = 0; op < TD_OPS; op++) {

@@ -144,14 +144,15 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
         .arguments = arguments, .past = {0, fetch_earlier, &self}, .report = cJSON_CreateObject()};
     self.findings = cJSON_AddArrayToObject(self.report, "findings");
     self.results = cJSON_AddArrayToObject(self.report, "results");
-    self.runner =
-        td_sole_runner_options(arguments, &options, error) ? td_runner_open(&options, error) : NULL;
-    if (self.runner) {
-        self.runner->options.known = &self.known;
+    if (td_sole_runner_options(arguments, &options, error) &&
+        td_known_read(&self.known, arguments->known, error) &&
+        td_case_list_of(&self.list, arguments, error)) {
+        options.known = &self.known;
+        self.runner = td_runner_open(&options, error);
     }
-    bool ok = self.runner && td_known_read(&self.known, arguments->known, error) &&
+    bool ok = self.runner &&
               td_tally_init(&self.tally, self.runner, error) &&
-              td_case_list_of(&self.list, arguments, &self.runner->space, error) &&
+              td_case_list_try(&self.list, arguments, &self.runner->space, error) &&
               replay_all(&self, error);
     int findings = cJSON_GetArraySize(self.findings);
     if (ok) {
@@ -181,5 +182,5 @@ const td_command td_replay_cases_command = {
     "Run case files, or folders of them",
     TD_TARGET_FLAGS "set threads junit known ",
     "  tilediff replay corpus/regressions\n"
-    "  tilediff replay corpus/models/conv2d --target ./libmine.so --set dtype=bf16\n",
+    "  tilediff replay corpus/models/conv2d --target ./libmine.so --set fill=normal\n",
     run};

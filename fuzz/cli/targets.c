@@ -1,11 +1,31 @@
+#include <ctype.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "fuzz/cli/command.h"
 #include "fuzz/report/json.h"
 #include "fuzz/report/text.h"
 
-static const char *const built_in[] = {"opt",   "opt:scalar",  "opt:avx2", "opt:avx512",
+static const char *const built_in[] = {"opt",   "opt:scalar",  "opt:avx2", "opt:avx512", "opt:neon",
                                        "torch", "onnxruntime", "onednn",   "xnnpack"};
+
+bool td_spell_target(char *spec, td_error *error) {
+    char name[PATH_MAX];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(spec, ":"), spec);
+    if (strpbrk(spec, "/.")) {
+        return true;
+    }
+    if (td_lookup(&(td_vocabulary){"target", TD_COUNT(built_in), built_in}, name, error) < 0) {
+        return access(name, F_OK) == 0 || access(spec, F_OK) == 0;
+    }
+    char *end = spec;
+    for (const char *letter = spec; *letter; letter++) {
+        *end = (char)tolower((unsigned char)*letter);
+        end += !isspace((unsigned char)*end);
+    }
+    *end = '\0';
+    return true;
+}
 
 static void print_field(const char *label, const char *text) {
     if (text[0]) {
@@ -40,6 +60,11 @@ static void describe(cJSON *targets, const char *name, const td_target_info *abo
 
 static td_exit run(const td_arguments *arguments, td_error *error) {
     int given = arguments->operand_count + arguments->targets.count;
+    for (int i = 0; i < arguments->operand_count; i++) {
+        if (!td_spell_target(arguments->operands[i], error)) {
+            return TD_EXIT_BAD_INPUT;
+        }
+    }
     cJSON *report = arguments->json ? cJSON_CreateObject() : NULL;
     cJSON *targets = report ? cJSON_AddArrayToObject(report, "targets") : NULL;
     for (int i = 0; i < (given ? given : TD_COUNT(built_in)); i++) {

@@ -5,70 +5,57 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "core/file.h"
 #include "core/text.h"
-#include "fuzz/cli/case_list.h"
+#include "fuzz/cli/one_case.h"
 #include "fuzz/report/json.h"
 #include "fuzz/report/text.h"
 
 enum { MOST_BYTES = 1 << 28 };
 
 typedef struct {
-    const td_arguments *arguments;
-    td_runner *runner;
-    const char *output;
-    char scratch[64]; /* the path of a file in memory */
-    td_failure failure;
     bool written;
     double steps, omitted;
-} session;
+} summary;
 
 /* A trace ends with its counts, so one that has them is whole. */
-static bool keep_trace(session *self, td_error *error) {
+static bool keep_trace(const char *output, summary *kept, td_error *error) {
     static const char key[] = "\n\"otherData\":";
     size_t length = 0;
-    char *text = td_file_read(self->scratch, MOST_BYTES, &length, error);
+    char *text = td_file_read(getenv(TDP_TRACE_VARIABLE), MOST_BYTES, &length, error);
     if (!text) {
         return false;
     }
     const char *end = strstr(text, key);
     cJSON *counts = end ? cJSON_Parse(end + strlen(key)) : NULL;
-    self->written = counts != NULL;
-    self->steps = cJSON_GetNumberValue(cJSON_GetObjectItem(counts, "steps"));
-    self->omitted = cJSON_GetNumberValue(cJSON_GetObjectItem(counts, "omitted"));
+    *kept = (summary){counts != NULL, cJSON_GetNumberValue(cJSON_GetObjectItem(counts, "steps")),
+                      cJSON_GetNumberValue(cJSON_GetObjectItem(counts, "omitted"))};
     td_utf8_repair(text);
-    bool ok = !self->written || td_file_write(self->output, text, length, error);
+    bool ok = !kept->written || td_file_write(output, text, length, error);
     cJSON_Delete(counts);
     free(text);
     return ok;
 }
 
-static bool print_json(const session *self, td_error *error) {
-    cJSON *report = cJSON_CreateObject();
-    cJSON_AddNumberToObject(report, "cases", !self->failure.verdict.declined);
-    cJSON_AddNumberToObject(report, "declined", self->failure.verdict.declined);
-    cJSON *findings = cJSON_AddArrayToObject(report, "findings");
-    if (self->failure.kind != TD_KIND_NONE) {
-        td_json_add_failure(findings, &self->failure, self->arguments->operands[0],
-                            &self->runner->options);
-    }
-    if (self->written) {
-        td_json_add_text(report, "trace", self->output);
-        cJSON_AddNumberToObject(report, "steps", self->steps);
-        cJSON_AddNumberToObject(report, "omitted", self->omitted);
+static bool print_json(cJSON *report, const char *output, const summary *kept, td_error *error) {
+    if (kept->written) {
+        td_json_add_text(report, "trace", output);
+        cJSON_AddNumberToObject(report, "steps", kept->steps);
+        cJSON_AddNumberToObject(report, "omitted", kept->omitted);
     }
     return td_json_print(stdout, report, error);
 }
 
-static void print_text(const session *self) {
-    const td_failure *failure = &self->failure;
+static void print_text(const td_arguments *arguments, const td_runner *runner,
+                       const td_failure *failure, const summary *kept) {
     if (failure->kind != TD_KIND_NONE) {
-        td_print_failure(stdout, failure, self->arguments->operands[0], &self->runner->options);
+        td_print_failure(stdout, failure, arguments->operands[0], &runner->options);
     }
-    if (self->written) {
-        td_print_plain(stdout, self->output, "");
-        printf(": %.0f steps", self->steps);
-        if (self->omitted > 0) {
+    if (kept->written) {
+        td_print_plain(stdout, arguments->output, "");
+        printf(": %.0f steps", kept->steps);
+        if (kept->omitted > 0) {
             printf(", of which it holds the last %d", TDP_TRACE_STEPS);
         }
         puts("; open it in Perfetto");
@@ -81,58 +68,45 @@ static void print_text(const session *self) {
     }
 }
 
-static td_exit trace(session *self, td_error *error) {
-    td_failure *failure = &self->failure;
-    if (!td_tuning_set(&failure->c.tuning, "executor", "checked")) {
-        td_fail(error, "the case has no room for the hint executor=checked");
-        return TD_EXIT_BAD_INPUT;
-    }
-    if (!td_runner_run(self->runner, &failure->c, 0, &failure->verdict, error) ||
-        !keep_trace(self, error)) {
+static td_exit trace(const td_arguments *arguments, td_runner *runner, td_case *c,
+                     td_error *error) {
+    double started = td_now();
+    td_verdict verdict;
+    summary kept;
+    if (!td_tuning_add(&c->tuning, "executor", "checked", error) ||
+        !td_runner_run(runner, c, 0, &verdict, error) ||
+        !keep_trace(arguments->output, &kept, error)) {
         return td_exit_of_error(error);
     }
-    failure->kind = failure->verdict.kind;
-    if (!self->written && failure->kind == TD_KIND_NONE && !failure->verdict.declined) {
+    td_failure failure = {.c = *c, .kind = verdict.kind, .verdict = verdict};
+    if (!kept.written && failure.kind == TD_KIND_NONE && !verdict.declined) {
         td_fail(error, "%s wrote no trace: only a checked run of a tilediff/pipe.h kernel does",
-                self->runner->options.target.spec);
+                runner->options.target.spec);
         return TD_EXIT_BAD_INPUT;
     }
-    if (!self->arguments->json) {
-        print_text(self);
-    } else if (!print_json(self, error)) {
+    if (!arguments->json) {
+        print_text(arguments, runner, &failure, &kept);
+    } else if (!print_json(td_json_of_one_case(&failure, &verdict, arguments->operands[0],
+                                               &runner->options, td_now() - started),
+                           arguments->output, &kept, error)) {
         return td_exit_of_error(error);
     }
-    return td_exit_of_run(!failure->verdict.declined, failure->kind != TD_KIND_NONE);
-}
-
-static td_exit load_and_trace(session *self, td_error *error) {
-    const td_arguments *arguments = self->arguments;
-    td_runner_options options;
-    self->runner =
-        td_sole_runner_options(arguments, &options, error) ? td_runner_open(&options, error) : NULL;
-    bool loaded = self->runner && td_load_case(&self->failure.c, arguments->operands[0], arguments,
-                                               &self->runner->space, error);
-    td_exit status = loaded ? trace(self, error) : td_exit_of_error(error);
-    if (loaded) {
-        td_case_free(&self->failure.c);
-    }
-    td_runner_close(self->runner);
-    return status;
+    return td_exit_of_run(!verdict.declined, failure.kind != TD_KIND_NONE);
 }
 
 static td_exit run(const td_arguments *arguments, td_error *error) {
-    if (arguments->operand_count != 1 || !arguments->output) {
+    if (!arguments->output) {
         td_fail(error, "trace takes one case file, and -o FILE");
         return TD_EXIT_BAD_INPUT;
     }
-    session self = {.arguments = arguments, .output = arguments->output};
+    char path[64];
     int scratch = memfd_create("tilediff-trace", MFD_CLOEXEC);
-    snprintf(self.scratch, sizeof self.scratch, "/proc/%d/fd/%d", (int)getpid(), scratch);
-    if (scratch < 0 || setenv(TDP_TRACE_VARIABLE, self.scratch, 1) != 0) {
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)getpid(), scratch);
+    if (scratch < 0 || setenv(TDP_TRACE_VARIABLE, path, 1) != 0) {
         td_fail_system(error, "cannot make room for a trace");
         return TD_EXIT_BROKEN;
     }
-    td_exit status = load_and_trace(&self, error);
+    td_exit status = td_with_one_case("trace", arguments, trace, error);
     close(scratch);
     return status;
 }
@@ -143,5 +117,5 @@ const td_command td_trace_command = {
     "Write a checked run's pipes and events as a Chrome trace, for Perfetto",
     TD_TARGET_FLAGS "output set ",
     "  tilediff trace case.json -o trace.json --set chip=tiny\n"
-    "  tilediff trace hazard.json -o trace.json --target ./libmine.so\n",
+    "  tilediff trace case.json -o trace.json --set chip=a2 --set cores=2\n",
     run};

@@ -22,7 +22,7 @@ int td_list_item(const char *list, int index, char *item, size_t size) {
     }
 }
 
-static bool list_has(const char *list, const char *name) {
+bool td_list_has(const char *list, const char *name) {
     char item[64];
     int count = td_list_item(list, -1, item, sizeof item);
     for (int i = 0; i < count; i++) {
@@ -40,7 +40,7 @@ static void add_line(td_menu *menu, char *line, const td_op *op) {
     for (char *word = strtok_r(line, " \t\r", &rest); word; word = strtok_r(NULL, " \t\r", &rest)) {
         if (strncmp(word, "op=", 3) != 0) {
             menu->words[menu->count++] = word;
-        } else if (!list_has(word + 3, op->name)) {
+        } else if (!td_list_has(word + 3, op->name)) {
             menu->count = first;
             return;
         }

@@ -16,6 +16,7 @@ void td_menu_free(td_menu *menu);
 
 /* Copies item `index` of a comma-separated list, and returns how many items the list has. */
 int td_list_item(const char *list, int index, char *item, size_t size);
+bool td_list_has(const char *list, const char *name);
 
 /* As much of `length` bytes as fits, and a zero; far cheaper than snprintf. */
 void td_copy_text(char *to, size_t size, const char *from, size_t length);

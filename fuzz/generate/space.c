@@ -1,34 +1,15 @@
 #include "fuzz/generate/space.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-static const char *offered_values(const td_space *space, const char *word, size_t name_length) {
-    for (int op = 0; op < TD_OPS; op++) {
-        for (int i = 0; i < space->hints[op].count; i++) {
-            if (strncmp(space->hints[op].words[i], word, name_length + 1) == 0) {
-                return space->hints[op].words[i] + name_length + 1;
-            }
-        }
-    }
-    return NULL;
-}
-
-bool td_space_apply_hint(const td_space *space, const char *word, td_tuning *tuning) {
-    size_t length = strcspn(word, "=");
-    char name[TD_HINT_SIZE];
-    snprintf(name, sizeof name, "%.*s", (int)length, word);
-    bool offered = word[length] == '=' &&
-                   (strcmp(name, "threads") == 0 || offered_values(space, word, length));
-    return offered && td_tuning_set(tuning, name, word + length + 1);
-}
+#include "fuzz/generate/hints.h"
 
 static bool narrow(td_space *space, const td_space_options *options, td_error *error) {
     for (int i = 0; i < options->only_count; i++) {
-        const char *word = options->only[i];
-        if (!td_space_apply_hint(space, word, &space->pinned) &&
-            !td_profile_narrow(&space->profile, word, error)) {
+        char *words = td_take_hints(space->hints, options->only[i], true, &space->pinned, error);
+        bool ok = words && (!*words || td_profile_narrow(&space->profile, words, error));
+        free(words);
+        if (!ok) {
             return td_fail_within(error, "--only");
         }
     }
@@ -39,7 +20,8 @@ bool td_space_init(td_space *space, const td_profile *profile, const char *tunin
                    const td_space_options *options, td_error *error) {
     *space = (td_space){.limits = options->limits, .giants = options->giants};
     for (int op = 0; op < TD_OPS; op++) {
-        if (!td_menu_parse(&space->hints[op], tuning, td_op_at(op), error)) {
+        if (!td_menu_parse(&space->hints[op], tuning, td_op_at(op), error) ||
+            !td_check_hint_spelling(&space->hints[op], error)) {
             return false;
         }
     }

@@ -34,7 +34,4 @@ unsigned td_space_ops(const td_space *space);
 /* The first domain that takes the case, or NULL. */
 const td_domain *td_space_domain(const td_space *space, const td_case *c);
 
-/* If NAME in a word NAME=VALUE is a hint that the target offers, sets it and returns true. */
-bool td_space_apply_hint(const td_space *space, const char *word, td_tuning *tuning);
-
 #endif

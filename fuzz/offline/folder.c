@@ -76,22 +76,21 @@ static bool read_assumed(td_export_index *index, const cJSON *list, td_error *er
 
 static bool read_members(td_export_index *index, td_error *error) {
     static const char *const keys[] = {"format", "cases", "assume"};
-    const cJSON *members[TD_COUNT(keys)];
-    if (!td_json_object(index->parsed, NULL, error)) {
+    const cJSON *root = index->parsed;
+    if (!td_json_format(root, TD_EXPORT_FORMAT, error) ||
+        !td_json_object(root, &(td_vocabulary){"key", TD_COUNT(keys), keys}, error)) {
         return false;
     }
     for (int i = 0; i < TD_COUNT(keys); i++) {
-        members[i] = td_json_member(index->parsed, keys[i]);
-        if (!members[i]) {
+        if (!td_json_member(root, keys[i])) {
             return td_fail(error, "\"%s\" is missing", keys[i]);
         }
     }
-    int64_t format = 0;
-    return (td_json_integer(members[0], 1, TD_EXPORT_FORMAT, &format, error) ||
-            td_fail_within(error, "format")) &&
-           (td_json_integer(members[1], 0, TD_MAX_EXPORTED, &index->cases, error) ||
-            td_fail_within(error, "cases")) &&
-           (read_assumed(index, members[2], error) || td_fail_within(error, "assume"));
+    if (!td_json_integer(td_json_member(root, "cases"), 0, TD_MAX_EXPORTED, &index->cases, error)) {
+        return td_fail_within(error, "cases");
+    }
+    return read_assumed(index, td_json_member(root, "assume"), error) ||
+           td_fail_within(error, "assume");
 }
 
 bool td_export_index_read(td_export_index *index, const char *folder, td_error *error) {

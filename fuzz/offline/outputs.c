@@ -8,6 +8,7 @@
 #include "core/dtype.h"
 #include "core/file.h"
 #include "core/layout.h"
+#include "core/text.h"
 #include "fuzz/offline/folder.h"
 #include "fuzz/offline/npy.h"
 #include "fuzz/offline/npy_header.h"
@@ -97,8 +98,9 @@ static bool read_refusal(const char *folder, td_outcome *outcome, td_error *erro
         return false;
     }
     *outcome = (td_outcome){.declined = true, .tensor = -1};
+    const char *line = reason + td_text_mark(reason, length);
     td_append(outcome->message, sizeof outcome->message, "%s: %.*s", path,
-              (int)strcspn(reason, "\r\n"), reason);
+              (int)strcspn(line, "\r\n"), line);
     free(reason);
     return true;
 }

@@ -2,24 +2,24 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "core/file.h"
+#include "core/profile/word.h"
+#include "core/text.h"
+#include "fuzz/generate/menu.h"
 
 enum { LARGEST_FILE = 1 << 20 };
 
-static const char blanks[] = " \t\r\v\f";
-
 static char *trim(char *text) {
-    text += strspn(text, blanks);
-    for (size_t length = strlen(text); length > 0 && strchr(blanks, text[length - 1]); length--) {
-        text[length - 1] = '\0';
-    }
+    size_t length = 0;
+    text += td_text_trim(text, &length) - text;
+    text[length] = '\0';
     return text;
 }
 
-static bool read_kinds(char *list, unsigned *kinds, td_error *error) {
-    for (char *name; (name = strsep(&list, ","));) {
+static bool read_kinds(const char *list, unsigned *kinds, td_error *error) {
+    char name[TD_NAME_SIZE];
+    for (int i = 0; i < td_list_item(list, i, name, sizeof name); i++) {
         int kind = td_lookup(&td_kinds, name, error);
         if (kind < 0) {
             return false;
@@ -32,24 +32,20 @@ static bool read_kinds(char *list, unsigned *kinds, td_error *error) {
     return true;
 }
 
-/* Takes each kind=... out of the words. */
-static bool take_kinds(char *words, unsigned *kinds, td_error *error) {
-    static const char name[] = "kind=";
-    for (char *at = words; *(at += strspn(at, blanks));) {
-        char *end = at + strcspn(at, blanks);
-        if (strncasecmp(at, name, strlen(name)) != 0) {
-            at = end;
-            continue;
-        }
-        char *rest = end + strspn(end, blanks);
-        *end = '\0';
-        if (!read_kinds(at + strlen(name), kinds, error)) {
-            return false;
-        }
-        memmove(at, rest, strlen(rest) + 1);
+/* Takes each kind=... out of the text. */
+static bool take_kinds(char *text, unsigned *kinds, td_error *error) {
+    static const char *const name[] = {"kind"};
+    td_words words;
+    bool ok = td_words_split(&words, text, NULL, error);
+    for (int i = 0; ok && i < words.count; i++) {
+        ok = strcmp(words.at[i].name, *name) != 0 || read_kinds(words.at[i].values, kinds, error);
     }
+    char *others = ok ? td_words_without(&words, &(td_vocabulary){"name", 1, name}, error) : NULL;
+    ok = others && memcpy(text, others, strlen(others) + 1);
+    free(others);
+    td_words_free(&words);
     *kinds = *kinds ? *kinds : ~0U;
-    return true;
+    return ok;
 }
 
 /* The profile parser saw one line alone, so its own count of lines would mislead. */
@@ -62,7 +58,7 @@ static bool fail_without_position(td_error *error) {
     return false;
 }
 
-static bool read_line(td_known *known, char *text, int number, td_error *error) {
+static bool read_line(td_known *known, char *text, int number, int *room, td_error *error) {
     char *words = trim(strsep(&text, "#"));
     if (!*words) {
         return true;
@@ -76,12 +72,17 @@ static bool read_line(td_known *known, char *text, int number, td_error *error) 
     if (!take_kinds(words, &line->kinds, error)) {
         return false;
     }
-    line->words = trim(words);
+    line->words = words;
     if (!*line->words) {
         return td_fail(error, "a kind alone would cover every case; add a word such as op=conv2d");
     }
-    return td_profile_parse_filter(&line->filter, line->words, error) ||
-           fail_without_position(error);
+    if (!td_profile_parse_filter(&line->filter, line->words, error)) {
+        return fail_without_position(error);
+    }
+    *room -= line->filter.count;
+    return *room >= 0 ||
+           td_fail(error, "more lines than the limit of %d, counting one for each operator",
+                   TD_MAX_PROFILE_LINES);
 }
 
 bool td_known_read(td_known *known, const char *path, td_error *error) {
@@ -94,6 +95,9 @@ bool td_known_read(td_known *known, const char *path, td_error *error) {
     if (!known->text) {
         return td_fail_within(error, "--known");
     }
+    if (!td_text_check_encoding(known->text, length, error)) {
+        return td_fail_within(error, "%s", path);
+    }
     if (strlen(known->text) != length) {
         return td_fail(error, "%s: holds a zero byte, so it is no text file", path);
     }
@@ -104,9 +108,10 @@ bool td_known_read(td_known *known, const char *path, td_error *error) {
     if (!known->lines) {
         return td_fail_system(error, "cannot hold %s", path);
     }
-    char *rest = known->text;
+    char *rest = known->text + td_text_mark(known->text, length);
+    int room = TD_MAX_PROFILE_LINES;
     for (int number = 1; rest; number++) {
-        if (!read_line(known, strsep(&rest, "\n"), number, error)) {
+        if (!read_line(known, strsep(&rest, "\n"), number, &room, error)) {
             return td_fail_within(error, "%s:%d", path, number);
         }
     }

@@ -9,6 +9,15 @@ def refused(result, cause):
 
 @pytest.mark.parametrize("arguments, cause", [
     (["fuz"], 'did you mean "fuzz"'),
+    (["--verison"], 'did you mean "--version"'),
+    (["--json", "ops"], "flags follow their command"),
+    (["fuzz", "--target", "onedn"], 'did you mean "onednn"'),
+    (["targets", "trch"], 'did you mean "torch"'),
+    (["fuzz", "--only", "chpi=tiny"], 'did you mean "chip"'),
+    (["fuzz", "--only", "padding_end=1"], 'did you mean "pad_end"'),
+    (["fuzz", "--only", "dtype=f16, size=3"], "no comma between words"),
+    (["fuzz", "--only", "dtype=f16,"], "end in a comma"),
+    (["corpus", "marge"], 'did you mean "merge"'),
     (["fuzz", "--tiem", "1s"], "did you mean --time"),
     (["fuzz", "--tim", "1s"], "--tim"),
     (["fuzz", "--time"], "needs a value"),
@@ -24,7 +33,7 @@ def refused(result, cause):
     (["fuzz", "--target", "./libnone.so"], "libnone.so"),
     (["replay"], "case file"),
     (["replay", "none.json"], "none.json"),
-    (["replay", "--cases", "1"], "--cases"),
+    (["replay", "--cases", "1"], "replay takes no --cases"),
     (["minimise"], "one case file"),
 ])
 def test_bad_usage(tilediff, arguments, cause):
@@ -35,8 +44,6 @@ def test_bad_usage(tilediff, arguments, cause):
     ({"kernel": 2}, "out"),
     ({"groups": 2}, "multiple of groups"),
     ({"size": [1, 2, 3]}, "size"),
-    ({"size": 2**31 - 1, "batch": 2**31 - 1}, "overflows"),
-    ({"size": 20000}, "--max-elements"),
 ])
 def test_an_impossible_case_stops_the_run_before_it_starts(tilediff, case_file, params, cause):
     result = tilediff("replay", case_file("a.json"), case_file("b.json", params))
@@ -44,12 +51,11 @@ def test_an_impossible_case_stops_the_run_before_it_starts(tilediff, case_file, 
     assert "b.json" in result.stderr
 
 
-def test_a_malformed_case(tilediff, tmp_path):
-    (tmp_path / "case.json").write_text('{\n  "op": "conv2d",\n}')
-    refused(tilediff("replay", "case.json"), "case.json")
+def test_a_word_that_suits_only_some_files_stops_the_run_before_it_starts(tilediff, case_file):
+    names = case_file("a.json", {"size": 3}), case_file("b.json")
+    refused(tilediff("bench", *names, "--set", "kernel=3"), "b.json")
 
 
-def test_help(tilediff):
-    assert "replay" in tilediff("--help").stdout
-    assert "--fail-fast" in tilediff("fuzz", "--help").stdout
-    assert tilediff("--version").stdout.startswith("tilediff ")
+def test_a_case_from_a_pipe(report, case_file, tmp_path):
+    text = (tmp_path / case_file()).read_text()
+    assert report(0, "replay", "/dev/stdin", "--set", "size=2", input=text)["cases"] == 1

@@ -108,7 +108,7 @@ static void mistakes_are_named(void **state) {
         {"batch=groups,in_channels", "only one other quantity"},
         {"batch", "expected NAME=VALUES"},
         {"batch=", "expected NAME=VALUES"},
-        {"batch=1,", "expected a whole number"},
+        {"batch=1,", "the values end in a comma"},
         {"batch=1-4", "found \"1-4\""},
         {"batch=0", "holds no value of batch"},
         {"batch=5..3", "holds no value of batch"},

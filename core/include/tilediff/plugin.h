@@ -16,7 +16,8 @@
  *
  *     cc -shared -fPIC mine.c -o libmine.so && tilediff fuzz --target ./libmine.so
  *
- * Structures only ever grow at their end, so a plug-in built today loads in every later release.
+ * A plug-in built today loads in every later release: td_call and td_description grow only at their
+ * end, and the other structures, which stand in arrays, never change.
  */
 #ifndef TILEDIFF_PLUGIN_H
 #define TILEDIFF_PLUGIN_H
@@ -122,7 +123,7 @@ typedef struct td_description {
     size_t text_size;
     char *version; /* recorded in findings */
     char *profile; /* replaces tilediff_profile */
-    char *tuning;  /* hints for a campaign to vary: "op=conv2d unroll=1,2,4 split=rows,columns" */
+    char *tuning;  /* lower-case hints to vary: "op=conv2d unroll=1,2,4 split=rows,columns" */
     char *paths;   /* names that td_mark_path can report: "op=conv2d winograd direct k_tail" */
     char *message; /* with any status but TD_OK, why the target cannot be used */
 } td_description;

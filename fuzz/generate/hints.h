@@ -1,0 +1,16 @@
+/* The words of --set and --only that name a target's hints. */
+#ifndef TD_FUZZ_GENERATE_HINTS_H
+#define TD_FUZZ_GENERATE_HINTS_H
+
+#include "core/tuning.h"
+#include "fuzz/generate/menu.h"
+
+/* Sets the hints that `text` names, to lists of values if `lists` allows them. Returns the other
+ * words, which may be none, or NULL for a word that is neither kind. The caller frees them. */
+char *td_take_hints(const td_menu menus[TD_OPS], const char *text, bool lists, td_tuning *tuning,
+                    td_error *error);
+
+/* Words and case files are read in lower case, so a hint with a capital would not replay. */
+bool td_check_hint_spelling(const td_menu *menu, td_error *error);
+
+#endif
