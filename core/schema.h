@@ -140,7 +140,12 @@ struct td_op {
 };
 
 /* The registry. */
-enum { TD_OPS = 5 };
+enum {
+#define TD_OP(name) TD_PLACE_OF_##name,
+#include "core/ops/list.def"
+#undef TD_OP
+    TD_OPS
+};
 const td_op *td_op_at(int index);
 int td_op_index(const td_op *op);
 const td_op *td_op_named(const char *name, td_error *error);

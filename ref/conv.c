@@ -58,8 +58,8 @@ static void convolve(const conv *c, int64_t n, int64_t group, td_sink *sink) {
             }
 }
 
-void td_ref_conv(const td_shape *shape, const td_operands *operands, const td_values *inputs,
-                 td_sink *sink) {
+void td_ref_conv3d(const td_shape *shape, const td_operands *operands, const td_values *inputs,
+                   td_sink *sink) {
     const td_ref_axis flat = {.size = 1, .kernel = 1, .stride = 1, .dilation = 1, .out = 1};
     int64_t groups = td_shape_named(shape, "groups", 0);
     const conv c = {.depth = shape->axes == 3 ? td_ref_axis_of(shape, 0) : flat,
@@ -77,4 +77,9 @@ void td_ref_conv(const td_shape *shape, const td_operands *operands, const td_va
     for (int64_t n = 0; n < batch; n++)
         for (int64_t group = 0; group < groups; group++)
             convolve(&c, n, group, sink);
+}
+
+void td_ref_conv2d(const td_shape *shape, const td_operands *operands, const td_values *inputs,
+                   td_sink *sink) {
+    td_ref_conv3d(shape, operands, inputs, sink);
 }

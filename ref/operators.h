@@ -4,7 +4,9 @@
 
 #include "core/reference.h"
 
-td_reference td_ref_conv, td_ref_deform_conv2d, td_ref_ms_deform_attn, td_ref_reflection_pad3d_grad;
+#define TD_OP(name) td_reference td_ref_##name;
+#include "core/ops/list.def"
+#undef TD_OP
 
 /* -1 if the case lacks the tensor. */
 int td_ref_tensor(const td_operands *operands, const char *name);

@@ -1,24 +1,14 @@
 #include "ref/ref.h"
 
-#include <string.h>
-
 #include "ref/operators.h"
 
 td_reference *td_reference_for(const td_op *op) {
-    static const struct {
-        const char *name;
-        td_reference *reference;
-    } registry[] = {
-        {"conv2d", td_ref_conv},
-        {"conv3d", td_ref_conv},
-        {"deform_conv2d", td_ref_deform_conv2d},
-        {"ms_deform_attn", td_ref_ms_deform_attn},
-        {"reflection_pad3d_grad", td_ref_reflection_pad3d_grad},
+    static td_reference *const registry[TD_OPS] = {
+#define TD_OP(name) td_ref_##name,
+#include "core/ops/list.def"
+#undef TD_OP
     };
-    for (int i = 0; i < TD_COUNT(registry); i++)
-        if (strcmp(registry[i].name, op->name) == 0)
-            return registry[i].reference;
-    return NULL;
+    return registry[td_op_index(op)];
 }
 
 int td_ref_tensor(const td_operands *operands, const char *name) {

@@ -1,7 +1,10 @@
 #include "core/ops/ops.h"
 
-static const td_op *const registry[TD_OPS] = {&td_conv2d, &td_conv3d, &td_deform_conv2d,
-                                              &td_ms_deform_attn, &td_reflection_pad3d_grad};
+static const td_op *const registry[TD_OPS] = {
+#define TD_OP(name) &td_##name,
+#include "core/ops/list.def"
+#undef TD_OP
+};
 
 const td_op *td_op_at(int index) {
     return registry[index];

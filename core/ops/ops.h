@@ -4,8 +4,9 @@
 
 #include "core/schema.h"
 
-extern const td_op td_conv2d, td_conv3d, td_deform_conv2d, td_ms_deform_attn,
-    td_reflection_pad3d_grad;
+#define TD_OP(name) extern const td_op td_##name;
+#include "core/ops/list.def"
+#undef TD_OP
 
 enum {
     TD_FLOAT_TYPES = 1U << TD_F32 | 1U << TD_F16 | 1U << TD_BF16,
