@@ -34,8 +34,17 @@ static geometry geometry_of(const td_shape *shape) {
     return g;
 }
 
+static bool has_weights(const td_operands *operands) {
+    bool found = false;
+    for (int t = 0; t < operands->count; t++)
+        found |= operands->at[t].role == TD_TENSOR_WEIGHT;
+    return found;
+}
+
+/* A pooling has a kernel too, but nothing to transform. */
 static bool is_float_convolution(const td_oracle *oracle) {
     return !oracle->storage->is_integer && !oracle->samples &&
+           has_weights(oracle->problem.operands) &&
            td_shape_named(oracle->problem.shape, "kernel", 0) > 0;
 }
 

@@ -90,7 +90,7 @@ static void same_size(const canvas *on) {
 
 static void symmetric_pads(const canvas *on) {
     int begin = given(on, TD_ROLE_PAD);
-    tie_lists(on, begin < 0 ? -1 : begin + 1, begin);
+    tie_lists(on, td_twin_of(on->op, begin), begin);
 }
 
 /* A pad as long as the input allows, or longer than the window. */
@@ -98,10 +98,10 @@ static void deep_pad(const canvas *on) {
     int pad = given(on, TD_ROLE_PAD);
     int over = given(on, td_chance(on->random, 50) ? TD_ROLE_KERNEL : TD_ROLE_SIZE);
     over = over < 0 ? given(on, TD_ROLE_SIZE) : over;
-    for (int axis = on->first_axis; pad >= 0 && axis < on->end_axis; axis++) {
+    for (int axis = on->first_axis; pad >= 0 && over >= 0 && axis < on->end_axis; axis++) {
         int64_t value = wished(on, over, axis) + td_between(on->random, -1, 1);
-        int side = (int)td_below(on->random, 2);
-        td_wish_for(on->wishes, (td_slot){pad + side, axis}, value);
+        int side = td_below(on->random, 2) ? td_twin_of(on->op, pad) : pad;
+        td_wish_for(on->wishes, (td_slot){side, axis}, value);
     }
 }
 
@@ -122,13 +122,16 @@ static void depthwise(const canvas *on) {
     td_role scale = td_chance(on->random, 50) ? TD_ROLE_CHANNELS : TD_ROLE_GROUPS;
     td_wish_firmly(on->wishes, (td_slot){groups, 0}, td_draw_value(on->random, scale));
     td_wish_firmly(on->wishes, (td_slot){per_group, 0}, 1);
-    td_wish_firmly(on->wishes, (td_slot){per_group + 1, 0},
+    td_wish_firmly(on->wishes, (td_slot){td_twin_of(on->op, per_group), 0},
                    td_chance(on->random, 60) ? 1 : td_between(on->random, 2, 4));
 }
 
 /* Channels = height = width, which makes layouts look alike. */
 static void cube(const canvas *on) {
     td_slot channels = {given(on, TD_ROLE_CHANNELS), 0};
+    if (channels.quantity < 0) {
+        return;
+    }
     td_wish_for(on->wishes, channels,
                 td_between(on->random, 2, td_chance(on->random, 70) ? 5 : 17));
     for (int p = 0; p < on->op->param_count; p++) {

@@ -130,16 +130,20 @@ static void start(td_wishes *wishes, const td_domain *domain, td_random *random,
     wish_everything(wishes, random, rich);
 }
 
+static int64_t value_or_one(const td_shape *shape, int quantity, int axis) {
+    return quantity < 0 ? 1 : td_shape_get(shape, quantity, axis);
+}
+
 /* Whether, along an axis, the first tap that clears the pad in some window lands on the input. */
 static bool reads_input(const td_shape *shape, int axis) {
     enum { WINDOWS_TRIED = 64 };
     const td_op *op = shape->op;
-    int64_t size = shape->value[td_param_with_role(op, TD_ROLE_SIZE)][axis];
-    int64_t kernel = shape->value[td_param_with_role(op, TD_ROLE_KERNEL)][axis];
-    int64_t stride = shape->value[td_param_with_role(op, TD_ROLE_STRIDE)][axis];
-    int64_t dilation = shape->value[td_param_with_role(op, TD_ROLE_DILATION)][axis];
+    int64_t size = value_or_one(shape, td_param_with_role(op, TD_ROLE_SIZE), axis);
+    int64_t kernel = value_or_one(shape, td_param_with_role(op, TD_ROLE_KERNEL), axis);
+    int64_t stride = value_or_one(shape, td_param_with_role(op, TD_ROLE_STRIDE), axis);
+    int64_t dilation = value_or_one(shape, td_param_with_role(op, TD_ROLE_DILATION), axis);
     int64_t pad = shape->value[td_param_with_role(op, TD_ROLE_PAD)][axis];
-    int64_t windows = td_shape_get(shape, td_derived_with_role(op, TD_ROLE_SIZE), axis);
+    int64_t windows = value_or_one(shape, td_derived_with_role(op, TD_ROLE_SIZE), axis);
     int64_t last = td_min(windows - 1, td_ceil_div(pad, stride));
     for (int64_t window = last; window >= 0 && window > last - WINDOWS_TRIED; window--) {
         int64_t start = window * stride - pad;
@@ -153,13 +157,13 @@ static bool reads_input(const td_shape *shape, int axis) {
 
 /* A case whose every window lies in padding checks little, so most get a shorter leading pad. */
 static void avoid_blindness(const td_domain *domain, td_random *random, td_case *c) {
-    if (td_param_with_role(c->shape.op, TD_ROLE_KERNEL) < 0 || td_chance(random, 10)) {
+    int begin = td_param_with_role(c->shape.op, TD_ROLE_PAD);
+    if (begin < 0 || td_param_with_role(c->shape.op, TD_ROLE_KERNEL) < 0 || td_chance(random, 10)) {
         return;
     }
-    int begin = td_param_with_role(c->shape.op, TD_ROLE_PAD);
     for (int axis = 0; axis < c->shape.axes; axis++) {
         if (!reads_input(&c->shape, axis)) {
-            c->shape.value[begin + 1][axis] += c->shape.value[begin][axis];
+            c->shape.value[td_twin_of(c->shape.op, begin)][axis] += c->shape.value[begin][axis];
             c->shape.value[begin][axis] = 0;
             td_fit(domain, c);
         }

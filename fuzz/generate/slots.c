@@ -52,6 +52,13 @@ int td_derived_with_role(const td_op *op, td_role role) {
     return with_role(op, op->param_count, op->quantity_count, role);
 }
 
+int td_twin_of(const td_op *op, int quantity) {
+    int end = quantity < op->param_count ? op->param_count : op->quantity_count;
+    bool has_twin = quantity >= 0 && quantity + 1 < end &&
+                    op->quantities[quantity + 1].role == op->quantities[quantity].role;
+    return quantity + has_twin;
+}
+
 int64_t td_cost(const td_shape *shape, td_dtype dtype) {
     enum { PER_TERM = 2, PER_SAMPLED_TERM = 16, PER_ELEMENT = 16, PER_OUTPUT = 48 };
     td_operands operands;

@@ -22,6 +22,9 @@ void td_swap_axes(td_shape *shape, int a, int b);
 int td_param_with_role(const td_op *op, td_role role);
 int td_derived_with_role(const td_op *op, td_role role);
 
+/* The next quantity if it has the same role, as pad_end follows pad_begin; else this one, or -1. */
+int td_twin_of(const td_op *op, int quantity);
+
 /* Roughly the nanoseconds that running and judging a valid shape takes. Rationing by this, and not
  * by the clock, keeps campaigns reproducible. */
 int64_t td_cost(const td_shape *shape, td_dtype dtype);

@@ -58,9 +58,9 @@ td_wish *td_wish_firmly(td_wishes *wishes, td_slot slot, int64_t value) {
 
 static void add_slack(td_shape *shape, const td_wish *wish) {
     int stride = td_param_with_role(shape->op, TD_ROLE_STRIDE);
-    if (stride >= 0) {
+    int size = td_param_with_role(shape->op, TD_ROLE_SIZE);
+    if (stride >= 0 && size >= 0) {
         int axis = wish->slot.axis;
-        int size = td_param_with_role(shape->op, TD_ROLE_SIZE);
         shape->value[size][axis] =
             td_add(shape->value[size][axis], wish->slack % shape->value[stride][axis]);
     }

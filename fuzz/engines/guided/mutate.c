@@ -83,7 +83,7 @@ static void split_groups(mutation *m, td_case *c) {
 static void move_pad(mutation *m, td_case *c) {
     const td_op *op = c->shape.op;
     int first = td_param_with_role(op, TD_ROLE_PAD);
-    if (first < 0 || op->quantities[first + 1].role != TD_ROLE_PAD) {
+    if (td_twin_of(op, first) == first) {
         nudge(m, c);
         return;
     }
