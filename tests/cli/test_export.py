@@ -16,7 +16,8 @@ def contents(folder):
 def test_the_default_is_100_contiguous_f32_cases_of_every_operator(report, tmp_path):
     assert report(0, "export", "out")["cases"] == 100
     cases = [read(folder, "case") for folder in tmp_path.glob("out/0*")]
-    assert len(cases) == 100 and len({case["op"] for case in cases}) == 5
+    assert len(cases) == 100
+    assert len({case["op"] for case in cases}) == len(report(0, "ops")["ops"])
     assert {(case["dtype"], case["layout"]) for case in cases} == {("f32", "contiguous")}
 
 

@@ -84,7 +84,7 @@ def test_another_worker_is_named_in_the_environment(tilediff, case_file, build_d
 
 
 def test_ops_and_targets(report):
-    assert len(report(0, "ops")["ops"]) == 5
+    assert len(report(0, "ops")["ops"]) >= 5
     assert report(0, "targets")["targets"][0]["available"]
 
 

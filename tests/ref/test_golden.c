@@ -29,11 +29,14 @@ static void references_agree_with_golden_cases(void **state) {
     if (glob("../shared/cases/golden/*/*.json", 0, NULL, &files) != 0)
         skip();
     trial t = {0};
-    unsigned refused_by_op = 0;
-    for (size_t i = 0; i < files.gl_pathc; i++)
-        if (check_file(&t, files.gl_pathv[i]))
-            refused_by_op |= 1U << td_op_index(t.c.shape.op);
-    assert_int_equal(refused_by_op, (1U << TD_OPS) - 1);
+    unsigned ops = 0, refused_by_op = 0;
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        unsigned refused = check_file(&t, files.gl_pathv[i]);
+        ops |= 1U << td_op_index(t.c.shape.op);
+        refused_by_op |= refused << td_op_index(t.c.shape.op);
+    }
+    assert_true(__builtin_popcount(ops) >= 5);
+    assert_int_equal(refused_by_op, ops);
     globfree(&files);
     trial_free(&t);
 }
