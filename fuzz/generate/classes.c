@@ -81,6 +81,7 @@ bool td_classes_within(const td_space *space, unsigned classes[TD_OPS], td_error
 unsigned td_classes_for(const td_op *op) {
     unsigned lacking = bit_if(PADDING, td_param_with_role(op, TD_ROLE_PAD) < 0) |
                        bit_if(GROUP_SPLITS, td_param_with_role(op, TD_ROLE_GROUPS) < 0) |
-                       bit_if(SATURATION, !(op->dtypes >> TD_I8 & 1)) | bit_if(BORDERS, !op->ruler);
+                       bit_if(SATURATION, !(op->dtypes >> TD_I8 & 1)) |
+                       bit_if(BORDERS, !op->ruler) | bit_if(AXIS_MIX_UPS, op->axes == 1);
     return ((1U << TD_CLASSES) - 1) & ~lacking;
 }

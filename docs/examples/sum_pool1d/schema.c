@@ -1,0 +1,57 @@
+/* The schema of sum_pool1d, the worked example of docs/adding-an-operator.md. */
+#include "core/integer.h"
+#include "core/ops/ops.h"
+
+enum { BATCH, CHANNELS, SIZE, KERNEL, STRIDE, PAD, PARAMS };
+
+/* The extent of x that exactly one window needs; below 1 if the pads alone hold it. */
+static int64_t one_window(const td_shape *shape, int axis) {
+    return shape->value[KERNEL][axis] - 2 * shape->value[PAD][axis];
+}
+
+static int64_t out(const td_shape *shape, int axis) {
+    int64_t spare = shape->value[SIZE][axis] - one_window(shape, axis);
+    return spare < 0 ? 0 : spare / shape->value[STRIDE][axis] + 1;
+}
+
+static void set_out(td_shape *shape, int axis, int64_t value) {
+    int64_t steps = td_mul(value - 1, shape->value[STRIDE][axis]);
+    shape->value[SIZE][axis] = td_max(1, td_add(steps, one_window(shape, axis)));
+}
+
+static const td_quantity quantities[] = {
+    {"batch", "signals", .role = TD_ROLE_BATCH, .fallback = 1},
+    {"channels", "channels", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},
+    {"size", "extent of x", .role = TD_ROLE_SIZE, .per_axis = true, .fallback = TD_REQUIRED},
+    {"kernel", "taps", .role = TD_ROLE_KERNEL, .per_axis = true, .fallback = TD_REQUIRED},
+    {"stride", "step between windows", .role = TD_ROLE_STRIDE, .per_axis = true, .fallback = 1},
+    {"pad", "zeros on both sides of x", .role = TD_ROLE_PAD, .per_axis = true},
+    {"out", "(size + 2 * pad - kernel) / stride + 1", .role = TD_ROLE_SIZE, .per_axis = true,
+     .get = out, .set = set_out},
+};
+
+static const td_rule rules[] = {{TD_RULE_BELOW, PAD, KERNEL}};
+
+static void describe(const td_shape *shape, td_dtype dtype, td_operands *operands) {
+    static const char *const axes[] = {"signal", "channel", "column"};
+    const int64_t x[] = {shape->value[BATCH][0], shape->value[CHANNELS][0], shape->value[SIZE][0]};
+    const int64_t y[] = {x[0], x[1], out(shape, 0)};
+    td_operands_add(operands, "x", TD_TENSOR_DATA, dtype, TD_COUNT(x), x, axes);
+    td_operands_add(operands, "y", TD_TENSOR_OUTPUT, dtype, TD_COUNT(y), y, axes);
+    operands->terms = shape->value[KERNEL][0];
+}
+
+const td_op td_sum_pool1d = {
+    .name = "sum_pool1d",
+    .help = "The sum of each window of a zero-padded signal",
+    .axes = 1,
+    .axis_marks = "w",
+    .dtypes = TD_FLOAT_TYPES,
+    .layouts = TD_PLAIN_LAYOUTS,
+    .param_count = PARAMS,
+    .quantity_count = TD_COUNT(quantities),
+    .rule_count = TD_COUNT(rules),
+    .quantities = quantities,
+    .rules = rules,
+    .describe = describe,
+};
