@@ -43,6 +43,15 @@ void td_case_copy_bare(td_case *to, const td_case *from) {
     disown(to);
 }
 
+bool td_case_has_inputs(const td_case *c) {
+    for (int t = 0; t < TD_MAX_TENSORS; t++) {
+        if (c->inputs[t]) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* NULL gives NULL. A failure clears *ok. */
 static void *duplicate(const void *from, size_t bytes, bool *ok) {
     void *copy = from && bytes ? malloc(bytes) : NULL;

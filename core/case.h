@@ -57,6 +57,14 @@ bool td_case_copy(td_case *to, const td_case *from, td_error *error);
 /* A copy that owns nothing: no inputs, expect, note, found or before. */
 void td_case_copy_bare(td_case *to, const td_case *from);
 
+/* Call `index` of the case: an entry of `before`, or at before_count the case itself. */
+static inline const td_case *td_case_call(const td_case *c, int index) {
+    return index < c->before_count ? &c->before[index] : c;
+}
+
+/* Whether it lists the values of some input, rather than leaving all to its fill. */
+bool td_case_has_inputs(const td_case *c);
+
 /* Of all tensors as they lie in memory, with their gaps and padding. */
 int64_t td_stored_elements(const td_case *c, const td_operands *operands);
 

@@ -7,7 +7,7 @@
 #include "fuzz/report/text.h"
 #include "fuzz/trial/host.h"
 #include "fuzz/trial/replay.h"
-#include "opt/peak.h"
+#include "opt/simd/peak.h"
 
 /* Targets take turns, so that a noisy spell on the machine hits them alike. */
 enum { ROUNDS = 3 };

@@ -4,7 +4,6 @@
 
 #include "core/integer.h"
 #include "fuzz/diagnose/scan.h"
-#include "fuzz/minimise/shrink.h"
 
 enum { LINE_WIDTH = 88, MOST_RANGES = 3, PHRASE_SIZE = 256, TRIES_PER_STEP = 16, OTHER_DRAWS = 8 };
 
@@ -178,7 +177,7 @@ void td_diagnose_neighbours(td_probe *probe, td_diagnosis *diagnosis) {
     /* What the case uses comes first, since the effort may run out. */
     try_quantities(&self, true, reach_of(probe));
     try_features(&self);
-    if (probe->failure->needs_data || td_has_inputs(self.failing)) {
+    if (probe->failure->needs_data || td_case_has_inputs(self.failing)) {
         try_data(&self);
     }
     try_quantities(&self, false, 1);

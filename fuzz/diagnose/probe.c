@@ -2,7 +2,7 @@
 
 #include "core/integer.h"
 #include "fuzz/generate/views.h"
-#include "fuzz/minimise/shrink.h"
+#include "fuzz/generate/carry.h"
 
 enum { LUCKY_SEEDS = 2, PARTICULAR_SEEDS = 24, SEED_EFFORT = 2000000 };
 
@@ -51,7 +51,7 @@ td_result td_probe_try(td_probe *probe, const td_case *edited) {
     if (!is_allowed(probe, &c)) {
         return TD_UNTRIED;
     }
-    bool particular = probe->failure->needs_data || td_has_inputs(failing) ||
+    bool particular = probe->failure->needs_data || td_case_has_inputs(failing) ||
                       failing->fill != TD_FILL_EXACT || c.shape.op->ruler;
     int64_t seeds = td_min(particular && !failing->before_count ? PARTICULAR_SEEDS : LUCKY_SEEDS,
                            SEED_EFFORT / td_cost(&c.shape, c.dtype));

@@ -93,7 +93,7 @@ bool td_script_gather(td_script *script, const td_runner *runner, const td_case 
     workspace work = {.runner = runner, .oracle = td_oracle_new(error)};
     bool ok = work.oracle != NULL;
     for (int i = 0; ok && i <= c->before_count; i++) {
-        const td_case *next = i < c->before_count ? &c->before[i] : c;
+        const td_case *next = td_case_call(c, i);
         const td_profile_line *line = td_profile_match(&runner->profile, next);
         if (line) {
             td_script_call *call = &script->calls[script->call_count++];

@@ -176,7 +176,7 @@ static bool investigate(td_job *job, const td_case *c, const td_verdict *verdict
 static bool on_failure(td_job *job, const td_case *c, const td_verdict *verdict, int64_t index,
                        td_error *error) {
     td_ledger *ledger = &job->campaign->ledger;
-    td_sighting sighting = {verdict->call < c->before_count ? &c->before[verdict->call] : c,
+    td_sighting sighting = {td_case_call(c, verdict->call),
                             verdict->kind, index, td_now() - job->campaign->started};
     td_whereabouts where = td_ledger_locate(ledger, sighting.c, 1U << verdict->kind);
     bool audited = where == TD_NEAR || index % AUDIT_ONE_IN == 0;

@@ -2,38 +2,9 @@
 #include "core/integer.h"
 #include "fuzz/generate/slots.h"
 #include "fuzz/minimise/shrink.h"
+#include "fuzz/generate/carry.h"
 
 enum { EVERY_VALUE_UP_TO = 17, ALL_AXES = -1 };
-
-static bool depends_on(const td_shape *shape, int derived, int param) {
-    td_shape probe = *shape;
-    probe.value[param][0] = shape->value[param][0] > 1 ? 1 : TD_MAX_VALUE;
-    return td_shape_get(&probe, derived, 0) != td_shape_get(shape, derived, 0);
-}
-
-/* After a change of groups, a count per group can look unchanged although it no longer divides. */
-static bool needs_setting(const td_shape *shape, const td_shape *old, td_slot derived, int edited) {
-    td_role role = shape->op->quantities[derived.quantity].role;
-    if (role == TD_ROLE_CHANNELS && shape->op->quantities[edited].role == TD_ROLE_GROUPS) {
-        return depends_on(old, derived.quantity, edited);
-    }
-    return (role == TD_ROLE_SIZE || role == TD_ROLE_CHANNELS) &&
-           td_shape_get(shape, derived.quantity, derived.axis) !=
-               td_shape_get(old, derived.quantity, derived.axis);
-}
-
-void td_hold_derived(td_shape *shape, const td_shape *old, int edited) {
-    const td_op *op = shape->op;
-    for (int q = op->param_count; edited < op->param_count && q < op->quantity_count; q++) {
-        for (int axis = 0; axis < td_shape_width(shape, q); axis++) {
-            int64_t kept = shape->value[edited][axis];
-            if (needs_setting(shape, old, (td_slot){q, axis}, edited)) {
-                td_shape_set(shape, q, axis, td_shape_get(old, q, axis));
-            }
-            shape->value[edited][axis] = kept;
-        }
-    }
-}
 
 static int64_t current(const td_shrink *shrink, td_slot slot) {
     const td_shape *shape = &td_shrink_subject(shrink)->shape;

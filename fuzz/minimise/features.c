@@ -54,7 +54,7 @@ void td_shrink_features(td_shrink *shrink) {
     drop_hints(shrink);
     for (td_fill fill = 0; fill < td_shrink_subject(shrink)->fill; fill++) {
         edit(shrink, &c)->fill = fill;
-        if (!td_has_inputs(td_shrink_subject(shrink))) {
+        if (!td_case_has_inputs(td_shrink_subject(shrink))) {
             td_shrink_offer(shrink, &c);
         }
     }

@@ -55,7 +55,7 @@ static void shrink_all_calls(td_shrink *shrink) {
 
 static void drop_inputs(td_shrink *shrink) {
     const td_case *best = &shrink->best->c;
-    for (td_fill fill = 0; fill < (td_fill)TD_FILLS && td_has_inputs(best); fill++) {
+    for (td_fill fill = 0; fill < (td_fill)TD_FILLS && td_case_has_inputs(best); fill++) {
         td_case c = *best;
         memset(c.inputs, 0, sizeof c.inputs);
         c.fill = fill;
@@ -66,7 +66,7 @@ static void drop_inputs(td_shrink *shrink) {
 /* Moves to the lowest seed that fails, and notes whether any passed. */
 static void try_seeds(td_shrink *shrink) {
     td_failure *best = shrink->best;
-    best->needs_data = td_has_inputs(&best->c) || best->c.fill != TD_FILL_EXACT;
+    best->needs_data = td_case_has_inputs(&best->c) || best->c.fill != TD_FILL_EXACT;
     for (int seed = 2 * LUCKY_SEEDS - 1; seed >= 0 && !shrink->finished; seed--) {
         td_case c = best->c;
         c.seed = (uint64_t)seed;
@@ -85,7 +85,7 @@ static void shrink_data(td_shrink *shrink) {
     }
     td_operands operands;
     td_shape_operands(&best->c.shape, best->c.dtype, &operands);
-    if (best->needs_data && (operands.elements <= MOST_PINNED || td_has_inputs(&best->c))) {
+    if (best->needs_data && (operands.elements <= MOST_PINNED || td_case_has_inputs(&best->c))) {
         td_shrink_pin_inputs(shrink);
         shrink_call(shrink);
         td_shrink_values(shrink);

@@ -2,6 +2,7 @@
 #include "core/integer.h"
 #include "fuzz/generate/slots.h"
 #include "fuzz/minimise/shrink.h"
+#include "fuzz/generate/carry.h"
 
 enum { SMALL = 9 };
 

@@ -7,15 +7,12 @@
 #include "fuzz/generate/slots.h"
 #include "fuzz/generate/views.h"
 #include "fuzz/minimise/order.h"
+#include "fuzz/generate/carry.h"
 
 enum { MOST_REPEATS = 200, SEED_EFFORT = 2000000, COST_SLACK = 50000 };
 
-static const td_case *call_of(const td_case *c, int index) {
-    return index < c->before_count ? &c->before[index] : c;
-}
-
 const td_case *td_shrink_subject(const td_shrink *shrink) {
-    return call_of(&shrink->best->c, shrink->focus);
+    return td_case_call(&shrink->best->c, shrink->focus);
 }
 
 static bool run(td_shrink *shrink, const td_case *c, td_verdict *verdict) {
@@ -125,7 +122,7 @@ static bool build_calls(const td_shrink *shrink, const td_case *edited, td_case 
     const td_case *best = &shrink->best->c;
     const td_case *subject = td_shrink_subject(shrink);
     for (int i = 0; i <= best->before_count; i++) {
-        const td_case *old = call_of(best, i);
+        const td_case *old = td_case_call(best, i);
         td_case_copy_bare(&calls[i], i == shrink->focus ? edited : old);
         if (i != shrink->focus && shrink->together && old->shape.op == subject->shape.op) {
             follow(&calls[i], subject, edited);
@@ -142,7 +139,7 @@ static bool build_calls(const td_shrink *shrink, const td_case *edited, td_case 
 static bool test_cropped(td_shrink *shrink, td_case *calls, int count, bool from_end) {
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
-        ok = td_crop_inputs(&calls[i], call_of(&shrink->best->c, i), from_end, shrink->error);
+        ok = td_crop_inputs(&calls[i], td_case_call(&shrink->best->c, i), from_end, shrink->error);
     }
     shrink->broken |= !ok;
     shrink->finished |= !ok;
@@ -162,7 +159,7 @@ static bool test_data(td_shrink *shrink, td_case *calls, int count) {
     if (test_cropped(shrink, calls, count, false)) {
         return true;
     }
-    if (td_has_inputs(&shrink->best->c)) {
+    if (td_case_has_inputs(&shrink->best->c)) {
         return test_cropped(shrink, calls, count, true);
     }
     int64_t seeds =

@@ -45,13 +45,4 @@ void td_shrink_values(td_shrink *shrink);
 /* Writes the fill out as `inputs`, so that the values survive a smaller shape. */
 void td_shrink_pin_inputs(td_shrink *shrink);
 
-/* Gives bare `to` the part of `from`'s inputs that fits it, from the start or end of each axis. */
-bool td_crop_inputs(td_case *to, const td_case *from, bool from_end, td_error *error);
-
-bool td_has_inputs(const td_case *c);
-
-/* Gives a derived extent or channel count back the value that it has in `old`, unless it is the
- * parameter `edited` that would have to move. */
-void td_hold_derived(td_shape *shape, const td_shape *old, int edited);
-
 #endif

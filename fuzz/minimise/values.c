@@ -9,59 +9,6 @@
 
 enum { MOST_PIECES = 64 };
 
-bool td_has_inputs(const td_case *c) {
-    for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        if (c->inputs[t]) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* The index in `was` of element `index` of `now`; -1 if `was` does not reach that far. */
-static int64_t source_of(const td_operand *now, const td_operand *was, int64_t index,
-                         bool from_end) {
-    int64_t source = 0;
-    int64_t stride = 1;
-    for (int axis = now->rank - 1; axis >= 0; axis--) {
-        int64_t position =
-            index % now->dims[axis] + (from_end ? was->dims[axis] - now->dims[axis] : 0);
-        if (position < 0 || position >= was->dims[axis]) {
-            return -1;
-        }
-        source += position * stride;
-        stride *= was->dims[axis];
-        index /= now->dims[axis];
-    }
-    return source;
-}
-
-bool td_crop_inputs(td_case *to, const td_case *from, bool from_end, td_error *error) {
-    if (!td_has_inputs(from)) {
-        return true;
-    }
-    td_operands now;
-    td_operands was;
-    td_shape_operands(&to->shape, to->dtype, &now);
-    td_shape_operands(&from->shape, from->dtype, &was);
-    for (int t = 0; t < now.count; t++) {
-        const td_operand *operand = &now.at[t];
-        if (!from->inputs[t] || operand->rank == 0) {
-            continue;
-        }
-        to->inputs[t] = malloc((size_t)operand->count * sizeof(double));
-        if (!to->inputs[t]) {
-            return td_fail_system(error, "cannot hold a case's inputs");
-        }
-        for (int64_t i = 0; i < operand->count; i++) {
-            int64_t source =
-                operand->count == was.at[t].count ? i : source_of(operand, &was.at[t], i, from_end);
-            to->inputs[t][i] = source < 0 ? 0 : td_round(operand->dtype, from->inputs[t][source]);
-        }
-    }
-    return true;
-}
-
 void td_shrink_pin_inputs(td_shrink *shrink) {
     td_case c = shrink->best->c;
     td_operands operands;

@@ -3,7 +3,6 @@
 #include "core/case_file.h"
 #include "core/json.h"
 #include "fuzz/report/json.h"
-#include "fuzz/report/page/page.h"
 #include "fuzz/report/text.h"
 
 enum { WIDTH = 100, INDENT = 12 };

@@ -142,3 +142,12 @@ void td_print_totals(FILE *to, const td_tally *tally, int findings, double secon
                 "weak", tally->zeros_pass, 100 * (double)tally->zeros_pass / (double)tally->cases);
     }
 }
+
+void td_print_page_path(FILE *to, const cJSON *report) {
+    const char *path = cJSON_GetStringValue(cJSON_GetObjectItem(report, "report"));
+    if (path) {
+        fputs("report: ", to);
+        td_print_plain(to, path, "");
+        fputc('\n', to);
+    }
+}

@@ -2,6 +2,7 @@
 #ifndef TD_FUZZ_REPORT_TEXT_H
 #define TD_FUZZ_REPORT_TEXT_H
 
+#include <cjson/cJSON.h>
 #include <stdio.h>
 
 #include "fuzz/engines/campaign.h"
@@ -18,6 +19,9 @@ bool td_print_coverage(FILE *to, const td_campaign *campaign, td_error *error);
 
 /* One line of counts, then what was declined or warned of. */
 void td_print_totals(FILE *to, const td_tally *tally, int findings, double seconds);
+
+/* Names the HTML page of a JSON report in a summary for people, if one was written. */
+void td_print_page_path(FILE *to, const cJSON *report);
 
 /* The command that runs a case file again, quoted for a shell. With no target, it is the one
  * that checks the file's folder. */

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "fuzz/targets/python/launch.h"
+#include "fuzz/targets/interpreter.h"
 #include "fuzz/targets/target.h"
 
 /* It points into itself, so it cannot be copied. */

@@ -181,7 +181,7 @@ static bool name_elusive(td_runner *runner, td_failure *failure, td_error *error
 
 bool td_confirm(td_runner *runner, const td_case *c, const td_verdict *seen, const td_past *past,
                 td_failure *failure, td_error *error) {
-    td_case alone = seen->call < c->before_count ? c->before[seen->call] : *c;
+    td_case alone = *td_case_call(c, seen->call);
     alone.before = NULL;
     alone.before_count = 0;
     alone.guard = seen->guard;

@@ -28,7 +28,7 @@ static bool prepend(td_case *to, const td_case *earlier, td_guard guard, td_erro
 /* The first `calls` calls of a case, of which the case itself is the last. */
 static bool prepend_calls(td_case *to, const td_case *c, int calls, td_error *error) {
     for (int i = calls - 1; i >= 0; i--) {
-        const td_case *earlier = i < c->before_count ? &c->before[i] : c;
+        const td_case *earlier = td_case_call(c, i);
         if (!prepend(to, earlier, earlier->guard, error)) {
             return false;
         }
@@ -90,7 +90,7 @@ static bool search(td_runner *runner, const td_past *past, td_failure *failure, 
 bool td_find_history(td_runner *runner, const td_case *c, const td_verdict *seen,
                      const td_past *past, td_failure *failure, td_error *error) {
     td_case *own = &failure->c;
-    const td_case *failing = seen->call < c->before_count ? &c->before[seen->call] : c;
+    const td_case *failing = td_case_call(c, seen->call);
     bool second_guard = failing->guard == TD_GUARD_BOTH && seen->guard == TD_GUARD_START;
     bool ok = (!second_guard || prepend(own, failing, TD_GUARD_END, error)) &&
               prepend_calls(own, c, seen->call, error) && search(runner, past, failure, error);

@@ -243,7 +243,7 @@ bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdi
         td_target_refresh(runner->target);
     }
     for (int i = 0;; i++) {
-        call of = {.c = i < c->before_count ? &c->before[i] : c, .flags = flags};
+        call of = {.c = td_case_call(c, i), .flags = flags};
         if (!run_call(runner, &of, verdict, error)) {
             return false;
         }

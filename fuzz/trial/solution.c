@@ -12,19 +12,10 @@ void td_solution_free(td_solution *solution) {
     td_values_free(&solution->inputs);
 }
 
-static bool lists_inputs(const td_case *c) {
-    for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        if (c->inputs[t]) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool holds_inputs(const td_solution *solution, const td_case *c) {
     return solution->from_fill && solution->seed == c->seed && solution->fill == c->fill &&
            solution->dtype == c->dtype && td_shape_equal(&solution->shape, &c->shape) &&
-           !lists_inputs(c);
+           !td_case_has_inputs(c);
 }
 
 static bool holds_bounds(const td_solution *solution, const td_contract *contract) {
@@ -46,7 +37,7 @@ bool td_solution_fill(td_solution *solution, const td_case *c, td_error *error) 
     solution->solved = false;
     td_shape_operands(&c->shape, c->dtype, &solution->operands);
     bool filled = td_values_fill(&solution->inputs, c, &solution->operands, error);
-    solution->from_fill = filled && !lists_inputs(c);
+    solution->from_fill = filled && !td_case_has_inputs(c);
     return filled;
 }
 

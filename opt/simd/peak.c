@@ -1,4 +1,4 @@
-#include "opt/peak.h"
+#include "opt/simd/peak.h"
 
 #include <stdlib.h>
 #include <time.h>

@@ -4,7 +4,7 @@
 
 #include "core/dtype.h"
 #include "opt/integer.h"
-#include "opt/peak.h"
+#include "opt/simd/peak.h"
 #include "opt/simd/simd.h"
 #include "tests/core/random_case.h"
 #include "tests/unit.h"

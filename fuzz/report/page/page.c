@@ -5,7 +5,6 @@
 #include "core/file.h"
 #include "fuzz/report/json.h"
 #include "fuzz/report/page/parts.h"
-#include "fuzz/report/text.h"
 
 static void write_field(FILE *to, const char *label, const char *text) {
     if (text[0]) {
@@ -145,13 +144,4 @@ bool td_write_page(const char *folder, cJSON *report, const td_ledger *ledger, t
         td_json_add_text(report, "report", path);
     }
     return ok;
-}
-
-void td_print_page_path(FILE *to, const cJSON *report) {
-    const char *path = td_page_string(report, "report");
-    if (path[0]) {
-        fputs("report: ", to);
-        td_print_plain(to, path, "");
-        fputc('\n', to);
-    }
 }

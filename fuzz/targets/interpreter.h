@@ -1,6 +1,6 @@
 /* Which targets are Python modules, and which interpreter runs them. */
-#ifndef TD_FUZZ_TARGETS_PYTHON_LAUNCH_H
-#define TD_FUZZ_TARGETS_PYTHON_LAUNCH_H
+#ifndef TD_FUZZ_TARGETS_INTERPRETER_H
+#define TD_FUZZ_TARGETS_INTERPRETER_H
 
 #include <limits.h>
 

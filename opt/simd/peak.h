@@ -1,6 +1,6 @@
 /* The limits that benchmarks compare kernels with. */
-#ifndef TD_OPT_PEAK_H
-#define TD_OPT_PEAK_H
+#ifndef TD_OPT_SIMD_PEAK_H
+#define TD_OPT_SIMD_PEAK_H
 
 /* FLOP/s of one core in f32 multiply-adds, at the best instruction set that runs here. It is the
  * best of several trials, which take about 50 ms together. */

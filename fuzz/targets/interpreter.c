@@ -1,4 +1,4 @@
-#include "fuzz/targets/python/launch.h"
+#include "fuzz/targets/interpreter.h"
 
 #include <errno.h>
 #include <stdio.h>
