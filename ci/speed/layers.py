@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,12 @@ class Rival:
 @dataclass
 class Layer:
     path: Path
-    seconds: float = float("inf")  # opt's best, in f32 on one thread
+    seconds: float = inf  # opt's best, in f32 on one thread
     flops: float = 0
     bytes: float = 0
     rivals: list[Rival] = field(default_factory=list)
     type_seconds: dict[str, float] = field(default_factory=dict)
-    two_thread_seconds: float = 0
+    two_thread_seconds: float = inf
 
     @property
     def op(self) -> str:
@@ -114,8 +115,9 @@ class Timer:
         for dtype in TYPES:
             if dtype != "i8" or layers[0].op in CONVOLUTIONS:
                 for layer, [opt] in zip(layers, self.bench(layers, "--set", f"dtype={dtype}")):
-                    layer.type_seconds[dtype] = opt["seconds"]
+                    layer.type_seconds[dtype] = min(layer.type_seconds.get(dtype, inf),
+                                                    opt["seconds"])
 
     def on_two_threads(self, layers: list[Layer]) -> None:
         for layer, [opt] in zip(layers, self.bench(layers, "--threads", "2")):
-            layer.two_thread_seconds = opt["seconds"]
+            layer.two_thread_seconds = min(layer.two_thread_seconds, opt["seconds"])
