@@ -7,6 +7,36 @@
 
 #include "core/text.h"
 
+enum { LONG_TEXT = 1 << 20, LONG_LIST = 1 << 10 };
+
+/* Returns the length of the copy. */
+static size_t copy_without_long_lists(char *to, const char *from, size_t length) {
+    size_t used = 0, list = 0; /* where the items of a list start, while it is flat */
+    bool quoted = false, escaped = false;
+    for (const char *c = from; c < from + length; c++) {
+        if (quoted) {
+            quoted = escaped || *c != '"';
+            escaped = !escaped && *c == '\\';
+        } else if (*c == '"') {
+            quoted = true;
+        } else if (*c == '[' || *c == '{' || *c == ']') {
+            used = *c == ']' && list > 0 && used - list > LONG_LIST ? list : used;
+            list = *c == '[' ? used + 1 : 0;
+        }
+        to[used++] = *c;
+    }
+    return used;
+}
+
+cJSON *td_json_outline(const char *text, size_t length) {
+    td_error ignored;
+    char *copy = length > LONG_TEXT && length <= TD_JSON_MAX_BYTES ? malloc(length) : NULL;
+    size_t kept = copy ? copy_without_long_lists(copy, text, length) : length;
+    cJSON *root = kept < length ? td_json_parse(copy, kept, &ignored) : NULL;
+    free(copy);
+    return root;
+}
+
 const cJSON *td_json_member(const cJSON *object, const char *key) {
     return cJSON_GetObjectItemCaseSensitive(object, key);
 }

@@ -19,6 +19,10 @@ bool td_json_screen(const char *text, size_t length, td_error *error);
 /* A message gives the line, the column and the cause. The caller deletes the result. */
 cJSON *td_json_parse(const char *text, size_t length, td_error *error);
 
+/* A quick look at a long text, with its long flat lists left empty. NULL if the text is short, or
+ * is not JSON. The caller deletes the result. */
+cJSON *td_json_outline(const char *text, size_t length);
+
 /* NULL if absent. Letter case counts. */
 const cJSON *td_json_member(const cJSON *object, const char *key);
 

@@ -135,8 +135,9 @@ static bool check_keys(const cJSON *root, td_error *error) {
     return !missing || td_fail(error, "the key \"%s\" is missing", missing);
 }
 
-/* All but `before`, into a zeroed case. Values come last, once the limits are known to hold. */
-static bool read_case(td_case *c, const cJSON *root, td_limits limits, td_error *error) {
+/* All but `before`, `inputs` and `expect`, into a zeroed case. */
+static bool read_description(td_case *c, const cJSON *root, td_operands *operands,
+                             td_error *error) {
     const td_op *op = check_keys(root, error) ? read_op(td_json_member(root, "op"), error) : NULL;
     if (!op)
         return false;
@@ -149,10 +150,36 @@ static bool read_case(td_case *c, const cJSON *root, td_limits limits, td_error 
         return false;
     if (!td_shape_check(&c->shape, c->dtype, error))
         return td_fail_within(error, "params");
+    td_shape_operands(&c->shape, c->dtype, operands);
+    return td_read_views(c, root, operands, error);
+}
+
+/* All but `before`. Values come last, once the limits are known to hold. */
+static bool read_case(td_case *c, const cJSON *root, td_limits limits, td_error *error) {
     td_operands operands;
-    td_shape_operands(&c->shape, c->dtype, &operands);
-    return td_read_views(c, root, &operands, error) && td_case_check(c, limits, error) &&
+    return read_description(c, root, &operands, error) && td_case_check(c, limits, error) &&
            td_read_values(c, root, &operands, error);
+}
+
+/* A call that cannot be read passes here: the full reading says why. */
+static bool check_outlined_call(const cJSON *call, td_limits limits, td_error *error) {
+    td_case c = {0};
+    td_operands operands;
+    bool valid = !read_description(&c, call, &operands, error) || td_case_check(&c, limits, error);
+    td_case_free(&c);
+    return valid;
+}
+
+/* Millions of values take seconds to parse, so a long file meets the limits without them first. */
+static bool check_outline(const char *text, size_t length, td_limits limits, td_error *error) {
+    cJSON *root = td_json_outline(text, length);
+    bool valid = !root || check_outlined_call(root, limits, error);
+    const cJSON *before = cJSON_IsObject(root) ? td_json_member(root, "before") : NULL;
+    const cJSON *call = cJSON_IsArray(before) ? before->child : NULL;
+    for (int i = 0; valid && call && i < TD_MAX_BEFORE; i++, call = call->next)
+        valid = check_outlined_call(call, limits, error) || td_fail_within(error, "before[%d]", i);
+    cJSON_Delete(root);
+    return valid;
 }
 
 static bool read_before(td_case *c, const cJSON *list, td_limits limits, td_error *error) {
@@ -177,7 +204,8 @@ static bool read_before(td_case *c, const cJSON *list, td_limits limits, td_erro
 
 bool td_case_parse(td_case *c, const char *text, size_t length, td_limits limits, td_error *error) {
     *c = (td_case){0};
-    cJSON *root = td_json_parse(text, length, error);
+    cJSON *root =
+        check_outline(text, length, limits, error) ? td_json_parse(text, length, error) : NULL;
     bool read = root && read_case(c, root, limits, error);
     const cJSON *before = read ? td_json_member(root, "before") : NULL;
     read = read && (!before || read_before(c, before, limits, error));

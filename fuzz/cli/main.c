@@ -1,5 +1,7 @@
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "fuzz/cli/command.h"
 #include "fuzz/report/text.h"
@@ -65,6 +67,14 @@ static td_exit run(int argc, char **argv, td_error *error) {
     return command->run(&arguments, error);
 }
 
+/* glibc reserves 64 MiB of addresses for each thread's heap, which `ulimit -v` counts as used. */
+static void share_heaps_under_a_cap(void) {
+    struct rlimit cap;
+    if (getrlimit(RLIMIT_AS, &cap) == 0 && cap.rlim_cur != RLIM_INFINITY) {
+        mallopt(M_ARENA_MAX, 2);
+    }
+}
+
 int main(int argc, char **argv) {
     if (argc < 2) {
         print_help(stderr);
@@ -77,6 +87,7 @@ int main(int argc, char **argv) {
     /* A caller may leave it ignored. A dead worker would then vanish with its status, and its
      * number could belong to a stranger by the time we kill it. */
     signal(SIGCHLD, SIG_DFL);
+    share_heaps_under_a_cap();
     td_error error = {0};
     td_exit status = run(argc - 1, argv + 1, &error);
     if (fflush(stdout) != 0 || ferror(stdout)) {

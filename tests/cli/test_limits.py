@@ -155,6 +155,16 @@ def test_a_file_at_the_limits_on_size_and_values(capped, path):
     refused(capped("corpus", "stats", path), "more values than the limit")
 
 
+def test_a_long_file_meets_the_limits_before_its_values_are_parsed(capped, path):
+    """The slip among the values would be met first otherwise."""
+    values = {"note": 'an open [ and a \\"', "inputs": {"x": [0] * 400_000 + ["slip"]}}
+    for fields in {**HUGE, **values}, case(before=[case(), HUGE], **values):
+        path.write_text(json.dumps(fields).replace('"slip"', "slip"))
+        refused(capped("replay", path), "--max-elements")
+    path.write_text(json.dumps(case(params={"size": [1] * 400_000})))
+    refused(capped("replay", path), "expected 2 values, found 400000")
+
+
 def test_an_endless_file(capped):
     refused(capped("replay", "/dev/zero"), "larger than the limit")
 
@@ -182,6 +192,6 @@ def test_an_npy_header_is_compared_and_never_believed(capped, case_file, tmp_pat
 
 def test_ordinary_work_fits(capped):
     seeds = Path(__file__).resolve().parents[2] / "corpus/seeds"
-    for command in ["fuzz", "--cases", 2000, "--jobs", 2], ["replay", seeds]:
+    for command in ["fuzz", "--cases", 2000, "--jobs", 16], ["replay", seeds]:
         result = capped(*command)
         assert result.returncode == 0, result.stdout + result.stderr
