@@ -1,5 +1,6 @@
 """Fixtures for every pytest file under tests/."""
 import itertools
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -37,14 +38,40 @@ def compile_plugin(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plugins")
     numbers = itertools.count()
 
-    def build(source, *flags):
+    def build(source, *flags, language="c"):
         library = folder / f"libplugin{next(numbers)}.so"
         if isinstance(source, str) and ("\n" in source or not source.endswith(".c")):
             library.with_suffix(".c").write_text(source, encoding="utf-8")
             source = library.with_suffix(".c")
         result = subprocess.run(["cc", "-shared", "-fPIC", "-O1", f"-I{ROOT / 'core/include'}",
-                                 ROOT / source, "-o", library, *map(str, flags), "-lm"],
+                                 "-x", language, ROOT / source, "-x", "none", "-o", library,
+                                 *map(str, flags), "-lm"],
                                 capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
         return library
     return build
+
+
+@pytest.fixture
+def report(tilediff):
+    """report(status, *arguments) runs with --json, checks the exit status and gives the object."""
+    def run(status, *arguments, **options):
+        result = tilediff(*arguments, "--json", **options)
+        assert result.returncode == status, result.stdout + result.stderr
+        return json.loads(result.stdout)
+    return run
+
+
+@pytest.fixture(scope="session")
+def tail_fault(compile_plugin):
+    return compile_plugin("docs/examples/tail_fault.c")
+
+
+@pytest.fixture
+def case_file(tmp_path):
+    """case_file(**fields) writes a conv2d case; `params` adds to a smallest shape."""
+    def write(name="case.json", params=None, **fields):
+        shape = {"in_channels": 1, "out_channels": 1, "size": 1, "kernel": 1, **(params or {})}
+        (tmp_path / name).write_text(json.dumps({"op": "conv2d", "params": shape, **fields}))
+        return name
+    return write

@@ -1,0 +1,56 @@
+"""Case files of format 1 open whole, and give the same bytes to a kernel."""
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+SAMPLES = sorted(HERE.glob("cases/*.json"))
+CHECKSUMS = dict(line.split()[::-1] for line in (HERE / "checksums.txt").read_text().splitlines())
+each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
+
+
+def read(path):
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def checksum(folder):
+    """Of each input's values and memory, and of where every tensor lies in its memory."""
+    manifest, digest = read(folder / "manifest.json"), hashlib.sha256()
+    for name, entry in sorted({**manifest["inputs"], **manifest["outputs"]}.items()):
+        keys = "dtype", "shape", "bin_shape", "strides", "offset", "packed_in"
+        digest.update(json.dumps([name, *map(entry.get, keys)]).encode())
+        for file in sorted(folder.glob(f"{name}.*")):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()[:32]
+
+
+@each_sample
+def test_it_is_written_back_without_loss(report, assert_kept, tmp_path, sample):
+    [result] = report(0, "corpus", "add", sample, "--corpus", "copy")["results"]
+    stored, copy = read(sample), read(tmp_path / result["case"])
+    if "format" not in stored:  # written by hand, with defaults and one number for every axis
+        stored = read(HERE / "in_full" / sample.name)
+    assert_kept(stored, copy)
+
+
+@each_sample
+def test_its_data_never_changes(report, tmp_path, sample):
+    report(0, "export", "out", sample)
+    assert checksum(tmp_path / "out/0000") == CHECKSUMS.get(sample.name)
+
+
+def test_they_all_run_and_agree_with_their_expected_outputs(tilediff):
+    result = tilediff("replay", HERE / "cases", "--json")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert json.loads(result.stdout)["cases"] == len(CHECKSUMS)
+
+
+def test_every_operator_type_layout_and_fill_has_a_sample(report):
+    coverage = report(0, "corpus", "stats", HERE / "cases")["coverage"]
+    assert all(counts["cases"] > 0 for counts in coverage.values())
+    offered = report(0, "fuzz", "conv2d", "--cases", 1)["coverage"]["conv2d"]
+    for facet in "dtypes", "layouts", "fills":
+        sampled = {name for counts in coverage.values() for name in counts[facet]}
+        assert sampled == set(offered[facet])
