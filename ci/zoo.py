@@ -1,9 +1,10 @@
 """The fault zoo's list, and campaigns on it, for the scripts that measure finding power."""
 import json
 import os
+import random
 import subprocess
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,19 @@ def load_faults(names: Sequence[str] = ()) -> list[Fault]:
     if unknown:
         raise ValueError(f"no such fault, operator or class: {', '.join(sorted(unknown))}")
     return [f for f in faults if not names or {f.name, f.op, f.category} & set(names)]
+
+
+def draw_mix(seed: int, size: int, without: Collection[str] = ()) -> list[Fault]:
+    """Faults of one operator that give the same result on every run, and none of those kinds."""
+    chance = random.Random(seed)
+    faults = [f for f in load_faults() if f.deterministic and f.library == "libzoo.so"
+              and set(f.kinds).isdisjoint(without)]
+    op = chance.choice(sorted({fault.op for fault in faults}))
+    return chance.sample([fault for fault in faults if fault.op == op], size)
+
+
+def target_of_mix(folder: Path, mix: Iterable[Fault]) -> str:
+    return f"{folder / 'libzoo.so'}:{'+'.join(fault.name for fault in mix)}"
 
 
 def run_tilediff(build: Path, arguments: Iterable[object],

@@ -48,7 +48,7 @@ static bool report_failure(contest *self, td_runner *runner, const td_case *c,
         td_failure shown = td_kind_is_of_values(named.kind)
                                ? td_as_in_file(&named, c, seen)
                                : (td_failure){.c = *c, .kind = seen->kind, .verdict = *seen};
-        td_json_add_failure(self->findings, &shown, path, &runner->options);
+        cJSON_AddItemToArray(self->findings, td_json_of_failure(&shown, path, &runner->options));
         td_print_failure(self->arguments->json ? stderr : stdout, &shown, path, &runner->options);
     }
     td_case_free(&named.c);

@@ -12,6 +12,11 @@ typedef struct {
 
 /* Adds a file, or the .json files under a folder in sorted order. Hidden ones are passed over. */
 bool td_case_list_add(td_case_list *list, const char *path, td_error *error);
+
+/* The same for the files with another suffix, if the path is a folder. */
+bool td_case_list_add_others(td_case_list *list, const char *path, const char *suffix,
+                             td_error *error);
+
 void td_case_list_free(td_case_list *list);
 
 /* Lists a command's operands and reads each file once, so that a bad one stops the command before a

@@ -6,7 +6,7 @@
 #include "fuzz/offline/device.h"
 #include "fuzz/offline/folder.h"
 #include "fuzz/report/json.h"
-#include "fuzz/report/junit.h"
+#include "fuzz/report/results.h"
 #include "fuzz/report/text.h"
 
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     const char *assumed[TD_MAX_REMEMBERED + TD_MAX_REPEATS];
     td_runner *device;
     td_tally tally;
-    cJSON *report, *findings, *results;
+    td_results results;
 } session;
 
 static bool read_index(session *self, td_error *error) {
@@ -47,26 +47,13 @@ static bool open_device(session *self, td_error *error) {
     return self->device != NULL;
 }
 
-static void report_case(session *self, const td_failure *failure, const char *path,
-                        double seconds) {
-    bool failed = failure->kind != TD_KIND_NONE;
+static bool report_case(session *self, const td_failure *failure, const char *path, double seconds,
+                        td_error *error) {
+    td_result result = {path, failure->c.shape.op, &failure->verdict, .seconds = seconds};
     td_tally_add(&self->tally, self->device, &failure->c, &failure->verdict);
-    cJSON *result = td_json_append(self->results);
-    td_json_add_text(result, "case", path);
-    td_json_add_text(result, "result",
-                     failed                      ? "failed"
-                     : failure->verdict.declined ? "declined"
-                                                 : "passed");
-    td_json_add_text(result, "message", failure->verdict.message);
-    td_json_add_text(result, "op", failure->c.shape.op->name);
-    cJSON_AddNumberToObject(result, "findings", failed);
-    cJSON_AddNumberToObject(result, "seconds", seconds);
-    if (failed) {
-        td_json_add_failure(self->findings, failure, path, &self->device->options);
-    }
-    if (failed && !self->arguments->json) {
-        td_print_failure(stdout, failure, path, &self->device->options);
-    }
+    return (failure->kind == TD_KIND_NONE ||
+            td_results_add_finding(&self->results, failure, path, &self->device->options, error)) &&
+           td_results_add(&self->results, &result, error);
 }
 
 static bool check_case(session *self, const char *folder, td_error *error) {
@@ -78,10 +65,8 @@ static bool check_case(session *self, const char *folder, td_error *error) {
         return false;
     }
     td_failure failure;
-    bool ok = td_device_check(self->device, folder, &c, &failure, error);
-    if (ok) {
-        report_case(self, &failure, path, td_now() - started);
-    }
+    bool ok = td_device_check(self->device, folder, &c, &failure, error) &&
+              report_case(self, &failure, path, td_now() - started, error);
     td_case_free(&c);
     return ok;
 }
@@ -98,31 +83,24 @@ static bool check_all(session *self, td_error *error) {
 }
 
 static bool summarise(session *self, double seconds, td_error *error) {
-    const td_arguments *arguments = self->arguments;
-    td_json_add_text(self->report, "target", self->folder);
-    td_json_add_tally(self->report, &self->tally, seconds);
-    if (arguments->junit && !td_junit_write(self->report, arguments->junit, error)) {
-        return false;
+    if (!self->arguments->json) {
+        td_print_totals(stdout, &self->tally, self->results.findings, seconds);
     }
-    if (!arguments->json) {
-        td_print_totals(stdout, &self->tally, (int)self->tally.failed, seconds);
-        return true;
-    }
-    cJSON *report = self->report;
-    self->report = NULL;
-    return td_json_print(stdout, report, error);
+    cJSON *totals = cJSON_CreateObject();
+    td_json_add_text(totals, "target", self->folder);
+    td_json_add_tally(totals, &self->tally, seconds);
+    return td_results_write(&self->results, totals, error);
 }
 
 static td_exit run(const td_arguments *arguments, td_error *error) {
     double started = td_now();
-    session self = {.arguments = arguments, .report = cJSON_CreateObject()};
-    self.findings = cJSON_AddArrayToObject(self.report, "findings");
-    self.results = cJSON_AddArrayToObject(self.report, "results");
+    session self = {.arguments = arguments,
+                    .results = td_results_for(arguments->json, arguments->junit)};
     bool ok =
         read_index(&self, error) && open_device(&self, error) &&
         (self.is_one_case ? check_case(&self, self.folder, error) : check_all(&self, error)) &&
         summarise(&self, td_now() - started, error);
-    cJSON_Delete(self.report);
+    td_results_free(&self.results);
     td_runner_close(self.device);
     td_export_index_free(&self.index);
     return ok ? td_exit_of_run(self.tally.cases, (int)self.tally.failed) : td_exit_of_error(error);

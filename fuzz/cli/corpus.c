@@ -5,14 +5,14 @@
 #include "core/case_file.h"
 #include "core/file.h"
 #include "fuzz/cli/case_list.h"
-#include "fuzz/report/json.h"
 #include "fuzz/report/page/page.h"
 
 typedef struct {
     const td_arguments *arguments;
-    td_case_list list;
+    td_case_list list, summary_files;
+    td_summaries summaries;
     td_merge merge;
-    cJSON *report;
+    td_corpus_report report;
 } session;
 
 static bool list_operands(session *self, td_error *error) {
@@ -24,7 +24,7 @@ static bool list_operands(session *self, td_error *error) {
     return true;
 }
 
-static bool join(session *self, const char *folder, bool by_cause, td_error *error) {
+static bool join(session *self, const char *folder, td_error *error) {
     if (self->arguments->operand_count < 2) {
         return td_fail(error, "name a case file, or a folder of them");
     }
@@ -33,29 +33,37 @@ static bool join(session *self, const char *folder, bool by_cause, td_error *err
         return false;
     }
     int residents = self->list.count;
-    self->merge =
-        (td_merge){.folder = folder, .limits = td_limits_of(self->arguments), .by_cause = by_cause};
+    self->merge.folder = folder;
+    self->merge.limits = td_limits_of(self->arguments);
     return list_operands(self, error) &&
            td_merge_files(&self->merge, self->list.paths, self->list.count, residents, error) &&
            td_folder_make(folder, error);
 }
 
 static bool add(session *self, const char *folder, td_error *error) {
-    if (!join(self, folder ? folder : "corpus/regressions", false, error)) {
-        return false;
+    return join(self, folder ? folder : "corpus/regressions", error) &&
+           td_report_filed(&self->report, &self->merge, error);
+}
+
+static bool read_summaries(session *self, const char *folder, td_error *error) {
+    td_case_list *files = &self->summary_files;
+    bool ok = td_case_list_add_others(files, folder, TD_SUMMARY_SUFFIX, error);
+    for (int i = 1; ok && i < self->arguments->operand_count; i++) {
+        ok = td_case_list_add_others(files, self->arguments->operands[i], TD_SUMMARY_SUFFIX, error);
     }
-    td_json_add_filed(self->report, &self->merge);
-    return true;
+    return ok && td_summaries_read(&self->summaries, files->paths, files->count, error);
 }
 
 static bool merge(session *self, const char *folder, td_error *error) {
     if (!folder) {
         return td_fail(error, "corpus merge needs --out DIR");
     }
-    return join(self, folder, true, error) &&
-           td_json_add_merge(self->report, &self->merge, error) &&
-           (cJSON_GetArraySize(cJSON_GetObjectItem(self->report, "findings")) == 0 ||
-            td_write_page(folder, self->report, NULL, error));
+    self->merge.origin_of = td_summaries_origin;
+    self->merge.context = &self->summaries;
+    return read_summaries(self, folder, error) && join(self, folder, error) &&
+           td_summaries_copy(&self->summaries, folder, error) &&
+           td_report_merge(&self->report, &self->merge, &self->summaries, error) &&
+           td_write_merged_page(folder, self->report.members, &self->report.list, error);
 }
 
 static bool stats(session *self, const char *folder, td_error *error) {
@@ -76,14 +84,14 @@ static bool stats(session *self, const char *folder, td_error *error) {
         td_census_add(&census, &c);
         td_case_free(&c);
     }
-    td_json_add_census(self->report, &census);
+    td_report_census(&self->report, &census);
     return true;
 }
 
 static const char *const action_names[] = {"add", "merge", "stats"};
 static const struct {
     bool (*run)(session *self, const char *folder, td_error *error);
-    void (*print)(FILE *to, const cJSON *report);
+    void (*print)(FILE *to, td_corpus_report *report);
 } actions[] = {{add, td_print_filed}, {merge, td_print_merge}, {stats, td_print_census}};
 
 static bool choose_folder(const td_arguments *arguments, const char **folder, td_error *error) {
@@ -105,16 +113,19 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     const char *folder = NULL;
     int action = td_lookup(&(td_vocabulary){"action", TD_COUNT(action_names), action_names},
                            arguments->operands[0], error);
-    session self = {.arguments = arguments, .report = cJSON_CreateObject()};
+    session self = {.arguments = arguments, .report.members = cJSON_CreateObject()};
     bool ok = action >= 0 && choose_folder(arguments, &folder, error) &&
               actions[action].run(&self, folder, error);
     if (ok && arguments->json) {
-        ok = td_json_print(stdout, self.report, error);
-        self.report = NULL;
+        td_spool *lists[] = {self.report.list.key ? &self.report.list : NULL, NULL};
+        ok = td_spools_print(stdout, lists, self.report.members, error);
     } else if (ok) {
-        actions[action].print(stdout, self.report);
+        actions[action].print(stdout, &self.report);
     }
-    cJSON_Delete(self.report);
+    td_spool_free(&self.report.list);
+    cJSON_Delete(self.report.members);
+    td_summaries_free(&self.summaries);
+    td_case_list_free(&self.summary_files);
     td_merge_free(&self.merge);
     td_case_list_free(&self.list);
     return ok ? TD_EXIT_PASSED : td_exit_of_error(error);

@@ -1,7 +1,8 @@
 #include <signal.h>
-#include <string.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "core/case_file.h"
 #include "core/file.h"
 #include "fuzz/cli/case_list.h"
 #include "fuzz/engines/probe.h"
@@ -9,6 +10,7 @@
 #include "fuzz/report/known.h"
 #include "fuzz/report/page/page.h"
 #include "fuzz/report/progress.h"
+#include "fuzz/report/summary.h"
 #include "fuzz/report/text.h"
 
 enum { DEFAULT_SECONDS = 30 };
@@ -35,11 +37,25 @@ static void on_progress(void *context, const td_campaign *campaign) {
     td_progress_update(&((display *)context)->progress, campaign);
 }
 
+static void print_unsaved(const td_finding *finding) {
+    td_error ignored;
+    char *text = td_case_print(&finding->failure.c, &ignored);
+    fputs("tilediff: this case could not be saved; keep it as ", stderr);
+    td_print_plain(stderr, finding->path, "");
+    fputs("\n", stderr);
+    td_print_plain(stderr, text ? text : "", "");
+    fputs("\n", stderr);
+    free(text);
+}
+
 static void on_finding(void *context, const td_campaign *campaign, const td_finding *finding) {
     display *screen = context;
     td_progress_clear(&screen->progress);
     td_print_failure(screen->json ? stderr : stdout, &finding->failure, finding->path,
                      &campaign->options.runner);
+    if (!finding->saved) {
+        print_unsaved(finding);
+    }
 }
 
 static bool read_options(const td_arguments *arguments, td_campaign_options *options,
@@ -104,10 +120,20 @@ static void warn_of_untested(const td_campaign *campaign) {
     }
 }
 
+/* The campaign's own page comes last, so that it is the one that the summary names. */
+static bool write_reports(const td_campaign *campaign, cJSON *report, td_error *error) {
+    const char *out = campaign->options.out;
+    char path[PATH_MAX];
+    return td_folder_make(out, error) && td_summary_write(out, report, error) &&
+           td_write_latest_page(out, report, &campaign->ledger, error) &&
+           td_report_path(out, report, ".html", path, error) &&
+           td_write_page(path, report, &campaign->ledger, error);
+}
+
 /* A page that cannot be written is an error, but the summary still comes. */
 static bool summarise(const td_campaign *campaign, const display *screen, td_error *error) {
     cJSON *report = td_json_of_campaign(campaign);
-    bool ok = td_write_page(campaign->options.out, report, &campaign->ledger, error);
+    bool ok = write_reports(campaign, report, error);
     if (screen->json) {
         return td_json_print(stdout, report, error) && ok;
     }
@@ -129,6 +155,10 @@ static bool search_and_report(td_campaign *campaign, display *screen, td_error *
               (td_probe_known(campaign, error) &&
                (blind ? td_search_blindly : td_search_guided)(campaign, error));
     td_progress_end(&screen->progress);
+    if (!ok && campaign->ledger.count > 0) {
+        td_error later; /* the findings still count, and the first error stands */
+        summarise(campaign, screen, &later);
+    }
     return ok && summarise(campaign, screen, error);
 }
 

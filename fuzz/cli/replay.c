@@ -3,8 +3,8 @@
 #include "fuzz/cli/case_list.h"
 #include "fuzz/diagnose/diagnose.h"
 #include "fuzz/report/json.h"
-#include "fuzz/report/junit.h"
 #include "fuzz/report/known.h"
+#include "fuzz/report/results.h"
 #include "fuzz/report/text.h"
 
 enum { MOST_DIAGNOSED = 5 };
@@ -19,7 +19,7 @@ typedef struct {
     td_known known;
     double began; /* of the current case */
     td_kind kind; /* of its failure */
-    cJSON *report, *findings, *results;
+    td_results results;
 } session;
 
 static bool fetch_earlier(void *context, int back, td_case *c, td_error *error) {
@@ -28,12 +28,9 @@ static bool fetch_earlier(void *context, int back, td_case *c, td_error *error) 
                         &self->runner->space, error);
 }
 
-static void report_failure(session *self, const td_failure *failure) {
-    const char *path = self->list.paths[self->current];
-    td_json_add_failure(self->findings, failure, path, &self->runner->options);
-    if (!self->arguments->json) {
-        td_print_failure(stdout, failure, path, &self->runner->options);
-    }
+static bool report_failure(session *self, const td_failure *failure, td_error *error) {
+    return td_results_add_finding(&self->results, failure, self->list.paths[self->current],
+                                  &self->runner->options, error);
 }
 
 /* Counts the case on each known line that takes it. Returns the line that excuses its failure, or
@@ -53,31 +50,23 @@ static const td_known_line *count_known(session *self, const td_case *c) {
     return line;
 }
 
-static void report_result(session *self, const td_case *c, const td_verdict *verdict,
-                          int findings) {
+static bool report_result(session *self, const td_case *c, const td_verdict *verdict,
+                          td_error *error) {
     const td_known_line *line = verdict->declined ? NULL : count_known(self, c);
-    const char *path = self->list.paths[self->current];
-    cJSON *result = td_json_append(self->results);
-    td_json_add_text(result, "case", path);
-    td_json_add_text(result, "result",
-                     findings > 0                 ? "failed"
-                     : self->kind != TD_KIND_NONE ? "known"
-                     : verdict->declined          ? "declined"
-                                                  : "passed");
-    td_json_add_text(result, "message", verdict->message);
-    td_json_add_text(result, "op", c->shape.op->name);
-    cJSON_AddNumberToObject(result, "findings", findings);
-    cJSON_AddNumberToObject(result, "seconds", td_now() - self->began);
-    if (line) {
-        td_json_add_text(result, "known", line->reason);
-    }
+    td_result result = {.path = self->list.paths[self->current],
+                        .op = c->shape.op,
+                        .verdict = verdict,
+                        .excused = self->kind != TD_KIND_NONE,
+                        .known = line ? line->reason : NULL,
+                        .seconds = td_now() - self->began};
     if (verdict->kind == TD_KIND_NONE && !verdict->declined && verdict->message[0]) {
         fputs("tilediff: warning: ", stderr);
-        td_print_plain(stderr, path, "");
+        td_print_plain(stderr, result.path, "");
         fputs(": ", stderr);
         td_print_plain(stderr, verdict->message, "  ");
         fputc('\n', stderr);
     }
+    return td_results_add(&self->results, &result, error);
 }
 
 static bool name_and_report(session *self, const td_case *c, const td_verdict *verdict,
@@ -89,9 +78,9 @@ static bool name_and_report(session *self, const td_case *c, const td_verdict *v
         self->tally.failed--;
     } else if (ok && named.kind != TD_KIND_NONE) {
         td_failure shown = td_as_in_file(&named, c, verdict);
-        ok = cJSON_GetArraySize(self->findings) >= MOST_DIAGNOSED ||
+        ok = self->results.findings >= MOST_DIAGNOSED ||
              td_diagnose(self->runner, &shown, TD_QUICK_DIAGNOSIS, error);
-        report_failure(self, &shown);
+        ok = report_failure(self, &shown, error) && ok;
     }
     td_case_free(&named.c);
     td_target_refresh(self->runner->target);
@@ -99,7 +88,6 @@ static bool name_and_report(session *self, const td_case *c, const td_verdict *v
 }
 
 static bool replay_one(session *self, const td_case *c, td_error *error) {
-    int findings = cJSON_GetArraySize(self->findings);
     td_failure of_reference = {.c = *c, .kind = TD_KIND_REFERENCE};
     td_verdict verdict;
     self->began = td_now();
@@ -109,16 +97,13 @@ static bool replay_one(session *self, const td_case *c, td_error *error) {
         return false;
     }
     td_tally_add(&self->tally, self->runner, c, &verdict);
-    if (of_reference.verdict.kind != TD_KIND_NONE) {
-        report_failure(self, &of_reference);
-        self->tally.failed += verdict.kind == TD_KIND_NONE;
-    }
-    if (verdict.kind != TD_KIND_NONE && !name_and_report(self, c, &verdict, error)) {
-        return false;
-    }
-    report_result(self, c, &verdict, cJSON_GetArraySize(self->findings) - findings);
+    bool disputed = of_reference.verdict.kind != TD_KIND_NONE;
+    self->tally.failed += disputed && verdict.kind == TD_KIND_NONE;
+    bool ok = (!disputed || report_failure(self, &of_reference, error)) &&
+              (verdict.kind == TD_KIND_NONE || name_and_report(self, c, &verdict, error)) &&
+              report_result(self, c, &verdict, error);
     self->past.count = td_target_calls(self->runner->target) == 0 ? 0 : self->past.count + 1;
-    return true;
+    return ok;
 }
 
 static bool replay_all(session *self, td_error *error) {
@@ -137,43 +122,39 @@ static bool replay_all(session *self, td_error *error) {
     return true;
 }
 
+static bool summarise(session *self, double seconds, td_error *error) {
+    if (!self->arguments->json) {
+        td_print_totals(stdout, &self->tally, self->results.findings, seconds);
+        td_print_known(stdout, &self->known);
+    }
+    cJSON *totals = cJSON_CreateObject();
+    td_json_add_text(totals, "target", self->runner->options.target.spec);
+    td_json_add_tally(totals, &self->tally, seconds);
+    td_json_add_known(totals, &self->known);
+    return td_results_write(&self->results, totals, error);
+}
+
 static td_exit run(const td_arguments *arguments, td_error *error) {
     double started = td_now();
     td_runner_options options;
-    session self = {
-        .arguments = arguments, .past = {0, fetch_earlier, &self}, .report = cJSON_CreateObject()};
-    self.findings = cJSON_AddArrayToObject(self.report, "findings");
-    self.results = cJSON_AddArrayToObject(self.report, "results");
+    session self = {.arguments = arguments,
+                    .past = {0, fetch_earlier, &self},
+                    .results = td_results_for(arguments->json, arguments->junit)};
     if (td_sole_runner_options(arguments, &options, error) &&
         td_known_read(&self.known, arguments->known, error) &&
         td_case_list_of(&self.list, arguments, error)) {
         options.known = &self.known;
         self.runner = td_runner_open(&options, error);
     }
-    bool ok = self.runner &&
-              td_tally_init(&self.tally, self.runner, error) &&
+    bool ok = self.runner && td_tally_init(&self.tally, self.runner, error) &&
               td_case_list_try(&self.list, arguments, &self.runner->space, error) &&
-              replay_all(&self, error);
-    int findings = cJSON_GetArraySize(self.findings);
-    if (ok) {
-        td_json_add_text(self.report, "target", options.target.spec);
-        td_json_add_tally(self.report, &self.tally, td_now() - started);
-        td_json_add_known(self.report, &self.known);
-        ok = !arguments->junit || td_junit_write(self.report, arguments->junit, error);
-    }
-    if (ok && arguments->json) {
-        ok = td_json_print(stdout, self.report, error);
-        self.report = NULL;
-    } else if (ok) {
-        td_print_totals(stdout, &self.tally, findings, td_now() - started);
-        td_print_known(stdout, &self.known);
-    }
-    cJSON_Delete(self.report);
+              replay_all(&self, error) && summarise(&self, td_now() - started, error);
+    td_results_free(&self.results);
     td_case_list_free(&self.list);
     td_known_free(&self.known);
     td_tally_free(&self.tally);
     td_runner_close(self.runner);
-    return ok ? td_exit_of_run(self.tally.cases, findings) : td_exit_of_error(error);
+    return ok ? td_exit_of_run(self.tally.cases, self.results.findings) : td_exit_of_error(error);
 }
 
 const td_command td_replay_cases_command = {

@@ -80,34 +80,23 @@ static void describe(const td_case *c, char stem[LONGEST_STEM]) {
     }
 }
 
-/* The hash keeps apart two commands that write different cases at the same moment. */
-static char *free_path(const char *folder, const char *stem, uint32_t hash, td_error *error) {
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    for (;; hash++) {
-        char *path = NULL;
-        struct stat status;
-        if (asprintf(&path, "%s%s%s-%08" PRIx32 ".json", folder, slash, stem, hash) < 0) {
-            td_fail_system(error, "cannot name a case");
-            return NULL;
-        }
-        if (lstat(path, &status) != 0) {
-            return path;
-        }
-        free(path);
-    }
+bool td_corpus_path(const td_case *c, const char *folder, uint32_t number, char path[PATH_MAX],
+                    td_error *error) {
+    const char *slash = folder[0] && folder[strlen(folder) - 1] == '/' ? "" : "/";
+    char stem[LONGEST_STEM];
+    describe(c, stem);
+    return snprintf(path, PATH_MAX, "%s%s%s-%08" PRIx32 ".json", folder, slash, stem, number) <
+               PATH_MAX ||
+           td_fail(error, "the folder's path is too long");
 }
 
-char *td_corpus_write(const td_case *c, const char *folder, td_error *error) {
-    char stem[LONGEST_STEM];
-    td_fingerprint fingerprint;
-    if (!td_fingerprint_of(c, &fingerprint, error) || !td_folder_make(folder, error)) {
-        return NULL;
+bool td_corpus_write(const td_case *c, const char *folder, uint32_t *number, td_error *error) {
+    char path[PATH_MAX];
+    for (; td_corpus_path(c, folder, *number, path, error); ++*number) {
+        struct stat status;
+        if (lstat(path, &status) != 0) {
+            return td_folder_make(folder, error) && td_case_write(c, path, error);
+        }
     }
-    describe(c, stem);
-    char *path = free_path(folder, stem, (uint32_t)fingerprint.calls, error);
-    if (path && !td_case_write(c, path, error)) {
-        free(path);
-        return NULL;
-    }
-    return path;
+    return false;
 }

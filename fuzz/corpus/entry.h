@@ -2,6 +2,8 @@
 #ifndef TD_FUZZ_CORPUS_ENTRY_H
 #define TD_FUZZ_CORPUS_ENTRY_H
 
+#include <limits.h>
+
 #include "core/case.h"
 
 typedef struct {
@@ -11,8 +13,11 @@ typedef struct {
 
 bool td_fingerprint_of(const td_case *c, td_fingerprint *fingerprint, td_error *error);
 
-/* Writes a case into a folder, which it makes, as OP-KIND-WORDS-HASH.json, or under the next name
- * that is free. Returns the path, which the caller frees. */
-char *td_corpus_write(const td_case *c, const char *folder, td_error *error);
+/* FOLDER/OP-KIND-WORDS-NUMBER.json */
+bool td_corpus_path(const td_case *c, const char *folder, uint32_t number, char path[PATH_MAX],
+                    td_error *error);
+
+/* Writes a case into a folder, which it makes, under the first free number from *number on. */
+bool td_corpus_write(const td_case *c, const char *folder, uint32_t *number, td_error *error);
 
 #endif

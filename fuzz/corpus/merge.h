@@ -5,23 +5,33 @@
 #include "fuzz/corpus/entry.h"
 #include "fuzz/minimise/order.h"
 
+/* What a finding's campaign knew of it, and its file does not say. */
+typedef struct {
+    int64_t index; /* of the case that first showed it; INT64_MAX where that gives no order */
+    bool needs_data, seen_once;
+} td_origin;
+
 typedef struct {
     const char *source;
-    bool resident; /* it lies in the folder already */
-    td_kind kind;
     td_fingerprint fingerprint;
+    int64_t index; /* as in its origin */
     int64_t measures[TD_MEASURES];
-    int kept;   /* its own index, or that of a member that displaced it */
-    char *copy; /* where it was written, if it was */
+    td_kind kind;
+    int kept;        /* its own index, or that of a member that displaced it */
+    uint32_t number; /* in the name of its copy */
+    bool resident;   /* it lies in the folder already */
+    bool copied;
 } td_member;
 
-/* The caller sets the first three fields, and zeros the rest. */
+/* The caller sets the first four fields, and zeros the rest. */
 typedef struct {
     const char *folder;
     td_limits limits;
-    bool by_cause; /* findings with one cause count as duplicates too */
+    /* If it is set, findings with one cause count as duplicates too. */
+    td_origin (*origin_of)(const void *context, const td_case *finding);
+    const void *context;
     int count;
-    td_member *members; /* residents, then findings, then the rest; each group simplest first */
+    td_member *members; /* residents, findings, then the rest; each earliest or simplest first */
 } td_merge;
 
 /* Reads every file, then writes those that are no duplicates. The first `residents` paths are the
@@ -31,6 +41,6 @@ bool td_merge_files(td_merge *merge, char *const *paths, int count, int resident
 void td_merge_free(td_merge *merge);
 
 /* The file in the folder that stands for a member. */
-const char *td_merge_home(const td_merge *merge, int member);
+bool td_merge_home(const td_merge *merge, int member, char path[PATH_MAX], td_error *error);
 
 #endif

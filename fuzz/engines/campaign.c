@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/integer.h"
 #include "fuzz/diagnose/diagnose.h"
 #include "fuzz/minimise/minimise.h"
 
@@ -12,6 +13,30 @@ enum { AUDIT_ONE_IN = 64, STILL_RUN_ONE_IN = 16 };
 
 static const char *const engine_names[] = {"builtin", "libfuzzer", "afl"};
 const td_vocabulary td_engines = {"engine", TD_COUNT(engine_names), engine_names};
+
+static uint64_t hash_words(uint64_t hash, const char *const *words, int count) {
+    for (int i = 0; i < count; i++) {
+        for (const char *letter = words[i]; letter && *letter; letter++) {
+            hash = td_hash(hash, (unsigned char)*letter);
+        }
+        hash = td_hash(hash, 0);
+    }
+    return td_hash(hash, (uint64_t)count);
+}
+
+uint32_t td_campaign_name(const td_campaign_options *options) {
+    const td_runner_options *runner = &options->runner;
+    const char *texts[] = {runner->target.spec, runner->target.python, runner->tolerance_text};
+    const uint64_t numbers[] = {options->engine, options->seed, (uint64_t)options->shards,
+                                options->space.ops, options->space.giants};
+    uint64_t hash = hash_words(0, texts, TD_COUNT(texts));
+    hash = hash_words(hash, runner->assumed, runner->assumed_count);
+    hash = hash_words(hash, options->space.only, options->space.only_count);
+    for (int i = 0; i < TD_COUNT(numbers); i++) {
+        hash = td_hash(hash, numbers[i]);
+    }
+    return (uint32_t)hash;
+}
 
 bool td_campaign_open(td_campaign *campaign, const td_campaign_options *options, td_error *error) {
     memset(campaign, 0, sizeof *campaign);
@@ -108,8 +133,10 @@ static bool file(td_job *job, td_failure *failure, const td_sighting *sighting, 
     }
     pthread_mutex_unlock(&campaign->lock);
     *is_new = added != NULL;
-    return ok && (!added || (diagnose_and_tell(job, added, error) &&
-                             map_errors(job->runner, added, sighting->c, error)));
+    td_error later; /* a finding that could not be saved is still told, and that error stands */
+    bool told = !added || (diagnose_and_tell(job, added, ok ? error : &later) && ok &&
+                           map_errors(job->runner, added, sighting->c, error));
+    return ok && told;
 }
 
 typedef struct {

@@ -51,6 +51,10 @@ struct td_campaign {
     td_error error;
 };
 
+/* A hash of the options that choose and judge the cases. A campaign's shards share it, and so does
+ * a longer run. */
+uint32_t td_campaign_name(const td_campaign_options *options);
+
 /* Loads the target. Close the campaign after a failure too. */
 bool td_campaign_open(td_campaign *campaign, const td_campaign_options *options, td_error *error);
 void td_campaign_close(td_campaign *campaign);

@@ -6,7 +6,6 @@
 
 #include "core/case_file.h"
 #include "core/file.h"
-#include "fuzz/findings/cause.h"
 #include "fuzz/generate/slots.h"
 
 void td_ledger_init(td_ledger *ledger, const char *folder) {
@@ -90,8 +89,9 @@ void td_ledger_note_repeat(td_ledger *ledger, const td_sighting *sighting) {
 }
 
 static td_finding *with_cause_of(const td_ledger *ledger, const td_failure *failure) {
+    td_cause cause = td_cause_of(failure);
     for (int i = 0; i < ledger->count; i++) {
-        if (td_same_cause(&ledger->at[i]->failure, failure)) {
+        if (td_same_cause(&ledger->at[i]->cause, &cause)) {
             return ledger->at[i];
         }
     }
@@ -181,16 +181,16 @@ static td_finding *add(td_ledger *ledger, td_failure *failure, const td_sighting
         return NULL;
     }
     finding->failure = *failure;
+    finding->cause = td_cause_of(failure);
     td_traits_of(&failure->c, &finding->region.hallmark.candidates);
     finding->index = sighting->index;
     finding->seconds = sighting->seconds;
-    if (!save(ledger, finding, error)) {
+    finding->saved = save(ledger, finding, error);
+    if (!finding->saved) {
         char words[512];
         td_case_words(&failure->c, words, sizeof words);
         td_fail_within(error, "cannot save a %s finding (%s)", td_kinds.names[failure->kind],
                        words);
-        free(finding);
-        return NULL;
     }
     td_case_copy_bare(&failure->c, &finding->failure.c);
     ledger->at[ledger->count++] = finding;
@@ -205,7 +205,7 @@ bool td_ledger_file(td_ledger *ledger, td_failure *failure, const td_sighting *s
     *added = NULL;
     if (!finding && ledger->count < TD_MAX_FINDINGS) {
         *added = finding = add(ledger, failure, sighting, error);
-        ok = finding != NULL;
+        ok = finding && finding->saved;
     }
     if (finding) {
         td_traits traits;

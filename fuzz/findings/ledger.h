@@ -5,15 +5,17 @@
 #include <limits.h>
 #include <pthread.h>
 
+#include "fuzz/findings/cause.h"
 #include "fuzz/findings/heat.h"
 #include "fuzz/findings/region.h"
-#include "fuzz/trial/failure.h"
 
 enum { TD_MAX_FINDINGS = 256 };
 
 typedef struct {
     td_failure failure;
+    td_cause cause;
     char path[PATH_MAX];
+    bool saved;     /* false if that file could not be written */
     int64_t index;  /* of the case that first showed it */
     double seconds; /* into the campaign, when that case failed */
     td_heat heat,
@@ -62,7 +64,7 @@ bool td_ledger_would_slide(td_ledger *ledger, const td_failure *slid, const td_c
                            const td_case *c);
 
 /* Files a minimised, recorded failure under its cause. If that is new, takes the failure's case,
- * writes it out and sets *added. */
+ * writes it out and sets *added, which it also does when it fails to write it. */
 bool td_ledger_file(td_ledger *ledger, td_failure *failure, const td_sighting *sighting,
                     td_finding **added, td_error *error);
 

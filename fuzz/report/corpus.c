@@ -3,39 +3,55 @@
 #include "core/case_file.h"
 #include "core/json.h"
 #include "fuzz/report/json.h"
+#include "fuzz/report/list.h"
 #include "fuzz/report/text.h"
 
-enum { WIDTH = 100, INDENT = 12 };
-
-static int count_in(const cJSON *object, const char *key) {
-    const cJSON *item = td_json_member(object, key);
-    return item ? item->valueint : 0;
-}
-
 static void print_member(FILE *to, const char *before, const cJSON *object, const char *key) {
-    const char *text = cJSON_GetStringValue(td_json_member(object, key));
-    if (text && text[0]) {
+    if (td_json_text(object, key)[0]) {
         fputs(before, to);
-        td_print_plain(to, text, "  ");
+        td_print_plain(to, td_json_text(object, key), "  ");
     }
 }
 
-void td_json_add_filed(cJSON *report, const td_merge *merge) {
-    cJSON *results = cJSON_AddArrayToObject(report, "results");
-    for (int i = 0; i < merge->count; i++) {
-        const td_member *member = &merge->members[i];
-        if (!member->resident) {
-            cJSON *result = td_json_append(results);
-            td_json_add_text(result, "source", member->source);
-            td_json_add_text(result, "result", member->copy ? "added" : "present");
-            td_json_add_text(result, "case", td_merge_home(merge, i));
+/* An object of counts, or an array of names. */
+static void print_list(FILE *to, const cJSON *items) {
+    td_list list = {to, items->string, 0};
+    for (const cJSON *item = items->child; item; item = item->next) {
+        if (item->string) {
+            td_list_add(&list, "%s %.0f", item->string, item->valuedouble);
+        } else {
+            td_list_add(&list, "%s", item->valuestring);
         }
     }
+    td_list_end(&list);
 }
 
-void td_print_filed(FILE *to, const cJSON *report) {
-    const cJSON *result = NULL;
-    cJSON_ArrayForEach(result, td_json_member(report, "results")) {
+bool td_report_filed(td_corpus_report *report, const td_merge *merge, td_error *error) {
+    report->list.key = "results";
+    td_json_add_text(report->members, "corpus", merge->folder);
+    for (int i = 0; i < merge->count; i++) {
+        const td_member *member = &merge->members[i];
+        char home[PATH_MAX];
+        if (member->resident) {
+            continue;
+        }
+        if (!td_merge_home(merge, i, home, error)) {
+            return false;
+        }
+        cJSON *result = cJSON_CreateObject();
+        td_json_add_text(result, "source", member->source);
+        td_json_add_text(result, "result", member->copied ? "added" : "present");
+        td_json_add_text(result, "case", home);
+        if (!td_spool_add(&report->list, result, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void td_print_filed(FILE *to, td_corpus_report *report) {
+    td_spool_rewind(&report->list);
+    for (const cJSON *result; (result = td_spool_next(&report->list));) {
         print_member(to, "", result, "source");
         print_member(to, ": ", result, "result");
         print_member(to, " as ", result, "case");
@@ -43,59 +59,69 @@ void td_print_filed(FILE *to, const cJSON *report) {
     }
 }
 
-static bool add_finding(cJSON *findings, const char *path, td_limits limits, td_error *error) {
+static bool add_finding(td_spool *findings, const td_merge *merge, int member,
+                        const td_summaries *summaries, td_error *error) {
+    static const char *const from_summary[] = {"pattern",    "seen_on", "matters",
+                                               "unaffected", "printed", "reproduce"};
+    char path[PATH_MAX];
     td_case c;
-    char words[1024];
-    if (!td_case_read(&c, path, limits, error)) {
+    if (!td_merge_home(merge, member, path, error) ||
+        !td_case_read(&c, path, merge->limits, error)) {
         return false;
     }
-    td_case_words(&c, words, sizeof words);
-    cJSON *finding = td_json_append(findings);
-    td_json_add_text(finding, "kind", td_kinds.names[c.found.kind]);
-    td_json_add_text(finding, "op", c.shape.op->name);
-    td_json_add_text(finding, "case", path);
-    td_json_add_text(finding, "message", c.found.message ? c.found.message : "");
-    td_json_add_text(finding, "words", words);
-    td_json_add_text(finding, "target", c.found.target ? c.found.target : "");
+    cJSON *finding = td_json_of_saved(&c, path);
+    const cJSON *entry = td_summaries_find(summaries, &c);
+    for (int i = 0; entry && i < TD_COUNT(from_summary); i++) {
+        td_json_add_text(finding, from_summary[i], td_json_text(entry, from_summary[i]));
+    }
     td_case_free(&c);
-    return true;
+    return td_spool_add(findings, finding, error);
 }
 
-bool td_json_add_merge(cJSON *report, const td_merge *merge, td_error *error) {
-    cJSON *findings = cJSON_AddArrayToObject(report, "findings");
+bool td_report_merge(td_corpus_report *report, const td_merge *merge, const td_summaries *summaries,
+                     td_error *error) {
     int read = 0, added = 0, distinct = 0;
+    report->list.key = "findings";
     for (int i = 0; i < merge->count; i++) {
         const td_member *member = &merge->members[i];
         read += !member->resident;
-        added += member->copy != NULL;
+        added += member->copied;
         distinct += member->kept == i;
         if (member->kept == i && member->kind != TD_KIND_NONE &&
-            !add_finding(findings, td_merge_home(merge, i), merge->limits, error)) {
+            !add_finding(&report->list, merge, i, summaries, error)) {
             return false;
         }
     }
-    td_json_add_text(report, "out", merge->folder);
-    cJSON_AddNumberToObject(report, "read", read);
-    cJSON_AddNumberToObject(report, "added", added);
-    cJSON_AddNumberToObject(report, "cases", distinct);
+    td_json_add_text(report->members, "out", merge->folder);
+    cJSON_AddNumberToObject(report->members, "read", read);
+    cJSON_AddNumberToObject(report->members, "added", added);
+    cJSON_AddNumberToObject(report->members, "cases", distinct);
+    cJSON_AddItemToObject(report->members, "campaigns", cJSON_Duplicate(summaries->totals, true));
     return true;
 }
 
-void td_print_merge(FILE *to, const cJSON *report) {
-    const cJSON *findings = td_json_member(report, "findings");
-    const cJSON *finding = NULL;
-    cJSON_ArrayForEach(finding, findings) {
+void td_print_merge(FILE *to, td_corpus_report *report) {
+    const cJSON *members = report->members;
+    const cJSON *campaigns = td_json_member(members, "campaigns");
+    td_spool_rewind(&report->list);
+    for (const cJSON *finding; (finding = td_spool_next(&report->list));) {
         print_member(to, "", finding, "kind");
         print_member(to, ": ", finding, "words");
         print_member(to, "\n  ", finding, "message");
         print_member(to, "\n  ", finding, "case");
         fputs("\n\n", to);
     }
-    td_print_page_path(to, report);
-    print_member(to, "", report, "out");
-    fprintf(to, ": files read %d, added %d; distinct cases %d, findings %d\n",
-            count_in(report, "read"), count_in(report, "added"), count_in(report, "cases"),
-            cJSON_GetArraySize(findings));
+    if (campaigns) {
+        fprintf(to, "campaigns: runs %.0f; cases %.0f, declined %.0f, failed %.0f\n",
+                td_json_number(campaigns, "runs"), td_json_number(campaigns, "cases"),
+                td_json_number(campaigns, "declined"), td_json_number(campaigns, "failed"));
+        print_list(to, td_json_member(campaigns, "missing"));
+    }
+    td_print_page_path(to, members);
+    print_member(to, "", members, "out");
+    fprintf(to, ": files read %.0f, added %.0f; distinct cases %.0f, findings %d\n",
+            td_json_number(members, "read"), td_json_number(members, "added"),
+            td_json_number(members, "cases"), report->list.count);
 }
 
 static void add_facet(cJSON *of_op, cJSON *missing, const td_facet *facet) {
@@ -109,8 +135,8 @@ static void add_facet(cJSON *of_op, cJSON *missing, const td_facet *facet) {
     }
 }
 
-void td_json_add_census(cJSON *report, const td_census *census) {
-    cJSON *coverage = cJSON_AddObjectToObject(report, "coverage");
+void td_report_census(td_corpus_report *report, const td_census *census) {
+    cJSON *coverage = cJSON_AddObjectToObject(report->members, "coverage");
     int64_t cases = 0;
     for (int op = 0; op < TD_OPS; op++) {
         cJSON *of_op = cJSON_AddObjectToObject(coverage, td_op_at(op)->name);
@@ -122,32 +148,13 @@ void td_json_add_census(cJSON *report, const td_census *census) {
         cJSON_AddItemToObject(of_op, "missing", missing);
         cases += census->cases[op];
     }
-    cJSON_AddNumberToObject(report, "cases", (double)cases);
+    cJSON_AddNumberToObject(report->members, "cases", (double)cases);
 }
 
-/* An object of counts, or an array of names. */
-static void print_list(FILE *to, const cJSON *list) {
-    int column = 0;
-    for (const cJSON *item = list->child; item; item = item->next) {
-        char text[WIDTH];
-        int length = item->string
-                         ? snprintf(text, sizeof text, "%s %d", item->string, item->valueint)
-                         : snprintf(text, sizeof text, "%s", item->valuestring);
-        if (column == 0) {
-            column = fprintf(to, "  %-*s", INDENT - 2, list->string);
-        } else if (column + length + 3 > WIDTH) {
-            column = fprintf(to, ",\n%*s", INDENT, "") - 2;
-        } else {
-            column += fprintf(to, ", ");
-        }
-        column += fprintf(to, "%s%s", text, item->next ? "" : "\n");
-    }
-}
-
-void td_print_census(FILE *to, const cJSON *report) {
+void td_print_census(FILE *to, td_corpus_report *report) {
     const cJSON *of_op = NULL;
-    cJSON_ArrayForEach(of_op, td_json_member(report, "coverage")) {
-        int cases = count_in(of_op, "cases");
+    cJSON_ArrayForEach(of_op, td_json_member(report->members, "coverage")) {
+        int cases = (int)td_json_number(of_op, "cases");
         fprintf(to, "%s: %d case%s\n", of_op->string, cases, cases == 1 ? "" : "s");
         for (const cJSON *list = of_op->child; cases > 0 && list; list = list->next) {
             print_list(to, list);

@@ -2,19 +2,25 @@
 #ifndef TD_FUZZ_REPORT_CORPUS_H
 #define TD_FUZZ_REPORT_CORPUS_H
 
-#include <cjson/cJSON.h>
-#include <stdio.h>
-
 #include "fuzz/corpus/census.h"
 #include "fuzz/corpus/merge.h"
+#include "fuzz/report/spool.h"
+#include "fuzz/report/summary.h"
 
-void td_json_add_filed(cJSON *report, const td_merge *merge);
-void td_print_filed(FILE *to, const cJSON *report);
+/* Zero-initialise, then make `members` an object. */
+typedef struct {
+    td_spool list; /* the one member that grows with the files; absent if it has no key */
+    cJSON *members;
+} td_corpus_report;
 
-bool td_json_add_merge(cJSON *report, const td_merge *merge, td_error *error);
-void td_print_merge(FILE *to, const cJSON *report);
+bool td_report_filed(td_corpus_report *report, const td_merge *merge, td_error *error);
+void td_print_filed(FILE *to, td_corpus_report *report);
 
-void td_json_add_census(cJSON *report, const td_census *census);
-void td_print_census(FILE *to, const cJSON *report);
+bool td_report_merge(td_corpus_report *report, const td_merge *merge, const td_summaries *summaries,
+                     td_error *error);
+void td_print_merge(FILE *to, td_corpus_report *report);
+
+void td_report_census(td_corpus_report *report, const td_census *census);
+void td_print_census(FILE *to, td_corpus_report *report);
 
 #endif

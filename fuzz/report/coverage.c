@@ -1,69 +1,35 @@
 /* What a campaign did and did not exercise, as wrapped lists. */
 #include <inttypes.h>
-#include <string.h>
 
+#include "fuzz/report/list.h"
 #include "fuzz/report/text.h"
-
-enum { WIDTH = 100, INDENT = 12 };
-
-typedef struct {
-    FILE *to;
-    const char *label;
-    int column; /* 0 before the first item */
-} list;
-
-static void add(list *items, const char *item) {
-    int length = (int)strlen(item) + 2;
-    if (items->column == 0) {
-        fprintf(items->to, "  %-*s", INDENT - 2, items->label);
-        items->column = INDENT;
-    } else if (items->column + length > WIDTH) {
-        fprintf(items->to, ",\n%*s", INDENT, "");
-        items->column = INDENT;
-    } else {
-        fputs(", ", items->to);
-    }
-    td_print_plain(items->to, item, "");
-    items->column += length;
-}
-
-static void end(const list *items) {
-    fputs(items->column > 0 ? "\n" : "", items->to);
-}
 
 static void print_counts(FILE *to, const char *label, const char *const *names,
                          const int64_t *counts, int count) {
-    list items = {to, label, 0};
+    td_list items = {to, label, 0};
     for (int i = 0; i < count; i++) {
-        char item[160];
-        snprintf(item, sizeof item, "%s %" PRId64, names[i], counts[i]);
         if (counts[i] > 0) {
-            add(&items, item);
+            td_list_add(&items, "%s %" PRId64, names[i], counts[i]);
         }
     }
-    end(&items);
-}
-
-static void add_unmet(list *items, const char *name, const char *reason) {
-    char item[160];
-    snprintf(item, sizeof item, "%s%s", name, reason);
-    add(items, item);
+    td_list_end(&items);
 }
 
 static void print_unmet(FILE *to, const td_op *op, const td_op_tally *tally,
                         unsigned within_reach) {
-    list items = {to, "never", 0};
+    td_list items = {to, "never", 0};
     for (int i = 0; i < TD_CLASSES; i++) {
         if (tally->classes[i] == 0 && (td_classes_for(op) >> i & 1)) {
-            add_unmet(&items, td_class_name(i), within_reach >> i & 1 ? " (time)" : " (profile)");
+            td_list_add(&items, "%s (%s)", td_class_name(i),
+                        within_reach >> i & 1 ? "time" : "profile");
         }
     }
     for (int i = 0; i < tally->path_names.count; i++) {
         if (tally->paths[i] == 0) {
-            add_unmet(&items, tally->path_names.words[i], "");
+            td_list_add(&items, "%s", tally->path_names.words[i]);
         }
     }
-    end(&items);
+    td_list_end(&items);
 }
 
 bool td_print_coverage(FILE *to, const td_campaign *campaign, td_error *error) {

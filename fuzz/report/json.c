@@ -1,11 +1,16 @@
 #include "fuzz/report/json.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/case_file.h"
+#include "core/json.h"
 #include "core/text.h"
 #include "fuzz/report/known.h"
 #include "fuzz/report/text.h"
+
+enum { TEXT_SIZE = PATH_MAX + 2 * TD_MESSAGE_SIZE };
 
 void td_json_add_text(cJSON *object, const char *key, const char *text) {
     cJSON *item = cJSON_AddStringToObject(object, key, text);
@@ -22,18 +27,28 @@ static void add_count(cJSON *object, const char *key, int64_t count) {
     }
 }
 
+const char *td_json_text(const cJSON *object, const char *key) {
+    const char *text = cJSON_GetStringValue(td_json_member(object, key));
+    return text ? text : "";
+}
+
+double td_json_number(const cJSON *object, const char *key) {
+    const cJSON *item = td_json_member(object, key);
+    return cJSON_IsNumber(item) ? item->valuedouble : 0;
+}
+
 cJSON *td_json_append(cJSON *array) {
     cJSON *object = cJSON_CreateObject();
     cJSON_AddItemToArray(array, object);
     return object;
 }
 
-cJSON *td_json_add_failure(cJSON *findings, const td_failure *failure, const char *path,
-                           const td_runner_options *options) {
-    char text[PATH_MAX + 2 * TD_MESSAGE_SIZE];
+cJSON *td_json_of_failure(const td_failure *failure, const char *path,
+                          const td_runner_options *options) {
+    char text[TEXT_SIZE];
     td_operands operands;
     td_shape_operands(&failure->c.shape, failure->c.dtype, &operands);
-    cJSON *finding = td_json_append(findings);
+    cJSON *finding = cJSON_CreateObject();
     td_json_add_text(finding, "kind", td_kinds.names[failure->kind]);
     td_json_add_text(finding, "op", failure->c.shape.op->name);
     td_json_add_text(finding, "case", path);
@@ -52,6 +67,19 @@ cJSON *td_json_add_failure(cJSON *findings, const td_failure *failure, const cha
     return finding;
 }
 
+cJSON *td_json_of_saved(const td_case *c, const char *path) {
+    char words[TEXT_SIZE];
+    td_case_words(c, words, sizeof words);
+    cJSON *finding = cJSON_CreateObject();
+    td_json_add_text(finding, "kind", td_kinds.names[c->found.kind]);
+    td_json_add_text(finding, "op", c->shape.op->name);
+    td_json_add_text(finding, "case", path);
+    td_json_add_text(finding, "message", c->found.message ? c->found.message : "");
+    td_json_add_text(finding, "words", words);
+    td_json_add_text(finding, "target", c->found.target ? c->found.target : "");
+    return finding;
+}
+
 cJSON *td_json_of_one_case(const td_failure *failure, const td_verdict *verdict, const char *path,
                            const td_runner_options *options, double seconds) {
     cJSON *report = cJSON_CreateObject();
@@ -60,7 +88,7 @@ cJSON *td_json_of_one_case(const td_failure *failure, const td_verdict *verdict,
     cJSON_AddNumberToObject(report, "seconds", seconds);
     cJSON *findings = cJSON_AddArrayToObject(report, "findings");
     if (failure->kind != TD_KIND_NONE) {
-        td_json_add_failure(findings, failure, path, options);
+        cJSON_AddItemToArray(findings, td_json_of_failure(failure, path, options));
     }
     return report;
 }
@@ -118,20 +146,36 @@ void td_json_add_tally(cJSON *report, const td_tally *tally, double seconds) {
     }
 }
 
+static cJSON *json_of_finding(const td_finding *found, const td_runner_options *options) {
+    cJSON *finding = td_json_of_failure(&found->failure, found->path, options);
+    add_count(finding, "hits", found->region.failures);
+    add_count(finding, "index", found->index);
+    cJSON_AddNumberToObject(finding, "seconds", found->seconds);
+    cJSON_AddBoolToObject(finding, "needs_data", found->cause.needs_data);
+    cJSON_AddBoolToObject(finding, "seen_once", found->cause.seen_once);
+    td_error ignored;
+    char *unsaved = found->saved ? NULL : td_case_print(&found->failure.c, &ignored);
+    if (unsaved) {
+        td_json_add_text(finding, "unsaved", unsaved);
+    }
+    free(unsaved);
+    return finding;
+}
+
 cJSON *td_json_of_campaign(const td_campaign *campaign) {
     const td_campaign_options *options = &campaign->options;
+    char name[16];
+    snprintf(name, sizeof name, "%08" PRIx32, td_campaign_name(options));
     cJSON *report = cJSON_CreateObject();
     td_json_add_text(report, "target", options->runner.target.spec);
+    td_json_add_text(report, "campaign", name);
     add_count(report, "seed", (int64_t)options->seed);
+    add_count(report, "shard", options->shard);
+    add_count(report, "shards", options->shards);
     cJSON_AddBoolToObject(report, "interrupted", *options->interrupted != 0);
     cJSON *findings = cJSON_AddArrayToObject(report, "findings");
     for (int i = 0; i < campaign->ledger.count; i++) {
-        const td_finding *found = campaign->ledger.at[i];
-        cJSON *finding =
-            td_json_add_failure(findings, &found->failure, found->path, &options->runner);
-        add_count(finding, "hits", found->region.failures);
-        add_count(finding, "index", found->index);
-        cJSON_AddNumberToObject(finding, "seconds", found->seconds);
+        cJSON_AddItemToArray(findings, json_of_finding(campaign->ledger.at[i], &options->runner));
     }
     td_json_add_tally(report, &campaign->tally, campaign->seconds);
     td_json_add_known(report, options->runner.known);

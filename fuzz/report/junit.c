@@ -1,19 +1,9 @@
 #include "fuzz/report/junit.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/file.h"
-
-static const char *text_of(const cJSON *object, const char *key) {
-    const char *text = cJSON_GetStringValue(cJSON_GetObjectItem(object, key));
-    return text ? text : "";
-}
-
-static double seconds_of(const cJSON *object) {
-    return cJSON_GetNumberValue(cJSON_GetObjectItem(object, "seconds"));
-}
+#include "fuzz/report/json.h"
 
 /* The report's text is valid UTF-8. XML has no way to hold most controls, U+FFFE or U+FFFF, and
  * turns a literal line break in an attribute into a space. */
@@ -49,82 +39,70 @@ static void print_line(FILE *to, const char *label, const char *text) {
 static void print_finding(FILE *to, const cJSON *finding) {
     static const char *const keys[] = {"pattern",    "seen_on", "matters",
                                        "unaffected", "printed", "reproduce"};
-    print_line(to, text_of(finding, "kind"), text_of(finding, "message"));
-    print_line(to, "case", text_of(finding, "words"));
+    print_line(to, td_json_text(finding, "kind"), td_json_text(finding, "message"));
+    print_line(to, "case", td_json_text(finding, "words"));
     for (int i = 0; i < TD_COUNT(keys); i++) {
-        print_line(to, keys[i], text_of(finding, keys[i]));
+        print_line(to, keys[i], td_json_text(finding, keys[i]));
     }
 }
 
-/* Findings come in the order of the results. Returns the first that belongs to a later case. */
-static const cJSON *print_failure(FILE *to, const cJSON *result, const cJSON *finding) {
+/* Findings come in the order of the results. */
+static void print_failure(FILE *to, const cJSON *result, td_spool *findings) {
+    const cJSON *finding = td_spool_next(findings);
     fputs("      <failure", to);
-    print_attribute(to, "type", text_of(finding, "kind"));
-    print_attribute(to, "message", text_of(finding, "message"));
+    print_attribute(to, "type", td_json_text(finding, "kind"));
+    print_attribute(to, "message", td_json_text(finding, "message"));
     fputc('>', to);
-    int count = (int)cJSON_GetNumberValue(cJSON_GetObjectItem(result, "findings"));
-    for (; finding && count > 0; count--, finding = finding->next) {
-        print_finding(to, finding);
+    print_finding(to, finding);
+    for (int i = 1; i < (int)td_json_number(result, "findings"); i++) {
+        print_finding(to, td_spool_next(findings));
     }
     fputs("</failure>\n", to);
-    return finding;
 }
 
 static bool is(const cJSON *result, const char *name) {
-    return strcmp(text_of(result, "result"), name) == 0;
+    return strcmp(td_json_text(result, "result"), name) == 0;
 }
 
-static void print_cases(FILE *to, const cJSON *report) {
-    const cJSON *finding = cJSON_GetArrayItem(cJSON_GetObjectItem(report, "findings"), 0);
-    const cJSON *result;
-    cJSON_ArrayForEach(result, cJSON_GetObjectItem(report, "results")) {
-        fprintf(to, "    <testcase classname=\"tilediff.%s\"", text_of(result, "op"));
-        print_attribute(to, "name", text_of(result, "case"));
-        fprintf(to, " time=\"%.6f\">\n", seconds_of(result));
+static void print_cases(FILE *to, td_junit *report) {
+    td_spool_rewind(report->findings);
+    td_spool_rewind(report->results);
+    for (const cJSON *result; (result = td_spool_next(report->results));) {
+        fprintf(to, "    <testcase classname=\"tilediff.%s\"", td_json_text(result, "op"));
+        print_attribute(to, "name", td_json_text(result, "case"));
+        fprintf(to, " time=\"%.6f\">\n", td_json_number(result, "seconds"));
         if (is(result, "failed")) {
-            finding = print_failure(to, result, finding);
+            print_failure(to, result, report->findings);
         } else if (!is(result, "passed")) {
-            fprintf(to, "      <skipped message=\"%s: ", text_of(result, "result"));
-            print_escaped(to, text_of(result, is(result, "known") ? "known" : "message"));
+            fprintf(to, "      <skipped message=\"%s: ", td_json_text(result, "result"));
+            print_escaped(to, td_json_text(result, is(result, "known") ? "known" : "message"));
             fputs("\"/>\n", to);
-        } else if (*text_of(result, "known") || *text_of(result, "message")) {
+        } else if (*td_json_text(result, "known") || *td_json_text(result, "message")) {
             fputs("      <system-out>", to);
-            print_line(to, "passes, though known to fail", text_of(result, "known"));
-            print_line(to, "warning", text_of(result, "message"));
+            print_line(to, "passes, though known to fail", td_json_text(result, "known"));
+            print_line(to, "warning", td_json_text(result, "message"));
             fputs("</system-out>\n", to);
         }
         fputs("    </testcase>\n", to);
     }
 }
 
-static void print_suite(FILE *to, const cJSON *report) {
-    int tests = 0, failed = 0, passed = 0;
-    const cJSON *result;
-    cJSON_ArrayForEach(result, cJSON_GetObjectItem(report, "results")) {
-        tests++;
-        failed += is(result, "failed");
-        passed += is(result, "passed");
-    }
+static bool print_suite(FILE *to, void *context) {
+    td_junit *report = context;
+    int tests = report->results->count;
     char counts[128];
     snprintf(counts, sizeof counts,
              " tests=\"%d\" failures=\"%d\" errors=\"0\" skipped=\"%d\" time=\"%.3f\"", tests,
-             failed, tests - failed - passed, seconds_of(report));
+             report->failed, tests - report->failed - report->passed,
+             td_json_number(report->totals, "seconds"));
     fprintf(to, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites%s>\n  <testsuite", counts);
-    print_attribute(to, "name", text_of(report, "target"));
+    print_attribute(to, "name", td_json_text(report->totals, "target"));
     fprintf(to, "%s>\n", counts);
     print_cases(to, report);
     fputs("  </testsuite>\n</testsuites>\n", to);
+    return report->results->read == tests && report->findings->read == report->findings->count;
 }
 
-bool td_junit_write(const cJSON *report, const char *path, td_error *error) {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *to = open_memstream(&text, &length);
-    if (to) {
-        print_suite(to, report);
-    }
-    bool ok = to && fclose(to) == 0 ? td_file_write(path, text, length, error)
-                                    : td_fail_system(error, "cannot hold the report");
-    free(text);
-    return ok || td_fail_within(error, "--junit");
+bool td_junit_write(td_junit *report, const char *path, td_error *error) {
+    return td_file_print(path, print_suite, report, error) || td_fail_within(error, "--junit");
 }

@@ -2,11 +2,15 @@
 #ifndef TD_FUZZ_REPORT_JUNIT_H
 #define TD_FUZZ_REPORT_JUNIT_H
 
-#include <cjson/cJSON.h>
+#include "fuzz/report/spool.h"
 
-#include "core/error.h"
+/* The parts of the replay's JSON report, so that the two cannot disagree. */
+typedef struct {
+    const cJSON *totals;
+    td_spool *findings, *results;
+    int passed, failed;
+} td_junit;
 
-/* `report` is the replay's JSON report, so that the two cannot disagree. */
-bool td_junit_write(const cJSON *report, const char *path, td_error *error);
+bool td_junit_write(td_junit *report, const char *path, td_error *error);
 
 #endif

@@ -7,7 +7,7 @@ import pytest
 
 def contents(folder):
     return {path.name: path.read_text() for path in folder.iterdir()
-            if path.name != "report.html"}
+            if path.suffix == ".json"}
 
 
 @pytest.fixture

@@ -1,16 +1,23 @@
 #include "fuzz/engines/guided/board.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* On a full disk, a page without room behind it would raise SIGBUS. */
+static bool reserve(int file) {
+    errno = posix_fallocate(file, 0, sizeof(td_board));
+    return errno == 0;
+}
+
 td_board *td_board_open(const char *path, td_error *error) {
     int file = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)
                     : memfd_create("tilediff-board", MFD_CLOEXEC);
     void *board = MAP_FAILED;
-    if (file >= 0 && ftruncate(file, sizeof(td_board)) == 0) {
+    if (file >= 0 && (lseek(file, 0, SEEK_END) > 0 || reserve(file))) {
         board = mmap(NULL, sizeof(td_board), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     }
     if (board == MAP_FAILED) {

@@ -132,7 +132,8 @@ static int stop_signal(const td_child *child) {
     return child->files->engine == TD_ENGINE_AFL ? SIGTERM : SIGKILL;
 }
 
-/* Between fork and exec. A process group of its own keeps Ctrl-C from the engine. */
+/* Between fork and exec. A process group of its own keeps Ctrl-C from the engine. It holds the
+ * lifeline, so that the folder outlasts it. */
 static void become_engine(const td_child *child, pid_t parent, const char *log, char **argv,
                           char **variables) {
     int input = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -140,7 +141,7 @@ static void become_engine(const td_child *child, pid_t parent, const char *log, 
     if (setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, stop_signal(child)) == 0 &&
         getppid() == parent && setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0 &&
         dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        dup2(output, STDERR_FILENO) >= 0) {
+        dup2(output, STDERR_FILENO) >= 0 && fcntl(child->scratch->lifeline, F_SETFD, 0) == 0) {
         execve(argv[0], argv, variables);
     }
     _exit(EXIT_FAILURE);

@@ -1,10 +1,17 @@
 #include "fuzz/engines/guided/scratch.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/file.h"
@@ -12,11 +19,44 @@
 
 enum { OPEN_FOLDERS = 16 };
 
+/* A process group of its own keeps the campaign's signals from it. False leaves errno. */
+static bool start_janitor(td_scratch *scratch) {
+    char *argv[] = {"sh", "-c", "read -r line; exec rm -rf -- \"$0\"", scratch->root, NULL};
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        return false;
+    }
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    int failed =
+        posix_spawn(&scratch->janitor, "/bin/sh", &actions, &attributes, argv, (char *[]){NULL});
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    close(ends[0]);
+    scratch->lifeline = ends[1];
+    if (failed) {
+        close(ends[1]);
+        scratch->janitor = 0;
+    }
+    errno = failed;
+    return !failed;
+}
+
+/* The janitor starts before the folder exists, so the name cannot come from mkdtemp. */
 bool td_scratch_make(td_scratch *scratch, td_error *error) {
-    const char *base = getenv("TMPDIR");
-    base = base && base[0] == '/' ? base : "/tmp";
-    snprintf(scratch->root, sizeof scratch->root, "%s/tilediff-XXXXXX", base);
-    if (!mkdtemp(scratch->root)) {
+    const char *base = td_temporary_folder();
+    uint64_t name = 0;
+    errno = ENAMETOOLONG;
+    if (getrandom(&name, sizeof name, 0) != sizeof name ||
+        snprintf(scratch->root, sizeof scratch->root, "%s/tilediff-%016" PRIx64, base, name) >=
+            (int)sizeof scratch->root ||
+        !start_janitor(scratch) || mkdir(scratch->root, 0700) != 0) {
         scratch->root[0] = '\0';
         return td_fail_system(error, "cannot make a folder in %s", base);
     }
@@ -38,6 +78,11 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 void td_scratch_remove(const td_scratch *scratch) {
     if (scratch->root[0]) {
         nftw(scratch->root, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    }
+    if (scratch->janitor > 0) {
+        kill(scratch->janitor, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(scratch->janitor, NULL, 0));
+        close(scratch->lifeline);
     }
 }
 

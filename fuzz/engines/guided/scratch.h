@@ -3,13 +3,17 @@
 #define TD_FUZZ_ENGINES_GUIDED_SCRATCH_H
 
 #include <limits.h>
+#include <sys/types.h>
 
 #include "fuzz/engines/guided/form.h"
 
 typedef struct {
     char root[PATH_MAX / 2];
+    pid_t janitor; /* removes the folder if tilediff is killed */
+    int lifeline;  /* it waits until no process holds this */
 } td_scratch;
 
+/* Zero-initialise the scratch, and remove it after a failure too. */
 bool td_scratch_make(td_scratch *scratch, td_error *error);
 void td_scratch_remove(const td_scratch *scratch);
 

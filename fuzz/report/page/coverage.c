@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "fuzz/engines/tally.h"
+#include "fuzz/report/json.h"
 #include "fuzz/report/page/parts.h"
 
 typedef struct {
@@ -19,7 +20,7 @@ static histogram over_all_operators(const cJSON *coverage, const char *dtype) {
             sum.tallest = fmax(sum.tallest, sum.counts[bin]);
         }
         sum.largest_share = fmax(
-            sum.largest_share, td_page_number(cJSON_GetObjectItem(op, "error_over_bound"), dtype));
+            sum.largest_share, td_json_number(cJSON_GetObjectItem(op, "error_over_bound"), dtype));
     }
     return sum;
 }
@@ -48,7 +49,7 @@ void td_page_errors(FILE *to, const cJSON *coverage) {
 
 /* `meaningful` has a bit for each of the first members, and the rest all count. */
 static void write_counts(FILE *to, const char *label, const cJSON *counts, unsigned meaningful) {
-    if (!counts || !counts->child) {
+    if (!counts || !cJSON_IsObject(counts) || !counts->child) {
         return;
     }
     fprintf(to, "<dt>%s<dd class=counts>", label);
@@ -76,7 +77,7 @@ void td_page_coverage(FILE *to, const cJSON *coverage) {
             continue;
         }
         fprintf(to, "<section class=card><h3>%s: %.0f cases</h3><dl>\n", op->name,
-                td_page_number(tally, "cases"));
+                td_json_number(tally, "cases"));
         write_counts(to, "types", cJSON_GetObjectItem(tally, "dtypes"), op->dtypes);
         write_counts(to, "layouts", cJSON_GetObjectItem(tally, "layouts"), op->layouts);
         write_counts(to, "fills", cJSON_GetObjectItem(tally, "fills"), ~0U);

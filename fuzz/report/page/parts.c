@@ -18,13 +18,3 @@ void td_html_text(FILE *to, const char *text) {
         }
     }
 }
-
-const char *td_page_string(const cJSON *object, const char *key) {
-    const char *text = cJSON_GetStringValue(cJSON_GetObjectItem(object, key));
-    return text ? text : "";
-}
-
-double td_page_number(const cJSON *object, const char *key) {
-    const cJSON *item = cJSON_GetObjectItem(object, key);
-    return cJSON_IsNumber(item) ? item->valuedouble : 0;
-}

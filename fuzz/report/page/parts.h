@@ -13,10 +13,6 @@ extern const unsigned char td_page_style[];
 /* Writes any bytes as text. */
 void td_html_text(FILE *to, const char *text);
 
-/* A member of an object: "" or 0 if there is none. */
-const char *td_page_string(const cJSON *object, const char *key);
-double td_page_number(const cJSON *object, const char *key);
-
 void td_page_heat(FILE *to, const char *title, const td_heat *heat);
 void td_page_heat_legend(FILE *to);
 

@@ -1,0 +1,40 @@
+/* A campaign's JSON report, left beside its findings so that `corpus merge` can join its shards. */
+#ifndef TD_FUZZ_REPORT_SUMMARY_H
+#define TD_FUZZ_REPORT_SUMMARY_H
+
+#include <cjson/cJSON.h>
+
+#include "fuzz/corpus/merge.h"
+
+/* Not .json, so that nothing takes a summary for a case. */
+#define TD_SUMMARY_SUFFIX ".summary"
+
+/* FOLDER/report-CAMPAIGN[-IofN]SUFFIX: a name that no other campaign or shard has. */
+bool td_report_path(const char *folder, const cJSON *report, const char *suffix,
+                    char path[PATH_MAX], td_error *error);
+
+bool td_summary_write(const char *folder, const cJSON *report, td_error *error);
+
+/* Zero-initialise. */
+typedef struct {
+    int count;
+    struct td_shard_run *runs; /* one for each shard of each campaign, sorted */
+    int campaigns;
+    cJSON *totals;  /* their counts and coverage, added up; NULL if there is no summary */
+    void *findings; /* a search tree of their findings */
+} td_summaries;
+
+/* Of two runs of one shard, the longer counts. Free the summaries after a failure too. */
+bool td_summaries_read(td_summaries *summaries, char *const *paths, int count, td_error *error);
+void td_summaries_free(td_summaries *summaries);
+
+/* So that the folder can be merged again. */
+bool td_summaries_copy(const td_summaries *summaries, const char *folder, td_error *error);
+
+/* A saved finding's entry in a summary, or NULL. */
+const cJSON *td_summaries_find(const td_summaries *summaries, const td_case *finding);
+
+/* For td_merge. */
+td_origin td_summaries_origin(const void *summaries, const td_case *finding);
+
+#endif
