@@ -97,10 +97,28 @@ char *td_take_hints(const td_menu menus[TD_OPS], const char *text, bool lists, t
     return others;
 }
 
+static bool is_well_spelt(const char *word) {
+    size_t name = strcspn(word, "=");
+    if (name == 0 || name >= TD_HINT_SIZE || !word[name] ||
+        strpbrk(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
+        return false;
+    }
+    char item[TD_HINT_SIZE + 1];
+    for (int i = 0; i < td_list_item(word + name + 1, i, item, sizeof item); i++) {
+        if (!item[0] || strlen(item) == TD_HINT_SIZE) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool td_check_hint_spelling(const td_menu *menu, td_error *error) {
     for (int i = 0; i < menu->count; i++) {
-        if (strpbrk(menu->words[i], "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
-            return td_fail(error, "its hint %.100s must be in lower case", menu->words[i]);
+        if (!is_well_spelt(menu->words[i])) {
+            return td_fail(error,
+                           "its hint %.100s must be NAME=VALUE,... in lower case, without blanks, "
+                           "and with at most %d bytes in each part",
+                           menu->words[i], TD_HINT_SIZE - 1);
         }
     }
     return true;

@@ -10,7 +10,7 @@
 char *td_take_hints(const td_menu menus[TD_OPS], const char *text, bool lists, td_tuning *tuning,
                     td_error *error);
 
-/* Words and case files are read in lower case, so a hint with a capital would not replay. */
+/* Whether a case file gives each hint on offer back as it is: it is read in lower case, for one. */
 bool td_check_hint_spelling(const td_menu *menu, td_error *error);
 
 #endif

@@ -73,10 +73,11 @@ def test_set(report, case_file, compile_plugin):
     assert result["results"][0]["message"] == "slow 8 2.0 3"
 
 
-def test_a_hint_with_a_capital_is_refused_since_it_would_not_replay(tilediff, tmp_path):
-    (tmp_path / "mine.py").write_text('TUNING = "mode=Fast"\ndef conv2d(x, w): pass\n')
+@pytest.mark.parametrize("tuning", ["mode=Fast", "tile=16, 32", "tile", "mode=" + "x" * 32])
+def test_a_target_cannot_offer_a_hint_that_would_not_replay(tilediff, tmp_path, tuning):
+    (tmp_path / "mine.py").write_text(f'TUNING = "{tuning}"\ndef conv2d(x, w): pass\n')
     result = tilediff("targets", "mine.py")
-    assert result.returncode == 2 and "mode=Fast must be in lower case" in result.stderr
+    assert result.returncode == 2 and f"its hint {tuning.split()[0]} must be" in result.stderr
 
 
 def test_a_known_failures_file(report, case_file, tail_fault, tmp_path):

@@ -1,4 +1,5 @@
-/* Small seeded cases of any operator. Frozen checksums depend on these shapes. */
+/* Small seeded cases of any operator. Frozen checksums depend on these shapes, so a parameter that
+ * an operator gains later must keep its default here, and draw no number. */
 #ifndef TD_TESTS_CORE_RANDOM_CASE_H
 #define TD_TESTS_CORE_RANDOM_CASE_H
 
