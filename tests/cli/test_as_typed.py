@@ -21,10 +21,12 @@ TYPED = """\ufeff{
 ODD = "mes cas d'été"
 
 
-def without_times(value):
+def outcome(value):
+    """Without times, or a campaign's name, which is a hash of its command line."""
     if isinstance(value, dict):
-        return {key: without_times(item) for key, item in value.items() if key != "seconds"}
-    return [without_times(item) for item in value] if isinstance(value, list) else value
+        return {key: outcome(item) for key, item in value.items()
+                if key not in ("seconds", "campaign", "report")}
+    return [outcome(item) for item in value] if isinstance(value, list) else value
 
 
 def test_a_case_file(report, tmp_path):
@@ -52,7 +54,7 @@ def test_the_flags_of_a_campaign(tilediff, clean, typed):
     start = [] if clean[0] == "fuzz" else ["fuzz", "conv2d", "--only", "fill=exact", "--cases", 20]
     results = [tilediff(*start, *arguments, "--json") for arguments in (clean, typed)]
     assert [(result.returncode, result.stderr) for result in results] == [(0, "")] * 2
-    first, second = (without_times(json.loads(result.stdout)) for result in results)
+    first, second = (outcome(json.loads(result.stdout)) for result in results)
     assert first == second and first["cases"] > 0
 
 
@@ -87,7 +89,7 @@ def test_a_known_failures_file(report, case_file, tail_fault, tmp_path):
                  "\ufeff# ours\r\nOP = Conv2D  Kind = Crash, Wrong_Value K=33.. # tail\r\n"]:
         (tmp_path / "known.txt").write_bytes(text.encode())
         reports.append(report(0, "replay", name, "--target", tail_fault, "--known", "known.txt"))
-    assert without_times(reports[0]) == without_times(reports[1])
+    assert outcome(reports[0]) == outcome(reports[1])
     assert reports[0]["results"][0]["result"] == "known"
 
 

@@ -54,3 +54,13 @@ def test_every_operator_type_layout_and_fill_has_a_sample(report):
     for facet in "dtypes", "layouts", "fills":
         sampled = {name for counts in coverage.values() for name in counts[facet]}
         assert sampled == set(offered[facet])
+
+
+def test_the_folders_of_a_stored_campaign_are_joined(report):
+    result = report(0, "corpus", "merge", HERE / "campaign", "--out", "joined")
+    [finding] = result["findings"]
+    assert finding["kind"] == "wrong-value" and "last of 33 terms" in finding["pattern"]
+    stored = [read(path) for path in HERE.glob("campaign/*/*.summary")]
+    totals = result["campaigns"]
+    assert (totals["runs"], totals["missing"]) == (2, [])
+    assert totals["cases"] == sum(summary["cases"] for summary in stored)

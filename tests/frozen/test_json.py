@@ -1,5 +1,4 @@
-"""The keys of --json. Each line of json_keys.txt is a key, its type, and the commands that have it.
-"""
+"""The keys of --json. A line of json_keys.txt is a key, its type and the commands that have it."""
 import collections
 import re
 import warnings
@@ -8,7 +7,7 @@ from pathlib import Path
 TYPES = {dict: "object", list: "list", str: "string", bool: "boolean", int: "number",
          float: "number", type(None): "null"}
 # Objects whose keys are data: operators, types, paths and so on.
-TABLE = re.compile(r"coverage(\.\*\.\w+)?")
+TABLE = re.compile(r"(campaigns\.)?coverage(\.\*\.\w+)?")
 
 
 def keys_of(value, path=""):
@@ -28,7 +27,7 @@ def reports(report, case_file, fault, folder):
     (folder / "known.txt").write_text("op=conv2d batch=2 # why\n")
     target, known = ["--target", fault], ["--known", "known.txt"]
     yield "fuzz", report(1, "fuzz", *target, *known, "--fail-fast", "--out", "found")
-    yield "fuzz", report(0, "fuzz", "conv2d", "--cases", 5)
+    yield "fuzz", report(0, "fuzz", "conv2d", "--cases", 5, "--shard", "0/2", "--out", "half")
     yield "replay", report(1, "replay", bad, case_file(params={"batch": 2}), *target, *known)
     yield "replay", report(0, "replay", good)
     yield "minimise", report(1, "minimise", bad, *target, "--emit", "c")
@@ -38,6 +37,7 @@ def reports(report, case_file, fault, folder):
     yield "bench", report(1, "bench", good, bad, *target)
     yield "corpus-add", report(0, "corpus", "add", good)
     yield "corpus-merge", report(0, "corpus", "merge", "found", "--out", "joined")
+    yield "corpus-merge", report(0, "corpus", "merge", "half", "--out", "joined-half")
     yield "corpus-stats", report(0, "corpus", "stats", "found")
     yield "export", report(0, "export", "out", good, bad)
     (folder / "out/0000/y.bin").write_bytes(bytes(4))
