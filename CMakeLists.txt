@@ -6,8 +6,12 @@ option(TILEDIFF_TESTS "Build the tests" OFF)
 option(TILEDIFF_WERROR "Treat warnings as errors" OFF)
 option(TILEDIFF_ENGINES "Build for libFuzzer and AFL++, where they are installed" ON)
 option(TILEDIFF_INSTALL "Have install rules" ${PROJECT_IS_TOP_LEVEL})
-set(TILEDIFF_FUZZING_ENGINE "" CACHE STRING "Link tilediff-fuzz-opt to this, as $LIB_FUZZING_ENGINE")
+set(TILEDIFF_FUZZING_ENGINE "" CACHE STRING "Link tilediff_fuzzers to this, as $LIB_FUZZING_ENGINE")
 set(TILEDIFF_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+if(TILEDIFF_FUZZING_ENGINE)
+  enable_language(CXX)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)

@@ -2,13 +2,20 @@
 # as they are; only opt is compiled again, once, with sanitizers and coverage.
 set(entry entry.c features.c process.c)
 
+# For a service that instruments the whole build with its own flags, and whose engine is C++.
 if(TILEDIFF_FUZZING_ENGINE)
-  enable_language(CXX)
-  add_executable(tilediff-fuzz-opt ${entry} libfuzzer.c)
   separate_arguments(engine UNIX_COMMAND "${TILEDIFF_FUZZING_ENGINE}")
-  target_link_libraries(tilediff-fuzz-opt PRIVATE tilediff_fuzz ${engine})
-  set_target_properties(tilediff-fuzz-opt PROPERTIES LINKER_LANGUAGE CXX
-                        RUNTIME_OUTPUT_DIRECTORY ${outputs})
+  add_executable(tilediff-fuzz-opt ${entry} libfuzzer.c)
+  foreach(parser case_file profile)
+    add_executable(tilediff-fuzz-${parser} ${PROJECT_SOURCE_DIR}/tests/core/fuzzers/${parser}.c)
+  endforeach()
+  add_custom_target(tilediff_fuzzers)
+  foreach(fuzzer tilediff-fuzz-opt tilediff-fuzz-case_file tilediff-fuzz-profile)
+    target_link_libraries(${fuzzer} PRIVATE tilediff_fuzz ${engine})
+    set_target_properties(${fuzzer} PROPERTIES LINKER_LANGUAGE CXX
+                          RUNTIME_OUTPUT_DIRECTORY ${outputs})
+    add_dependencies(tilediff_fuzzers ${fuzzer})
+  endforeach()
   return()
 endif()
 
