@@ -45,6 +45,17 @@ if(TILEDIFF_INSTALL)
 endif()
 add_custom_target(tilediff_companions ALL)
 
+# Builds a program or a module into `folder`, whatever a parent project chose for its own.
+function(tilediff_place target folder)
+  foreach(kind RUNTIME LIBRARY)
+    set_property(TARGET ${target} PROPERTY ${kind}_OUTPUT_DIRECTORY ${folder})
+    foreach(configuration ${CMAKE_BUILD_TYPE} ${CMAKE_CONFIGURATION_TYPES})
+      string(TOUPPER ${configuration} configuration)
+      set_property(TARGET ${target} PROPERTY ${kind}_OUTPUT_DIRECTORY_${configuration})
+    endforeach()
+  endforeach()
+endfunction()
+
 # Fills and bounds must round the same everywhere, so only explicit FMAs fuse.
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -ffp-contract=off -fno-math-errno
                     $<$<BOOL:${TILEDIFF_WERROR}>:-Werror>)

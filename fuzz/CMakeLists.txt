@@ -21,6 +21,6 @@ add_executable(tilediff ${sources})
 target_link_libraries(tilediff PRIVATE tilediff_emit tilediff_fuzz tilediff_opt)
 add_dependencies(tilediff tilediff_python_files)
 target_compile_definitions(tilediff PRIVATE TD_VERSION="${PROJECT_VERSION}")
-set_target_properties(tilediff PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${outputs})
+tilediff_place(tilediff ${outputs})
 
 add_subdirectory(engines/inside)

@@ -18,10 +18,7 @@ foreach(configuration ${CMAKE_BUILD_TYPE} ${CMAKE_CONFIGURATION_TYPES})
   foreach(flags C_FLAGS EXE_LINKER_FLAGS MODULE_LINKER_FLAGS)
     set(CMAKE_${flags}_${configuration} "")
   endforeach()
-  # The program looks for its companions beside itself, by name.
-  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY_${configuration} "")
-  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY_${configuration} "")
-  set(CMAKE_${configuration}_POSTFIX "")
+  set(CMAKE_${configuration}_POSTFIX "") # the program looks for its companions by name
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_${configuration} OFF)
 endforeach()
 set(CMAKE_SHARED_MODULE_PREFIX lib)

@@ -8,7 +8,7 @@ set_source_files_properties(companion.c PROPERTIES
 # A worker without the harness, to build for another CPU or with a sanitizer.
 add_executable(tilediff-worker EXCLUDE_FROM_ALL worker/main.c)
 target_link_libraries(tilediff-worker PRIVATE tilediff_targets)
-set_target_properties(tilediff-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${outputs})
+tilediff_place(tilediff-worker ${outputs})
 
 add_subdirectory(adapters)
 

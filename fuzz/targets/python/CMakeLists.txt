@@ -3,7 +3,7 @@ set(folder ${outputs}/python)
 
 add_library(tilediff_python MODULE bridge.c schema.c
             ../arena.c ../call.c ../float_mode.c ../serve.c ../trap.c)
-set_target_properties(tilediff_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
+tilediff_place(tilediff_python ${folder})
 target_link_options(tilediff_python PRIVATE LINKER:--no-undefined)
 if(TILEDIFF_SANITIZE)
   # An interpreter has no sanitizer runtime, so the library gets a plain copy of core.

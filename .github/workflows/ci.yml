@@ -1,0 +1,50 @@
+name: CI
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  debian:
+    name: ${{ matrix.script }}
+    runs-on: ubuntu-24.04
+    container:
+      image: debian:12
+      options: --init # tests wait for orphaned workers to be reaped
+    timeout-minutes: 40
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - script: ci/test
+          - script: ci/package
+            groups: build engines libraries python test
+          - script: ci/clusterfuzzlite
+            groups: build test
+    steps:
+      # Without git, the checkout would be an archive, which the scripts cannot clone.
+      - name: Install git
+        run: |
+          apt-get update
+          apt-get install --yes --no-install-recommends git ca-certificates
+          git config --global --add safe.directory '*'
+      - uses: actions/checkout@v5
+      - run: ci/setup ${{ matrix.groups }}
+      - run: ${{ matrix.script }}
+      - if: matrix.script == 'ci/package'
+        uses: actions/upload-artifact@v4
+        with:
+          name: deb
+          path: build-package/*.deb
+
+  workflows:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - uses: mamba-org/setup-micromamba@v2
+      - run: ci/workflows
