@@ -9,6 +9,13 @@ if(TILEDIFF_FUZZING_ENGINE)
   foreach(parser case_file profile)
     add_executable(tilediff-fuzz-${parser} ${PROJECT_SOURCE_DIR}/tests/core/fuzzers/${parser}.c)
   endforeach()
+  # Hot loops: the judge's branches are not the ones to explore, and only the parsers' mutator has a
+  # use for comparisons.
+  target_compile_options(tilediff_ref PRIVATE -fno-sanitize=fuzzer-no-link)
+  target_compile_options(tilediff_oracle PRIVATE -fno-sanitize=fuzzer-no-link)
+  foreach(library opt pipe targets fuzz)
+    target_compile_options(tilediff_${library} PRIVATE -fno-sanitize-coverage=trace-cmp)
+  endforeach()
   add_custom_target(tilediff_fuzzers)
   foreach(fuzzer tilediff-fuzz-opt tilediff-fuzz-case_file tilediff-fuzz-profile)
     target_link_libraries(${fuzzer} PRIVATE tilediff_fuzz ${engine})
