@@ -23,7 +23,7 @@ jobs:
         include:
           - script: ci/test
           - script: ci/package
-            groups: build engines libraries python test
+            groups: build engines libraries python package test
           - script: ci/clusterfuzzlite
             groups: build test
     steps:

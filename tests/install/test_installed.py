@@ -72,7 +72,7 @@ def test_the_corpus_replays(run, prefix, program):
 
 
 @pytest.mark.parametrize("name, library, remedy", [("onednn", b"libdnnl.so", "libdnnl2"),
-                                                    ("xnnpack", b"libXNNPACK.so", "libxnnpack0")])
+                                                   ("xnnpack", b"libXNNPACK.so", "libxnnpack0")])
 def test_an_adapter_names_its_absent_library(run, folder, prefix, program, name, library, remedy):
     adapter = prefix / f"libexec/tilediff/tilediff-{name}.so"
     if not adapter.exists():
