@@ -31,16 +31,23 @@ bool td_name_replayed(td_runner *runner, const td_case *c, const td_verdict *see
     return !steady || td_measure_rate(runner, failure, error);
 }
 
+static bool has_same_data(const td_case *a, const td_case *b) {
+    return a->fill == b->fill && a->seed == b->seed && a->dtype == b->dtype &&
+           td_shape_equal(&a->shape, &b->shape) && td_case_has_inputs(a) == td_case_has_inputs(b);
+}
+
 td_failure td_as_in_file(const td_failure *named, const td_case *c, const td_verdict *seen) {
     td_failure shown = *named;
-    if (named->c.fill != c->fill || named->c.dtype != c->dtype) {
-        shown.c = *c;
-        shown.verdict = *seen;
-        if (seen->kind == TD_KIND_PRECISION) {
-            shown.verdict.message[seen->excuse_at] = '\0'; /* exact data refuted the excuse */
-        }
-        td_append(shown.verdict.message, sizeof shown.verdict.message,
-                  "; it also fails on exact data");
+    if (has_same_data(&named->c, td_case_call(c, seen->call))) {
+        return shown;
     }
+    shown.c = *c;
+    shown.verdict = *seen;
+    if (seen->kind == TD_KIND_PRECISION) {
+        shown.verdict.message[seen->excuse_at] = '\0'; /* the retry refuted the excuse */
+    }
+    bool exact = named->c.fill == TD_FILL_EXACT && !td_case_has_inputs(&named->c);
+    td_append(shown.verdict.message, sizeof shown.verdict.message, "; it also fails %s",
+              exact ? "on exact data" : "in f32");
     return shown;
 }

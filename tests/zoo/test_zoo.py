@@ -42,7 +42,10 @@ def test_a_wrong_term_behind_a_softmax_is_not_called_precision(build_dir, tmp_pa
     case.write_text(json.dumps({"format": 1, "op": "ms_deform_attn", "params": params,
                                 "data": {"fill": "exact", "seed": 2}}))
     target = f"{build_dir}/tests/zoo/libzoo.so:attn_weight_buffer_1024"
-    assert zoo.kinds_on_replay(build_dir, case, target) == ["wrong-value"]
+    [finding] = zoo.run_tilediff(build_dir, ["replay", case, "--target", target])[0]["findings"]
+    assert finding["kind"] == "wrong-value"
+    # The retry without the softmax named it, but the report is of the file's own case.
+    assert "softmax=1" in finding["words"] and "also fails on exact data" in finding["message"]
 
 
 def test_faults_can_be_joined(build_dir, tmp_path):
