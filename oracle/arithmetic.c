@@ -16,7 +16,7 @@ td_arithmetic td_arithmetic_of(td_dtype dtype, const td_contract *contract) {
     if (storage->is_integer)
         return (td_arithmetic){0};
     const td_format *math = contract->storage_math ? storage : td_format_of(TD_F32);
-    td_arithmetic a = {.u = math->least / math->tiny / 2,
+    td_arithmetic a = {.u = td_roundoff(math),
                        .eta = contract->flush ? math->tiny : math->least / 2,
                        .tiny = math->tiny,
                        .max = math->max,

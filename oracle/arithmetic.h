@@ -48,6 +48,11 @@ static inline double td_grid(double value) {
     return size > 0 ? grid : INFINITY;
 }
 
+/* A float type's u: half the gap above 1. */
+static inline double td_roundoff(const td_format *format) {
+    return format->least / format->tiny / 2;
+}
+
 /* The gap between a float type's values around `value`. */
 static inline double td_ulp(const td_format *format, double value) {
     return td_larger(td_binade(value) * (format->least / format->tiny), format->least);

@@ -1,6 +1,4 @@
 /* Holding a kernel's outputs against the wanted values and their bounds. */
-#include <inttypes.h>
-
 #include "oracle/state.h"
 
 /* One output under one rule. */
@@ -127,7 +125,7 @@ static void judge_carefully(const judge *j, int64_t i, double got, tally *t) {
  * within half of its smaller gap. */
 static void judge_by_bound(const judge *j, const double *got, tally *t) {
     const double *want = j->expected->want, *bound = j->expected->bound;
-    double u = j->format->is_integer ? 0 : j->format->least / j->format->tiny / 2;
+    double u = j->format->is_integer ? 0 : td_roundoff(j->format);
     for (int64_t i = 0; i < j->count; i++) {
         double error = fabs(got[i] - want[i]);
         if (error == 0)
@@ -188,38 +186,4 @@ void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
                 t.ranks[UNWRITTEN].count + t.ranks[WRONG_VALUE].count + t.ranks[NONFINITE].count;
         }
     }
-}
-
-static void append_value(char *text, size_t size, td_dtype dtype, double value) {
-    if (isnan(value))
-        td_append(text, size, "nan"); /* without printf's sign */
-    else
-        td_append(text, size, "%.*g", dtype == TD_I32 ? 10 : dtype == TD_F32 ? 9 : 6, value);
-}
-
-void td_comparison_words(const td_comparison *comparison, const td_operands *operands, char *text,
-                         size_t size) {
-    text[0] = '\0';
-    if (comparison->kind == TD_KIND_NONE) {
-        td_append(text, size, "every element passes");
-        return;
-    }
-    const td_operand *operand = &operands->at[comparison->tensor];
-    td_append(text, size, "%s", operand->name);
-    int64_t step = operand->count;
-    for (int axis = 0; axis < operand->rank; axis++) {
-        step /= operand->dims[axis];
-        td_append(text, size, "%c%" PRId64, axis ? ',' : '[',
-                  comparison->index / step % operand->dims[axis]);
-    }
-    bool written = comparison->kind != TD_KIND_UNWRITTEN;
-    td_append(text, size, written ? "] = " : "] was not written");
-    if (written)
-        append_value(text, size, operand->dtype, comparison->got);
-    td_append(text, size, ", want ");
-    append_value(text, size, operand->dtype, comparison->want);
-    if (isfinite(comparison->want))
-        td_append(text, size, " ± %.3g", comparison->bound);
-    td_append(text, size, "; %" PRId64 " of %" PRId64 " elements fail", comparison->failed,
-              operand->count);
 }

@@ -71,18 +71,13 @@ static unsigned mildest_of_size(td_oracle *oracle, const td_contract *declared, 
     return best;
 }
 
-bool td_oracle_excuse(td_oracle *oracle, const td_contract *declared,
-                      double *const got[TD_MAX_TENSORS], bool *found, td_contract *accepting,
-                      td_error *error) {
-    (void)error; /* the storage of td_oracle_expect serves every contract */
+bool td_oracle_excuse(td_oracle *oracle, const td_contract *declared, double *const got[TD_MAX_TENSORS], td_contract *accepting) {
     unsigned offered = words_on_offer(oracle, declared), words = 0;
     /* What all the words together refuse, fewer refuse too. */
     if (offered && passes_with(oracle, declared, offered, got))
         for (int size = 1; size <= WORDS && !words; size++)
             words = mildest_of_size(oracle, declared, offered, size, got);
-    *found = words != 0;
-    if (*found)
-        *accepting = with_words(*declared, words);
+    *accepting = with_words(*declared, words);
     td_derive(oracle, declared, declared);
-    return true;
+    return words != 0;
 }

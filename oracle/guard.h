@@ -36,7 +36,6 @@ typedef enum { TD_ACCESS_UNKNOWN, TD_ACCESS_READ, TD_ACCESS_WRITE } td_access;
 
 typedef struct {
     td_kind kind; /* out-of-bounds or input-modified */
-    int tensor;
     char text[256];
 } td_memory_fault;
 

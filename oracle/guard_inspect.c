@@ -6,6 +6,7 @@
 
 #include "core/dtype.h"
 #include "core/integer.h"
+#include "oracle/words.h"
 
 static const char *plural(int64_t count) {
     return count == 1 ? "" : "s";
@@ -22,7 +23,6 @@ void td_guard_trespass(const td_guarded *guarded, int tensor, int64_t offset, td
         td_ceil_div(before ? extent->first - offset : offset - extent->end + 1, size);
     long long bytes = elements * size;
     fault->kind = TD_KIND_OUT_OF_BOUNDS;
-    fault->tensor = tensor;
     snprintf(fault->text, sizeof fault->text, "%s %lld element%s (%lld byte%s) %s of %s",
              verbs[access], elements, plural(elements), bytes, plural(bytes),
              before ? "before the start" : "past the end", operand->name);
@@ -68,46 +68,36 @@ static bool inspect_canaries(const td_guarded *guarded, int tensor, td_memory_fa
     return at >= 0;
 }
 
-/* The logical coordinates of the element at `offset` from its host's first; false if none is. */
-static bool element_at(const td_operand *operand, const td_placement *placement, int64_t offset,
-                       int64_t index[TD_MAX_RANK]) {
-    for (int64_t flat = 0; flat < operand->count; flat++) {
-        int64_t rest = flat, at = placement->base;
+/* The logical index of the element at `offset` from its host's first; -1 if none lies there. */
+static int64_t element_at(const td_operand *operand, const td_placement *placement, int64_t offset) {
+    for (int64_t index = 0; index < operand->count; index++) {
+        int64_t rest = index, at = placement->base;
         for (int axis = operand->rank - 1; axis >= 0; axis--) {
             const td_axis_map *map = &placement->map[axis];
-            index[axis] = rest % operand->dims[axis];
+            int64_t i = rest % operand->dims[axis];
             rest /= operand->dims[axis];
-            at += index[axis] % map->block * map->inner + index[axis] / map->block * map->outer;
+            at += i % map->block * map->inner + i / map->block * map->outer;
         }
         if (at == offset) {
-            return true;
+            return index;
         }
     }
-    return false;
+    return -1;
 }
 
-/* Sets the fault's tensor, and starts its text with "x[0,1,2]" or the place of a gap. */
-static void name_element(const td_guarded *guarded, int host, int64_t offset,
-                         td_memory_fault *fault) {
+/* Starts the fault's text with "x[0,1,2]", or with the place of a gap. */
+static void name_element(const td_guarded *guarded, int host, int64_t offset, td_memory_fault *fault) {
     const td_operands *operands = guarded->operands;
+    fault->text[0] = '\0';
     for (int t = 0; t < operands->count; t++) {
-        const td_operand *operand = &operands->at[t];
-        int64_t index[TD_MAX_RANK];
-        if (operand->rank > 0 && guarded->placements[t].host == host &&
-            element_at(operand, &guarded->placements[t], offset, index)) {
-            fault->tensor = t;
-            snprintf(fault->text, sizeof fault->text, "%s", operand->name);
-            for (int axis = 0; axis < operand->rank; axis++) {
-                td_append(fault->text, sizeof fault->text, "%c%lld", axis ? ',' : '[',
-                          (long long)index[axis]);
-            }
-            td_append(fault->text, sizeof fault->text, "]");
+        bool hosted = operands->at[t].rank > 0 && guarded->placements[t].host == host;
+        int64_t index = hosted ? element_at(&operands->at[t], &guarded->placements[t], offset) : -1;
+        if (index >= 0) {
+            td_append_element(fault->text, sizeof fault->text, &operands->at[t], index);
             return;
         }
     }
-    fault->tensor = host;
-    snprintf(fault->text, sizeof fault->text, "a gap in %s, at offset %lld from its first element,",
-             operands->at[host].name, (long long)offset);
+    td_append(fault->text, sizeof fault->text, "a gap in %s, at offset %lld from its first element,", operands->at[host].name, (long long)offset);
 }
 
 static bool inspect_input(const td_guarded *guarded, int tensor, td_memory_fault *fault) {

@@ -8,7 +8,7 @@
 
 /* The rule for comparing. All zeros is the derived bound. */
 typedef struct {
-    enum { TD_DERIVED, TD_TORCH, TD_ULP, TD_RTOL_ATOL, TD_ASCEND } rule;
+    enum { TD_DERIVED, TD_TORCH, TD_ASCEND, TD_ULP, TD_RTOL_ATOL } rule;
     double ulps, rtol, atol;
 } td_tolerance;
 
@@ -67,11 +67,9 @@ typedef struct {
 void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
                        double *const got[TD_MAX_TENSORS], td_comparison *comparison);
 
-/* Looks for the mildest declarable arithmetic, beyond `declared`, whose bound accepts `got`; sets
- * *found and, if so, *accepting. The oracle then holds the declared bounds again. */
-bool td_oracle_excuse(td_oracle *oracle, const td_contract *declared,
-                      double *const got[TD_MAX_TENSORS], bool *found, td_contract *accepting,
-                      td_error *error);
+/* Whether some declarable arithmetic beyond `declared` has a bound that accepts `got`; if so,
+ * *accepting is the mildest. The oracle then holds the declared bounds again. */
+bool td_oracle_excuse(td_oracle *oracle, const td_contract *declared, double *const got[TD_MAX_TENSORS], td_contract *accepting);
 
 /* "y[0,3,1,2] = 7, want 9 ± 0; 12 of 96 elements fail" */
 void td_comparison_words(const td_comparison *comparison, const td_operands *operands, char *text,

@@ -25,7 +25,7 @@ void td_prepare_sampling(td_oracle *oracle) {
     s->finest = td_smaller(oracle->data.grid, 1) * td_smaller(oracle->weights.grid, 1) *
                 td_smaller(oracle->gains.grid, 1);
     s->finest = oracle->slips || never_exact ? 0 : s->finest;
-    s->store_u = t->bytes == 2 ? t->least / t->tiny / 2 : 0;
+    s->store_u = t->bytes == 2 ? td_roundoff(t) : 0;
     s->store_eta = t->least / 2;
     s->prefetch = oracle->problem.operands->elements > CACHED_ELEMENTS;
 }

@@ -41,17 +41,12 @@ static bool take_rtol_atol(const char **text, td_tolerance *tolerance) {
 }
 
 bool td_tolerance_parse(td_tolerance *tolerance, const char *text, td_error *error) {
-    const struct {
-        const char *name;
-        td_tolerance tolerance;
-    } named[] = {{"derived", {.rule = TD_DERIVED}},
-                 {"torch", {.rule = TD_TORCH}},
-                 {"ascend", {.rule = TD_ASCEND}}};
-    for (int i = 0; i < TD_COUNT(named); i++)
-        if (td_find_name(&(td_vocabulary){"rule", 1, &named[i].name}, text) == 0) {
-            *tolerance = named[i].tolerance;
-            return true;
-        }
+    static const char *const names[] = {[TD_DERIVED] = "derived", [TD_TORCH] = "torch", [TD_ASCEND] = "ascend"};
+    int named = td_find_name(&(td_vocabulary){"rule", TD_COUNT(names), names}, text);
+    if (named >= 0) {
+        *tolerance = (td_tolerance){.rule = named};
+        return true;
+    }
     const char *rest = text;
     td_tolerance parsed = {.rule = TD_RTOL_ATOL};
     if (take_number(&rest, "ulp", &parsed.ulps))

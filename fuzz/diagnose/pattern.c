@@ -6,6 +6,7 @@
 
 #include "core/integer.h"
 #include "fuzz/diagnose/probe.h"
+#include "fuzz/generate/cost.h"
 
 enum {
     UNSTABLE_RUNS = 200,

@@ -3,6 +3,7 @@
 #include "core/integer.h"
 #include "fuzz/generate/views.h"
 #include "fuzz/generate/carry.h"
+#include "fuzz/generate/cost.h"
 
 enum { LUCKY_SEEDS = 2, PARTICULAR_SEEDS = 24, SEED_EFFORT = 2000000 };
 

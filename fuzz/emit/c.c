@@ -9,7 +9,6 @@
 #include "fuzz/emit/emit.h"
 #include "fuzz/emit/words.h"
 #include "fuzz/targets/call.h"
-#include "fuzz/targets/command.h"
 #include "oracle/guard.h"
 
 extern const unsigned char td_c_test_types[], td_c_test_runner[];
@@ -70,9 +69,8 @@ static void print_enumerator(FILE *to, const char *name) {
 }
 
 static void print_list(FILE *to, const int64_t *values, int count) {
-    for (int i = 0; i < count; i++) {
-        fprintf(to, "%s%" PRId64, i ? ", " : "{", values[i]);
-    }
+    fputc('{', to);
+    td_print_integers(to, values, count);
     fputc('}', to);
 }
 
@@ -164,38 +162,29 @@ static void print_call(FILE *to, int number, const td_script_call *call) {
             id);
 }
 
-static void print_case(FILE *to, const td_script *script, const char *variant) {
-    const td_found *found = &script->c->found;
-    char finding[2 * TD_MESSAGE_SIZE] = "";
-    if (found->kind != TD_KIND_NONE) {
-        td_append(finding, sizeof finding, "%s: %s", td_kinds.names[found->kind],
-                  found->message ? found->message : "");
-    }
+static void print_case(FILE *to, const td_script *script) {
     fputs("\n/* ---- The case. ---- */\n\n#ifndef TEST_VARIANT\n#define TEST_VARIANT ", to);
     fputs("recorded_variant\nstatic const char recorded_variant[] = ", to);
-    print_string(to, variant);
+    print_string(to, script->command.variant);
     fputs(";\n#endif\n\nstatic const test_call *const calls[] = {", to);
     for (int i = 0; i < script->call_count; i++) {
         fprintf(to, "%s&call%d,", i % 8 ? " " : "\n    ", i + 1);
     }
     fputs("\n};\n\nconst test_case tilediff_test_case = {\n", to);
     print_text_field(to, "note", script->c->note);
-    print_text_field(to, "found", finding);
+    print_text_field(to, "found", script->found);
     fprintf(to, "    .variant = TEST_VARIANT, .repeats = %d, .call_count = %d, .calls = calls};\n",
             script->repeats, script->call_count);
 }
 
 bool td_print_c_test(FILE *to, const td_script *script, td_error *error) {
-    td_worker_command command;
-    if (!td_worker_command_resolve(&command, &script->options->target, error)) {
-        return false;
-    }
+    (void)error;
     fputs(preamble, to);
     fputs((const char *)td_c_test_types, to);
     for (int i = 0; i < script->call_count; i++) {
         print_call(to, i + 1, &script->calls[i]);
     }
-    print_case(to, script, command.variant);
+    print_case(to, script);
     fputs((const char *)td_c_test_runner, to);
     return true;
 }

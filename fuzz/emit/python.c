@@ -11,7 +11,6 @@
 #include "fuzz/emit/emit.h"
 #include "fuzz/emit/words.h"
 #include "fuzz/targets/call.h"
-#include "fuzz/targets/command.h"
 #include "oracle/guard.h"
 
 extern const unsigned char td_python_test_head[], td_python_test_tail[];
@@ -59,9 +58,8 @@ static void print_text_field(FILE *to, const char *key, const char *text) {
 }
 
 static void print_tuple(FILE *to, const int64_t *values, int count) {
-    for (int i = 0; i < count; i++) {
-        fprintf(to, "%s%" PRId64, i ? ", " : "(", values[i]);
-    }
+    fputc('(', to);
+    td_print_integers(to, values, count);
     fputs(count == 1 ? ",)" : ")", to);
 }
 
@@ -167,8 +165,8 @@ static void path_from(const char *test, const char *path, char *way, size_t size
 }
 
 /* A built-in adapter is part of tilediff, so its text goes into the test. */
-static bool print_module(FILE *to, const td_script *script, const td_worker_command *command,
-                         td_error *error) {
+static bool print_module(FILE *to, const td_script *script, td_error *error) {
+    const td_worker_command *command = &script->command;
     if (command->python.remedy) {
         size_t length;
         char *source = td_file_read(command->source, 1 << 20, &length, error);
@@ -189,24 +187,14 @@ static bool print_module(FILE *to, const td_script *script, const td_worker_comm
 }
 
 bool td_print_python_test(FILE *to, const td_script *script, td_error *error) {
-    td_worker_command command;
-    if (!td_worker_command_resolve(&command, &script->options->target, error)) {
-        return false;
-    }
-    const td_found *found = &script->c->found;
-    char finding[2 * TD_MESSAGE_SIZE] = "";
-    if (found->kind != TD_KIND_NONE) {
-        td_append(finding, sizeof finding, "%s: %s", td_kinds.names[found->kind],
-                  found->message ? found->message : "");
-    }
     fprintf(to, "%sCASE = {\n", (const char *)td_python_test_head);
     print_text_field(to, "note", script->c->note);
-    print_text_field(to, "found", finding);
-    bool ok = print_module(to, script, &command, error);
-    print_text_field(to, "variant", command.variant);
+    print_text_field(to, "found", script->found);
+    bool ok = print_module(to, script, error);
+    print_text_field(to, "variant", script->command.variant);
     fprintf(to, "    \"repeats\": %d,\n    \"calls\": [],\n}\n", script->repeats);
     for (int i = 0; i < script->call_count; i++) {
-        print_call(to, &script->calls[i], found->kind == TD_KIND_TIMEOUT);
+        print_call(to, &script->calls[i], script->c->found.kind == TD_KIND_TIMEOUT);
     }
     fputs((const char *)td_python_test_tail, to);
     return ok;

@@ -4,23 +4,20 @@
 
 #include "core/dtype.h"
 #include "core/integer.h"
-#include "fuzz/generate/slots.h"
 #include "fuzz/trial/replay.h"
 #include "oracle/guard.h"
-#include "ref/ref.h"
+#include "fuzz/generate/cost.h"
 
 /* What is reused from call to call. */
 typedef struct {
     const td_runner *runner;
-    td_operands operands;
-    td_values inputs;
-    td_oracle *oracle;
+    td_solution solution;
     td_guarded guarded;
 } workspace;
 
 /* The harness's own code lays the inputs out, so that a test sees the same memory. */
 static bool lay_out(workspace *work, const td_script_call *call, td_error *error) {
-    if (!td_guard_plan(&work->guarded, call->c, &work->operands, &call->contract, error)) {
+    if (!td_guard_plan(&work->guarded, call->c, &work->solution.operands, &call->contract, error)) {
         return false;
     }
     td_guard_slot slots[TD_MAX_TENSORS];
@@ -31,7 +28,7 @@ static bool lay_out(workspace *work, const td_script_call *call, td_error *error
         ok = ok && slots[t].memory;
     }
     if (ok) {
-        td_guard_arm(&work->guarded, slots, TD_GUARD_END, &work->inputs);
+        td_guard_arm(&work->guarded, slots, TD_GUARD_END, &work->solution.inputs);
     }
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
         free(slots[t].memory);
@@ -41,13 +38,13 @@ static bool lay_out(workspace *work, const td_script_call *call, td_error *error
 
 static bool gather_tensor(const workspace *work, int t, td_script_tensor *tensor, td_error *error) {
     const td_guarded *guarded = &work->guarded;
-    *tensor = (td_script_tensor){t, work->operands.at[t], guarded->placements[t], NULL, NULL};
+    *tensor = (td_script_tensor){t, work->solution.operands.at[t], guarded->placements[t], NULL, NULL};
     const td_operand *operand = &tensor->operand;
     if (operand->role == TD_TENSOR_OUTPUT) {
         tensor->accepted = calloc((size_t)operand->count, sizeof *tensor->accepted);
         for (int64_t i = 0; tensor->accepted && i < operand->count; i++) {
             tensor->accepted[i] =
-                td_oracle_accepted(work->oracle, &work->runner->options.tolerance, t, i);
+                td_oracle_accepted(work->solution.oracle, &work->runner->options.tolerance, t, i);
         }
     } else {
         int64_t count = tensor->placement.lead + tensor->placement.span;
@@ -65,13 +62,8 @@ static bool gather_call(workspace *work, td_script_call *call, td_error *error) 
     const td_case *c = call->c;
     call->seconds =
         td_patience_limit(&work->runner->patience, td_cost(&c->shape, c->dtype), true, false);
-    td_shape_operands(&c->shape, c->dtype, &work->operands);
-    td_problem problem = {td_reference_for(c->shape.op), &c->shape, c->dtype, &work->operands,
-                          &work->inputs};
-    bool ok = td_values_fill(&work->inputs, c, &work->operands, error) &&
-              td_oracle_expect(work->oracle, &problem, &call->contract, error) &&
-              lay_out(work, call, error);
-    for (int t = 0; ok && t < work->operands.count; t++) {
+    bool ok = td_solution_fill(&work->solution, c, error) && td_solution_solve(&work->solution, &call->contract, error) && lay_out(work, call, error);
+    for (int t = 0; ok && t < work->solution.operands.count; t++) {
         if (work->guarded.needs[t] > 0) {
             ok = gather_tensor(work, t, &call->tensors[call->tensor_count++], error);
         }
@@ -81,17 +73,17 @@ static bool gather_call(workspace *work, td_script_call *call, td_error *error) 
 
 bool td_script_gather(td_script *script, const td_runner *runner, const td_case *c,
                       td_error *error) {
-    *script = (td_script){c,
-                          &runner->options,
-                          td_replay_runs(c),
-                          0,
-                          calloc((size_t)c->before_count + 1, sizeof *script->calls),
-                          NULL};
+    *script = (td_script){.c = c,
+                          .repeats = td_replay_runs(c),
+                          .calls = calloc((size_t)c->before_count + 1, sizeof *script->calls)};
+    if (c->found.kind != TD_KIND_NONE) {
+        td_append(script->found, sizeof script->found, "%s: %s", td_kinds.names[c->found.kind], c->found.message ? c->found.message : "");
+    }
     if (!script->calls) {
         return td_fail_system(error, "cannot hold the calls of a test");
     }
-    workspace work = {.runner = runner, .oracle = td_oracle_new(error)};
-    bool ok = work.oracle != NULL;
+    workspace work = {.runner = runner};
+    bool ok = td_solution_init(&work.solution, error) && td_worker_command_resolve(&script->command, &runner->options.target, error);
     for (int i = 0; ok && i <= c->before_count; i++) {
         const td_case *next = td_case_call(c, i);
         const td_profile_line *line = td_profile_match(&runner->profile, next);
@@ -103,8 +95,7 @@ bool td_script_gather(td_script *script, const td_runner *runner, const td_case 
             ok = td_fail(error, "the case is outside the target's profile");
         }
     }
-    td_oracle_free(work.oracle);
-    td_values_free(&work.inputs);
+    td_solution_free(&work.solution);
     td_guard_free(&work.guarded);
     return ok;
 }

@@ -3,6 +3,7 @@
 #define TD_FUZZ_EMIT_SCRIPT_H
 
 #include "fuzz/trial/runner.h"
+#include "fuzz/targets/command.h"
 
 /* A tensor as the target is handed it. Each array is owned. */
 typedef struct {
@@ -23,7 +24,8 @@ typedef struct {
 
 typedef struct {
     const td_case *c;
-    const td_runner_options *options;
+    td_worker_command command; /* says where the target lies, and its variant */
+    char found[2 * TD_MESSAGE_SIZE]; /* the case's finding, or empty */
     int repeats; /* of all the calls; above 1 for a failure that comes and goes */
     int call_count;
     td_script_call *calls; /* those of `before` that the profile takes, then the case itself */

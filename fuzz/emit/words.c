@@ -93,3 +93,9 @@ void td_print_value_lines(FILE *to, const td_script_tensor *tensor) {
     print_run(to, held, repeats, &column);
     fputs("\",\n", to);
 }
+
+void td_print_integers(FILE *to, const int64_t *values, int count) {
+    for (int i = 0; i < count; i++) {
+        fprintf(to, "%s%" PRId64, i ? ", " : "", values[i]);
+    }
+}

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "core/case_file.h"
-#include "fuzz/generate/slots.h"
+#include "fuzz/generate/hash.h"
 
 typedef struct {
     td_job job;

@@ -7,6 +7,7 @@
 #include "core/case_file.h"
 #include "core/file.h"
 #include "fuzz/generate/slots.h"
+#include "fuzz/generate/hash.h"
 
 void td_ledger_init(td_ledger *ledger, const char *folder) {
     *ledger = (td_ledger){.lock = PTHREAD_MUTEX_INITIALIZER, .folder = folder};

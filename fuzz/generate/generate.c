@@ -5,8 +5,8 @@
 
 #include "fuzz/generate/numbers.h"
 #include "fuzz/generate/shapes.h"
-#include "fuzz/generate/slots.h"
 #include "fuzz/generate/views.h"
+#include "fuzz/generate/cost.h"
 
 enum {
     CHEAP_COST = 100000,

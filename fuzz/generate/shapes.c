@@ -2,6 +2,7 @@
 
 #include "fuzz/generate/motifs.h"
 #include "fuzz/generate/numbers.h"
+#include "fuzz/generate/cost.h"
 
 enum { MOTIF_PERCENT = 35, BUDGET_PER_HUGE_STEP = 120 };
 

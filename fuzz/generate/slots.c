@@ -1,9 +1,6 @@
 #include "fuzz/generate/slots.h"
 
 #include <stdio.h>
-#include <string.h>
-
-#include "core/integer.h"
 
 int td_slots(const td_shape *shape, int quantities, td_slot slots[TD_MAX_SLOTS]) {
     int count = 0;
@@ -57,59 +54,4 @@ int td_twin_of(const td_op *op, int quantity) {
     bool has_twin = quantity >= 0 && quantity + 1 < end &&
                     op->quantities[quantity + 1].role == op->quantities[quantity].role;
     return quantity + has_twin;
-}
-
-int64_t td_cost(const td_shape *shape, td_dtype dtype) {
-    enum { PER_TERM = 2, PER_SAMPLED_TERM = 16, PER_ELEMENT = 16, PER_OUTPUT = 48 };
-    td_operands operands;
-    td_shape_operands(shape, dtype, &operands);
-    int64_t cost = td_mul(operands.work, shape->op->ruler ? PER_SAMPLED_TERM : PER_TERM);
-    for (int t = 0; t < operands.count; t++) {
-        bool output = operands.at[t].role == TD_TENSOR_OUTPUT;
-        cost = td_add(cost, td_mul(operands.at[t].count, output ? PER_OUTPUT : PER_ELEMENT));
-    }
-    return cost;
-}
-
-static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t count) {
-    for (size_t at = 0; at < count; at += sizeof hash) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)bytes + at,
-               count - at < sizeof word ? count - at : sizeof word);
-        hash = td_hash(hash, word);
-    }
-    return td_hash(hash, count);
-}
-
-static uint64_t hash_call(uint64_t hash, const td_case *c) {
-    const uint64_t choices[] = {
-        (uint64_t)td_op_index(c->shape.op), c->dtype, c->layout, c->fill, c->seed, c->guard};
-    hash = hash_bytes(hash, choices, sizeof choices);
-    for (int p = 0; p < c->shape.op->param_count; p++) {
-        hash = hash_bytes(hash, c->shape.value[p],
-                          (size_t)td_shape_width(&c->shape, p) * sizeof(int64_t));
-    }
-    for (int i = 0; i < c->tuning.count; i++) {
-        hash = hash_bytes(hash, c->tuning.at[i].name, strlen(c->tuning.at[i].name));
-        hash = hash_bytes(hash, c->tuning.at[i].value, strlen(c->tuning.at[i].value));
-    }
-    td_operands operands;
-    td_shape_operands(&c->shape, c->dtype, &operands);
-    for (int t = 0; t < operands.count; t++) {
-        const td_view *view = &c->views[t];
-        hash = hash_bytes(hash, view->strides,
-                          view->set ? (size_t)operands.at[t].rank * sizeof(int64_t) : 0);
-        hash = td_hash(hash, view->set ? (uint64_t)view->offset : 0);
-        hash = hash_bytes(hash, c->inputs[t],
-                          c->inputs[t] ? (size_t)operands.at[t].count * sizeof(double) : 0);
-    }
-    return hash;
-}
-
-uint64_t td_case_hash(const td_case *c) {
-    uint64_t hash = 0;
-    for (int i = 0; i < c->before_count; i++) {
-        hash = hash_call(hash, &c->before[i]);
-    }
-    return hash_call(hash, c);
 }

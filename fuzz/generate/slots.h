@@ -2,7 +2,7 @@
 #ifndef TD_FUZZ_GENERATE_SLOTS_H
 #define TD_FUZZ_GENERATE_SLOTS_H
 
-#include "core/case.h"
+#include "core/schema.h"
 
 enum { TD_MAX_SLOTS = 4 * TD_MAX_AXES };
 
@@ -24,12 +24,5 @@ int td_derived_with_role(const td_op *op, td_role role);
 
 /* The next quantity if it has the same role, as pad_end follows pad_begin; else this one, or -1. */
 int td_twin_of(const td_op *op, int quantity);
-
-/* Roughly the nanoseconds that running and judging a valid shape takes. Rationing by this, and not
- * by the clock, keeps campaigns reproducible. */
-int64_t td_cost(const td_shape *shape, td_dtype dtype);
-
-/* Of everything that decides a run, `inputs` and `before` included. */
-uint64_t td_case_hash(const td_case *c);
 
 #endif

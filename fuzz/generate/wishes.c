@@ -1,4 +1,5 @@
 #include "fuzz/generate/wishes.h"
+#include "fuzz/generate/cost.h"
 
 enum { MOST_CUTS = 256, WITHDRAWN = -1 };
 

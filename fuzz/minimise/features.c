@@ -33,17 +33,12 @@ void td_shrink_calls(td_shrink *shrink) {
     }
 }
 
-static td_case *edit(const td_shrink *shrink, td_case *c) {
-    td_case_copy_bare(c, td_shrink_subject(shrink));
-    return c;
-}
-
 static void drop_hints(td_shrink *shrink) {
     td_case c;
-    edit(shrink, &c)->tuning.count = 0;
+    td_shrink_draft(shrink, &c)->tuning.count = 0;
     td_shrink_offer(shrink, &c);
     for (int i = td_shrink_subject(shrink)->tuning.count - 1; i >= 0; i--) {
-        edit(shrink, &c);
+        td_shrink_draft(shrink, &c);
         td_tuning_set(&c.tuning, td_shrink_subject(shrink)->tuning.at[i].name, NULL);
         td_shrink_offer(shrink, &c);
     }
@@ -53,21 +48,21 @@ void td_shrink_features(td_shrink *shrink) {
     td_case c;
     drop_hints(shrink);
     for (td_fill fill = 0; fill < td_shrink_subject(shrink)->fill; fill++) {
-        edit(shrink, &c)->fill = fill;
+        td_shrink_draft(shrink, &c)->fill = fill;
         if (!td_case_has_inputs(td_shrink_subject(shrink))) {
             td_shrink_offer(shrink, &c);
         }
     }
     for (td_layout layout = 0; layout < td_shrink_subject(shrink)->layout; layout++) {
-        edit(shrink, &c)->layout = layout;
+        td_shrink_draft(shrink, &c)->layout = layout;
         td_shrink_offer(shrink, &c);
     }
     for (td_dtype dtype = 0; dtype < td_shrink_subject(shrink)->dtype; dtype++) {
-        edit(shrink, &c)->dtype = dtype;
+        td_shrink_draft(shrink, &c)->dtype = dtype;
         td_shrink_offer(shrink, &c);
     }
     for (td_guard guard = TD_GUARD_END; guard < td_shrink_subject(shrink)->guard; guard++) {
-        edit(shrink, &c)->guard = guard;
+        td_shrink_draft(shrink, &c)->guard = guard;
         td_shrink_offer(shrink, &c);
     }
 }

@@ -6,6 +6,7 @@
 #include "fuzz/generate/slots.h"
 #include "fuzz/generate/views.h"
 #include "fuzz/minimise/shrink.h"
+#include "fuzz/generate/cost.h"
 
 enum {
     LUCKY_SEEDS = 3,       /* for any failure */
@@ -16,9 +17,8 @@ enum {
 
 #define EFFORT INT64_C(8000000000)
 
-static void stop_if_known(td_shrink *shrink) {
-    const td_guide *guide = shrink->guide;
-    shrink->finished |= guide->is_known && guide->is_known(guide->context, shrink->best);
+static bool is_known(const td_guide *guide, const td_failure *failure) {
+    return guide->is_known && guide->is_known(guide->context, failure);
 }
 
 /* Cheap moves until they stall, then the moves in pairs, until nothing helps. */
@@ -28,7 +28,7 @@ static void shrink_call(td_shrink *shrink) {
         td_shrink_features(shrink);
         td_shrink_extents(shrink);
         td_shrink_views(shrink);
-        stop_if_known(shrink);
+        shrink->finished |= is_known(shrink->guide, shrink->best);
         if (accepted == shrink->accepted) {
             td_shrink_pairs(shrink);
         }
@@ -160,7 +160,7 @@ static bool minimise_steady(td_runner *runner, td_failure *failure, const td_gui
     bool holds = false;
     bool ok = td_case_copy(&start.c, &failure->c, error) &&
               shrink_failure(runner, failure, guide, false, error);
-    if (ok && guide->is_known && guide->is_known(guide->context, failure)) {
+    if (ok && is_known(guide, failure)) {
         td_case_free(&start.c);
         return true;
     }
@@ -185,7 +185,7 @@ bool td_minimise(td_runner *runner, td_failure *failure, const td_guide *guide, 
                      : shrink_failure(runner, failure, guide, false, error))) {
             return false;
         }
-        if (guide->is_known && guide->is_known(guide->context, failure)) {
+        if (is_known(guide, failure)) {
             return true;
         }
         if (failure->kind == kind && !td_measure_rate(runner, failure, error)) {

@@ -10,11 +10,6 @@ static int64_t *at(td_case *c, td_slot slot) {
     return &c->shape.value[slot.quantity][slot.axis];
 }
 
-static td_case *edit(const td_shrink *shrink, td_case *c) {
-    td_case_copy_bare(c, td_shrink_subject(shrink));
-    return c;
-}
-
 static td_role role_of(const td_case *c, td_slot slot) {
     return c->shape.op->quantities[slot.quantity].role;
 }
@@ -31,8 +26,8 @@ static bool offer_held_or_not(td_shrink *shrink, const td_case *c, td_slot kept)
 
 static void move_axes(td_shrink *shrink) {
     td_case c;
-    for (int axis = edit(shrink, &c)->shape.axes - 1; axis >= 0; axis--) {
-        edit(shrink, &c);
+    for (int axis = td_shrink_draft(shrink, &c)->shape.axes - 1; axis >= 0; axis--) {
+        td_shrink_draft(shrink, &c);
         if (c.shape.op->axes == 0 && c.shape.axes > 1) {
             for (int later = axis + 1; later < c.shape.axes; later++) {
                 td_swap_axes(&c.shape, later - 1, later);
@@ -41,9 +36,9 @@ static void move_axes(td_shrink *shrink) {
             td_shrink_offer(shrink, &c);
         }
     }
-    for (int a = 0; a < edit(shrink, &c)->shape.axes; a++) {
+    for (int a = 0; a < td_shrink_draft(shrink, &c)->shape.axes; a++) {
         for (int b = c.shape.axes - 1; b > a; b--) {
-            td_swap_axes(&edit(shrink, &c)->shape, a, b);
+            td_swap_axes(&td_shrink_draft(shrink, &c)->shape, a, b);
             td_shrink_offer(shrink, &c);
         }
     }
@@ -53,10 +48,10 @@ static void move_axes(td_shrink *shrink) {
 static bool lower_equals(td_shrink *shrink, const td_slot *slots, int count, int first,
                          int second) {
     td_case c;
-    int64_t value = *at(edit(shrink, &c), slots[first]);
+    int64_t value = *at(td_shrink_draft(shrink, &c), slots[first]);
     for (int64_t lower = min_of(&c, slots[first]); lower < value;
          lower += lower < SMALL ? 1 : td_max(1, (value - lower) / 2)) {
-        edit(shrink, &c);
+        td_shrink_draft(shrink, &c);
         for (int i = 0; i < count; i++) {
             bool moves = second < 0
                              ? *at(&c, slots[i]) == value && role_of(&c, slots[i]) != TD_ROLE_FLAG
@@ -108,13 +103,13 @@ static int64_t least_factor(int64_t value) {
 /* Keeps a product such as K or the count of pixels, and moves a factor from one part to another. */
 static bool move_factor(td_shrink *shrink, td_slot from, td_slot to) {
     td_case c;
-    int64_t value = *at(edit(shrink, &c), from);
+    int64_t value = *at(td_shrink_draft(shrink, &c), from);
     if (role_of(&c, from) == TD_ROLE_PAD || !share_a_loop(&c, from, to)) {
         return false;
     }
     const int64_t factors[] = {value, least_factor(value)};
     for (int i = 0; i < 1 + (factors[1] < value); i++) {
-        *at(edit(shrink, &c), from) /= factors[i];
+        *at(td_shrink_draft(shrink, &c), from) /= factors[i];
         *at(&c, to) = td_min(TD_MAX_VALUE, *at(&c, to) * factors[i]);
         if (offer_held_or_not(shrink, &c, role_of(&c, from) == TD_ROLE_SIZE ? from : to)) {
             return true;
@@ -126,12 +121,12 @@ static bool move_factor(td_shrink *shrink, td_slot from, td_slot to) {
 /* Both a step down; or, along one axis, one to its least with the other taking over. */
 static bool trade(td_shrink *shrink, td_slot from, td_slot to) {
     td_case c;
-    *at(edit(shrink, &c), from) -= 1;
+    *at(td_shrink_draft(shrink, &c), from) -= 1;
     *at(&c, to) -= 1;
     if (*at(&c, to) >= min_of(&c, to) && td_shrink_offer(shrink, &c)) {
         return true;
     }
-    int64_t given = *at(edit(shrink, &c), from) - min_of(&c, from);
+    int64_t given = *at(td_shrink_draft(shrink, &c), from) - min_of(&c, from);
     bool one_window = c.shape.op->quantities[from.quantity].per_axis &&
                       c.shape.op->quantities[to.quantity].per_axis;
     if (!one_window || (from.axis != to.axis && from.quantity != to.quantity)) {
@@ -149,10 +144,10 @@ static bool trade(td_shrink *shrink, td_slot from, td_slot to) {
 /* A pad or a dilation that only made an extent long enough gives way to the extent itself. */
 static void absorb(td_shrink *shrink, td_slot slot) {
     td_case c;
-    const td_op *op = edit(shrink, &c)->shape.op;
+    const td_op *op = td_shrink_draft(shrink, &c)->shape.op;
     for (int q = op->param_count; q < op->quantity_count; q++) {
         if (op->quantities[q].role == TD_ROLE_PRODUCT) {
-            int64_t product = td_shape_get(&edit(shrink, &c)->shape, q, 0);
+            int64_t product = td_shape_get(&td_shrink_draft(shrink, &c)->shape, q, 0);
             *at(&c, slot) = min_of(&c, slot);
             td_hold_derived(&c.shape, &td_shrink_subject(shrink)->shape, slot.quantity);
             td_shape_set(&c.shape, q, 0, product);
@@ -165,10 +160,10 @@ void td_shrink_pairs(td_shrink *shrink) {
     move_axes(shrink);
     td_case c;
     td_slot slots[TD_MAX_SLOTS];
-    edit(shrink, &c);
+    td_shrink_draft(shrink, &c);
     int count = td_slots(&c.shape, c.shape.op->param_count, slots);
     for (int i = 0; i < count && !shrink->finished; i++) {
-        if (*at(edit(shrink, &c), slots[i]) == min_of(&c, slots[i]) ||
+        if (*at(td_shrink_draft(shrink, &c), slots[i]) == min_of(&c, slots[i]) ||
             role_of(&c, slots[i]) == TD_ROLE_FLAG) {
             continue;
         }

@@ -8,11 +8,18 @@
 #include "fuzz/generate/views.h"
 #include "fuzz/minimise/order.h"
 #include "fuzz/generate/carry.h"
+#include "fuzz/generate/cost.h"
+#include "fuzz/generate/hash.h"
 
 enum { MOST_REPEATS = 200, SEED_EFFORT = 2000000, COST_SLACK = 50000 };
 
 const td_case *td_shrink_subject(const td_shrink *shrink) {
     return td_case_call(&shrink->best->c, shrink->focus);
+}
+
+td_case *td_shrink_draft(const td_shrink *shrink, td_case *c) {
+    td_case_copy_bare(c, td_shrink_subject(shrink));
+    return c;
 }
 
 static bool run(td_shrink *shrink, const td_case *c, td_verdict *verdict) {

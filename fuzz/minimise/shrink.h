@@ -25,7 +25,10 @@ typedef struct {
 /* The call in focus, as it stands. */
 const td_case *td_shrink_subject(const td_shrink *shrink);
 
-/* Offers an edited, bare copy of the subject. It is repaired, given the subject's views and inputs,
+/* Makes `c` a bare copy of the subject, to edit, and returns it. */
+td_case *td_shrink_draft(const td_shrink *shrink, td_case *c);
+
+/* Offers an edited draft. It is repaired, given the subject's views and inputs,
  * and kept if it is simpler and fails alike. */
 bool td_shrink_offer(td_shrink *shrink, const td_case *edited);
 

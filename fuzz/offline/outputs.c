@@ -97,7 +97,7 @@ static bool read_refusal(const char *folder, td_outcome *outcome, td_error *erro
     if (!reason) {
         return false;
     }
-    *outcome = (td_outcome){.declined = true, .tensor = -1};
+    *outcome = (td_outcome){.declined = true};
     const char *line = reason + td_text_mark(reason, length);
     td_append(outcome->message, sizeof outcome->message, "%s: %.*s", path,
               (int)strcspn(line, "\r\n"), line);
@@ -109,7 +109,7 @@ bool td_collect_outputs(const char *folder, const td_case *c, td_values *storage
                         td_outcome *outcome, td_error *error) {
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
-    *outcome = (td_outcome){.tensor = -1};
+    *outcome = (td_outcome){0};
     bool any = false;
     for (int t = 0; t < operands.count; t++) {
         const td_operand *operand = &operands.at[t];

@@ -10,7 +10,6 @@
 
 static void take_fault(td_outcome *outcome, const td_memory_fault *fault) {
     outcome->kind = fault->kind;
-    outcome->tensor = fault->tensor;
     snprintf(outcome->message, sizeof outcome->message, "%s", fault->text);
 }
 

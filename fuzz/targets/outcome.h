@@ -4,10 +4,10 @@
 
 #include "fuzz/targets/arena.h"
 
-/* After a reply: sets kind, declined, tensor, message and seconds. True for TD_OK. */
+/* After a reply: sets kind, declined, message and seconds. True for TD_OK. */
 bool td_outcome_of_answer(td_outcome *outcome, const td_answer *answer, const td_guarded *guarded);
 
-/* After the worker ended by itself: sets kind, tensor and message. `printed` is already set. */
+/* After the worker ended by itself: sets kind and message. `printed` is already set. */
 void td_outcome_of_death(td_outcome *outcome, int wait_status, const td_arena *arena,
                          const td_guarded *guarded);
 

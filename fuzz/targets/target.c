@@ -160,7 +160,6 @@ static bool lay_out(td_target *target, const td_request *request, td_error *erro
     }
     if (shrunk) {
         td_values_free(&target->outputs);
-        target->outputs = (td_values){0};
     }
     td_guard_arm(&target->guarded, target->arena.slots, request->guard, request->inputs);
     return true;
@@ -248,7 +247,7 @@ static void lose_worker(td_target *target, td_wait wait, td_outcome *outcome) {
 bool td_target_finish(td_target *target, td_outcome *outcome, td_error *error) {
     const td_answer *answer = &target->arena.mailbox->answer;
     td_wait wait = await_answer(target);
-    *outcome = (td_outcome){.tensor = -1, .printed = target->process.printed};
+    *outcome = (td_outcome){.printed = target->process.printed};
     td_outcome_paths(outcome, answer, target->paths);
     if (wait != TD_WAIT_REPLIED) {
         lose_worker(target, wait, outcome);

@@ -1,7 +1,7 @@
 #include "fuzz/trial/replay.h"
 
 #include "core/integer.h"
-#include "fuzz/generate/slots.h"
+#include "fuzz/generate/cost.h"
 
 enum { UNSTABLE_RUNS = 2000, UNSTABLE_EFFORT = 1000000000 };
 

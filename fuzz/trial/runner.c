@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/integer.h"
-#include "fuzz/generate/slots.h"
+#include "fuzz/generate/cost.h"
 
 /* In td_cost's units. */
 enum {
@@ -91,21 +91,18 @@ void td_runner_close(td_runner *runner) {
     if (!runner) {
         return;
     }
-    if (runner->target) {
-        td_target_close(runner->target);
-    }
+    td_target_close(runner->target);
     td_space_free(&runner->space);
     td_profile_free(&runner->profile);
     td_solution_free(&runner->solution);
     free(runner);
 }
 
-static bool judge(td_runner *runner, td_solution *solution, unsigned flags, td_verdict *verdict,
-                  td_error *error) {
-    const td_tolerance *tolerance = &runner->options.tolerance;
-    td_judge(&runner->outcome, solution, tolerance, verdict);
-    return (flags & TD_RUN_UNNAMED) ||
-           td_name_precision(&runner->outcome, solution, tolerance, verdict, error);
+static void judge(td_runner *runner, td_solution *solution, unsigned flags, td_verdict *verdict) {
+    td_judge(&runner->outcome, solution, &runner->options.tolerance, verdict);
+    if (!(flags & TD_RUN_UNNAMED)) {
+        td_name_precision(&runner->outcome, solution, &runner->options.tolerance, verdict);
+    }
 }
 
 /* The reference runs while the target does, unless the target is being timed. */
@@ -163,20 +160,19 @@ static bool call_patiently(td_runner *runner, call *of, td_guard guard, td_error
     return true;
 }
 
-/* No instruction raises SIGKILL, so it counts against the target only if the call meets it twice.
- */
+/* No instruction raises SIGKILL, so it counts against the target only if it comes twice. */
 static bool run_guarded(td_runner *runner, call *of, td_guard guard, td_verdict *verdict,
                         td_error *error) {
     if (!call_patiently(runner, of, guard, error)) {
         return false;
     }
     bool killed = runner->outcome.killed;
-    td_verdict_clear(verdict);
-    verdict->guard = guard;
-    if ((killed && !call_patiently(runner, of, guard, error)) ||
-        !judge(runner, of->solution, of->flags, verdict, error)) {
+    if (killed && !call_patiently(runner, of, guard, error)) {
         return false;
     }
+    td_verdict_clear(verdict);
+    verdict->guard = guard;
+    judge(runner, of->solution, of->flags, verdict);
     of->repeated |= killed;
     if (of->repeated && verdict->kind == TD_KIND_NONE && !verdict->declined) {
         snprintf(verdict->message, sizeof verdict->message,
@@ -230,8 +226,8 @@ static bool run_call(td_runner *runner, call *of, td_verdict *verdict, td_error 
         return false;
     }
     if (of->bench_seconds > 0) {
-        return run_guarded(runner, of, TD_GUARD_START, verdict,
-                           error); /* aligned, as allocators are */
+        /* At the start, a tensor is aligned as an allocator would have it. */
+        return run_guarded(runner, of, TD_GUARD_START, verdict, error);
     }
     return c->guard == TD_GUARD_BOTH ? run_both_guards(runner, of, verdict, error)
                                      : run_guarded(runner, of, c->guard, verdict, error);
@@ -268,7 +264,9 @@ bool td_runner_judge(td_runner *runner, const td_case *c, td_verdict *verdict, t
     }
     bool has_outputs = runner->outcome.kind == TD_KIND_NONE && !runner->outcome.declined;
     td_solution *solution = &runner->solution;
-    return (!has_outputs || (td_solution_fill(solution, c, error) &&
-                             td_solution_solve(solution, &line->contract, error))) &&
-           judge(runner, solution, 0, verdict, error);
+    if (has_outputs && !(td_solution_fill(solution, c, error) && td_solution_solve(solution, &line->contract, error))) {
+        return false;
+    }
+    judge(runner, solution, 0, verdict);
+    return true;
 }

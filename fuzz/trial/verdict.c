@@ -42,10 +42,10 @@ void td_judge(const td_outcome *outcome, const td_solution *solution, const td_t
     }
 }
 
-bool td_name_precision(const td_outcome *outcome, td_solution *solution,
-                       const td_tolerance *tolerance, td_verdict *verdict, td_error *error) {
+void td_name_precision(const td_outcome *outcome, td_solution *solution,
+                       const td_tolerance *tolerance, td_verdict *verdict) {
     if (!td_kind_is_of_values(verdict->kind)) {
-        return true;
+        return;
     }
     td_comparison derived = verdict->comparison;
     verdict->excuse_at = strlen(verdict->message);
@@ -56,22 +56,16 @@ bool td_name_precision(const td_outcome *outcome, td_solution *solution,
         verdict->kind = TD_KIND_PRECISION;
         td_append(verdict->message, sizeof verdict->message,
                   "; outside --tolerance, but within the derived bound");
-        return true;
+        return;
     }
-    bool found = false;
     td_contract accepting;
-    if (!td_oracle_excuse(solution->oracle, &solution->contract, outcome->outputs, &found,
-                          &accepting, error)) {
-        return false;
-    }
-    if (found) {
+    if (td_oracle_excuse(solution->oracle, &solution->contract, outcome->outputs, &accepting)) {
         char words[128];
         td_contract_words(&accepting, words, sizeof words);
         verdict->kind = TD_KIND_PRECISION;
         td_append(verdict->message, sizeof verdict->message, "; a profile with %s would accept it",
                   words);
     }
-    return true;
 }
 
 bool td_judge_expect(td_solution *solution, const td_case *c, td_verdict *verdict,

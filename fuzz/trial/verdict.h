@@ -27,8 +27,8 @@ void td_judge(const td_outcome *outcome, const td_solution *solution, const td_t
 
 /* Renames a failure of values `precision` if another arithmetic explains it, or only a chosen
  * tolerance refuses it. That takes several more runs of the reference. */
-bool td_name_precision(const td_outcome *outcome, td_solution *solution,
-                       const td_tolerance *tolerance, td_verdict *verdict, td_error *error);
+void td_name_precision(const td_outcome *outcome, td_solution *solution,
+                       const td_tolerance *tolerance, td_verdict *verdict);
 
 /* Compares the case's `expect` with the reference: the kind is `reference` or none. */
 bool td_judge_expect(td_solution *solution, const td_case *c, td_verdict *verdict, td_error *error);

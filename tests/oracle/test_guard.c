@@ -44,11 +44,17 @@ static void clear(scene *s) {
 }
 
 static td_kind kind_after_flipping(scene *s, int tensor, int64_t at) {
-    td_memory_fault fault = {.kind = TD_KIND_NONE, .tensor = tensor};
+    td_memory_fault fault = {.kind = TD_KIND_NONE};
     s->slots[tensor].memory[at] ^= 1;
-    td_guard_inspect(&s->guarded, &fault);
+    if (td_guard_inspect(&s->guarded, &fault)) {
+        const char *name = s->operands.at[tensor].name;
+        char past[32] = "", gap[32] = "", element[32] = "";
+        td_append(past, sizeof past, " of %s", name);
+        td_append(gap, sizeof gap, "a gap in %s,", name);
+        td_append(element, sizeof element, "%s[", name);
+        assert_true(strstr(fault.text, past) || strstr(fault.text, gap) || strstr(fault.text, element));
+    }
     s->slots[tensor].memory[at] ^= 1;
-    assert_int_equal(fault.tensor, tensor);
     return fault.kind;
 }
 

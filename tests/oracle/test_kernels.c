@@ -83,12 +83,7 @@ static td_comparison judge(bench *b, style s, td_contract declared) {
 }
 
 static bool is_excused(bench *b, td_contract *accepting) {
-    td_error error;
-    bool found;
-    succeed(td_oracle_excuse(b->trial.oracle, &(td_contract){0}, b->trial.values.at, &found,
-                             accepting, &error),
-            &error);
-    return found;
+    return td_oracle_excuse(b->trial.oracle, &(td_contract){0}, b->trial.values.at, accepting);
 }
 
 static void report(const bench *b, const char *what, const td_comparison *comparison) {

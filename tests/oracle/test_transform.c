@@ -119,15 +119,12 @@ static void a_transform_excuses_its_rounding_but_no_term(void **state) {
     trial *t = *state;
     for (int seed = 0; seed < 100; seed++) {
         td_contract strict = {0}, accepting;
-        td_error error;
-        bool found;
         run(t, seed, TD_FILL_EXACT, strict);
         assert_int_equal(trial_compare(t).kind, TD_KIND_WRONG_VALUE);
-        assert_true(td_oracle_excuse(t->oracle, &strict, t->values.at, &found, &accepting, &error));
-        assert_true(found && accepting.transform);
+        assert_true(td_oracle_excuse(t->oracle, &strict, t->values.at, &accepting));
+        assert_true(accepting.transform);
         t->values.at[t->output][seed % (OUT * OUT)] += 1;
-        assert_true(td_oracle_excuse(t->oracle, &strict, t->values.at, &found, &accepting, &error));
-        assert_false(found);
+        assert_false(td_oracle_excuse(t->oracle, &strict, t->values.at, &accepting));
     }
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "fuzz/generate/views.h"
+#include "fuzz/generate/cost.h"
 
 enum { PLAIN_BELOW = 1 << 22, SMALL = 32, AFFORDABLE_ELEMENTS = 1 << 22, MOST_THREADS = 8 };
 enum { MOST_CUTS = 256 };

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "fuzz/generate/cost.h"
 
 /* In td_cost's units. */
 enum { CASE_EFFORT = 100000, RESTART_EFFORT = 150000000, REPORT_SIZE = 16384 };

@@ -2,7 +2,7 @@
 
 #include "fuzz/generate/classes.h"
 #include "fuzz/generate/generate.h"
-#include "fuzz/generate/slots.h"
+#include "fuzz/generate/hash.h"
 
 enum { CASES = 1500 };
 

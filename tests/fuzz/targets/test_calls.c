@@ -32,7 +32,6 @@ static void a_packed_tensor_is_not_passed_by_itself(void **state) {
     r->c.layout = TD_NPU;
     assert_null(strstr(rig_call(r, "describe", NULL, 0)->printed, " mask:"));
     assert_contains(rig_call(r, "write", "offset", 2)->message, "mask[0,0,0,0] changed");
-    assert_int_equal(r->outcome.tensor, td_operand_index(&r->operands, "mask"));
 }
 
 static void each_status_has_its_verdict(void **state) {

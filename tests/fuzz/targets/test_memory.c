@@ -27,8 +27,7 @@ static void a_correct_kernel_passes_in_every_mode(void **state) {
 
 static void a_read_meets_the_guard_at_the_chosen_end(void **state) {
     rig *r = *state;
-    int tensor = rig_call(r, "read", "x", RIG_ELEMENTS)->tensor;
-    assert_int_equal(tensor, td_operand_index(&r->operands, "x"));
+    assert_contains(rig_call(r, "read", "x", RIG_ELEMENTS)->message, "past the end of x");
     assert_int_equal(td_target_calls(r->target), 0);
     rig_expect(r, TD_KIND_OUT_OF_BOUNDS, READ " 1 element (4 bytes) past the end of x");
     assert_contains(rig_call(r, "read", "w", 200000)->message,
