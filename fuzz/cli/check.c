@@ -95,7 +95,7 @@ static bool summarise(session *self, double seconds, td_error *error) {
 static td_exit run(const td_arguments *arguments, td_error *error) {
     double started = td_now();
     session self = {.arguments = arguments,
-                    .results = td_results_for(arguments->json, arguments->junit)};
+                    .results = td_results_for(stdout, arguments->json, arguments->junit)};
     bool ok =
         read_index(&self, error) && open_device(&self, error) &&
         (self.is_one_case ? check_case(&self, self.folder, error) : check_all(&self, error)) &&

@@ -139,7 +139,7 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     td_runner_options options;
     session self = {.arguments = arguments,
                     .past = {0, fetch_earlier, &self},
-                    .results = td_results_for(arguments->json, arguments->junit)};
+                    .results = td_results_for(stdout, arguments->json, arguments->junit)};
     if (td_sole_runner_options(arguments, &options, error) &&
         td_known_read(&self.known, arguments->known, error) &&
         td_case_list_of(&self.list, arguments, error)) {

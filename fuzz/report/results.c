@@ -4,9 +4,12 @@
 #include "fuzz/report/junit.h"
 #include "fuzz/report/text.h"
 
-td_results td_results_for(bool json, const char *junit) {
-    return (td_results){
-        .json = json, .junit = junit, .of_findings.key = "findings", .of_cases.key = "results"};
+td_results td_results_for(FILE *to, bool json, const char *junit) {
+    return (td_results){.to = to,
+                        .json = json,
+                        .junit = junit,
+                        .of_findings.key = "findings",
+                        .of_cases.key = "results"};
 }
 
 void td_results_free(td_results *results) {
@@ -22,7 +25,7 @@ bool td_results_add_finding(td_results *results, const td_failure *failure, cons
                             const td_runner_options *options, td_error *error) {
     results->findings++;
     if (!results->json) {
-        td_print_failure(stdout, failure, path, options);
+        td_print_failure(results->to, failure, path, options);
     }
     return !are_kept(results) ||
            td_spool_add(&results->of_findings, td_json_of_failure(failure, path, options), error);
@@ -60,7 +63,7 @@ bool td_results_write(td_results *results, cJSON *totals, td_error *error) {
     td_junit junit = {totals, spools[0], spools[1], results->passed, results->failed};
     bool ok = !results->junit || td_junit_write(&junit, results->junit, error);
     if (results->json && (ok || results->findings > 0)) {
-        ok = td_spools_print(stdout, spools, totals, error) && ok;
+        ok = td_spools_print(results->to, spools, totals, error) && ok;
     }
     cJSON_Delete(totals);
     return ok;

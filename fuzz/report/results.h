@@ -6,6 +6,7 @@
 #include "fuzz/trial/failure.h"
 
 typedef struct {
+    FILE *to;
     bool json;         /* else findings are printed as they come */
     const char *junit; /* a path, or NULL */
     int findings, passed, failed;
@@ -22,7 +23,7 @@ typedef struct {
     double seconds;
 } td_result;
 
-td_results td_results_for(bool json, const char *junit);
+td_results td_results_for(FILE *to, bool json, const char *junit);
 void td_results_free(td_results *results);
 
 /* A case's findings come before its result. */
