@@ -1,10 +1,12 @@
-"""The fault zoo's list, and campaigns on it, for the scripts that measure finding power."""
+"""What the scripts that measure finding power share: the fault zoo's list, and running tilediff."""
+import argparse
 import json
 import os
 import random
 import subprocess
+import sys
 import tempfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -115,3 +117,20 @@ def hunt(build: Path, fault: Fault, seed: int, flags: Sequence[str], *,
                    finding["index"] + 1, finding["seconds"], cpu_seconds,
                    f"{finding['words']}: {finding['message']}", finding["elements"],
                    report["seconds"] - finding["seconds"], replays)
+
+
+def flag_parser(description: str | None) -> argparse.ArgumentParser:
+    """A parser that has --build."""
+    parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
+    parser.add_argument("--build", type=lambda path: Path(path).resolve(), default=ROOT / "build",
+                        help="a build with -DTILEDIFF_TESTS=ON")
+    return parser
+
+
+def run_script(main: Callable[[], int]) -> None:
+    """Exits with main's status, or with a message and 2 if nothing could be measured."""
+    try:
+        sys.exit(main())
+    except (OSError, RuntimeError, ValueError, subprocess.CalledProcessError) as error:
+        print(f"{Path(sys.argv[0]).name}: {error}", file=sys.stderr)
+        sys.exit(2)

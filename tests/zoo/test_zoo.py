@@ -78,3 +78,10 @@ def test_a_common_fault_neither_hides_four_others_nor_repeats(build_dir):
          "conv3d_depth_pad_dropped", "conv3d_pad_over_vector", "conv3d_channel_tail_start",
          "conv3d_half_accumulator", "conv3d_sign_trick"], capture_output=True, text=True)
     assert result.returncode == 0 and "| 5/5 |" in result.stdout, result
+
+
+@pytest.mark.parametrize("script", ["zoo-times", "zoo-mixes", "zoo-emit"])
+def test_a_script_names_an_unknown_fault(script):
+    result = subprocess.run([ROOT / "ci" / script, "--faults", "x"], capture_output=True, text=True)
+    assert result.returncode == 2
+    assert result.stderr == f"{script}: no such fault, operator or class: x\n"
