@@ -40,7 +40,8 @@ def npy(array, version=None):
 
 
 def test_a_correct_script_passes(report, device):
-    report(0, "export", "out", "--cases", 200, "--assume", "dtype=f32,f16,bf16,i8",
+    report(0, "export", "out", "conv2d", "conv3d", "reflection_pad3d_grad", "ms_deform_attn",
+           "--cases", 200, "--assume", "dtype=f32,f16,bf16,i8",
            "--assume", "layout=contiguous,channels_last,strided,npu",
            "--assume", "accumulate=0,1", "--assume", "wide_output=0,1")
     device(DEVICE)
