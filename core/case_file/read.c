@@ -175,7 +175,7 @@ static bool check_outline(const char *text, size_t length, td_limits limits, td_
     cJSON *root = td_json_outline(text, length);
     bool valid = !root || check_outlined_call(root, limits, error);
     const cJSON *before = cJSON_IsObject(root) ? td_json_member(root, "before") : NULL;
-    const cJSON *call = cJSON_IsArray(before) ? before->child : NULL;
+    const cJSON *call = before && cJSON_IsArray(before) ? before->child : NULL;
     for (int i = 0; valid && call && i < TD_MAX_BEFORE; i++, call = call->next)
         valid = check_outlined_call(call, limits, error) || td_fail_within(error, "before[%d]", i);
     cJSON_Delete(root);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "core/dtype.h"
-#include "fuzz/cli/case_list.h"
+#include "fuzz/cli/case_load.h"
 #include "fuzz/report/json.h"
 #include "fuzz/report/text.h"
 #include "fuzz/trial/host.h"

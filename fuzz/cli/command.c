@@ -14,7 +14,7 @@ td_exit td_exit_of_run(int64_t cases, int findings) {
 }
 
 void td_warn(const char *subject, const char *text) {
-    fputs("tilediff: ", stderr);
+    fputs("tilediff: warning: ", stderr);
     td_print_plain(stderr, subject, "");
     fputs(": ", stderr);
     td_print_plain(stderr, text, "  ");

@@ -62,7 +62,7 @@ void td_print_command_help(FILE *to, const td_command *command);
 td_exit td_exit_of_error(const td_error *error);
 td_exit td_exit_of_run(int64_t cases, int findings);
 
-/* "tilediff: SUBJECT: TEXT" on standard error. */
+/* "tilediff: warning: SUBJECT: TEXT" on standard error. */
 void td_warn(const char *subject, const char *text);
 
 /* A bit for each operator that the operands name. */

@@ -5,6 +5,7 @@
 #include "core/case_file.h"
 #include "core/file.h"
 #include "fuzz/cli/case_list.h"
+#include "fuzz/cli/command.h"
 #include "fuzz/report/page/page.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "fuzz/cli/case_list.h"
+#include "fuzz/cli/case_load.h"
 #include "fuzz/generate/generate.h"
 #include "fuzz/offline/device.h"
 #include "fuzz/offline/folder.h"

@@ -1,7 +1,7 @@
 #include "fuzz/cli/one_case.h"
 
 #include "core/case_file.h"
-#include "fuzz/cli/case_list.h"
+#include "fuzz/cli/case_load.h"
 #include "fuzz/report/text.h"
 
 td_exit td_with_one_case(const char *command, const td_arguments *arguments, td_case_action *action,

@@ -1,6 +1,6 @@
 #include "fuzz/trial/replay.h"
 #include "core/clock.h"
-#include "fuzz/cli/case_list.h"
+#include "fuzz/cli/case_load.h"
 #include "fuzz/diagnose/diagnose.h"
 #include "fuzz/report/json.h"
 #include "fuzz/report/known.h"
@@ -60,11 +60,7 @@ static bool report_result(session *self, const td_case *c, const td_verdict *ver
                         .known = line ? line->reason : NULL,
                         .seconds = td_now() - self->began};
     if (verdict->kind == TD_KIND_NONE && !verdict->declined && verdict->message[0]) {
-        fputs("tilediff: warning: ", stderr);
-        td_print_plain(stderr, result.path, "");
-        fputs(": ", stderr);
-        td_print_plain(stderr, verdict->message, "  ");
-        fputc('\n', stderr);
+        td_warn(result.path, verdict->message);
     }
     return td_results_add(&self->results, &result, error);
 }
