@@ -1,4 +1,6 @@
 /* The search for a declarable arithmetic that would have accepted a failing output. */
+#include <float.h>
+
 #include "oracle/state.h"
 
 /* A set of words is a bit for each. */
@@ -53,16 +55,32 @@ static double looseness(const td_oracle *oracle) {
     return total;
 }
 
-/* Of the accepting sets of `size` words, the one with the tightest bounds; 0 if there is none. */
+static bool shows_a_subnormal(const td_oracle *oracle) {
+    const td_operands *operands = oracle->problem.operands;
+    for (int t = 0; t < operands->count; t++) {
+        const td_operand *operand = &operands->at[t];
+        const double *values =
+            td_is_output(operand) ? oracle->outputs[t].want : oracle->problem.inputs->at[t];
+        for (int64_t i = 0; operand->rank > 0 && i < operand->count; i++)
+            if (values[i] != 0 && fabs(values[i]) < oracle->storage->tiny)
+                return true;
+    }
+    return false;
+}
+
+/* Of the accepting sets of `size` words, the one with the tightest bounds; 0 if there is none.
+ * Flushing comes last if no input or output is subnormal: in f16, its slack for intermediate values
+ * can cover another rounding by chance. */
 static unsigned mildest_of_size(td_oracle *oracle, const td_contract *declared, unsigned offered,
                                 int size, double *const got[TD_MAX_TENSORS]) {
     unsigned best = 0;
     double tightest = INFINITY;
+    unsigned unlikely = shows_a_subnormal(oracle) ? 0 : FLUSH;
     for (unsigned words = 1; words <= offered; words++) {
         if (words & ~offered || __builtin_popcount(words) != size ||
             !is_worth_trying(oracle, declared, words) || !passes_with(oracle, declared, words, got))
             continue;
-        double total = looseness(oracle);
+        double total = words & unlikely ? DBL_MAX : looseness(oracle);
         if (total < tightest) {
             tightest = total;
             best = words;
@@ -71,7 +89,8 @@ static unsigned mildest_of_size(td_oracle *oracle, const td_contract *declared, 
     return best;
 }
 
-bool td_oracle_excuse(td_oracle *oracle, const td_contract *declared, double *const got[TD_MAX_TENSORS], td_contract *accepting) {
+bool td_oracle_excuse(td_oracle *oracle, const td_contract *declared,
+                      double *const got[TD_MAX_TENSORS], td_contract *accepting) {
     unsigned offered = words_on_offer(oracle, declared), words = 0;
     /* What all the words together refuse, fewer refuse too. */
     if (offered && passes_with(oracle, declared, offered, got))

@@ -107,6 +107,27 @@ static void operands_slip_only_where_they_do_not_fit(void **state) {
     assert_false(accepts(t, 0));
 }
 
+static td_contract excuse_of(const trial *t, double got) {
+    double *outputs[TD_MAX_TENSORS] = {0};
+    td_contract accepting;
+    outputs[t->output] = &got;
+    assert_false(accepts(t, got));
+    assert_true(td_oracle_excuse(t->oracle, &STRICT, outputs, &accepting));
+    return accepting;
+}
+
+static void flushing_is_blamed_only_beside_a_subnormal(void **state) {
+    trial *t = *state;
+    trial_start(
+        t,
+        "{'op':'deform_conv2d','dtype':'f16','params':{'in_channels':1,'out_channels':1,"
+        "'size':1,'kernel':1},'inputs':{'x':[0.5405],'w':[-0.417],'offset':[0.3193,0.01189]}}",
+        STRICT);
+    assert_false(excuse_of(t, -0.1517333984375).flush); /* torchvision's, computed in f16 */
+    start_dot(t, "f16", "0.00003,0", "1024,1", STRICT);
+    assert_true(excuse_of(t, 0).flush);
+}
+
 static void a_sample_errs_by_its_slopes_and_corners(void **state) {
     trial *t = *state;
     start_sample(t, "1,2,4,8", "0.5,0.25", STRICT);
@@ -196,6 +217,7 @@ int main(void) {
         cmocka_unit_test_prestate(nonfinite_sums_match_by_class, &t),
         cmocka_unit_test_prestate(integer_sums_wrap, &t),
         cmocka_unit_test_prestate(operands_slip_only_where_they_do_not_fit, &t),
+        cmocka_unit_test_prestate(flushing_is_blamed_only_beside_a_subnormal, &t),
         cmocka_unit_test_prestate(a_sample_errs_by_its_slopes_and_corners, &t),
         cmocka_unit_test_prestate(a_nonfinite_pixel_must_show_only_if_it_has_weight, &t),
         cmocka_unit_test_prestate(the_gravest_kind_and_worst_element_are_reported, &t),
