@@ -118,9 +118,8 @@ static bool write_seed(const picker *self, int64_t index, td_error *error) {
         return false;
     }
     snprintf(folder, sizeof folder, "%s/%s", self->folder, c.shape.op->name);
-    char *path = td_corpus_write(&c, folder, error);
-    bool written = path != NULL;
-    free(path);
+    uint32_t number;
+    bool written = td_corpus_write(&c, folder, &number, error);
     td_case_free(&c);
     return written;
 }
