@@ -118,8 +118,9 @@ static bool write_seed(const picker *self, int64_t index, td_error *error) {
         return false;
     }
     snprintf(folder, sizeof folder, "%s/%s", self->folder, c.shape.op->name);
-    uint32_t number;
-    bool written = td_corpus_write(&c, folder, &number, error);
+    td_fingerprint fingerprint;
+    bool written = td_fingerprint_of(&c, &fingerprint, error) &&
+                   td_corpus_write(&c, folder, &(uint32_t){(uint32_t)fingerprint.calls}, error);
     td_case_free(&c);
     return written;
 }
