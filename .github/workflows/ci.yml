@@ -24,6 +24,8 @@ jobs:
           - script: ci/test
           - script: ci/package
             groups: build engines libraries python package test
+          - script: ci/quickstart && ci/new-operator
+            groups: build python test
           - script: ci/clusterfuzzlite
             groups: build test
     steps:

@@ -38,13 +38,19 @@ def test_it_is_written_back_without_loss(report, assert_kept, tmp_path, sample):
 @each_sample
 def test_its_data_never_changes(report, tmp_path, sample):
     report(0, "export", "out", sample)
-    assert checksum(tmp_path / "out/0000") == CHECKSUMS.get(sample.name)
+    actual = checksum(tmp_path / "out/0000")
+    assert sample.name in CHECKSUMS, f"new for checksums.txt: {actual} {sample.name}"
+    assert actual == CHECKSUMS[sample.name]
 
 
-def test_they_all_run_and_agree_with_their_expected_outputs(tilediff):
+def test_they_all_run_and_agree_with_their_expected_outputs(tilediff, report):
+    """opt may lack a kernel for an operator that came after the first five."""
     result = tilediff("replay", HERE / "cases", "--json")
     assert (result.returncode, result.stderr) == (0, "")
-    assert json.loads(result.stdout)["cases"] == len(CHECKSUMS)
+    later = {op["name"] for op in report(0, "ops")["ops"][5:]}
+    results = json.loads(result.stdout)["results"]
+    assert len(results) == len(CHECKSUMS)
+    assert all(each["result"] == "passed" or each["op"] in later for each in results)
 
 
 def test_every_operator_type_layout_and_fill_has_a_sample(report):
