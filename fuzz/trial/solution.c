@@ -1,5 +1,8 @@
 #include "fuzz/trial/solution.h"
 
+#include <malloc.h>
+
+#include "core/integer.h"
 #include "ref/ref.h"
 
 bool td_solution_init(td_solution *solution, td_error *error) {
@@ -26,16 +29,38 @@ bool td_solution_holds(const td_solution *solution, const td_case *c, const td_c
     return holds_inputs(solution, c) && holds_bounds(solution, contract);
 }
 
+/* Roughly, in elements: the oracle keeps far more for each term of a sum than for an element. */
+static int64_t footprint(const td_operands *operands) {
+    return td_add(operands->elements, td_mul(16, operands->terms));
+}
+
+/* Buffers only grow, so a long campaign would come to hold the largest of every tensor at once. */
+static bool shed_large_buffers(td_solution *solution, const td_operands *next, td_error *error) {
+    enum { KEPT = 1 << 19 };
+    int64_t held = footprint(&solution->operands);
+    if (solution->oracle && (held <= KEPT || footprint(next) > held / 4)) {
+        return true;
+    }
+    td_solution_free(solution);
+    malloc_trim(0);
+    return td_solution_init(solution, error);
+}
+
 bool td_solution_fill(td_solution *solution, const td_case *c, td_error *error) {
     if (holds_inputs(solution, c)) {
         return true;
     }
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    if (!shed_large_buffers(solution, &operands, error)) {
+        return false;
+    }
+    solution->operands = operands;
     solution->shape = c->shape;
     solution->dtype = c->dtype;
     solution->fill = c->fill;
     solution->seed = c->seed;
     solution->solved = false;
-    td_shape_operands(&c->shape, c->dtype, &solution->operands);
     bool filled = td_values_fill(&solution->inputs, c, &solution->operands, error);
     solution->from_fill = filled && !td_case_has_inputs(c);
     return filled;
