@@ -2,9 +2,12 @@
 # parent's -ffast-math would spoil the references, and its -O0 or sanitizers would slow every test.
 # All of this ends with tilediff's folder.
 
-foreach(property COMPILE_OPTIONS COMPILE_DEFINITIONS INCLUDE_DIRECTORIES LINK_OPTIONS)
+foreach(property COMPILE_OPTIONS COMPILE_DEFINITIONS INCLUDE_DIRECTORIES LINK_OPTIONS
+                 LINK_LIBRARIES)
   set_property(DIRECTORY PROPERTY ${property} "")
 endforeach()
+# What add_definitions gave can only be taken back by name.
+remove_definitions(-ffast-math -funsafe-math-optimizations -ffinite-math-only -Werror)
 add_compile_options(-O2)
 
 # Flags that say where things are, such as --sysroot, -isystem and -L, still hold.
