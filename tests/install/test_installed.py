@@ -100,7 +100,7 @@ def test_the_man_page_has_every_word_of_the_help(run, prefix, program):
 def test_find_package_registers_tests_that_pass_and_can_fail(run, folder, prefix, examples):
     shutil.copytree(examples, folder / "source")
     run("cmake", "-S", "source", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}",
-        f"-DENGINES={os.environ.get('TILEDIFF_ENGINES', 'builtin')}")
+        f"-DENGINES={os.environ.get('TILEDIFF_TEST_ENGINES', 'builtin')}")
     run("cmake", "--build", "build")
     passed = run("ctest", "--test-dir", "build", "--output-on-failure", "-L", "tilediff")
     assert "Skipped" not in passed and "numpy/corpus/last-tile.json" in passed
