@@ -28,6 +28,8 @@ jobs:
             groups: build python test
           - script: ci/clusterfuzzlite
             groups: build test
+          - script: ci/slurm
+            groups: build test cluster
     steps:
       # Without git, the checkout would be an archive, which the scripts cannot clone.
       - name: Install git
@@ -37,6 +39,10 @@ jobs:
           git config --global --add safe.directory '*'
       - uses: actions/checkout@v5
       - run: ci/setup ${{ matrix.groups }}
+      - if: matrix.script == 'ci/slurm'
+        run: |
+          cmake -S . -B build -DTILEDIFF_TESTS=ON -DTILEDIFF_ENGINES=OFF
+          cmake --build build --parallel "$(nproc)" --target tilediff zoo
       - run: ${{ matrix.script }}
       - if: matrix.script == 'ci/package'
         uses: actions/upload-artifact@v4
