@@ -2,7 +2,7 @@
 #ifndef TD_FUZZ_ENGINES_CORPUS_H
 #define TD_FUZZ_ENGINES_CORPUS_H
 
-#include "fuzz/engines/campaign.h"
+#include "fuzz/engines/job.h"
 
 typedef bool td_corpus_visitor(void *context, const td_job *job, const td_case *c, td_error *error);
 

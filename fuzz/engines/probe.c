@@ -1,6 +1,7 @@
 #include "fuzz/engines/probe.h"
 
 #include "core/clock.h"
+#include "fuzz/engines/job.h"
 #include "fuzz/generate/generate.h"
 
 /* For each line; the effort is in td_cost's units. */

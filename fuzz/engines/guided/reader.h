@@ -4,6 +4,7 @@
 
 #include "fuzz/engines/guided/board.h"
 #include "fuzz/engines/guided/child.h"
+#include "fuzz/engines/job.h"
 
 typedef struct {
     td_job *job;

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "core/clock.h"
-#include "fuzz/engines/campaign.h"
+#include "fuzz/engines/job.h"
 
 typedef struct {
     td_job job;
@@ -57,10 +57,4 @@ bool td_campaign_run_jobs(td_campaign *campaign, td_job_body *body, void *contex
     pthread_mutex_unlock(&campaign->lock);
     *error = campaign->error;
     return !campaign->broken;
-}
-
-bool td_campaign_next(td_campaign *campaign, int64_t *index) {
-    const td_campaign_options *options = &campaign->options;
-    *index = atomic_fetch_add(&campaign->dealt, 1) * options->shards + options->shard;
-    return options->cases == 0 || *index < options->cases;
 }
