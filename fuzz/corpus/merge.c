@@ -32,8 +32,7 @@ static bool read_member(const td_merge *merge, td_member *member, td_error *erro
         return false;
     }
     member->kind = c.found.kind;
-    member->index =
-        has_cause(merge, member) ? merge->origin_of(merge->context, &c).index : INT64_MAX;
+    member->rank = has_cause(merge, member) ? merge->origin_of(merge->context, &c).rank : INT64_MAX;
     td_measure_case(&c, member->measures);
     bool ok = td_fingerprint_of(&c, &member->fingerprint, error);
     td_case_free(&c);
@@ -51,7 +50,7 @@ static int by_preference(const void *first, const void *second) {
     const td_member *a = first, *b = second;
     int order = COMPARE(b->resident, a->resident);
     order = order ? order : COMPARE(a->kind == TD_KIND_NONE, b->kind == TD_KIND_NONE);
-    order = order ? order : COMPARE(a->index, b->index);
+    order = order ? order : COMPARE(a->rank, b->rank);
     for (int i = 0; !order && i < TD_MEASURES; i++) {
         order = COMPARE(a->measures[i], b->measures[i]);
     }
@@ -100,7 +99,7 @@ static bool read_cause(const td_merge *merge, const td_member *member, td_cause 
 static bool wins_tie(const td_merge *merge, const td_member *later, const td_member *kept,
                      bool *wins, td_error *error) {
     *wins = false;
-    if (kept->resident || kept->index != later->index ||
+    if (kept->resident || kept->rank != later->rank ||
         memcmp(kept->measures, later->measures, sizeof kept->measures) != 0) {
         return true;
     }

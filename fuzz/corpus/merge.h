@@ -7,14 +7,14 @@
 
 /* What a finding's campaign knew of it, and its file does not say. */
 typedef struct {
-    int64_t index; /* of the case that first showed it; INT64_MAX where that gives no order */
+    int64_t rank; /* lower if its campaign met it earlier; INT64_MAX if that is unknown */
     bool needs_data, seen_once;
 } td_origin;
 
 typedef struct {
     const char *source;
     td_fingerprint fingerprint;
-    int64_t index; /* as in its origin */
+    int64_t rank; /* as in its origin */
     int64_t measures[TD_MEASURES];
     td_kind kind;
     int kept;        /* its own index, or that of a member that displaced it */

@@ -6,8 +6,8 @@
 
 #include "core/case_file.h"
 #include "core/file.h"
-#include "fuzz/generate/slots.h"
 #include "fuzz/generate/hash.h"
+#include "fuzz/generate/slots.h"
 
 void td_ledger_init(td_ledger *ledger, const char *folder) {
     *ledger = (td_ledger){.lock = PTHREAD_MUTEX_INITIALIZER, .folder = folder};
@@ -164,11 +164,16 @@ bool td_ledger_would_slide(td_ledger *ledger, const td_failure *slid, const td_c
     return inside;
 }
 
-/* The name comes from the case, so campaigns that share a folder never replace one another's. */
+void td_finding_name(const td_case *c, char name[NAME_MAX]) {
+    snprintf(name, NAME_MAX, "%s-%s-%08" PRIx32 ".json", c->shape.op->name,
+             td_kinds.names[c->found.kind], (uint32_t)td_case_hash(c));
+}
+
 static bool save(const td_ledger *ledger, td_finding *finding, td_error *error) {
     const td_case *c = &finding->failure.c;
-    snprintf(finding->path, sizeof finding->path, "%s/%s-%s-%08" PRIx32 ".json", ledger->folder,
-             c->shape.op->name, td_kinds.names[finding->failure.kind], (uint32_t)td_case_hash(c));
+    char name[NAME_MAX];
+    td_finding_name(c, name);
+    snprintf(finding->path, sizeof finding->path, "%s/%s", ledger->folder, name);
     return td_folder_make(ledger->folder, error) && td_case_write(c, finding->path, error);
 }
 

@@ -41,6 +41,10 @@ typedef struct {
     double seconds;
 } td_sighting;
 
+/* Of a recorded finding's file. It comes from the case, so campaigns that share a folder never
+ * replace one another's. */
+void td_finding_name(const td_case *c, char name[NAME_MAX]);
+
 void td_ledger_init(td_ledger *ledger, const char *folder);
 void td_ledger_free(td_ledger *ledger);
 

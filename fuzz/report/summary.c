@@ -246,12 +246,16 @@ const cJSON *td_summaries_find(const td_summaries *summaries, const td_case *fin
     return known ? *known : NULL;
 }
 
-/* The indices of different campaigns give no order. */
+/* The indices of different campaigns give no order. Findings that differ only in their data share
+ * an entry, and the one whose file it names goes first. */
 td_origin td_summaries_origin(const void *summaries, const td_case *finding) {
     const cJSON *entry = td_summaries_find(summaries, finding);
     double index = fmin(fmax(td_json_number(entry, "index"), 0), (double)TD_JSON_MAX_INTEGER);
     bool ordered = entry && ((const td_summaries *)summaries)->campaigns == 1;
-    return (td_origin){.index = ordered ? (int64_t)index : INT64_MAX,
+    char name[NAME_MAX];
+    td_finding_name(finding, name);
+    bool is_twin = !strstr(td_json_text(entry, "case"), name);
+    return (td_origin){.rank = ordered ? 2 * (int64_t)index + is_twin : INT64_MAX,
                        .needs_data = cJSON_IsTrue(td_json_member(entry, "needs_data")),
                        .seen_once = cJSON_IsTrue(td_json_member(entry, "seen_once"))};
 }

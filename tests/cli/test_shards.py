@@ -33,6 +33,17 @@ def test_the_parallel_recipe_matches_one_run(report, campaign, build_dir, tmp_pa
     assert cases_in(tmp_path / "my shards/joined") == cases_in(tmp_path / "whole")
 
 
+def test_of_findings_that_differ_only_in_data_the_earliest_is_kept(report, build_dir, tmp_path):
+    campaign = ["fuzz", "ms_deform_attn", "--cases", 130, "--target",
+                f"{build_dir}/tests/zoo/libzoo.so:attn_all_points_outside"]
+    report(1, *campaign, "--out", "whole")
+    for shard in range(4):
+        report(1, *campaign, "--shard", f"{shard}/4", "--out", "parts")
+    report(0, "corpus", "merge", "parts", "--out", "joined")
+    assert len(cases_in(tmp_path / "parts")) > 1
+    assert cases_in(tmp_path / "joined") == cases_in(tmp_path / "whole")
+
+
 def test_a_merge_adds_up_each_shard_once(report, tilediff, tmp_path):
     campaign = ["fuzz", "conv2d", "--cases", 90]
     whole = report(0, *campaign, "--out", "whole")
