@@ -65,9 +65,9 @@ static void write_counts(FILE *to, const char *label, const cJSON *counts, unsig
 }
 
 void td_page_coverage(FILE *to, const cJSON *coverage) {
-    fputs("<h2>What was and was not exercised</h2>\n<p class=note>Counts of cases. What is marked "
-          "never lies outside the target's profile or the command's choice, or needs a longer "
-          "search.</p>\n",
+    fputs("<h2>What was and was not exercised</h2>\n<p class=note>Counts of cases. An item "
+          "marked <b>never</b> is outside the target's profile or the command's choice, or needs a "
+          "longer search.</p>\n",
           to);
     for (int index = 0; index < TD_OPS; index++) {
         const td_op *op = td_op_at(index);
