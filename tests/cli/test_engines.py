@@ -132,6 +132,12 @@ def test_alone_the_program_fuzzes_opt(alone):
     assert result.returncode == 0 and "NEW" in result.stderr and not result.stdout
 
 
+def test_alone_an_input_that_passes_gives_its_case_once(alone, report, tmp_path):
+    (tmp_path / "mended").write_bytes(bytes(2))
+    (tmp_path / "case.json").write_text(alone("mended").stdout)
+    assert report(0, "replay", "case.json")["cases"] == 1
+
+
 @pytest.mark.parametrize("body, message", [
     ("return x + 2;", "tilediff: wrong-value"), ("return *(volatile float *)16;", "SEGV")])
 def test_alone_a_failure_leads_back_to_its_case(alone, report, body, message, tmp_path):

@@ -160,7 +160,8 @@ void td_inside_run(const uint8_t *bytes, size_t size) {
         record->state = TD_AVOIDED;
         return;
     }
-    if (self->replaying) {
+    if (self->replaying && self->shown != td_form_hash(&record->form)) {
+        self->shown = td_form_hash(&record->form);
         print_case(stdout, c); /* a crash would leave no chance to */
     }
     td_verdict verdict;

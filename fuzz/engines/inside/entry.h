@@ -12,6 +12,7 @@ typedef struct {
     td_board *board;
     bool attended;  /* a job reads the board */
     bool replaying; /* alone, on input files: their cases go to the standard output */
+    uint64_t shown; /* the last of those; libFuzzer runs an input again to look for leaks */
     td_space space;
     td_known_line known; /* all the lines of --known as one */
     td_runner *runner;   /* opened by the first case, since AFL++ forks before that */
