@@ -141,7 +141,7 @@ def test_alone_an_input_that_passes_gives_its_case_once(alone, report, tmp_path)
 @pytest.mark.parametrize("body, message", [
     ("return x + 2;", "tilediff: wrong-value"), ("return *(volatile float *)16;", "SEGV")])
 def test_alone_a_failure_leads_back_to_its_case(alone, report, body, message, tmp_path):
-    """The fault is planted in the exp that opt's scalar kernels take from SLEEF."""
+    """The fault is planted in the exp that opt's portable kernels take from SLEEF."""
     subprocess.run(["cc", "-w", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "exp.so"],
                    input=f"float Sleef_expf_u10(float x) {{ {body} }}", text=True, check=True)
     broken = {"LD_PRELOAD": str(tmp_path / "exp.so")}
@@ -149,7 +149,8 @@ def test_alone_a_failure_leads_back_to_its_case(alone, report, body, message, tm
     assert search.returncode != 0 and message in search.stderr
     [saved] = tmp_path.glob("crash-*")
     again = alone(saved, **broken)
-    assert again.returncode != 0 and json.loads(again.stdout)["tuning"]["isa"] == "scalar"
+    assert again.returncode != 0
+    assert json.loads(again.stdout)["tuning"]["isa"] in ("scalar", "generic16")
     (tmp_path / "case.json").write_text(again.stdout)
     report(0, "replay", "case.json")
 
