@@ -98,6 +98,11 @@ bool opt_image_is_viewable(const opt_image *image) {
            !image->block;
 }
 
+/* A declaration leaves the buffer alone, and after a failed allocation there is none. */
+static void *further(void *buffer, int64_t bytes) {
+    return buffer ? (char *)buffer + bytes : NULL;
+}
+
 static void act(const opt_walk *walk, void *buffer, int64_t offset, const opt_move *move) {
     tdp_ptr start = tdp_offset(walk->image->origin, offset * opt_type_bytes(move->type));
     switch (walk->action) {
@@ -133,7 +138,7 @@ void opt_walk_line(const opt_walk *walk, void *buffer, int64_t offset, int64_t s
         int64_t block = (walk->channels.start + done) / image->block;
         int64_t lane = (walk->channels.start + done) % image->block;
         move.count = opt_min(walk->channels.count - done, image->block - lane);
-        act(walk, (char *)buffer + done * opt_widened_bytes(image->type),
+        act(walk, further(buffer, done * opt_widened_bytes(image->type)),
             offset + block * image->block_stride + lane * image->channel_stride, &move);
     }
 }
@@ -144,7 +149,7 @@ void opt_walk_pixels(const opt_walk *walk, void *buffer, opt_range pixels) {
     for (int64_t done = 0; done < pixels.count;) {
         int64_t pixel = pixels.start + done;
         int64_t count = opt_min(pixels.count - done, image->run - pixel % image->run);
-        opt_walk_line(walk, (char *)buffer + done * pixel_bytes, pixel_offset(image, pixel),
+        opt_walk_line(walk, further(buffer, done * pixel_bytes), pixel_offset(image, pixel),
                       image->run_stride, count);
         done += count;
     }
