@@ -96,4 +96,3 @@ bool td_case_copy(td_case *to, const td_case *from, td_error *error) {
     }
     return ok || td_fail_system(error, "cannot copy a case");
 }
-

@@ -67,4 +67,3 @@ bool td_case_check(const td_case *c, td_limits limits, td_error *error) {
                        "--max-elements", error) &&
            check_limit(operands.work, limits.work, "multiply-adds", "--max-work", error);
 }
-

@@ -38,4 +38,3 @@ void td_case_words(const td_case *c, char *text, size_t size) {
         td_append(text, size, " %s=%s", c->tuning.at[i].name, c->tuning.at[i].value);
     }
 }
-

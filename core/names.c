@@ -26,11 +26,10 @@ const td_vocabulary td_kinds = {"kind", TD_KINDS, kind_names};
 
 static const struct {
     const char *typed, *meant;
-} synonyms[] = {{"float32", "f32"},       {"fp32", "f32"},
-                {"float", "f32"},         {"float16", "f16"},
-                {"fp16", "f16"},          {"half", "f16"},
-                {"bfloat16", "bf16"},     {"int8", "i8"},
-                {"minimize", "minimise"}, {"normalized", "normalised"}};
+} synonyms[] = {{"float32", "f32"},          {"fp32", "f32"}, {"float", "f32"},
+                {"float16", "f16"},          {"fp16", "f16"}, {"half", "f16"},
+                {"bfloat16", "bf16"},        {"int8", "i8"},  {"minimize", "minimise"},
+                {"normalized", "normalised"}};
 
 static int folded(char letter) {
     return letter == '-' ? '_' : tolower((unsigned char)letter);

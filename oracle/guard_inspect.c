@@ -69,7 +69,8 @@ static bool inspect_canaries(const td_guarded *guarded, int tensor, td_memory_fa
 }
 
 /* The logical index of the element at `offset` from its host's first; -1 if none lies there. */
-static int64_t element_at(const td_operand *operand, const td_placement *placement, int64_t offset) {
+static int64_t element_at(const td_operand *operand, const td_placement *placement,
+                          int64_t offset) {
     for (int64_t index = 0; index < operand->count; index++) {
         int64_t rest = index, at = placement->base;
         for (int axis = operand->rank - 1; axis >= 0; axis--) {
@@ -86,7 +87,8 @@ static int64_t element_at(const td_operand *operand, const td_placement *placeme
 }
 
 /* Starts the fault's text with "x[0,1,2]", or with the place of a gap. */
-static void name_element(const td_guarded *guarded, int host, int64_t offset, td_memory_fault *fault) {
+static void name_element(const td_guarded *guarded, int host, int64_t offset,
+                         td_memory_fault *fault) {
     const td_operands *operands = guarded->operands;
     fault->text[0] = '\0';
     for (int t = 0; t < operands->count; t++) {
@@ -97,7 +99,9 @@ static void name_element(const td_guarded *guarded, int host, int64_t offset, td
             return;
         }
     }
-    td_append(fault->text, sizeof fault->text, "a gap in %s, at offset %lld from its first element,", operands->at[host].name, (long long)offset);
+    td_append(fault->text, sizeof fault->text,
+              "a gap in %s, at offset %lld from its first element,", operands->at[host].name,
+              (long long)offset);
 }
 
 static bool inspect_input(const td_guarded *guarded, int tensor, td_memory_fault *fault) {

@@ -69,7 +69,8 @@ void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
 
 /* Whether some declarable arithmetic beyond `declared` has a bound that accepts `got`; if so,
  * *accepting is the mildest. The oracle then holds the declared bounds again. */
-bool td_oracle_excuse(td_oracle *oracle, const td_contract *declared, double *const got[TD_MAX_TENSORS], td_contract *accepting);
+bool td_oracle_excuse(td_oracle *oracle, const td_contract *declared,
+                      double *const got[TD_MAX_TENSORS], td_contract *accepting);
 
 /* "y[0,3,1,2] = 7, want 9 ± 0; 12 of 96 elements fail" */
 void td_comparison_words(const td_comparison *comparison, const td_operands *operands, char *text,

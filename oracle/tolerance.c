@@ -41,7 +41,8 @@ static bool take_rtol_atol(const char **text, td_tolerance *tolerance) {
 }
 
 bool td_tolerance_parse(td_tolerance *tolerance, const char *text, td_error *error) {
-    static const char *const names[] = {[TD_DERIVED] = "derived", [TD_TORCH] = "torch", [TD_ASCEND] = "ascend"};
+    static const char *const names[] = {
+        [TD_DERIVED] = "derived", [TD_TORCH] = "torch", [TD_ASCEND] = "ascend"};
     int named = td_find_name(&(td_vocabulary){"rule", TD_COUNT(names), names}, text);
     if (named >= 0) {
         *tolerance = (td_tolerance){.rule = named};

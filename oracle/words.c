@@ -11,8 +11,7 @@ void td_append_element(char *text, size_t size, const td_operand *operand, int64
     int64_t step = operand->count;
     for (int axis = 0; axis < operand->rank; axis++) {
         step /= operand->dims[axis];
-        td_append(text, size, "%c%" PRId64, axis ? ',' : '[',
-                  index / step % operand->dims[axis]);
+        td_append(text, size, "%c%" PRId64, axis ? ',' : '[', index / step % operand->dims[axis]);
     }
     td_append(text, size, "]");
 }

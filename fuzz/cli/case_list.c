@@ -118,4 +118,3 @@ void td_case_list_free(td_case_list *list) {
     free(list->paths);
     *list = (td_case_list){0};
 }
-

@@ -85,7 +85,7 @@ static bool export_files(session *self, td_error *error) {
     }
     td_case_list list;
     bool ok = td_case_list_of(&list, arguments, error) &&
- td_case_list_try(&list, arguments, &self->device->space, error);
+              td_case_list_try(&list, arguments, &self->device->space, error);
     for (int i = 0; ok && i < list.count; i++) {
         ok = export_file(self, list.paths[i], error);
     }

@@ -1,9 +1,9 @@
 #include "fuzz/diagnose/probe.h"
 
 #include "core/integer.h"
-#include "fuzz/generate/views.h"
 #include "fuzz/generate/carry.h"
 #include "fuzz/generate/cost.h"
+#include "fuzz/generate/views.h"
 
 enum { LUCKY_SEEDS = 2, PARTICULAR_SEEDS = 24, SEED_EFFORT = 2000000 };
 

@@ -4,9 +4,9 @@
 
 #include "core/dtype.h"
 #include "core/integer.h"
+#include "fuzz/generate/cost.h"
 #include "fuzz/trial/replay.h"
 #include "oracle/guard.h"
-#include "fuzz/generate/cost.h"
 
 /* What is reused from call to call. */
 typedef struct {
@@ -38,7 +38,8 @@ static bool lay_out(workspace *work, const td_script_call *call, td_error *error
 
 static bool gather_tensor(const workspace *work, int t, td_script_tensor *tensor, td_error *error) {
     const td_guarded *guarded = &work->guarded;
-    *tensor = (td_script_tensor){t, work->solution.operands.at[t], guarded->placements[t], NULL, NULL};
+    *tensor =
+        (td_script_tensor){t, work->solution.operands.at[t], guarded->placements[t], NULL, NULL};
     const td_operand *operand = &tensor->operand;
     if (operand->role == TD_TENSOR_OUTPUT) {
         tensor->accepted = calloc((size_t)operand->count, sizeof *tensor->accepted);
@@ -62,7 +63,9 @@ static bool gather_call(workspace *work, td_script_call *call, td_error *error) 
     const td_case *c = call->c;
     call->seconds =
         td_patience_limit(&work->runner->patience, td_cost(&c->shape, c->dtype), true, false);
-    bool ok = td_solution_fill(&work->solution, c, error) && td_solution_solve(&work->solution, &call->contract, error) && lay_out(work, call, error);
+    bool ok = td_solution_fill(&work->solution, c, error) &&
+              td_solution_solve(&work->solution, &call->contract, error) &&
+              lay_out(work, call, error);
     for (int t = 0; ok && t < work->solution.operands.count; t++) {
         if (work->guarded.needs[t] > 0) {
             ok = gather_tensor(work, t, &call->tensors[call->tensor_count++], error);
@@ -77,13 +80,15 @@ bool td_script_gather(td_script *script, const td_runner *runner, const td_case 
                           .repeats = td_replay_runs(c),
                           .calls = calloc((size_t)c->before_count + 1, sizeof *script->calls)};
     if (c->found.kind != TD_KIND_NONE) {
-        td_append(script->found, sizeof script->found, "%s: %s", td_kinds.names[c->found.kind], c->found.message ? c->found.message : "");
+        td_append(script->found, sizeof script->found, "%s: %s", td_kinds.names[c->found.kind],
+                  c->found.message ? c->found.message : "");
     }
     if (!script->calls) {
         return td_fail_system(error, "cannot hold the calls of a test");
     }
     workspace work = {.runner = runner};
-    bool ok = td_solution_init(&work.solution, error) && td_worker_command_resolve(&script->command, &runner->options.target, error);
+    bool ok = td_solution_init(&work.solution, error) &&
+              td_worker_command_resolve(&script->command, &runner->options.target, error);
     for (int i = 0; ok && i <= c->before_count; i++) {
         const td_case *next = td_case_call(c, i);
         const td_profile_line *line = td_profile_match(&runner->profile, next);

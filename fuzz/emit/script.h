@@ -2,8 +2,8 @@
 #ifndef TD_FUZZ_EMIT_SCRIPT_H
 #define TD_FUZZ_EMIT_SCRIPT_H
 
-#include "fuzz/trial/runner.h"
 #include "fuzz/targets/command.h"
+#include "fuzz/trial/runner.h"
 
 /* A tensor as the target is handed it. Each array is owned. */
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     const td_case *c;
-    td_worker_command command; /* says where the target lies, and its variant */
+    td_worker_command command;       /* says where the target lies, and its variant */
     char found[2 * TD_MESSAGE_SIZE]; /* the case's finding, or empty */
     int repeats; /* of all the calls; above 1 for a failure that comes and goes */
     int call_count;

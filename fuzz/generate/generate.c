@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fuzz/generate/cost.h"
 #include "fuzz/generate/numbers.h"
 #include "fuzz/generate/shapes.h"
 #include "fuzz/generate/views.h"
-#include "fuzz/generate/cost.h"
 
 enum {
     CHEAP_COST = 100000,

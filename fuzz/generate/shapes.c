@@ -1,8 +1,8 @@
 #include "fuzz/generate/shapes.h"
 
+#include "fuzz/generate/cost.h"
 #include "fuzz/generate/motifs.h"
 #include "fuzz/generate/numbers.h"
-#include "fuzz/generate/cost.h"
 
 enum { MOTIF_PERCENT = 35, BUDGET_PER_HUGE_STEP = 120 };
 

@@ -1,8 +1,8 @@
 /* Moves that lower one quantity. */
 #include "core/integer.h"
+#include "fuzz/generate/carry.h"
 #include "fuzz/generate/slots.h"
 #include "fuzz/minimise/shrink.h"
-#include "fuzz/generate/carry.h"
 
 enum { EVERY_VALUE_UP_TO = 17, ALL_AXES = -1 };
 

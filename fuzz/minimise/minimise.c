@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "core/integer.h"
+#include "fuzz/generate/cost.h"
 #include "fuzz/generate/slots.h"
 #include "fuzz/generate/views.h"
 #include "fuzz/minimise/shrink.h"
-#include "fuzz/generate/cost.h"
 
 enum {
     LUCKY_SEEDS = 3,       /* for any failure */

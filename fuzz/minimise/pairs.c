@@ -1,8 +1,8 @@
 /* Moves that change several parameters at once, out of minima where no single one can fall. */
 #include "core/integer.h"
+#include "fuzz/generate/carry.h"
 #include "fuzz/generate/slots.h"
 #include "fuzz/minimise/shrink.h"
-#include "fuzz/generate/carry.h"
 
 enum { SMALL = 9 };
 

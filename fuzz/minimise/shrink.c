@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fuzz/generate/slots.h"
-#include "fuzz/generate/views.h"
-#include "fuzz/minimise/order.h"
 #include "fuzz/generate/carry.h"
 #include "fuzz/generate/cost.h"
 #include "fuzz/generate/hash.h"
+#include "fuzz/generate/slots.h"
+#include "fuzz/generate/views.h"
+#include "fuzz/minimise/order.h"
 
 enum { MOST_REPEATS = 200, SEED_EFFORT = 2000000, COST_SLACK = 50000 };
 

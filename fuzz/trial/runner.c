@@ -264,7 +264,8 @@ bool td_runner_judge(td_runner *runner, const td_case *c, td_verdict *verdict, t
     }
     bool has_outputs = runner->outcome.kind == TD_KIND_NONE && !runner->outcome.declined;
     td_solution *solution = &runner->solution;
-    if (has_outputs && !(td_solution_fill(solution, c, error) && td_solution_solve(solution, &line->contract, error))) {
+    if (has_outputs && !(td_solution_fill(solution, c, error) &&
+                         td_solution_solve(solution, &line->contract, error))) {
         return false;
     }
     judge(runner, solution, 0, verdict);

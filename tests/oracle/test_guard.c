@@ -52,7 +52,8 @@ static td_kind kind_after_flipping(scene *s, int tensor, int64_t at) {
         td_append(past, sizeof past, " of %s", name);
         td_append(gap, sizeof gap, "a gap in %s,", name);
         td_append(element, sizeof element, "%s[", name);
-        assert_true(strstr(fault.text, past) || strstr(fault.text, gap) || strstr(fault.text, element));
+        assert_true(strstr(fault.text, past) || strstr(fault.text, gap) ||
+                    strstr(fault.text, element));
     }
     s->slots[tensor].memory[at] ^= 1;
     return fault.kind;

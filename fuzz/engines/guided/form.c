@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fuzz/generate/views.h"
 #include "fuzz/generate/cost.h"
+#include "fuzz/generate/views.h"
 
 enum { PLAIN_BELOW = 1 << 22, SMALL = 32, AFFORDABLE_ELEMENTS = 1 << 22, MOST_THREADS = 8 };
 enum { MOST_CUTS = 256 };

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "fuzz/generate/cost.h"
 #include "fuzz/generate/generate.h"
 #include "fuzz/generate/numbers.h"
 #include "fuzz/generate/views.h"
-#include "fuzz/generate/cost.h"
 
 enum {
     CHEAP_COST = 50000,

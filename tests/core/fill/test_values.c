@@ -70,12 +70,13 @@ static void values_keep_their_logical_place_when_the_shape_grows(void **state) {
         set(&large, "size", 0, 11);
         set(&large, "size", 1, 300);
         refill(&large);
+        const double *grown = large.values.at[0];
         const td_operand *x = &small->operands.at[0];
         for (int64_t flat = 0; flat < x->count; flat++) {
             int64_t i[TD_MAX_RANK];
             unflatten(x, flat, i);
             int64_t moved = ((i[0] * x->dims[1] + i[1]) * 11 + i[2]) * 300 + i[3];
-            assert_true(small->values.at[0][flat] == large.values.at[0][moved]);
+            assert_true(grown && small->values.at[0][flat] == grown[moved]);
         }
     }
     td_values_free(&large.values);

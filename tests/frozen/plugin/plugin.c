@@ -62,7 +62,8 @@ static_assert(TD_OK == 0 && TD_UNSUPPORTED == 1 && TD_FAILED == 2 && TD_HAZARD =
 static_assert(kDLCPU == 1 && kDLInt == 0 && kDLFloat == 2 && kDLBfloat == 4, "DLPack's codes");
 
 #define POINTWISE                                                                                  \
-    "op=conv2d batch=1 in_channels=1 out_channels=1 kernel=1 stride=1 pad_begin=0 pad_end=0 bias=0"
+    "op=conv2d batch=1 in_channels=1 out_channels=1 kernel=1 stride=1 pad_begin=0 pad_end=0 "      \
+    "bias=0"
 
 const char tilediff_profile[] = POINTWISE;
 

@@ -1,10 +1,10 @@
 #include <string.h>
 
 #include "fuzz/engines/guided/mutate.h"
-#include "fuzz/generate/generate.h"
-#include "tests/unit.h"
 #include "fuzz/generate/cost.h"
+#include "fuzz/generate/generate.h"
 #include "fuzz/generate/hash.h"
+#include "tests/unit.h"
 
 static const char *const profiles[] = {
     "", "op=conv2d dtype=f16,i8 layout=strided,npu groups=2..8 kernel=3\n"
