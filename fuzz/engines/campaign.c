@@ -36,6 +36,7 @@ bool td_campaign_open(td_campaign *campaign, const td_campaign_options *options,
     memset(campaign, 0, sizeof *campaign);
     campaign->options = *options;
     campaign->options.runner.interrupted = options->interrupted;
+    campaign->probing = options->runner.known != NULL;
     pthread_mutex_init(&campaign->lock, NULL);
     td_ledger_init(&campaign->ledger, options->out);
     td_runner *runner = campaign->runner = td_runner_open(&campaign->options.runner, error);
@@ -58,8 +59,8 @@ bool td_campaign_goes_on(td_campaign *campaign) {
     const td_campaign_options *options = &campaign->options;
     pthread_mutex_lock(&campaign->lock);
     campaign->seconds = td_now() - campaign->started;
-    campaign->stopped |=
-        *options->interrupted || (options->seconds > 0 && campaign->seconds >= options->seconds);
+    bool timed = options->seconds > 0 && !campaign->probing;
+    campaign->stopped |= *options->interrupted || (timed && campaign->seconds >= options->seconds);
     options->on_progress(options->context, campaign);
     bool goes_on = !campaign->stopped;
     pthread_mutex_unlock(&campaign->lock);

@@ -44,6 +44,7 @@ struct td_campaign {
     pthread_mutex_t lock;     /* of all that follows */
     td_tally tally;
     double started, seconds;
+    bool probing; /* known failures, which --time does not bound */
     bool stopped, broken;
     td_error error;
 };

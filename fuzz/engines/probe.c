@@ -51,13 +51,13 @@ static bool try_case(probe *self, const td_case *c, td_error *error) {
 }
 
 static bool run_cases(probe *self, td_error *error) {
-    const td_campaign *campaign = self->job.campaign;
+    td_campaign *campaign = self->job.campaign;
     td_runner *runner = self->job.runner;
     int64_t limit = runner->effort + EFFORT;
     bool ok = true;
     for (; ok && self->index < MOST_CASES && self->line->failed == 0 &&
            self->line->mismatched < MOST_MISMATCHES && runner->effort < limit &&
-           !campaign->stopped && !*campaign->options.interrupted;
+           td_campaign_goes_on(campaign);
          self->index++) {
         td_case c;
         ok = fetch_earlier(self, 0, &c, error) &&
@@ -94,6 +94,7 @@ bool td_probe_known(td_campaign *campaign, td_error *error) {
     }
     pthread_mutex_lock(&campaign->lock);
     campaign->started = td_now();
+    campaign->probing = false;
     pthread_mutex_unlock(&campaign->lock);
     return true;
 }

@@ -1,4 +1,6 @@
 """--known: fuzz steers round a file's lines, replay excuses them, and both report stale ones."""
+import json
+
 import pytest
 
 FIVES = "out_channels=5..:8"  # where the faults of faulty.c lie
@@ -25,6 +27,15 @@ def test_fuzz_steers_round_a_line(report, faulty, known, build_dir, engine):
     assert result["known"][0]["avoided"] > 0 and result["failed"] == 0
     assert result["avoided"] == sum(line["avoided"] for line in result["known"])
     assert engine != "builtin" or result["cases"] + result["avoided"] == 600
+
+
+def test_time_does_not_bound_the_trial_of_lines(tilediff, faulty, known):
+    flags = known(*(f"out_channels={n} # mended" for n in (1, 2, 3)))
+    fuzz = "fuzz", "--target", faulty("CRASH"), "--only", "out_channels=..4", "--json", *flags
+    whole, hurried = (json.loads(tilediff(*fuzz, *limit).stdout)["known"]
+                      for limit in (["--cases", 1], ["--time", "1ms"]))
+    assert [line["passed"] for line in hurried] == [line["passed"] for line in whole]
+    assert all(line["status"] == "stale" for line in hurried)
 
 
 def test_a_file_without_lines_hides_nothing(report, tail_fault, known):
