@@ -28,7 +28,7 @@ static const flag flags[] = {
     {"seed", "S", COUNT, INTO(seed), "the same seed gives the same cases (0)", 0, LARGEST},
     {"jobs", "J", COUNT, INTO(jobs), "workers that run at once (1)", 1, 1024},
     {"shard", "I/N", SHARD, INTO(shard), "run only cases I, I + N, I + 2N, ...; I counts from 0"},
-    {"out", "DIR", TEXT, INTO(out), "the folder to write to (for fuzz, tilediff-out)"},
+    {"out", "DIR", TEXT, INTO(out), "the folder to write to (tilediff-out)"},
     {"fail-fast", NULL, SWITCH, INTO(fail_fast), "stop at the first confirmed, minimised finding"},
     {"only", "WORD", WORDS, INTO(only),
      "narrow the search, as in dtype=bf16 or chip=tiny; repeats"},
@@ -203,15 +203,29 @@ bool td_parse_arguments(const td_command *command, int argc, char **argv, td_arg
     return true;
 }
 
+/* To `corpus`, three flags are spellings of one folder. */
+static const flag *as_meant_by(const td_command *command, const flag *shared) {
+    static const flag of_corpus[] = {
+        {"out", "DIR", .help = "the folder that merge writes to"},
+        {"corpus", "DIR", .help = "the folder that add writes to (corpus/regressions)"},
+        {"output", "DIR", .help = "the same as --out; also -o"}};
+    for (int i = 0; strcmp(command->name, "corpus") == 0 && i < TD_COUNT(of_corpus); i++) {
+        if (strcmp(of_corpus[i].name, shared->name) == 0) {
+            return &of_corpus[i];
+        }
+    }
+    return shared;
+}
+
 void td_print_command_help(FILE *to, const td_command *command) {
     fprintf(to, "Usage: tilediff %s %s\n\n%s.\n\nFlags:\n", command->name, command->synopsis,
             command->summary);
     for (int i = 0; i < FLAGS; i++) {
+        const flag *shown = as_meant_by(command, &flags[i]);
         char usage[32];
-        snprintf(usage, sizeof usage, "--%s %s", flags[i].name,
-                 flags[i].value ? flags[i].value : "");
-        if (takes(command, &flags[i])) {
-            fprintf(to, "  %-18s %s\n", usage, flags[i].help);
+        snprintf(usage, sizeof usage, "--%s %s", shown->name, shown->value ? shown->value : "");
+        if (takes(command, shown)) {
+            fprintf(to, "  %-18s %s\n", usage, shown->help);
         }
     }
     fprintf(to, "\nExamples:\n%s", command->examples);
