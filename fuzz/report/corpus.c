@@ -59,10 +59,19 @@ void td_print_filed(FILE *to, td_corpus_report *report) {
     }
 }
 
+static void add_from_summary(cJSON *finding, const char *path, const cJSON *entry) {
+    static const char *const keys[] = {"pattern", "seen_on", "matters", "unaffected", "printed"};
+    for (int i = 0; i < TD_COUNT(keys); i++) {
+        td_json_add_text(finding, keys[i], td_json_text(entry, keys[i]));
+    }
+    char command[2 * PATH_MAX + 2 * TD_MESSAGE_SIZE];
+    td_redirect_replay(td_json_text(entry, "reproduce"), td_json_text(entry, "case"), path, command,
+                       sizeof command);
+    td_json_add_text(finding, "reproduce", command);
+}
+
 static bool add_finding(td_spool *findings, const td_merge *merge, int member,
                         const td_summaries *summaries, td_error *error) {
-    static const char *const from_summary[] = {"pattern",    "seen_on", "matters",
-                                               "unaffected", "printed", "reproduce"};
     char path[PATH_MAX];
     td_case c;
     if (!td_merge_home(merge, member, path, error) ||
@@ -71,8 +80,8 @@ static bool add_finding(td_spool *findings, const td_merge *merge, int member,
     }
     cJSON *finding = td_json_of_saved(&c, path);
     const cJSON *entry = td_summaries_find(summaries, &c);
-    for (int i = 0; entry && i < TD_COUNT(from_summary); i++) {
-        td_json_add_text(finding, from_summary[i], td_json_text(entry, from_summary[i]));
+    if (entry) {
+        add_from_summary(finding, path, entry);
     }
     td_case_free(&c);
     return td_spool_add(findings, finding, error);

@@ -60,6 +60,21 @@ void td_replay_command(const char *path, const td_runner_options *options, char 
     }
 }
 
+void td_redirect_replay(const char *command, const char *from, const char *to, char *text,
+                        size_t size) {
+    snprintf(text, size, "tilediff replay");
+    size_t verb = strlen(text);
+    append_quoted(text, size, "", from);
+    size_t start = strlen(text);
+    if (strncmp(command, text, start) != 0) {
+        snprintf(text, size, "%s", command);
+        return;
+    }
+    text[verb] = '\0';
+    append_quoted(text, size, "", to);
+    td_append(text, size, "%s", command + start);
+}
+
 static void print_field(FILE *to, const char *label, const char *text) {
     fprintf(to, "  %-9s ", label);
     td_print_plain(to, text, "            ");

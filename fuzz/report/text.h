@@ -27,4 +27,8 @@ void td_print_page_path(FILE *to, const cJSON *report);
  * that checks the file's folder. */
 void td_replay_command(const char *path, const td_runner_options *options, char *text, size_t size);
 
+/* Such a command for the file `from`, made to name `to` instead. Any other is left as it is. */
+void td_redirect_replay(const char *command, const char *from, const char *to, char *text,
+                        size_t size);
+
 #endif

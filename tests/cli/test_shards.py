@@ -1,6 +1,7 @@
 """Shards and campaigns, joined by corpus merge."""
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import xml.etree.ElementTree as ElementTree
@@ -42,6 +43,14 @@ def test_of_findings_that_differ_only_in_data_the_earliest_is_kept(report, build
     report(0, "corpus", "merge", "parts", "--out", "joined")
     assert len(cases_in(tmp_path / "parts")) > 1
     assert cases_in(tmp_path / "joined") == cases_in(tmp_path / "whole")
+
+
+def test_a_merged_finding_reproduces_without_its_shard(report, faulty, tmp_path):
+    report(1, "fuzz", "--target", faulty("CRASH"), "--fail-fast", "--out", "it's a shard")
+    [finding] = report(0, "corpus", "merge", "it's a shard", "--out", "all joined")["findings"]
+    shutil.rmtree(tmp_path / "it's a shard")
+    [again] = report(1, *shlex.split(finding["reproduce"])[1:])["findings"]
+    assert again["case"] == finding["case"]
 
 
 def test_a_merge_adds_up_each_shard_once(report, tilediff, tmp_path):

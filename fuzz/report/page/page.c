@@ -1,5 +1,7 @@
 #include "fuzz/report/page/page.h"
 
+#include <math.h>
+
 #include "core/file.h"
 #include "fuzz/report/json.h"
 #include "fuzz/report/page/parts.h"
@@ -77,7 +79,7 @@ static void write_totals(FILE *to, const cJSON *report) {
     for (int i = 0; i < TD_COUNT(totals); i++) {
         double value = td_json_number(report, totals[i].key);
         if (cJSON_HasObjectItem(report, totals[i].key)) {
-            fprintf(to, "<span><b>%.*f</b> %s</span>", value != (double)(int64_t)value, value,
+            fprintf(to, "<span><b>%.*f</b> %s</span>", value != floor(value), value,
                     totals[i].label);
         }
     }
