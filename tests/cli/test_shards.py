@@ -53,6 +53,14 @@ def test_a_merged_finding_reproduces_without_its_shard(report, faulty, tmp_path)
     assert again["case"] == finding["case"]
 
 
+def test_a_merge_that_lacks_a_finding_is_not_called_clean(report, faulty, tmp_path):
+    [finding] = report(1, "fuzz", "--target", faulty("CRASH"), "--fail-fast", "--out",
+                       "shard")["findings"]
+    (tmp_path / finding["case"]).unlink()
+    report(0, "corpus", "merge", "shard", "--out", "all")
+    assert "<h1 class=bad>Cases failed" in (tmp_path / "all/report.html").read_text()
+
+
 def test_a_merge_adds_up_each_shard_once(report, tilediff, tmp_path):
     campaign = ["fuzz", "conv2d", "--cases", 90]
     whole = report(0, *campaign, "--out", "whole")

@@ -61,6 +61,8 @@ static void write_known(FILE *to, const cJSON *lines) {
 static void write_verdict(FILE *to, const cJSON *report, int findings) {
     if (findings > 0) {
         fprintf(to, "%d finding%s", findings, findings == 1 ? "" : "s");
+    } else if (td_json_number(report, "failed") > 0) {
+        fputs("Cases failed, but their files are missing", to); /* from the folders of a merge */
     } else {
         fputs(td_json_number(report, "cases") > 0 ? "No findings" : "Nothing was tested", to);
     }
@@ -129,7 +131,8 @@ static bool print_page(FILE *to, void *context) {
         fprintf(to, ", shard %.0f/%.0f", td_json_number(report, "shard"),
                 td_json_number(report, "shards"));
     }
-    bool passed = count == 0 && td_json_number(report, "cases") > 0;
+    bool passed =
+        count == 0 && td_json_number(report, "cases") > 0 && td_json_number(report, "failed") == 0;
     fprintf(to, "</p>\n<h1 class=%s>", passed ? "good" : "bad");
     write_verdict(to, report, count);
     fputs("</h1>\n", to);
