@@ -36,7 +36,7 @@ typedef struct {
     double seconds, timeout;
     int64_t cases, seed, jobs, threads, max_elements, max_work;
     td_shard shard;
-    bool fail_fast, json, giants, help;
+    bool seed_given, fail_fast, json, giants, help;
 } td_arguments;
 
 typedef struct {
