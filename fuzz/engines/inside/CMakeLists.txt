@@ -51,7 +51,7 @@ find_program(TILEDIFF_AFL_CC afl-clang-fast)
 tilediff_links(TILEDIFF_HAS_LIBFUZZER ${TILEDIFF_CLANG} ${sanitize} -fsanitize=fuzzer -Wl,-z,muldefs)
 tilediff_links(TILEDIFF_HAS_AFL ${TILEDIFF_AFL_CC} ${sanitize})
 if(NOT TILEDIFF_HAS_LIBFUZZER)
-  message(STATUS "No libFuzzer or AFL++ engine: they need clang, g++ and libclang-rt-14-dev")
+  message(STATUS "No libFuzzer or AFL++ engine: they need clang, g++ and libclang-rt-dev")
   return()
 endif()
 
