@@ -25,7 +25,9 @@ static const flag flags[] = {
      "what to test: opt (the default), another built-in name, a .so or a .py file"},
     {"time", "30s", DURATION, INTO(seconds), "how long to search (30s, or no limit with --cases)"},
     {"cases", "N", COUNT, INTO(cases), "how many cases, in all shards together", 1, LARGEST},
-    {"seed", "S", COUNT, INTO(seed), "the same seed gives the same cases (0)", 0, LARGEST},
+    {"seed", "S", COUNT, INTO(seed),
+     "the same seed gives the same cases; without it, a fresh one, or 0 with --cases or --shard", 0,
+     LARGEST},
     {"jobs", "J", COUNT, INTO(jobs), "workers that run at once (1)", 1, 1024},
     {"shard", "I/N", SHARD, INTO(shard), "run only cases I, I + N, I + 2N, ...; I counts from 0"},
     {"out", "DIR", TEXT, INTO(out), "the folder to write to (tilediff-out)"},
@@ -196,6 +198,7 @@ bool td_parse_arguments(const td_command *command, int argc, char **argv, td_arg
         if (!store(of, optarg, arguments, error)) {
             return td_fail_within(error, "--%s", of->name);
         }
+        arguments->seed_given |= of == flag_named("seed");
     }
     while (optind < argc) {
         argv[arguments->operand_count++] = argv[optind++];
@@ -203,15 +206,20 @@ bool td_parse_arguments(const td_command *command, int argc, char **argv, td_arg
     return true;
 }
 
-/* To `corpus`, three flags are spellings of one folder. */
+/* To `corpus`, three flags are spellings of one folder. `export` never draws a fresh seed. */
 static const flag *as_meant_by(const td_command *command, const flag *shared) {
-    static const flag of_corpus[] = {
-        {"out", "DIR", .help = "the folder that merge writes to"},
-        {"corpus", "DIR", .help = "the folder that add writes to (corpus/regressions)"},
-        {"output", "DIR", .help = "the same as --out; also -o"}};
-    for (int i = 0; strcmp(command->name, "corpus") == 0 && i < TD_COUNT(of_corpus); i++) {
-        if (strcmp(of_corpus[i].name, shared->name) == 0) {
-            return &of_corpus[i];
+    static const struct {
+        const char *command;
+        flag meant;
+    } own[] = {
+        {"corpus", {"out", "DIR", .help = "the folder that merge writes to"}},
+        {"corpus", {"corpus", "DIR", .help = "the folder that add writes to (corpus/regressions)"}},
+        {"corpus", {"output", "DIR", .help = "the same as --out; also -o"}},
+        {"export", {"seed", "S", .help = "the same seed gives the same cases (0)"}}};
+    for (int i = 0; i < TD_COUNT(own); i++) {
+        if (strcmp(own[i].command, command->name) == 0 &&
+            strcmp(own[i].meant.name, shared->name) == 0) {
+            return &own[i].meant;
         }
     }
     return shared;
