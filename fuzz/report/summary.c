@@ -43,6 +43,21 @@ bool td_summary_write(const char *folder, const cJSON *report, td_error *error) 
            td_file_print(path, print_summary, (cJSON *)report, error);
 }
 
+bool td_summary_begin(const char *folder, uint32_t campaign, int shard, int shards,
+                      td_error *error) {
+    char name[CAMPAIGN_DIGITS + 1];
+    snprintf(name, sizeof name, "%08" PRIx32, campaign);
+    cJSON *report = cJSON_CreateObject();
+    td_json_add_text(report, "campaign", name);
+    cJSON_AddNumberToObject(report, "shard", shard);
+    cJSON_AddNumberToObject(report, "shards", shards);
+    cJSON_AddNumberToObject(report, "cases", 0);
+    cJSON_AddTrueToObject(report, "unfinished");
+    bool ok = td_folder_make(folder, error) && td_summary_write(folder, report, error);
+    cJSON_Delete(report);
+    return ok;
+}
+
 static bool identify(const cJSON *report, shard_run *run, td_error *error) {
     const char *campaign = td_json_text(report, "campaign");
     snprintf(run->campaign, sizeof run->campaign, "%s", campaign);
