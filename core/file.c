@@ -1,8 +1,8 @@
 #include "core/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,87 +55,110 @@ char *td_file_read(const char *path, size_t limit, size_t *length, td_error *err
     return data;
 }
 
+/* A descriptor through which this process can already write to the file, or -1. That is what
+ * /dev/stdout and /dev/fd/3 name, and replacing the file would cut off whoever else writes to it.
+ */
+static int descriptor_of(const struct stat *file) {
+    DIR *descriptors = opendir("/dev/fd");
+    int found = -1;
+    for (const struct dirent *entry; found < 0 && descriptors && (entry = readdir(descriptors));) {
+        struct stat status;
+        int each = entry->d_name[0] == '.' ? -1 : (int)strtol(entry->d_name, NULL, 10);
+        if (each >= 0 && fstat(each, &status) == 0 && status.st_dev == file->st_dev &&
+            status.st_ino == file->st_ino && (fcntl(each, F_GETFL) & O_ACCMODE) != O_RDONLY)
+            found = each;
+    }
+    if (descriptors)
+        closedir(descriptors);
+    return found;
+}
+
+bool td_file_would_replace(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && descriptor_of(&status) < 0;
+}
+
+/* A link that leads nowhere yet counts, so that it is written through and not replaced. */
+static bool is_stream(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 && !td_file_would_replace(path);
+}
+
+static FILE *open_stream(const char *path) {
+    struct stat status;
+    int shared = stat(path, &status) == 0 ? descriptor_of(&status) : -1;
+    fflush(stdout); /* what was printed earlier comes first */
+    return shared < 0 ? fopen(path, "abe") : fdopen(fcntl(shared, F_DUPFD_CLOEXEC, 0), "wb");
+}
+
 typedef struct {
-    td_printer *print;
-    void *context;
-} contents;
-
-static bool fill(FILE *file, contents of) {
-    return of.print(file, of.context) && fflush(file) == 0 && !ferror(file);
-}
-
-static bool fill_and_close(FILE *file, contents of) {
-    bool filled = fill(file, of);
-    return fclose(file) == 0 && filled;
-}
+    char final[PATH_MAX], temporary[PATH_MAX];
+} replacement;
 
 /* Hidden and not named *.json, so that nothing takes one that a killed process left for a case.
  * mkstemp would ignore the umask. */
-static bool name_temporary(const char *beside, int attempt, char path[PATH_MAX]) {
-    const char *slash = strrchr(beside, '/');
-    int folder = slash ? (int)(slash + 1 - beside) : 0;
-    errno = ENAMETOOLONG;
-    return snprintf(path, PATH_MAX, "%.*s.tilediff-%ld-%d.tmp", folder, beside, (long)getpid(),
-                    attempt) < PATH_MAX;
-}
-
-static bool move_or_remove(const char *temporary, bool whole, const char *path) {
-    if (whole && rename(temporary, path) == 0)
-        return true;
-    int cause = errno;
-    unlink(temporary);
-    errno = cause;
-    return false;
-}
-
-static bool replace_through_name(const char *path, contents of) {
-    char temporary[PATH_MAX];
-    for (int attempt = 0; name_temporary(path, attempt, temporary); attempt++) {
-        FILE *file = fopen(temporary, "wbxe");
+static FILE *open_temporary(replacement *names) {
+    const char *slash = strrchr(names->final, '/');
+    int folder = slash ? (int)(slash + 1 - names->final) : 0;
+    for (int attempt = 0;; attempt++) {
+        if (snprintf(names->temporary, PATH_MAX, "%.*s.tilediff-%ld-%d.tmp", folder, names->final,
+                     (long)getpid(), attempt) >= PATH_MAX) {
+            errno = ENAMETOOLONG;
+            return NULL;
+        }
+        FILE *file = fopen(names->temporary, "wbxe");
         if (file || errno != EEXIST)
-            return file && move_or_remove(temporary, fill_and_close(file, of), path);
+            return file;
     }
-    return false;
 }
 
-/* A link cannot replace a file, so then it goes by way of a temporary name. */
-static bool give_name(int file, const char *path) {
-    char source[32], temporary[PATH_MAX];
-    snprintf(source, sizeof source, "/proc/self/fd/%d", file);
-    bool named = linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
-    for (int attempt = 0; !named && errno == EEXIST && name_temporary(path, attempt, temporary);
-         attempt++) {
-        named = linkat(AT_FDCWD, source, AT_FDCWD, temporary, AT_SYMLINK_FOLLOW) == 0 &&
-                move_or_remove(temporary, true, path);
+/* rename asks only whether the folder is writable, and root may write to anything. */
+static FILE *start_replacing(const char *path, replacement *names) {
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (exists ? access(path, W_OK) != 0 : errno != ENOENT)
+        return NULL;
+    if (exists && !(old.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH))) {
+        errno = EACCES;
+        return NULL;
     }
-    return named;
+    if (!realpath(path, names->final))
+        snprintf(names->final, PATH_MAX, "%s", path);
+    FILE *file = open_temporary(names);
+    if (file && exists)
+        fchmod(fileno(file), old.st_mode & ACCESSPERMS); /* some file systems have no modes */
+    return file;
 }
 
-/* A file that has no name until it is whole leaves nothing behind if the process is killed. Not
- * every file system has those. */
-static bool replace(const char *path, contents of) {
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s", path);
-    int nameless = open(dirname(folder), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-    FILE *file = nameless < 0 ? NULL : fdopen(nameless, "wb");
-    bool named = file && fill(file, of) && give_name(nameless, path);
-    if (file) {
-        named = fclose(file) == 0 && named;
-    } else if (nameless >= 0) {
-        close(nameless);
+bool td_file_check_writable(const char *path, td_error *error) {
+    struct stat status;
+    if (is_stream(path)) { /* opening a pipe and closing it would end its reader */
+        bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+        errno = EISDIR;
+        return !is_folder || fail_path(error, "write", path);
     }
-    return named || replace_through_name(path, of);
+    replacement names;
+    FILE *file = start_replacing(path, &names);
+    if (!file)
+        return fail_path(error, "write", path);
+    fclose(file);
+    unlink(names.temporary);
+    return true;
 }
 
 bool td_file_print(const char *path, td_printer *print, void *context, td_error *error) {
-    contents of = {print, context};
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        FILE *file = fopen(path, "wbe");
-        return (file && fill_and_close(file, of)) || fail_path(error, "write", path);
-    }
-    char linked[PATH_MAX];
-    return replace(realpath(path, linked) ? linked : path, of) || fail_path(error, "write", path);
+    replacement names;
+    bool stream = is_stream(path);
+    FILE *file = stream ? open_stream(path) : start_replacing(path, &names);
+    if (!file)
+        return fail_path(error, "write", path);
+    bool whole = print(file, context) && fflush(file) == 0 && !ferror(file);
+    if (fclose(file) == 0 && whole && (stream || rename(names.temporary, names.final) == 0))
+        return true;
+    fail_path(error, "write", path);
+    if (!stream)
+        unlink(names.temporary);
+    return false;
 }
 
 typedef struct {
@@ -150,6 +173,16 @@ static bool print_bytes(FILE *to, void *context) {
 
 bool td_file_write(const char *path, const void *data, size_t length, td_error *error) {
     return td_file_print(path, print_bytes, &(bytes){data, length}, error);
+}
+
+bool td_file_create(const char *path, const void *data, size_t length, td_error *error) {
+    if (!td_file_would_replace(path))
+        return td_file_write(path, data, length, error);
+    size_t old_length = 0;
+    char *old = td_file_read(path, length, &old_length, error);
+    bool same = old && old_length == length && memcmp(old, data, length) == 0;
+    free(old);
+    return same || td_fail(error, "%s is already there, with other contents", path);
 }
 
 const char *td_temporary_folder(void) {

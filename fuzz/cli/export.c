@@ -38,6 +38,9 @@ static bool export_generated(session *self, unsigned ops, td_error *error) {
     if (cases > TD_MAX_EXPORTED) {
         return td_fail(error, "--cases: an export holds up to %d", TD_MAX_EXPORTED);
     }
+    if (!td_export_check_vacant(self->folder, cases, error)) {
+        return false;
+    }
     td_space space;
     td_space_options options = {.ops = ops,
                                 .only = arguments->only.at,
@@ -85,6 +88,7 @@ static bool export_files(session *self, td_error *error) {
     }
     td_case_list list;
     bool ok = td_case_list_of(&list, arguments, error) &&
+              td_export_check_vacant(self->folder, list.count, error) &&
               td_case_list_try(&list, arguments, &self->device->space, error);
     for (int i = 0; ok && i < list.count; i++) {
         ok = export_file(self, list.paths[i], error);
@@ -142,7 +146,7 @@ static bool take_folder(session *self, td_error *error) {
     }
     self->folder = *arguments->operands++;
     arguments->operand_count--;
-    return td_export_check_vacant(self->folder, error);
+    return true;
 }
 
 static td_exit run(const td_arguments *arguments, td_error *error) {

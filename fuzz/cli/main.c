@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "fuzz/cli/command.h"
+#include "fuzz/cli/outputs.h"
 #include "fuzz/report/text.h"
 
 static const td_command *const commands[] = {
@@ -64,7 +65,8 @@ static td_exit run(int argc, char **argv, td_error *error) {
         td_print_command_help(stdout, command);
         return TD_EXIT_PASSED;
     }
-    return command->run(&arguments, error);
+    return td_check_outputs(command, &arguments, error) ? command->run(&arguments, error)
+                                                        : td_exit_of_error(error);
 }
 
 /* glibc reserves 64 MiB of addresses for each thread's heap, which `ulimit -v` counts as used. */

@@ -1,9 +1,11 @@
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "core/case_file.h"
 #include "core/clock.h"
 #include "fuzz/cli/one_case.h"
+#include "fuzz/cli/outputs.h"
 #include "fuzz/diagnose/diagnose.h"
 #include "fuzz/emit/emit.h"
 #include "fuzz/minimise/minimise.h"
@@ -11,7 +13,7 @@
 #include "fuzz/report/text.h"
 #include "fuzz/trial/replay.h"
 
-/* case.json gives case.min.json: the original is never replaced unless -o names it. */
+/* case.json gives case.min.json. */
 static void output_path(const td_arguments *arguments, const char *suffix, char *path,
                         size_t size) {
     const char *input = arguments->operands[0];
@@ -22,6 +24,27 @@ static void output_path(const td_arguments *arguments, const char *suffix, char 
     } else {
         snprintf(path, size, "%.*s%s", (int)length, input, suffix);
     }
+}
+
+/* Only a file that -o names is replaced, and not even that if it is a case. */
+static bool save(const td_arguments *arguments, const td_emitter *emitter, const td_runner *runner,
+                 const td_case *c, const char *path, td_error *error) {
+    bool replaces = arguments->output && !td_would_replace_case(path);
+    td_file_writer *write_file = replaces ? td_file_write : td_file_create;
+    bool saved = false;
+    if (emitter) {
+        saved = td_emit(emitter, runner, c, path, write_file, error);
+    } else if (replaces || !td_file_would_replace(path)) {
+        saved = td_case_write(c, path, error);
+    } else {
+        char *text = td_case_print(c, error);
+        saved = text && write_file(path, text, strlen(text), error);
+        free(text);
+    }
+    if (!saved && !replaces && !error->ours && td_file_would_replace(path)) {
+        td_append(error->text, sizeof error->text, "; remove it, or name another file with -o");
+    }
+    return saved;
 }
 
 static bool report(const td_arguments *arguments, const td_runner *runner,
@@ -71,10 +94,9 @@ static td_exit minimise(const td_arguments *arguments, td_runner *runner, td_cas
         failure.c.note = c->note;
         c->note = note;
         ok = td_failure_record(&failure, runner, error) &&
-             (emitter || td_case_write(&failure.c, path, error));
-    }
-    if (ok && emitter && !verdict.declined) {
-        ok = td_emit(emitter, runner, failure.kind != TD_KIND_NONE ? &failure.c : c, path, error);
+             save(arguments, emitter, runner, &failure.c, path, error);
+    } else if (ok && emitter && !verdict.declined) {
+        ok = save(arguments, emitter, runner, c, path, error);
     }
     ok = ok && td_diagnose(runner, &failure, TD_QUICK_DIAGNOSIS, error) &&
          report(arguments, runner, &failure, &verdict, path, td_now() - started, error);

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "core/file.h"
 #include "fuzz/targets/command.h"
 
 static const char *const names[] = {"c", "pytest"};
@@ -30,7 +29,7 @@ const td_emitter *td_emitter_for(const char *language, const td_runner_options *
 }
 
 bool td_emit(const td_emitter *emitter, const td_runner *runner, const td_case *c, const char *path,
-             td_error *error) {
+             td_file_writer *write_file, td_error *error) {
     char *text = NULL;
     size_t length = 0;
     FILE *to = open_memstream(&text, &length);
@@ -46,7 +45,7 @@ bool td_emit(const td_emitter *emitter, const td_runner *runner, const td_case *
     if (fclose(to) != 0 || !whole) {
         ok = td_fail_system(error, "cannot hold a test");
     }
-    ok = ok && td_file_write(path, text, length, error);
+    ok = ok && write_file(path, text, length, error);
     free(text);
     return ok;
 }

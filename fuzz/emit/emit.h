@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "core/file.h"
 #include "fuzz/emit/script.h"
 
 typedef struct {
@@ -18,7 +19,7 @@ const td_emitter *td_emitter_for(const char *language, const td_runner_options *
 
 /* The file appears whole or not at all. */
 bool td_emit(const td_emitter *emitter, const td_runner *runner, const td_case *c, const char *path,
-             td_error *error);
+             td_file_writer *write_file, td_error *error);
 
 bool td_print_c_test(FILE *to, const td_script *script, td_error *error);
 bool td_print_python_test(FILE *to, const td_script *script, td_error *error);

@@ -3,9 +3,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/case_file.h"
 #include "core/file.h"
+#include "core/json.h"
 #include "fuzz/generate/hash.h"
 #include "fuzz/generate/slots.h"
 
@@ -169,11 +171,43 @@ void td_finding_name(const td_case *c, char name[NAME_MAX]) {
              td_kinds.names[c->found.kind], (uint32_t)td_case_hash(c));
 }
 
+static const char *message_of(const td_case *c) {
+    return c->found.message ? c->found.message : "";
+}
+
+/* Whether the file holds these calls and this failure, whatever else was edited. The case is
+ * compared as it would read back. */
+static bool holds(const char *path, const td_case *c) {
+    const td_limits any = {.elements = TD_JSON_MAX_INTEGER, .work = TD_JSON_MAX_INTEGER};
+    td_error ignored;
+    td_case ours = {0}, stored = {0};
+    char *text = td_case_print(c, &ignored);
+    bool same = text && td_case_parse(&ours, text, strlen(text), any, &ignored) &&
+                td_case_read(&stored, path, any, &ignored) &&
+                td_case_hash(&stored) == td_case_hash(&ours) &&
+                stored.found.kind == ours.found.kind &&
+                strcmp(message_of(&stored), message_of(&ours)) == 0;
+    td_case_free(&stored);
+    td_case_free(&ours);
+    free(text);
+    return same;
+}
+
+/* A file of an earlier run stays as it is. If it no longer holds this finding, NAME-2.json does. */
 static bool save(const td_ledger *ledger, td_finding *finding, td_error *error) {
     const td_case *c = &finding->failure.c;
     char name[NAME_MAX];
     td_finding_name(c, name);
     snprintf(finding->path, sizeof finding->path, "%s/%s", ledger->folder, name);
+    for (int copy = 2; td_file_would_replace(finding->path); copy++) {
+        if (holds(finding->path, c)) {
+            return true;
+        }
+        if (snprintf(finding->path, sizeof finding->path, "%s/%.*s-%d.json", ledger->folder,
+                     (int)strcspn(name, "."), name, copy) >= (int)sizeof finding->path) {
+            return td_fail(error, "the folder's path is too long");
+        }
+    }
     return td_folder_make(ledger->folder, error) && td_case_write(c, finding->path, error);
 }
 

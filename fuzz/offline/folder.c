@@ -47,9 +47,22 @@ bool td_write_json_in(const char *folder, const char *name, cJSON *object, td_er
     return ok;
 }
 
-bool td_export_check_vacant(const char *folder, td_error *error) {
-    return !(td_folder_holds(folder, "export", ".json") || td_folder_holds(folder, "0000", "")) ||
-           td_fail(error, "%s already holds an export; remove it, or name another folder", folder);
+bool td_export_check_vacant(const char *folder, int64_t cases, td_error *error) {
+    if (td_folder_holds(folder, "export", ".json") || td_folder_holds(folder, "0000", "")) {
+        return td_fail(error, "%s already holds an export; remove it, or name another folder",
+                       folder);
+    }
+    for (int64_t number = 1; number < cases; number++) {
+        char path[PATH_MAX];
+        struct stat status;
+        if (!td_case_folder(path, folder, number, error)) {
+            return false;
+        }
+        if (lstat(path, &status) == 0) {
+            return td_fail(error, "%s is already there; move it, or name another folder", path);
+        }
+    }
+    return true;
 }
 
 bool td_export_index_write(const td_export_index *index, const char *folder, td_error *error) {

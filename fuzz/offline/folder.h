@@ -28,8 +28,8 @@ bool td_folder_holds(const char *folder, const char *name, const char *suffix);
 /* Writes FOLDER/NAME.json and frees the object. */
 bool td_write_json_in(const char *folder, const char *name, cJSON *object, td_error *error);
 
-/* Refuses a folder that holds an export, or the start of one. */
-bool td_export_check_vacant(const char *folder, td_error *error);
+/* Refuses a folder that holds an export, or anything under the name of one of so many cases. */
+bool td_export_check_vacant(const char *folder, int64_t cases, td_error *error);
 
 /* The index is written last, so an export that has one is whole. */
 bool td_export_index_write(const td_export_index *index, const char *folder, td_error *error);

@@ -42,8 +42,10 @@ const char *td_npy_type_name(td_dtype dtype) {
 bool td_npy_write(const char *path, const td_operand *operand, const double *values,
                   td_error *error) {
     const element_type *type = &types[operand->dtype];
-    td_npy_header header = {
-        .order = TD_NATIVE_ORDER, .kind = type->kind, .bytes = type->bytes, .rank = operand->rank};
+    td_npy_header header = {.order = type->bytes == 1 ? '|' : TD_NATIVE_ORDER,
+                            .kind = type->kind,
+                            .bytes = type->bytes,
+                            .rank = operand->rank};
     memcpy(header.dims, operand->dims, sizeof operand->dims);
     size_t size = (size_t)operand->count * (size_t)type->bytes;
     char *file = malloc(TD_NPY_HEADER_SIZE + size);

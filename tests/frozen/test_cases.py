@@ -22,7 +22,10 @@ def checksum(folder):
         keys = "dtype", "shape", "bin_shape", "strides", "offset", "packed_in"
         digest.update(json.dumps([name, *map(entry.get, keys)]).encode())
         for file in sorted(folder.glob(f"{name}.*")):
-            digest.update(file.read_bytes())
+            data = file.read_bytes()
+            if file.suffix == ".npy":  # the first release gave int8 a byte order
+                data = data.replace(b"{'descr': '|i1'", b"{'descr': '<i1'", 1)
+            digest.update(data)
     return digest.hexdigest()[:32]
 
 
