@@ -1,11 +1,13 @@
 #include <dirent.h>
 #include <ftw.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/case_file.h"
@@ -100,6 +102,37 @@ static void a_write_follows_a_link_and_the_umask(void **state) {
     assert_int_equal(status.st_mode & 0777, 0640);
 }
 
+static bool die_halfway(FILE *to, void *context) {
+    (void)context;
+    fputs("{", to);
+    fflush(to);
+    return raise(SIGKILL) == 0;
+}
+
+static void a_kill_leaves_the_old_file_and_a_hidden_one(void **state) {
+    (void)state;
+    td_error error;
+    glob_t found;
+    assert_true(td_file_write("a.json", "old", 3, &error));
+    pid_t child = fork();
+    if (child == 0)
+        _exit(td_file_print("a.json", die_halfway, NULL, &error));
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    assert_holds("a.json", "old");
+    assert_int_equal(count_entries(), 2);
+    assert_int_equal(glob(".tilediff-*.tmp", 0, NULL, &found), 0);
+    globfree(&found);
+}
+
+static void a_read_only_file_is_kept(void **state) {
+    (void)state;
+    td_error error;
+    assert_true(td_file_write("a", "old", 3, &error));
+    assert_int_equal(chmod("a", 0444), 0);
+    assert_false(td_file_write("a", "new", 3, &error) || error.ours);
+    assert_holds("a", "old");
+}
+
 static void folders_are_made_with_their_parents(void **state) {
     (void)state;
     td_error error;
@@ -121,6 +154,8 @@ int main(void) {
         SCRATCH_TEST(a_bad_path_is_the_users_and_is_named),
         SCRATCH_TEST(a_failed_write_leaves_the_old_file_and_nothing_else),
         SCRATCH_TEST(a_write_follows_a_link_and_the_umask),
+        SCRATCH_TEST(a_kill_leaves_the_old_file_and_a_hidden_one),
+        SCRATCH_TEST(a_read_only_file_is_kept),
         SCRATCH_TEST(folders_are_made_with_their_parents),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
