@@ -8,7 +8,7 @@
 #include "fuzz/engines/inside/entry.h"
 #include "fuzz/engines/inside/features.h"
 
-enum { MOST_MODULES = 64, CASES_PER_PROCESS = 100000, CMPLOG_BYTES = 128 << 20 };
+enum { MOST_MODULES = 64, CASES_PER_PROCESS = 100000 };
 
 typedef struct {
     uint8_t *counters;
@@ -70,6 +70,21 @@ static void move_counters(const module *of) {
     }
 }
 
+/* AFL_LLVM_CMPLOG code calls its hooks only if there is a log, where those not ours write. The log
+ * has grown between versions, from 128 to 144 MiB, and AFL++ installs no header that gives its
+ * size. Untouched pages cost nothing, so it gets far more. An inaccessible stretch of the same size
+ * follows, where a still larger log would fault rather than reach the board. */
+static bool map_comparison_log(void) {
+    const size_t room = (size_t)4 << 30;
+    void *log = mmap(NULL, 2 * room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (log == MAP_FAILED || mprotect(log, room, PROT_READ | PROT_WRITE) != 0) {
+        perror("tilediff: cannot map AFL++'s comparison log");
+        return false;
+    }
+    __afl_cmp_map = log;
+    return true;
+}
+
 int main(int argc, char **argv) {
     __sanitizer_cov_8bit_counters_init(td_features, td_features + TD_FEATURES);
     td_inside_start(argc, argv);
@@ -84,10 +99,9 @@ int main(int argc, char **argv) {
         fputs("tilediff: this program is for afl-fuzz; run tilediff fuzz --engine afl\n", stderr);
         return 2;
     }
-    /* AFL_LLVM_CMPLOG code calls its hooks only if there is a map, where those not ours write. */
-    void *map = mmap(NULL, CMPLOG_BYTES, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    __afl_cmp_map = map == MAP_FAILED ? NULL : map;
+    if (!map_comparison_log()) {
+        return 2;
+    }
     while (__afl_persistent_loop(CASES_PER_PROCESS)) {
         td_inside_run(__afl_fuzz_ptr, *__afl_fuzz_len);
         for (int i = 0; i < count; i++) {
