@@ -46,9 +46,49 @@ static unsigned classes_of_slot(const td_shape *shape, int q, int axis) {
            bit_if(SPECIAL_SHAPES, (extent || quantity->role == TD_ROLE_KERNEL) && value == 1);
 }
 
+static int64_t value_or(const td_shape *shape, int quantity, int axis, int64_t absent) {
+    return quantity < 0 ? absent : td_shape_get(shape, quantity, axis);
+}
+
+/* Whether the first or last window of some axis lies wholly in padding. */
+static bool has_empty_window(const td_shape *shape) {
+    const td_op *op = shape->op;
+    int kernel = td_param_with_role(op, TD_ROLE_KERNEL), pad = td_param_with_role(op, TD_ROLE_PAD);
+    int size = td_param_with_role(op, TD_ROLE_SIZE), out = td_derived_with_role(op, TD_ROLE_SIZE);
+    int stride = td_param_with_role(op, TD_ROLE_STRIDE);
+    int dilation = td_param_with_role(op, TD_ROLE_DILATION);
+    for (int axis = 0; kernel >= 0 && axis < td_shape_width(shape, kernel); axis++) {
+        int64_t first = -value_or(shape, pad, axis, 0);
+        int64_t last =
+            first + (value_or(shape, out, axis, 1) - 1) * value_or(shape, stride, axis, 1);
+        int64_t reach =
+            (td_shape_get(shape, kernel, axis) - 1) * value_or(shape, dilation, axis, 1);
+        if (first + reach < 0 || last >= value_or(shape, size, axis, 1)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether the output's two outer axes leave a remainder when 8 cores share them. */
+static bool has_uneven_shares(const td_case *c) {
+    enum { CORES = 8 };
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    const td_operand *output = operands.at;
+    while (output->role != TD_TENSOR_OUTPUT) {
+        output++;
+    }
+    int64_t planes = output->dims[0] * (output->rank > 1 ? output->dims[1] : 1);
+    return planes > CORES && planes % CORES != 0;
+}
+
 unsigned td_classes_of(const td_case *c) {
     const td_shape *shape = &c->shape;
-    unsigned classes = 1U << UNWRITTEN;
+    bool samples_outside = shape->op->ruler && c->fill == TD_FILL_EXTREME;
+    /* A kernel forgets to store an output that has no terms, or that falls to no core. */
+    unsigned classes =
+        bit_if(UNWRITTEN, samples_outside || has_empty_window(shape) || has_uneven_shares(c));
     for (int q = 0; q < shape->op->quantity_count; q++) {
         for (int axis = 0; axis < td_shape_width(shape, q); axis++) {
             classes |= classes_of_slot(shape, q, axis);
@@ -59,7 +99,7 @@ unsigned td_classes_of(const td_case *c) {
            bit_if(LOW_PRECISION, is_float && c->fill == TD_FILL_POSITIVE) |
            bit_if(STALE_STATE, c->before_count > 0) |
            bit_if(SATURATION, !is_float && c->fill == TD_FILL_EXTREME) |
-           bit_if(BORDERS, shape->op->ruler && c->fill == TD_FILL_EXTREME) |
+           bit_if(BORDERS, samples_outside) |
            bit_if(RACES, td_tuning_get(&c->tuning, "threads") != NULL) |
            bit_if(NONFINITE, is_float && c->fill == TD_FILL_NONFINITE);
 }
