@@ -1,9 +1,8 @@
-# Every corpus file is a test of its own, with no list to edit.
+# Every corpus file is a test of its own, with no list to edit. It fails if opt declines it.
 file(GLOB_RECURSE cases CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      ${PROJECT_SOURCE_DIR}/corpus/*.json)
 foreach(case ${cases})
   add_test(NAME ${case} COMMAND tilediff replay ${case} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${case} PROPERTIES SKIP_RETURN_CODE 3)
   if(case MATCHES "^corpus/models/")
     set_tests_properties(${case} PROPERTIES LABELS large)
   endif()

@@ -30,27 +30,20 @@ def build_with_pkg_config(run, prefix, examples):
     return build
 
 
-def needs_engine(prefix, engine):
-    if engine != "builtin" and not (prefix / f"libexec/tilediff/tilediff-{engine}").exists():
-        pytest.skip(f"built without {engine}")
-
-
 def test_the_package_depends_only_on_what_the_program_needs(run, package):
     depends = run("dpkg-deb", "--field", package, "Depends")
     assert {entry.split()[0] for entry in depends.split(",")} == {"libc6", "libcjson1", "libsleef3"}
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_campaign_runs_on_opt(run, prefix, program, engine):
-    needs_engine(prefix, engine)
+def test_a_campaign_runs_on_opt(run, program, engine):
     assert re.search(r'"cases":\s*[1-9]', run(program, "fuzz", "--engine", engine, "--cases", 100,
                                               "--json"))
 
 
 @pytest.mark.parametrize("engine, compiler", [("builtin", "cc"),
                                               ("libfuzzer", "clang -fsanitize=fuzzer-no-link")])
-def test_a_plugins_fault_is_found(run, prefix, program, build_with_pkg_config, engine, compiler):
-    needs_engine(prefix, engine)
+def test_a_plugins_fault_is_found(run, program, build_with_pkg_config, engine, compiler):
     plugin = build_with_pkg_config(compiler, "tail_fault.c", "tilediff")
     assert "wrong-value" in run(program, "fuzz", "--target", plugin, "--engine", engine,
                                 "--fail-fast", status=1)

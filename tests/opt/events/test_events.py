@@ -7,7 +7,6 @@ import pytest
 
 OPERATORS = ["conv2d", "conv3d", "deform_conv2d", "ms_deform_attn", "reflection_pad3d_grad"]
 CASES = 2000
-EVERY_CASE_DECLINED = 3
 INSTRUCTION = r".+ on \w+ at [\w.]+:\d+"
 RACE = re.compile(rf"race on bytes .+: {INSTRUCTION}, then {INSTRUCTION}; .+ would order them")
 
@@ -34,8 +33,6 @@ def reports_a_race(result):
 def test_each_ignored_event_gives_a_race(op, campaign, tmp_path):
     listing = tmp_path / "events.txt"
     clean = campaign(op, TILEDIFF_EVENT_LIST=str(listing))
-    if clean.returncode == EVERY_CASE_DECLINED and op != "conv2d":
-        pytest.skip(f"opt declines {op}")
     assert clean.returncode == 0, clean.stdout + clean.stderr
     events = sorted(set(listing.read_text().splitlines()))
     assert events
