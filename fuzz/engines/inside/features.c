@@ -7,8 +7,8 @@
 enum { LANES = 16 };
 typedef enum { FORMAT = 1, FILL, CLASS, PATH, MAGNITUDE, TAIL } family;
 
-__attribute__((section("__libfuzzer_extra_counters"), aligned(8), used))
-uint8_t td_features[TD_FEATURES];
+#define EXTRA_COUNTERS __attribute__((section("__libfuzzer_extra_counters"), aligned(8), used))
+EXTRA_COUNTERS uint8_t td_features[TD_FEATURES];
 
 void td_features_mark(uint64_t feature) {
     td_features[td_hash(0, feature) % TD_FEATURES] = 1;
