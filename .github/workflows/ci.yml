@@ -11,10 +11,10 @@ concurrency:
 
 jobs:
   debian:
-    name: ${{ matrix.script }}
+    name: ${{ matrix.script }} on Debian ${{ matrix.debian || 12 }}
     runs-on: ubuntu-24.04
     container:
-      image: debian:12
+      image: debian:${{ matrix.debian || 12 }}
       options: --init # tests wait for orphaned workers to be reaped
     timeout-minutes: 40
     strategy:
@@ -22,6 +22,8 @@ jobs:
       matrix:
         include:
           - script: ci/test
+          - script: ci/quickstart && ci/test
+            debian: 13
           - script: ci/package
             groups: build engines libraries python package test
           - script: ci/quickstart && ci/new-operator
