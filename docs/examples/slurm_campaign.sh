@@ -1,6 +1,6 @@
 #!/bin/bash
 # One campaign as a Slurm job array, joined into OUT/joined. Nodes must see tilediff, the target and
-# OUT at the same paths. Exits with the highest status of a shard.
+# OUT at the same paths. Exits with the highest status of a shard, or of the merge.
 #   PATH=$PWD/build:$PATH docs/examples/slurm_campaign.sh 4 nightly conv2d --cases 20000
 # Usage: slurm_campaign.sh SHARDS OUT [ARGUMENT OF tilediff fuzz...]
 set -euo pipefail
@@ -17,5 +17,6 @@ exec tilediff fuzz "${@:2}" --shard "$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUN
     --jobs "${SLURM_CPUS_PER_TASK:-1}" --out "$1/$SLURM_ARRAY_TASK_ID"
 JOB
 
-tilediff corpus merge "$out/shards" --out "$out/joined"
-exit "$status"
+merged=0
+tilediff corpus merge "$out/shards" --out "$out/joined" || merged=$?
+exit $((merged > status ? merged : status))

@@ -59,7 +59,7 @@ static bool merge(session *self, const char *folder, td_error *error) {
     if (!folder) {
         return td_fail(error, "corpus merge needs --out DIR");
     }
-    self->merge.origin_of = td_summaries_origin;
+    self->merge.origins_of = td_summaries_origins;
     self->merge.context = &self->summaries;
     return read_summaries(self, folder, error) && join(self, folder, error) &&
            td_summaries_copy(&self->summaries, folder, error) &&
@@ -123,13 +123,14 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     } else if (ok) {
         actions[action].print(stdout, &self.report);
     }
+    td_exit status = self.summaries.incomplete ? TD_EXIT_NOTHING_TESTED : TD_EXIT_PASSED;
     td_spool_free(&self.report.list);
     cJSON_Delete(self.report.members);
     td_summaries_free(&self.summaries);
     td_case_list_free(&self.summary_files);
     td_merge_free(&self.merge);
     td_case_list_free(&self.list);
-    return ok ? TD_EXIT_PASSED : td_exit_of_error(error);
+    return ok ? status : td_exit_of_error(error);
 }
 
 const td_command td_corpus_command = {

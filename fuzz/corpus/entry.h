@@ -8,6 +8,7 @@
 
 typedef struct {
     uint64_t calls; /* of what the case runs: not its note, its `found` or the order of its hints */
+    uint64_t note;  /* 0 if it has none */
     uint64_t whole; /* of all that it holds */
 } td_fingerprint;
 

@@ -8,23 +8,18 @@
 #include "core/case_file.h"
 #include "fuzz/findings/cause.h"
 
+/* A finding, as one run met it. */
+typedef struct {
+    const td_origin *origin;
+    td_member *member;
+} sighting;
+
 typedef struct {
     td_cause cause;
-    int member;
-} kept_finding;
-
-typedef struct {
-    td_merge *merge;
-    void *seen; /* a search tree of members */
-    kept_finding *findings;
-    int count;
-} sieve;
+    sighting first;
+} known_cause;
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-static bool has_cause(const td_merge *merge, const td_member *member) {
-    return merge->origin_of && member->kind != TD_KIND_NONE;
-}
 
 static bool read_member(const td_merge *merge, td_member *member, td_error *error) {
     td_case c;
@@ -32,11 +27,17 @@ static bool read_member(const td_merge *merge, td_member *member, td_error *erro
         return false;
     }
     member->kind = c.found.kind;
-    member->rank = has_cause(merge, member) ? merge->origin_of(merge->context, &c).rank : INT64_MAX;
+    if (merge->origins_of && member->kind != TD_KIND_NONE) {
+        member->origins = merge->origins_of(merge->context, &c, member->source);
+    }
     td_measure_case(&c, member->measures);
     bool ok = td_fingerprint_of(&c, &member->fingerprint, error);
     td_case_free(&c);
     return ok;
+}
+
+static int64_t index_of(const td_member *member) {
+    return member->origins ? member->origins->index : INT64_MAX;
 }
 
 static int by_calls(const void *first, const void *second) {
@@ -44,17 +45,17 @@ static int by_calls(const void *first, const void *second) {
     return COMPARE(a->fingerprint.calls, b->fingerprint.calls);
 }
 
-/* Sameness of cause is not transitive, so what is kept depends on this order, and it on content.
- * Shards' findings come as one campaign would have met them. */
+/* By content alone, so that the order of the paths makes no difference. */
 static int by_preference(const void *first, const void *second) {
     const td_member *a = first, *b = second;
     int order = COMPARE(b->resident, a->resident);
     order = order ? order : COMPARE(a->kind == TD_KIND_NONE, b->kind == TD_KIND_NONE);
-    order = order ? order : COMPARE(a->rank, b->rank);
+    order = order ? order : COMPARE(index_of(a), index_of(b));
     for (int i = 0; !order && i < TD_MEASURES; i++) {
         order = COMPARE(a->measures[i], b->measures[i]);
     }
     order = order ? order : by_calls(a, b);
+    order = order ? order : COMPARE(b->fingerprint.note, a->fingerprint.note);
     order = order ? order : COMPARE(a->fingerprint.whole, b->fingerprint.whole);
     return order ? order : strcmp(a->source, b->source);
 }
@@ -74,8 +75,8 @@ static td_kind symptom_of(const td_found *found) {
 }
 
 /* Minimising leaves values, or another fill than `exact`, only where a failure needs them. */
-static bool read_cause(const td_merge *merge, const td_member *member, td_cause *cause,
-                       td_error *error) {
+static bool read_cause(const td_merge *merge, sighting seen, td_cause *cause, td_error *error) {
+    const td_member *member = seen.member;
     td_failure failure = {.kind = member->kind};
     const td_case *c = &failure.c;
     if (!td_case_read(&failure.c, member->source, merge->limits, error)) {
@@ -84,90 +85,114 @@ static bool read_cause(const td_merge *merge, const td_member *member, td_cause 
     failure.verdict.kind = symptom_of(&c->found);
     snprintf(failure.verdict.message, sizeof failure.verdict.message, "%s",
              c->found.message ? c->found.message : "");
-    td_origin origin = merge->origin_of(merge->context, c);
-    failure.needs_data = origin.needs_data || c->fill != TD_FILL_EXACT;
+    failure.needs_data = seen.origin->needs_data || c->fill != TD_FILL_EXACT;
     for (int i = 0; i < TD_MAX_TENSORS; i++) {
         failure.needs_data |= c->inputs[i] != NULL;
     }
-    failure.failed = origin.seen_once;
+    failure.failed = seen.origin->seen_once;
     *cause = td_cause_of(&failure);
     td_case_free(&failure.c);
     return true;
 }
 
-/* A later member can be the better one only where the order left a tie. */
-static bool wins_tie(const td_merge *merge, const td_member *later, const td_member *kept,
-                     bool *wins, td_error *error) {
-    *wins = false;
-    if (kept->resident || kept->rank != later->rank ||
-        memcmp(kept->measures, later->measures, sizeof kept->measures) != 0) {
-        return true;
-    }
-    td_case a = {0}, b = {0};
-    bool ok = td_case_read(&a, later->source, merge->limits, error) &&
-              td_case_read(&b, kept->source, merge->limits, error);
-    *wins = ok && td_is_simpler(&a, &b);
-    td_case_free(&a);
-    td_case_free(&b);
-    return ok;
+/* Sameness of cause is not transitive, so what is kept depends on this order. Shards' findings come
+ * as one campaign would have met them. */
+static int by_campaign(const void *first, const void *second) {
+    const sighting *a = first, *b = second;
+    int order = COMPARE(a->origin->campaign, b->origin->campaign);
+    order = order ? order : COMPARE(b->member->resident, a->member->resident);
+    order = order ? order : COMPARE(a->origin->index, b->origin->index);
+    order = order ? order : COMPARE(a->member, b->member);
+    return order ? order : COMPARE(a->origin->run, b->origin->run);
 }
 
-static bool sift_by_cause(sieve *self, int index, td_error *error) {
-    td_member *members = self->merge->members;
-    kept_finding later = {.member = index};
-    if (!read_cause(self->merge, &members[index], &later.cause, error)) {
-        return false;
-    }
-    kept_finding *known = self->findings, *end = known + self->count;
-    while (known < end && !td_same_cause(&known->cause, &later.cause)) {
-        known++;
-    }
-    bool wins = true;
-    if (known == end) {
-        self->count++;
-    } else if (wins_tie(self->merge, &members[index], &members[known->member], &wins, error)) {
-        members[wins ? known->member : index].kept = wins ? index : known->member;
-    } else {
-        return false;
-    }
-    if (wins) {
-        *known = later;
+/* A run has told its own findings apart already, and knew more than their files say. */
+static bool displaces(const known_cause *known, const known_cause *later) {
+    return known->first.member == later->first.member ||
+           (known->first.origin->run != later->first.origin->run &&
+            td_same_cause(&known->cause, &later->cause));
+}
+
+static bool sift_sightings(const td_merge *merge, const sighting *sightings, size_t count,
+                           known_cause *causes, td_error *error) {
+    known_cause *end = causes;
+    for (size_t i = 0; i < count; i++) {
+        td_member *member = sightings[i].member;
+        if (i > 0 && sightings[i].origin->campaign != sightings[i - 1].origin->campaign) {
+            end = causes;
+        }
+        end->first = sightings[i];
+        if (!read_cause(merge, sightings[i], &end->cause, error)) {
+            return false;
+        }
+        const known_cause *known = causes;
+        while (known < end && !displaces(known, end)) {
+            known++;
+        }
+        member->needed |= known == end || member->resident || member->fingerprint.note;
+        member->kept = (int)((member->needed ? member : known->first.member) - merge->members);
+        end += known == end;
     }
     return true;
 }
 
+/* Returns how many there are. `sightings` may be NULL. */
+static size_t list_sightings(const td_merge *merge, sighting *sightings) {
+    size_t count = 0;
+    for (int i = 0; i < merge->count; i++) {
+        const td_member *member = &merge->members[i];
+        for (const td_origin *origin = member->origins; origin; origin = origin->next, count++) {
+            if (sightings) {
+                sightings[count] = (sighting){origin, &merge->members[member->kept]};
+            }
+        }
+    }
+    return count;
+}
+
+/* Only within a campaign: in another one, a like case may fail for a fault that came later. */
+static bool sift_by_cause(td_merge *merge, td_error *error) {
+    size_t count = list_sightings(merge, NULL);
+    sighting *sightings = calloc(count + 1, sizeof *sightings);
+    known_cause *causes = calloc(count + 1, sizeof *causes);
+    bool ok = false;
+    if (sightings && causes) {
+        list_sightings(merge, sightings);
+        qsort(sightings, count, sizeof *sightings, by_campaign);
+        ok = sift_sightings(merge, sightings, count, causes, error);
+    } else {
+        td_fail_system(error, "cannot hold the findings");
+    }
+    free(sightings);
+    free(causes);
+    return ok;
+}
+
 /* One case may have shown two kinds on two targets, and then holds two causes. */
-static bool sift(sieve *self, int index, td_error *error) {
-    td_member *member = &self->merge->members[index];
-    td_member **twin = tsearch(member, &self->seen, by_calls);
-    if (!twin) {
-        return td_fail_system(error, "cannot hold the list of cases");
-    }
-    bool by_cause = has_cause(self->merge, member);
-    member->kept = index;
-    if (*twin != member && (!by_cause || (*twin)->kind == member->kind)) {
-        member->kept = (*twin)->kept;
-        return true;
-    }
-    return !by_cause || sift_by_cause(self, index, error);
+static bool says_as_much(const td_member *kept, const td_member *twin) {
+    return (twin->kind == TD_KIND_NONE || twin->kind == kept->kind) &&
+           (!twin->fingerprint.note || twin->fingerprint.note == kept->fingerprint.note);
 }
 
 static void leave_alone(void *member) {
     (void)member;
 }
 
-/* There is room for every member to be a finding, but only what is used takes memory. */
-static bool sift_all(td_merge *merge, td_error *error) {
-    sieve self = {merge, .findings = calloc((size_t)merge->count + 1, sizeof *self.findings)};
-    if (!self.findings) {
-        return td_fail_system(error, "cannot hold the findings");
-    }
+static bool sift_identical(td_merge *merge, td_error *error) {
+    void *seen = NULL; /* a search tree of members */
     bool ok = true;
     for (int i = 0; ok && i < merge->count; i++) {
-        ok = sift(&self, i, error);
+        td_member *member = &merge->members[i];
+        td_member **first = tsearch(member, &seen, by_calls);
+        td_member *kept = first ? *first : member;
+        while (merge->origins_of && !says_as_much(kept, member)) {
+            kept->twin = kept->twin ? kept->twin : member;
+            kept = kept->twin;
+        }
+        member->kept = (int)(kept - merge->members);
+        ok = first || td_fail_system(error, "cannot hold the list of cases");
     }
-    tdestroy(self.seen, leave_alone);
-    free(self.findings);
+    tdestroy(seen, leave_alone);
     return ok;
 }
 
@@ -197,7 +222,7 @@ bool td_merge_files(td_merge *merge, char *const *paths, int count, int resident
         }
     }
     qsort(merge->members, (size_t)count, sizeof *merge->members, by_preference);
-    bool ok = sift_all(merge, error);
+    bool ok = sift_identical(merge, error) && sift_by_cause(merge, error);
     for (int i = residents; ok && i < count; i++) {
         ok = merge->members[i].kept != i || copy_member(merge, &merge->members[i], error);
     }

@@ -5,21 +5,26 @@
 #include "fuzz/corpus/entry.h"
 #include "fuzz/minimise/order.h"
 
-/* What a finding's campaign knew of it, and its file does not say. */
-typedef struct {
-    int64_t rank; /* lower if its campaign met it earlier; INT64_MAX if that is unknown */
+/* What a run that saved a finding knew of it, and its file does not say. */
+typedef struct td_origin {
+    int campaign; /* equal for shards that ran together, against one build of the target */
+    int run;
+    int64_t index; /* of the case that first showed it */
     bool needs_data, seen_once;
+    const struct td_origin *next; /* in an earlier run that saved the same finding */
 } td_origin;
 
-typedef struct {
+typedef struct td_member {
     const char *source;
     td_fingerprint fingerprint;
-    int64_t rank; /* as in its origin */
+    const td_origin *origins;
     int64_t measures[TD_MEASURES];
+    struct td_member *twin; /* the next one that runs the same calls, and is kept too */
     td_kind kind;
     int kept;        /* its own index, or that of a member that displaced it */
     uint32_t number; /* in the name of its copy */
     bool resident;   /* it lies in the folder already */
+    bool needed;     /* some campaign has no other finding with its cause */
     bool copied;
 } td_member;
 
@@ -27,8 +32,9 @@ typedef struct {
 typedef struct {
     const char *folder;
     td_limits limits;
-    /* If it is set, findings with one cause count as duplicates too. */
-    td_origin (*origin_of)(const void *context, const td_case *finding);
+    /* If it is set, the findings of one campaign's shards count as duplicates if they have one
+     * cause, and identical cases stay apart if one has a kind or a note that the other lacks. */
+    const td_origin *(*origins_of)(const void *context, const td_case *finding, const char *path);
     const void *context;
     int count;
     td_member *members; /* residents, findings, then the rest; each earliest or simplest first */

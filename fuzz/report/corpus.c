@@ -79,7 +79,7 @@ static bool add_finding(td_spool *findings, const td_merge *merge, int member,
         return false;
     }
     cJSON *finding = td_json_of_saved(&c, path);
-    const cJSON *entry = td_summaries_find(summaries, &c);
+    const cJSON *entry = td_summaries_find(summaries, &c, merge->members[member].source);
     if (entry) {
         add_from_summary(finding, path, entry);
     }
@@ -109,6 +109,29 @@ bool td_report_merge(td_corpus_report *report, const td_merge *merge, const td_s
     return true;
 }
 
+static void print_counted(FILE *to, const char *label, const cJSON *list) {
+    for (const cJSON *item = list->child; item; item = item->next) {
+        fprintf(to, "  %s (%.0f)", label, td_json_number(item, "count"));
+        print_member(to, ": ", item, "message");
+        fputc('\n', to);
+    }
+}
+
+static void print_campaigns(FILE *to, const cJSON *campaigns) {
+    fprintf(to, "campaigns: runs %.0f; cases %.0f, declined %.0f, failed %.0f\n",
+            td_json_number(campaigns, "runs"), td_json_number(campaigns, "cases"),
+            td_json_number(campaigns, "declined"), td_json_number(campaigns, "failed"));
+    print_counted(to, "warning", td_json_member(campaigns, "warnings"));
+    print_counted(to, "declined", td_json_member(campaigns, "declined_reasons"));
+    print_list(to, td_json_member(campaigns, "missing"));
+    const cJSON *run = NULL;
+    cJSON_ArrayForEach(run, td_json_member(campaigns, "incomplete")) {
+        print_member(to, "  ", run, "summary");
+        print_member(to, ": ", run, "reason");
+        fputc('\n', to);
+    }
+}
+
 void td_print_merge(FILE *to, td_corpus_report *report) {
     const cJSON *members = report->members;
     const cJSON *campaigns = td_json_member(members, "campaigns");
@@ -121,10 +144,7 @@ void td_print_merge(FILE *to, td_corpus_report *report) {
         fputs("\n\n", to);
     }
     if (campaigns) {
-        fprintf(to, "campaigns: runs %.0f; cases %.0f, declined %.0f, failed %.0f\n",
-                td_json_number(campaigns, "runs"), td_json_number(campaigns, "cases"),
-                td_json_number(campaigns, "declined"), td_json_number(campaigns, "failed"));
-        print_list(to, td_json_member(campaigns, "missing"));
+        print_campaigns(to, campaigns);
     }
     td_print_page_path(to, members);
     print_member(to, "", members, "out");

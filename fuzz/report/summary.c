@@ -5,8 +5,11 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #include "core/file.h"
+#include "core/integer.h"
 #include "core/json.h"
 #include "fuzz/report/json.h"
 
@@ -16,7 +19,21 @@ typedef struct td_shard_run {
     char campaign[CAMPAIGN_DIGITS + 1];
     int64_t shard, shards, cases;
     const char *path;
+    double written;  /* in ms; 0 in a summary of release 0.1.0 */
+    double duration; /* in microseconds. Both are rounded, since a copy may print fewer digits */
+    uint64_t build;
+    bool finished;
+    int round; /* shared by the shards that ran together; -1 for a copy of another summary */
 } shard_run;
+
+/* A finding's entry in one summary. */
+typedef struct listing {
+    td_origin origin; /* first, so that its `next` points to a listing */
+    cJSON *entry;
+    const char *name; /* of the file */
+} listing;
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 bool td_report_path(const char *folder, const cJSON *report, const char *suffix,
                     char path[PATH_MAX], td_error *error) {
@@ -37,10 +54,56 @@ static bool print_summary(FILE *to, void *report) {
     return ok;
 }
 
-bool td_summary_write(const char *folder, const cJSON *report, td_error *error) {
+static bool write_as_it_is(const char *folder, const cJSON *report, td_error *error) {
     char path[PATH_MAX];
     return td_report_path(folder, report, TD_SUMMARY_SUFFIX, path, error) &&
            td_file_print(path, print_summary, (cJSON *)report, error);
+}
+
+static uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t count) {
+    for (size_t at = 0; at < count; at += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, bytes + at, count - at < sizeof word ? count - at : sizeof word);
+        hash = td_hash(hash, word);
+    }
+    return hash;
+}
+
+/* Of the file in FILE[:VARIANT]; 0 for a target that is no file. */
+static uint64_t hash_target(const char *spec) {
+    char path[PATH_MAX], block[1 << 14];
+    snprintf(path, sizeof path, "%s", spec);
+    struct stat status;
+    while (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
+        char *colon = strrchr(path, ':');
+        if (!colon) {
+            return 0;
+        }
+        *colon = 0;
+    }
+    uint64_t hash = 0;
+    FILE *file = fopen(path, "rbe");
+    if (file) {
+        while (!feof(file) && !ferror(file)) {
+            hash = hash_bytes(hash, block, fread(block, 1, sizeof block, file));
+        }
+        fclose(file);
+    }
+    return hash;
+}
+
+bool td_summary_write(const char *folder, const cJSON *report, td_error *error) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    char build[32];
+    snprintf(build, sizeof build, "%016" PRIx64, hash_target(td_json_text(report, "target")));
+    cJSON *summary = cJSON_Duplicate(report, true);
+    cJSON_AddNumberToObject(summary, "written", (double)now.tv_sec + 1e-9 * (double)now.tv_nsec);
+    bool ok = cJSON_AddStringToObject(summary, "build", build)
+                  ? write_as_it_is(folder, summary, error)
+                  : td_fail_system(error, "cannot hold the summary");
+    cJSON_Delete(summary);
+    return ok;
 }
 
 bool td_summary_begin(const char *folder, uint32_t campaign, int shard, int shards,
@@ -58,9 +121,24 @@ bool td_summary_begin(const char *folder, uint32_t campaign, int shard, int shar
     return ok;
 }
 
+/* Why a run does not stand for its whole shard, or NULL. */
+static const char *shortfall_of(const cJSON *report) {
+    if (td_json_member(report, "error")) {
+        return td_json_text(report, "error");
+    }
+    if (cJSON_IsTrue(td_json_member(report, "unfinished"))) {
+        return "it started, but did not finish";
+    }
+    return cJSON_IsTrue(td_json_member(report, "interrupted")) ? "it was interrupted" : NULL;
+}
+
 static bool identify(const cJSON *report, shard_run *run, td_error *error) {
     const char *campaign = td_json_text(report, "campaign");
     snprintf(run->campaign, sizeof run->campaign, "%s", campaign);
+    run->written = round(1e3 * td_json_number(report, "written"));
+    run->duration = round(1e6 * td_json_number(report, "seconds"));
+    run->build = strtoull(td_json_text(report, "build"), NULL, 16);
+    run->finished = !shortfall_of(report);
     bool ok =
         strlen(campaign) == CAMPAIGN_DIGITS &&
         strspn(campaign, "0123456789abcdef") == CAMPAIGN_DIGITS &&
@@ -95,11 +173,86 @@ static int by_shard(const shard_run *a, const shard_run *b) {
     return order ? order : (int)(a->shard - b->shard);
 }
 
-static int by_shard_then_length(const void *first, const void *second) {
+/* Where the time is not known, a longer run is taken for a later one. */
+static int by_age(const shard_run *a, const shard_run *b) {
+    int order = strcmp(a->campaign, b->campaign);
+    order = order ? order : COMPARE(a->written, b->written);
+    order = order ? order : COMPARE(a->shard, b->shard);
+    order = order ? order : COMPARE(a->cases, b->cases);
+    order = order ? order : COMPARE(a->finished, b->finished);
+    order = order ? order : COMPARE(a->build, b->build);
+    return order ? order : COMPARE(a->duration, b->duration);
+}
+
+static int oldest_first(const void *first, const void *second) {
     const shard_run *a = first, *b = second;
-    int order = by_shard(a, b);
-    order = order ? order : (a->cases < b->cases) - (a->cases > b->cases);
+    int order = by_age(a, b);
     return order ? order : strcmp(a->path, b->path);
+}
+
+static int by_shard_then_newest(const void *a, const void *b) {
+    int order = by_shard(a, b);
+    return order ? order : oldest_first(b, a);
+}
+
+static int by_shard_number(const void *first, const void *second) {
+    const shard_run *a = first, *b = second;
+    return COMPARE(a->shard, b->shard);
+}
+
+static void leave_alone(void *item) {
+    (void)item;
+}
+
+/* A campaign's name outlasts a rebuild of its target. So its runs, oldest first, are cut into
+ * rounds where the target's file changes, and where a shard that had finished runs again: a library
+ * behind that file may have changed. Such runs of unknown age stand alone. */
+static bool number_rounds(shard_run *runs, int count, td_error *error) {
+    void *finished = NULL; /* a search tree of the round's runs */
+    bool ok = true, repeated = false;
+    for (int i = 0, first = 0, number = 0; ok && i < count; i++) {
+        shard_run *run = &runs[i];
+        if (i > 0 && by_age(run - 1, run) == 0) {
+            run->round = -1;
+            continue;
+        }
+        if (strcmp(runs[first].campaign, run->campaign) != 0) {
+            first = i;
+            repeated = false;
+        }
+        bool again = i > first && tfind(run, &finished, by_shard_number);
+        if (again && run->written == 0 && !repeated) {
+            repeated = true;
+            for (int j = first; j < i; j++) {
+                runs[j].round = runs[j].round < 0 ? -1 : ++number;
+            }
+        }
+        if (i == first || again || run[-1].build != run->build ||
+            (run[-1].written == 0 && (repeated || run->written != 0))) {
+            tdestroy(finished, leave_alone);
+            finished = NULL;
+            number++;
+        }
+        run->round = number;
+        ok = !run->finished || tsearch(run, &finished, by_shard_number);
+    }
+    tdestroy(finished, leave_alone);
+    return ok || td_fail_system(error, "cannot hold the summaries");
+}
+
+/* Moves the run that counts for each shard to the front, and returns how many there are. */
+static int choose_runs(shard_run *runs, int count) {
+    qsort(runs, (size_t)count, sizeof *runs, by_shard_then_newest);
+    int chosen = 0;
+    for (int i = 0; i < count;) {
+        shard_run best = runs[i];
+        for (bool alike = true; i < count && by_shard(&best, &runs[i]) == 0; i++) {
+            alike = alike && runs[i].finished && runs[i].build == best.build;
+            best = alike && runs[i].cases > best.cases ? runs[i] : best;
+        }
+        runs[chosen++] = best;
+    }
+    return chosen;
 }
 
 /* Adds an item to its like in `sums`, member by member. `largest` keeps maxima instead. */
@@ -120,6 +273,29 @@ static void add_up(cJSON *sums, cJSON *sum, const cJSON *item, bool largest) {
                    part, largest || (key && strcmp(key, "error_over_bound") == 0));
         }
     }
+}
+
+static int by_message(const void *a, const void *b) {
+    return strcmp(td_json_text(a, "message"), td_json_text(b, "message"));
+}
+
+/* Adds a list of messages with counts to `sums`, whose entries `tree` finds. */
+static bool add_messages(cJSON *sums, void **tree, const cJSON *list, td_error *error) {
+    for (const cJSON *item = list ? list->child : NULL; item; item = item->next) {
+        cJSON **sum = tfind(item, tree, by_message);
+        if (!sum) {
+            cJSON *entry = td_json_append(sums);
+            td_json_add_text(entry, "message", td_json_text(item, "message"));
+            sum = cJSON_AddNumberToObject(entry, "count", 0) ? tsearch(entry, tree, by_message)
+                                                             : NULL;
+        }
+        if (!sum) {
+            return td_fail_system(error, "cannot hold the summaries");
+        }
+        cJSON *count = cJSON_GetObjectItem(*sum, "count");
+        cJSON_SetNumberHelper(count, count->valuedouble + td_json_number(item, "count"));
+    }
+    return true;
 }
 
 static void add_totals(cJSON *totals, const cJSON *report, bool first) {
@@ -146,64 +322,149 @@ static void add_totals(cJSON *totals, const cJSON *report, bool first) {
     }
 }
 
-/* By what a finding's file says too, since a merge renames the file. */
-static int by_finding(const void *a, const void *b) {
-    static const char *const keys[] = {"kind", "words", "message"};
-    int order = 0;
-    for (int i = 0; !order && i < TD_COUNT(keys); i++) {
-        order = strcmp(td_json_text(a, keys[i]), td_json_text(b, keys[i]));
-    }
-    return order;
+/* Of OP-KIND-HASH in OP-KIND-HASH[-COPY].json. */
+static size_t stem_length(const char *name) {
+    enum { HASH_DIGITS = 8 };
+    size_t length = strcspn(name, ".");
+    const char *dash = memrchr(name, '-', length);
+    return dash && name + length - dash <= HASH_DIGITS ? (size_t)(dash - name) : length;
 }
 
-/* Of equal findings, the earliest stays. */
-static bool take_findings(td_summaries *summaries, cJSON *findings, td_error *error) {
-    for (cJSON *finding; (finding = cJSON_DetachItemFromArray(findings, 0));) {
-        cJSON **known = tsearch(finding, &summaries->findings, by_finding);
-        if (!known) {
-            cJSON_Delete(finding);
-            return td_fail_system(error, "cannot hold the findings");
-        }
-        if (*known != finding) {
-            bool earlier = td_json_number(finding, "index") < td_json_number(*known, "index");
-            cJSON_Delete(earlier ? *known : finding);
-            *known = earlier ? finding : *known;
-        }
+static int by_name(const void *first, const void *second) {
+    const char *a = ((const listing *)first)->name, *b = ((const listing *)second)->name;
+    int order = COMPARE(stem_length(a), stem_length(b));
+    return order ? order : strncmp(a, b, stem_length(a));
+}
+
+static const char *file_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static void delete_listings(void *first) {
+    for (listing *at = first, *next = NULL; at; at = next) {
+        next = (listing *)at->origin.next;
+        cJSON_Delete(at->entry);
+        free(at);
     }
+}
+
+/* Takes the entry. */
+static bool list_finding(td_summaries *summaries, cJSON *entry, td_origin origin, td_error *error) {
+    listing *added = malloc(sizeof *added);
+    if (!added) {
+        cJSON_Delete(entry);
+        return td_fail_system(error, "cannot hold the findings");
+    }
+    origin.index =
+        (int64_t)fmin(fmax(td_json_number(entry, "index"), 0), (double)TD_JSON_MAX_INTEGER);
+    origin.needs_data = cJSON_IsTrue(td_json_member(entry, "needs_data"));
+    origin.seen_once = cJSON_IsTrue(td_json_member(entry, "seen_once"));
+    *added = (listing){origin, entry, file_name(td_json_text(entry, "case"))};
+    listing **first = tsearch(added, &summaries->findings, by_name);
+    if (!first) {
+        delete_listings(added);
+        return td_fail_system(error, "cannot hold the findings");
+    }
+    added->origin.next = *first == added ? NULL : &(*first)->origin;
+    *first = added;
     return true;
 }
 
-static bool take_run(td_summaries *summaries, shard_run run, td_error *error) {
-    const shard_run *last = summaries->count ? &summaries->runs[summaries->count - 1] : NULL;
-    if (last && by_shard(last, &run) == 0) {
-        return true;
+/* From every run, since a run that does not count may have left files too. */
+static bool list_findings(td_summaries *summaries, int count, td_error *error) {
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++) {
+        shard_run run = summaries->runs[i];
+        if (run.round < 0) {
+            continue;
+        }
+        cJSON *report = read_summary(&run, error);
+        cJSON *findings = cJSON_GetObjectItem(report, "findings");
+        ok = report != NULL;
+        for (cJSON *entry; ok && (entry = cJSON_DetachItemFromArray(findings, 0));) {
+            ok =
+                list_finding(summaries, entry, (td_origin){.campaign = run.round, .run = i}, error);
+        }
+        cJSON_Delete(report);
     }
-    cJSON *report = read_summary(&run, error);
-    bool ok = report && take_findings(summaries, cJSON_GetObjectItem(report, "findings"), error);
-    add_totals(summaries->totals, report, !last);
-    summaries->campaigns += !last || strcmp(last->campaign, run.campaign) != 0;
-    summaries->runs[summaries->count++] = run;
-    cJSON_Delete(report);
     return ok;
 }
 
-static void add_missing(const td_summaries *summaries) {
+static void add_shortfall(td_summaries *summaries, const shard_run *run, const char *reason) {
+    cJSON *entry = td_json_append(cJSON_GetObjectItem(summaries->totals, "incomplete"));
+    td_json_add_text(entry, "summary", run->path);
+    td_json_add_text(entry, "reason", reason);
+    summaries->incomplete = true;
+}
+
+static bool is_last_of_campaign(const td_summaries *summaries, int i) {
+    const shard_run *runs = summaries->runs;
+    return i + 1 == summaries->count || strcmp(runs[i + 1].campaign, runs[i].campaign) != 0;
+}
+
+static bool add_runs(td_summaries *summaries, td_error *error) {
+    static const char *const lists[] = {"warnings", "declined_reasons"};
+    void *trees[TD_COUNT(lists)] = {0};
+    cJSON *sums[TD_COUNT(lists)];
+    for (int k = 0; k < TD_COUNT(lists); k++) {
+        sums[k] = cJSON_AddArrayToObject(summaries->totals, lists[k]);
+    }
+    cJSON_AddArrayToObject(summaries->totals, "incomplete");
+    bool ok = true, finished = false;
+    double judged = 0, declined = 0;
+    int added = 0;
+    for (int i = 0; ok && i < summaries->count; i++) {
+        shard_run run = summaries->runs[i];
+        cJSON *report = read_summary(&run, error);
+        ok = report != NULL;
+        if (!cJSON_IsTrue(td_json_member(report, "unfinished"))) {
+            add_totals(summaries->totals, report, added++ == 0);
+        }
+        for (int k = 0; ok && k < TD_COUNT(lists); k++) {
+            ok = add_messages(sums[k], &trees[k], td_json_member(report, lists[k]), error);
+        }
+        if (shortfall_of(report)) {
+            add_shortfall(summaries, &run, shortfall_of(report));
+        }
+        summaries->runs[i].finished = run.finished; /* it may have ended meanwhile */
+        finished |= run.finished;
+        judged += (double)run.cases;
+        declined += td_json_number(report, "declined");
+        cJSON_Delete(report);
+        if (is_last_of_campaign(summaries, i)) {
+            if (finished && (judged == 0 || 10 * judged < judged + declined)) {
+                add_shortfall(summaries, &run, "its campaign judged under a tenth of its cases");
+            }
+            finished = false;
+            judged = declined = 0;
+        }
+    }
+    for (int k = 0; k < TD_COUNT(lists); k++) {
+        tdestroy(trees[k], leave_alone);
+    }
+    cJSON_AddNumberToObject(summaries->totals, "runs", added);
+    return ok;
+}
+
+static void add_missing(td_summaries *summaries) {
     cJSON *missing = cJSON_AddArrayToObject(summaries->totals, "missing");
     const shard_run *runs = summaries->runs;
     int named = 0;
     for (int i = 0; i < summaries->count; i++) {
         bool first = i == 0 || strcmp(runs[i - 1].campaign, runs[i].campaign) != 0;
-        bool last =
-            i + 1 == summaries->count || strcmp(runs[i + 1].campaign, runs[i].campaign) != 0;
-        int64_t end = last ? runs[i].shards : runs[i + 1].shard;
+        int64_t end = is_last_of_campaign(summaries, i) ? runs[i].shards : runs[i + 1].shard;
         for (int64_t shard = first ? 0 : runs[i].shard; shard < end && named < MOST_MISSING_NAMED;
              shard++) {
             char name[64];
             snprintf(name, sizeof name, "%" PRId64 "/%" PRId64, shard, runs[i].shards);
-            named +=
-                shard != runs[i].shard && cJSON_AddItemToArray(missing, cJSON_CreateString(name));
+            if (shard != runs[i].shard || !runs[i].finished) {
+                cJSON_AddItemToArray(missing, cJSON_CreateString(name));
+                named++;
+            }
         }
     }
+    summaries->incomplete |= named > 0;
 }
 
 bool td_summaries_read(td_summaries *summaries, char *const *paths, int count, td_error *error) {
@@ -222,25 +483,29 @@ bool td_summaries_read(td_summaries *summaries, char *const *paths, int count, t
         ok = report != NULL;
         cJSON_Delete(report);
     }
-    if (ok) {
-        qsort(runs, (size_t)count, sizeof *runs, by_shard_then_length);
+    if (!ok) {
+        return false;
     }
-    for (int i = 0; ok && i < count; i++) {
-        ok = take_run(summaries, runs[i], error);
+    qsort(runs, (size_t)count, sizeof *runs, oldest_first);
+    if (!number_rounds(runs, count, error) || !list_findings(summaries, count, error)) {
+        return false;
     }
-    cJSON_AddNumberToObject(summaries->totals, "runs", summaries->count);
+    summaries->count = choose_runs(runs, count);
+    ok = add_runs(summaries, error);
     add_missing(summaries);
     return ok;
 }
 
-static void delete_finding(void *finding) {
-    cJSON_Delete(finding);
-}
-
 void td_summaries_free(td_summaries *summaries) {
-    tdestroy(summaries->findings, delete_finding);
+    tdestroy(summaries->findings, delete_listings);
     cJSON_Delete(summaries->totals);
     free(summaries->runs);
+}
+
+static bool is_same_file(const char *first, const char *second) {
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
 bool td_summaries_copy(const td_summaries *summaries, const char *folder, td_error *error) {
@@ -248,29 +513,34 @@ bool td_summaries_copy(const td_summaries *summaries, const char *folder, td_err
     for (int i = 0; ok && i < summaries->count; i++) {
         shard_run run = summaries->runs[i];
         cJSON *report = read_summary(&run, error);
-        ok = report && td_summary_write(folder, report, error);
+        char path[PATH_MAX];
+        /* A shard that still runs in this folder may replace its summary at any moment. */
+        ok = report && td_report_path(folder, report, TD_SUMMARY_SUFFIX, path, error) &&
+             (is_same_file(path, run.path) || write_as_it_is(folder, report, error));
         cJSON_Delete(report);
     }
     return ok;
 }
 
-const cJSON *td_summaries_find(const td_summaries *summaries, const td_case *finding) {
-    cJSON *key = summaries->findings ? td_json_of_saved(finding, "") : NULL;
-    cJSON **known = key ? tfind(key, &summaries->findings, by_finding) : NULL;
-    cJSON_Delete(key);
-    return known ? *known : NULL;
-}
-
-/* The indices of different campaigns give no order. Findings that differ only in their data share
- * an entry, and the one whose file it names goes first. */
-td_origin td_summaries_origin(const void *summaries, const td_case *finding) {
-    const cJSON *entry = td_summaries_find(summaries, finding);
-    double index = fmin(fmax(td_json_number(entry, "index"), 0), (double)TD_JSON_MAX_INTEGER);
-    bool ordered = entry && ((const td_summaries *)summaries)->campaigns == 1;
+/* By the name that a campaign gives to such a case, since a merge renames the file. */
+const td_origin *td_summaries_origins(const void *summaries, const td_case *finding,
+                                      const char *path) {
+    void *const *tree = &((const td_summaries *)summaries)->findings;
     char name[NAME_MAX];
     td_finding_name(finding, name);
-    bool is_twin = !strstr(td_json_text(entry, "case"), name);
-    return (td_origin){.rank = ordered ? 2 * (int64_t)index + is_twin : INT64_MAX,
-                       .needs_data = cJSON_IsTrue(td_json_member(entry, "needs_data")),
-                       .seen_once = cJSON_IsTrue(td_json_member(entry, "seen_once"))};
+    listing **first = tfind(&(listing){.name = name}, tree, by_name);
+    first = first ? first : tfind(&(listing){.name = file_name(path)}, tree, by_name);
+    return first ? &(*first)->origin : NULL;
+}
+
+/* Two campaigns may have saved one case, each with its own message. */
+const cJSON *td_summaries_find(const td_summaries *summaries, const td_case *finding,
+                               const char *path) {
+    cJSON *saved = td_json_of_saved(finding, "");
+    const listing *at = (const listing *)td_summaries_origins(summaries, finding, path);
+    while (at && by_message(at->entry, saved) != 0) {
+        at = (const listing *)at->origin.next;
+    }
+    cJSON_Delete(saved);
+    return at ? at->entry : NULL;
 }

@@ -18,28 +18,32 @@ bool td_report_path(const char *folder, const cJSON *report, const char *suffix,
 bool td_summary_begin(const char *folder, uint32_t campaign, int shard, int shards,
                       td_error *error);
 
+/* Adds the time, and a hash of the target's file, by which a merge tells runs apart. */
 bool td_summary_write(const char *folder, const cJSON *report, td_error *error);
 
 /* Zero-initialise. */
 typedef struct {
     int count;
-    struct td_shard_run *runs; /* one for each shard of each campaign, sorted */
-    int campaigns;
-    cJSON *totals;  /* their counts and coverage, added up; NULL if there is no summary */
-    void *findings; /* a search tree of their findings */
+    struct td_shard_run *runs; /* the one that counts for each shard of each campaign, sorted */
+    cJSON *totals;   /* their counts and coverage, added up; NULL if there is no summary */
+    void *findings;  /* a search tree of the findings of every run */
+    bool incomplete; /* a shard is missing, or a campaign judged too few of its cases */
 } td_summaries;
 
-/* Of two runs of one shard, the longer counts. Free the summaries after a failure too. */
+/* A shard is missing unless its latest run finished. Of finished runs against one build of the
+ * target, the longer counts. Free the summaries after a failure too. */
 bool td_summaries_read(td_summaries *summaries, char *const *paths, int count, td_error *error);
 void td_summaries_free(td_summaries *summaries);
 
 /* So that the folder can be merged again. */
 bool td_summaries_copy(const td_summaries *summaries, const char *folder, td_error *error);
 
-/* A saved finding's entry in a summary, or NULL. */
-const cJSON *td_summaries_find(const td_summaries *summaries, const td_case *finding);
+/* The entry in a summary of the finding that was read from `path`, or NULL. */
+const cJSON *td_summaries_find(const td_summaries *summaries, const td_case *finding,
+                               const char *path);
 
 /* For td_merge. */
-td_origin td_summaries_origin(const void *summaries, const td_case *finding);
+const td_origin *td_summaries_origins(const void *summaries, const td_case *finding,
+                                      const char *path);
 
 #endif

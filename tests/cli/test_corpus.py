@@ -20,6 +20,19 @@ def finding(case_file, tmp_path):
     return write
 
 
+@pytest.fixture
+def merged(report, tmp_path):
+    """merged(*folders) merges them as one campaign, in which each finding had a shard to itself."""
+    def merge(*folders, out="all"):
+        paths = sorted(path for folder in folders for path in (tmp_path / folder).glob("*.json"))
+        for shard, path in enumerate(paths):
+            path.with_suffix(".summary").write_text(json.dumps(
+                {"campaign": "0123abcd", "shard": shard, "shards": len(paths), "cases": 1,
+                 "findings": [{"case": path.name}]}))
+        return report(0, "corpus", "merge", *folders, "-o", out)
+    return merge
+
+
 def test_add_names_a_case_for_what_it_is(report, finding, tmp_path):
     [result] = report(0, "corpus", "add", finding("a.json", 33, dtype="f16"))["results"]
     assert result["case"].startswith("corpus/regressions/conv2d-wrong-value-f16-in_channels33-")
@@ -52,45 +65,58 @@ def test_a_hint_cannot_steer_the_name(report, case_file, tmp_path):
     assert name.removesuffix(".json").replace("-", "").replace("_", "").isalnum()
 
 
-def test_merge_keeps_the_simplest_of_each_cause_in_any_order(report, finding, case_file, tmp_path):
+def test_merge_keeps_the_simplest_of_each_cause_in_any_order(merged, finding, case_file, tmp_path):
     # 45 is like both 33 and 60, which are unlike each other.
     finding("a/1.json", 45)
-    finding("b/1.json", 33, message="from b")
-    finding("c/1.json", 33, message="from c")
-    finding("c/2.json", 60)
+    finding("b/3.json", 33, message="from b")
+    finding("c/4.json", 33, message="from c")
+    finding("c/5.json", 60)
     finding("a/2.json", 33, "crash")
     case_file("a/plain.json")
     case_file("b/plain.json", note="again")
     results = []
     for order in itertools.permutations("abc"):
         out = "".join(order)
-        merged = report(0, "corpus", "merge", *order, "-o", out)
-        assert sorted((f["kind"], f["words"].split()[1]) for f in merged["findings"]) == [
+        joined = merged(*order, out=out)
+        assert sorted((f["kind"], f["words"].split()[1]) for f in joined["findings"]) == [
             ("crash", "in_channels=33"), ("wrong-value", "in_channels=33"),
             ("wrong-value", "in_channels=60")]
-        assert (merged["read"], merged["added"], merged["cases"]) == (7, 4, 4)
+        assert (joined["read"], joined["added"], joined["cases"]) == (7, 4, 4)
         results.append(contents(tmp_path / out))
     assert all(result == results[0] for result in results)
-    assert report(0, "corpus", "merge", "a", "b", "abc", "--out", "abc")["added"] == 0
+    assert merged("a", "b", "c", out="abc")["added"] == 0
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_merge_breaks_ties_as_minimising_does(report, case_file, seed):
-    cases = [case_file(f"{size[0]}.json", {"size": size}, found={"kind": "crash"},
-                       data={"seed": seed}) for size in ([9, 7], [7, 9])]
-    [kept] = report(0, "corpus", "merge", *cases, "--out", "all")["findings"]
-    assert "size=7x9" in kept["words"]
+def test_findings_of_no_known_campaign_are_all_kept(report, finding):
+    report(0, "corpus", "merge", finding("a/1.json", 33), "--out", "all")
+    again = report(0, "corpus", "merge", "a", finding("b/1.json", 45), finding("b/2.json", 46),
+                   "--out", "all")
+    assert (again["added"], len(again["findings"])) == (2, 3)
 
 
-def test_an_offset_that_wraps_is_one_cause_on_any_axis(report, finding):
+def test_a_merge_loses_no_note(merged, finding, case_file, tmp_path):
+    finding("a/1.json", 33)
+    merged("a")
+    finding("a/2.json", 33, note="the same case")
+    finding("a/3.json", 33, note="a second opinion")
+    finding("a/4.json", 45, note="the same cause")
+    finding("a/5.json", 46)
+    case_file("a/6.json")
+    case_file("a/7.json", note="no finding")
+    assert [merged("a")["added"] for _ in range(2)] == [4, 0]
+    assert sorted(json.loads(text).get("note", "") for text in contents(tmp_path / "all").values()
+                  ) == ["", "a second opinion", "no finding", "the same case", "the same cause"]
+
+
+def test_an_offset_that_wraps_is_one_cause_on_any_axis(merged, finding):
     finding("a/1.json", 32769 // 7 + 1, params={"size": [1, 7]})
     finding("a/2.json", 3, params={"size": [105, 105]}, layout="channels_last")
     finding("a/3.json", 8, params={"size": [1, 32769]})  # eight times as far
     finding("a/4.json", 1, params={"out_channels": 32769})  # another tensor
-    assert len(report(0, "corpus", "merge", "a", "--out", "all")["findings"]) == 3
+    assert len(merged("a")["findings"]) == 3
 
 
-def test_merge_reads_causes_from_what_a_file_holds(report, finding):
+def test_merge_reads_causes_from_what_a_file_holds(merged, finding):
     finding("a/1.json", 1, "hazard", "read of L1 at 32")
     finding("a/2.json", 90, "hazard", "read of L1 at 4096")
     finding("a/3.json", 2, "hazard", "write of UB at 32")
@@ -101,17 +127,16 @@ def test_merge_reads_causes_from_what_a_file_holds(report, finding):
     for channels, symptom in [(4, "crash"), (70, "crash"), (5, "unwritten")]:
         finding(f"a/h{channels}.json", channels, "history", f"after 9 calls gives {symptom}: x",
                 before=history)
-    kinds = [f["kind"] for f in report(0, "corpus", "merge", "a", "--out", "all")["findings"]]
+    kinds = [f["kind"] for f in merged("a")["findings"]]
     assert sorted(kinds) == ["hazard", "hazard", "history", "history", "precision"]
 
 
 @pytest.mark.parametrize("channels, kinds", [(1, ["precision", "wrong-value"]),
                                              (12, ["wrong-value"])])
-def test_precision_below_a_wrong_value_is_another_cause(report, finding, channels, kinds):
+def test_precision_below_a_wrong_value_is_another_cause(merged, finding, channels, kinds):
     finding("a/1.json", 7)
     finding("a/2.json", channels, "precision", data={"fill": "normal"})
-    merged = report(0, "corpus", "merge", "a", "--out", "all")
-    assert sorted(f["kind"] for f in merged["findings"]) == kinds
+    assert sorted(f["kind"] for f in merged("a")["findings"]) == kinds
 
 
 def test_merged_shards_match_one_campaign(report, tilediff, tail_fault):

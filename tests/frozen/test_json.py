@@ -37,7 +37,7 @@ def reports(report, case_file, fault, folder):
     yield "bench", report(1, "bench", good, bad, *target)
     yield "corpus-add", report(0, "corpus", "add", good)
     yield "corpus-merge", report(0, "corpus", "merge", "found", "--out", "joined")
-    yield "corpus-merge", report(0, "corpus", "merge", "half", "--out", "joined-half")
+    yield "corpus-merge", report(3, "corpus", "merge", "half", "--out", "joined-half")
     yield "corpus-stats", report(0, "corpus", "stats", "found")
     yield "export", report(0, "export", "out", good, bad)
     (folder / "out/0000/y.bin").write_bytes(bytes(4))
