@@ -50,7 +50,7 @@ void td_spool_free(td_spool *spool) {
 void td_spool_rewind(td_spool *spool) {
     spool->read = 0;
     if (spool->rest) {
-        rewind(spool->rest);
+        fseek(spool->rest, 0, SEEK_SET);
     }
 }
 

@@ -138,10 +138,11 @@ static void become_engine(const td_child *child, pid_t parent, const char *log, 
                           char **variables) {
     int input = open("/dev/null", O_RDONLY | O_CLOEXEC);
     int output = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, stop_signal(child)) == 0 &&
-        getppid() == parent && setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0 &&
-        dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        dup2(output, STDERR_FILENO) >= 0 && fcntl(child->scratch->lifeline, F_SETFD, 0) == 0) {
+    if (input >= 0 && output >= 0 && setpgid(0, 0) == 0 &&
+        prctl(PR_SET_PDEATHSIG, stop_signal(child)) == 0 && getppid() == parent &&
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0 && dup2(input, STDIN_FILENO) >= 0 &&
+        dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0 &&
+        fcntl(child->scratch->lifeline, F_SETFD, 0) == 0) {
         execve(argv[0], argv, variables);
     }
     _exit(EXIT_FAILURE);

@@ -39,7 +39,9 @@ static td_status run(char *message) {
 static void each_ignored_event_gives_its_race(void **state) {
     (void)state;
     char path[] = "/tmp/tilediff-events-XXXXXX", event[TEXT_SIZE], message[TEXT_SIZE];
-    FILE *list = fdopen(mkstemp(path), "r");
+    int file = mkstemp(path);
+    assert_true(file >= 0);
+    FILE *list = fdopen(file, "r");
     assert_non_null(list);
     setenv("TILEDIFF_EVENT_LIST", path, 1);
     td_status status = run(message);
