@@ -16,7 +16,7 @@ bool td_companion_find(const char *name, char path[PATH_MAX], td_error *error) {
         }
     }
     return td_fail(error,
-                   "this tilediff was built without %s. Install clang, g++, libclang-rt-14-dev and "
+                   "this tilediff was built without %s. Install clang, g++, libclang-rt-dev and "
                    "afl++ (in a checkout: `ci/setup engines`), then configure its source with "
                    "-DTILEDIFF_ENGINES=ON and build everything again",
                    name);

@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -64,16 +65,19 @@ def test_the_corpus_replays(run, prefix, program):
     run(program, "replay", prefix / "share/tilediff/corpus/regressions")
 
 
-@pytest.mark.parametrize("name, library, remedy", [("onednn", b"libdnnl.so", "libdnnl2"),
-                                                   ("xnnpack", b"libXNNPACK.so", "libxnnpack0")])
-def test_an_adapter_names_its_absent_library(run, folder, prefix, program, name, library, remedy):
+@pytest.mark.parametrize("name, library", [("onednn", b"libdnnl.so"),
+                                           ("xnnpack", b"libXNNPACK.so")])
+def test_an_adapter_names_its_absent_library(run, folder, prefix, program, name, library):
     adapter = prefix / f"libexec/tilediff/tilediff-{name}.so"
-    if not adapter.exists():
-        pytest.skip(f"built without {name}")
+    if name == "xnnpack" and not adapter.exists():
+        assert "xnn_weights_cache_t" in Path("/usr/include/xnnpack.h").read_text()
+        pytest.skip("this XNNPACK has a later API than the adapter's")
     assert json.loads(run(program, "targets", name, "--json"))["targets"][0]["available"]
     (folder / adapter.name).write_bytes(adapter.read_bytes().replace(library, b"LIB" + library[3:]))
     message = run(shutil.copy(program, folder), "fuzz", "--target", name, status=2)
-    assert "is not installed" in message and f"install {remedy}" in message
+    assert "is not installed" in message
+    remedy = re.search(r"install (lib[\w.+-]*\w)", message)[1]
+    assert library.decode() in run("dpkg-query", "--listfiles", remedy)
 
 
 def test_the_man_page_has_every_word_of_the_help(run, prefix, program):
