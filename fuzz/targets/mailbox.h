@@ -48,6 +48,7 @@ typedef struct {
     td_order order;
     td_answer answer;
     char version[TD_TEXT_SIZE], profile[TD_TEXT_SIZE], tuning[TD_TEXT_SIZE], paths[TD_TEXT_SIZE];
+    char warning[TD_MESSAGE_SIZE]; /* the message of a description that succeeded */
 } td_mailbox;
 
 #endif

@@ -22,6 +22,7 @@ enum { PATH_BUCKETS = 2 * TD_MAX_PATHS, LEAST_BENCH_RUNS = 3 };
 typedef struct {
     td_answer *answer;
     int count;
+    bool overflowed;
     uint16_t buckets[PATH_BUCKETS];
 } path_set;
 
@@ -51,6 +52,71 @@ static void mark_path(const td_call *call, const char *name) {
         set->buckets[at] = (uint16_t)(answer->path_bytes + 1);
         answer->path_bytes += (int32_t)length + 1;
         set->count++;
+    } else {
+        set->overflowed = true;
+    }
+}
+
+/* The first whole `word` from `at` on, in a text that begins at `text`. */
+static const char *find_word(const char *text, const char *at, const char *word) {
+    static const char blanks[] = " \t\r\n";
+    for (size_t length = strlen(word); length > 0 && (at = strstr(at, word)); at++) {
+        if ((at == text || strchr(blanks, at[-1])) && strchr(blanks, at[length])) {
+            return at;
+        }
+    }
+    return NULL;
+}
+
+/* Whether the line that holds `at` has no op=... word, or one that names the operator. */
+static bool line_applies(const char *text, const char *at, const char *op) {
+    const char *before = memrchr(text, '\n', (size_t)(at - text)), *end = strchrnul(at, '\n');
+    const char *line = before ? before + 1 : text;
+    const char *item = memmem(line, (size_t)(end - line), "op=", strlen("op="));
+    if (!item) {
+        return true;
+    }
+    item += strlen("op");
+    for (size_t length = 0; *item == '=' || *item == ','; item += length) {
+        length = strcspn(++item, ", \t\r\n");
+        if (length == strlen(op) && memcmp(item, op, length) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_declared(const char *declared, const char *op, const char *name) {
+    const char *at = find_word(declared, declared, name);
+    while (at && !line_applies(declared, at, op)) {
+        at = find_word(declared, at + 1, name);
+    }
+    return at != NULL;
+}
+
+/* A campaign counts only the declared paths, so a passing call that marked others warns of them. */
+static void warn_of_lost_paths(const worker *w, const char *op) {
+    td_answer *answer = &w->arena.mailbox->answer;
+    char *text = answer->message;
+    text[TD_MESSAGE_SIZE - 1] = answer->paths[TD_PATH_TEXT_SIZE - 1] = '\0';
+    if (w->paths.overflowed) {
+        td_append(text, TD_MESSAGE_SIZE, "%std_mark_path keeps %d names a call, in %d bytes",
+                  *text ? "; " : "", TD_MAX_PATHS, TD_PATH_TEXT_SIZE);
+    }
+    int lost = 0;
+    size_t at = 0;
+    for (int i = 0; i < w->paths.count && at < TD_PATH_TEXT_SIZE; i++) {
+        const char *name = answer->paths + at;
+        at += strlen(name) + 1;
+        if (is_declared(w->arena.mailbox->paths, op, name)) {
+            continue;
+        }
+        if (lost++ == 0) {
+            td_append(text, TD_MESSAGE_SIZE,
+                      "%spaths not counted, as tilediff_describe does not declare them for %s:",
+                      *text ? "; " : "", op);
+        }
+        td_append(text, TD_MESSAGE_SIZE, " \"%s\"", name);
     }
 }
 
@@ -116,6 +182,9 @@ void td_server_answer(worker *w) {
     frame.call.mark_path = mark_path;
     frame.call.harness = &w->paths;
     invoke(w, &frame.call, order->bench_seconds);
+    if (answer->status == TD_OK) {
+        warn_of_lost_paths(w, frame.call.op);
+    }
 }
 
 static bool describe(const worker *w, td_error *error) {
@@ -135,6 +204,7 @@ static bool describe(const worker *w, td_error *error) {
                        *description.message ? description.message
                                             : "tilediff_describe failed without a message");
     }
+    snprintf(mailbox->warning, sizeof mailbox->warning, "%s", description.message);
     if (!mailbox->profile[0] && w->entry.profile &&
         snprintf(mailbox->profile, TD_TEXT_SIZE, "%s", w->entry.profile) >= TD_TEXT_SIZE) {
         return td_fail(error, "its profile is longer than %d bytes", TD_TEXT_SIZE - 1);

@@ -125,7 +125,7 @@ typedef struct td_description {
     char *profile; /* replaces tilediff_profile */
     char *tuning;  /* lower-case hints to vary: "op=conv2d unroll=1,2,4 split=rows,columns" */
     char *paths;   /* names that td_mark_path can report: "op=conv2d winograd direct k_tail" */
-    char *message; /* with any status but TD_OK, why the target cannot be used */
+    char *message; /* why the target cannot be used; beside TD_OK, a warning */
 } td_description;
 
 /* The cases that the target takes, and how it computes. Optional; see docs/profiles.md. */
@@ -184,7 +184,8 @@ static inline const char *td_hint(const td_call *call, const char *name) {
     return NULL;
 }
 
-/* Says that this call took a named path, so that a campaign can list those that never ran. */
+/* Says that this call took a named path, so that a campaign can list those that never ran. A name
+ * that the description's `paths` lacks gives a warning. */
 static inline void td_mark_path(const td_call *call, const char *name) {
     if (call->mark_path) {
         call->mark_path(call, name);
