@@ -2,10 +2,12 @@
 import importlib.util
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import plain_torch
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -41,6 +43,12 @@ FAULTS = {
     "reads": ("ctypes.string_at(x.ctypes.data, x.nbytes + 4)", "out-of-bounds", "end of x"),
     "rounds": ("ctypes.CDLL(None).fesetround(0xc00)", "input-modified", "floating-point mode"),
 }
+
+
+@pytest.fixture(autouse=True)
+def baseline_kernels(monkeypatch):
+    for name, value in plain_torch.ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture
@@ -110,6 +118,21 @@ def test_a_slow_first_call_is_no_hang(report, module, case_file):
     ("import ctypes; ctypes.string_at(8)", "SIGSEGV"),
     ("def convolve(x): pass", "no function named after an operator"),
     ("def conv2d(x, w, strides): pass", "did you mean 'stride'"),
+    ("def conv2d(x, w, bias=None, stride=1, padding=0): pass",
+     "'padding', which would never be varied; did you mean 'pad_begin' and 'pad_end'?"),
+    ("def conv3d(x, w, pads=None, **rest): pass", "pads is pad_begin + pad_end"),
+    ("def conv2d(input, weight): pass", "'weight'; did you mean 'w'"),
+    ("def conv2d(x, w, feature_group_count=1): pass", "did you mean 'groups'"),
+    ("def conv2d(x, w, dialation=1): pass", "did you mean 'dilation'"),
+    ("def conv2d(x, w, bais=None): pass", "did you mean 'bias'"),
+    ("def conv2d(x, w, tile=8, stride=1, /): pass", "'stride' by position only"),
+    ("def deform_conv2d(x, deform_groups=1): pass", "did you mean 'offset_groups'"),
+    ("def ms_deform_attn(value, spatial_shapes=None): pass", "'level_heights' and 'level_widths'"),
+    ("def reflection_pad3d_grad(dy, padding=0): pass", "pad_begin[::-1]"),
+    ("def conv2d(x): pass\ndef conv_3d(x): pass", "conv_3d() would never be called"),
+    ("def conv2d(x): pass\ndef reflection_pad3d_backward(dy): pass", "'reflection_pad3d_grad'?"),
+    ("PROFILES = 'dtype=f16'\ndef conv2d(x): pass", "did you mean 'PROFILE'"),
+    ("tuning = 'tile=1,2'\ndef conv2d(x): pass", "did you mean 'TUNING'"),
     ("PROFILE = 'op=conv3d'\ndef conv2d(x): pass", "covers none of its functions"),
     ("PROFILE = '\\nkernl=3'\ndef conv2d(x): pass", "profile line 2"),
     ("PROFILE = 'dtype=bf16'\ndef conv2d(x): pass", 'TENSORS = "torch"'),
@@ -134,6 +157,19 @@ def test_a_module_that_cannot_load(tilediff, module, text, reason):
 ])
 def test_the_signature_gives_the_profile(report, module, text, profile):
     assert report(0, "targets", *module(text + ": pass"))["targets"][0]["profile"] == profile
+
+
+def test_names_of_its_own_are_accepted(report, module):
+    report(0, "targets", *module("""\
+from cProfile import Profile
+from numpy import convolve as convolve3d
+class Conv3d: pass
+def _conv3d(): pass
+def conv1d(): pass
+def deform_conv3d(): pass
+def profile(): pass
+def conv2d(x, w, stride, strides=None, GROUP_M=8, patch=2, out=None): pass
+"""))
 
 
 def test_what_a_function_is_handed(report, module, case_file):
@@ -224,7 +260,9 @@ def test_the_examples_pass(report, name):
 
 
 @needs_torch
-def test_the_readme_example_passes(report, module):
+def test_the_readme_example_passes(report, module, tmp_path):
     [text] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    shutil.copy(plain_torch.__file__, tmp_path)
+    text += "import plain_torch\nplain_torch.install()\n"
     result = report(0, "fuzz", *module(text), "--cases", 100, "--seed", 1, "--jobs", 1)
     assert result["cases"] == 100

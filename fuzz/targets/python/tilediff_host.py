@@ -15,7 +15,7 @@ from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_size_t, c_void
 from functools import partial
 from typing import Any, Callable
 
-from tilediff_signature import Function, find_functions, restrict_profile
+from tilediff_signature import Function, check_settings, find_functions, restrict_profile
 from tilediff_template import leave_template
 from tilediff_tensors import Memory, Refusal, Tensors
 
@@ -114,10 +114,13 @@ class Host:
         return int(self.bridge.td_python_serve(Loader(load), b"", b""))
 
     def load(self) -> list[str]:
-        """The module's version, profile and tuning."""
+        """The module's version, profile, tuning and warnings."""
         module = import_file(self.path)
         self.bridge.td_python_schema(self.text, TEXT_SIZE)
         self.functions = find_functions(module, json.loads(self.text.value))
+        warnings = check_settings(module) + [
+            f"{op}() has arguments that are never varied: {', '.join(function.never_varied)}"
+            for op, function in self.functions.items() if function.never_varied]
         self.tensors = Tensors(getattr(module, "TENSORS", "numpy"))
         profile = getattr(module, "PROFILE", None) or ""
         if not isinstance(profile, str):
@@ -132,11 +135,12 @@ class Host:
             raise Refusal(NO_BF16)
         if getattr(module, "FORK", False):
             leave_template()
-        return [str(getattr(module, "VERSION", "")), profile, str(getattr(module, "TUNING", ""))]
+        return [str(getattr(module, "VERSION", "")), profile, str(getattr(module, "TUNING", "")),
+                "\n".join(warnings)]
 
     def describe(self, description: int) -> int:
         try:
-            texts, status = self.load() + [""], OK
+            texts, status = self.load(), OK
         except ImportError as error:
             # The harness knows this message by its start, and tries the next interpreter.
             reason = explain(error).splitlines()[0]

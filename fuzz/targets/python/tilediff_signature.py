@@ -3,12 +3,17 @@ from __future__ import annotations
 
 import difflib
 import inspect
+from types import ModuleType
 from typing import Any, Callable
 
+from tilediff_names import OPERATORS, is_among, is_near_miss, meant_by
 from tilediff_tensors import Refusal
 
 # What every function may ask for, besides its operator's tensors and parameters.
 SETTINGS = ("dtype", "layout", "threads", "hints")
+
+# Those that decide what is tested, and how.
+MODULE_SETTINGS = ("PROFILE", "TENSORS", "TUNING", "FORK")
 
 
 class Function:
@@ -22,19 +27,38 @@ class Function:
         offered = list(dict.fromkeys([*self.inputs, *self.params, *SETTINGS]))
         self.named: list[str] = []
         self.positional: list[str] = []
+        unknown: list[inspect.Parameter] = []
         takes_all = False
         for name, argument in inspect.signature(code).parameters.items():
             if argument.kind in (argument.VAR_KEYWORD, argument.VAR_POSITIONAL):
                 takes_all |= argument.kind == argument.VAR_KEYWORD
-            elif name in offered:
+            elif name not in offered:
+                unknown.append(argument)
+            else:
                 self.named.append(name)
                 if argument.kind == argument.POSITIONAL_ONLY:
+                    if unknown:
+                        raise Refusal(f"{op}() takes '{name}' by position only, after the "
+                                      f"unknown argument '{unknown[0].name}'")
                     self.positional.append(name)
-            elif argument.default is argument.empty:
-                near = difflib.get_close_matches(name, offered, 1)
-                raise Refusal(f"{op}() has an unknown argument '{name}'; " + (
-                    f"did you mean '{near[0]}'?" if near else f"there are {', '.join(offered)}"))
+        complaints = [text for each in unknown if (text := self.complaint(each, offered))]
+        if complaints:
+            raise Refusal("\n".join(complaints))
+        self.never_varied = [argument.name for argument in unknown]
         self.taken = offered if takes_all else self.named
+
+    def complaint(self, argument: inspect.Parameter, offered: list[str]) -> str:
+        """Empty for an argument of the function's own, which keeps its default."""
+        required = argument.default is argument.empty
+        meant, how = meant_by(self.op, argument.name, offered)
+        if not required and (not meant or set(meant) & set(self.named)):
+            return ""
+        meant = meant or difflib.get_close_matches(argument.name, offered, 1)
+        text = f"{self.op}() has an unknown argument '{argument.name}'"
+        text += "; " if required else ", which would never be varied; "
+        if not meant:
+            return text + f"there are {', '.join(offered)}"
+        return text + f"did you mean {' and '.join(map(repr, meant))}?" + (how and f" ({how})")
 
     def restrict(self, line: str) -> str:
         """Adds to a profile line of this operator the words that the signature implies."""
@@ -61,11 +85,40 @@ class Function:
         return False
 
 
-def find_functions(module: object, schema: dict[str, Any]) -> dict[str, Function]:
+def check_settings(module: ModuleType) -> list[str]:
+    """Refuses a misspelt setting. Gives a warning for VERSION, which is only a label."""
+    warnings = []
+    for name, value in vars(module).items():
+        if name.startswith("_") or not (name.isupper() or isinstance(value, (str, bool))):
+            continue
+        for setting in (*MODULE_SETTINGS, "VERSION"):
+            near = is_near_miss(name.removeprefix("tilediff_"), setting)
+            if near and not hasattr(module, setting):
+                text = f"'{name}' is not a setting; did you mean '{setting}'?"
+                if setting in MODULE_SETTINGS:
+                    raise Refusal(f"{text} If not, start its name with an underscore")
+                warnings.append(text)
+    return warnings
+
+
+def check_function_names(module: ModuleType, absent: list[str]) -> None:
+    """Refuses a function of the module's own that seems meant for an operator that it lacks."""
+    for name, code in vars(module).items():
+        if (name.startswith("_") or not callable(code) or inspect.isclass(code)
+                or getattr(code, "__module__", None) != module.__name__):
+            continue
+        for op in absent:
+            if is_near_miss(name, op) or is_among(name, OPERATORS.get(op, "")):
+                raise Refusal(f"{name}() would never be called; did you mean '{op}'? "
+                              "If not, start its name with an underscore")
+
+
+def find_functions(module: ModuleType, schema: dict[str, Any]) -> dict[str, Function]:
     # A built-in function, such as torch's conv2d, is one that the module imported for its own use.
     found = {op: getattr(module, op, None) for op in schema}
     functions = {op: Function(op, code, schema[op]) for op, code in found.items()
                  if callable(code) and not inspect.isbuiltin(code)}
+    check_function_names(module, [op for op in schema if op not in functions])
     if not functions:
         raise Refusal(f"it has no function named after an operator: {', '.join(schema)}")
     return functions
