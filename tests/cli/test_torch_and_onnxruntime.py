@@ -1,12 +1,20 @@
-"""The adapters, on whichever releases the default interpreter has."""
+"""The adapters, on whichever releases the default interpreter has.
+
+A library's faults differ from CPU to CPU, so a test that expects no finding keeps it to plain code.
+"""
+import json
+import shutil
 import subprocess
 from pathlib import Path
 
+import plain_torch
 import pytest
 
-FIELD = Path(__file__).resolve().parents[2] / "corpus/field"
+ROOT = Path(__file__).resolve().parents[2]
+FIELD = ROOT / "corpus/field"
+ADAPTERS = ROOT / "fuzz/targets/adapters"
 
-# A fault of docs/torch-and-onnxruntime.md. Cases that the line takes are not run.
+# A fault of docs/torch-and-onnxruntime.md, on every CPU. Cases that the line takes are not run.
 TORCH_KNOWN = "op=deform_conv2d fill=nonfinite kind=crash  # an offset that is NaN\n"
 
 
@@ -14,6 +22,7 @@ def version_of(build_dir, target):
     result = subprocess.run([build_dir / "tilediff", "targets", target], capture_output=True,
                             text=True)
     if f"{target}: available" not in result.stdout:
+        assert "No module named" in result.stderr, result.stderr
         pytest.skip(result.stdout + result.stderr)
     return result.stdout.partition("version")[2].splitlines()[0].strip()
 
@@ -28,34 +37,115 @@ def onnxruntime(build_dir):
     return version_of(build_dir, "onnxruntime")
 
 
-def failures(result):
-    return {Path(finding["case"]).stem: finding["kind"] for finding in result["findings"]}
-
-
-def test_torch_agrees_on_every_operator_and_layout(report, torch, tmp_path):
-    if not torch.startswith("PyTorch 1.13"):
-        pytest.skip(f"{torch} has faults of its own; this campaign is for 1.13")
+@pytest.fixture
+def adapter(tmp_path, monkeypatch):
+    """adapter(name, right, wrong) writes a copy of an adapter, with one piece of text replaced."""
+    for name, value in plain_torch.ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
+    shutil.copy(plain_torch.__file__, tmp_path)
     (tmp_path / "known").write_text(TORCH_KNOWN)
-    result = report(0, "fuzz", "--target", "torch", "--cases", 1500, "--known", "known")
+
+    def write(name, right="", wrong=""):
+        text = (ADAPTERS / f"{name}_adapter.py").read_text()
+        assert right in text
+        plain = "import plain_torch\nplain_torch.install()\n" if name == "torch" else ""
+        (tmp_path / "adapter.py").write_text(text.replace(right, wrong) + plain)
+        return "adapter.py"
+    return write
+
+
+def types_of(target, op):
+    return {word.removeprefix("dtype=") for line in target["profile"].splitlines()
+            for word in line.split() if line.startswith(f"op={op} ") and word.startswith("dtype=")}
+
+
+def test_the_torch_adapter_agrees_on_every_operator_and_layout(report, torch, adapter):
+    result = report(0, "fuzz", "--target", adapter("torch"), "--cases", 1500, "--known", "known")
     assert result["declined"] == 0 and result["cases"] > 1300
-    assert len(result["coverage"]) == (4 if "no deform_conv2d" in torch else 5)
+    assert len(result["coverage"]) == (4 if "without torchvision" in torch else 5)
     for op, covered in result["coverage"].items():
         layouts = [name for name, count in covered["layouts"].items() if count]
         assert len(layouts) == (2 if op == "ms_deform_attn" else 3)
 
 
-def test_torch_shows_its_field_faults(report, torch):
-    if not torch.startswith("PyTorch 1.13") or "no deform_conv2d" in torch:
+@pytest.mark.parametrize("op, right, wrong", [
+    ("conv2d", "e - b in (0, 1)", "e - b in (-1, 0, 1)"),
+    ("conv3d", "tuple(min(pads)", "tuple(max(pads)"),
+    ("deform_conv2d", "torch.sigmoid(mask)", "mask"),
+    ("ms_deform_attn", "align_corners=False", "align_corners=True"),
+    ("reflection_pad3d_grad", "x, last_axis_first(pad_begin, pad_end)",
+     "x, last_axis_first(pad_end, pad_begin)")])
+def test_a_fault_in_the_torch_adapter_is_found(report, torch, adapter, op, right, wrong):
+    if op == "deform_conv2d" and "without torchvision" in torch:
+        pytest.skip(torch)
+    result = report(1, "fuzz", op, "--target", adapter("torch", right, wrong), "--cases", 1500,
+                    "--only", "fill=exact", "--fail-fast", "--jobs", 1)
+    assert result["findings"][0]["kind"] != "crash"
+
+
+def test_torch_has_a_kernel_for_all_that_is_offered(tilediff, torch):
+    """On the kernels for this CPU, whose faults are not the adapter's."""
+    result = tilediff("fuzz", "--target", "torch", "--cases", 300, "--only", "fill=exact")
+    assert result.returncode in (0, 1) and "not implemented" not in result.stdout
+
+
+@pytest.mark.parametrize("raised, offered", [
+    ("RuntimeError('grid_sampler_2d_cpu not implemented for Half')", False),
+    ("RuntimeError('a fault')", True), ("None", True)])
+def test_torch_is_asked_for_its_types(report, torch, adapter, raised, offered):
+    stand_in = f"""
+def sample(image, grid, real=torch.nn.functional.grid_sample, **options):
+    if image.dtype != torch.float32 and {raised}:
+        raise {raised}
+    return real(image.float(), grid.float(), **options)
+torch.nn.functional.grid_sample = sample
+torch.Tensor.softmax = lambda self, axis: self
+FORK = True"""
+    target, = report(0, "targets", adapter("torch", "FORK = True", stand_in))["targets"]
+    assert types_of(target, "ms_deform_attn") == ({"f32", "f16", "bf16"} if offered else {"f32"})
+    assert ("bf16 ms_deform_attn" in target["version"]) != offered
+
+
+def test_torch_shows_its_field_faults(report, torch, adapter):
+    if not torch.startswith("PyTorch 1.13") or "without torchvision" in torch:
         pytest.skip(f"{torch}; these verdicts are those of 1.13 with torchvision")
-    result = report(1, "replay", *FIELD.glob("torch*.json"), "--target", "torch:native",
-                    "--assume", "math=f32")
-    assert failures(result) == {"torch1-bf16-accumulator": "precision",
-                                "torchvision-nan-offset": "crash"}
+    kinds = {"torch1-bf16-accumulator": "precision", "torchvision-nan-offset": "crash"}
+    result = report(1, "replay", *(FIELD / f"{name}.json" for name in kinds),
+                    "--target", "torch:native", "--assume", "math=f32")
+    assert {Path(each["case"]).stem: each["kind"] for each in result["findings"]} == kinds
 
 
-def test_onnxruntime_agrees_on_exact_data(report, onnxruntime):
-    result = report(0, "fuzz", "--target", "onnxruntime", "--cases", 600, "--only", "fill=exact")
-    assert result["declined"] == 0 and result["cases"] == 600
+@pytest.mark.parametrize("op, right, wrong", [
+    ("conv2d", "pads=pad_begin + pad_end", "pads=pad_end + pad_begin"),
+    ("conv3d", "dilations=dilation", "dilations=dilation[::-1]"),
+    ("ms_deform_attn", "2 * locations - 1", "2 * locations")])
+def test_onnxruntime_agrees_unless_its_adapter_is_wrong(report, tilediff, onnxruntime, adapter, op,
+                                                        right, wrong):
+    """The runtime cannot be kept to plain code. Its faults are rare, and an adapter's are not."""
+    def failing(target):
+        result = json.loads(tilediff("replay", "cases", "--target", target, "--json").stdout)
+        assert result["declined"] == 0 and result["cases"] >= 50
+        return len(result["findings"]) / result["cases"]
+
+    report(0, "fuzz", op, "--cases", 300, "--corpus", "cases", "--only",
+           "fill=exact dtype=f32 layout=contiguous" + (" softmax=0" if "attn" in op else ""))
+    assert failing("onnxruntime") < 0.05 < failing(adapter("onnxruntime", right, wrong))
+
+
+@pytest.mark.parametrize("lacks, lacking", [
+    ("ConvInteger", "i8 conv2d, i8 conv3d"), ("DeformConv", "f32 deform_conv2d"),
+    ("GridSample", "f32 ms_deform_attn")])
+def test_onnxruntime_is_asked_for_its_kernels(report, adapter, tmp_path, lacks, lacking):
+    (tmp_path / "onnxruntime.py").write_text(f"""
+from unittest.mock import MagicMock as SessionOptions
+__version__ = "0"
+def InferenceSession(model, options, providers):
+    raise Exception("9 : NOT_IMPLEMENTED" if b"{lacks}" in model else "1 : FAIL")
+""")
+    target, = report(0, "targets", adapter("onnxruntime"))["targets"]
+    assert target["version"] == f"ONNX Runtime 0; no kernel for {lacking}"
+    assert ("i8" in types_of(target, "conv2d")) == (lacks != "ConvInteger")
+    assert bool(types_of(target, "deform_conv2d")) == (lacks != "DeformConv")
 
 
 def test_an_unknown_variant_is_refused(tilediff, torch, case_file):

@@ -21,16 +21,6 @@ if VARIANT not in ("", "plain"):
 
 FORK = True
 VERSION = f"ONNX Runtime {runtime.__version__}"
-PROFILE = """
-op=conv2d,conv3d dtype=f32,i8 accumulate=0,1
-op=conv2d,conv3d dtype=f16 accumulate=0  # a second node would round a second time
-op=ms_deform_attn dtype=f32
-"""
-if any(kernel.op_name == "DeformConv" and kernel.provider == "CPUExecutionProvider"
-       for kernel in runtime.capi.onnxruntime_pybind11_state.get_all_opkernel_def()):
-    PROFILE += "op=deform_conv2d dtype=f32\n"
-else:
-    VERSION += "; no deform_conv2d, as this release has no DeformConv kernel"
 
 # Numbers of onnx.proto. The runtime's package does not bring the `onnx` package, which has them.
 ELEMENT_TYPES = {"float32": 1, "int8": 3, "int32": 6, "float16": 10}
@@ -146,3 +136,34 @@ def ms_deform_attn(value: Array, locations: Array, weights: Array, level_heights
         total += (samples * gain.reshape(-1, 1, queries, points)).sum(3)
         start += height * width
     return numpy.reshape(total, (batch, -1, queries)).transpose(0, 2, 1)
+
+
+def implements(op: str, dtype: str) -> bool:
+    """Tries a tiny case. On one thread, as a pool would not fork."""
+    def ones(*shape: int) -> Array:
+        return numpy.ones(shape, {"f32": "float32", "f16": "float16", "i8": "int8"}[dtype])
+
+    axes = 3 if op == "conv3d" else 2
+    unit, zero, x = (1,) * axes, (0,) * axes, ones(*[1] * (2 + axes))
+    try:
+        if op == "ms_deform_attn":
+            ms_deform_attn(x, ones(1, 1, 1, 1, 1, 2), ones(1, 1, 1, 1, 1), (1,), (1,), 1)
+        elif op == "deform_conv2d":
+            deform_conv2d(x, x, None, ones(1, 2, 1, 1), None, unit, unit, zero, zero, 1, 1, 1)()
+        else:
+            conv2d(x, x, None, None, unit, unit, zero, zero, 1, 1)()
+    except Exception as error:  # any other failure is a fault, which a campaign reports
+        return "NOT_IMPLEMENTED" not in str(error)
+    finally:
+        session.cache_clear()
+    return True
+
+
+# In f16, the Add of y0 would round a second time.
+OFFERS = {(op, dtype): f"op={op} dtype={dtype} accumulate={'0' if dtype == 'f16' else '0,1'}"
+          for op in ("conv2d", "conv3d") for dtype in ("f32", "f16", "i8")}
+OFFERS.update({(op, "f32"): f"op={op} dtype=f32" for op in ("deform_conv2d", "ms_deform_attn")})
+LACKING = [offer for offer in OFFERS if not implements(*offer)]
+PROFILE = "\n".join(line for offer, line in OFFERS.items() if offer not in LACKING)
+if LACKING:
+    VERSION += "; no kernel for " + ", ".join(f"{dtype} {op}" for op, dtype in LACKING)

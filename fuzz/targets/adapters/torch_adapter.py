@@ -1,7 +1,7 @@
 """PyTorch and torchvision on the CPU. `torch:native` switches PyTorch's use of oneDNN off."""
 import os
 from importlib import import_module
-from typing import Any, Optional
+from typing import Any, Callable, Optional
 
 # Imported by name, so that type checking neither needs nor analyses the packages.
 torch = import_module("torch")
@@ -24,30 +24,6 @@ try:
 except (ImportError, RuntimeError) as error:  # RuntimeError: built for another PyTorch
     VERSION += f"; no deform_conv2d without torchvision ({error})"
     HAS_VISION = False
-
-
-def profile() -> str:
-    images = "layout=contiguous,channels_last,strided"
-    conv = f"op=conv2d,conv3d {images}"
-    deform = f"op=deform_conv2d {images} mask_sigmoid=0,1"
-    attention = "op=ms_deform_attn layout=contiguous,strided softmax=0,1"
-    lines = [f"{conv} dtype=f32", f"{attention} dtype=f32",
-             f"op=reflection_pad3d_grad {images} dtype=f32,f16,bf16 math=storage"]
-    onednn = torch.backends.mkldnn.enabled and torch.backends.mkldnn.is_available()
-    if not onednn and torch._nnpack_available():  # NNPACK then takes the large batches
-        lines.insert(0, f"op=conv2d {images} batch=16.. kernel=..16 dilation=1 transform=1 flush=1")
-    if HAS_VISION:
-        lines.append(f"{deform} dtype=f32")
-    if torch.__version__ < "2.2":  # compares as a version; f16 has no matrix product yet
-        lines.append(f"{conv} dtype=bf16 math=storage")
-    else:
-        lines += [f"{conv} dtype=f16,bf16", f"{attention} dtype=f16,bf16 math=storage"]
-        if HAS_VISION:
-            lines.append(f"{deform} dtype=f16 math=storage")
-    return "\n".join(lines)
-
-
-PROFILE = profile()
 
 
 def use_threads(threads: int) -> None:
@@ -121,3 +97,61 @@ def reflection_pad3d_grad(dy: Tensor, size: Ints, pad_begin: Ints, pad_end: Ints
     x = torch.empty(*dy.shape[:2], *size, dtype=dy.dtype, memory_format=(
         torch.channels_last_3d if channels_last else torch.contiguous_format))
     return torch.ops.aten.reflection_pad3d_backward(dy, x, last_axis_first(pad_begin, pad_end))
+
+
+def has_kernel(call: Callable[..., Tensor], *arguments: Any) -> bool:
+    """Any other failure is a fault, which is left for a campaign to report."""
+    try:
+        call(*arguments)
+    except Exception as error:
+        refusals = "not implemented", "could not create a primitive descriptor"  # its own; oneDNN's
+        return not (isinstance(error, NotImplementedError)
+                    or any(words in str(error) for words in refusals))
+    return True
+
+
+def implements(op: str, dtype: Any) -> bool:
+    """Tries a tiny case of each kernel that `op` uses. On one thread, as a pool would not fork."""
+    def ones(*shape: int) -> Tensor:
+        return torch.ones(shape, dtype=dtype)
+
+    axes = 2 if op.endswith("2d") else 3
+    unit, zero, x = (1,) * axes, (0,) * axes, ones(*[1] * (2 + axes))
+    if op == "reflection_pad3d_grad":
+        return has_kernel(reflection_pad3d_grad, x, unit, zero, zero, 1)
+    if op == "ms_deform_attn":
+        return has_kernel(ms_deform_attn, ones(1, 1, 1, 1), ones(1, 1, 1, 1, 1, 2),
+                          ones(1, 1, 1, 1, 1), (1,), (1,), 1, 1)
+    if op == "deform_conv2d":
+        return has_kernel(deform_conv2d, x, x, ones(1), ones(1, 2, 1, 1), x, unit, unit, zero, zero,
+                          1, 1, 1, 1)
+    return all(has_kernel(conv2d, x, x, ones(1), unit, dilation, zero, zero, 1, 1)
+               for dilation in (unit, (2,) * axes))
+
+
+def profile() -> tuple[str, list[str]]:
+    """The lines for the types that this build has kernels for, and the types that it lacks."""
+    images = "layout=contiguous,channels_last,strided"
+    # Before 2.2, the 16-bit matrix product sums in 16 bits. This compares as a version.
+    conv_math = " math=storage" if torch.__version__ < "2.2" else ""
+    offers = [("conv2d", images, conv_math), ("conv3d", images, conv_math),
+              ("ms_deform_attn", "layout=contiguous,strided softmax=0,1", " math=storage"),
+              ("reflection_pad3d_grad", images, " math=storage")]
+    if HAS_VISION:
+        offers.append(("deform_conv2d", f"{images} mask_sigmoid=0,1", " math=storage"))
+    lines, lacking = [], []
+    onednn = torch.backends.mkldnn.enabled and torch.backends.mkldnn.is_available()
+    if not onednn and torch._nnpack_available():  # NNPACK then takes the large batches
+        lines.append(f"op=conv2d {images} batch=16.. kernel=..16 dilation=1 transform=1 flush=1")
+    for op, words, narrow_math in offers:
+        for name, dtype in ("f32", torch.float32), ("f16", torch.float16), ("bf16", torch.bfloat16):
+            if implements(op, dtype):
+                lines.append(f"op={op} {words} dtype={name}{'' if name == 'f32' else narrow_math}")
+            else:
+                lacking.append(f"{name} {op}")
+    return "\n".join(lines), lacking
+
+
+PROFILE, LACKING = profile()
+if LACKING:
+    VERSION += f"; no kernel for {', '.join(LACKING)}"
