@@ -1,4 +1,9 @@
-"""The onednn and xnnpack targets, on whichever versions the build found."""
+"""The onednn and xnnpack targets, on whichever versions the build found.
+
+A library's faults differ between its kernels, so each is held to one instruction set: it then runs
+the same code on every CPU that has the set. oneDNN has a variable for that. XNNPACK has none, so
+its adapter is compiled again, with a constructor that hides the later sets.
+"""
 import os
 import platform
 import shutil
@@ -7,19 +12,49 @@ from pathlib import Path
 
 import pytest
 
-FIELD = Path(__file__).resolve().parents[2] / "corpus/field"
+ROOT = Path(__file__).resolve().parents[2]
+FIELD = ROOT / "corpus/field"
+ADAPTERS = ROOT / "fuzz/targets/adapters"
+
+HIDE_AVX512 = """
+#include <cpuinfo.h>
+__attribute__((constructor)) static void hide_avx512(void) {
+    cpuinfo_initialize();
+    cpuinfo_isa.avx512f = false;
+}
+"""
+
+
+def capped(isa):
+    return {**os.environ, "ONEDNN_MAX_CPU_ISA": isa, "OMP_WAIT_POLICY": "passive"}
+
+
+def xnnpack_api():
+    return 2024 if "xnn_reshape_conv" in Path("/usr/include/xnnpack.h").read_text() else 2022
 
 
 @pytest.fixture
-def library(build_dir, report):
-    """library(name, isa) gives a `report` for that target, or skips the test."""
-    def choose(name, isa="AVX2"):
+def library(build_dir, report, compile_plugin):
+    """library(name, isa) gives a `report` for that target, or skips the test.
+
+    `fault` is a piece of the adapter's text, and what replaces it.
+    """
+    def choose(name, isa="AVX2", fault=None):
         if not (build_dir / f"tilediff-{name}.so").exists():
             pytest.skip(f"{name} is not installed")
-        if platform.machine() != "x86_64":
-            pytest.skip("the libraries' faults are known on x86-64 only")
-        env = {**os.environ, "ONEDNN_MAX_CPU_ISA": isa, "OMP_WAIT_POLICY": "passive"}
-        return lambda status, *words: report(status, *words, "--target", name, env=env)
+        if platform.machine() != "x86_64" or " avx2 " not in Path("/proc/cpuinfo").read_text():
+            pytest.skip("the libraries' faults are known on x86-64 with AVX2 only")
+        text = (ADAPTERS / f"{name}.c").read_text()
+        if fault:
+            assert fault[0] in text
+            text = text.replace(*fault)
+        target = name
+        if name == "xnnpack":
+            target = compile_plugin(text + HIDE_AVX512, f"-DTD_XNNPACK_API={xnnpack_api()}",
+                                    "-lXNNPACK", "-lpthreadpool", "-lcpuinfo")
+        elif fault:
+            target = compile_plugin(text, ADAPTERS / "onednn_profile.c", f"-I{ROOT}", "-ldnnl")
+        return lambda status, *words: report(status, *words, "--target", target, env=capped(isa))
     return choose
 
 
@@ -34,8 +69,9 @@ def test_an_absent_library_comes_with_advice(build_dir, tmp_path, name):
 
 
 @pytest.mark.parametrize("name, start", [("onednn", "oneDNN "), ("xnnpack", "XNNPACK ")])
-def test_a_present_library_gives_its_version(library, name, start):
-    target, = library(name)(0, "targets")["targets"]
+def test_a_present_library_gives_its_version(library, report, name, start):
+    library(name)
+    target, = report(0, "targets", name)["targets"]
     assert target["available"] and target["version"].startswith(start)
 
 
@@ -48,6 +84,16 @@ def test_a_campaign_finds_only_the_known_faults(library, name, isa, known, layou
     assert result["cases"] > 200 and result["declined"] == 0
     for covered in result["coverage"].values():
         assert {layout for layout, count in covered["layouts"].items() if count} == layouts
+
+
+@pytest.mark.parametrize("name, right, wrong", [
+    ("onednn", 'td_param(call, "dilation", i) - 1', 'td_param(call, "dilation", 0) - 1'),
+    ("onednn", "convert(c, SRC) && convert(c, Y0)", "convert(c, SRC)"),
+    ("xnnpack", "bias ? bias->data : NULL", "NULL"),
+    ("xnnpack", 'td_param(call, "dilation", 1)', 'td_param(call, "dilation", 0)')])
+def test_a_fault_in_an_adapter_is_found(library, name, right, wrong):
+    assert library(name, fault=(right, wrong))(1, "fuzz", "--cases", 600, "--fail-fast",
+                                               "--known", FIELD / f"{name}.known")["findings"]
 
 
 @pytest.mark.parametrize("op", ["conv2d", "conv3d"])
@@ -68,9 +114,9 @@ def test_onednn_is_exact_on_even_weights(library, case_file, layout, reorder):
 
 def test_onednn_is_exact_with_its_weights_split(library, report, compile_plugin):
     library("onednn")
-    root = FIELD.parents[1]
-    split = compile_plugin("docs/confirm/onednn_even_weights.c", f"-I{root}", "-ldnnl")
-    assert report(0, "replay", FIELD / "onednn-i8-halved-weights.json", "--target", split)["cases"]
+    split = compile_plugin("docs/confirm/onednn_even_weights.c", f"-I{ROOT}", "-ldnnl")
+    assert report(0, "replay", FIELD / "onednn-i8-halved-weights.json", "--target", split,
+                  env=capped("AVX2"))["cases"]
 
 
 @pytest.mark.parametrize("name, isa, case, kind", [

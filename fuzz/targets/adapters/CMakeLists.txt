@@ -34,21 +34,35 @@ find_path(TILEDIFF_XNNPACK_INCLUDE xnnpack.h)
 find_library(TILEDIFF_XNNPACK_LIBRARY XNNPACK)
 find_library(TILEDIFF_PTHREADPOOL_LIBRARY pthreadpool)
 if(TILEDIFF_XNNPACK_INCLUDE AND TILEDIFF_XNNPACK_LIBRARY AND TILEDIFF_PTHREADPOOL_LIBRARY)
-  # XNNPACK has no version numbers. Its operators' signatures changed when they gained caches.
-  file(STRINGS ${TILEDIFF_XNNPACK_INCLUDE}/xnnpack.h caches REGEX "xnn_.*caches?_t")
-  if(caches)
-    message(STATUS "Target xnnpack: left out, as this XNNPACK has a later API than February 2022's")
+  # XNNPACK has no version numbers, and its signatures change. The adapter is tried with each API.
+  set(api "")
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS xnnpack.c)
+  foreach(year 2024 2022)
+    try_compile(TILEDIFF_XNNPACK_FITS ${CMAKE_CURRENT_BINARY_DIR}/xnnpack_api
+                ${CMAKE_CURRENT_SOURCE_DIR}/xnnpack.c
+                COMPILE_DEFINITIONS -DTD_XNNPACK_API=${year} -Werror=implicit-function-declaration
+                                    -Werror=incompatible-pointer-types -Werror=int-conversion
+                CMAKE_FLAGS
+                "-DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR}/core/include;${TILEDIFF_XNNPACK_INCLUDE}")
+    if(TILEDIFF_XNNPACK_FITS)
+      set(api ${year})
+      break()
+    endif()
+  endforeach()
+  if(NOT api)
+    message(STATUS "Target xnnpack: left out, as this XNNPACK has neither the API of February 2022 "
+                   "nor that of November 2024")
   else()
     tilediff_adapter(xnnpack ${TILEDIFF_XNNPACK_INCLUDE} ${TILEDIFF_XNNPACK_LIBRARY}
                      ${TILEDIFF_PTHREADPOOL_LIBRARY})
-    set(version "")
+    target_compile_definitions(tilediff-xnnpack PRIVATE TD_XNNPACK_API=${api})
     if(TILEDIFF_XNNPACK_LIBRARY MATCHES "^/usr/lib/")
-      execute_process(COMMAND dpkg-query --show [[--showformat=${Version}]] libxnnpack0
+      execute_process(COMMAND dpkg-query --show [[--showformat=${Version}]] libxnnpack-dev
                       OUTPUT_VARIABLE version ERROR_QUIET)
+      if(version)
+        target_compile_definitions(tilediff-xnnpack PRIVATE TD_XNNPACK_VERSION="${version}")
+      endif()
     endif()
-    if(NOT version)
-      set(version "of unknown version")
-    endif()
-    target_compile_definitions(tilediff-xnnpack PRIVATE TD_XNNPACK_VERSION="${version}")
   endif()
 endif()

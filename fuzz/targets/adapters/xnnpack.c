@@ -1,9 +1,21 @@
-/* `--target xnnpack`: XNNPACK's convolution operators, in the API of February 2022. */
+/* `--target xnnpack`: XNNPACK's convolution operators, in the API of February 2022 or that of
+ * November 2024. The build sets TD_XNNPACK_API to the year. */
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <tilediff/plugin.h>
 #include <xnnpack.h>
+
+#ifndef TD_XNNPACK_VERSION
+#define TD_XNNPACK_VERSION "of unknown version"
+#endif
+
+/* A constructor's last arguments: the output's limits, flags, later two caches, and the result. */
+#if TD_XNNPACK_API == 2022
+#define UNCLAMPED(op) -INFINITY, INFINITY, 0, op
+#else
+#define UNCLAMPED(op) -INFINITY, INFINITY, 0, NULL, NULL, op
+#endif
 
 /* Every operator may read XNN_EXTRA_BYTES too far, and runs with subnormals turned off. */
 #define EVERY_LINE "op=conv2d overread=16 flush=1 "
@@ -23,6 +35,7 @@ static const char f16_line[] = "\n" EVERY_LINE "layout=channels_last dtype=f16 m
 typedef struct {
     xnn_operator_t op;
     pthreadpool_t pool; /* NULL runs on the calling thread */
+    void *workspace;
 } convolution;
 
 static td_status reply(const td_call *call, const char *step, enum xnn_status status) {
@@ -46,8 +59,8 @@ static bool is_nchw(const td_call *call) {
     td_param(call, "pad_begin", 0), td_param(call, "pad_end", 1), td_param(call, "pad_end", 0),    \
         td_param(call, "pad_begin", 1), w->shape[2], w->shape[3], td_param(call, "stride", 0),     \
         td_param(call, "stride", 1), td_param(call, "dilation", 0), td_param(call, "dilation", 1), \
-        groups, in / groups, out / groups, in, out, w->data, bias ? bias->data : NULL, -INFINITY,  \
-        INFINITY, 0, &c->op
+        groups, in / groups, out / groups, in, out, w->data, bias ? bias->data : NULL,             \
+        UNCLAMPED(&c->op)
 
 static enum xnn_status create(convolution *c, const td_call *call) {
     const DLTensor *w = td_tensor(call, "w"), *bias = td_tensor(call, "bias");
@@ -58,6 +71,7 @@ static enum xnn_status create(convolution *c, const td_call *call) {
                            : xnn_create_convolution2d_nhwc_f32(CREATE_ARGUMENTS);
 }
 
+#if TD_XNNPACK_API == 2022
 static enum xnn_status set_up(const convolution *c, const td_call *call) {
     const DLTensor *x = td_tensor(call, "x");
     void *y = td_tensor(call, "y")->data;
@@ -66,6 +80,32 @@ static enum xnn_status set_up(const convolution *c, const td_call *call) {
            : is_nchw(call) ? xnn_setup_convolution2d_nchw_f32(c->op, n, h, w, x->data, y, c->pool)
                            : xnn_setup_convolution2d_nhwc_f32(c->op, n, h, w, x->data, y, c->pool);
 }
+#else
+static enum xnn_status set_up(convolution *c, const td_call *call) {
+    const DLTensor *x = td_tensor(call, "x");
+    void *y = td_tensor(call, "y")->data;
+    size_t n = x->shape[0], h = x->shape[2], w = x->shape[3], size = 0, alignment = 1;
+    enum xnn_status status =
+        is_f16(call) ? xnn_reshape_convolution2d_nhwc_f16(c->op, n, h, w, &size, &alignment, NULL,
+                                                          NULL, c->pool)
+        : is_nchw(call) ? xnn_reshape_convolution2d_nchw_f32(c->op, n, h, w, NULL, NULL, c->pool)
+                        : xnn_reshape_convolution2d_nhwc_f32(c->op, n, h, w, &size, &alignment,
+                                                             NULL, NULL, c->pool);
+    if (status != xnn_status_success) {
+        return status;
+    }
+    if (size > 0) {
+        c->workspace = aligned_alloc(alignment, (size + XNN_EXTRA_BYTES + alignment - 1) /
+                                                    alignment * alignment);
+        if (!c->workspace) {
+            return xnn_status_out_of_memory;
+        }
+    }
+    return is_f16(call)    ? xnn_setup_convolution2d_nhwc_f16(c->op, c->workspace, x->data, y)
+           : is_nchw(call) ? xnn_setup_convolution2d_nchw_f32(c->op, x->data, y)
+                           : xnn_setup_convolution2d_nhwc_f32(c->op, c->workspace, x->data, y);
+}
+#endif
 
 void tilediff_release(void *state) {
     convolution *c = state;
@@ -73,6 +113,7 @@ void tilediff_release(void *state) {
         xnn_delete_operator(c->op);
     }
     pthreadpool_destroy(c->pool);
+    free(c->workspace);
     free(c);
 }
 
@@ -103,8 +144,7 @@ static bool runs_f16(void) {
     const uint16_t weight = 0;
     xnn_operator_t op = NULL;
     if (xnn_create_convolution2d_nhwc_f16(0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, &weight,
-                                          NULL, -INFINITY, INFINITY, 0,
-                                          &op) != xnn_status_success) {
+                                          NULL, UNCLAMPED(&op)) != xnn_status_success) {
         return false;
     }
     xnn_delete_operator(op);
