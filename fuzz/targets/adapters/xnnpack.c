@@ -22,14 +22,14 @@
 #define DEPTHWISE EVERY_LINE "in_per_group=1 out_per_group=1 dilation=1 "
 _Static_assert(XNN_EXTRA_BYTES == 16, "the profile's overread");
 
+static const char nhwc_line[] = EVERY_LINE "layout=channels_last";
 /* NCHW has a sparse pointwise kernel and four depthwise ones, and no general one. */
-static const char f32_lines[] =
-    EVERY_LINE "layout=channels_last\n" EVERY_LINE
-               "kernel=1 stride=1 pad_begin=0 pad_end=0 groups=1\n" DEPTHWISE
-               "kernel=3 stride=1 pad_begin=1 pad_end=1\n" DEPTHWISE
-               "kernel=3 stride=2 pad_begin=0..1x1 pad_end=1\n" DEPTHWISE
-               "kernel=5 stride=1 pad_begin=2 pad_end=2\n" DEPTHWISE
-               "kernel=5 stride=2 pad_begin=1..2x2 pad_end=2";
+static const char nchw_lines[] =
+    "\n" EVERY_LINE "kernel=1 stride=1 pad_begin=0 pad_end=0 groups=1\n" DEPTHWISE
+    "kernel=3 stride=1 pad_begin=1 pad_end=1\n" DEPTHWISE
+    "kernel=3 stride=2 pad_begin=0..1x1 pad_end=1\n" DEPTHWISE
+    "kernel=5 stride=1 pad_begin=2 pad_end=2\n" DEPTHWISE
+    "kernel=5 stride=2 pad_begin=1..2x2 pad_end=2";
 static const char f16_line[] = "\n" EVERY_LINE "layout=channels_last dtype=f16 math=storage";
 
 typedef struct {
@@ -140,15 +140,22 @@ td_status tilediff_run(const td_call *call) {
     return reply(call, "run", xnn_run_operator(c->op, c->pool));
 }
 
+/* A convolution of one channel and one tap. */
+#define PROBE_ARGUMENTS 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, &weight, NULL, UNCLAMPED(&op)
+
 static bool runs_f16(void) {
     const uint16_t weight = 0;
     xnn_operator_t op = NULL;
-    if (xnn_create_convolution2d_nhwc_f16(0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, &weight,
-                                          NULL, UNCLAMPED(&op)) != xnn_status_success) {
-        return false;
-    }
-    xnn_delete_operator(op);
-    return true;
+    return xnn_create_convolution2d_nhwc_f16(PROBE_ARGUMENTS) == xnn_status_success &&
+           xnn_delete_operator(op) == xnn_status_success;
+}
+
+/* Later versions have no NCHW kernels on a CPU with AVX. */
+static bool runs_nchw(void) {
+    const float weight = 1;
+    xnn_operator_t op = NULL;
+    return xnn_create_convolution2d_nchw_f32(PROBE_ARGUMENTS) == xnn_status_success &&
+           xnn_delete_operator(op) == xnn_status_success;
 }
 
 td_status tilediff_describe(const td_description *description) {
@@ -159,6 +166,7 @@ td_status tilediff_describe(const td_description *description) {
         return TD_FAILED;
     }
     snprintf(description->version, size, "XNNPACK %s", TD_XNNPACK_VERSION);
-    snprintf(description->profile, size, "%s%s", f32_lines, runs_f16() ? f16_line : "");
+    snprintf(description->profile, size, "%s%s%s", nhwc_line, runs_nchw() ? nchw_lines : "",
+             runs_f16() ? f16_line : "");
     return TD_OK;
 }
