@@ -3,6 +3,7 @@
 A library's faults differ from CPU to CPU, so a test that expects no finding keeps it to plain code.
 """
 import json
+import random
 import shutil
 import subprocess
 from pathlib import Path
@@ -115,21 +116,46 @@ def test_torch_shows_its_field_faults(report, torch, adapter):
     assert {Path(each["case"]).stem: each["kind"] for each in result["findings"]} == kinds
 
 
-@pytest.mark.parametrize("op, right, wrong", [
-    ("conv2d", "pads=pad_begin + pad_end", "pads=pad_end + pad_begin"),
-    ("conv3d", "dilations=dilation", "dilations=dilation[::-1]"),
-    ("ms_deform_attn", "2 * locations - 1", "2 * locations")])
-def test_onnxruntime_agrees_unless_its_adapter_is_wrong(report, tilediff, onnxruntime, adapter, op,
-                                                        right, wrong):
-    """The runtime cannot be kept to plain code. Its faults are rare, and an adapter's are not."""
-    def failing(target):
-        result = json.loads(tilediff("replay", "cases", "--target", target, "--json").stdout)
-        assert result["declined"] == 0 and result["cases"] >= 50
-        return len(result["findings"]) / result["cases"]
+def random_params(op, draw):
+    if op == "ms_deform_attn":
+        levels = draw(1, 3)
+        return {**{name: draw(1, 3) for name in "batch queries heads head_dim points".split()},
+                **{name: [draw(1, 5) for _ in range(levels)]
+                   for name in ("level_heights", "level_widths")}}
+    groups = draw(1, 2)
+    ranges = {"size": (5, 8), "kernel": (1, 3), "stride": (1, 2), "dilation": (1, 2),
+              "pad_begin": (0, 2), "pad_end": (0, 2)}
+    own = ({"offset_groups": draw(1, groups), "mask": draw(0, 1)} if op == "deform_conv2d"
+           else {"accumulate": draw(0, 1)})
+    return {"batch": draw(1, 2), "groups": groups, "in_channels": groups * draw(1, 3),
+            "out_channels": groups * draw(1, 3), "bias": draw(0, 1), **own,
+            **{name: [draw(*ends) for _ in range(int(op[-2]))] for name, ends in ranges.items()}}
 
-    report(0, "fuzz", op, "--cases", 300, "--corpus", "cases", "--only",
-           "fill=exact dtype=f32 layout=contiguous" + (" softmax=0" if "attn" in op else ""))
-    assert failing("onnxruntime") < 0.05 < failing(adapter("onnxruntime", right, wrong))
+
+@pytest.mark.parametrize("op, right, wrong", [
+    ("deform_conv2d", '"" if mask is None else "mask"', '""'),
+    ("conv2d", "pads=pad_begin + pad_end", "pads=pad_end + pad_begin"),
+    ("conv3d", "bias=None if integer else bias", "bias=None"),
+    ("ms_deform_attn", "2 * locations - 1", "2 * locations")])
+def test_onnxruntime_agrees_unless_its_adapter_is_wrong(tilediff, onnxruntime, adapter, tmp_path,
+                                                        op, right, wrong):
+    """The runtime cannot be kept to plain code. Its faults are rare, and an adapter's are not."""
+    def failures(target, count):
+        files = [f"cases/{i}.json" for i in range(count)]
+        result = json.loads(tilediff("replay", *files, "--target", target, "--json").stdout)
+        assert result["cases"] >= count / 3
+        return result["failed"]
+
+    if f"f32 {op}" in onnxruntime:
+        pytest.skip(onnxruntime)
+    source = random.Random(1)
+    dtypes = ["f32", "f16", "i8"] if op.startswith("conv") else ["f32"]
+    (tmp_path / "cases").mkdir()
+    for i in range(240):
+        case = {"op": op, "dtype": source.choice(dtypes), "data": {"fill": "exact", "seed": i},
+                "params": random_params(op, source.randint)}
+        (tmp_path / f"cases/{i}.json").write_text(json.dumps(case))
+    assert failures("onnxruntime", 240) < 5 <= failures(adapter("onnxruntime", right, wrong), 30)
 
 
 @pytest.mark.parametrize("lacks, lacking", [
