@@ -411,7 +411,7 @@ static bool add_runs(td_summaries *summaries, td_error *error) {
         sums[k] = cJSON_AddArrayToObject(summaries->totals, lists[k]);
     }
     cJSON_AddArrayToObject(summaries->totals, "incomplete");
-    bool ok = true, finished = false;
+    bool ok = true, finished = false, tested = false;
     double judged = 0, declined = 0;
     int added = 0;
     for (int i = 0; ok && i < summaries->count; i++) {
@@ -431,14 +431,19 @@ static bool add_runs(td_summaries *summaries, td_error *error) {
         finished |= run.finished;
         judged += (double)run.cases;
         declined += td_json_number(report, "declined");
-        cJSON_Delete(report);
+        /* One shard may miss an operator by chance; if all do, the campaign did. */
+        const char *untested = td_json_text(report, "untested");
+        tested |= !*untested || td_json_number(report, "failed") > 0;
         if (is_last_of_campaign(summaries, i)) {
             if (finished && (judged == 0 || 10 * judged < judged + declined)) {
                 add_shortfall(summaries, &run, "its campaign judged under a tenth of its cases");
+            } else if (run.finished && !tested) {
+                add_shortfall(summaries, &run, untested);
             }
-            finished = false;
+            finished = tested = false;
             judged = declined = 0;
         }
+        cJSON_Delete(report);
     }
     for (int k = 0; k < TD_COUNT(lists); k++) {
         tdestroy(trees[k], leave_alone);
@@ -493,6 +498,8 @@ bool td_summaries_read(td_summaries *summaries, char *const *paths, int count, t
     summaries->count = choose_runs(runs, count);
     ok = add_runs(summaries, error);
     add_missing(summaries);
+    td_json_add_text(summaries->totals, "untested",
+                     summaries->incomplete ? "a campaign is incomplete" : "");
     return ok;
 }
 

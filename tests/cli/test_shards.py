@@ -243,6 +243,14 @@ def test_a_campaign_must_judge_a_tenth_of_its_cases(report, summary, judged, dec
     report(status, "corpus", "merge", "a", "-o", "all")
 
 
+@pytest.mark.parametrize("second, status", [("", 0), ("conv3d was not tested", 3)])
+def test_what_no_shard_tested_is_not_passed(report, summary, second, status):
+    summary("a/0", shard=0, shards=2, untested="conv3d was not tested")
+    summary("a/1", shard=1, shards=2, untested=second)
+    assert bool(report(status, "corpus", "merge", "a", "-o", "all")["campaigns"]["untested"]
+                ) == bool(status)
+
+
 def test_warnings_and_reasons_are_added_up_by_message(report, tilediff, summary):
     def counted(**counts):
         return [{"message": message, "count": count} for message, count in counts.items()]
