@@ -3,7 +3,6 @@ import json
 import os
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -69,9 +68,6 @@ def test_the_corpus_replays(run, prefix, program):
                                            ("xnnpack", b"libXNNPACK.so")])
 def test_an_adapter_names_its_absent_library(run, folder, prefix, program, name, library):
     adapter = prefix / f"libexec/tilediff/tilediff-{name}.so"
-    if name == "xnnpack" and not adapter.exists():
-        assert "xnn_weights_cache_t" in Path("/usr/include/xnnpack.h").read_text()
-        pytest.skip("this XNNPACK has a later API than the adapter's")
     assert json.loads(run(program, "targets", name, "--json"))["targets"][0]["available"]
     (folder / adapter.name).write_bytes(adapter.read_bytes().replace(library, b"LIB" + library[3:]))
     message = run(shutil.copy(program, folder), "fuzz", "--target", name, status=2)
