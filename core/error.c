@@ -10,7 +10,7 @@ bool td_fail(td_error *error, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(error->text, sizeof error->text, format, arguments);
     va_end(arguments);
-    error->ours = false;
+    error->ours = error->interrupted = false;
     return false;
 }
 
@@ -22,6 +22,12 @@ bool td_fail_system(td_error *error, const char *format, ...) {
     va_end(arguments);
     td_append(error->text, sizeof error->text, ": %s", cause);
     error->ours = true;
+    error->interrupted = false;
+    return false;
+}
+
+bool td_fail_interrupted(td_error *error) {
+    *error = (td_error){.interrupted = true, .text = "interrupted"};
     return false;
 }
 

@@ -9,7 +9,8 @@
 #define TD_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 typedef struct {
-    bool ours; /* the harness or the system failed, not the user's input */
+    bool ours;        /* the harness or the system failed, not the user's input */
+    bool interrupted; /* nothing failed: a signal asked us to stop */
     char text[1024];
 } td_error;
 
@@ -18,6 +19,9 @@ TD_PRINTF(2) bool td_fail(td_error *error, const char *format, ...);
 
 /* A failed system call or allocation; appends errno's text. Returns false. */
 TD_PRINTF(2) bool td_fail_system(td_error *error, const char *format, ...);
+
+/* Abandons the work because of a signal. Returns false. */
+bool td_fail_interrupted(td_error *error);
 
 /* Puts "CONTEXT: " before the message. Returns false. */
 TD_PRINTF(2) bool td_fail_within(td_error *error, const char *format, ...);

@@ -19,9 +19,13 @@ def build_dir():
 def tilediff(build_dir, tmp_path):
     """tilediff(*arguments, **options) runs the program in the test's tmp_path.
 
-    The options go to subprocess.run. The output is captured, as text.
+    The options go to subprocess.run. The output is captured, as text. A campaign that would draw
+    a fresh seed gets seed 0.
     """
     def run(*arguments, **options):
+        flags = {str(argument).split("=")[0] for argument in arguments}
+        if arguments[:1] == ("fuzz",) and not flags & {"--seed", "--cases", "--shard"}:
+            arguments = ("fuzz", "--seed", 0, *arguments[1:])
         defaults = {"cwd": tmp_path, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
                     "encoding": "utf-8", "errors": "backslashreplace", "timeout": 300}
         return subprocess.run([build_dir / "tilediff", *map(str, arguments)],

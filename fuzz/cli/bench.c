@@ -42,9 +42,11 @@ typedef struct {
 static bool report_failure(contest *self, td_runner *runner, const td_case *c,
                            const td_verdict *seen, const char *path, td_error *error) {
     td_failure named = {0};
-    bool ok = !td_kind_is_of_values(seen->kind) ||
-              td_confirm(runner, c, seen, &(td_past){0}, &named, error);
-    if (ok) {
+    bool confirms = td_kind_is_of_values(seen->kind) || seen->killed;
+    bool ok = !confirms || td_confirm(runner, c, seen, &(td_past){0}, &named, error);
+    if (ok && confirms && named.kind == TD_KIND_NONE) {
+        td_warn(path, named.verdict.message);
+    } else if (ok) {
         td_failure shown = td_kind_is_of_values(named.kind)
                                ? td_as_in_file(&named, c, seen)
                                : (td_failure){.c = *c, .kind = seen->kind, .verdict = *seen};
@@ -55,7 +57,7 @@ static bool report_failure(contest *self, td_runner *runner, const td_case *c,
     return ok;
 }
 
-static bool time_once(contest *self, contender *who, const td_case *c, const char *path,
+static bool time_once(contest *self, contender *who, const td_case *c, const char *path, bool first,
                       bool *timed, td_error *error) {
     td_verdict verdict;
     if (!td_runner_bench(who->runner, c, SECONDS_PER_ROUND, &verdict, error)) {
@@ -64,6 +66,9 @@ static bool time_once(contest *self, contender *who, const td_case *c, const cha
     *timed = verdict.kind == TD_KIND_NONE && !verdict.declined;
     double seconds = who->runner->outcome.seconds;
     who->seconds = !*timed ? 0 : who->seconds > 0 ? fmin(who->seconds, seconds) : seconds;
+    if (verdict.kind == TD_KIND_NONE && verdict.message[0] && (first || verdict.declined)) {
+        td_warn(path, verdict.message);
+    }
     verdict.call = c->before_count;
     return verdict.kind == TD_KIND_NONE ||
            report_failure(self, who->runner, c, &verdict, path, error);
@@ -143,7 +148,7 @@ static bool bench_case(contest *self, const td_case *c, const char *path, td_err
         for (int i = 0; i < self->count; i++) {
             self->at[i].seconds = round == 0 ? 0 : self->at[i].seconds;
             if ((round == 0 || timed[i]) &&
-                !time_once(self, &self->at[i], c, path, &timed[i], error)) {
+                !time_once(self, &self->at[i], c, path, round == 0, &timed[i], error)) {
                 return false;
             }
         }

@@ -6,7 +6,7 @@
 #include "core/case_file.h"
 #include "fuzz/generate/hints.h"
 
-/* With no space, as the files stand. A pipe can be read only once, so it waits for its turn. */
+/* A pipe can be read only once, so it waits for its turn. */
 static bool read_each(const td_case_list *list, const td_arguments *arguments,
                       const td_space *space, td_error *error) {
     for (int i = 0; i < list->count; i++) {
@@ -16,8 +16,7 @@ static bool read_each(const td_case_list *list, const td_arguments *arguments,
             continue;
         }
         td_case c;
-        if (!(space ? td_load_case(&c, path, arguments, space, error)
-                    : td_case_read(&c, path, td_limits_of(arguments), error))) {
+        if (!td_load_case(&c, path, arguments, space, error)) {
             return false;
         }
         td_case_free(&c);
@@ -46,7 +45,8 @@ bool td_case_list_try(const td_case_list *list, const td_arguments *arguments,
 static bool change_call(td_case *c, const td_arguments *arguments, const td_space *space,
                         td_error *error) {
     for (int i = 0; i < arguments->set.count; i++) {
-        char *words = td_take_hints(space->hints, arguments->set.at[i], false, &c->tuning, error);
+        char *words = td_take_hints(space ? space->hints : NULL, arguments->set.at[i], false,
+                                    &c->tuning, error);
         bool ok = words && (!*words || td_case_apply_word(c, words, error));
         free(words);
         if (!ok) {

@@ -13,7 +13,8 @@ bool td_case_list_of(td_case_list *list, const td_arguments *arguments, td_error
 bool td_case_list_try(const td_case_list *list, const td_arguments *arguments,
                       const td_space *space, td_error *error);
 
-/* Applies --set and --threads to the case of a file. */
+/* Applies --set and --threads to the case of a file. With no `space`, before a target has loaded,
+ * any unknown name passes for a hint. */
 bool td_apply_flags(td_case *c, const char *path, const td_arguments *arguments,
                     const td_space *space, td_error *error);
 

@@ -17,6 +17,7 @@ typedef struct {
     const char *assumed[TD_MAX_REMEMBERED + TD_MAX_REPEATS];
     td_runner *device;
     td_tally tally;
+    char gap[64];
     td_results results;
 } session;
 
@@ -83,12 +84,13 @@ static bool check_all(session *self, td_error *error) {
 }
 
 static bool summarise(session *self, double seconds, td_error *error) {
+    td_tally_gap(&self->tally, self->gap, sizeof self->gap);
     if (!self->arguments->json) {
-        td_print_totals(stdout, &self->tally, self->results.findings, seconds);
+        td_print_totals(stdout, &self->tally, self->results.findings, self->gap, seconds);
     }
     cJSON *totals = cJSON_CreateObject();
     td_json_add_text(totals, "target", self->folder);
-    td_json_add_tally(totals, &self->tally, seconds);
+    td_json_add_tally(totals, &self->tally, self->gap, seconds);
     return td_results_write(&self->results, totals, error);
 }
 
@@ -101,9 +103,10 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
         (self.is_one_case ? check_case(&self, self.folder, error) : check_all(&self, error)) &&
         summarise(&self, td_now() - started, error);
     td_results_free(&self.results);
+    td_tally_free(&self.tally);
     td_runner_close(self.device);
     td_export_index_free(&self.index);
-    return ok ? td_exit_of_run(self.tally.cases, (int)self.tally.failed) : td_exit_of_error(error);
+    return ok ? td_exit_of_run(!*self.gap, (int)self.tally.failed) : td_exit_of_error(error);
 }
 
 const td_command td_check_command = {"check",

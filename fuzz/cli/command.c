@@ -6,11 +6,11 @@ td_exit td_exit_of_error(const td_error *error) {
     return error->ours ? TD_EXIT_BROKEN : TD_EXIT_BAD_INPUT;
 }
 
-td_exit td_exit_of_run(int64_t cases, int findings) {
+td_exit td_exit_of_run(bool tested, int findings) {
     if (findings > 0) {
         return TD_EXIT_FINDINGS;
     }
-    return cases > 0 ? TD_EXIT_PASSED : TD_EXIT_NOTHING_TESTED;
+    return tested ? TD_EXIT_PASSED : TD_EXIT_NOTHING_TESTED;
 }
 
 void td_warn(const char *subject, const char *text) {

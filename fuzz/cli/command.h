@@ -11,7 +11,8 @@ typedef enum {
     TD_EXIT_FINDINGS,
     TD_EXIT_BAD_INPUT,
     TD_EXIT_NOTHING_TESTED,
-    TD_EXIT_BROKEN
+    TD_EXIT_BROKEN,
+    TD_EXIT_SIGNAL = 128 /* plus the signal's number */
 } td_exit;
 
 enum { TD_MAX_REPEATS = 64 };
@@ -60,7 +61,7 @@ bool td_parse_arguments(const td_command *command, int argc, char **argv, td_arg
 void td_print_command_help(FILE *to, const td_command *command);
 
 td_exit td_exit_of_error(const td_error *error);
-td_exit td_exit_of_run(int64_t cases, int findings);
+td_exit td_exit_of_run(bool tested, int findings);
 
 /* "tilediff: warning: SUBJECT: TEXT" on standard error. */
 void td_warn(const char *subject, const char *text);

@@ -26,6 +26,7 @@ static td_exit explain(const td_arguments *arguments, td_runner *runner, td_case
     if (ok && verdict.kind != TD_KIND_NONE) {
         ok = td_name_replayed(runner, c, &verdict, &(td_past){0}, &named, error);
         shown = td_as_in_file(&named, c, &verdict);
+        verdict = named.kind == TD_KIND_NONE ? named.verdict : verdict;
     }
     ok = ok && td_diagnose(runner, &shown, TD_THOROUGH_DIAGNOSIS, error) &&
          report(arguments, runner, &shown, &verdict, td_now() - started, error);

@@ -1,5 +1,7 @@
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "core/case_file.h"
@@ -59,12 +61,25 @@ static void on_finding(void *context, const td_campaign *campaign, const td_find
     }
 }
 
+/* A campaign that only its time bounds would otherwise try the same cases night after night. */
+static bool choose_seed(const td_arguments *arguments, uint64_t *seed, td_error *error) {
+    uint32_t fresh = 0;
+    *seed = (uint64_t)arguments->seed;
+    if (arguments->seed_given || arguments->cases || arguments->shard.count) {
+        return true;
+    }
+    if (getentropy(&fresh, sizeof fresh) != 0) {
+        return td_fail_system(error, "cannot draw a seed");
+    }
+    *seed = fresh;
+    return true;
+}
+
 static bool read_options(const td_arguments *arguments, td_campaign_options *options,
                          td_error *error) {
     *options = (td_campaign_options){
         .space = {0, arguments->only.at, arguments->only.count, td_limits_of(arguments),
                   arguments->giants},
-        .seed = (uint64_t)arguments->seed,
         .cases = arguments->cases,
         .seconds =
             arguments->seconds > 0 || arguments->cases ? arguments->seconds : DEFAULT_SECONDS,
@@ -77,7 +92,9 @@ static bool read_options(const td_arguments *arguments, td_campaign_options *opt
         .on_progress = on_progress,
         .on_finding = on_finding,
     };
-    if (!td_ops_of(arguments, &options->space.ops, error)) {
+    if (!td_ops_of(arguments, &options->space.ops, error) ||
+        !td_space_check_words(&options->space, error) ||
+        !choose_seed(arguments, &options->seed, error)) {
         return false;
     }
     int engine = arguments->engine ? td_lookup(&td_engines, arguments->engine, error) : 0;
@@ -131,9 +148,14 @@ static bool write_reports(const td_campaign *campaign, cJSON *report, td_error *
            td_write_page(path, report, &campaign->ledger, error);
 }
 
-/* A page that cannot be written is an error, but the summary still comes. */
-static bool summarise(const td_campaign *campaign, const display *screen, td_error *error) {
+/* A page that cannot be written is an error, but the summary still comes. `failure` is the error
+ * that ended the search, or NULL. */
+static bool summarise(const td_campaign *campaign, const display *screen, const td_error *failure,
+                      td_error *error) {
     cJSON *report = td_json_of_campaign(campaign);
+    if (failure) {
+        td_json_add_text(report, "error", failure->text);
+    }
     bool ok = write_reports(campaign, report, error);
     if (screen->json) {
         return td_json_print(stdout, report, error) && ok;
@@ -141,33 +163,59 @@ static bool summarise(const td_campaign *campaign, const display *screen, td_err
     bool cut_short = campaign->options.fail_fast && campaign->ledger.count > 0;
     ok = (cut_short || td_print_coverage(stdout, campaign, error)) && ok;
     td_print_page_path(stdout, report);
-    cJSON_Delete(report);
-    td_print_totals(stdout, &campaign->tally, campaign->ledger.count, campaign->seconds);
+    printf("seed: %" PRIu64 "\n", campaign->options.seed);
+    td_print_totals(stdout, &campaign->tally, campaign->ledger.count,
+                    interrupted ? "interrupted" : td_json_text(report, "untested"),
+                    campaign->seconds);
     td_print_known(stdout, campaign->options.runner.known);
+    cJSON_Delete(report);
     return ok;
 }
 
 static bool search_and_report(td_campaign *campaign, display *screen, td_error *error) {
     warn_of_untested(campaign);
-    catch_interrupts();
     td_progress_watch(&screen->progress, campaign);
     bool blind = campaign->options.engine == TD_ENGINE_BUILTIN;
     bool ok = campaign->space.count == 0 ||
               (td_probe_known(campaign, error) &&
-               (blind ? td_search_blindly : td_search_guided)(campaign, error));
+               (blind ? td_search_blindly : td_search_guided)(campaign, error)) ||
+              error->interrupted;
     td_progress_end(&screen->progress);
-    if (!ok && campaign->ledger.count > 0) {
-        td_error later; /* the findings still count, and the first error stands */
-        summarise(campaign, screen, &later);
+    if (ok) {
+        return summarise(campaign, screen, NULL, error);
     }
-    return ok && summarise(campaign, screen, error);
+    if (campaign->ledger.count > 0) {
+        td_error later; /* the findings still count, and the first error stands */
+        summarise(campaign, screen, error, &later);
+    } else if (campaign->tally.cases > 0) {
+        td_append(error->text, sizeof error->text, " (with --seed %" PRIu64 ")",
+                  campaign->options.seed);
+    }
+    return false;
+}
+
+/* An earlier run's summary must not stand for this one, whatever becomes of it. */
+static bool begin(const td_campaign_options *options, td_error *error) {
+    return prepare_folder("--out", options->out, error) &&
+           td_summary_begin(options->out, td_campaign_name(options), options->shard,
+                            options->shards, error);
+}
+
+static td_exit exit_of(const td_campaign *campaign) {
+    char gap[TD_MESSAGE_SIZE];
+    td_campaign_gap(campaign, gap, sizeof gap);
+    return interrupted && campaign->ledger.count == 0
+               ? (td_exit)(TD_EXIT_SIGNAL + interrupted)
+               : td_exit_of_run(!*gap, campaign->ledger.count);
 }
 
 static td_exit run(const td_arguments *arguments, td_error *error) {
     td_campaign_options options;
     td_known known;
-    if (!td_known_read(&known, arguments->known, error) ||
-        !read_options(arguments, &options, error)) {
+    bool ok =
+        td_known_read(&known, arguments->known, error) && read_options(arguments, &options, error);
+    bool has_folder = ok && access(options.out, F_OK) == 0; /* a bad target makes no folder */
+    if (!ok || (has_folder && !begin(&options, error))) {
         td_known_free(&known);
         return td_exit_of_error(error);
     }
@@ -176,12 +224,14 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     options.context = &screen;
     td_campaign campaign;
     td_case_list corpus = {0};
-    bool ok = td_campaign_open(&campaign, &options, error) &&
-              prepare_folder("--out", options.out, error) &&
-              list_corpus(arguments->corpus, &corpus, &campaign, error) &&
-              search_and_report(&campaign, &screen, error);
-    td_exit status =
-        ok ? td_exit_of_run(campaign.tally.cases, campaign.ledger.count) : td_exit_of_error(error);
+    catch_interrupts();
+    ok = td_campaign_open(&campaign, &options, error) && (has_folder || begin(&options, error)) &&
+         list_corpus(arguments->corpus, &corpus, &campaign, error) &&
+         search_and_report(&campaign, &screen, error);
+    if (!ok && error->interrupted) {
+        fputs("tilediff: interrupted while the target was loading\n", stderr);
+    }
+    td_exit status = ok || error->interrupted ? exit_of(&campaign) : td_exit_of_error(error);
     td_campaign_close(&campaign);
     td_case_list_free(&corpus);
     td_known_free(&known);

@@ -21,7 +21,7 @@ static void print_help(FILE *to) {
         fprintf(to, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     }
     fputs("\n`tilediff COMMAND --help` lists a command's flags, with examples.\n"
-          "Exit status: 0 all passed; 1 findings; 2 bad usage or input; 3 nothing was tested;\n"
+          "Exit status: 0 all passed; 1 findings; 2 bad usage or input; 3 too little was tested;\n"
           "4 the harness itself failed.\n",
           to);
 }

@@ -88,6 +88,7 @@ static td_exit minimise(const td_arguments *arguments, td_runner *runner, td_cas
     if (ok && verdict.kind != TD_KIND_NONE) {
         ok = td_confirm(runner, c, &verdict, &(td_past){0}, &failure, error) &&
              td_minimise(runner, &failure, &(td_guide){0}, error);
+        verdict = failure.kind == TD_KIND_NONE ? failure.verdict : verdict;
     }
     if (ok && failure.kind != TD_KIND_NONE) {
         char *note = failure.c.note;

@@ -17,7 +17,11 @@ td_exit td_with_one_case(const char *command, const td_arguments *arguments, td_
         !td_case_read(&c, path, options.limits, error)) {
         return td_exit_of_error(error);
     }
-    td_runner *runner = td_runner_open(&options, error);
+    td_case trial;
+    td_case_copy_bare(&trial, &c);
+    td_runner *runner = td_apply_flags(&trial, path, arguments, NULL, error)
+                            ? td_runner_open(&options, error)
+                            : NULL;
     td_exit status = runner && td_apply_flags(&c, path, arguments, &runner->space, error)
                          ? action(arguments, runner, &c, error)
                          : td_exit_of_error(error);
@@ -36,5 +40,8 @@ void td_print_one_case(const char *verb, const td_failure *failure, const td_ver
         putchar('\n');
     } else {
         printf("Nothing to %s: the case passes\n", verb);
+        if (verdict->message[0]) {
+            td_warn(path, verdict->message);
+        }
     }
 }

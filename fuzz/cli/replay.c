@@ -20,6 +20,8 @@ typedef struct {
     double began; /* of the current case */
     td_kind kind; /* of its failure */
     td_results results;
+    int declined_findings; /* stored ones that the profile takes: their faults may still be there */
+    char gap[64];
 } session;
 
 static bool fetch_earlier(void *context, int back, td_case *c, td_error *error) {
@@ -65,8 +67,8 @@ static bool report_result(session *self, const td_case *c, const td_verdict *ver
     return td_results_add(&self->results, &result, error);
 }
 
-static bool name_and_report(session *self, const td_case *c, const td_verdict *verdict,
-                            td_error *error) {
+/* A failure that proves harmless leaves its later verdict. */
+static bool name_and_report(session *self, const td_case *c, td_verdict *verdict, td_error *error) {
     td_failure named;
     bool ok = td_name_replayed(self->runner, c, verdict, &self->past, &named, error);
     self->kind = named.kind;
@@ -77,6 +79,9 @@ static bool name_and_report(session *self, const td_case *c, const td_verdict *v
         ok = self->results.findings >= MOST_DIAGNOSED ||
              td_diagnose(self->runner, &shown, TD_QUICK_DIAGNOSIS, error);
         ok = report_failure(self, &shown, error) && ok;
+    } else if (ok) {
+        *verdict = named.verdict;
+        td_tally_dismiss(&self->tally, c, verdict);
     }
     td_case_free(&named.c);
     td_target_refresh(self->runner->target);
@@ -98,6 +103,8 @@ static bool replay_one(session *self, const td_case *c, td_error *error) {
     bool ok = (!disputed || report_failure(self, &of_reference, error)) &&
               (verdict.kind == TD_KIND_NONE || name_and_report(self, c, &verdict, error)) &&
               report_result(self, c, &verdict, error);
+    self->declined_findings += verdict.declined && c->found.kind != TD_KIND_NONE &&
+                               td_profile_match(&self->runner->profile, c);
     self->past.count = td_target_calls(self->runner->target) == 0 ? 0 : self->past.count + 1;
     return ok;
 }
@@ -114,19 +121,27 @@ static bool replay_all(session *self, td_error *error) {
             return td_fail_within(error, "%s", self->list.paths[self->current]);
         }
     }
-    self->tally.warning[0] = '\0'; /* each was shown with its file */
     return true;
 }
 
 static bool summarise(session *self, double seconds, td_error *error) {
-    if (!self->arguments->json) {
-        td_print_totals(stdout, &self->tally, self->results.findings, seconds);
-        td_print_known(stdout, &self->known);
+    int declined = self->declined_findings;
+    if (declined > 0) {
+        snprintf(self->gap, sizeof self->gap, "%d stored finding%s not tested", declined,
+                 declined == 1 ? " was" : "s were");
+    } else if (self->tally.cases == 0) {
+        td_tally_gap(&self->tally, self->gap, sizeof self->gap);
     }
     cJSON *totals = cJSON_CreateObject();
     td_json_add_text(totals, "target", self->runner->options.target.spec);
-    td_json_add_tally(totals, &self->tally, seconds);
+    td_json_add_tally(totals, &self->tally, self->gap, seconds);
     td_json_add_known(totals, &self->known);
+    if (!self->arguments->json) {
+        td_messages_free(&self->tally.reasons); /* each was shown with its file */
+        td_messages_free(&self->tally.warnings);
+        td_print_totals(stdout, &self->tally, self->results.findings, self->gap, seconds);
+        td_print_known(stdout, &self->known);
+    }
     return td_results_write(&self->results, totals, error);
 }
 
@@ -150,7 +165,7 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     td_known_free(&self.known);
     td_tally_free(&self.tally);
     td_runner_close(self.runner);
-    return ok ? td_exit_of_run(self.tally.cases, self.results.findings) : td_exit_of_error(error);
+    return ok ? td_exit_of_run(!*self.gap, self.results.findings) : td_exit_of_error(error);
 }
 
 const td_command td_replay_cases_command = {

@@ -35,7 +35,8 @@ uint32_t td_campaign_name(const td_campaign_options *options) {
 bool td_campaign_open(td_campaign *campaign, const td_campaign_options *options, td_error *error) {
     memset(campaign, 0, sizeof *campaign);
     campaign->options = *options;
-    campaign->options.runner.interrupted = options->interrupted;
+    campaign->options.runner.target.interrupted = options->interrupted;
+    campaign->options.runner.lost = &campaign->lost;
     campaign->probing = options->runner.known != NULL;
     pthread_mutex_init(&campaign->lock, NULL);
     td_ledger_init(&campaign->ledger, options->out);
@@ -67,9 +68,31 @@ bool td_campaign_goes_on(td_campaign *campaign) {
     return goes_on;
 }
 
+bool td_campaign_is_cut_short(td_campaign *campaign) {
+    pthread_mutex_lock(&campaign->lock);
+    int findings = campaign->ledger.count;
+    bool cut_short = *campaign->options.interrupted || campaign->broken ||
+                     findings >= (campaign->options.fail_fast ? 1 : TD_MAX_FINDINGS);
+    pthread_mutex_unlock(&campaign->lock);
+    return cut_short;
+}
+
+void td_campaign_gap(const td_campaign *campaign, char *text, size_t size) {
+    const td_tally *tally = &campaign->tally;
+    td_tally_gap(tally, text, size);
+    for (int op = 0; op < TD_OPS && td_is_tested(tally->cases, tally->declined); op++) {
+        if ((campaign->options.space.ops >> op & 1) &&
+            !td_is_tested(tally->ops[op].cases, tally->ops[op].declined)) {
+            td_append(text, size, "%s%s was not tested", text[0] ? ", " : "", td_op_at(op)->name);
+        }
+    }
+}
+
 void td_campaign_break(td_campaign *campaign, const td_error *error) {
     pthread_mutex_lock(&campaign->lock);
-    campaign->error = campaign->broken ? campaign->error : *error;
+    if (!campaign->broken || campaign->error.interrupted) {
+        campaign->error = *error;
+    }
     campaign->stopped = campaign->broken = true;
     pthread_mutex_unlock(&campaign->lock);
 }

@@ -39,6 +39,7 @@ struct td_campaign {
     td_runner *runner; /* the first job's */
     td_space space;
     td_ledger ledger;
+    td_lost_calls lost;
     atomic_llong dealt;       /* this shard's cases so far */
     atomic_int investigating; /* jobs that are confirming or minimising a failure */
     pthread_mutex_t lock;     /* of all that follows */
@@ -60,7 +61,13 @@ void td_campaign_close(td_campaign *campaign);
 /* Whether the search should go on. It also reports progress. */
 bool td_campaign_goes_on(td_campaign *campaign);
 
-/* Stops every job because the harness failed. */
+/* Whether something other than its time or its count of cases has ended the search. */
+bool td_campaign_is_cut_short(td_campaign *campaign);
+
+/* Says what keeps the campaign from counting as a test, or leaves the text empty. */
+void td_campaign_gap(const td_campaign *campaign, char *text, size_t size);
+
+/* Stops every job because the harness failed, or was interrupted. */
 void td_campaign_break(td_campaign *campaign, const td_error *error);
 
 /* The index of this shard's next case; false if --cases allows no more. */

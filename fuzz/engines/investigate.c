@@ -98,24 +98,55 @@ static bool minimise_apart(td_job *job, td_failure *failure, const td_case *from
     return ok;
 }
 
+/* Sets *line to the known line that excuses the confirmed failure of `c`, if one does. */
+static bool find_excuse(td_runner *runner, const td_case *c, td_failure *failure,
+                        td_known_line **line, td_error *error) {
+    const td_known *known = runner->options.known;
+    /* Chance can pass for a steady failure, and the other way round. */
+    bool doubtful = failure->kind != TD_KIND_NONE && td_known_find(known, c, TD_KIND_NONE) &&
+                    !td_known_find(known, c, failure->kind);
+    if (doubtful && !td_measure_rate(runner, failure, error)) {
+        return false;
+    }
+    *line = failure->kind == TD_KIND_NONE ? NULL : td_known_find(known, c, failure->kind);
+    return true;
+}
+
+/* After a signal, a failure is filed as it stands. Not so a hang or a kill that was never
+ * confirmed, nor a failure that a known line might excuse. */
+static bool survives_interrupt(const td_job *job, const td_case *c, td_failure *failure) {
+    const td_verdict *verdict = &failure->verdict;
+    if (failure->kind == TD_KIND_NONE && verdict->kind != TD_KIND_TIMEOUT && !verdict->killed &&
+        failure->c.before_count == 0) {
+        failure->kind = verdict->kind;
+    }
+    return failure->c.shape.op && failure->kind != TD_KIND_NONE &&
+           (failure->kind != TD_KIND_UNSTABLE || failure->failed > 0) &&
+           !td_known_find(job->runner->options.known, c, TD_KIND_NONE);
+}
+
 bool td_investigate(td_job *job, const td_case *c, const td_verdict *verdict,
                     const td_sighting *sighting, td_error *error) {
+    td_campaign *campaign = job->campaign;
     td_runner *runner = job->runner;
     int64_t effort = runner->effort;
     td_failure failure;
+    td_known_line *excuse = NULL;
     bool is_new = false;
-    job->campaign->investigating++;
+    campaign->investigating++;
     bool ok = td_confirm(runner, c, verdict, &job->past, &failure, error) &&
-              minimise_apart(job, &failure, sighting->c, error) &&
-              (failure.kind == TD_KIND_NONE || file(job, &failure, sighting, &is_new, error));
-    if (failure.kind == TD_KIND_NONE) {
-        pthread_mutex_lock(&job->campaign->lock);
-        job->campaign->tally.failed--;
-        pthread_mutex_unlock(&job->campaign->lock);
+              find_excuse(runner, c, &failure, &excuse, error) &&
+              (excuse || minimise_apart(job, &failure, sighting->c, error));
+    bool stands = ok ? !excuse && failure.kind != TD_KIND_NONE
+                     : error->interrupted && survives_interrupt(job, c, &failure);
+    if (stands) {
+        ok = file(job, &failure, sighting, &is_new, error) && ok;
+    } else if (ok) {
+        td_job_dismiss(job, c, &failure, excuse);
     }
-    job->campaign->investigating--;
+    campaign->investigating--;
     td_case_free(&failure.c);
     td_target_refresh(runner->target);
-    job->reminimised += is_new ? 0 : runner->effort - effort;
+    *(excuse ? &job->excused : &job->reminimised) += is_new ? 0 : runner->effort - effort;
     return ok;
 }

@@ -16,7 +16,9 @@ static bool on_failure(td_job *job, const td_case *c, const td_verdict *verdict,
     td_ledger *ledger = &job->campaign->ledger;
     td_sighting sighting = {td_case_call(c, verdict->call), verdict->kind, index,
                             td_now() - job->campaign->started};
-    td_whereabouts where = td_ledger_locate(ledger, sighting.c, 1U << verdict->kind);
+    bool excusable = td_known_find(job->campaign->options.runner.known, c, verdict->kind);
+    td_whereabouts where =
+        excusable ? TD_OUTSIDE : td_ledger_locate(ledger, sighting.c, 1U << verdict->kind);
     bool audited = where == TD_NEAR || index % AUDIT_ONE_IN == 0;
     if (where == TD_OUTSIDE || (audited && within_ration(job, job->reminimised))) {
         return td_investigate(job, c, verdict, &sighting, error);
@@ -37,13 +39,37 @@ static bool steers_round(td_job *job, const td_case *c, int64_t index) {
                                      (index % STILL_RUN_ONE_IN == 0 ? TD_INSIDE : from);
 }
 
-static td_known_line *known_line(const td_job *job, const td_case *c) {
-    return job->probing ? NULL
-                        : td_known_find(job->campaign->options.runner.known, c, TD_KIND_NONE);
+bool td_job_avoids_all_known(const td_job *job) {
+    return !within_ration(job, job->excused);
+}
+
+/* The first line that takes the case; if `whole`, one that excuses every kind. */
+static td_known_line *known_line(const td_job *job, const td_case *c, bool whole) {
+    const td_known *known = job->campaign->options.runner.known;
+    for (int i = 0; known && !job->probing && i < known->count; i++) {
+        td_known_line *line = &known->lines[i];
+        if ((!whole || td_known_line_excuses_all(line)) && td_known_line_takes(line, c)) {
+            return line;
+        }
+    }
+    return NULL;
+}
+
+/* Until a hang is a finding, or a known line expects one, every call gets the full timeout. */
+static bool may_expect_hangs(td_job *job, const td_case *c) {
+    td_ledger *ledger = &job->campaign->ledger;
+    unsigned symptoms = 0;
+    pthread_mutex_lock(&ledger->lock);
+    for (int i = 0; i < ledger->count; i++) {
+        symptoms |= ledger->at[i]->symptoms;
+    }
+    pthread_mutex_unlock(&ledger->lock);
+    return (symptoms >> TD_KIND_TIMEOUT & 1) ||
+           td_known_find(job->campaign->options.runner.known, c, TD_KIND_TIMEOUT);
 }
 
 void td_job_note_avoided(td_job *job, const td_case *c) {
-    td_known_line *line = known_line(job, c);
+    td_known_line *line = known_line(job, c, false);
     if (line) {
         line->avoided++;
     }
@@ -56,12 +82,16 @@ void td_job_note_avoided(td_job *job, const td_case *c) {
 bool td_job_judge(td_job *job, const td_case *c, const td_verdict *verdict, int64_t index,
                   td_error *error) {
     td_campaign *campaign = job->campaign;
-    if (known_line(job, c)) {
+    if (known_line(job, c, true)) {
         td_job_note_avoided(job, c);
         return true;
     }
     pthread_mutex_lock(&campaign->lock);
     job->novel = td_tally_add(&campaign->tally, job->runner, c, verdict);
+    td_known_line *line = known_line(job, c, false);
+    if (line && !verdict->declined) {
+        ++*(verdict->kind == TD_KIND_NONE ? &line->passed : &line->mismatched);
+    }
     pthread_mutex_unlock(&campaign->lock);
     job->ran = true;
     job->passed = verdict->kind == TD_KIND_NONE && !verdict->declined;
@@ -71,15 +101,28 @@ bool td_job_judge(td_job *job, const td_case *c, const td_verdict *verdict, int6
     return verdict->kind == TD_KIND_NONE || on_failure(job, c, verdict, index, error);
 }
 
+void td_job_dismiss(td_job *job, const td_case *c, const td_failure *failure,
+                    td_known_line *excuse) {
+    td_known_line *line = known_line(job, c, false);
+    pthread_mutex_lock(&job->campaign->lock);
+    td_tally_dismiss(&job->campaign->tally, c, excuse ? &(td_verdict){0} : &failure->verdict);
+    if (line) {
+        line->mismatched--;
+        td_known_line_count(excuse ? excuse : line, failure->kind);
+    }
+    pthread_mutex_unlock(&job->campaign->lock);
+}
+
 bool td_job_try(td_job *job, const td_case *c, int64_t index, td_error *error) {
     td_runner *runner = job->runner;
-    if (known_line(job, c) || steers_round(job, c, index)) {
+    if (known_line(job, c, !td_job_avoids_all_known(job)) || steers_round(job, c, index)) {
         td_job_note_avoided(job, c);
         return true;
     }
     td_verdict verdict;
     int64_t effort = runner->effort;
-    if (!td_runner_run(runner, c, TD_RUN_HASTY | TD_RUN_UNNAMED, &verdict, error)) {
+    unsigned flags = TD_RUN_UNNAMED | (may_expect_hangs(job, c) ? TD_RUN_HASTY : 0);
+    if (!td_runner_run(runner, c, flags, &verdict, error)) {
         return false;
     }
     bool lost_worker = verdict.kind != TD_KIND_NONE && td_target_calls(runner->target) == 0;

@@ -18,7 +18,8 @@ typedef struct {
     bool passed;  /* it was run, and passed */
     bool novel;   /* it was the first to meet a class or a path */
     int64_t useful, wasted, reminimised;
-    bool probing; /* it judges cases that the known-failures file covers, too */
+    int64_t excused; /* effort on failures that a known line excuses, which is rationed alike */
+    bool probing;    /* it judges cases that the known-failures file covers, too */
 } td_job;
 
 /* Runs and counts one case; confirms, minimises and files it if it fails. */
@@ -28,8 +29,15 @@ bool td_job_try(td_job *job, const td_case *c, int64_t index, td_error *error);
 bool td_job_judge(td_job *job, const td_case *c, const td_verdict *verdict, int64_t index,
                   td_error *error);
 
+/* Recounts a failing case that proved harmless, or that the known line `excuse` excuses. */
+void td_job_dismiss(td_job *job, const td_case *c, const td_failure *failure,
+                    td_known_line *excuse);
+
 /* Counts a case that was steered round, on its line if the known-failures file covers it. */
 void td_job_note_avoided(td_job *job, const td_case *c);
+
+/* Whether the search keeps out of the known lines that name kinds too, for now. */
+bool td_job_avoids_all_known(const td_job *job);
 
 /* How close to a costly finding the search should steer round it; TD_OUTSIDE for not at all. */
 td_whereabouts td_job_shuns(const td_job *job);

@@ -29,7 +29,9 @@ static bool take_failure(probe *self, const td_case *c, const td_verdict *verdic
     if (ok && named.kind != TD_KIND_NONE && !(self->line->kinds >> named.kind & 1)) {
         ok = td_measure_rate(runner, &named, error);
     }
-    td_known_line_count(self->line, named.kind);
+    if (ok) {
+        td_known_line_count(self->line, named.kind);
+    }
     if (ok && named.kind != TD_KIND_NONE && !td_known_find(runner->options.known, c, named.kind)) {
         ok = td_job_judge(&self->job, c, verdict, self->index, error);
     }
@@ -40,7 +42,7 @@ static bool take_failure(probe *self, const td_case *c, const td_verdict *verdic
 
 static bool try_case(probe *self, const td_case *c, td_error *error) {
     td_verdict verdict;
-    if (!td_runner_run(self->job.runner, c, TD_RUN_HASTY | TD_RUN_UNNAMED, &verdict, error)) {
+    if (!td_runner_run(self->job.runner, c, TD_RUN_UNNAMED, &verdict, error)) {
         return false;
     }
     if (verdict.kind != TD_KIND_NONE) {
@@ -79,7 +81,8 @@ static bool probe_line(td_campaign *campaign, td_known_line *line, td_error *err
               td_space_init(&self.space, &narrowed, td_target_about(runner->target)->tuning,
                             &campaign->options.space, error);
     /* A line whose smallest case is beyond the limits stays untested. */
-    ok = ok ? self.space.count == 0 || run_cases(&self, error) : !error->ours;
+    ok =
+        ok ? self.space.count == 0 || run_cases(&self, error) : !error->ours && !error->interrupted;
     td_space_free(&self.space);
     td_profile_free(&narrowed);
     return ok;

@@ -1,6 +1,7 @@
 #include "fuzz/engines/tally.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 const double td_share_edges[TD_SHARE_BINS] = {0, 0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 1};
@@ -18,6 +19,8 @@ bool td_tally_init(td_tally *tally, const td_runner *runner, td_error *error) {
 }
 
 void td_tally_free(td_tally *tally) {
+    td_messages_free(&tally->reasons);
+    td_messages_free(&tally->warnings);
     for (int op = 0; op < TD_OPS; op++) {
         td_menu_free(&tally->ops[op].path_names);
     }
@@ -41,10 +44,32 @@ static bool add_paths(td_op_tally *tally, const td_outcome *outcome) {
     return novel;
 }
 
-static void keep_first(char *text, size_t size, const char *message) {
-    if (text[0] == '\0' && message[0] != '\0') {
-        td_append(text, size, "%s", message);
+static void add_declined(td_tally *tally, const td_case *c, const td_verdict *verdict) {
+    tally->declined++;
+    tally->ops[td_op_index(c->shape.op)].declined++;
+    td_messages_add(&tally->reasons, verdict->message[0] ? verdict->message : "no reason given");
+}
+
+void td_tally_dismiss(td_tally *tally, const td_case *c, const td_verdict *verdict) {
+    tally->failed--;
+    if (verdict->declined) {
+        tally->cases--;
+        tally->ops[td_op_index(c->shape.op)].cases--;
+        add_declined(tally, c, verdict);
+    } else {
+        td_messages_add(&tally->warnings, verdict->message);
     }
+}
+
+bool td_is_tested(int64_t judged, int64_t declined) {
+    return judged > 0 && 10 * judged >= judged + declined;
+}
+
+void td_tally_gap(const td_tally *tally, char *text, size_t size) {
+    snprintf(text, size, "%s",
+             td_is_tested(tally->cases, tally->declined) ? ""
+             : tally->cases > 0                          ? "under a tenth of the cases were judged"
+                                                         : "nothing was tested");
 }
 
 static int bin_of(double share) {
@@ -58,8 +83,7 @@ static int bin_of(double share) {
 bool td_tally_add(td_tally *tally, const td_runner *runner, const td_case *c,
                   const td_verdict *verdict) {
     if (verdict->declined) {
-        tally->declined++;
-        keep_first(tally->declined_because, sizeof tally->declined_because, verdict->message);
+        add_declined(tally, c, verdict);
         return false;
     }
     td_op_tally *op = &tally->ops[td_op_index(c->shape.op)];
@@ -80,6 +104,6 @@ bool td_tally_add(td_tally *tally, const td_runner *runner, const td_case *c,
     tally->zeros_pass += verdict->comparison.zeros_pass;
     op->error_share[c->dtype] = fmax(op->error_share[c->dtype], verdict->comparison.error_share);
     op->share_counts[c->dtype][bin_of(verdict->comparison.error_share)]++;
-    keep_first(tally->warning, sizeof tally->warning, verdict->message);
+    td_messages_add(&tally->warnings, verdict->message);
     return novel;
 }

@@ -2,6 +2,7 @@
 #ifndef TD_FUZZ_ENGINES_TALLY_H
 #define TD_FUZZ_ENGINES_TALLY_H
 
+#include "fuzz/engines/messages.h"
 #include "fuzz/generate/classes.h"
 #include "fuzz/trial/runner.h"
 
@@ -10,7 +11,7 @@ enum { TD_SHARE_BINS = 8 };
 extern const double td_share_edges[TD_SHARE_BINS];
 
 typedef struct {
-    int64_t cases;
+    int64_t cases, declined;
     int64_t dtypes[TD_DTYPES], layouts[TD_LAYOUTS], fills[TD_FILLS], classes[TD_CLASSES];
     double error_share[TD_DTYPES]; /* the largest of a passing case */
     int64_t share_counts[TD_DTYPES][TD_SHARE_BINS];
@@ -21,9 +22,9 @@ typedef struct {
 typedef struct {
     int64_t cases; /* run and judged */
     int64_t declined, failed;
-    int64_t avoided;    /* not run, as they lie where a known finding hangs or crashes */
-    int64_t zeros_pass; /* an all-zero output would have passed */
-    char declined_because[256], warning[256]; /* the first of each */
+    int64_t avoided;               /* not run, as they lie where a known finding hangs or crashes */
+    int64_t zeros_pass;            /* an all-zero output would have passed */
+    td_messages reasons, warnings; /* the former for declining */
     td_op_tally ops[TD_OPS];
 } td_tally;
 
@@ -35,6 +36,15 @@ void td_tally_free(td_tally *tally);
  * some class or path. */
 bool td_tally_add(td_tally *tally, const td_runner *runner, const td_case *c,
                   const td_verdict *verdict);
+
+/* Recounts a failing case that proved harmless, by its later verdict. */
+void td_tally_dismiss(td_tally *tally, const td_case *c, const td_verdict *verdict);
+
+/* Whether enough was judged for "no findings" to mean something: a tenth of the cases. */
+bool td_is_tested(int64_t judged, int64_t declined);
+
+/* Says so if too little was judged; else leaves the text empty. */
+void td_tally_gap(const td_tally *tally, char *text, size_t size);
 
 /* -1 if the target does not list the path. */
 int td_path_index(const td_menu *names, const char *path);

@@ -177,7 +177,7 @@ bool td_same_cause(const td_cause *a, const td_cause *b) {
     if (a->kind == TD_KIND_HAZARD) {
         return a->wording == b->wording;
     }
-    if (a->long_history || b->long_history) {
+    if (a->long_history || b->long_history || (a->seen_once && b->seen_once)) {
         return same_symptom(a, b);
     }
     bool same_width = td_format_of(a->dtype)->bytes == td_format_of(b->dtype)->bytes;

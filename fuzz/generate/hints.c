@@ -34,10 +34,18 @@ static void add_to_offer(offer *self, const char *word) {
     }
 }
 
-static void gather_offer(offer *self, const td_menu menus[TD_OPS]) {
+static void gather_offer(offer *self, const td_menu *menus, const td_words *words) {
     self->hints = (td_vocabulary){"name", 0, self->names};
     add_to_offer(self, "threads=1");
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int i = 0; !menus && i < words->count; i++) {
+        int next = self->hints.count;
+        if (!td_word_is_known(&words->at[i]) && next < MOST_OFFERED) {
+            self->names[next] = words->at[i].name;
+            self->values[next] = words->at[i].values;
+            self->hints.count++;
+        }
+    }
+    for (int op = 0; menus && op < TD_OPS; op++) {
         for (int i = 0; i < menus[op].count; i++) {
             add_to_offer(self, menus[op].words[i]);
         }
@@ -81,13 +89,15 @@ static bool take_word(offer *self, const td_word *word, bool lists, td_tuning *t
     return td_fail_unknown(error, &all, word->name);
 }
 
-char *td_take_hints(const td_menu menus[TD_OPS], const char *text, bool lists, td_tuning *tuning,
+char *td_take_hints(const td_menu *menus, const char *text, bool lists, td_tuning *tuning,
                     td_error *error) {
     offer self;
-    gather_offer(&self, menus);
     td_words words;
     bool ok = td_words_split(&words, text, NULL, error) &&
               (words.count > 0 || td_fail(error, "expected NAME=VALUES, found nothing"));
+    if (ok) {
+        gather_offer(&self, menus, &words);
+    }
     for (int i = 0; ok && i < words.count; i++) {
         ok = take_word(&self, &words.at[i], lists, tuning, error) ||
              td_fail_in_word(error, &words.at[i], NULL);

@@ -6,8 +6,9 @@
 #include "fuzz/generate/menu.h"
 
 /* Sets the hints that `text` names, to lists of values if `lists` allows them. Returns the other
- * words, which may be none, or NULL for a word that is neither kind. The caller frees them. */
-char *td_take_hints(const td_menu menus[TD_OPS], const char *text, bool lists, td_tuning *tuning,
+ * words, which may be none, or NULL for a word that is neither kind. The caller frees them.
+ * Before the target has loaded, `menus` is NULL, and any name that is not ours may be a hint. */
+char *td_take_hints(const td_menu *menus, const char *text, bool lists, td_tuning *tuning,
                     td_error *error);
 
 /* Whether a case file gives each hint on offer back as it is: it is read in lower case, for one. */

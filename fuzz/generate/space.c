@@ -4,9 +4,10 @@
 
 #include "fuzz/generate/hints.h"
 
-static bool narrow(td_space *space, const td_space_options *options, td_error *error) {
+static bool narrow(td_space *space, const td_menu *hints, const td_space_options *options,
+                   td_error *error) {
     for (int i = 0; i < options->only_count; i++) {
-        char *words = td_take_hints(space->hints, options->only[i], true, &space->pinned, error);
+        char *words = td_take_hints(hints, options->only[i], true, &space->pinned, error);
         bool ok = words && (!*words || td_profile_narrow(&space->profile, words, error));
         free(words);
         if (!ok) {
@@ -14,6 +15,14 @@ static bool narrow(td_space *space, const td_space_options *options, td_error *e
         }
     }
     return true;
+}
+
+bool td_space_check_words(const td_space_options *options, td_error *error) {
+    td_space space = {0};
+    bool ok =
+        td_profile_parse_filter(&space.profile, "", error) && narrow(&space, NULL, options, error);
+    td_space_free(&space);
+    return ok;
 }
 
 bool td_space_init(td_space *space, const td_profile *profile, const char *tuning,
@@ -25,7 +34,8 @@ bool td_space_init(td_space *space, const td_profile *profile, const char *tunin
             return false;
         }
     }
-    if (!td_profile_copy(&space->profile, profile, error) || !narrow(space, options, error)) {
+    if (!td_profile_copy(&space->profile, profile, error) ||
+        !narrow(space, space->hints, options, error)) {
         return false;
     }
     space->domains = calloc((size_t)space->profile.count + 1, sizeof *space->domains);

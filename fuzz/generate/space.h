@@ -28,6 +28,9 @@ bool td_space_init(td_space *space, const td_profile *profile, const char *tunin
                    const td_space_options *options, td_error *error);
 void td_space_free(td_space *space);
 
+/* Checks as much of `only` as needs no target, since one may take long to load. */
+bool td_space_check_words(const td_space_options *options, td_error *error);
+
 /* A bit for each operator that has a case. */
 unsigned td_space_ops(const td_space *space);
 

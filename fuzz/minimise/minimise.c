@@ -140,6 +140,7 @@ static bool shrink_failure(td_runner *runner, td_failure *failure, const td_guid
 static bool rename_failure(td_runner *runner, td_failure *failure, bool *holds, td_error *error) {
     td_failure again;
     failure->verdict.guard = failure->c.guard;
+    failure->verdict.hung_for = 0; /* a call that was already counted, or had a short timeout */
     runner->patience.hang_seen &= failure->kind != TD_KIND_TIMEOUT;
     bool ok = td_confirm(runner, &failure->c, &failure->verdict, &(td_past){0}, &again, error);
     *holds = again.kind != TD_KIND_UNSTABLE || again.failed > 1;
@@ -154,6 +155,26 @@ static bool rename_failure(td_runner *runner, td_failure *failure, bool *holds, 
     return ok;
 }
 
+/* Minimising ended on a case that outlasts only the short timeout, so the first case decides, with
+ * the full one. If it has no answer and the small case was slow, nothing shows that it hangs. */
+static bool recheck_timeout(td_runner *runner, td_failure *failure, const td_failure *start,
+                            td_error *error) {
+    bool slow = runner->outcome.seconds > TD_SHORT_TIMEOUT / 2 && runner->patience.given <= 0;
+    td_case_free(&failure->c);
+    runner->patience.hang_seen = false;
+    if (!td_confirm(runner, &start->c, &start->verdict, &(td_past){0}, failure, error)) {
+        return false;
+    }
+    if (failure->kind == TD_KIND_TIMEOUT && slow) {
+        failure->kind = TD_KIND_NONE;
+        td_verdict_clear(&failure->verdict);
+        failure->verdict.declined = true;
+        td_append(failure->verdict.message, sizeof failure->verdict.message,
+                  "too slow for the timeout, though smaller cases answer; see --timeout");
+    }
+    return true;
+}
+
 static bool minimise_steady(td_runner *runner, td_failure *failure, const td_guide *guide,
                             td_error *error) {
     td_failure start = *failure;
@@ -165,6 +186,9 @@ static bool minimise_steady(td_runner *runner, td_failure *failure, const td_gui
         return true;
     }
     ok = ok && rename_failure(runner, failure, &holds, error);
+    if (ok && failure->kind == TD_KIND_NONE) {
+        ok = recheck_timeout(runner, failure, &start, error);
+    }
     if (!ok || holds) {
         td_case_free(&start.c);
         return ok;
@@ -177,7 +201,8 @@ static bool minimise_steady(td_runner *runner, td_failure *failure, const td_gui
 
 bool td_minimise(td_runner *runner, td_failure *failure, const td_guide *guide, td_error *error) {
     td_kind kind = TD_KIND_NONE;
-    for (int round = 0; round < RENAMINGS && failure->kind != kind && failure->kind != TD_KIND_NONE;
+    for (int round = 0; round < RENAMINGS && failure->kind != kind &&
+                        failure->kind != TD_KIND_NONE && !td_is_rare(failure);
          round++) {
         kind = failure->kind;
         bool steady = kind != TD_KIND_HISTORY && kind != TD_KIND_UNSTABLE;

@@ -27,8 +27,7 @@ static bool run(td_shrink *shrink, const td_case *c, td_verdict *verdict) {
     bool named = shrink->best->kind == shrink->best->verdict.kind;
     unsigned flags = TD_RUN_HASTY | (fresh ? TD_RUN_FRESH : 0) | (named ? 0 : TD_RUN_UNNAMED);
     shrink->broken |= !td_runner_run(shrink->runner, c, flags, verdict, shrink->error);
-    shrink->finished |= shrink->broken || shrink->runner->effort > shrink->effort_limit ||
-                        td_runner_interrupted(shrink->runner);
+    shrink->finished |= shrink->broken || shrink->runner->effort > shrink->effort_limit;
     return !shrink->broken && verdict->kind != TD_KIND_NONE && verdict->call == c->before_count;
 }
 

@@ -43,6 +43,15 @@ cJSON *td_json_append(cJSON *array) {
     return object;
 }
 
+static void add_messages(cJSON *report, const char *key, const td_messages *messages) {
+    cJSON *list = cJSON_AddArrayToObject(report, key);
+    for (int i = 0; i < messages->count + (messages->others > 0); i++) {
+        cJSON *item = td_json_append(list);
+        td_json_add_text(item, "message", i < messages->count ? messages->at[i].text : "others");
+        add_count(item, "count", i < messages->count ? messages->at[i].count : messages->others);
+    }
+}
+
 cJSON *td_json_of_failure(const td_failure *failure, const char *path,
                           const td_runner_options *options) {
     char text[TEXT_SIZE];
@@ -86,6 +95,10 @@ cJSON *td_json_of_one_case(const td_failure *failure, const td_verdict *verdict,
     add_count(report, "cases", !verdict->declined);
     add_count(report, "declined", verdict->declined);
     cJSON_AddNumberToObject(report, "seconds", seconds);
+    td_messages said = {0};
+    td_messages_add(&said, failure->kind == TD_KIND_NONE ? verdict->message : "");
+    add_messages(report, verdict->declined ? "declined_reasons" : "warnings", &said);
+    td_messages_free(&said);
     cJSON *findings = cJSON_AddArrayToObject(report, "findings");
     if (failure->kind != TD_KIND_NONE) {
         cJSON_AddItemToArray(findings, td_json_of_failure(failure, path, options));
@@ -131,7 +144,10 @@ static void add_op(cJSON *coverage, const td_op *op, const td_op_tally *tally) {
     }
 }
 
-void td_json_add_tally(cJSON *report, const td_tally *tally, double seconds) {
+void td_json_add_tally(cJSON *report, const td_tally *tally, const char *gap, double seconds) {
+    td_json_add_text(report, "untested", gap);
+    add_messages(report, "warnings", &tally->warnings);
+    add_messages(report, "declined_reasons", &tally->reasons);
     add_count(report, "cases", tally->cases);
     add_count(report, "declined", tally->declined);
     add_count(report, "failed", tally->failed);
@@ -177,7 +193,9 @@ cJSON *td_json_of_campaign(const td_campaign *campaign) {
     for (int i = 0; i < campaign->ledger.count; i++) {
         cJSON_AddItemToArray(findings, json_of_finding(campaign->ledger.at[i], &options->runner));
     }
-    td_json_add_tally(report, &campaign->tally, campaign->seconds);
+    char gap[TD_MESSAGE_SIZE];
+    td_campaign_gap(campaign, gap, sizeof gap);
+    td_json_add_tally(report, &campaign->tally, gap, campaign->seconds);
     td_json_add_known(report, options->runner.known);
     return report;
 }

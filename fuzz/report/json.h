@@ -28,8 +28,8 @@ cJSON *td_json_of_saved(const td_case *c, const char *path);
 cJSON *td_json_of_one_case(const td_failure *failure, const td_verdict *verdict, const char *path,
                            const td_runner_options *options, double seconds);
 
-/* Adds cases, declined, seconds, coverage and the like. */
-void td_json_add_tally(cJSON *report, const td_tally *tally, double seconds);
+/* Adds cases, declined, seconds, coverage and the like. `gap` is as for td_print_totals. */
+void td_json_add_tally(cJSON *report, const td_tally *tally, const char *gap, double seconds);
 
 cJSON *td_json_of_campaign(const td_campaign *campaign);
 

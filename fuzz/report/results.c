@@ -37,6 +37,13 @@ bool td_results_add(td_results *results, const td_result *result, td_error *erro
     results->findings_before = results->findings;
     results->failed += findings > 0;
     results->passed += passed;
+    if (result->verdict->declined && !results->json) {
+        fputs("declined: ", results->to);
+        td_print_plain(results->to, result->path, "");
+        fputs(": ", results->to);
+        td_print_plain(results->to, result->verdict->message, "  ");
+        fputc('\n', results->to);
+    }
     if (!are_kept(results)) {
         return true;
     }

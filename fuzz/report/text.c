@@ -6,7 +6,7 @@
 
 #include "fuzz/report/colour.h"
 
-enum { PRINTED_LINES = 12 };
+enum { PRINTED_LINES = 12, COMMONEST_REASONS = 5 };
 
 void td_print_plain(FILE *to, const char *text, const char *indent) {
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
@@ -124,7 +124,26 @@ void td_print_failure(FILE *to, const td_failure *failure, const char *path,
     fflush(to);
 }
 
-void td_print_totals(FILE *to, const td_tally *tally, int findings, double seconds) {
+static void print_messages(FILE *to, const char *label, const td_messages *messages, int most) {
+    int64_t others = messages->others;
+    for (int i = 0; i < messages->count; i++) {
+        const td_message *message = &messages->at[i];
+        char text[TD_MESSAGE_SIZE + 32];
+        snprintf(text, sizeof text, message->count > 1 ? "%s (%" PRId64 " times)" : "%s",
+                 message->text, message->count);
+        if (i < most) {
+            print_field(to, label, text);
+        } else {
+            others += message->count;
+        }
+    }
+    if (others > 0) {
+        fprintf(to, "  %-9s %" PRId64 " more, in other words\n", label, others);
+    }
+}
+
+void td_print_totals(FILE *to, const td_tally *tally, int findings, const char *gap,
+                     double seconds) {
     fprintf(to, "%" PRId64 " case%s in %.1f s", tally->cases, tally->cases == 1 ? "" : "s",
             seconds);
     if (tally->cases >= 1000) {
@@ -136,22 +155,20 @@ void td_print_totals(FILE *to, const td_tally *tally, int findings, double secon
         snprintf(verdict, sizeof verdict, "%d finding%s", findings, findings == 1 ? "" : "s");
         fprintf(to, "%" PRId64 " failed: ", tally->failed);
         td_print_coloured(to, TD_RED, verdict);
-    } else if (tally->cases > 0) {
+        fputs(*gap ? "; " : "", to);
+    } else if (!*gap) {
         td_print_coloured(to, TD_GREEN, "no findings");
-    } else {
-        td_print_coloured(to, TD_YELLOW, "nothing was tested");
+    }
+    if (*gap) {
+        td_print_coloured(to, TD_YELLOW, gap);
     }
     fputc('\n', to);
     if (tally->avoided > 0) {
         fprintf(to, "  %-9s %" PRId64 " cases where a finding is already known\n", "avoided",
                 tally->avoided);
     }
-    if (tally->declined_because[0]) {
-        print_field(to, "declined", tally->declined_because);
-    }
-    if (tally->warning[0]) {
-        print_field(to, "warning", tally->warning);
-    }
+    print_messages(to, "declined", &tally->reasons, COMMONEST_REASONS);
+    print_messages(to, "warning", &tally->warnings, TD_MAX_MESSAGES);
     if (tally->zeros_pass > 0) {
         fprintf(to, "  %-9s an all-zero output would have passed %" PRId64 " of them (%.1f%%)\n",
                 "weak", tally->zeros_pass, 100 * (double)tally->zeros_pass / (double)tally->cases);

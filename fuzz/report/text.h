@@ -17,8 +17,10 @@ void td_print_failure(FILE *to, const td_failure *failure, const char *path,
 /* What was and was not exercised, by operator. */
 bool td_print_coverage(FILE *to, const td_campaign *campaign, td_error *error);
 
-/* One line of counts, then what was declined or warned of. */
-void td_print_totals(FILE *to, const td_tally *tally, int findings, double seconds);
+/* One line of counts, then what was declined or warned of. `gap` is empty, or says why the run is
+ * no full test. */
+void td_print_totals(FILE *to, const td_tally *tally, int findings, const char *gap,
+                     double seconds);
 
 /* Names the HTML page of a JSON report in a summary for people, if one was written. */
 void td_print_page_path(FILE *to, const cJSON *report);

@@ -202,12 +202,21 @@ static double seconds_starved(const td_process *process) {
     return second ? 1e-9 * strtod(second, NULL) : 0;
 }
 
-/* Starved time moves the deadline, so that a busy machine makes no hang. Most calls end within the
- * first, short poll, and never ask. */
-td_wait td_process_wait(td_process *process, double deadline) {
-    double starved_before = 0;
+static bool is_stopped(const td_process *process) {
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)process->pid, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+           info.si_pid != 0;
+}
+
+/* A stall of the machine is no hang. So the deadline moves by the time that the worker waits for a
+ * core, and by the time that a poll oversleeps, as it does in a suspended job or a paused virtual
+ * machine. Most calls end within the first, short poll, and never read /proc. */
+td_wait td_process_wait(td_process *process, double deadline, const atomic_int *interrupted) {
+    double starved_before = 0, expected = td_now();
     for (int round = 0;; round++) {
-        double left = deadline - td_now();
+        double now = td_now();
+        deadline += fmax(0, now - expected);
+        double left = deadline - now;
         if (round == 1) {
             starved_before = seconds_starved(process);
         } else if (round > 1 && left <= 0) {
@@ -216,9 +225,10 @@ td_wait td_process_wait(td_process *process, double deadline) {
         /* The reply comes first: output that was written before it is then seen with it. */
         struct pollfd watched[] = {{.fd = process->reply[READ_END], .events = POLLIN},
                                    {.fd = process->output[READ_END], .events = POLLIN}};
-        poll(watched, 2,
-             (int)fmin(fmax(1e3 * left + 1, 0),
-                       round ? POLL_MILLISECONDS : FIRST_POLL_MILLISECONDS));
+        int milliseconds =
+            (int)fmin(fmax(1e3 * left + 1, 0), round ? POLL_MILLISECONDS : FIRST_POLL_MILLISECONDS);
+        expected = now + 1e-3 * (milliseconds + FIRST_POLL_MILLISECONDS);
+        poll(watched, 2, milliseconds);
         if (watched[1].revents) {
             td_process_drain(process);
         }
@@ -228,8 +238,11 @@ td_wait td_process_wait(td_process *process, double deadline) {
         if (has_ended(process)) {
             return TD_WAIT_ENDED;
         }
+        if (interrupted && *interrupted) {
+            return TD_WAIT_INTERRUPTED;
+        }
         if (left <= 0) {
-            return TD_WAIT_LATE;
+            return is_stopped(process) ? TD_WAIT_STOPPED : TD_WAIT_LATE;
         }
     }
 }
@@ -252,7 +265,7 @@ int td_process_kill(td_process *process) {
 void td_process_retire(td_process *process) {
     if (process->pid > 0) {
         close_end(&process->request[WRITE_END]);
-        td_process_wait(process, td_now() + retire_seconds);
+        td_process_wait(process, td_now() + retire_seconds, NULL);
         td_process_kill(process);
     }
 }

@@ -2,6 +2,7 @@
 #ifndef TD_FUZZ_TARGETS_PROCESS_H
 #define TD_FUZZ_TARGETS_PROCESS_H
 
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "fuzz/targets/command.h"
@@ -23,7 +24,9 @@ typedef enum {
     TD_WAIT_REPLIED,
     TD_WAIT_ENDED,
     TD_WAIT_GARBLED, /* it closed the reply pipe, or sent something else down it */
-    TD_WAIT_LATE
+    TD_WAIT_LATE,
+    TD_WAIT_STOPPED, /* late, and stopped by a signal such as SIGSTOP */
+    TD_WAIT_INTERRUPTED
 } td_wait;
 
 /* The worker's first reply says that it has loaded the target. */
@@ -32,8 +35,8 @@ bool td_process_start(td_process *process, const td_worker_command *command, int
 
 bool td_process_request(td_process *process, td_error *error);
 
-/* Collects output until the reply, or the deadline by td_now. */
-td_wait td_process_wait(td_process *process, double deadline);
+/* Collects output until the reply, the deadline by td_now, or `interrupted`, which may be NULL. */
+td_wait td_process_wait(td_process *process, double deadline, const atomic_int *interrupted);
 
 /* Collects the output that is waiting; false if there was none. */
 bool td_process_drain(td_process *process);

@@ -18,6 +18,7 @@ struct td_target {
     char *spec;
     td_worker_command command;
     double load_timeout;
+    const atomic_int *interrupted;
     td_target_info info;
     td_arena arena;
     td_process process;
@@ -46,7 +47,10 @@ static bool fail_loading(td_target *target, td_wait wait, td_error *error) {
     if (wait == TD_WAIT_REPLIED) {
         return td_fail(error, "%.*s", TD_MESSAGE_SIZE - 1, target->arena.mailbox->answer.message);
     }
-    if (wait == TD_WAIT_LATE) {
+    if (wait == TD_WAIT_INTERRUPTED) {
+        return td_fail_interrupted(error);
+    }
+    if (wait == TD_WAIT_LATE || wait == TD_WAIT_STOPPED) {
         td_fail(error, "still loading after %g s", target->load_timeout);
     } else {
         char death[128];
@@ -67,7 +71,8 @@ static bool start_worker(td_target *target, td_error *error) {
     if (!td_process_start(&target->process, &target->command, target->arena.file, error)) {
         return false;
     }
-    td_wait wait = td_process_wait(&target->process, td_now() + target->load_timeout);
+    td_wait wait =
+        td_process_wait(&target->process, td_now() + target->load_timeout, target->interrupted);
     return (wait == TD_WAIT_REPLIED && mailbox->answer.status == TD_OK) ||
            fail_loading(target, wait, error);
 }
@@ -94,7 +99,7 @@ static bool set_up(td_target *target, const td_target_options *options, td_error
         return false;
     }
     while (!start_worker(target, error)) {
-        if (!td_worker_command_retry(&target->command, error)) {
+        if (error->interrupted || !td_worker_command_retry(&target->command, error)) {
             return false;
         }
     }
@@ -111,6 +116,7 @@ td_target *td_target_open(const td_target_options *options, td_error *error) {
         return NULL;
     }
     target->spec = spec;
+    target->interrupted = options->interrupted;
     target->arena.file = -1;
     if (!set_up(target, options, error)) {
         td_fail_within(error, "target %s", spec);
@@ -202,10 +208,12 @@ static td_wait await_answer(td_target *target) {
     if (now - target->began > target->timeout / 16 && td_process_drain(process)) {
         target->began = now;
     }
-    double deadline = target->began + target->timeout;
+    /* The machine may have stalled while the reference ran, so some of the wait is always watched.
+     */
+    double deadline = fmax(target->began + target->timeout, now + target->timeout / 4);
     double limit = target->began + target->bench_seconds + BENCH_STEPS * target->timeout;
     for (;;) {
-        td_wait wait = td_process_wait(process, deadline);
+        td_wait wait = td_process_wait(process, deadline, target->interrupted);
         if (wait != TD_WAIT_LATE || target->bench_seconds <= 0) {
             return wait;
         }
@@ -235,8 +243,9 @@ static void lose_worker(td_target *target, td_wait wait, td_outcome *outcome) {
     target->calls = 0;
     if (wait == TD_WAIT_ENDED) {
         td_outcome_of_death(outcome, status, &target->arena, &target->guarded);
-    } else if (wait == TD_WAIT_LATE) {
+    } else if (wait == TD_WAIT_LATE || wait == TD_WAIT_STOPPED) {
         outcome->kind = TD_KIND_TIMEOUT;
+        outcome->stopped = wait == TD_WAIT_STOPPED;
         snprintf(outcome->message, TD_MESSAGE_SIZE, "no answer within %g s", target->timeout);
     } else {
         outcome->kind = TD_KIND_CRASH;
@@ -251,7 +260,7 @@ bool td_target_finish(td_target *target, td_outcome *outcome, td_error *error) {
     td_outcome_paths(outcome, answer, target->paths);
     if (wait != TD_WAIT_REPLIED) {
         lose_worker(target, wait, outcome);
-        return true;
+        return wait != TD_WAIT_INTERRUPTED || td_fail_interrupted(error);
     }
     if (answer->map_errno) {
         errno = answer->map_errno;

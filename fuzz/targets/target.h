@@ -2,6 +2,8 @@
 #ifndef TD_FUZZ_TARGETS_TARGET_H
 #define TD_FUZZ_TARGETS_TARGET_H
 
+#include <stdatomic.h>
+
 #include "core/profile.h"
 #include "core/values.h"
 
@@ -10,10 +12,11 @@ enum { TD_MAX_PATHS = 256, TD_MESSAGE_SIZE = 2048 };
 typedef struct td_target td_target;
 
 typedef struct {
-    const char *spec;    /* as given to --target */
-    const char *python;  /* as given to --python, or NULL */
-    const char *worker;  /* another program to load the target in, or NULL */
-    double load_timeout; /* seconds for a worker to load the target; 0 for the default */
+    const char *spec;              /* as given to --target */
+    const char *python;            /* as given to --python, or NULL */
+    const char *worker;            /* another program to load the target in, or NULL */
+    double load_timeout;           /* seconds for a worker to load the target; 0 for the default */
+    const atomic_int *interrupted; /* or NULL; once it is not 0, every wait for the worker fails */
 } td_target_options;
 
 /* The texts of td_description; none is NULL. */
@@ -52,6 +55,7 @@ typedef struct {
     td_kind kind;
     bool declined;
     bool killed;                     /* by a SIGKILL that tilediff did not send */
+    bool stopped;                    /* the timeout found the worker stopped by a signal */
     char message[TD_MESSAGE_SIZE];   /* with no kind and not declined: the target's warning */
     const char *printed;             /* the end of what the target printed during this call */
     double *outputs[TD_MAX_TENSORS]; /* logical; all NULL unless the call returned TD_OK */

@@ -1,14 +1,25 @@
 #include "fuzz/trial/failure.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/clock.h"
+#include "core/integer.h"
+#include "fuzz/generate/cost.h"
 #include "fuzz/trial/history.h"
 #include "fuzz/trial/host.h"
 #include "fuzz/trial/retry.h"
 
 enum { RATE_EFFORT = 400000000, FEW_RUNS = 24, MANY_RUNS = 400, FRESH_RUNS = 8 };
+
+/* Repeats of one case: at a rate of one in 2,000, the most miss it once in 20,000 tries. */
+enum { LEAST_REPEATS = 2000, MOST_REPEATS = 20000, REPEAT_SECONDS = 5 };
+enum { REPEAT_EFFORT = 1000000000, NEW_WORKER_EFFORT = 2000000 };
+
+/* A case that takes a quarter of the timeout may well outlast it now and then. */
+enum { SLOW_FACTOR = 4 };
 
 static bool count_failures(td_runner *runner, td_failure *failure, int runs, unsigned flags,
                            td_error *error) {
@@ -50,30 +61,114 @@ bool td_measure_rate(td_runner *runner, td_failure *failure, td_error *error) {
     return ok;
 }
 
-/* A failure that neither a fresh worker nor the earlier calls bring back. */
-static bool name_elusive(td_runner *runner, td_failure *failure, td_error *error) {
-    bool timed_out = failure->verdict.kind == TD_KIND_TIMEOUT;
-    if (timed_out) {
-        /* A warm call, since the time of a worker's first one may be all start-up. */
-        td_verdict verdict;
-        bool cold = td_target_calls(runner->target) == 0;
-        for (int call = 0; call <= cold; call++) {
-            if (!td_runner_run(runner, &failure->c, 0, &verdict, error)) {
-                return false;
-            }
+bool td_run_until_failure(td_runner *runner, const td_case *c, int *runs, td_verdict *verdict,
+                          td_error *error) {
+    int most = td_repeat_limit(c);
+    double deadline = td_now() + REPEAT_SECONDS;
+    *runs = 0;
+    do {
+        if (!td_runner_run(runner, c, c->before_count > 0 ? TD_RUN_FRESH : 0, verdict, error)) {
+            return false;
         }
-        if (verdict.kind == TD_KIND_NONE && runner->outcome.seconds > 0.1) {
-            return true; /* slow, not hung */
-        }
-    }
-    failure->kind = TD_KIND_UNSTABLE;
-    if (!td_measure_rate(runner, failure, error)) {
+    } while (++*runs < most && verdict->kind == TD_KIND_NONE && !verdict->declined &&
+             (*runs < LEAST_REPEATS || td_now() < deadline));
+    return true;
+}
+
+int td_repeat_limit(const td_case *c) {
+    int64_t cost = td_cost(&c->shape, c->dtype) + (c->before_count > 0 ? NEW_WORKER_EFFORT : 0);
+    return (int)td_min(MOST_REPEATS, 1 + REPEAT_EFFORT / td_max(cost, 1));
+}
+
+/* Repeats a case, and makes it the failure's if it fails. */
+static bool provoke(td_runner *runner, const td_case *c, td_failure *failure, td_error *error) {
+    td_verdict verdict;
+    td_case copy;
+    int runs = 0;
+    if (!td_run_until_failure(runner, c, &runs, &verdict, error)) {
         return false;
     }
-    if (timed_out && failure->failed < 3) {
-        failure->kind = TD_KIND_NONE; /* a busy machine stalls now and then */
+    failure->runs = runs;
+    if (verdict.kind == TD_KIND_NONE) {
+        return true;
+    }
+    if (!td_case_copy(&copy, c, error)) {
+        return false;
+    }
+    td_case_free(&failure->c);
+    *failure = (td_failure){copy, TD_KIND_UNSTABLE, verdict, .failed = 1, .runs = runs};
+    return true;
+}
+
+static void dismiss(td_failure *failure, const char *warning) {
+    failure->kind = TD_KIND_NONE;
+    td_verdict_clear(&failure->verdict);
+    td_append(failure->verdict.message, sizeof failure->verdict.message, "%s", warning);
+}
+
+/* One hang or SIGKILL that does not recur may be the machine's doing. A second is the target's,
+ * whether it comes in repeats of the case or anywhere else in the run. The profile's smallest case
+ * is repeated first, since it makes the best reproducer of a fault that any call can meet. */
+static bool name_lost_call(td_runner *runner, bool stored, td_failure *failure, td_error *error) {
+    bool killed = failure->verdict.killed;
+    atomic_int *count = killed ? &runner->options.lost->kills : &runner->options.lost->hangs;
+    bool again = ++*count > 1 || stored;
+    const td_domain *domain = td_space_domain(&runner->space, &failure->c);
+    failure->kind = TD_KIND_NONE;
+    if (domain && !td_known_find(runner->options.known, &domain->simplest, TD_KIND_NONE) &&
+        !td_known_find(runner->options.known, &failure->c, TD_KIND_NONE)) {
+        td_failure simplest = {0};
+        bool ok = provoke(runner, &domain->simplest, &simplest, error);
+        if (ok && simplest.runs > 1 && simplest.verdict.kind == failure->verdict.kind) {
+            td_case_free(&failure->c);
+            *failure = simplest;
+            ++*count;
+            return true;
+        }
+        td_case_free(&simplest.c);
+        if (!ok) {
+            return false;
+        }
+    }
+    if (!provoke(runner, &failure->c, failure, error)) {
+        return false;
+    }
+    *count += failure->kind != TD_KIND_NONE;
+    if (failure->kind == TD_KIND_NONE && again) {
+        failure->kind = TD_KIND_UNSTABLE;
+        failure->failed = 1;
+        failure->runs++;
+    } else if (failure->kind == TD_KIND_NONE) {
+        runner->patience.hang_seen &= killed;
+        dismiss(failure, killed ? "a user, a scheduler or a lack of memory killed a worker "
+                                  "(SIGKILL); its case then passed. A second kill is a finding"
+                                : "a call gave no answer, as when the machine stalls; its case "
+                                  "then passed. A second such call is a finding");
     }
     return true;
+}
+
+/* A timeout after which the case answered. It is tried with the full timeout, and in a warm worker,
+ * since the time of a worker's first call may be all start-up. */
+static bool name_timeout(td_runner *runner, bool stored, td_failure *failure, td_error *error) {
+    td_verdict verdict = {0};
+    bool cold = td_target_calls(runner->target) == 0;
+    for (int call = 0; call <= cold && verdict.kind == TD_KIND_NONE; call++) {
+        if (!td_runner_run(runner, &failure->c, 0, &verdict, error)) {
+            return false;
+        }
+    }
+    if (verdict.kind != TD_KIND_NONE) {
+        failure->kind = TD_KIND_UNSTABLE;
+        failure->verdict = verdict;
+        return td_measure_rate(runner, failure, error);
+    }
+    if (failure->verdict.hung_for <= SLOW_FACTOR * runner->outcome.seconds) {
+        failure->kind = TD_KIND_NONE; /* the case is slow, or its timeout was a short one */
+        failure->verdict = verdict;
+        return true;
+    }
+    return name_lost_call(runner, stored, failure, error);
 }
 
 bool td_confirm(td_runner *runner, const td_case *c, const td_verdict *seen, const td_past *past,
@@ -92,11 +187,33 @@ bool td_confirm(td_runner *runner, const td_case *c, const td_verdict *seen, con
     if (again.kind != TD_KIND_NONE &&
         (again.kind != TD_KIND_TIMEOUT || seen->kind == TD_KIND_TIMEOUT)) {
         failure->verdict = again;
+        failure->verdict.hung_for = fmax(seen->hung_for, again.hung_for);
         failure->kind = again.kind;
         return !td_kind_is_of_values(again.kind) || td_name_values(runner, failure, error);
     }
-    return td_find_history(runner, c, seen, past, failure, error) &&
-           (failure->kind == TD_KIND_HISTORY || name_elusive(runner, failure, error));
+    /* Replaying the past of a SIGKILL could exhaust the machine's memory again and again, and a
+     * target that hangs by chance would hang on the way. */
+    bool hangs_by_chance = seen->kind == TD_KIND_TIMEOUT && runner->options.lost->hangs > 1;
+    if (!td_find_history(runner, c, seen, seen->killed || hangs_by_chance ? &(td_past){0} : past,
+                         failure, error)) {
+        return false;
+    }
+    bool stored = c->found.kind == TD_KIND_UNSTABLE;
+    if (failure->kind == TD_KIND_HISTORY) {
+        return true;
+    }
+    if (seen->kind == TD_KIND_TIMEOUT) {
+        return name_timeout(runner, stored, failure, error);
+    }
+    if (seen->killed) {
+        return name_lost_call(runner, stored, failure, error);
+    }
+    failure->kind = TD_KIND_UNSTABLE;
+    return td_measure_rate(runner, failure, error);
+}
+
+bool td_is_rare(const td_failure *failure) {
+    return failure->kind == TD_KIND_UNSTABLE && failure->runs > TD_RARE_ONE_IN * failure->failed;
 }
 
 void td_failure_words(const td_failure *failure, char *text, size_t size) {

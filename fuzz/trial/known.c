@@ -146,6 +146,10 @@ td_known_line *td_known_find(const td_known *known, const td_case *c, td_kind ki
     return NULL;
 }
 
+bool td_known_line_excuses_all(const td_known_line *line) {
+    return line->kinds == ~0U;
+}
+
 void td_known_line_count(td_known_line *line, td_kind kind) {
     ++*(kind == TD_KIND_NONE      ? &line->passed
         : line->kinds >> kind & 1 ? &line->failed

@@ -34,6 +34,9 @@ bool td_known_line_takes(const td_known_line *line, const td_case *c);
  * there is none, or if `known` is NULL. */
 td_known_line *td_known_find(const td_known *known, const td_case *c, td_kind kind);
 
+/* Whether the line has no `kind=`. */
+bool td_known_line_excuses_all(const td_known_line *line);
+
 /* Counts a case that ran, as passing for TD_KIND_NONE. */
 void td_known_line_count(td_known_line *line, td_kind kind);
 

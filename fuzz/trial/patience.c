@@ -12,7 +12,7 @@ double td_patience_limit(const td_patience *patience, int64_t cost, bool first, 
     if (full <= 0) {
         full = (patience->slow_start ? 10 : 2) + 2 * for_size(cost) + 10 * patience->slowest;
     }
-    double brief = 0.04 + for_size(cost) + 3 * patience->slowest;
+    double brief = TD_SHORT_TIMEOUT + for_size(cost) + 3 * patience->slowest;
     return (hasty && patience->hang_seen ? fmin(brief, full) : full) +
            (first ? 3 * patience->first_call : 0);
 }

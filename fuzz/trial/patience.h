@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* In seconds, before the allowances for a case's size and a target's pace. */
+#define TD_SHORT_TIMEOUT 0.04
+
 typedef struct {
     double given;      /* by --timeout, or 0 */
     bool slow_start;   /* the target imports or compiles */

@@ -1,25 +1,14 @@
 #include "fuzz/trial/replay.h"
 
-#include "core/integer.h"
-#include "fuzz/generate/cost.h"
-
-enum { UNSTABLE_RUNS = 2000, UNSTABLE_EFFORT = 1000000000 };
-
 int td_replay_runs(const td_case *c) {
-    int64_t affordable = 1 + UNSTABLE_EFFORT / td_max(td_cost(&c->shape, c->dtype), 1);
-    return c->found.kind == TD_KIND_UNSTABLE ? (int)td_min(UNSTABLE_RUNS, affordable) : 1;
+    return c->found.kind == TD_KIND_UNSTABLE ? td_repeat_limit(c) : 1;
 }
 
 bool td_replay(td_runner *runner, const td_case *c, td_verdict *verdict, td_error *error) {
-    int runs = td_replay_runs(c);
-    int64_t limit = runner->effort + UNSTABLE_EFFORT;
-    do {
-        if (!td_runner_run(runner, c, c->before_count > 0 ? TD_RUN_FRESH : 0, verdict, error)) {
-            return false;
-        }
-    } while (--runs > 0 && verdict->kind == TD_KIND_NONE && !verdict->declined &&
-             runner->effort < limit);
-    return true;
+    int runs = 0;
+    return c->found.kind == TD_KIND_UNSTABLE
+               ? td_run_until_failure(runner, c, &runs, verdict, error)
+               : td_runner_run(runner, c, c->before_count > 0 ? TD_RUN_FRESH : 0, verdict, error);
 }
 
 bool td_name_replayed(td_runner *runner, const td_case *c, const td_verdict *seen,
@@ -38,11 +27,14 @@ static bool has_same_data(const td_case *a, const td_case *b) {
 
 td_failure td_as_in_file(const td_failure *named, const td_case *c, const td_verdict *seen) {
     td_failure shown = *named;
-    if (has_same_data(&named->c, td_case_call(c, seen->call))) {
+    if (named->kind == TD_KIND_NONE || has_same_data(&named->c, td_case_call(c, seen->call))) {
         return shown;
     }
     shown.c = *c;
     shown.verdict = *seen;
+    if (!td_kind_is_of_values(seen->kind)) {
+        return shown;
+    }
     if (seen->kind == TD_KIND_PRECISION) {
         shown.verdict.message[seen->excuse_at] = '\0'; /* the retry refuted the excuse */
     }

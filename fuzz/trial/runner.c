@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/integer.h"
 #include "fuzz/generate/cost.h"
@@ -21,11 +22,10 @@ typedef struct {
     unsigned flags;
     double bench_seconds;
     td_solution *solution;
-    bool repeated; /* after a SIGKILL */
 } call;
 
 bool td_runner_interrupted(const td_runner *runner) {
-    return runner->options.interrupted && *runner->options.interrupted;
+    return runner->options.target.interrupted && *runner->options.target.interrupted;
 }
 
 static int64_t start_effort(const td_runner *runner) {
@@ -60,6 +60,7 @@ td_runner *td_runner_open(const td_runner_options *options, td_error *error) {
         return NULL;
     }
     runner->options = *options;
+    runner->options.lost = options->lost ? options->lost : &runner->lost;
     runner->target = td_target_open(&options->target, error);
     if (!runner->target || !td_solution_init(&runner->solution, error) ||
         !read_profile(runner, error)) {
@@ -141,45 +142,45 @@ static bool warm_up(td_runner *runner, call *of, td_error *error) {
            td_solution_fill(of->solution, of->c, error);
 }
 
-static bool call_patiently(td_runner *runner, call *of, td_guard guard, td_error *error) {
-    bool hasty = of->flags & TD_RUN_HASTY;
+static bool run_guarded(td_runner *runner, call *of, td_guard guard, td_verdict *verdict,
+                        td_error *error) {
+    td_patience *patience = &runner->patience;
+    bool hasty = (of->flags & TD_RUN_HASTY) && patience->hang_seen;
+    double timeout = 0;
     for (;;) {
-        bool first = td_target_calls(runner->target) == 0;
-        double timeout = td_patience_limit(&runner->patience, of->cost, first, hasty);
+        timeout =
+            td_patience_limit(patience, of->cost, td_target_calls(runner->target) == 0, hasty);
         if (!call_target(runner, of, guard, timeout, error)) {
             return false;
         }
-        if (runner->outcome.kind != TD_KIND_TIMEOUT || runner->patience.first_known) {
+        if (runner->outcome.kind != TD_KIND_TIMEOUT || patience->first_known) {
             break;
         }
         if (!warm_up(runner, of, error)) {
             return false;
         }
     }
-    runner->patience.hang_seen |= runner->outcome.kind == TD_KIND_TIMEOUT;
-    return true;
-}
-
-/* No instruction raises SIGKILL, so it counts against the target only if it comes twice. */
-static bool run_guarded(td_runner *runner, call *of, td_guard guard, td_verdict *verdict,
-                        td_error *error) {
-    if (!call_patiently(runner, of, guard, error)) {
-        return false;
-    }
-    bool killed = runner->outcome.killed;
-    if (killed && !call_patiently(runner, of, guard, error)) {
-        return false;
-    }
     td_verdict_clear(verdict);
     verdict->guard = guard;
     judge(runner, of->solution, of->flags, verdict);
-    of->repeated |= killed;
-    if (of->repeated && verdict->kind == TD_KIND_NONE && !verdict->declined) {
-        snprintf(verdict->message, sizeof verdict->message,
-                 "a user, a scheduler or a lack of memory killed a worker (SIGKILL); its case "
-                 "passed in the next one");
+    if (verdict->kind == TD_KIND_TIMEOUT) {
+        verdict->hung_for = hasty || runner->outcome.stopped ? 0 : timeout;
+        patience->hang_seen = true;
     }
     return true;
+}
+
+/* A case may take several calls, and its verdict keeps what each of them warned of. */
+static void keep_warning(td_verdict *verdict, const char *earlier) {
+    if (verdict->kind == TD_KIND_NONE && !verdict->declined && !strstr(verdict->message, earlier)) {
+        char later[TD_MESSAGE_SIZE];
+        memcpy(later, verdict->message, sizeof later);
+        verdict->message[0] = '\0';
+        td_append(verdict->message, sizeof verdict->message, "%s", earlier);
+        if (!strstr(earlier, later)) {
+            td_append(verdict->message, sizeof verdict->message, "; %s", later);
+        }
+    }
 }
 
 /* A stray read on the open side shows only as a wrong value: the other side names it better. */
@@ -187,8 +188,12 @@ static bool run_both_guards(td_runner *runner, call *of, td_verdict *verdict, td
     if (!run_guarded(runner, of, TD_GUARD_END, verdict, error)) {
         return false;
     }
-    if (verdict->kind == TD_KIND_NONE) {
-        return verdict->declined || run_guarded(runner, of, TD_GUARD_START, verdict, error);
+    if (verdict->kind == TD_KIND_NONE && !verdict->declined) {
+        char warning[TD_MESSAGE_SIZE];
+        memcpy(warning, verdict->message, strlen(verdict->message) + 1);
+        bool ok = run_guarded(runner, of, TD_GUARD_START, verdict, error);
+        keep_warning(verdict, warning);
+        return ok;
     }
     td_verdict other;
     if (td_kind_is_of_values(verdict->kind)) {
@@ -235,17 +240,29 @@ static bool run_call(td_runner *runner, call *of, td_verdict *verdict, td_error 
 
 bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdict *verdict,
                    td_error *error) {
+    if (td_runner_interrupted(runner)) {
+        return td_fail_interrupted(error);
+    }
     if (flags & TD_RUN_FRESH) {
         td_target_refresh(runner->target);
     }
+    char warning[TD_MESSAGE_SIZE];
+    warning[0] = '\0';
     for (int i = 0;; i++) {
         call of = {.c = td_case_call(c, i), .flags = flags};
         if (!run_call(runner, &of, verdict, error)) {
             return false;
         }
         verdict->call = i;
+        keep_warning(verdict, warning);
         if (i == c->before_count || verdict->kind != TD_KIND_NONE) {
             return true;
+        }
+        if (!verdict->declined) {
+            memcpy(warning, verdict->message, strlen(verdict->message) + 1);
+        } else if (c->found.kind != TD_KIND_NONE && !warning[0]) {
+            td_append(warning, sizeof warning, "a call of \"before\" was declined: %s",
+                      verdict->message);
         }
     }
 }

@@ -10,6 +10,11 @@
 #include "fuzz/trial/patience.h"
 #include "fuzz/trial/verdict.h"
 
+/* Hangs and kills that did not recur. One of each may be the machine's doing. */
+typedef struct {
+    atomic_int hangs, kills;
+} td_lost_calls;
+
 typedef struct {
     td_target_options target;
     const char *const *assumed;
@@ -20,7 +25,7 @@ typedef struct {
     int set_count;
     double timeout; /* 0 scales it with the case */
     td_limits limits;
-    const atomic_int *interrupted; /* may be NULL; cuts minimising short once it is not 0 */
+    td_lost_calls *lost;   /* shared by a campaign's jobs; NULL gives the runner its own count */
     const td_known *known; /* or NULL; no failure is named or minimised into one of its lines */
 } td_runner_options;
 
@@ -31,6 +36,7 @@ typedef struct td_runner {
     td_profile profile;
     td_space space; /* the whole profile */
     td_patience patience;
+    td_lost_calls lost;
     int64_t effort;         /* spent so far, in td_cost's units */
     struct td_runner *peer; /* or NULL; a benchmark borrows its solution, where that fits */
     td_solution solution;
@@ -50,7 +56,8 @@ td_runner *td_runner_open_detached(const td_runner_options *options, const char 
                                    td_error *error);
 void td_runner_close(td_runner *runner);
 
-/* Runs the cases in `before`, then the case, up to the first failure. */
+/* Runs the cases in `before`, then the case, up to the first failure. After a signal it fails,
+ * with error->interrupted. */
 bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdict *verdict,
                    td_error *error);
 

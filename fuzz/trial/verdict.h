@@ -8,8 +8,11 @@
 typedef struct {
     td_kind kind;
     bool declined;
-    int call;       /* the entry of `before` that failed, or before_count for the case itself */
-    td_guard guard; /* under which it failed */
+    bool killed;     /* by a SIGKILL that tilediff did not send */
+    double hung_for; /* the full timeout that the call outlasted; 0 for a short one, or a stopped
+                        worker */
+    int call;        /* the entry of `before` that failed, or before_count for the case itself */
+    td_guard guard;  /* under which it failed */
     td_comparison comparison;
     char message[TD_MESSAGE_SIZE]; /* the failure, the reason for declining, or a warning */
     size_t excuse_at;              /* where a `precision` message starts to say what accepts it */

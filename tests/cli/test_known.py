@@ -15,10 +15,8 @@ def known(tmp_path):
 
 
 @pytest.mark.parametrize("engine", ["builtin", "libfuzzer", "afl"])
-def test_fuzz_steers_round_a_line(report, faulty, known, build_dir, engine):
-    if engine != "builtin" and not (build_dir / f"tilediff-{engine}").exists():
-        pytest.skip(f"the {engine} engine is not built")
-    flags = known("# a comment", "", f"op=conv2d kind=error,crash {FIVES} # aborts\r",
+def test_fuzz_steers_round_a_line(report, faulty, known, engine):
+    flags = known("# a comment", "", f"op=conv2d {FIVES} # aborts\r",
                   "out_channels=2 # mended", "op=conv3d # not offered")
     result = report(0, "fuzz", "--target", faulty("CRASH"), "--cases", 600, "--engine", engine,
                     *flags)
@@ -27,6 +25,13 @@ def test_fuzz_steers_round_a_line(report, faulty, known, build_dir, engine):
     assert result["known"][0]["avoided"] > 0 and result["failed"] == 0
     assert result["avoided"] == sum(line["avoided"] for line in result["known"])
     assert engine != "builtin" or result["cases"] + result["avoided"] == 600
+
+
+@pytest.mark.parametrize("engine", ["builtin", "libfuzzer", "afl"])
+def test_fuzz_excuses_the_kinds_of_a_line(report, faulty, known, engine):
+    result = report(0, "fuzz", "--target", faulty("CRASH"), "--cases", 600, "--engine", engine,
+                    *known(f"op=conv2d kind=error,crash {FIVES} # aborts"))
+    assert result["known"][0]["failed"] > 1 and result["failed"] == 0
 
 
 def test_time_does_not_bound_the_trial_of_lines(tilediff, faulty, known):

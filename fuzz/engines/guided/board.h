@@ -28,7 +28,9 @@ typedef struct {
 
 typedef struct {
     char spec[PATH_MAX], profile[TD_TEXT_SIZE], tuning[TD_TEXT_SIZE];
-    char known[TD_TEXT_SIZE]; /* the words of as many known failures as fit, a line for each */
+    /* The words of as many known failures as fit, a line for each: those that excuse every kind,
+     * then those that name their kinds. */
+    char known[2][TD_TEXT_SIZE];
     td_packed_words assumed, only;
     unsigned ops;
     td_limits limits;
@@ -53,6 +55,7 @@ typedef struct {
 typedef struct {
     atomic_int count;
     td_whereabouts from;
+    atomic_bool all_known; /* the known lines that name kinds are avoided too */
     int ops[TD_SHUNNED];
     td_region regions[TD_SHUNNED];
 } td_shunned;

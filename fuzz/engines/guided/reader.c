@@ -94,14 +94,19 @@ static bool take_death(td_reader *reader, const td_case *c, int64_t index, td_er
     bool overdue = !report[0] && td_now() >= record->deadline;
     td_scratch_drop_seed(reader->child.scratch, &record->form);
     td_job *job = reader->job;
-    job->wasted += (int64_t)RESTART_EFFORT * (overdue ? 4 : 1);
+    bool known = td_known_find(job->runner->options.known, c, TD_KIND_NONE);
+    *(known ? &job->excused : &job->wasted) += (int64_t)RESTART_EFFORT * (overdue ? 4 : 1);
     td_verdict verdict;
     if (!td_runner_run(job->runner, c, TD_RUN_HASTY | TD_RUN_UNNAMED, &verdict, error)) {
         return false;
     }
     if (verdict.kind == TD_KIND_NONE && overdue) {
-        verdict = (td_verdict){TD_KIND_TIMEOUT, .call = c->before_count, .guard = c->guard,
-                               .message = "no answer in the engine's process"};
+        verdict =
+            (td_verdict){TD_KIND_TIMEOUT,
+                         .hung_for = td_patience_limit(&job->runner->patience,
+                                                       td_cost(&c->shape, c->dtype), false, false),
+                         .call = c->before_count, .guard = c->guard,
+                         .message = "no answer in the engine's process"};
     } else if (verdict.kind == TD_KIND_NONE) {
         job = &reader->sanitized;
         if (!open_sanitized(reader, error) ||
@@ -131,6 +136,7 @@ static void publish_shunned(td_reader *reader) {
     }
     pthread_mutex_unlock(&ledger->lock);
     shunned->from = from;
+    shunned->all_known = td_job_avoids_all_known(reader->job);
     shunned->count = count;
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/integer.h"
 #include "fuzz/engines/corpus.h"
 #include "fuzz/engines/guided/reader.h"
 
@@ -61,7 +62,14 @@ static bool follow(td_reader *reader, td_error *error) {
     int64_t started_at = -1, index = 0;
     double exported = td_now();
     bool ok = true;
-    while (ok && td_campaign_goes_on(campaign)) {
+    /* When the time is up, the cases that the engine has begun are still judged: one may hang. */
+    for (int64_t last = INT64_MAX; ok;) {
+        if (!td_campaign_goes_on(campaign)) {
+            last = td_min(last, reader->board->begun);
+            if (reader->at >= last || td_campaign_is_cut_short(campaign)) {
+                break;
+            }
+        }
         if (has_record(reader)) {
             if (!is_repeat(reader)) {
                 if (!td_campaign_next(campaign, &index)) {
@@ -115,7 +123,7 @@ bool td_search_guided(td_campaign *campaign, td_error *error) {
     bool ok = td_engine_files_find(&search.files, campaign->options.engine, error) &&
               check_loading(campaign, &search, error) && td_scratch_make(&search.scratch, error) &&
               td_corpus_run(campaign, add_seed, &search, error) &&
-              td_campaign_run_jobs(campaign, run_job, &search, error) &&
+              (td_campaign_run_jobs(campaign, run_job, &search, error) || error->interrupted) &&
               export_corpus(campaign, &search.scratch, error);
     td_scratch_remove(&search.scratch);
     return ok;

@@ -71,8 +71,10 @@ void td_inside_start(int argc, char **argv) {
                 td_settings_space(&self->board->settings, &self->space, &error),
             &error);
     /* If the lines are too many, their cases run, and the job leaves out their results. */
-    if (self->board->settings.known[0]) {
-        td_profile_parse_filter(&self->known.filter, self->board->settings.known, &error);
+    for (int i = 0; i < TD_COUNT(self->known); i++) {
+        if (self->board->settings.known[i][0]) {
+            td_profile_parse_filter(&self->known[i].filter, self->board->settings.known[i], &error);
+        }
     }
 }
 
@@ -156,7 +158,9 @@ void td_inside_run(const uint8_t *bytes, size_t size) {
     td_record *record = self->record = begin_record(self, bytes, size);
     td_decoded decoded;
     const td_case *c = td_form_decode(&self->space, &record->form, &decoded);
-    if (td_known_line_takes(&self->known, c) || is_shunned(self->board, c)) {
+    if (td_known_line_takes(&self->known[0], c) ||
+        (self->board->shunned.all_known && td_known_line_takes(&self->known[1], c)) ||
+        is_shunned(self->board, c)) {
         record->state = TD_AVOIDED;
         return;
     }

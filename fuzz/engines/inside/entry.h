@@ -14,10 +14,10 @@ typedef struct {
     bool replaying; /* alone, on input files: their cases go to the standard output */
     uint64_t shown; /* the last of those; libFuzzer runs an input again to look for leaks */
     td_space space;
-    td_known_line known; /* all the lines of --known as one */
-    td_runner *runner;   /* opened by the first case, since AFL++ forks before that */
-    td_tally tally;      /* for its lists of paths */
-    td_record *record;   /* of the case that is running */
+    td_known_line known[2]; /* all the lines of --known as one */
+    td_runner *runner;      /* opened by the first case, since AFL++ forks before that */
+    td_tally tally;         /* for its lists of paths */
+    td_record *record;      /* of the case that is running */
     td_watch watch;
     bool watching;
     uint8_t visits[TD_VISIT_COUNTERS]; /* to each comparison in this call, by its address */

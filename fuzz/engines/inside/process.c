@@ -46,7 +46,8 @@ static void end_process_in(double seconds) {
     timer_settime(worker.timer, 0, &when, NULL);
 }
 
-td_wait td_process_wait(td_process *process, double deadline) {
+td_wait td_process_wait(td_process *process, double deadline, const atomic_int *interrupted) {
+    (void)interrupted;
     td_inside *inside = &td_the_inside;
     if (process->number == 0) {
         return TD_WAIT_REPLIED;

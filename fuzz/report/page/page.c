@@ -46,8 +46,7 @@ static void write_finding(FILE *to, const cJSON *finding, const td_finding *foun
 }
 
 static void write_known(FILE *to, const cJSON *lines) {
-    fputs(lines && lines->child ? "<h2>Known failures, which the search steered round</h2>\n" : "",
-          to);
+    fputs(lines && lines->child ? "<h2>Known failures</h2>\n" : "", to);
     const cJSON *line = NULL;
     cJSON_ArrayForEach(line, lines) {
         fputs("<section class=card><dl>\n", to);
@@ -58,13 +57,39 @@ static void write_known(FILE *to, const cJSON *lines) {
     }
 }
 
+static void write_messages(FILE *to, const char *heading, const cJSON *messages) {
+    if (cJSON_GetArraySize(messages) == 0) {
+        return;
+    }
+    fprintf(to, "<h2>%s</h2>\n<section class=card><dl>\n", heading);
+    const cJSON *message = NULL;
+    cJSON_ArrayForEach(message, messages) {
+        fprintf(to, "<dt>%.0f &times;<dd><pre>\n", td_json_number(message, "count"));
+        td_html_text(to, td_json_text(message, "message"));
+        fputs("</pre>\n", to);
+    }
+    fputs("</dl></section>\n", to);
+}
+
+static bool is_complete(const cJSON *report) {
+    return td_is_tested((int64_t)td_json_number(report, "cases"),
+                        (int64_t)td_json_number(report, "declined")) &&
+           !*td_json_text(report, "untested") && !*td_json_text(report, "error") &&
+           !cJSON_IsTrue(cJSON_GetObjectItem(report, "interrupted")) &&
+           cJSON_GetArraySize(cJSON_GetObjectItem(report, "missing")) == 0;
+}
+
 static void write_verdict(FILE *to, const cJSON *report, int findings) {
     if (findings > 0) {
         fprintf(to, "%d finding%s", findings, findings == 1 ? "" : "s");
     } else if (td_json_number(report, "failed") > 0) {
         fputs("Cases failed, but their files are missing", to); /* from the folders of a merge */
+    } else if (cJSON_IsTrue(cJSON_GetObjectItem(report, "interrupted"))) {
+        fputs("Interrupted", to);
+    } else if (td_json_number(report, "cases") == 0) {
+        fputs("Nothing was tested", to);
     } else {
-        fputs(td_json_number(report, "cases") > 0 ? "No findings" : "Nothing was tested", to);
+        fputs(is_complete(report) ? "No findings" : "Not fully tested", to);
     }
 }
 
@@ -91,6 +116,14 @@ static void write_totals(FILE *to, const cJSON *report) {
 static void write_gaps(FILE *to, const cJSON *report, int shown, int count) {
     if (cJSON_IsTrue(cJSON_GetObjectItem(report, "interrupted"))) {
         fputs("<p>The search was interrupted.</p>\n", to);
+    }
+    static const char *const keys[] = {"untested", "error"};
+    for (int i = 0; i < TD_COUNT(keys); i++) {
+        if (*td_json_text(report, keys[i])) {
+            fputs("<p class=bad>", to);
+            td_html_text(to, td_json_text(report, keys[i]));
+            fputs("</p>\n", to);
+        }
     }
     const cJSON *missing = cJSON_GetObjectItem(report, "missing");
     for (const cJSON *shard = missing ? missing->child : NULL; shard; shard = shard->next) {
@@ -131,8 +164,7 @@ static bool print_page(FILE *to, void *context) {
         fprintf(to, ", shard %.0f/%.0f", td_json_number(report, "shard"),
                 td_json_number(report, "shards"));
     }
-    bool passed =
-        count == 0 && td_json_number(report, "cases") > 0 && td_json_number(report, "failed") == 0;
+    bool passed = count == 0 && is_complete(report) && td_json_number(report, "failed") == 0;
     fprintf(to, "</p>\n<h1 class=%s>", passed ? "good" : "bad");
     write_verdict(to, report, count);
     fputs("</h1>\n", to);
@@ -141,6 +173,8 @@ static bool print_page(FILE *to, void *context) {
     for (int i = 0; i < shown; i++) {
         write_finding(to, cJSON_GetArrayItem(findings, i), ledger ? ledger->at[i] : NULL);
     }
+    write_messages(to, "Warnings", cJSON_GetObjectItem(report, "warnings"));
+    write_messages(to, "Why cases were declined", cJSON_GetObjectItem(report, "declined_reasons"));
     write_known(to, cJSON_GetObjectItem(report, "known"));
     if (coverage && coverage->child) {
         td_page_errors(to, coverage);
