@@ -212,6 +212,7 @@ static bool open_targets(contest *self, td_error *error) {
         if (!runner) {
             return false;
         }
+        td_warn_of_target(runner);
         runner->peer = self->at[0].runner;
         self->at[self->count++].runner = runner;
     } while (self->count < self->arguments->targets.count);

@@ -66,6 +66,9 @@ td_exit td_exit_of_run(bool tested, int findings);
 /* "tilediff: warning: SUBJECT: TEXT" on standard error. */
 void td_warn(const char *subject, const char *text);
 
+/* Shows what a target that has just been opened warns of, if anything. NULL is passed over. */
+void td_warn_of_target(const td_runner *runner);
+
 /* A bit for each operator that the operands name. */
 bool td_ops_of(const td_arguments *arguments, unsigned *ops, td_error *error);
 

@@ -225,7 +225,9 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     td_campaign campaign;
     td_case_list corpus = {0};
     catch_interrupts();
-    ok = td_campaign_open(&campaign, &options, error) && (has_folder || begin(&options, error)) &&
+    ok = td_campaign_open(&campaign, &options, error);
+    td_warn_of_target(campaign.runner);
+    ok = ok && (has_folder || begin(&options, error)) &&
          list_corpus(arguments->corpus, &corpus, &campaign, error) &&
          search_and_report(&campaign, &screen, error);
     if (!ok && error->interrupted) {

@@ -22,6 +22,7 @@ td_exit td_with_one_case(const char *command, const td_arguments *arguments, td_
     td_runner *runner = td_apply_flags(&trial, path, arguments, NULL, error)
                             ? td_runner_open(&options, error)
                             : NULL;
+    td_warn_of_target(runner);
     td_exit status = runner && td_apply_flags(&c, path, arguments, &runner->space, error)
                          ? action(arguments, runner, &c, error)
                          : td_exit_of_error(error);

@@ -156,6 +156,7 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
         td_case_list_of(&self.list, arguments, error)) {
         options.known = &self.known;
         self.runner = td_runner_open(&options, error);
+        td_warn_of_target(self.runner);
     }
     bool ok = self.runner && td_tally_init(&self.tally, self.runner, error) &&
               td_case_list_try(&self.list, arguments, &self.runner->space, error) &&

@@ -27,6 +27,12 @@ bool td_spell_target(char *spec, td_error *error) {
     return true;
 }
 
+void td_warn_of_target(const td_runner *runner) {
+    if (runner && td_target_about(runner->target)->warning[0]) {
+        td_warn(runner->options.target.spec, td_target_about(runner->target)->warning);
+    }
+}
+
 static void print_field(const char *label, const char *text) {
     if (text[0]) {
         printf("  %-8s ", label);
@@ -75,6 +81,7 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
         td_runner_options options = {.target = {.spec = name, .python = arguments->python},
                                      .limits = TD_DEFAULT_LIMITS};
         td_runner *runner = td_runner_open(&options, error);
+        td_warn_of_target(runner);
         if (!runner && (given || error->ours)) {
             cJSON_Delete(report);
             return td_exit_of_error(error);

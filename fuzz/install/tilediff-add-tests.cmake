@@ -35,7 +35,8 @@ function(tilediff_add_tests name)
       # A project that asks for CMake before 3.19 cannot have these in a test's name.
       string(REGEX REPLACE "[][ \t\"#$()\\]" "_" test "${name}/${file}")
       _tilediff_add_test("${test}" replay "${file}" --target "${target}" ${arg_FLAGS})
-      set_tests_properties("${test}" PROPERTIES SKIP_RETURN_CODE 3)
+      # A declined case is skipped, but a declined finding fails, with the same status.
+      set_tests_properties("${test}" PROPERTIES SKIP_REGULAR_EXPRESSION "nothing was tested")
     endforeach()
   endforeach()
   foreach(engine IN LISTS arg_ENGINES)

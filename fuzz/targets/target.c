@@ -85,6 +85,7 @@ static bool read_description(td_target *target, td_error *error) {
                              .tuning = strndup(mailbox->tuning, TD_TEXT_SIZE),
                              .paths = strndup(mailbox->paths, TD_TEXT_SIZE),
                              .slow_start = target->command.slow_start};
+    memcpy(info->warning, mailbox->warning, TD_MESSAGE_SIZE - 1);
     return (info->version && info->profile && info->tuning && info->paths) ||
            td_fail_system(error, "cannot keep its description");
 }

@@ -22,6 +22,7 @@ typedef struct {
 /* The texts of td_description; none is NULL. */
 typedef struct {
     const char *version, *profile, *tuning, *paths;
+    char warning[TD_MESSAGE_SIZE];
     bool slow_start; /* starting a worker or its first call can take seconds */
 } td_target_info;
 

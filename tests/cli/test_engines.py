@@ -26,9 +26,7 @@ EXACT_VALUES = {
 
 
 @pytest.fixture(params=["libfuzzer", "afl"])
-def engine(request, build_dir):
-    if not (build_dir / f"tilediff-{request.param}").exists():
-        pytest.skip(f"the {request.param} engine is not built")
+def engine(request):
     return request.param
 
 
@@ -120,8 +118,6 @@ def test_the_engine_judges_by_the_tolerance_given(report, engine, tmp_path):
 def alone(build_dir, tmp_path):
     """alone(*arguments, **variables) runs tilediff-libfuzzer by itself."""
     program = build_dir / "tilediff-libfuzzer"
-    if not program.exists():
-        pytest.skip("the libfuzzer engine is not built")
     return lambda *arguments, **variables: subprocess.run(
         [program, "-seed=1", "-print_funcs=0", *arguments], cwd=tmp_path, capture_output=True,
         text=True, env={**os.environ, "ASAN_OPTIONS": "symbolize=0", **variables})

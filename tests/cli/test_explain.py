@@ -61,7 +61,7 @@ def test_every_command_gives_the_same_diagnosis(report, tail_fault):
 def test_the_readme_shows_a_real_finding(tilediff, tmp_path, tail_fault):
     (tmp_path / "build").mkdir()
     (tmp_path / "build/libtail_fault.so").symlink_to(tail_fault)
-    command = "fuzz --target build/libtail_fault.so --fail-fast --out build/quickstart"
+    command = "fuzz --target build/libtail_fault.so --fail-fast --seed 0 --out build/quickstart"
     assert command in (ROOT / "ci/quickstart").read_text()
     finding = tilediff(*command.split()).stdout.split("\n\n")[0]
     assert f"```\n{finding}\n```" in (ROOT / "README.md").read_text(encoding="utf-8")

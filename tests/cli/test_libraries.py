@@ -38,13 +38,12 @@ def xnnpack_api():
 
 @pytest.fixture
 def library(build_dir, report, compile_plugin):
-    """library(name, isa) gives a `report` for that target, or skips the test.
+    """library(name, isa) gives a `report` for that target.
 
     `fault` is a piece of the adapter's text, and what replaces it.
     """
     def choose(name, isa="AVX2", fault=None):
-        if not (build_dir / f"tilediff-{name}.so").exists():
-            pytest.skip(f"{name} is not installed")
+        assert (build_dir / f"tilediff-{name}.so").exists(), "see ci/setup libraries"
         if platform.machine() != "x86_64" or " avx2 " not in Path("/proc/cpuinfo").read_text():
             pytest.skip("the libraries' faults are known on x86-64 with AVX2 only")
         text = (ADAPTERS / f"{name}.c").read_text()

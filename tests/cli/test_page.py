@@ -79,8 +79,7 @@ def campaigns(build_dir, compile_plugin, tmp_path_factory):
 def seen(campaigns, tmp_path_factory):
     """For each campaign's name and for light and dark, its page in a window of 360 pixels."""
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser:
-        pytest.skip("chromium is not on PATH")
+    assert browser, "chromium is not on PATH; see ci/setup"
     folder = tmp_path_factory.mktemp("browser")
     views = [(name, scheme) for name in campaigns for scheme in ("light", "dark")]
     for name, report in campaigns.items():

@@ -1,5 +1,4 @@
 """Python modules as targets: what they are handed, their verdicts, and their emitted tests."""
-import importlib.util
 import os
 import re
 import shutil
@@ -14,7 +13,6 @@ ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "docs/examples"
 PYTHON = ("--python", sys.executable)
 NASTY = '"""\'\'\' \\ " \nraise SystemExit(86)\n\r\x1b[2J \u202e é \U0001f600 {x} %s \\'
-needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="no PyTorch")
 
 # A pointwise convolution that does something else from 3 input channels on.
 POINTWISE = """\
@@ -172,6 +170,16 @@ def conv2d(x, w, stride, strides=None, GROUP_M=8, patch=2, out=None): pass
 """))
 
 
+@pytest.mark.parametrize("command", ["fuzz --cases 20 --jobs 2", "replay case.json", "targets",
+                                     "minimise case.json", "bench case.json"])
+def test_arguments_that_never_vary_are_listed_once(tilediff, module, case_file, command):
+    case_file()
+    text = POINTWISE.format("pass").replace("(x, w)", "(x, w, tile=8, out=None)")
+    result = tilediff(*command.split(), *module(text + "VERSON = '1'"))
+    assert result.returncode == 0 and "did you mean 'VERSION'" in result.stderr
+    assert result.stderr.count("conv2d() has arguments that are never varied: tile, out") == 1
+
+
 def test_what_a_function_is_handed(report, module, case_file):
     module("SCALE = 1", "a folder é/sibling.py")
     target = module("""\
@@ -236,7 +244,7 @@ def test_an_emitted_test_follows_the_fault_and_the_folder(report, module, case_f
     ("numpy_conv.py", {"layout": "channels_last", "data": {"fill": "nonfinite"}}),
     ("numpy_conv.py", {"layout": "strided", "data": {"fill": "normal"}, "guard": "shifted",
                        "views": {"x": {"strides": [99, 30, 7, 2], "offset": 3}}}),
-    pytest.param("torch_conv.py", {"dtype": "bf16", "data": {"fill": "normal"}}, marks=needs_torch),
+    ("torch_conv.py", {"dtype": "bf16", "data": {"fill": "normal"}}),
 ])
 def test_an_emitted_test_passes_a_correct_module(report, case_file, run_test, example, fields):
     case = case_file(params={"in_channels": 3, "out_channels": 2, "size": 3, "kernel": 2,
@@ -252,14 +260,13 @@ def test_pytest_is_refused_for_a_c_target(tilediff, case_file):
 
 
 @pytest.mark.parametrize("name", ["numpy_conv.py",
-                                  pytest.param("torch_conv.py", marks=needs_torch)])
+                                  "torch_conv.py"])
 def test_the_examples_pass(report, name):
     result = report(0, "fuzz", "--target", EXAMPLES / name, *PYTHON, "--cases", 200, "--seed", 1,
                     "--jobs", 1)
     assert (result["cases"], result["declined"]) == (200, 0)
 
 
-@needs_torch
 def test_the_readme_example_passes(report, module, tmp_path):
     [text] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     shutil.copy(plain_torch.__file__, tmp_path)

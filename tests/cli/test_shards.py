@@ -75,7 +75,6 @@ def campaign(build_dir):
             "--cases", "40"]
 
 
-@pytest.mark.skipif(not shutil.which("parallel"), reason="GNU parallel is not installed")
 def test_the_parallel_recipe_matches_one_run(report, campaign, build_dir, tmp_path, request):
     recipe = request.path.parents[2] / "docs/examples/parallel_campaign.sh"
     result = subprocess.run(

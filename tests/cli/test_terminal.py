@@ -81,7 +81,8 @@ def test_ctrl_c_while_minimising_keeps_the_finding(terminal, compile_plugin, tmp
     (tmp_path / "go").touch()
     assert "minimising" in screen.read(until="minimising|reproduce")
     screen.process.send_signal(signal.SIGINT)
-    assert "1 finding\r\n" in COLOUR.sub("", screen.read()) and screen.process.wait() == 1
+    assert "1 finding; interrupted\r\n" in COLOUR.sub("", screen.read())
+    assert screen.process.wait() == 1
     [saved] = (tmp_path / "tilediff-out").glob("*.json")
     assert json.loads(saved.read_text())["found"]["kind"] == "error"
     assert "interrupted" in (tmp_path / "tilediff-out/report.html").read_text()

@@ -23,7 +23,7 @@ def version_of(build_dir, target):
     result = subprocess.run([build_dir / "tilediff", "targets", target], capture_output=True,
                             text=True)
     if f"{target}: available" not in result.stdout:
-        assert "No module named" in result.stderr, result.stderr
+        assert target == "onnxruntime" and "No module named" in result.stderr, result.stderr
         pytest.skip(result.stdout + result.stderr)
     return result.stdout.partition("version")[2].splitlines()[0].strip()
 
@@ -77,8 +77,6 @@ def test_the_torch_adapter_agrees_on_every_operator_and_layout(report, torch, ad
     ("reflection_pad3d_grad", "x, last_axis_first(pad_begin, pad_end)",
      "x, last_axis_first(pad_end, pad_begin)")])
 def test_a_fault_in_the_torch_adapter_is_found(report, torch, adapter, op, right, wrong):
-    if op == "deform_conv2d" and "without torchvision" in torch:
-        pytest.skip(torch)
     result = report(1, "fuzz", op, "--target", adapter("torch", right, wrong), "--cases", 1500,
                     "--only", "fill=exact", "--fail-fast", "--jobs", 1)
     assert result["findings"][0]["kind"] != "crash"

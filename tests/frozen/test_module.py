@@ -1,5 +1,4 @@
 """A Python module of the first release gets the same calls and verdicts."""
-import importlib.util
 import json
 from pathlib import Path
 
@@ -50,6 +49,5 @@ def test_its_version(report):
     assert report(0, "targets", MODULE)["targets"][0]["version"] == "frozen 1"
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
 def test_torch_tensors(report):
     assert report(0, "fuzz", "--target", f"{MODULE}:torch", "--cases", 10)["cases"] == 10
