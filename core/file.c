@@ -31,7 +31,7 @@ static char *read_stream(FILE *file, size_t limit, size_t *length) {
         *length += fread(data + *length, 1, room - *length, file);
         if (ferror(file))
             break;
-        if (*length < room || *length > limit) {
+        if (feof(file) || *length > limit) {
             data[*length] = '\0';
             return data;
         }

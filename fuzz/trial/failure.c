@@ -18,9 +18,6 @@ enum { RATE_EFFORT = 400000000, FEW_RUNS = 24, MANY_RUNS = 400, FRESH_RUNS = 8 }
 enum { LEAST_REPEATS = 2000, MOST_REPEATS = 20000, REPEAT_SECONDS = 5 };
 enum { REPEAT_EFFORT = 1000000000, NEW_WORKER_EFFORT = 2000000 };
 
-/* A case that takes a quarter of the timeout may well outlast it now and then. */
-enum { SLOW_FACTOR = 4 };
-
 static bool count_failures(td_runner *runner, td_failure *failure, int runs, unsigned flags,
                            td_error *error) {
     int64_t limit = runner->effort + RATE_EFFORT;
@@ -112,7 +109,7 @@ static void dismiss(td_failure *failure, const char *warning) {
 static bool name_lost_call(td_runner *runner, bool stored, td_failure *failure, td_error *error) {
     bool killed = failure->verdict.killed;
     atomic_int *count = killed ? &runner->options.lost->kills : &runner->options.lost->hangs;
-    bool again = ++*count > 1 || stored;
+    bool again = ++*count > 1 || stored || failure->failed > 0;
     const td_domain *domain = td_space_domain(&runner->space, &failure->c);
     failure->kind = TD_KIND_NONE;
     if (domain && !td_known_find(runner->options.known, &domain->simplest, TD_KIND_NONE) &&
@@ -163,7 +160,7 @@ static bool name_timeout(td_runner *runner, bool stored, td_failure *failure, td
         failure->verdict = verdict;
         return td_measure_rate(runner, failure, error);
     }
-    if (failure->verdict.hung_for <= SLOW_FACTOR * runner->outcome.seconds) {
+    if (failure->verdict.hung_for <= TD_SLOW_FACTOR * runner->outcome.seconds) {
         failure->kind = TD_KIND_NONE; /* the case is slow, or its timeout was a short one */
         failure->verdict = verdict;
         return true;

@@ -44,9 +44,12 @@ static bool test_history(td_runner *runner, td_failure *failure, td_error *error
     td_verdict after;
     td_verdict without;
     for (int round = 0; round < rounds; round++) {
-        if (!td_runner_run(runner, &failure->c, TD_RUN_FRESH | TD_RUN_HASTY, &after, error)) {
+        bool second_hang = failure->verdict.hung_for > 0 && failure->failed == 0;
+        if (!td_runner_run(runner, &failure->c, TD_RUN_FRESH | (second_hang ? 0 : TD_RUN_HASTY),
+                           &after, error)) {
             return false;
         }
+        failure->failed += after.hung_for > 0;
         if (after.kind == TD_KIND_NONE || after.call < failure->c.before_count) {
             return true;
         }

@@ -8,6 +8,9 @@
 /* In seconds, before the allowances for a case's size and a target's pace. */
 #define TD_SHORT_TIMEOUT 0.04
 
+/* A call that takes a quarter of the timeout may well outlast it now and then. */
+enum { TD_SLOW_FACTOR = 4 };
+
 typedef struct {
     double given;      /* by --timeout, or 0 */
     bool slow_start;   /* the target imports or compiles */

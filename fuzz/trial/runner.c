@@ -130,16 +130,25 @@ static bool call_target(td_runner *runner, call *of, td_guard guard, double time
 }
 
 /* A first call that times out may only be slow to start. The smallest case gets one long wait, to
- * show how slow, and leaves the worker warm. */
-static bool warm_up(td_runner *runner, call *of, td_error *error) {
+ * show how slow, and leaves the worker warm. If it answers at once, the timeout stands. */
+static bool warm_up(td_runner *runner, call *of, double timeout, bool *slow_start,
+                    td_error *error) {
     const td_domain *domain = td_space_domain(&runner->space, of->c);
     const td_case *simplest = domain ? &domain->simplest : of->c;
     call small = {.c = simplest, .contract = of->contract, .solution = of->solution};
+    td_outcome late = runner->outcome;
     runner->patience.first_known = true;
-    return td_solution_fill(of->solution, simplest, error) &&
-           call_target(runner, &small, TD_GUARD_END, td_patience_for_warm_up(&runner->patience),
-                       error) &&
-           td_solution_fill(of->solution, of->c, error);
+    if (!td_solution_fill(of->solution, simplest, error) ||
+        !call_target(runner, &small, TD_GUARD_END, td_patience_for_warm_up(&runner->patience),
+                     error)) {
+        return false;
+    }
+    *slow_start = runner->outcome.seconds > timeout / TD_SLOW_FACTOR;
+    if (!*slow_start) {
+        runner->outcome = late;
+        td_target_refresh(runner->target);
+    }
+    return td_solution_fill(of->solution, of->c, error);
 }
 
 static bool run_guarded(td_runner *runner, call *of, td_guard guard, td_verdict *verdict,
@@ -147,16 +156,14 @@ static bool run_guarded(td_runner *runner, call *of, td_guard guard, td_verdict 
     td_patience *patience = &runner->patience;
     bool hasty = (of->flags & TD_RUN_HASTY) && patience->hang_seen;
     double timeout = 0;
-    for (;;) {
+    for (bool again = true; again;) {
         timeout =
             td_patience_limit(patience, of->cost, td_target_calls(runner->target) == 0, hasty);
         if (!call_target(runner, of, guard, timeout, error)) {
             return false;
         }
-        if (runner->outcome.kind != TD_KIND_TIMEOUT || patience->first_known) {
-            break;
-        }
-        if (!warm_up(runner, of, error)) {
+        again = runner->outcome.kind == TD_KIND_TIMEOUT && !patience->first_known;
+        if (again && !warm_up(runner, of, timeout, &again, error)) {
             return false;
         }
     }

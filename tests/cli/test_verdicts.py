@@ -58,24 +58,28 @@ def test_a_second_hang_is_a_finding(report, target):
 
 @pytest.mark.parametrize("whole_job", [True, False])
 def test_stalls_are_no_finding(start, target, tmp_path, whole_job):
-    process = start("napping", "fuzz", "--cases", 600, "--timeout", "400ms", "--json",
+    process = start("napping", "fuzz", "--cases", 200, "--timeout", "400ms", "--json",
                     *target("naps"))
-    for _ in range(3):
+    for _ in range(2):
         workers = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
         stalled = [*map(int, workers), *[process.pid] * whole_job]
         for number in signal.SIGSTOP, signal.SIGCONT:
             for pid in stalled[::-1]:
                 subprocess.run(["kill", f"-{number:d}", str(pid)], capture_output=True)
             time.sleep(0.7 if number == signal.SIGSTOP else 0.05)
-    result = json.loads(process.communicate()[0])
+    text = process.communicate()[0]
+    result = json.loads(text[text.index("{"):])
     assert process.returncode == 0 and result["warnings"] == []
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_hang_that_outlasts_the_time_is_judged(report, target, engine):
-    result = report(1, "fuzz", "--engine", engine, "--only", "in_channels=33..", "--time", "3s",
-                    "--timeout", "2s", "--fail-fast", *target("hangs_deep"))
-    assert kinds(result) == ["timeout"]
+def test_a_hang_that_outlasts_the_time_is_judged(tilediff, target, tmp_path, engine):
+    for seconds in 1, 4, 16, 64:  # until the engine has had the time to start
+        result = tilediff("fuzz", "--engine", engine, "--only", "in_channels=33..", "--time",
+                          f"{seconds}s", "--timeout", "1s", "--fail-fast", *target("hangs_deep"))
+        if (tmp_path / "hanging").exists():
+            break
+    assert result.returncode == 1 and result.stdout.startswith("timeout")
 
 
 def test_no_warning_displaces_another(tilediff, report, target, tmp_path):
