@@ -112,16 +112,18 @@ static bool find_excuse(td_runner *runner, const td_case *c, td_failure *failure
     return true;
 }
 
-/* After a signal, a failure is filed as it stands. Not so a hang or a kill that was never
- * confirmed, nor a failure that a known line might excuse. */
+/* After a signal, a failure is filed as it stands, unless a known line might excuse it. A hang or a
+ * crash must have recurred: a scheduler sends its signal to the workers too. */
 static bool survives_interrupt(const td_job *job, const td_case *c, td_failure *failure) {
-    const td_verdict *verdict = &failure->verdict;
-    if (failure->kind == TD_KIND_NONE && verdict->kind != TD_KIND_TIMEOUT && !verdict->killed &&
-        failure->c.before_count == 0) {
-        failure->kind = verdict->kind;
+    td_kind symptom = failure->verdict.kind;
+    bool recurred =
+        failure->kind == TD_KIND_UNSTABLE ? failure->failed > 1 : failure->kind != TD_KIND_NONE;
+    if (!recurred &&
+        (symptom == TD_KIND_TIMEOUT || symptom == TD_KIND_CRASH || failure->c.before_count > 0)) {
+        return false;
     }
+    failure->kind = failure->kind == TD_KIND_NONE ? symptom : failure->kind;
     return failure->c.shape.op && failure->kind != TD_KIND_NONE &&
-           (failure->kind != TD_KIND_UNSTABLE || failure->failed > 0) &&
            !td_known_find(job->runner->options.known, c, TD_KIND_NONE);
 }
 
@@ -141,7 +143,7 @@ bool td_investigate(td_job *job, const td_case *c, const td_verdict *verdict,
                      : error->interrupted && survives_interrupt(job, c, &failure);
     if (stands) {
         ok = file(job, &failure, sighting, &is_new, error) && ok;
-    } else if (ok) {
+    } else if (ok || error->interrupted) {
         td_job_dismiss(job, c, &failure, excuse);
     }
     campaign->investigating--;

@@ -105,7 +105,8 @@ void td_job_dismiss(td_job *job, const td_case *c, const td_failure *failure,
                     td_known_line *excuse) {
     td_known_line *line = known_line(job, c, false);
     pthread_mutex_lock(&job->campaign->lock);
-    td_tally_dismiss(&job->campaign->tally, c, excuse ? &(td_verdict){0} : &failure->verdict);
+    td_tally_dismiss(&job->campaign->tally, c,
+                     failure->verdict.kind == TD_KIND_NONE ? &failure->verdict : &(td_verdict){0});
     if (line) {
         line->mismatched--;
         td_known_line_count(excuse ? excuse : line, failure->kind);

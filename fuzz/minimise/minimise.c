@@ -155,17 +155,58 @@ static bool rename_failure(td_runner *runner, td_failure *failure, bool *holds, 
     return ok;
 }
 
-/* Minimising ended on a case that outlasts only the short timeout, so the first case decides, with
- * the full one. If it has no answer and the small case was slow, nothing shows that it hangs. */
-static bool recheck_timeout(td_runner *runner, td_failure *failure, const td_failure *start,
-                            td_error *error) {
-    bool slow = runner->outcome.seconds > TD_SHORT_TIMEOUT / 2 && runner->patience.given <= 0;
-    td_case_free(&failure->c);
+/* Minimising ended on a case that outlasts only the short timeout, so the first case is tried
+ * with the full one. If it answers, that result replaces the failure. */
+static bool recheck_timeout(td_runner *runner, td_failure *failure, td_error *error) {
+    td_failure again;
     runner->patience.hang_seen = false;
-    if (!td_confirm(runner, &start->c, &start->verdict, &(td_past){0}, failure, error)) {
+    bool ok = td_confirm(runner, &failure->c, &failure->verdict, &(td_past){0}, &again, error);
+    if (ok && again.kind != TD_KIND_TIMEOUT) {
+        td_case_free(&failure->c);
+        *failure = again;
+    } else {
+        td_case_free(&again.c);
+    }
+    return ok;
+}
+
+/* Minimises a copy. It replaces the failure if it holds, or if the work is cut short. */
+static bool shrink_copy(td_runner *runner, td_failure *failure, const td_guide *guide, bool *holds,
+                        td_error *error) {
+    td_failure small = *failure;
+    if (!td_case_copy(&small.c, &failure->c, error)) {
         return false;
     }
-    if (failure->kind == TD_KIND_TIMEOUT && slow) {
+    *holds = true;
+    bool ok = shrink_failure(runner, &small, guide, false, error) &&
+              (is_known(guide, &small) || rename_failure(runner, &small, holds, error));
+    *holds = small.kind != TD_KIND_NONE && (*holds || !ok);
+    td_case_free(*holds ? &failure->c : &small.c);
+    *failure = *holds ? small : *failure;
+    return ok;
+}
+
+/* A hang can shrink to a case that is only slow. That lengthens the short timeout, so a second try
+ * gets past it. If that too ends on a slow case, the time grows with the size: nothing shows a
+ * hang. */
+static bool minimise_timeout(td_runner *runner, td_failure *failure, const td_guide *guide,
+                             td_error *error) {
+    bool slow = false;
+    for (int tries = 0; tries < 2; tries++) {
+        bool holds = false;
+        bool ok = shrink_copy(runner, failure, guide, &holds, error);
+        if (!ok || holds) {
+            return ok;
+        }
+        slow = runner->outcome.seconds > TD_SHORT_TIMEOUT / 2;
+        if (!recheck_timeout(runner, failure, error)) {
+            return false;
+        }
+        if (failure->kind != TD_KIND_TIMEOUT) {
+            return true;
+        }
+    }
+    if (slow && runner->patience.given <= 0) {
         failure->kind = TD_KIND_NONE;
         td_verdict_clear(&failure->verdict);
         failure->verdict.declined = true;
@@ -177,26 +218,13 @@ static bool recheck_timeout(td_runner *runner, td_failure *failure, const td_fai
 
 static bool minimise_steady(td_runner *runner, td_failure *failure, const td_guide *guide,
                             td_error *error) {
-    td_failure start = *failure;
+    if (failure->kind == TD_KIND_TIMEOUT) {
+        return minimise_timeout(runner, failure, guide, error);
+    }
     bool holds = false;
-    bool ok = td_case_copy(&start.c, &failure->c, error) &&
-              shrink_failure(runner, failure, guide, false, error);
-    if (ok && is_known(guide, failure)) {
-        td_case_free(&start.c);
-        return true;
-    }
-    ok = ok && rename_failure(runner, failure, &holds, error);
-    if (ok && failure->kind == TD_KIND_NONE) {
-        ok = recheck_timeout(runner, failure, &start, error);
-    }
-    if (!ok || holds) {
-        td_case_free(&start.c);
-        return ok;
-    }
-    /* State left by one candidate made another fail: start again, with a new worker for each. */
-    td_case_free(&failure->c);
-    *failure = start;
-    return shrink_failure(runner, failure, guide, true, error);
+    /* If state left by one candidate made another fail, start again with a new worker for each. */
+    return shrink_copy(runner, failure, guide, &holds, error) &&
+           (holds || shrink_failure(runner, failure, guide, true, error));
 }
 
 bool td_minimise(td_runner *runner, td_failure *failure, const td_guide *guide, td_error *error) {

@@ -160,12 +160,19 @@ static bool name_timeout(td_runner *runner, bool stored, td_failure *failure, td
         failure->verdict = verdict;
         return td_measure_rate(runner, failure, error);
     }
-    if (failure->verdict.hung_for <= TD_SLOW_FACTOR * runner->outcome.seconds) {
-        failure->kind = TD_KIND_NONE; /* the case is slow, or its timeout was a short one */
-        failure->verdict = verdict;
-        return true;
+    double waited = failure->verdict.hung_for;
+    if (waited > 0 &&
+        (runner->patience.given > 0 || waited > TD_SLOW_FACTOR * runner->outcome.seconds)) {
+        return name_lost_call(runner, stored, failure, error);
     }
-    return name_lost_call(runner, stored, failure, error);
+    if (waited > 0) {
+        dismiss(failure, "a slow case outlasted the timeout once, which is now longer");
+    } else if (failure->verdict.stopped) {
+        dismiss(failure, "a signal stopped a worker until its timeout; its case then passed");
+    } else {
+        failure->verdict = verdict; /* the timeout was a short one */
+    }
+    return true;
 }
 
 bool td_confirm(td_runner *runner, const td_case *c, const td_verdict *seen, const td_past *past,

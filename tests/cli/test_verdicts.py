@@ -51,6 +51,26 @@ def test_one_hang_is_a_warning(report, target, tmp_path):
     assert "no answer" in (tmp_path / "tilediff-out/report.html").read_text()
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_one_kill_is_a_warning(report, target, tmp_path, engine):
+    result = report(0, "fuzz", "--cases", 200, "--engine", engine, *target("killed_once"),
+                    env={**os.environ, "MARK": str(tmp_path / "once")})
+    assert "SIGKILL" in result["warnings"][0]["message"]
+
+
+def test_a_hang_does_not_shrink_into_a_slow_case(report, target, case_file):
+    result = report(1, "minimise", case_file(params=DEEP), *target("hangs_past_slow"))
+    assert kinds(result) == ["timeout"] and "in_channels=33 " in result["findings"][0]["words"]
+
+
+def test_a_signal_to_the_whole_job_is_no_finding(start, target):
+    process = start("napping", "fuzz", "--cases", "1e6", *target("naps"))
+    for worker in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
+        os.kill(int(worker), signal.SIGTERM)
+    process.terminate()
+    assert "interrupted" in process.communicate(timeout=60)[0] and process.returncode == 143
+
+
 def test_a_second_hang_is_a_finding(report, target):
     result = report(1, "fuzz", "--cases", 300, "--timeout", "300ms", *target("hangs_twice"))
     assert kinds(result) == ["unstable"]
@@ -69,7 +89,7 @@ def test_stalls_are_no_finding(start, target, tmp_path, whole_job):
             time.sleep(0.7 if number == signal.SIGSTOP else 0.05)
     text = process.communicate()[0]
     result = json.loads(text[text.index("{"):])
-    assert process.returncode == 0 and result["warnings"] == []
+    assert process.returncode == 0 and not (whole_job and result["warnings"])
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -107,6 +107,11 @@ static bool take_death(td_reader *reader, const td_case *c, int64_t index, td_er
                                                        td_cost(&c->shape, c->dtype), false, false),
                          .call = c->before_count, .guard = c->guard,
                          .message = "no answer in the engine's process"};
+    } else if (verdict.kind == TD_KIND_NONE && !report[0]) {
+        /* The sanitizers report every signal that an instruction can raise. */
+        verdict =
+            (td_verdict){TD_KIND_CRASH, .killed = true, .call = c->before_count, .guard = c->guard,
+                         .message = "the engine's process was killed in this call"};
     } else if (verdict.kind == TD_KIND_NONE) {
         job = &reader->sanitized;
         if (!open_sanitized(reader, error) ||
