@@ -214,7 +214,8 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     td_known known;
     bool ok =
         td_known_read(&known, arguments->known, error) && read_options(arguments, &options, error);
-    bool has_folder = ok && access(options.out, F_OK) == 0; /* a bad target makes no folder */
+    /* A target that does not load makes no folder, unless a merge will look for this shard. */
+    bool has_folder = ok && (options.shards > 1 || access(options.out, F_OK) == 0);
     if (!ok || (has_folder && !begin(&options, error))) {
         td_known_free(&known);
         return td_exit_of_error(error);

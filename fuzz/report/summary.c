@@ -1,5 +1,6 @@
 #include "fuzz/report/summary.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <search.h>
@@ -7,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "core/file.h"
 #include "core/integer.h"
@@ -106,19 +108,47 @@ bool td_summary_write(const char *folder, const cJSON *report, td_error *error) 
     return ok;
 }
 
-bool td_summary_begin(const char *folder, uint32_t campaign, int shard, int shards,
-                      td_error *error) {
+static cJSON *unfinished_report(uint32_t campaign, long shard, long shards) {
     char name[CAMPAIGN_DIGITS + 1];
     snprintf(name, sizeof name, "%08" PRIx32, campaign);
     cJSON *report = cJSON_CreateObject();
     td_json_add_text(report, "campaign", name);
-    cJSON_AddNumberToObject(report, "shard", shard);
-    cJSON_AddNumberToObject(report, "shards", shards);
+    cJSON_AddNumberToObject(report, "shard", (double)shard);
+    cJSON_AddNumberToObject(report, "shards", (double)shards);
     cJSON_AddNumberToObject(report, "cases", 0);
     cJSON_AddTrueToObject(report, "unfinished");
-    bool ok = td_folder_make(folder, error) && td_summary_write(folder, report, error);
+    return report;
+}
+
+/* A full disk still lets an earlier summary be emptied, and the search can print its findings. */
+bool td_summary_begin(const char *folder, uint32_t campaign, int shard, int shards,
+                      td_error *error) {
+    char path[PATH_MAX];
+    cJSON *report = unfinished_report(campaign, shard, shards);
+    bool ok = td_report_path(folder, report, TD_SUMMARY_SUFFIX, path, error) &&
+              (td_summary_write(folder, report, error) ||
+               (error->ours && (truncate(path, 0) == 0 || errno == ENOENT)));
     cJSON_Delete(report);
     return ok;
+}
+
+/* What a summary that td_summary_begin emptied would have said, from its name and its time. */
+static cJSON *report_of_emptied(const char *path) {
+    const char *name = strrchr(path, '-');
+    char *end = NULL;
+    long shard = 0, shards = 1;
+    if (name && strstr(name, "of")) {
+        shard = strtol(name + 1, &end, 10);
+        shards = strtol(end + strspn(end, "of"), NULL, 10);
+        name = memrchr(path, '-', (size_t)(name - path));
+    }
+    struct stat status = {0};
+    stat(path, &status);
+    cJSON *report =
+        unfinished_report(name ? (uint32_t)strtoul(name + 1, NULL, 16) : 0, shard, shards);
+    cJSON_AddNumberToObject(report, "written",
+                            (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec);
+    return report;
 }
 
 /* Why a run does not stand for its whole shard, or NULL. */
@@ -158,7 +188,7 @@ static cJSON *read_summary(shard_run *run, td_error *error) {
     if (!text) {
         return NULL;
     }
-    cJSON *report = td_json_parse(text, length, error);
+    cJSON *report = length ? td_json_parse(text, length, error) : report_of_emptied(run->path);
     free(text);
     if (report && identify(report, run, error)) {
         return report;

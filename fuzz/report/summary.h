@@ -13,7 +13,7 @@
 bool td_report_path(const char *folder, const cJSON *report, const char *suffix,
                     char path[PATH_MAX], td_error *error);
 
-/* Makes the folder, and replaces the shard's summary by one that says that a run has started. If
+/* Replaces the shard's summary by one that says that a run has started. If
  * td_summary_write never follows, a merge names the shard as missing. */
 bool td_summary_begin(const char *folder, uint32_t campaign, int shard, int shards,
                       td_error *error);

@@ -1,8 +1,10 @@
 """Shards and campaigns, joined by corpus merge."""
+import functools
 import json
 import os
 import shlex
 import shutil
+import resource
 import signal
 import subprocess
 import time
@@ -219,6 +221,16 @@ def test_a_clean_run_does_not_stand_for_a_later_one(report, tilediff, rebuild, b
         assert totals["missing"] == ["1/2"] and totals["cases"] < 200
     report(0, *again)
     assert report(0, "corpus", "merge", out, "-o", "joined")["campaigns"]["cases"] == 200
+
+
+def test_a_shard_that_cannot_write_is_missing(report, tilediff, rebuild):
+    rebuild("-DFROM=1000000")
+    for shard in range(2):
+        report(0, *MINE, "--shard", f"{shard}/2", "--out", "parts")
+    report(0, "corpus", "merge", "parts", "-o", "joined")
+    full = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (0, 0))
+    assert tilediff(*MINE, "--shard", "1/2", "--out", "parts", preexec_fn=full).returncode == 4
+    assert report(3, "corpus", "merge", "parts", "-o", "joined")["campaigns"]["missing"] == ["1/2"]
 
 
 @pytest.mark.parametrize("later, status, cases", [
