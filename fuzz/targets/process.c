@@ -209,8 +209,9 @@ static bool is_stopped(const td_process *process) {
 }
 
 /* A stall of the machine is no hang. So the deadline moves by the time that the worker waits for a
- * core, and by the time that a poll oversleeps, as it does in a suspended job or a paused virtual
- * machine. Most calls end within the first, short poll, and never read /proc. */
+ * core or is stopped by a signal, and by the time that a poll oversleeps, as it does in a suspended
+ * job or a paused virtual machine. Most calls end within the first, short poll, and never read
+ * /proc. */
 td_wait td_process_wait(td_process *process, double deadline, const atomic_int *interrupted) {
     double starved_before = 0, expected = td_now();
     for (int round = 0;; round++) {
@@ -238,11 +239,14 @@ td_wait td_process_wait(td_process *process, double deadline, const atomic_int *
         if (has_ended(process)) {
             return TD_WAIT_ENDED;
         }
+        if (round > 0 && is_stopped(process)) {
+            deadline += STARVED_SHARE * 1e-3 * milliseconds;
+        }
         if (interrupted && *interrupted) {
             return TD_WAIT_INTERRUPTED;
         }
         if (left <= 0) {
-            return is_stopped(process) ? TD_WAIT_STOPPED : TD_WAIT_LATE;
+            return TD_WAIT_LATE;
         }
     }
 }

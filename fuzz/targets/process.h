@@ -25,7 +25,6 @@ typedef enum {
     TD_WAIT_ENDED,
     TD_WAIT_GARBLED, /* it closed the reply pipe, or sent something else down it */
     TD_WAIT_LATE,
-    TD_WAIT_STOPPED, /* late, and stopped by a signal such as SIGSTOP */
     TD_WAIT_INTERRUPTED
 } td_wait;
 

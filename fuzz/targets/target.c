@@ -50,7 +50,7 @@ static bool fail_loading(td_target *target, td_wait wait, td_error *error) {
     if (wait == TD_WAIT_INTERRUPTED) {
         return td_fail_interrupted(error);
     }
-    if (wait == TD_WAIT_LATE || wait == TD_WAIT_STOPPED) {
+    if (wait == TD_WAIT_LATE) {
         td_fail(error, "still loading after %g s", target->load_timeout);
     } else {
         char death[128];
@@ -244,9 +244,8 @@ static void lose_worker(td_target *target, td_wait wait, td_outcome *outcome) {
     target->calls = 0;
     if (wait == TD_WAIT_ENDED) {
         td_outcome_of_death(outcome, status, &target->arena, &target->guarded);
-    } else if (wait == TD_WAIT_LATE || wait == TD_WAIT_STOPPED) {
+    } else if (wait == TD_WAIT_LATE) {
         outcome->kind = TD_KIND_TIMEOUT;
-        outcome->stopped = wait == TD_WAIT_STOPPED;
         snprintf(outcome->message, TD_MESSAGE_SIZE, "no answer within %g s", target->timeout);
     } else {
         outcome->kind = TD_KIND_CRASH;

@@ -56,7 +56,6 @@ typedef struct {
     td_kind kind;
     bool declined;
     bool killed;                     /* by a SIGKILL that tilediff did not send */
-    bool stopped;                    /* the timeout found the worker stopped by a signal */
     char message[TD_MESSAGE_SIZE];   /* with no kind and not declined: the target's warning */
     const char *printed;             /* the end of what the target printed during this call */
     double *outputs[TD_MAX_TENSORS]; /* logical; all NULL unless the call returned TD_OK */

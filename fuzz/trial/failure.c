@@ -167,8 +167,6 @@ static bool name_timeout(td_runner *runner, bool stored, td_failure *failure, td
     }
     if (waited > 0) {
         dismiss(failure, "a slow case outlasted the timeout once, which is now longer");
-    } else if (failure->verdict.stopped) {
-        dismiss(failure, "a signal stopped a worker until its timeout; its case then passed");
     } else {
         failure->verdict = verdict; /* the timeout was a short one */
     }

@@ -171,7 +171,7 @@ static bool run_guarded(td_runner *runner, call *of, td_guard guard, td_verdict 
     verdict->guard = guard;
     judge(runner, of->solution, of->flags, verdict);
     if (verdict->kind == TD_KIND_TIMEOUT) {
-        verdict->hung_for = hasty || runner->outcome.stopped ? 0 : timeout;
+        verdict->hung_for = hasty ? 0 : timeout;
         patience->hang_seen = true;
     }
     return true;

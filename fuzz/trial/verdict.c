@@ -5,7 +5,7 @@
 
 void td_verdict_clear(td_verdict *verdict) {
     verdict->kind = TD_KIND_NONE;
-    verdict->declined = verdict->killed = verdict->stopped = false;
+    verdict->declined = verdict->killed = false;
     verdict->hung_for = 0;
     verdict->call = 0;
     verdict->excuse_at = 0;
@@ -30,7 +30,6 @@ void td_judge(const td_outcome *outcome, const td_solution *solution, const td_t
     verdict->kind = outcome->kind;
     verdict->declined = outcome->declined;
     verdict->killed = outcome->killed;
-    verdict->stopped = outcome->stopped;
     memcpy(verdict->message, outcome->message, strlen(outcome->message) + 1);
     if (outcome->kind == TD_KIND_NONE && !outcome->declined) {
         td_oracle_compare(solution->oracle, tolerance, outcome->outputs, &verdict->comparison);

@@ -9,9 +9,7 @@ typedef struct {
     td_kind kind;
     bool declined;
     bool killed;     /* by a SIGKILL that tilediff did not send */
-    bool stopped;    /* the timeout found the worker stopped by a signal */
-    double hung_for; /* the full timeout that the call outlasted; 0 for a short one, or a stopped
-                        worker */
+    double hung_for; /* the full timeout that the call outlasted; 0 for a short one */
     int call;        /* the entry of `before` that failed, or before_count for the case itself */
     td_guard guard;  /* under which it failed */
     td_comparison comparison;

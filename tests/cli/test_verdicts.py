@@ -89,7 +89,7 @@ def test_stalls_are_no_finding(start, target, tmp_path, whole_job):
             time.sleep(0.7 if number == signal.SIGSTOP else 0.05)
     text = process.communicate()[0]
     result = json.loads(text[text.index("{"):])
-    assert process.returncode == 0 and not (whole_job and result["warnings"])
+    assert process.returncode == 0 and result["warnings"] == []
 
 
 @pytest.mark.parametrize("engine", ENGINES)
