@@ -20,7 +20,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_C_FLAGS_RELEASE "-O2")
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 else()
-  include(fuzz/install/subproject.cmake)
+  include(cmake/subproject.cmake)
 endif()
 
 set(CMAKE_C_STANDARD 11)
@@ -74,7 +74,7 @@ if(NOT TILEDIFF_CJSON OR NOT TILEDIFF_SLEEF)
   message(FATAL_ERROR "tilediff needs cJSON and SLEEF: install libcjson-dev and libsleef-dev")
 endif()
 
-foreach(part core ref oracle opt fuzz fuzz/install)
+foreach(part core ref oracle opt fuzz python cli cmake)
   add_subdirectory(${part})
 endforeach()
 

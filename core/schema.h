@@ -142,7 +142,7 @@ struct td_op {
 /* The registry. */
 enum {
 #define TD_OP(name) TD_PLACE_OF_##name,
-#include "core/ops/list.def"
+#include "ref/ops/list.def"
 #undef TD_OP
     TD_OPS
 };

@@ -5,7 +5,7 @@
 #include "core/reference.h"
 
 #define TD_OP(name) td_reference td_ref_##name;
-#include "core/ops/list.def"
+#include "ref/ops/list.def"
 #undef TD_OP
 
 /* -1 if the case lacks the tensor. */

@@ -5,7 +5,7 @@
 td_reference *td_reference_for(const td_op *op) {
     static td_reference *const registry[TD_OPS] = {
 #define TD_OP(name) td_ref_##name,
-#include "core/ops/list.def"
+#include "ref/ops/list.def"
 #undef TD_OP
     };
     return registry[td_op_index(op)];

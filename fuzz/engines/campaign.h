@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "fuzz/engines/tally.h"
-#include "fuzz/findings/ledger.h"
+#include "fuzz/triage/ledger.h"
 
 typedef struct td_campaign td_campaign;
 

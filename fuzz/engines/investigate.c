@@ -1,7 +1,7 @@
 #include "fuzz/engines/investigate.h"
 
-#include "fuzz/diagnose/diagnose.h"
-#include "fuzz/minimise/minimise.h"
+#include "fuzz/triage/diagnose/diagnose.h"
+#include "fuzz/triage/minimise/minimise.h"
 
 /* Only failures of values have a map. A minimised case is often one element, so the first one gets
  * a map too. */

@@ -11,5 +11,3 @@ target_link_libraries(tilediff-worker PRIVATE tilediff_targets)
 tilediff_place(tilediff-worker ${outputs})
 
 add_subdirectory(adapters)
-
-add_subdirectory(python)

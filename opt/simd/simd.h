@@ -2,8 +2,8 @@
  *
  * Each kernel is written once, in kernels/, over the vector header of an instruction set in isa/.
  * To add some: declare them in opt_simd, write kernels/NAME.h, and list it in kernels/all.h. */
-#ifndef TD_OPT_SIMD_H
-#define TD_OPT_SIMD_H
+#ifndef TD_OPT_SIMD_SIMD_H
+#define TD_OPT_SIMD_SIMD_H
 
 #include <stdbool.h>
 

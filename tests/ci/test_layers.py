@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 # A file, a line for it, and a part of the complaint.
 BREACHES = [
-    ("fuzz/diagnose/a.c", '#include "fuzz/minimise/shrink.h"', "does not come before"),
+    ("fuzz/triage/diagnose/a.c", '#include "fuzz/triage/minimise/shrink.h"', "does not come before"),
     ("fuzz/generate/a.c", '#include "../trial/runner.h"', "does not come before"),
     ("core/a.c", "#include <oracle/oracle.h>", "does not come before"),
     ("core/include/tilediff/a.h", '#include "core/case.h"', "does not come before"),

@@ -1,6 +1,6 @@
 /* The schema of sum_pool1d, the worked example of docs/adding-an-operator.md. */
 #include "core/integer.h"
-#include "core/ops/ops.h"
+#include "ref/ops/ops.h"
 
 enum { BATCH, CHANNELS, SIZE, KERNEL, STRIDE, PAD, PARAMS };
 

@@ -8,7 +8,7 @@
 
 #include "fuzz/engines/guided/comparisons.h"
 #include "fuzz/engines/guided/form.h"
-#include "fuzz/findings/region.h"
+#include "fuzz/triage/region.h"
 #include "fuzz/targets/mailbox.h"
 #include "fuzz/trial/runner.h"
 

@@ -89,7 +89,7 @@ add_library(tilediff_inside OBJECT ${entry} hooks.c)
 add_library(tilediff_inside_libfuzzer OBJECT libfuzzer.c)
 add_library(tilediff_inside_afl OBJECT afl.c)
 
-set(archives tilediff_fuzz tilediff_targets tilediff_opt tilediff_ref tilediff_oracle tilediff_core)
+set(archives tilediff_fuzz tilediff_targets tilediff_opt tilediff_oracle tilediff_core tilediff_ref)
 list(TRANSFORM archives REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archive_files)
 
 # hooks.c defines functions that the engines' runtimes have too: the linker takes the first.
@@ -99,7 +99,8 @@ function(tilediff_engine name)
               ${instrumented})
   add_custom_command(OUTPUT ${program} DEPENDS ${objects} ${archives} VERBATIM COMMAND_EXPAND_LISTS
                      COMMENT "Linking tilediff-${name}"
-                     COMMAND ${ARGN} ${sanitize} ${objects} ${archive_files} ${TILEDIFF_CJSON}
+                     COMMAND ${ARGN} ${sanitize} ${objects}
+                             -Wl,--start-group ${archive_files} -Wl,--end-group ${TILEDIFF_CJSON}
                              ${TILEDIFF_SLEEF} ${runtime} -lm -o ${program} -Wl,-z,muldefs
                              -Wl,--export-dynamic-symbol=__sanitizer_cov_*
                              -Wl,--export-dynamic-symbol=__sancov_*

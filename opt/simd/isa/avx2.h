@@ -1,6 +1,6 @@
 /* AVX2 with FMA and F16C. scalar.h has the contract. */
-#ifndef TD_OPT_SIMD_AVX2_H
-#define TD_OPT_SIMD_AVX2_H
+#ifndef TD_OPT_SIMD_ISA_AVX2_H
+#define TD_OPT_SIMD_ISA_AVX2_H
 
 #include <immintrin.h>
 #include <sleef.h>

@@ -1,6 +1,6 @@
 /* AVX-512 F and BW. scalar.h has the contract. */
-#ifndef TD_OPT_SIMD_AVX512_H
-#define TD_OPT_SIMD_AVX512_H
+#ifndef TD_OPT_SIMD_ISA_AVX512_H
+#define TD_OPT_SIMD_ISA_AVX512_H
 
 #include <immintrin.h>
 #include <sleef.h>

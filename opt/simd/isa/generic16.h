@@ -1,7 +1,7 @@
 /* The compiler's generic vectors, shaped like AVX-512, so that any machine can test that blocking.
  * scalar.h has the contract. */
-#ifndef TD_OPT_SIMD_GENERIC16_H
-#define TD_OPT_SIMD_GENERIC16_H
+#ifndef TD_OPT_SIMD_ISA_GENERIC16_H
+#define TD_OPT_SIMD_ISA_GENERIC16_H
 
 #include <math.h>
 #include <sleef.h>

@@ -1,6 +1,6 @@
 /* AArch64's Advanced SIMD, as every such CPU has it. scalar.h has the contract. */
-#ifndef TD_OPT_SIMD_NEON_H
-#define TD_OPT_SIMD_NEON_H
+#ifndef TD_OPT_SIMD_ISA_NEON_H
+#define TD_OPT_SIMD_ISA_NEON_H
 
 #include <arm_neon.h>
 #include <sleef.h>

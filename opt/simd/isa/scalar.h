@@ -3,8 +3,8 @@
  * `vec` holds LANES floats and `bits` as many uint32_t; both take C's arithmetic operators.
  * REGISTERS is how many vectors the kernels may expect to keep in registers. No pointer needs more
  * alignment than its element's. */
-#ifndef TD_OPT_SIMD_SCALAR_H
-#define TD_OPT_SIMD_SCALAR_H
+#ifndef TD_OPT_SIMD_ISA_SCALAR_H
+#define TD_OPT_SIMD_ISA_SCALAR_H
 
 #include <math.h>
 #include <sleef.h>

@@ -1,7 +1,7 @@
 /* Moves between a tensor's elements and the widened ones that kernels compute on. A row that is
  * dense in the tensor goes by vectors, and what is left of it by elements. */
-#ifndef TD_OPT_SIMD_CONVERT_H
-#define TD_OPT_SIMD_CONVERT_H
+#ifndef TD_OPT_SIMD_KERNELS_CONVERT_H
+#define TD_OPT_SIMD_KERNELS_CONVERT_H
 
 #include "opt/simd/kernels/vector.h"
 

@@ -1,7 +1,7 @@
 /* The rows of a product that have something to multiply. A register tile takes its rows from this
  * list, so they need not be neighbours in A or in C. */
-#ifndef TD_OPT_SIMD_ROWS_H
-#define TD_OPT_SIMD_ROWS_H
+#ifndef TD_OPT_SIMD_KERNELS_ROWS_H
+#define TD_OPT_SIMD_KERNELS_ROWS_H
 
 #include <assert.h>
 

@@ -1,6 +1,6 @@
 /* Vector operations that are the same for every instruction set. */
-#ifndef TD_OPT_SIMD_VECTOR_H
-#define TD_OPT_SIMD_VECTOR_H
+#ifndef TD_OPT_SIMD_KERNELS_VECTOR_H
+#define TD_OPT_SIMD_KERNELS_VECTOR_H
 
 #include "opt/integer.h"
 #include "opt/simd/simd.h"

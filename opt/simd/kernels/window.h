@@ -3,8 +3,8 @@
  * A register tile of one vector loads an element of A for every multiply-add, and so waits for its
  * loads. But where A's rows are neighbouring pixels, and each segment is three pixels long, pixel j
  * is tap 0 of row j, tap 1 of row j - 1 and tap 2 of row j - 2: one load serves all three. */
-#ifndef TD_OPT_SIMD_WINDOW_H
-#define TD_OPT_SIMD_WINDOW_H
+#ifndef TD_OPT_SIMD_KERNELS_WINDOW_H
+#define TD_OPT_SIMD_KERNELS_WINDOW_H
 
 #include "opt/simd/kernels/rows.h"
 

@@ -1,0 +1,251 @@
+#include <math.h>
+#include <string.h>
+
+#include "core/dtype.h"
+#include "cli/case_load.h"
+#include "cli/report/json.h"
+#include "cli/report/text.h"
+#include "fuzz/trial/host.h"
+#include "fuzz/triage/replay.h"
+#include "opt/simd/peak.h"
+
+/* Targets take turns, so that a noisy spell on the machine hits them alike. */
+enum { ROUNDS = 3 };
+#define SECONDS_PER_ROUND 0.1
+
+/* What one call must do. Each tensor's bytes count once. */
+typedef struct {
+    double flops, bytes, threads;
+} workload;
+
+/* Of the positive values that were added. */
+typedef struct {
+    double logs;
+    int count;
+} geometric_mean;
+
+typedef struct {
+    td_runner *runner;
+    double seconds; /* on the current case; 0 if it has no time */
+    geometric_mean of_peak, of_copy, ratio;
+} contender;
+
+typedef struct {
+    const td_arguments *arguments;
+    contender at[TD_MAX_REPEATS];
+    int count;
+    double peak, copy_peak; /* of one core: FLOP/s, and bytes a second */
+    cJSON *report, *results, *findings;
+} contest;
+
+/* Wrong values get the name that `replay` gives them, where a plain call shows them too. */
+static bool report_failure(contest *self, td_runner *runner, const td_case *c,
+                           const td_verdict *seen, const char *path, td_error *error) {
+    td_failure named = {0};
+    bool confirms = td_kind_is_of_values(seen->kind) || seen->killed;
+    bool ok = !confirms || td_confirm(runner, c, seen, &(td_past){0}, &named, error);
+    if (ok && confirms && named.kind == TD_KIND_NONE) {
+        td_warn(path, named.verdict.message);
+    } else if (ok) {
+        td_failure shown = td_kind_is_of_values(named.kind)
+                               ? td_as_in_file(&named, c, seen)
+                               : (td_failure){.c = *c, .kind = seen->kind, .verdict = *seen};
+        cJSON_AddItemToArray(self->findings, td_json_of_failure(&shown, path, &runner->options));
+        td_print_failure(self->arguments->json ? stderr : stdout, &shown, path, &runner->options);
+    }
+    td_case_free(&named.c);
+    return ok;
+}
+
+static bool time_once(contest *self, contender *who, const td_case *c, const char *path, bool first,
+                      bool *timed, td_error *error) {
+    td_verdict verdict;
+    if (!td_runner_bench(who->runner, c, SECONDS_PER_ROUND, &verdict, error)) {
+        return false;
+    }
+    *timed = verdict.kind == TD_KIND_NONE && !verdict.declined;
+    double seconds = who->runner->outcome.seconds;
+    who->seconds = !*timed ? 0 : who->seconds > 0 ? fmin(who->seconds, seconds) : seconds;
+    if (verdict.kind == TD_KIND_NONE && verdict.message[0] && (first || verdict.declined)) {
+        td_warn(path, verdict.message);
+    }
+    verdict.call = c->before_count;
+    return verdict.kind == TD_KIND_NONE ||
+           report_failure(self, who->runner, c, &verdict, path, error);
+}
+
+static workload workload_of(const td_case *c) {
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    workload load = {.flops = 2 * (double)operands.work, .threads = td_tuning_threads(&c->tuning)};
+    for (const td_operand *tensor = operands.at; tensor < operands.at + operands.count; tensor++) {
+        if (tensor->rank > 0) {
+            load.bytes += (double)tensor->count * td_format_of(tensor->dtype)->bytes;
+        }
+    }
+    return load;
+}
+
+static void add_to_mean(geometric_mean *mean, double value) {
+    if (value > 0) {
+        mean->logs += log(value);
+        mean->count++;
+    }
+}
+
+static double value_of_mean(geometric_mean mean) {
+    return mean.count > 0 ? exp(mean.logs / mean.count) : 0;
+}
+
+static void print_shares(const contest *self, double of_peak, double of_copy, double ratio) {
+    printf(" %7.0f%% %7.0f%%", 100 * of_peak, 100 * of_copy);
+    printf(self->count > 1 && ratio > 0 ? " %8.2fx\n" : "\n", ratio);
+}
+
+/* Cores have their own multipliers but share the memory, so only one peak grows with threads. */
+static void record(contest *self, contender *who, const char *path, workload load) {
+    double flop_rate = load.flops / who->seconds, byte_rate = load.bytes / who->seconds;
+    double of_peak = flop_rate / (self->peak * load.threads);
+    double of_copy = self->copy_peak > 0 ? byte_rate / self->copy_peak : 0;
+    double ratio = self->at[0].seconds / who->seconds;
+    add_to_mean(&who->of_peak, of_peak);
+    add_to_mean(&who->of_copy, of_copy);
+    add_to_mean(&who->ratio, ratio);
+
+    cJSON *result = td_json_append(self->results);
+    td_json_add_text(result, "case", path);
+    td_json_add_text(result, "target", who->runner->options.target.spec);
+    td_json_add_text(result, "version", td_target_about(who->runner->target)->version);
+    cJSON_AddNumberToObject(result, "threads", load.threads);
+    cJSON_AddNumberToObject(result, "seconds", who->seconds);
+    cJSON_AddNumberToObject(result, "gflops", flop_rate / 1e9);
+    cJSON_AddNumberToObject(result, "share_of_peak", of_peak);
+    cJSON_AddNumberToObject(result, "bytes", load.bytes);
+    cJSON_AddNumberToObject(result, "share_of_copy", of_copy);
+    if (!self->arguments->json) {
+        printf(" %10.3f %9.1f %7.1f", 1e3 * who->seconds, flop_rate / 1e9, byte_rate / 1e9);
+        print_shares(self, of_peak, of_copy, ratio);
+    }
+}
+
+static void report_case(contest *self, const td_case *c, const char *path) {
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    for (contender *who = self->at; who < self->at + self->count; who++) {
+        if (!self->arguments->json) {
+            printf("%-28s %-14s%s", who == self->at ? name : "", who->runner->options.target.spec,
+                   who->seconds > 0 ? "" : "   declined or failed\n");
+        }
+        if (who->seconds > 0) {
+            record(self, who, path, workload_of(c));
+        }
+    }
+    fflush(stdout);
+}
+
+static bool bench_case(contest *self, const td_case *c, const char *path, td_error *error) {
+    bool timed[TD_MAX_REPEATS];
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < self->count; i++) {
+            self->at[i].seconds = round == 0 ? 0 : self->at[i].seconds;
+            if ((round == 0 || timed[i]) &&
+                !time_once(self, &self->at[i], c, path, round == 0, &timed[i], error)) {
+                return false;
+            }
+        }
+    }
+    report_case(self, c, path);
+    return true;
+}
+
+static void print_means(const contest *self) {
+    for (const contender *who = self->at; who < self->at + self->count; who++) {
+        if (who->of_peak.count > 0) {
+            printf("%-28s %-14s %28s", who == self->at ? "geometric mean" : "",
+                   who->runner->options.target.spec, "");
+            print_shares(self, value_of_mean(who->of_peak), value_of_mean(who->of_copy),
+                         value_of_mean(who->ratio));
+        }
+    }
+}
+
+static void measure_machine(contest *self) {
+    char cpu[256];
+    td_cpu_name(cpu, sizeof cpu);
+    self->peak = td_opt_fma_peak();
+    self->copy_peak = td_opt_copy_peak();
+    td_json_add_text(self->report, "cpu", cpu);
+    cJSON_AddNumberToObject(self->report, "peak_gflops", self->peak / 1e9);
+    cJSON_AddNumberToObject(self->report, "copy_gbytes", self->copy_peak / 1e9);
+    if (!self->arguments->json) {
+        printf("One core's peaks: %.1f GFLOP/s of FMA in f32, %.1f GB/s read and written by a "
+               "copy\n\n%-28s %-14s %10s %9s %7s %8s %8s%s\n",
+               self->peak / 1e9, self->copy_peak / 1e9, "case", "target", "ms", "GFLOP/s", "GB/s",
+               "of FMA", "of copy", self->count > 1 ? "     speed" : "");
+    }
+}
+
+static bool bench_all(contest *self, const td_case_list *list, td_error *error) {
+    measure_machine(self);
+    for (int i = 0; i < list->count; i++) {
+        td_case c;
+        if (!td_load_case(&c, list->paths[i], self->arguments, &self->at[0].runner->space, error)) {
+            return false;
+        }
+        bool ok = bench_case(self, &c, list->paths[i], error);
+        td_case_free(&c);
+        if (!ok) {
+            return false;
+        }
+    }
+    if (!self->arguments->json) {
+        print_means(self);
+    }
+    return true;
+}
+
+static bool open_targets(contest *self, td_error *error) {
+    do {
+        td_runner_options options;
+        td_runner *runner = td_runner_options_of(self->arguments, self->count, &options, error)
+                                ? td_runner_open(&options, error)
+                                : NULL;
+        if (!runner) {
+            return false;
+        }
+        td_warn_of_target(runner);
+        runner->peer = self->at[0].runner;
+        self->at[self->count++].runner = runner;
+    } while (self->count < self->arguments->targets.count);
+    return true;
+}
+
+static td_exit run(const td_arguments *arguments, td_error *error) {
+    contest self = {.arguments = arguments, .report = cJSON_CreateObject()};
+    self.results = cJSON_AddArrayToObject(self.report, "results");
+    self.findings = cJSON_AddArrayToObject(self.report, "findings");
+    td_case_list list = {0};
+    bool ok = td_case_list_of(&list, arguments, error) && open_targets(&self, error) &&
+              td_case_list_try(&list, arguments, &self.at[0].runner->space, error) &&
+              bench_all(&self, &list, error);
+    td_exit status =
+        td_exit_of_run(cJSON_GetArraySize(self.results), cJSON_GetArraySize(self.findings));
+    if (ok && arguments->json) {
+        ok = td_json_print(stdout, self.report, error);
+    } else {
+        cJSON_Delete(self.report);
+    }
+    for (int i = 0; i < self.count; i++) {
+        td_runner_close(self.at[i].runner);
+    }
+    td_case_list_free(&list);
+    return ok ? status : td_exit_of_error(error);
+}
+
+const td_command td_bench_command = {
+    "bench",
+    "PATH... [FLAG...]",
+    "Time one or more targets on case files, and check their results",
+    TD_TARGET_FLAGS "set threads ",
+    "  tilediff bench corpus/models/conv2d\n"
+    "  tilediff bench corpus/models/conv2d --target opt --target opt:scalar --set dtype=f16\n",
+    run};

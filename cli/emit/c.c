@@ -1,0 +1,190 @@
+/* A script as one C file: the types of c_test/, the case as data, then the rest of c_test/. Text
+ * from outside goes only into string literals, never into a comment. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/dtype.h"
+#include "core/text.h"
+#include "cli/emit/emit.h"
+#include "cli/emit/words.h"
+#include "fuzz/targets/call.h"
+#include "oracle/guard.h"
+
+extern const unsigned char td_c_test_types[], td_c_test_runner[];
+
+static const char preamble[] =
+    "/* A regression test that `tilediff minimise --emit c` wrote. It needs only the plug-in "
+    "header:\n"
+    " *\n"
+    " *     cc -I tilediff/core/include test.c mine.c -lm && ./a.out\n"
+    " *\n"
+    " * Exit status: 0 passed, 1 failed, 2 could not run, 3 the kernel declined the case.\n"
+    " * -DTEST_SECONDS=60 sets the time limit of a call, and -DTEST_VARIANT='\"name\"' the "
+    "variant.\n"
+    " * In a debugger, run it with --child. The case comes after the types. */\n";
+
+/* The bytes of a character that may stand in source as it is, or 0. That leaves out controls, and
+ * U+2000 to U+207F, where the marks lie that reorder a line. */
+static size_t plain_size(const char *text) {
+    const unsigned char *at = (const unsigned char *)text;
+    if (at[0] < 0x80) {
+        return at[0] >= ' ' && at[0] != 0x7f;
+    }
+    size_t size = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
+    bool hidden = (at[0] == 0xc2 && at[1] < 0xa0) || (at[0] == 0xe2 && at[1] <= 0x81);
+    return !hidden && td_utf8_span(text, strnlen(text, size)) == size ? size : 0;
+}
+
+static void print_string(FILE *to, const char *text) {
+    enum { PIECE = 80 };
+    fputc('"', to);
+    for (const char *at = text ? text : "", *piece = at; *at;) {
+        size_t size = plain_size(at);
+        if (size == 0) {
+            fprintf(to, *at == '\n' ? "\\n" : "\\%03o", (unsigned char)*at);
+        } else {
+            /* A question mark is escaped so that no trigraph forms. */
+            fprintf(to, "%s%.*s", strchr("\"\\?", *at) ? "\\" : "", (int)size, at);
+        }
+        at += size ? size : 1;
+        if (at - piece >= PIECE && at[-1] == ' ' && *at) {
+            fputs("\"\n        \"", to);
+            piece = at;
+        }
+    }
+    fputc('"', to);
+}
+
+static void print_text_field(FILE *to, const char *field, const char *text) {
+    fprintf(to, "    .%s = ", field);
+    print_string(to, text);
+    fputs(",\n", to);
+}
+
+static void print_enumerator(FILE *to, const char *name) {
+    for (; *name; name++) {
+        fputc(toupper((unsigned char)*name), to);
+    }
+}
+
+static void print_list(FILE *to, const int64_t *values, int count) {
+    fputc('{', to);
+    td_print_integers(to, values, count);
+    fputc('}', to);
+}
+
+static void print_params(FILE *to, const char *id, const td_call *call) {
+    for (int p = 0; p < call->param_count; p++) {
+        fprintf(to, "static const int64_t %s_param_%s[] = ", id, call->params[p].name);
+        print_list(to, call->params[p].values, call->params[p].count);
+        fputs(";\n", to);
+    }
+    fprintf(to, "static const td_named_param %s_params[] = {\n", id);
+    for (const td_named_param *p = call->params; p < call->params + call->param_count; p++) {
+        fprintf(to, "    {\"%s\", %s_param_%s, %d, %d},\n", p->name, id, p->name, p->count,
+                p->is_list);
+    }
+    fprintf(to, "};\nstatic const td_named_hint %s_hints[] = {\n", id);
+    for (int h = 0; h < call->hint_count; h++) {
+        fputs("    {", to);
+        print_string(to, call->hints[h].name);
+        fputs(", ", to);
+        print_string(to, call->hints[h].value);
+        fputs("},\n", to);
+    }
+    fputs("    {NULL, NULL}};\n", to);
+}
+
+static void print_values(FILE *to, const char *id, const td_script_tensor *tensor) {
+    const td_operand *operand = &tensor->operand;
+    fprintf(to, "\nstatic const char *const %s_%s[] = {\n", id, operand->name);
+    td_print_value_lines(to, tensor);
+    fputs("    NULL};\n", to);
+    if (tensor->accepted) {
+        fprintf(to, "static const logical_axis %s_%s_axes[] = {\n    ", id, operand->name);
+        for (int axis = 0; axis < operand->rank; axis++) {
+            const td_axis_map *map = &tensor->placement.map[axis];
+            print_list(to, (int64_t[]){operand->dims[axis], map->block, map->inner, map->outer}, 4);
+            fputs(", ", to);
+        }
+        fputs("{0, 0, 0, 0}};\n", to);
+    }
+}
+
+static void print_tensor(FILE *to, const char *id, const td_script_tensor *tensor) {
+    const td_operand *operand = &tensor->operand;
+    const td_placement *placement = &tensor->placement;
+    fprintf(to, "    {.name = \"%s\", .slot = %d, .type = ", operand->name, tensor->index);
+    print_enumerator(to, td_format_of(operand->dtype)->name);
+    fprintf(to, ", .rank = %d,\n     .shape = ", placement->rank);
+    print_list(to, placement->dims, placement->rank);
+    fputs(", .strides = ", to);
+    print_list(to, placement->strides, placement->rank);
+    fprintf(to, ", .lead = %" PRId64 ", .span = %" PRId64 ",\n", placement->lead, placement->span);
+    fprintf(to, "     .canary = 0x%016" PRIx64 ", .values = %s_%s, ",
+            td_canary(operand->dtype, tensor->index), id, operand->name);
+    if (tensor->accepted) {
+        uint32_t poison = 0;
+        td_store_poison(operand->dtype, &poison, 1);
+        fprintf(to, ".axes = %s_%s_axes, .poison = 0x%" PRIx32 "},\n", id, operand->name, poison);
+    } else {
+        fputs(".axes = NULL, .poison = 0},\n", to);
+    }
+}
+
+static void print_call(FILE *to, int number, const td_script_call *call) {
+    char id[24], summary[1024];
+    td_call_frame frame;
+    snprintf(id, sizeof id, "call%d", number);
+    td_case_words(call->c, summary, sizeof summary);
+    td_call_build(&frame, call->c, &(td_operands){0}, NULL, NULL);
+    fprintf(to, "\n/* ---- Call %d. ---- */\n\n", number);
+    print_params(to, id, &frame.call);
+    for (int t = 0; t < call->tensor_count; t++) {
+        print_values(to, id, &call->tensors[t]);
+    }
+    fprintf(to, "\nstatic const test_tensor %s_tensors[] = {\n", id);
+    for (int t = 0; t < call->tensor_count; t++) {
+        print_tensor(to, id, &call->tensors[t]);
+    }
+    fprintf(to, "};\n\nstatic const test_call %s = {\n", id);
+    print_text_field(to, "summary", summary);
+    fprintf(to, "    .op = \"%s\", .dtype = \"%s\", .layout = \"%s\", .threads = %d,\n",
+            frame.call.op, frame.call.dtype, frame.call.layout, frame.call.threads);
+    fputs("    .guard = ", to);
+    print_enumerator(to, td_guards.names[call->c->guard]);
+    fprintf(to, ", .align = %" PRId64 ", .overread = %" PRId64 ", .seconds = %.2g,\n",
+            call->contract.align, call->contract.overread, call->seconds);
+    fprintf(to, "    .param_count = %d, .hint_count = %d, .tensor_count = %d,\n",
+            frame.call.param_count, frame.call.hint_count, call->tensor_count);
+    fprintf(to, "    .params = %s_params, .hints = %s_hints, .tensors = %s_tensors};\n", id, id,
+            id);
+}
+
+static void print_case(FILE *to, const td_script *script) {
+    fputs("\n/* ---- The case. ---- */\n\n#ifndef TEST_VARIANT\n#define TEST_VARIANT ", to);
+    fputs("recorded_variant\nstatic const char recorded_variant[] = ", to);
+    print_string(to, script->command.variant);
+    fputs(";\n#endif\n\nstatic const test_call *const calls[] = {", to);
+    for (int i = 0; i < script->call_count; i++) {
+        fprintf(to, "%s&call%d,", i % 8 ? " " : "\n    ", i + 1);
+    }
+    fputs("\n};\n\nconst test_case tilediff_test_case = {\n", to);
+    print_text_field(to, "note", script->c->note);
+    print_text_field(to, "found", script->found);
+    fprintf(to, "    .variant = TEST_VARIANT, .repeats = %d, .call_count = %d, .calls = calls};\n",
+            script->repeats, script->call_count);
+}
+
+bool td_print_c_test(FILE *to, const td_script *script, td_error *error) {
+    (void)error;
+    fputs(preamble, to);
+    fputs((const char *)td_c_test_types, to);
+    for (int i = 0; i < script->call_count; i++) {
+        print_call(to, i + 1, &script->calls[i]);
+    }
+    print_case(to, script);
+    fputs((const char *)td_c_test_runner, to);
+    return true;
+}

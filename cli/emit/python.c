@@ -1,0 +1,201 @@
+/* A script as one pytest file: python_test/runner.py, with the case as data in its middle. Text
+ * from outside goes only into string literals, and those hold only printable ASCII. */
+#include <inttypes.h>
+#include <libgen.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/file.h"
+#include "core/text.h"
+#include "cli/emit/emit.h"
+#include "cli/emit/words.h"
+#include "fuzz/targets/call.h"
+#include "oracle/guard.h"
+
+extern const unsigned char td_python_test_head[], td_python_test_tail[];
+
+/* The time limit of a call, unless a hang is the fault: a test may meet a cold compiler cache. */
+static const double patient_seconds = 120;
+
+/* The character at *text, which moves on. A stray byte becomes a surrogate, as in Python's paths.
+ */
+static unsigned take_character(const char **text) {
+    const unsigned char *at = (const unsigned char *)*text;
+    size_t size = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
+    if (at[0] < 0x80 || td_utf8_span(*text, strnlen(*text, size)) != size) {
+        ++*text;
+        return at[0] < 0x80 ? at[0] : 0xdc00U + at[0];
+    }
+    unsigned code = at[0] & 0x7fU >> size;
+    for (size_t i = 1; i < size; i++) {
+        code = code << 6 | (at[i] & 0x3fU);
+    }
+    *text += size;
+    return code;
+}
+
+/* Each line of the text gets a literal of its own, so this belongs inside brackets. */
+static void print_string(FILE *to, const char *text) {
+    fputc('"', to);
+    for (const char *at = text ? text : ""; *at;) {
+        unsigned code = take_character(&at);
+        if (code == '\n') {
+            fputs(*at ? "\\n\"\n        \"" : "\\n", to);
+        } else if (code < ' ' || code > '~') {
+            fprintf(to, code > 0xffff ? "\\U%08x" : "\\u%04x", code);
+        } else {
+            fprintf(to, code == '"' || code == '\\' ? "\\%c" : "%c", (int)code);
+        }
+    }
+    fputc('"', to);
+}
+
+static void print_text_field(FILE *to, const char *key, const char *text) {
+    fprintf(to, "    \"%s\": ", key);
+    print_string(to, text);
+    fputs(",\n", to);
+}
+
+static void print_tuple(FILE *to, const int64_t *values, int count) {
+    fputc('(', to);
+    td_print_integers(to, values, count);
+    fputs(count == 1 ? ",)" : ")", to);
+}
+
+static void print_arguments(FILE *to, const td_case *c) {
+    td_call_frame frame;
+    td_operands operands;
+    td_call_build(&frame, c, &(td_operands){0}, NULL, NULL);
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    const td_call *call = &frame.call;
+    fprintf(to, "    \"arguments\": {\n        \"dtype\": \"%s\", \"layout\": \"%s\", ",
+            call->dtype, call->layout);
+    fprintf(to, "\"threads\": %d, \"hints\": {", call->threads);
+    for (int h = 0; h < call->hint_count; h++) {
+        fputs(h ? ", " : "", to);
+        print_string(to, call->hints[h].name);
+        fputs(": ", to);
+        print_string(to, call->hints[h].value);
+    }
+    fputs("},\n", to);
+    for (const td_named_param *p = call->params; p < call->params + call->param_count; p++) {
+        if (td_operand_index(&operands, p->name) >= 0) {
+            continue;
+        }
+        fprintf(to, "        \"%s\": ", p->name);
+        if (p->is_list) {
+            print_tuple(to, p->values, p->count);
+        } else {
+            fprintf(to, "%" PRId64, p->values[0]);
+        }
+        fputs(",\n", to);
+    }
+    fputs("        # The call's inputs replace these.\n       ", to);
+    for (int t = 0; t < operands.count && operands.at[t].role != TD_TENSOR_OUTPUT; t++) {
+        fprintf(to, " \"%s\": None,", operands.at[t].name);
+    }
+    fputs("\n    },\n", to);
+}
+
+static void print_tensor(FILE *to, const td_script_tensor *tensor, td_layout layout) {
+    static const char *const types[] = {[TD_F32] = "float32",
+                                        [TD_F16] = "float16",
+                                        [TD_BF16] = "bfloat16",
+                                        [TD_I8] = "int8",
+                                        [TD_I32] = "int32"};
+    const td_operand *operand = &tensor->operand;
+    const td_placement *placement = &tensor->placement;
+    fprintf(to, "CALL[\"%s\"][\"%s\"] = {\n    \"dtype\": \"%s\", \"shape\": ",
+            tensor->accepted ? "outputs" : "inputs", operand->name, types[operand->dtype]);
+    print_tuple(to, placement->dims, placement->rank);
+    if (!tensor->accepted) {
+        fputs(", \"strides\": ", to);
+        print_tuple(to, placement->strides, placement->rank);
+        fprintf(to, ", \"lead\": %" PRId64 ",\n    \"canary\": 0x%016" PRIx64, placement->lead,
+                td_canary(operand->dtype, tensor->index));
+    } else if (layout == TD_NPU) {
+        for (int axis = 0; axis < operand->rank; axis++) {
+            const td_axis_map *map = &tensor->placement.map[axis];
+            fputs(axis ? ", " : ",\n    \"axes\": [", to);
+            print_tuple(to, (int64_t[]){operand->dims[axis], map->block, map->inner, map->outer},
+                        4);
+        }
+        fputc(']', to);
+    }
+    fprintf(to, "}\nCALL[\"%s\"][\"%s\"][\"values\"] = [\n",
+            tensor->accepted ? "outputs" : "inputs", operand->name);
+    td_print_value_lines(to, tensor);
+    fputs("]\n", to);
+}
+
+static void print_call(FILE *to, const td_script_call *call, bool hangs) {
+    char summary[1024];
+    td_case_words(call->c, summary, sizeof summary);
+    fputs("\nCALL = {\n", to);
+    print_text_field(to, "summary", summary);
+    print_text_field(to, "op", call->c->shape.op->name);
+    print_arguments(to, call->c);
+    fprintf(to, "    \"guard\": \"%s\", \"align\": %" PRId64 ", \"overread\": %" PRId64 ", ",
+            td_guards.names[call->c->guard], call->contract.align, call->contract.overread);
+    fprintf(to, "\"seconds\": %.3g,\n    \"inputs\": {}, \"outputs\": {},\n}\n",
+            hangs ? call->seconds : fmax(call->seconds, patient_seconds));
+    for (int t = 0; t < call->tensor_count; t++) {
+        print_tensor(to, &call->tensors[t], call->c->layout);
+    }
+    fputs("CASE[\"calls\"].append(CALL)\n", to);
+}
+
+/* The way to an absolute path from the folder that holds `test`. */
+static void path_from(const char *test, const char *path, char *way, size_t size) {
+    char copy[PATH_MAX], folder[PATH_MAX + 1];
+    snprintf(copy, sizeof copy, "%s", test);
+    way[0] = '\0';
+    size_t shared = 0;
+    if (realpath(dirname(copy), folder)) {
+        td_append(folder, sizeof folder, "%s", folder[1] ? "/" : "");
+        for (size_t i = 0; folder[i] && folder[i] == path[i]; i++) {
+            shared = folder[i] == '/' ? i + 1 : shared;
+        }
+        for (const char *at = strchr(folder + shared, '/'); at; at = strchr(at + 1, '/')) {
+            td_append(way, size, "../");
+        }
+    }
+    td_append(way, size, "%s", path + shared);
+}
+
+/* A built-in adapter is part of tilediff, so its text goes into the test. */
+static bool print_module(FILE *to, const td_script *script, td_error *error) {
+    const td_worker_command *command = &script->command;
+    if (command->python.remedy) {
+        size_t length;
+        char *source = td_file_read(command->source, 1 << 20, &length, error);
+        fputs("    \"module\": [\"adapter.py\"],\n", to);
+        print_text_field(to, "source", source);
+        bool read = source != NULL;
+        free(source);
+        return read;
+    }
+    char way[3 * PATH_MAX];
+    path_from(script->path, command->source, way, sizeof way);
+    fputs("    # The first of these that exists, from this file's folder.\n    \"module\": [", to);
+    print_string(to, way);
+    fputs(", ", to);
+    print_string(to, command->source);
+    fputs("],\n", to);
+    return true;
+}
+
+bool td_print_python_test(FILE *to, const td_script *script, td_error *error) {
+    fprintf(to, "%sCASE = {\n", (const char *)td_python_test_head);
+    print_text_field(to, "note", script->c->note);
+    print_text_field(to, "found", script->found);
+    bool ok = print_module(to, script, error);
+    print_text_field(to, "variant", script->command.variant);
+    fprintf(to, "    \"repeats\": %d,\n    \"calls\": [],\n}\n", script->repeats);
+    for (int i = 0; i < script->call_count; i++) {
+        print_call(to, &script->calls[i], script->c->found.kind == TD_KIND_TIMEOUT);
+    }
+    fputs((const char *)td_python_test_tail, to);
+    return ok;
+}

@@ -1,0 +1,251 @@
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "core/case_file.h"
+#include "core/file.h"
+#include "cli/case_list.h"
+#include "cli/command.h"
+#include "fuzz/engines/probe.h"
+#include "cli/report/json.h"
+#include "cli/report/known.h"
+#include "cli/report/page/page.h"
+#include "cli/report/progress.h"
+#include "cli/report/summary.h"
+#include "cli/report/text.h"
+
+enum { DEFAULT_SECONDS = 30 };
+
+static atomic_int interrupted; /* a signal handler can reach nothing but a global */
+
+static void on_interrupt(int signal_number) {
+    interrupted = signal_number;
+}
+
+/* The first signal ends the search with its summary; a second one ends the process. */
+static void catch_interrupts(void) {
+    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART | SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+typedef struct {
+    td_progress progress;
+    bool json;
+} display;
+
+static void on_progress(void *context, const td_campaign *campaign) {
+    td_progress_update(&((display *)context)->progress, campaign);
+}
+
+static void print_unsaved(const td_finding *finding) {
+    td_error ignored;
+    char *text = td_case_print(&finding->failure.c, &ignored);
+    fputs("tilediff: this case could not be saved; keep it as ", stderr);
+    td_print_plain(stderr, finding->path, "");
+    fputs("\n", stderr);
+    td_print_plain(stderr, text ? text : "", "");
+    fputs("\n", stderr);
+    free(text);
+}
+
+static void on_finding(void *context, const td_campaign *campaign, const td_finding *finding) {
+    display *screen = context;
+    td_progress_clear(&screen->progress);
+    td_print_failure(screen->json ? stderr : stdout, &finding->failure, finding->path,
+                     &campaign->options.runner);
+    if (!finding->saved) {
+        print_unsaved(finding);
+    }
+}
+
+/* A campaign that only its time bounds would otherwise try the same cases night after night. */
+static bool choose_seed(const td_arguments *arguments, uint64_t *seed, td_error *error) {
+    uint32_t fresh = 0;
+    *seed = (uint64_t)arguments->seed;
+    if (arguments->seed_given || arguments->cases || arguments->shard.count) {
+        return true;
+    }
+    if (getentropy(&fresh, sizeof fresh) != 0) {
+        return td_fail_system(error, "cannot draw a seed");
+    }
+    *seed = fresh;
+    return true;
+}
+
+static bool read_options(const td_arguments *arguments, td_campaign_options *options,
+                         td_error *error) {
+    *options = (td_campaign_options){
+        .space = {0, arguments->only.at, arguments->only.count, td_limits_of(arguments),
+                  arguments->giants},
+        .cases = arguments->cases,
+        .seconds =
+            arguments->seconds > 0 || arguments->cases ? arguments->seconds : DEFAULT_SECONDS,
+        .jobs = arguments->jobs ? (int)arguments->jobs : 1,
+        .shard = (int)arguments->shard.index,
+        .shards = arguments->shard.count ? (int)arguments->shard.count : 1,
+        .fail_fast = arguments->fail_fast,
+        .out = arguments->out ? arguments->out : "tilediff-out",
+        .interrupted = &interrupted,
+        .on_progress = on_progress,
+        .on_finding = on_finding,
+    };
+    if (!td_ops_of(arguments, &options->space.ops, error) ||
+        !td_space_check_words(&options->space, error) ||
+        !choose_seed(arguments, &options->seed, error)) {
+        return false;
+    }
+    int engine = arguments->engine ? td_lookup(&td_engines, arguments->engine, error) : 0;
+    options->engine = (td_engine)engine;
+    if (engine > TD_ENGINE_BUILTIN && arguments->giants) {
+        return td_fail(error, "--giants needs --engine builtin");
+    }
+    return engine >= 0 && td_sole_runner_options(arguments, &options->runner, error);
+}
+
+/* Before the search, not when its first finding has nowhere to go. */
+static bool prepare_folder(const char *flag, const char *path, td_error *error) {
+    if (!td_folder_make(path, error)) {
+        return td_fail_within(error, "%s", flag);
+    }
+    return access(path, W_OK) == 0 || td_fail(error, "%s: %s is not writable", flag, path);
+}
+
+static bool list_corpus(const char *folder, td_case_list *list, td_campaign *campaign,
+                        td_error *error) {
+    bool ok = !folder ||
+              (prepare_folder("--corpus", folder, error) && td_case_list_add(list, folder, error));
+    campaign->options.corpus.folder = folder;
+    campaign->options.corpus.count = list->count;
+    campaign->options.corpus.paths = list->paths;
+    return ok;
+}
+
+static void warn_of_untested(const td_campaign *campaign) {
+    const td_space_options *asked = &campaign->options.space;
+    unsigned untested = asked->ops & ~td_space_ops(&campaign->space);
+    const char *narrowed = asked->only_count ? " and --only" : "";
+    for (int op = 0; op < TD_OPS; op++) {
+        if (untested >> op & 1) {
+            fprintf(stderr, "tilediff: no %s case lies within the target's profile%s\n",
+                    td_op_at(op)->name, narrowed);
+        }
+    }
+    if (campaign->space.count == 0 && !untested) {
+        fprintf(stderr, "tilediff: no case lies within the target's profile%s\n", narrowed);
+    }
+}
+
+/* The campaign's own page comes last, so that it is the one that the summary names. */
+static bool write_reports(const td_campaign *campaign, cJSON *report, td_error *error) {
+    const char *out = campaign->options.out;
+    char path[PATH_MAX];
+    return td_folder_make(out, error) && td_summary_write(out, report, error) &&
+           td_write_latest_page(out, report, &campaign->ledger, error) &&
+           td_report_path(out, report, ".html", path, error) &&
+           td_write_page(path, report, &campaign->ledger, error);
+}
+
+/* A page that cannot be written is an error, but the summary still comes. `failure` is the error
+ * that ended the search, or NULL. */
+static bool summarise(const td_campaign *campaign, const display *screen, const td_error *failure,
+                      td_error *error) {
+    cJSON *report = td_json_of_campaign(campaign);
+    if (failure) {
+        td_json_add_text(report, "error", failure->text);
+    }
+    bool ok = write_reports(campaign, report, error);
+    if (screen->json) {
+        return td_json_print(stdout, report, error) && ok;
+    }
+    bool cut_short = campaign->options.fail_fast && campaign->ledger.count > 0;
+    ok = (cut_short || td_print_coverage(stdout, campaign, error)) && ok;
+    td_print_page_path(stdout, report);
+    printf("seed: %" PRIu64 "\n", campaign->options.seed);
+    td_print_totals(stdout, &campaign->tally, campaign->ledger.count,
+                    interrupted ? "interrupted" : td_json_text(report, "untested"),
+                    campaign->seconds);
+    td_print_known(stdout, campaign->options.runner.known);
+    cJSON_Delete(report);
+    return ok;
+}
+
+static bool search_and_report(td_campaign *campaign, display *screen, td_error *error) {
+    warn_of_untested(campaign);
+    td_progress_watch(&screen->progress, campaign);
+    bool blind = campaign->options.engine == TD_ENGINE_BUILTIN;
+    bool ok = campaign->space.count == 0 ||
+              (td_probe_known(campaign, error) &&
+               (blind ? td_search_blindly : td_search_guided)(campaign, error)) ||
+              error->interrupted;
+    td_progress_end(&screen->progress);
+    if (ok) {
+        return summarise(campaign, screen, NULL, error);
+    }
+    if (campaign->ledger.count > 0) {
+        td_error later; /* the findings still count, and the first error stands */
+        summarise(campaign, screen, error, &later);
+    } else if (campaign->tally.cases > 0) {
+        td_append(error->text, sizeof error->text, " (with --seed %" PRIu64 ")",
+                  campaign->options.seed);
+    }
+    return false;
+}
+
+/* An earlier run's summary must not stand for this one, whatever becomes of it. */
+static bool begin(const td_campaign_options *options, td_error *error) {
+    return prepare_folder("--out", options->out, error) &&
+           td_summary_begin(options->out, td_campaign_name(options), options->shard,
+                            options->shards, error);
+}
+
+static td_exit exit_of(const td_campaign *campaign) {
+    char gap[TD_MESSAGE_SIZE];
+    td_campaign_gap(campaign, gap, sizeof gap);
+    return interrupted && campaign->ledger.count == 0
+               ? (td_exit)(TD_EXIT_SIGNAL + interrupted)
+               : td_exit_of_run(!*gap, campaign->ledger.count);
+}
+
+static td_exit run(const td_arguments *arguments, td_error *error) {
+    td_campaign_options options;
+    td_known known;
+    bool ok =
+        td_known_read(&known, arguments->known, error) && read_options(arguments, &options, error);
+    /* A target that does not load makes no folder, unless a merge will look for this shard. */
+    bool has_folder = ok && (options.shards > 1 || access(options.out, F_OK) == 0);
+    if (!ok || (has_folder && !begin(&options, error))) {
+        td_known_free(&known);
+        return td_exit_of_error(error);
+    }
+    options.runner.known = &known;
+    display screen = {td_progress_on(stderr), arguments->json};
+    options.context = &screen;
+    td_campaign campaign;
+    td_case_list corpus = {0};
+    catch_interrupts();
+    ok = td_campaign_open(&campaign, &options, error);
+    td_warn_of_target(campaign.runner);
+    ok = ok && (has_folder || begin(&options, error)) &&
+         list_corpus(arguments->corpus, &corpus, &campaign, error) &&
+         search_and_report(&campaign, &screen, error);
+    if (!ok && error->interrupted) {
+        fputs("tilediff: interrupted while the target was loading\n", stderr);
+    }
+    td_exit status = ok || error->interrupted ? exit_of(&campaign) : td_exit_of_error(error);
+    td_campaign_close(&campaign);
+    td_case_list_free(&corpus);
+    td_known_free(&known);
+    return status;
+}
+
+const td_command td_fuzz_command = {
+    "fuzz",
+    "[OP...] [FLAG...]",
+    "Search for failures, and save each one as a minimised case",
+    TD_TARGET_FLAGS "time cases seed jobs shard out fail-fast only giants engine corpus known ",
+    "  tilediff fuzz conv2d --time 10s\n"
+    "  tilediff fuzz --target ./libmine.so --only kernel=1 --fail-fast\n",
+    run};

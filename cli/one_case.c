@@ -1,0 +1,48 @@
+#include "cli/one_case.h"
+
+#include "core/case_file.h"
+#include "cli/case_load.h"
+#include "cli/report/text.h"
+
+td_exit td_with_one_case(const char *command, const td_arguments *arguments, td_case_action *action,
+                         td_error *error) {
+    if (arguments->operand_count != 1) {
+        td_fail(error, "%s takes one case file", command);
+        return TD_EXIT_BAD_INPUT;
+    }
+    const char *path = arguments->operands[0];
+    td_runner_options options;
+    td_case c;
+    if (!td_sole_runner_options(arguments, &options, error) ||
+        !td_case_read(&c, path, options.limits, error)) {
+        return td_exit_of_error(error);
+    }
+    td_case trial;
+    td_case_copy_bare(&trial, &c);
+    td_runner *runner = td_apply_flags(&trial, path, arguments, NULL, error)
+                            ? td_runner_open(&options, error)
+                            : NULL;
+    td_warn_of_target(runner);
+    td_exit status = runner && td_apply_flags(&c, path, arguments, &runner->space, error)
+                         ? action(arguments, runner, &c, error)
+                         : td_exit_of_error(error);
+    td_runner_close(runner);
+    td_case_free(&c);
+    return status;
+}
+
+void td_print_one_case(const char *verb, const td_failure *failure, const td_verdict *verdict,
+                       const char *path, const td_runner_options *options) {
+    if (failure->kind != TD_KIND_NONE) {
+        td_print_failure(stdout, failure, path, options);
+    } else if (verdict->declined) {
+        printf("Nothing to %s: the target declines the case: ", verb);
+        td_print_plain(stdout, verdict->message, "  ");
+        putchar('\n');
+    } else {
+        printf("Nothing to %s: the case passes\n", verb);
+        if (verdict->message[0]) {
+            td_warn(path, verdict->message);
+        }
+    }
+}

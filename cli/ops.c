@@ -1,0 +1,97 @@
+#include "cli/command.h"
+#include "cli/report/json.h"
+
+static void add_members(cJSON *object, const char *key, const td_vocabulary *vocabulary,
+                        unsigned members) {
+    cJSON *array = cJSON_AddArrayToObject(object, key);
+    for (int i = 0; i < vocabulary->count; i++) {
+        if (members >> i & 1) {
+            cJSON_AddItemToArray(array, cJSON_CreateString(vocabulary->names[i]));
+        }
+    }
+}
+
+static void add_op(cJSON *ops, const td_op *op) {
+    cJSON *object = td_json_append(ops);
+    td_json_add_text(object, "name", op->name);
+    td_json_add_text(object, "help", op->help);
+    add_members(object, "dtypes", &td_dtypes, op->dtypes);
+    add_members(object, "layouts", &td_layouts, op->layouts);
+    cJSON *params = cJSON_AddArrayToObject(object, "params");
+    cJSON *derived = cJSON_AddArrayToObject(object, "derived");
+    for (int q = 0; q < op->quantity_count; q++) {
+        const td_quantity *quantity = &op->quantities[q];
+        cJSON *entry = td_json_append(q < op->param_count ? params : derived);
+        td_json_add_text(entry, "name", quantity->name);
+        td_json_add_text(entry, "help", quantity->help);
+        cJSON_AddBoolToObject(entry, "list", quantity->per_axis);
+        if (q < op->param_count && quantity->fallback != TD_REQUIRED) {
+            cJSON_AddNumberToObject(entry, "default", (double)quantity->fallback);
+        }
+    }
+}
+
+static void print_members(const char *label, const td_vocabulary *vocabulary, unsigned members) {
+    printf("  %-32s", label);
+    for (int i = 0; i < vocabulary->count; i++) {
+        if (members >> i & 1) {
+            printf(" %s", vocabulary->names[i]);
+        }
+    }
+    putchar('\n');
+}
+
+static void print_op(const td_op *op) {
+    td_shape shape;
+    td_operands operands;
+    td_shape_init(&shape, op);
+    td_shape_operands(&shape, TD_F32, &operands);
+    printf("%s: %s\n", op->name, op->help);
+    print_members("dtype", &td_dtypes, op->dtypes);
+    print_members("layout", &td_layouts, op->layouts);
+    printf("  %-32s", "tensors");
+    for (int t = 0; t < operands.count; t++) {
+        bool first_output =
+            operands.at[t].role == TD_TENSOR_OUTPUT && operands.at[t - 1].role != TD_TENSOR_OUTPUT;
+        printf(operands.at[t].rank ? "%s %s" : "%s [%s]", first_output ? " ->" : "",
+               operands.at[t].name);
+    }
+    putchar('\n');
+    for (int q = 0; q < op->quantity_count; q++) {
+        const td_quantity *quantity = &op->quantities[q];
+        char name[64];
+        char fallback[32];
+        snprintf(name, sizeof name, quantity->per_axis ? "%s[%s]" : "%s", quantity->name,
+                 op->axis_marks ? op->axis_marks : "");
+        snprintf(fallback, sizeof fallback,
+                 quantity->get                       ? "derived"
+                 : quantity->fallback == TD_REQUIRED ? "required"
+                                                     : "= %d",
+                 (int)quantity->fallback);
+        printf("  %-22s %-9s %s\n", name, fallback, quantity->help);
+    }
+    putchar('\n');
+}
+
+static td_exit run(const td_arguments *arguments, td_error *error) {
+    unsigned chosen = 0;
+    if (!td_ops_of(arguments, &chosen, error)) {
+        return TD_EXIT_BAD_INPUT;
+    }
+    chosen = chosen ? chosen : ~0U;
+    cJSON *report = arguments->json ? cJSON_CreateObject() : NULL;
+    cJSON *ops = report ? cJSON_AddArrayToObject(report, "ops") : NULL;
+    for (int op = 0; op < TD_OPS; op++) {
+        if ((chosen >> op & 1) && arguments->json) {
+            add_op(ops, td_op_at(op));
+        } else if (chosen >> op & 1) {
+            print_op(td_op_at(op));
+        }
+    }
+    return !arguments->json || td_json_print(stdout, report, error) ? TD_EXIT_PASSED
+                                                                    : TD_EXIT_BROKEN;
+}
+
+const td_command td_ops_command = {
+    "ops",    "[OP...] [FLAG...]",       "List the operators, with their parameters and tensors",
+    " json ", "  tilediff ops conv2d\n", run};

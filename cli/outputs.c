@@ -1,0 +1,141 @@
+#include "cli/outputs.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "core/case_file.h"
+#include "core/file.h"
+#include "core/json.h"
+#include "core/text.h"
+#include "cli/case_list.h"
+#include "fuzz/targets/command.h"
+
+/* The text that a write to the path would replace, if any. The caller frees it. */
+static char *text_at_risk(const char *path, size_t *length) {
+    td_error ignored;
+    return td_file_would_replace(path) ? td_file_read(path, TD_JSON_MAX_BYTES, length, &ignored)
+                                       : NULL;
+}
+
+bool td_would_replace_case(const char *path) {
+    size_t length = 0;
+    char *text = text_at_risk(path, &length);
+    const char *start = text ? text + td_text_mark(text, length) : "";
+    bool is_case = start[strspn(start, " \t\r\n")] == '{' && strstr(start, "\"op\"") &&
+                   strstr(start, "\"params\"");
+    free(text);
+    return is_case;
+}
+
+static bool is_file(const char *path, const struct stat *file) {
+    struct stat status;
+    return path && stat(path, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+/* The files that the command reads for one operand. It reports a bad operand itself. */
+static bool is_under(const td_command *command, const char *operand, const struct stat *file) {
+    td_error ignored;
+    td_case_list list = {0};
+    bool found = false;
+    td_case_list_add(&list, operand, &ignored);
+    if (command == &td_check_command) {
+        char index[PATH_MAX];
+        snprintf(index, sizeof index, "%s/../export.json", operand);
+        found = is_file(index, file);
+        td_case_list_add_others(&list, operand, ".npy", &ignored);
+        td_case_list_add_others(&list, operand, ".bin", &ignored);
+        td_case_list_add_others(&list, operand, ".txt", &ignored);
+    }
+    for (int i = 0; !found && i < list.count; i++) {
+        const char *name = basename(list.paths[i]), *suffix = strrchr(name, '.');
+        bool unread = command == &td_check_command && suffix && strcmp(suffix, ".txt") == 0 &&
+                      strcmp(name, "declined.txt") != 0;
+        found = !unread && is_file(list.paths[i], file);
+    }
+    td_case_list_free(&list);
+    return found;
+}
+
+static bool is_target(const td_arguments *arguments, int index, const struct stat *file) {
+    td_error ignored;
+    td_worker_command worker;
+    td_target_options target = {.spec = arguments->targets.at[index], .python = arguments->python};
+    return td_worker_command_resolve(&worker, &target, &ignored) && worker.source[0] == '/' &&
+           is_file(worker.source, file);
+}
+
+/* Files are compared, not their names, so that no link hides one. */
+static bool is_input(const td_command *command, const td_arguments *arguments, const char *path) {
+    struct stat file;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode)) {
+        return false;
+    }
+    bool found = is_file(arguments->known, &file) || is_file(arguments->python, &file);
+    for (int i = 0; !found && i < arguments->targets.count; i++) {
+        found = is_target(arguments, i, &file);
+    }
+    for (int i = 0; !found && i < arguments->operand_count; i++) {
+        found = is_under(command, arguments->operands[i], &file);
+    }
+    return found;
+}
+
+static bool records_a_failure(const char *path, const td_arguments *arguments) {
+    td_error ignored;
+    td_case c;
+    bool records =
+        td_case_read(&c, path, td_limits_of(arguments), &ignored) && c.found.kind != TD_KIND_NONE;
+    td_case_free(&c);
+    return records;
+}
+
+static bool check_file(const td_command *command, const td_arguments *arguments, const char *path,
+                       td_error *error) {
+    if (is_input(command, arguments, path)) {
+        return td_fail(error, "%s is an input of this command; name another file", path);
+    }
+    /* `minimise` may be about to write the same case again, which only its end can show. */
+    bool writes_case = command == &td_minimise_command && !arguments->emit;
+    if (td_would_replace_case(path) && !(writes_case && records_a_failure(path, arguments))) {
+        return td_fail(error, "%s is a case file; remove it, or name another file", path);
+    }
+    return td_file_check_writable(path, error);
+}
+
+/* Of the names in a campaign's folder, only this one holds no hash and could be someone else's. */
+static bool check_page(const char *folder, td_error *error) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/report.html", folder);
+    if (!td_file_would_replace(path)) {
+        return true;
+    }
+    size_t length = 0;
+    char *text = text_at_risk(path, &length);
+    bool ours = text && strstr(text, "\n<title>tilediff: ");
+    free(text);
+    return ours
+               ? td_file_check_writable(path, error)
+               : td_fail(error, "%s is not tilediff's page; move it, or name another folder", path);
+}
+
+bool td_check_outputs(const td_command *command, const td_arguments *arguments, td_error *error) {
+    if (command == &td_fuzz_command) {
+        return check_page(arguments->out ? arguments->out : "tilediff-out", error) ||
+               td_fail_within(error, "--out");
+    }
+    if (command == &td_corpus_command) {
+        const char *folder = arguments->out      ? arguments->out
+                             : arguments->output ? arguments->output
+                                                 : arguments->corpus;
+        bool merges = arguments->operand_count > 0 && !strcasecmp(arguments->operands[0], "merge");
+        return !merges || !folder || check_page(folder, error) || td_fail_within(error, "--out");
+    }
+    if (arguments->junit && !check_file(command, arguments, arguments->junit, error)) {
+        return td_fail_within(error, "--junit");
+    }
+    return !arguments->output || check_file(command, arguments, arguments->output, error) ||
+           td_fail_within(error, "-o");
+}

@@ -1,0 +1,179 @@
+#include "fuzz/triage/replay.h"
+#include "core/clock.h"
+#include "cli/case_load.h"
+#include "fuzz/triage/diagnose/diagnose.h"
+#include "cli/report/json.h"
+#include "cli/report/known.h"
+#include "cli/report/results.h"
+#include "cli/report/text.h"
+
+enum { MOST_DIAGNOSED = 5 };
+
+typedef struct {
+    const td_arguments *arguments;
+    td_runner *runner;
+    td_case_list list;
+    int current;
+    td_past past;
+    td_tally tally;
+    td_known known;
+    double began; /* of the current case */
+    td_kind kind; /* of its failure */
+    td_results results;
+    int declined_findings; /* stored ones that the profile takes: their faults may still be there */
+    char gap[64];
+} session;
+
+static bool fetch_earlier(void *context, int back, td_case *c, td_error *error) {
+    const session *self = context;
+    return td_load_case(c, self->list.paths[self->current - back], self->arguments,
+                        &self->runner->space, error);
+}
+
+static bool report_failure(session *self, const td_failure *failure, td_error *error) {
+    return td_results_add_finding(&self->results, failure, self->list.paths[self->current],
+                                  &self->runner->options, error);
+}
+
+/* Counts the case on each known line that takes it. Returns the line that excuses its failure, or
+ * that it passes in spite of. */
+static const td_known_line *count_known(session *self, const td_case *c) {
+    for (int i = 0; i < self->known.count; i++) {
+        if (td_known_line_takes(&self->known.lines[i], c)) {
+            td_known_line_count(&self->known.lines[i], self->kind);
+        }
+    }
+    const td_known_line *line = td_known_find(&self->known, c, self->kind);
+    if (line && !self->arguments->json) {
+        fputs(self->kind == TD_KIND_NONE ? "passes, though known to fail: " : "known: ", stdout);
+        td_print_plain(stdout, self->list.paths[self->current], "");
+        printf(" (line %d)\n", line->number);
+    }
+    return line;
+}
+
+static bool report_result(session *self, const td_case *c, const td_verdict *verdict,
+                          td_error *error) {
+    const td_known_line *line = verdict->declined ? NULL : count_known(self, c);
+    td_result result = {.path = self->list.paths[self->current],
+                        .op = c->shape.op,
+                        .verdict = verdict,
+                        .excused = self->kind != TD_KIND_NONE,
+                        .known = line ? line->reason : NULL,
+                        .seconds = td_now() - self->began};
+    if (verdict->kind == TD_KIND_NONE && !verdict->declined && verdict->message[0]) {
+        td_warn(result.path, verdict->message);
+    }
+    return td_results_add(&self->results, &result, error);
+}
+
+/* A failure that proves harmless leaves its later verdict. */
+static bool name_and_report(session *self, const td_case *c, td_verdict *verdict, td_error *error) {
+    td_failure named;
+    bool ok = td_name_replayed(self->runner, c, verdict, &self->past, &named, error);
+    self->kind = named.kind;
+    if (ok && named.kind != TD_KIND_NONE && td_known_find(&self->known, c, named.kind)) {
+        self->tally.failed--;
+    } else if (ok && named.kind != TD_KIND_NONE) {
+        td_failure shown = td_as_in_file(&named, c, verdict);
+        ok = self->results.findings >= MOST_DIAGNOSED ||
+             td_diagnose(self->runner, &shown, TD_QUICK_DIAGNOSIS, error);
+        ok = report_failure(self, &shown, error) && ok;
+    } else if (ok) {
+        *verdict = named.verdict;
+        td_tally_dismiss(&self->tally, c, verdict);
+    }
+    td_case_free(&named.c);
+    td_target_refresh(self->runner->target);
+    return ok;
+}
+
+static bool replay_one(session *self, const td_case *c, td_error *error) {
+    td_failure of_reference = {.c = *c, .kind = TD_KIND_REFERENCE};
+    td_verdict verdict;
+    self->began = td_now();
+    self->kind = TD_KIND_NONE;
+    if (!td_judge_expect(&self->runner->solution, c, &of_reference.verdict, error) ||
+        !td_replay(self->runner, c, &verdict, error)) {
+        return false;
+    }
+    td_tally_add(&self->tally, self->runner, c, &verdict);
+    bool disputed = of_reference.verdict.kind != TD_KIND_NONE;
+    self->tally.failed += disputed && verdict.kind == TD_KIND_NONE;
+    bool ok = (!disputed || report_failure(self, &of_reference, error)) &&
+              (verdict.kind == TD_KIND_NONE || name_and_report(self, c, &verdict, error)) &&
+              report_result(self, c, &verdict, error);
+    self->declined_findings += verdict.declined && c->found.kind != TD_KIND_NONE &&
+                               td_profile_match(&self->runner->profile, c);
+    self->past.count = td_target_calls(self->runner->target) == 0 ? 0 : self->past.count + 1;
+    return ok;
+}
+
+static bool replay_all(session *self, td_error *error) {
+    for (self->current = 0; self->current < self->list.count; self->current++) {
+        td_case c;
+        if (!fetch_earlier(self, 0, &c, error)) {
+            return false;
+        }
+        bool ok = replay_one(self, &c, error);
+        td_case_free(&c);
+        if (!ok) {
+            return td_fail_within(error, "%s", self->list.paths[self->current]);
+        }
+    }
+    return true;
+}
+
+static bool summarise(session *self, double seconds, td_error *error) {
+    int declined = self->declined_findings;
+    if (declined > 0) {
+        snprintf(self->gap, sizeof self->gap, "%d stored finding%s not tested", declined,
+                 declined == 1 ? " was" : "s were");
+    } else if (self->tally.cases == 0) {
+        td_tally_gap(&self->tally, self->gap, sizeof self->gap);
+    }
+    cJSON *totals = cJSON_CreateObject();
+    td_json_add_text(totals, "target", self->runner->options.target.spec);
+    td_json_add_tally(totals, &self->tally, self->gap, seconds);
+    td_json_add_known(totals, &self->known);
+    if (!self->arguments->json) {
+        td_messages_free(&self->tally.reasons); /* each was shown with its file */
+        td_messages_free(&self->tally.warnings);
+        td_print_totals(stdout, &self->tally, self->results.findings, self->gap, seconds);
+        td_print_known(stdout, &self->known);
+    }
+    return td_results_write(&self->results, totals, error);
+}
+
+static td_exit run(const td_arguments *arguments, td_error *error) {
+    double started = td_now();
+    td_runner_options options;
+    session self = {.arguments = arguments,
+                    .past = {0, fetch_earlier, &self},
+                    .results = td_results_for(stdout, arguments->json, arguments->junit)};
+    if (td_sole_runner_options(arguments, &options, error) &&
+        td_known_read(&self.known, arguments->known, error) &&
+        td_case_list_of(&self.list, arguments, error)) {
+        options.known = &self.known;
+        self.runner = td_runner_open(&options, error);
+        td_warn_of_target(self.runner);
+    }
+    bool ok = self.runner && td_tally_init(&self.tally, self.runner, error) &&
+              td_case_list_try(&self.list, arguments, &self.runner->space, error) &&
+              replay_all(&self, error) && summarise(&self, td_now() - started, error);
+    td_results_free(&self.results);
+    td_case_list_free(&self.list);
+    td_known_free(&self.known);
+    td_tally_free(&self.tally);
+    td_runner_close(self.runner);
+    return ok ? td_exit_of_run(!*self.gap, self.results.findings) : td_exit_of_error(error);
+}
+
+const td_command td_replay_cases_command = {
+    "replay",
+    "PATH... [FLAG...]",
+    "Run case files, or folders of them",
+    TD_TARGET_FLAGS "set threads junit known ",
+    "  tilediff replay corpus/regressions\n"
+    "  tilediff replay corpus/models/conv2d --target ./libmine.so --set fill=normal\n",
+    run};

@@ -1,0 +1,209 @@
+#include "cli/report/json.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/case_file.h"
+#include "core/json.h"
+#include "core/text.h"
+#include "cli/report/known.h"
+#include "cli/report/text.h"
+
+enum { TEXT_SIZE = PATH_MAX + 2 * TD_MESSAGE_SIZE };
+
+void td_json_add_text(cJSON *object, const char *key, const char *text) {
+    cJSON *item = cJSON_AddStringToObject(object, key, text);
+    if (item) {
+        td_utf8_repair(item->valuestring);
+        td_utf8_repair(item->string);
+    }
+}
+
+static void add_count(cJSON *object, const char *key, int64_t count) {
+    cJSON *item = cJSON_AddNumberToObject(object, key, (double)count);
+    if (item) {
+        td_utf8_repair(item->string);
+    }
+}
+
+const char *td_json_text(const cJSON *object, const char *key) {
+    const char *text = cJSON_GetStringValue(td_json_member(object, key));
+    return text ? text : "";
+}
+
+double td_json_number(const cJSON *object, const char *key) {
+    const cJSON *item = td_json_member(object, key);
+    return cJSON_IsNumber(item) ? item->valuedouble : 0;
+}
+
+cJSON *td_json_append(cJSON *array) {
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+static void add_messages(cJSON *report, const char *key, const td_messages *messages) {
+    cJSON *list = cJSON_AddArrayToObject(report, key);
+    for (int i = 0; i < messages->count + (messages->others > 0); i++) {
+        cJSON *item = td_json_append(list);
+        td_json_add_text(item, "message", i < messages->count ? messages->at[i].text : "others");
+        add_count(item, "count", i < messages->count ? messages->at[i].count : messages->others);
+    }
+}
+
+cJSON *td_json_of_failure(const td_failure *failure, const char *path,
+                          const td_runner_options *options) {
+    char text[TEXT_SIZE];
+    td_operands operands;
+    td_shape_operands(&failure->c.shape, failure->c.dtype, &operands);
+    cJSON *finding = cJSON_CreateObject();
+    td_json_add_text(finding, "kind", td_kinds.names[failure->kind]);
+    td_json_add_text(finding, "op", failure->c.shape.op->name);
+    td_json_add_text(finding, "case", path);
+    td_failure_words(failure, text, sizeof text);
+    td_json_add_text(finding, "message", text);
+    td_case_words(&failure->c, text, sizeof text);
+    td_json_add_text(finding, "words", text);
+    add_count(finding, "elements", operands.elements);
+    td_json_add_text(finding, "pattern", failure->diagnosis.pattern);
+    td_json_add_text(finding, "seen_on", failure->diagnosis.seen_on);
+    td_json_add_text(finding, "matters", failure->diagnosis.matters);
+    td_json_add_text(finding, "unaffected", failure->diagnosis.unaffected);
+    td_json_add_text(finding, "printed", failure->verdict.printed);
+    td_replay_command(path, options, text, sizeof text);
+    td_json_add_text(finding, "reproduce", text);
+    return finding;
+}
+
+cJSON *td_json_of_saved(const td_case *c, const char *path) {
+    char words[TEXT_SIZE];
+    td_case_words(c, words, sizeof words);
+    cJSON *finding = cJSON_CreateObject();
+    td_json_add_text(finding, "kind", td_kinds.names[c->found.kind]);
+    td_json_add_text(finding, "op", c->shape.op->name);
+    td_json_add_text(finding, "case", path);
+    td_json_add_text(finding, "message", c->found.message ? c->found.message : "");
+    td_json_add_text(finding, "words", words);
+    td_json_add_text(finding, "target", c->found.target ? c->found.target : "");
+    return finding;
+}
+
+cJSON *td_json_of_one_case(const td_failure *failure, const td_verdict *verdict, const char *path,
+                           const td_runner_options *options, double seconds) {
+    cJSON *report = cJSON_CreateObject();
+    add_count(report, "cases", !verdict->declined);
+    add_count(report, "declined", verdict->declined);
+    cJSON_AddNumberToObject(report, "seconds", seconds);
+    td_messages said = {0};
+    td_messages_add(&said, failure->kind == TD_KIND_NONE ? verdict->message : "");
+    add_messages(report, verdict->declined ? "declined_reasons" : "warnings", &said);
+    td_messages_free(&said);
+    cJSON *findings = cJSON_AddArrayToObject(report, "findings");
+    if (failure->kind != TD_KIND_NONE) {
+        cJSON_AddItemToArray(findings, td_json_of_failure(failure, path, options));
+    }
+    return report;
+}
+
+static void add_counts(cJSON *object, const char *key, const char *const *names,
+                       const int64_t *counts, int count) {
+    cJSON *table = cJSON_AddObjectToObject(object, key);
+    for (int i = 0; i < count; i++) {
+        add_count(table, names[i], counts[i]);
+    }
+}
+
+static void add_histogram(cJSON *histograms, const char *key, const int64_t *counts) {
+    cJSON *bins = cJSON_AddArrayToObject(histograms, key);
+    for (int bin = 0; bin < TD_SHARE_BINS; bin++) {
+        cJSON_AddItemToArray(bins, cJSON_CreateNumber((double)counts[bin]));
+    }
+}
+
+static void add_op(cJSON *coverage, const td_op *op, const td_op_tally *tally) {
+    cJSON *object = cJSON_AddObjectToObject(coverage, op->name);
+    add_count(object, "cases", tally->cases);
+    add_counts(object, "dtypes", td_dtypes.names, tally->dtypes, TD_DTYPES);
+    add_counts(object, "layouts", td_layouts.names, tally->layouts, TD_LAYOUTS);
+    add_counts(object, "fills", td_fills.names, tally->fills, TD_FILLS);
+    add_counts(object, "paths", tally->path_names.words, tally->paths, tally->path_names.count);
+    cJSON *classes = cJSON_AddObjectToObject(object, "classes");
+    for (int i = 0; i < TD_CLASSES; i++) {
+        if (td_classes_for(op) >> i & 1) {
+            add_count(classes, td_class_name(i), tally->classes[i]);
+        }
+    }
+    cJSON *shares = cJSON_AddObjectToObject(object, "error_over_bound");
+    cJSON *histograms = cJSON_AddObjectToObject(object, "error_histogram");
+    for (int i = 0; i < TD_DTYPES; i++) {
+        if (tally->dtypes[i] > 0) {
+            cJSON_AddNumberToObject(shares, td_dtypes.names[i], tally->error_share[i]);
+            add_histogram(histograms, td_dtypes.names[i], tally->share_counts[i]);
+        }
+    }
+}
+
+void td_json_add_tally(cJSON *report, const td_tally *tally, const char *gap, double seconds) {
+    td_json_add_text(report, "untested", gap);
+    add_messages(report, "warnings", &tally->warnings);
+    add_messages(report, "declined_reasons", &tally->reasons);
+    add_count(report, "cases", tally->cases);
+    add_count(report, "declined", tally->declined);
+    add_count(report, "failed", tally->failed);
+    add_count(report, "avoided", tally->avoided);
+    add_count(report, "zeros_pass", tally->zeros_pass);
+    cJSON_AddNumberToObject(report, "seconds", seconds);
+    cJSON *coverage = cJSON_AddObjectToObject(report, "coverage");
+    for (int op = 0; op < TD_OPS; op++) {
+        if (tally->ops[op].cases > 0) {
+            add_op(coverage, td_op_at(op), &tally->ops[op]);
+        }
+    }
+}
+
+static cJSON *json_of_finding(const td_finding *found, const td_runner_options *options) {
+    cJSON *finding = td_json_of_failure(&found->failure, found->path, options);
+    add_count(finding, "hits", found->region.failures);
+    add_count(finding, "index", found->index);
+    cJSON_AddNumberToObject(finding, "seconds", found->seconds);
+    cJSON_AddBoolToObject(finding, "needs_data", found->cause.needs_data);
+    cJSON_AddBoolToObject(finding, "seen_once", found->cause.seen_once);
+    td_error ignored;
+    char *unsaved = found->saved ? NULL : td_case_print(&found->failure.c, &ignored);
+    if (unsaved) {
+        td_json_add_text(finding, "unsaved", unsaved);
+    }
+    free(unsaved);
+    return finding;
+}
+
+cJSON *td_json_of_campaign(const td_campaign *campaign) {
+    const td_campaign_options *options = &campaign->options;
+    char name[16];
+    snprintf(name, sizeof name, "%08" PRIx32, td_campaign_name(options));
+    cJSON *report = cJSON_CreateObject();
+    td_json_add_text(report, "target", options->runner.target.spec);
+    td_json_add_text(report, "campaign", name);
+    add_count(report, "seed", (int64_t)options->seed);
+    add_count(report, "shard", options->shard);
+    add_count(report, "shards", options->shards);
+    cJSON_AddBoolToObject(report, "interrupted", *options->interrupted != 0);
+    cJSON *findings = cJSON_AddArrayToObject(report, "findings");
+    for (int i = 0; i < campaign->ledger.count; i++) {
+        cJSON_AddItemToArray(findings, json_of_finding(campaign->ledger.at[i], &options->runner));
+    }
+    char gap[TD_MESSAGE_SIZE];
+    td_campaign_gap(campaign, gap, sizeof gap);
+    td_json_add_tally(report, &campaign->tally, gap, campaign->seconds);
+    td_json_add_known(report, options->runner.known);
+    return report;
+}
+
+bool td_json_print(FILE *to, cJSON *report, td_error *error) {
+    char *text = cJSON_Print(report);
+    bool ok = text && fprintf(to, "%s\n", text) > 0;
+    cJSON_Delete(report);
+    free(text);
+    return ok || td_fail_system(error, "cannot print the report");
+}

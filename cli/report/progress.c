@@ -1,0 +1,82 @@
+#include "cli/report/progress.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "cli/report/colour.h"
+
+enum { TICK_NANOSECONDS = 100000000, SECOND = 1000000000 };
+
+static double interval(const td_progress *progress) {
+    return progress->live ? 0.2 : 10;
+}
+
+td_progress td_progress_on(FILE *to) {
+    td_progress progress = {.to = to, .live = td_is_terminal(to)};
+    progress.next = interval(&progress);
+    return progress;
+}
+
+void td_progress_clear(td_progress *progress) {
+    fputs(progress->showing ? "\r\033[K" : "", progress->to);
+    progress->showing = false;
+}
+
+/* A line that wrapped could not be redrawn. Two columns are left for the echo of Ctrl-C. */
+static int room_in_line(FILE *terminal) {
+    struct winsize size = {0};
+    return ioctl(fileno(terminal), TIOCGWINSZ, &size) == 0 && size.ws_col > 3 ? size.ws_col - 3
+                                                                              : INT_MAX;
+}
+
+void td_progress_update(td_progress *progress, const td_campaign *campaign) {
+    if (campaign->seconds < progress->next) {
+        return;
+    }
+    progress->next = campaign->seconds + interval(progress);
+    int findings = campaign->ledger.count;
+    char line[160];
+    snprintf(line, sizeof line, "%.0f s: %" PRId64 " cases, %.0f a second, %d finding%s%s",
+             campaign->seconds, campaign->tally.cases,
+             (double)campaign->tally.cases / campaign->seconds, findings, findings == 1 ? "" : "s",
+             *campaign->options.interrupted ? "; stopping"
+             : campaign->investigating > 0  ? "; minimising a failure"
+                                            : "");
+    if (progress->live) {
+        fprintf(progress->to, "\r%.*s\033[K", room_in_line(progress->to), line);
+    } else {
+        fprintf(progress->to, "%s\n", line);
+    }
+    progress->showing = progress->live;
+}
+
+static void *tick(void *context) {
+    td_progress *progress = context;
+    struct timespec until;
+    do {
+        td_campaign_goes_on(progress->watched);
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        until.tv_sec += (until.tv_nsec + TICK_NANOSECONDS) / SECOND;
+        until.tv_nsec = (until.tv_nsec + TICK_NANOSECONDS) % SECOND;
+    } while (sem_clockwait(&progress->done, CLOCK_MONOTONIC, &until) != 0);
+    return NULL;
+}
+
+/* Without the thread, progress only pauses now and then. */
+void td_progress_watch(td_progress *progress, td_campaign *campaign) {
+    progress->watched = campaign;
+    sem_init(&progress->done, 0, 0);
+    if (pthread_create(&progress->ticker, NULL, tick, progress) != 0) {
+        progress->watched = NULL;
+    }
+}
+
+void td_progress_end(td_progress *progress) {
+    sem_post(&progress->done);
+    if (progress->watched) {
+        pthread_join(progress->ticker, NULL);
+    }
+    sem_destroy(&progress->done);
+    td_progress_clear(progress);
+}

@@ -1,0 +1,112 @@
+#include "fuzz/triage/diagnose/pattern_parts.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+const char *const td_border_names[TD_BORDERS] = {"top", "bottom", "left", "right"};
+
+typedef struct {
+    td_sink sink; /* first, so that a sink is its walker */
+    int tensor;
+    double *point_gains, *gains, *ungained;
+    uint8_t *borders;
+    void (*visit)(void *context, const td_terms *terms);
+    void *context;
+} walker;
+
+/* Takes the gains away from the reference, so that its samples arrive bare. */
+static void place(td_sink *sink, int64_t count, td_gain_kind kind) {
+    (void)kind;
+    for (int64_t p = 0; p < count; p++) {
+        ((walker *)sink)->point_gains[p] = sink->points[p].gain;
+        sink->points[p].gain = 1;
+    }
+}
+
+/* Bit 0 for the near border, bit 1 for the far one; -1 if the sample misses the image. */
+static int straddled(td_coordinate c) {
+    double size = (double)c.size;
+    return c.at > -1 && c.at < size ? (c.at < 0) | (c.at > size - 1) << 1 : -1;
+}
+
+static void add_sample(td_sink *sink, int64_t point, const td_plane *plane, double value) {
+    (void)plane;
+    walker *self = (walker *)sink;
+    int rows = straddled(sink->points[point].row);
+    int columns = straddled(sink->points[point].column);
+    self->gains[sink->count] = self->point_gains[point];
+    self->borders[sink->count] = rows < 0 || columns < 0 ? 0 : (uint8_t)(rows | columns << TD_LEFT);
+    td_add_value(sink, value);
+}
+
+static void emit(td_sink *sink, const td_element *element) {
+    walker *self = (walker *)sink;
+    if (element->tensor != self->tensor)
+        return;
+    int64_t first = element->last_only ? sink->count - 1 : 0;
+    for (int64_t k = first; k < sink->count; k++)
+        self->ungained[k] = sink->factors[k] * (element->weights ? element->weights[k] : 1);
+    self->visit(self->context, &(td_terms){element->index, sink->count - first, sink->padding_count,
+                                           self->ungained + first, self->gains + first,
+                                           self->borders + first, element->bias, element->start});
+}
+
+bool td_walk_terms(const td_evidence *evidence, void (*visit)(void *context, const td_terms *terms),
+                   void *context, td_error *error) {
+    const td_problem *problem = &evidence->oracle->problem;
+    size_t room = (size_t)problem->operands->terms;
+    double *numbers = calloc(room, 4 * sizeof *numbers);
+    walker self = {.sink = {.factors = numbers,
+                            .is_padding = calloc(room, sizeof(bool)),
+                            .points = calloc(room, sizeof(td_point)),
+                            .place = place,
+                            .add_sample = add_sample,
+                            .emit = emit},
+                   .tensor = evidence->tensor,
+                   .borders = calloc(room, sizeof(uint8_t)),
+                   .visit = visit,
+                   .context = context};
+    bool ok = numbers && self.sink.is_padding && self.sink.points && self.borders;
+    if (ok) {
+        self.point_gains = numbers + room;
+        self.gains = numbers + 2 * room;
+        self.ungained = numbers + 3 * room;
+        for (size_t k = 0; k < room; k++)
+            self.gains[k] = 1;
+        problem->reference(problem->shape, problem->operands, problem->inputs, &self.sink);
+    }
+    free(numbers);
+    free(self.sink.is_padding);
+    free(self.sink.points);
+    free(self.borders);
+    return ok || td_fail_system(error, "cannot allocate the terms of a sum");
+}
+
+td_axis td_axis_of(const td_operand *operand, int axis) {
+    int64_t step = 1;
+    for (int inner = axis + 1; inner < operand->rank; inner++)
+        step *= operand->dims[inner];
+    return (td_axis){operand->axis_names[axis], step, operand->dims[axis]};
+}
+
+int td_grouping_of(const td_shape *shape, td_axis axis) {
+    for (int p = 0; td_is_of_channels(axis) && p < shape->op->param_count; p++) {
+        if (shape->op->quantities[p].role == TD_ROLE_GROUPS)
+            return shape->value[p][0] > 1 && axis.extent % shape->value[p][0] == 0 ? p : -1;
+    }
+    return -1;
+}
+
+void td_append_noun(char *text, size_t size, const char *noun, int64_t count) {
+    int length = (int)strlen(noun);
+    bool ies = count != 1 && noun[length - 1] == 'y';
+    td_append(text, size, "%.*s%s", length - ies, noun, ies ? "ies" : count != 1 ? "s" : "");
+}
+
+void td_append_end(char *text, size_t size, const char *end, int64_t count, td_axis axis) {
+    td_append(text, size, "the %s ", end);
+    if (count > 1)
+        td_append(text, size, "%" PRId64 " ", count);
+    td_append(text, size, "of %" PRId64 " ", axis.extent);
+    td_append_noun(text, size, axis.noun, axis.extent);
+}

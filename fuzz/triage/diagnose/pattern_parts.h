@@ -1,0 +1,50 @@
+/* What the pattern files share. */
+#ifndef TD_FUZZ_TRIAGE_DIAGNOSE_PATTERN_PARTS_H
+#define TD_FUZZ_TRIAGE_DIAGNOSE_PATTERN_PARTS_H
+
+#include "fuzz/triage/diagnose/pattern.h"
+#include "oracle/state.h"
+
+/* A sample that straddles a border mixes pixels with the zeros outside the image. */
+enum { TD_TOP, TD_BOTTOM, TD_LEFT, TD_RIGHT, TD_BORDERS };
+extern const char *const td_border_names[TD_BORDERS];
+
+/* The sum behind one output element. Term k is ungained[k] * gains[k]. */
+typedef struct {
+    int64_t index, count, padding_count;
+    const double *ungained, *gains;
+    const uint8_t *borders; /* a bit for each that the term's sample straddles */
+    const double *bias, *start;
+} td_terms;
+
+/* Runs the reference again, and shows `visit` the sum behind each element of the output. */
+bool td_walk_terms(const td_evidence *evidence, void (*visit)(void *context, const td_terms *terms),
+                   void *context, td_error *error);
+
+/* Element i of a flat array lies at i / step % extent along this axis. */
+typedef struct {
+    const char *noun;
+    int64_t step, extent;
+} td_axis;
+
+td_axis td_axis_of(const td_operand *operand, int axis);
+
+static inline bool td_is_of_channels(td_axis axis) {
+    return strstr(axis.noun, "channel") != NULL;
+}
+
+/* The parameter that splits an axis of channels into groups or heads; -1 if none does. */
+int td_grouping_of(const td_shape *shape, td_axis axis);
+
+/* Appends "row", "rows" or "queries". */
+void td_append_noun(char *text, size_t size, const char *noun, int64_t count);
+
+/* Appends "the last 3 of 19 rows", or "the first of 19 rows". */
+void td_append_end(char *text, size_t size, const char *end, int64_t count, td_axis axis);
+
+static inline bool td_element_fails(const td_evidence *evidence, int64_t index) {
+    return !td_oracle_accepts(evidence->oracle, evidence->tolerance, evidence->tensor, index,
+                              evidence->got[index]);
+}
+
+#endif

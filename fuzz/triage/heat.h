@@ -1,0 +1,47 @@
+/* Where in its output a case goes wrong: error over bound, as small pictures. */
+#ifndef TD_FUZZ_TRIAGE_HEAT_H
+#define TD_FUZZ_TRIAGE_HEAT_H
+
+#include "fuzz/trial/runner.h"
+
+enum { TD_HEAT_ROWS = 48, TD_HEAT_COLUMNS = 96, TD_HEAT_VIEWS = 2 };
+
+/* A cell that stands for several elements shows the last of their levels in this order. */
+typedef enum {
+    TD_HEAT_EXACT,
+    TD_HEAT_WITHIN,
+    TD_HEAT_TO_10,
+    TD_HEAT_TO_1000,
+    TD_HEAT_TO_MILLION,
+    TD_HEAT_BEYOND,
+    TD_HEAT_NONFINITE,
+    TD_HEAT_UNWRITTEN,
+    TD_HEAT_LEVELS
+} td_heat_level;
+
+/* One side of a picture: the tensor's axes from `first` to before `end`, flattened. */
+typedef struct {
+    int first, end;
+    int64_t extent, per_cell;
+    int cells;
+} td_heat_side;
+
+typedef struct {
+    td_heat_side rows, columns;
+    uint8_t levels[TD_HEAT_ROWS][TD_HEAT_COLUMNS];
+} td_heat_view;
+
+/* The first view holds every axis. A second holds the last two alone, where borders show. */
+typedef struct {
+    int count; /* of views; 0 if the run left no values to blame */
+    td_heat_view views[TD_HEAT_VIEWS];
+    td_operand output;
+    int64_t failed;
+    char words[512]; /* the case */
+} td_heat;
+
+/* Runs a failing case again, under that guard, and maps the output that fails. */
+bool td_heat_take(td_heat *heat, td_runner *runner, const td_case *c, td_guard guard,
+                  td_error *error);
+
+#endif

@@ -1,0 +1,106 @@
+/* Moves on everything but the shape: earlier calls, type, layout, fill, tuning and views. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "fuzz/generate/views.h"
+#include "fuzz/triage/minimise/shrink.h"
+
+static bool drop_calls(td_shrink *shrink, int first, int count) {
+    td_case candidate = shrink->best->c;
+    td_case *kept = malloc((size_t)candidate.before_count * sizeof *kept);
+    if (!kept) {
+        return false;
+    }
+    int left = 0;
+    for (int i = 0; i < candidate.before_count; i++) {
+        if (i < first || i >= first + count) {
+            kept[left++] = candidate.before[i];
+        }
+    }
+    candidate.before = kept;
+    candidate.before_count = left;
+    bool dropped = left > 0 && td_shrink_test(shrink, &candidate);
+    free(kept);
+    return dropped;
+}
+
+void td_shrink_calls(td_shrink *shrink) {
+    const td_case *best = &shrink->best->c;
+    for (int count = (best->before_count + 1) / 2; count > 0; count /= 2) {
+        for (int first = 0; first < best->before_count && !shrink->finished;) {
+            first += drop_calls(shrink, first, count) ? 0 : count;
+        }
+    }
+}
+
+static void drop_hints(td_shrink *shrink) {
+    td_case c;
+    td_shrink_draft(shrink, &c)->tuning.count = 0;
+    td_shrink_offer(shrink, &c);
+    for (int i = td_shrink_subject(shrink)->tuning.count - 1; i >= 0; i--) {
+        td_shrink_draft(shrink, &c);
+        td_tuning_set(&c.tuning, td_shrink_subject(shrink)->tuning.at[i].name, NULL);
+        td_shrink_offer(shrink, &c);
+    }
+}
+
+void td_shrink_features(td_shrink *shrink) {
+    td_case c;
+    drop_hints(shrink);
+    for (td_fill fill = 0; fill < td_shrink_subject(shrink)->fill; fill++) {
+        td_shrink_draft(shrink, &c)->fill = fill;
+        if (!td_case_has_inputs(td_shrink_subject(shrink))) {
+            td_shrink_offer(shrink, &c);
+        }
+    }
+    for (td_layout layout = 0; layout < td_shrink_subject(shrink)->layout; layout++) {
+        td_shrink_draft(shrink, &c)->layout = layout;
+        td_shrink_offer(shrink, &c);
+    }
+    for (td_dtype dtype = 0; dtype < td_shrink_subject(shrink)->dtype; dtype++) {
+        td_shrink_draft(shrink, &c)->dtype = dtype;
+        td_shrink_offer(shrink, &c);
+    }
+    for (td_guard guard = TD_GUARD_END; guard < td_shrink_subject(shrink)->guard; guard++) {
+        td_shrink_draft(shrink, &c)->guard = guard;
+        td_shrink_offer(shrink, &c);
+    }
+}
+
+/* Plainer recipe number `move`; false past the last. */
+static bool simplify_recipe(td_view_recipe *recipe, int rank, int move) {
+    td_view_recipe plain = td_view_recipe_plain(rank);
+    if (move == 0) {
+        memcpy(recipe->order, plain.order, sizeof plain.order);
+    } else if (move <= 2) {
+        recipe->offset = td_min(recipe->offset, move - 1);
+    } else if (move < 3 + 3 * rank) {
+        int axis = (move - 3) / 3;
+        int kind = (move - 3) % 3;
+        recipe->step[axis] = td_min(recipe->step[axis], kind == 2 ? 2 : 1);
+        recipe->gap[axis] = td_min(recipe->gap[axis], kind == 1);
+    }
+    return move < 3 + 3 * rank;
+}
+
+void td_shrink_views(td_shrink *shrink) {
+    const td_case *best = &shrink->best->c;
+    td_operands operands;
+    td_shape_operands(&best->shape, best->dtype, &operands);
+    for (int t = 0; t < operands.count; t++) {
+        td_case c = *best;
+        c.views[t] = (td_view){0};
+        if (!best->views[t].set || td_shrink_test(shrink, &c)) {
+            continue;
+        }
+        td_view_recipe recipe = td_view_recipe_of(&best->views[t], &operands.at[t]);
+        td_view_recipe plainer = recipe;
+        for (int move = 0; simplify_recipe(&plainer, operands.at[t].rank, move); move++) {
+            c = *best;
+            c.views[t] = td_view_from(&plainer, &operands.at[t]);
+            bool kept = memcmp(&plainer, &recipe, sizeof recipe) != 0 && td_shrink_test(shrink, &c);
+            recipe = kept ? plainer : recipe;
+            plainer = recipe;
+        }
+    }
+}

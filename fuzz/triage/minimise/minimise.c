@@ -1,0 +1,253 @@
+/* The order of the moves, and the checks on their result. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/integer.h"
+#include "fuzz/generate/cost.h"
+#include "fuzz/generate/slots.h"
+#include "fuzz/generate/views.h"
+#include "fuzz/triage/minimise/shrink.h"
+
+enum {
+    LUCKY_SEEDS = 3,       /* for any failure */
+    PARTICULAR_SEEDS = 24, /* for one that depends on its data */
+    MOST_PINNED = 4096,    /* elements to write out */
+    RENAMINGS = 3
+};
+
+#define EFFORT INT64_C(8000000000)
+
+static bool is_known(const td_guide *guide, const td_failure *failure) {
+    return guide->is_known && guide->is_known(guide->context, failure);
+}
+
+/* Cheap moves until they stall, then the moves in pairs, until nothing helps. */
+static void shrink_call(td_shrink *shrink) {
+    for (int64_t accepted = -1; accepted != shrink->accepted && !shrink->finished;) {
+        accepted = shrink->accepted;
+        td_shrink_features(shrink);
+        td_shrink_extents(shrink);
+        td_shrink_views(shrink);
+        shrink->finished |= is_known(shrink->guide, shrink->best);
+        if (accepted == shrink->accepted) {
+            td_shrink_pairs(shrink);
+        }
+    }
+}
+
+static void shrink_all_calls(td_shrink *shrink) {
+    td_shrink_calls(shrink);
+    int earlier = shrink->best->c.before_count;
+    if (earlier > TD_LONGEST_EDITED_HISTORY) {
+        return;
+    }
+    shrink->focus = earlier;
+    shrink->together = true;
+    shrink_call(shrink);
+    shrink->together = false;
+    for (int call = 0; earlier > 0 && call <= earlier; call++) {
+        shrink->focus = call;
+        shrink_call(shrink);
+    }
+    td_shrink_calls(shrink);
+    shrink->focus = shrink->best->c.before_count;
+}
+
+static void drop_inputs(td_shrink *shrink) {
+    const td_case *best = &shrink->best->c;
+    for (td_fill fill = 0; fill < (td_fill)TD_FILLS && td_case_has_inputs(best); fill++) {
+        td_case c = *best;
+        memset(c.inputs, 0, sizeof c.inputs);
+        c.fill = fill;
+        td_shrink_test(shrink, &c);
+    }
+}
+
+/* Moves to the lowest seed that fails, and notes whether any passed. */
+static void try_seeds(td_shrink *shrink) {
+    td_failure *best = shrink->best;
+    best->needs_data = td_case_has_inputs(&best->c) || best->c.fill != TD_FILL_EXACT;
+    for (int seed = 2 * LUCKY_SEEDS - 1; seed >= 0 && !shrink->finished; seed--) {
+        td_case c = best->c;
+        c.seed = (uint64_t)seed;
+        best->needs_data |= !td_shrink_test(shrink, &c) && !shrink->finished;
+    }
+}
+
+static void shrink_data(td_shrink *shrink) {
+    td_failure *best = shrink->best;
+    try_seeds(shrink);
+    shrink->seeds = best->needs_data ? PARTICULAR_SEEDS : LUCKY_SEEDS;
+    int64_t accepted = shrink->accepted;
+    shrink_call(shrink);
+    if (accepted != shrink->accepted && !shrink->finished) {
+        try_seeds(shrink);
+    }
+    td_operands operands;
+    td_shape_operands(&best->c.shape, best->c.dtype, &operands);
+    if (best->needs_data && (operands.elements <= MOST_PINNED || td_case_has_inputs(&best->c))) {
+        td_shrink_pin_inputs(shrink);
+        shrink_call(shrink);
+        td_shrink_values(shrink);
+        shrink_call(shrink);
+    }
+}
+
+static void try_swaps(td_shrink *shrink) {
+    td_failure *best = shrink->best;
+    int axes = best->c.shape.op->axes;
+    best->swaps = 0;
+    for (int a = 0; a < axes; a++) {
+        for (int b = a + 1; b < axes && !shrink->finished; b++) {
+            td_case swapped;
+            td_verdict verdict;
+            td_case_copy_bare(&swapped, &best->c);
+            td_swap_axes(&swapped.shape, a, b);
+            td_carry_views(&swapped, &best->c);
+            bool alike = best->needs_data || td_shrink_fails(shrink, &swapped, &verdict);
+            best->swaps |= (unsigned)alike << (a * axes + b);
+        }
+    }
+}
+
+static bool shrink_failure(td_runner *runner, td_failure *failure, const td_guide *guide,
+                           bool fresh, td_error *error) {
+    td_shrink *shrink = calloc(1, sizeof *shrink);
+    if (!shrink) {
+        return td_fail_system(error, "cannot minimise");
+    }
+    int64_t effort = td_add(EFFORT, td_mul(8, td_cost(&failure->c.shape, failure->c.dtype)));
+    shrink->runner = runner;
+    shrink->best = failure;
+    shrink->guide = guide;
+    shrink->error = error;
+    shrink->fresh = fresh;
+    shrink->seeds = 1;
+    shrink->effort_limit =
+        td_add(runner->effort, runner->patience.slow_start ? 2 * effort : effort);
+    drop_inputs(shrink);
+    shrink_all_calls(shrink);
+    if (failure->kind != TD_KIND_HISTORY && failure->kind != TD_KIND_UNSTABLE) {
+        shrink_data(shrink);
+        try_swaps(shrink);
+    }
+    bool ok = !shrink->broken;
+    free(shrink);
+    return ok;
+}
+
+/* Names the minimised case afresh, as a replay of it will. Sets *holds if it still fails. */
+static bool rename_failure(td_runner *runner, td_failure *failure, bool *holds, td_error *error) {
+    td_failure again;
+    failure->verdict.guard = failure->c.guard;
+    failure->verdict.hung_for = 0; /* a call that was already counted, or had a short timeout */
+    runner->patience.hang_seen &= failure->kind != TD_KIND_TIMEOUT;
+    bool ok = td_confirm(runner, &failure->c, &failure->verdict, &(td_past){0}, &again, error);
+    *holds = again.kind != TD_KIND_UNSTABLE || again.failed > 1;
+    if (ok && *holds && again.kind != failure->kind) {
+        td_case_free(&failure->c);
+        *failure = again;
+        return true;
+    }
+    failure->verdict =
+        ok && *holds && failure->kind == TD_KIND_TIMEOUT ? again.verdict : failure->verdict;
+    td_case_free(&again.c);
+    return ok;
+}
+
+/* Minimising ended on a case that outlasts only the short timeout, so the first case is tried
+ * with the full one. If it answers, that result replaces the failure. */
+static bool recheck_timeout(td_runner *runner, td_failure *failure, td_error *error) {
+    td_failure again;
+    runner->patience.hang_seen = false;
+    bool ok = td_confirm(runner, &failure->c, &failure->verdict, &(td_past){0}, &again, error);
+    if (ok && again.kind != TD_KIND_TIMEOUT) {
+        td_case_free(&failure->c);
+        *failure = again;
+    } else {
+        td_case_free(&again.c);
+    }
+    return ok;
+}
+
+/* Minimises a copy. It replaces the failure if it holds, or if the work is cut short. */
+static bool shrink_copy(td_runner *runner, td_failure *failure, const td_guide *guide, bool *holds,
+                        td_error *error) {
+    td_failure small = *failure;
+    if (!td_case_copy(&small.c, &failure->c, error)) {
+        return false;
+    }
+    *holds = true;
+    bool ok = shrink_failure(runner, &small, guide, false, error) &&
+              (is_known(guide, &small) || rename_failure(runner, &small, holds, error));
+    *holds = small.kind != TD_KIND_NONE && (*holds || !ok);
+    td_case_free(*holds ? &failure->c : &small.c);
+    *failure = *holds ? small : *failure;
+    return ok;
+}
+
+/* A hang can shrink to a case that is only slow. That lengthens the short timeout, so a second try
+ * gets past it. If that too ends on a slow case, the time grows with the size: nothing shows a
+ * hang. */
+static bool minimise_timeout(td_runner *runner, td_failure *failure, const td_guide *guide,
+                             td_error *error) {
+    bool slow = false;
+    for (int tries = 0; tries < 2; tries++) {
+        bool holds = false;
+        bool ok = shrink_copy(runner, failure, guide, &holds, error);
+        if (!ok || holds) {
+            return ok;
+        }
+        slow = runner->outcome.seconds > TD_SHORT_TIMEOUT / 2;
+        if (!recheck_timeout(runner, failure, error)) {
+            return false;
+        }
+        if (failure->kind != TD_KIND_TIMEOUT) {
+            return true;
+        }
+    }
+    if (slow && runner->patience.given <= 0) {
+        failure->kind = TD_KIND_NONE;
+        td_verdict_clear(&failure->verdict);
+        failure->verdict.declined = true;
+        td_append(failure->verdict.message, sizeof failure->verdict.message,
+                  "too slow for the timeout, though smaller cases answer; see --timeout");
+    }
+    return true;
+}
+
+static bool minimise_steady(td_runner *runner, td_failure *failure, const td_guide *guide,
+                            td_error *error) {
+    if (failure->kind == TD_KIND_TIMEOUT) {
+        return minimise_timeout(runner, failure, guide, error);
+    }
+    bool holds = false;
+    /* If state left by one candidate made another fail, start again with a new worker for each. */
+    return shrink_copy(runner, failure, guide, &holds, error) &&
+           (holds || shrink_failure(runner, failure, guide, true, error));
+}
+
+bool td_minimise(td_runner *runner, td_failure *failure, const td_guide *guide, td_error *error) {
+    td_kind kind = TD_KIND_NONE;
+    for (int round = 0; round < RENAMINGS && failure->kind != kind &&
+                        failure->kind != TD_KIND_NONE && !td_is_rare(failure);
+         round++) {
+        kind = failure->kind;
+        bool steady = kind != TD_KIND_HISTORY && kind != TD_KIND_UNSTABLE;
+        if (!(steady ? minimise_steady(runner, failure, guide, error)
+                     : shrink_failure(runner, failure, guide, false, error))) {
+            return false;
+        }
+        if (is_known(guide, failure)) {
+            return true;
+        }
+        if (failure->kind == kind && !td_measure_rate(runner, failure, error)) {
+            return false;
+        }
+    }
+    /* The default guard starts with this one, and checks the other end once the fault is mended. */
+    if (failure->c.guard == TD_GUARD_END && failure->kind != TD_KIND_HISTORY) {
+        failure->c.guard = TD_GUARD_BOTH;
+    }
+    return true;
+}

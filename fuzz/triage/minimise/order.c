@@ -1,0 +1,59 @@
+#include "fuzz/triage/minimise/order.h"
+
+#include <string.h>
+
+#include "core/integer.h"
+#include "fuzz/generate/slots.h"
+
+enum { CALLS, FEATURES, ELEMENTS, EXTENTS_IN_USE, CHOICES, PARAM_SUM };
+
+static void measure_call(const td_case *c, int64_t measures[TD_MEASURES]) {
+    td_operands operands;
+    td_slot slots[TD_MAX_SLOTS];
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    measures[CALLS]++;
+    measures[FEATURES] += (c->dtype != TD_F32) + (c->layout != TD_CONTIGUOUS) +
+                          (c->fill != TD_FILL_EXACT) + c->tuning.count + c->shape.axes;
+    measures[ELEMENTS] = td_add(measures[ELEMENTS], operands.elements);
+    measures[CHOICES] += c->dtype + c->layout + c->fill + c->guard;
+    int count = td_slots(&c->shape, c->shape.op->param_count, slots);
+    for (int i = 0; i < count; i++) {
+        const td_quantity *param = &c->shape.op->quantities[slots[i].quantity];
+        int64_t value = c->shape.value[slots[i].quantity][slots[i].axis];
+        bool in_use = value != td_quantity_min(param);
+        measures[param->fallback == TD_REQUIRED ? EXTENTS_IN_USE : FEATURES] += in_use;
+        measures[PARAM_SUM] += value;
+    }
+}
+
+void td_measure_case(const td_case *c, int64_t measures[TD_MEASURES]) {
+    memset(measures, 0, TD_MEASURES * sizeof *measures);
+    for (int i = 0; i < c->before_count; i++) {
+        measure_call(&c->before[i], measures);
+    }
+    measure_call(c, measures);
+}
+
+bool td_is_simpler(const td_case *a, const td_case *b) {
+    int64_t of_a[TD_MEASURES];
+    int64_t of_b[TD_MEASURES];
+    td_measure_case(a, of_a);
+    td_measure_case(b, of_b);
+    for (int i = 0; i < TD_MEASURES; i++) {
+        if (of_a[i] != of_b[i]) {
+            return of_a[i] < of_b[i];
+        }
+    }
+    /* Large values move to the later parameter and the inner axis. */
+    td_slot slots[TD_MAX_SLOTS];
+    int count =
+        a->shape.axes == b->shape.axes ? td_slots(&a->shape, a->shape.op->param_count, slots) : 0;
+    for (int i = 0; i < count; i++) {
+        int64_t in_a = a->shape.value[slots[i].quantity][slots[i].axis];
+        int64_t in_b = b->shape.value[slots[i].quantity][slots[i].axis];
+        if (in_a != in_b) {
+            return in_a < in_b;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,195 @@
+/* Turning an edit into a valid candidate, and trying it. */
+#include "fuzz/triage/minimise/shrink.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "fuzz/generate/carry.h"
+#include "fuzz/generate/cost.h"
+#include "fuzz/generate/hash.h"
+#include "fuzz/generate/slots.h"
+#include "fuzz/generate/views.h"
+#include "fuzz/triage/minimise/order.h"
+
+enum { MOST_REPEATS = 200, SEED_EFFORT = 2000000, COST_SLACK = 50000 };
+
+const td_case *td_shrink_subject(const td_shrink *shrink) {
+    return td_case_call(&shrink->best->c, shrink->focus);
+}
+
+td_case *td_shrink_draft(const td_shrink *shrink, td_case *c) {
+    td_case_copy_bare(c, td_shrink_subject(shrink));
+    return c;
+}
+
+static bool run(td_shrink *shrink, const td_case *c, td_verdict *verdict) {
+    bool fresh = shrink->fresh || shrink->best->kind == TD_KIND_HISTORY;
+    bool named = shrink->best->kind == shrink->best->verdict.kind;
+    unsigned flags = TD_RUN_HASTY | (fresh ? TD_RUN_FRESH : 0) | (named ? 0 : TD_RUN_UNNAMED);
+    shrink->broken |= !td_runner_run(shrink->runner, c, flags, verdict, shrink->error);
+    shrink->finished |= shrink->broken || shrink->runner->effort > shrink->effort_limit;
+    return !shrink->broken && verdict->kind != TD_KIND_NONE && verdict->call == c->before_count;
+}
+
+bool td_shrink_fails(td_shrink *shrink, const td_case *candidate, td_verdict *verdict) {
+    const td_failure *best = shrink->best;
+    if (best->kind == TD_KIND_HISTORY) {
+        td_case alone = *candidate;
+        td_verdict without;
+        alone.before_count = 0;
+        return run(shrink, candidate, verdict) && !run(shrink, &alone, &without);
+    }
+    if (best->kind != TD_KIND_UNSTABLE) {
+        return run(shrink, candidate, verdict) && verdict->kind == best->kind;
+    }
+    /* Two failures, so that the rate does not dwindle from one lucky candidate to the next. */
+    int64_t repeats = td_min(MOST_REPEATS, 6 * best->runs / best->failed);
+    int failed = 0;
+    td_verdict latest;
+    for (int i = 0; i < repeats && failed < 2 && !shrink->finished; i++) {
+        if (run(shrink, candidate, &latest)) {
+            *verdict = latest;
+            failed++;
+        }
+    }
+    return failed == 2;
+}
+
+bool td_shrink_test(td_shrink *shrink, const td_case *candidate) {
+    const td_guide *guide = shrink->guide;
+    if (shrink->finished) {
+        return false;
+    }
+    uint64_t hash = td_case_hash(candidate);
+    uint64_t *remembered = &shrink->passed[hash % TD_SHRINK_MEMORY];
+    td_verdict verdict;
+    if (*remembered == hash ||
+        td_known_find(shrink->runner->options.known, candidate, shrink->best->kind) ||
+        (guide->is_off_limits && guide->is_off_limits(guide->context, candidate)) ||
+        !td_shrink_fails(shrink, candidate, &verdict)) {
+        *remembered = hash;
+        return false;
+    }
+    td_case copy;
+    if (!td_case_copy(&copy, candidate, shrink->error)) {
+        shrink->broken = shrink->finished = true;
+        return false;
+    }
+    td_case_free(&shrink->best->c);
+    shrink->best->c = copy;
+    shrink->best->verdict = verdict;
+    shrink->accepted++;
+    return true;
+}
+
+/* Repairs an edited copy of `old` within some line of the profile. */
+static bool make_valid(const td_shrink *shrink, td_case *c, const td_case *old) {
+    const td_space *space = &shrink->runner->space;
+    const td_domain *home = td_space_domain(space, old);
+    const td_shape wish = c->shape;
+    for (int i = -1; i < space->count; i++) {
+        const td_domain *domain = i < 0 ? home : &space->domains[i];
+        if (!domain || (i >= 0 && domain == home) || domain->line->op != c->shape.op) {
+            continue;
+        }
+        c->shape = wish;
+        if (td_repair(domain->line, &c->shape, c->dtype) &&
+            td_profile_line_takes(domain->line, c)) {
+            td_error beyond_limits;
+            td_carry_views(c, old);
+            return td_cost(&c->shape, c->dtype) / 4 <=
+                       td_cost(&old->shape, old->dtype) + COST_SLACK &&
+                   td_case_check(c, space->limits, &beyond_limits);
+        }
+    }
+    return false;
+}
+
+/* Makes in another call the edit from `old` to `edited`, keeping what sets the two calls apart. */
+static void follow(td_case *other, const td_case *old, const td_case *edited) {
+    other->dtype = other->dtype == old->dtype ? edited->dtype : other->dtype;
+    other->layout = other->layout == old->layout ? edited->layout : other->layout;
+    other->fill = other->fill == old->fill ? edited->fill : other->fill;
+    other->guard = other->guard == old->guard ? edited->guard : other->guard;
+    other->tuning = edited->tuning;
+    other->shape.axes =
+        other->shape.axes == old->shape.axes ? edited->shape.axes : other->shape.axes;
+    td_slot slots[TD_MAX_SLOTS];
+    int count = td_slots(&edited->shape, edited->shape.op->param_count, slots);
+    for (int i = 0; i < count; i++) {
+        int q = slots[i].quantity;
+        int axis = slots[i].axis;
+        other->shape.value[q][axis] += edited->shape.value[q][axis] - old->shape.value[q][axis];
+    }
+}
+
+/* calls[i] is a bare copy of call i, edited. The last one is the candidate. */
+static bool build_calls(const td_shrink *shrink, const td_case *edited, td_case *calls) {
+    const td_case *best = &shrink->best->c;
+    const td_case *subject = td_shrink_subject(shrink);
+    for (int i = 0; i <= best->before_count; i++) {
+        const td_case *old = td_case_call(best, i);
+        td_case_copy_bare(&calls[i], i == shrink->focus ? edited : old);
+        if (i != shrink->focus && shrink->together && old->shape.op == subject->shape.op) {
+            follow(&calls[i], subject, edited);
+        }
+        if (!make_valid(shrink, &calls[i], old)) {
+            return false;
+        }
+    }
+    calls[best->before_count].before = best->before_count ? calls : NULL;
+    calls[best->before_count].before_count = best->before_count;
+    return true;
+}
+
+static bool test_cropped(td_shrink *shrink, td_case *calls, int count, bool from_end) {
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++) {
+        ok = td_crop_inputs(&calls[i], td_case_call(&shrink->best->c, i), from_end, shrink->error);
+    }
+    shrink->broken |= !ok;
+    shrink->finished |= !ok;
+    bool kept = td_shrink_test(shrink, &calls[count - 1]);
+    for (int i = 0; i < count; i++) {
+        for (int t = 0; t < TD_MAX_TENSORS; t++) {
+            free(calls[i].inputs[t]);
+            calls[i].inputs[t] = NULL;
+        }
+    }
+    return kept;
+}
+
+/* A small case can pass by the luck of its data, so cheap ones get several draws. */
+static bool test_data(td_shrink *shrink, td_case *calls, int count) {
+    td_case *candidate = &calls[count - 1];
+    if (test_cropped(shrink, calls, count, false)) {
+        return true;
+    }
+    if (td_case_has_inputs(&shrink->best->c)) {
+        return test_cropped(shrink, calls, count, true);
+    }
+    int64_t seeds =
+        td_min(shrink->seeds, SEED_EFFORT / td_cost(&candidate->shape, candidate->dtype));
+    for (int64_t seed = 1; count == 1 && seed < seeds; seed++) {
+        candidate->seed = (uint64_t)seed;
+        if (td_shrink_test(shrink, candidate)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool td_shrink_offer(td_shrink *shrink, const td_case *edited) {
+    int count = shrink->best->c.before_count + 1;
+    td_case *calls = shrink->finished ? NULL : malloc((size_t)count * sizeof *calls);
+    if (!calls) {
+        shrink->broken |= !shrink->finished && !td_fail_system(shrink->error, "cannot minimise");
+        shrink->finished = true;
+        return false;
+    }
+    bool kept = build_calls(shrink, edited, calls) &&
+                td_is_simpler(&calls[count - 1], &shrink->best->c) &&
+                test_data(shrink, calls, count);
+    free(calls);
+    return kept;
+}

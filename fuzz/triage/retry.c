@@ -1,0 +1,106 @@
+#include "fuzz/triage/retry.h"
+
+#include "fuzz/generate/cost.h"
+
+enum { EXACT_SEEDS = 4, CHEAP_COST = 100000 };
+
+/* Replaces the failure by a variant of its case if that fails as `wanted`. */
+static bool prefer(td_runner *runner, const td_case *variant, td_kind wanted, td_failure *failure,
+                   td_error *error) {
+    td_verdict verdict;
+    if (failure->kind == wanted && failure->c.fill == variant->fill) {
+        return true;
+    }
+    const td_known *known = runner->options.known;
+    if (td_known_find(known, variant, wanted) && !td_known_find(known, &failure->c, wanted)) {
+        return true;
+    }
+    if (!td_runner_run(runner, variant, TD_RUN_HASTY, &verdict, error)) {
+        return false;
+    }
+    if (verdict.kind != wanted) {
+        return true;
+    }
+    td_case copy;
+    if (!td_case_copy(&copy, variant, error)) {
+        return false;
+    }
+    td_case_free(&failure->c);
+    failure->c = copy;
+    failure->verdict = verdict;
+    failure->kind = wanted;
+    return true;
+}
+
+/* Exact data leaves no room for rounding, so it tells a wrong term from a narrow sum. */
+static bool retry_on_exact_data(td_runner *runner, td_failure *failure, td_error *error) {
+    const td_dtype types[] = {TD_F32, failure->c.dtype};
+    /* One draw can make the wrong term small, as behind a softmax; a cheap case gets several. */
+    int seeds = td_cost(&failure->c.shape, failure->c.dtype) < CHEAP_COST ? EXACT_SEEDS : 1;
+    for (int i = 0; i < seeds * TD_COUNT(types); i++) {
+        td_case exact;
+        td_case_copy_bare(&exact, &failure->c);
+        exact.fill = TD_FILL_EXACT;
+        exact.dtype = types[i % TD_COUNT(types)];
+        exact.seed = i < TD_COUNT(types) ? exact.seed : (uint64_t)(i / TD_COUNT(types));
+        if (td_shape_check(&exact.shape, exact.dtype, NULL) &&
+            !prefer(runner, &exact, TD_KIND_WRONG_VALUE, failure, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool has_logits(const td_case *c) {
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    for (int t = 0; t < operands.count; t++) {
+        if (operands.at[t].rank > 0 && operands.at[t].role == TD_TENSOR_LOGIT) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Nothing is exact behind a sigmoid or softmax, so the flag that asks for one is turned off too. */
+static bool retry_without_logits(td_runner *runner, td_failure *failure, td_error *error) {
+    const td_op *op = failure->c.shape.op;
+    for (int p = 0; p < op->param_count; p++) {
+        if (failure->kind != TD_KIND_PRECISION || op->quantities[p].role != TD_ROLE_FLAG ||
+            !has_logits(&failure->c)) {
+            continue;
+        }
+        td_case exact;
+        td_case_copy_bare(&exact, &failure->c);
+        exact.fill = TD_FILL_EXACT;
+        exact.shape.value[p][0] = 0;
+        if (td_shape_check(&exact.shape, exact.dtype, NULL) && !has_logits(&exact) &&
+            !prefer(runner, &exact, TD_KIND_WRONG_VALUE, failure, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A 16-bit kernel may declare arithmetic that excuses almost anything; one in f32 cannot. */
+static bool retry_in_f32(td_runner *runner, td_failure *failure, td_error *error) {
+    td_case wide = failure->c;
+    wide.dtype = TD_F32;
+    return failure->kind != TD_KIND_PRECISION || failure->c.dtype == TD_F32 ||
+           !td_shape_check(&wide.shape, wide.dtype, NULL) ||
+           prefer(runner, &wide, TD_KIND_WRONG_VALUE, failure, error);
+}
+
+bool td_name_values(td_runner *runner, td_failure *failure, td_error *error) {
+    for (td_guard guard = TD_GUARD_END; guard <= TD_GUARD_START; guard++) {
+        td_case other = failure->c;
+        other.guard = guard;
+        if (guard != failure->c.guard &&
+            !prefer(runner, &other, TD_KIND_OUT_OF_BOUNDS, failure, error)) {
+            return false;
+        }
+    }
+    return !td_kind_is_of_values(failure->kind) ||
+           (retry_on_exact_data(runner, failure, error) && retry_in_f32(runner, failure, error) &&
+            retry_without_logits(runner, failure, error));
+}

@@ -1,0 +1,74 @@
+/* What the three convolutions share: grouped channels under a sliding window. */
+#ifndef TD_REF_OPS_WINDOW_H
+#define TD_REF_OPS_WINDOW_H
+
+#include "ref/ops/ops.h"
+
+enum {
+    BATCH,
+    IN,
+    OUT,
+    GROUPS,
+    SIZE,
+    KERNEL,
+    STRIDE,
+    DILATION,
+    PAD_BEGIN,
+    PAD_END,
+    BIAS,
+    OWN_PARAMS
+};
+
+/* clang-format off */
+#define TD_WINDOW_PARAMS                                                                      \
+    {"batch", "images", .role = TD_ROLE_BATCH, .fallback = 1},                                \
+    {"in_channels", "channels of x", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},      \
+    {"out_channels", "channels of y", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},     \
+    {"groups", "independent channel groups", .role = TD_ROLE_GROUPS, .fallback = 1},          \
+    {"size", "extent of x", .role = TD_ROLE_SIZE, .per_axis = true, .fallback = TD_REQUIRED}, \
+    {"kernel", "taps", .role = TD_ROLE_KERNEL, .per_axis = true, .fallback = TD_REQUIRED},    \
+    {"stride", "step between windows", .role = TD_ROLE_STRIDE, .per_axis = true,              \
+     .fallback = 1},                                                                          \
+    {"dilation", "step between taps", .role = TD_ROLE_DILATION, .per_axis = true,             \
+     .fallback = 1},                                                                          \
+    {"pad_begin", "zeros before x", .role = TD_ROLE_PAD, .per_axis = true},                   \
+    {"pad_end", "zeros after x", .role = TD_ROLE_PAD, .per_axis = true},                      \
+    {"bias", "add a bias per output channel", .role = TD_ROLE_FLAG}
+
+#define TD_WINDOW_DERIVED                                                                     \
+    {"in_per_group", "in_channels / groups", .role = TD_ROLE_CHANNELS,                        \
+     .get = td_window_in_per_group, .set = td_window_set_in_per_group},                       \
+    {"out_per_group", "out_channels / groups", .role = TD_ROLE_CHANNELS,                      \
+     .get = td_window_out_per_group, .set = td_window_set_out_per_group},                     \
+    {"out", "(size + pad_begin + pad_end - dilation * (kernel - 1) - 1) / stride + 1",        \
+     .role = TD_ROLE_SIZE, .per_axis = true, .get = td_window_out, .set = td_window_set_out}, \
+    {"k", "in_per_group * all taps", .role = TD_ROLE_PRODUCT,                                 \
+     .get = td_window_k, .set = td_window_set_k},                                             \
+    {"pixels", "outputs of one channel of one image", .role = TD_ROLE_PRODUCT,                \
+     .get = td_window_pixels, .set = td_window_set_pixels}
+
+#define TD_WINDOW_RULES {TD_RULE_MULTIPLE, IN, GROUPS}, {TD_RULE_MULTIPLE, OUT, GROUPS}
+/* clang-format on */
+
+int64_t td_window_in_per_group(const td_shape *shape, int axis);
+int64_t td_window_out_per_group(const td_shape *shape, int axis);
+int64_t td_window_out(const td_shape *shape, int axis);
+int64_t td_window_k(const td_shape *shape, int axis);
+int64_t td_window_pixels(const td_shape *shape, int axis);
+void td_window_set_in_per_group(td_shape *shape, int axis, int64_t value);
+void td_window_set_out_per_group(td_shape *shape, int axis, int64_t value);
+void td_window_set_out(td_shape *shape, int axis, int64_t value);
+void td_window_set_k(td_shape *shape, int axis, int64_t value);
+void td_window_set_pixels(td_shape *shape, int axis, int64_t value);
+
+int64_t td_window_taps(const td_shape *shape);
+
+/* Adds x, w and bias, and sets the number of terms. */
+void td_window_add_inputs(const td_shape *shape, td_dtype dtype, td_dtype bias_type,
+                          td_operands *operands);
+
+/* Adds a tensor shaped as y. */
+void td_window_add_like_output(const td_shape *shape, const char *name, td_tensor_role role,
+                               td_dtype dtype, bool present, td_operands *operands);
+
+#endif

@@ -1,0 +1,1 @@
+tilediff_unit_tests(tilediff_fuzz)
