@@ -1,12 +1,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/dtype.h"
 #include "cli/case_load.h"
 #include "cli/report/json.h"
 #include "cli/report/text.h"
-#include "fuzz/trial/host.h"
+#include "core/dtype.h"
 #include "fuzz/triage/replay.h"
+#include "fuzz/trial/host.h"
 #include "opt/simd/peak.h"
 
 /* Targets take turns, so that a noisy spell on the machine hits them alike. */

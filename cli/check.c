@@ -1,13 +1,13 @@
 #include <string.h>
 
-#include "core/case_file.h"
-#include "core/clock.h"
 #include "cli/command.h"
 #include "cli/export/device.h"
 #include "cli/export/folder.h"
 #include "cli/report/json.h"
 #include "cli/report/results.h"
 #include "cli/report/text.h"
+#include "core/case_file.h"
+#include "core/clock.h"
 
 typedef struct {
     const td_arguments *arguments;

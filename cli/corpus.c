@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include "core/case_file.h"
-#include "core/file.h"
 #include "cli/case_list.h"
 #include "cli/command.h"
 #include "cli/report/page/page.h"
+#include "core/case_file.h"
+#include "core/file.h"
 
 typedef struct {
     const td_arguments *arguments;

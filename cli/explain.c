@@ -1,7 +1,7 @@
-#include "core/clock.h"
 #include "cli/one_case.h"
-#include "fuzz/triage/diagnose/diagnose.h"
 #include "cli/report/json.h"
+#include "core/clock.h"
+#include "fuzz/triage/diagnose/diagnose.h"
 #include "fuzz/triage/replay.h"
 
 static bool report(const td_arguments *arguments, const td_runner *runner,

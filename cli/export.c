@@ -2,14 +2,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/clock.h"
 #include "cli/case_load.h"
-#include "fuzz/generate/generate.h"
 #include "cli/export/device.h"
 #include "cli/export/folder.h"
 #include "cli/export/inputs.h"
 #include "cli/report/json.h"
 #include "cli/report/text.h"
+#include "core/clock.h"
+#include "fuzz/generate/generate.h"
 
 enum { DEFAULT_CASES = 100 };
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/text.h"
 #include "cli/command.h"
+#include "core/text.h"
 
 typedef enum { SWITCH, TEXT, WORDS, TARGETS, COUNT, DURATION, SHARD } flag_type;
 

@@ -4,17 +4,17 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "core/case_file.h"
-#include "core/file.h"
 #include "cli/case_list.h"
 #include "cli/command.h"
-#include "fuzz/engines/probe.h"
 #include "cli/report/json.h"
 #include "cli/report/known.h"
 #include "cli/report/page/page.h"
 #include "cli/report/progress.h"
 #include "cli/report/summary.h"
 #include "cli/report/text.h"
+#include "core/case_file.h"
+#include "core/file.h"
+#include "fuzz/engines/probe.h"
 
 enum { DEFAULT_SECONDS = 30 };
 

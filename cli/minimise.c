@@ -2,15 +2,15 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/case_file.h"
-#include "core/clock.h"
+#include "cli/emit/emit.h"
 #include "cli/one_case.h"
 #include "cli/outputs.h"
-#include "fuzz/triage/diagnose/diagnose.h"
-#include "cli/emit/emit.h"
-#include "fuzz/triage/minimise/minimise.h"
 #include "cli/report/json.h"
 #include "cli/report/text.h"
+#include "core/case_file.h"
+#include "core/clock.h"
+#include "fuzz/triage/diagnose/diagnose.h"
+#include "fuzz/triage/minimise/minimise.h"
 #include "fuzz/triage/replay.h"
 
 /* case.json gives case.min.json. */

@@ -1,8 +1,8 @@
 #include "cli/one_case.h"
 
-#include "core/case_file.h"
 #include "cli/case_load.h"
 #include "cli/report/text.h"
+#include "core/case_file.h"
 
 td_exit td_with_one_case(const char *command, const td_arguments *arguments, td_case_action *action,
                          td_error *error) {

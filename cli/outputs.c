@@ -5,11 +5,11 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "cli/case_list.h"
 #include "core/case_file.h"
 #include "core/file.h"
 #include "core/json.h"
 #include "core/text.h"
-#include "cli/case_list.h"
 #include "fuzz/targets/command.h"
 
 /* The text that a write to the path would replace, if any. The caller frees it. */

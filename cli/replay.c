@@ -1,11 +1,11 @@
 #include "fuzz/triage/replay.h"
-#include "core/clock.h"
 #include "cli/case_load.h"
-#include "fuzz/triage/diagnose/diagnose.h"
 #include "cli/report/json.h"
 #include "cli/report/known.h"
 #include "cli/report/results.h"
 #include "cli/report/text.h"
+#include "core/clock.h"
+#include "fuzz/triage/diagnose/diagnose.h"
 
 enum { MOST_DIAGNOSED = 5 };
 

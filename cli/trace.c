@@ -5,12 +5,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/clock.h"
-#include "core/file.h"
-#include "core/text.h"
 #include "cli/one_case.h"
 #include "cli/report/json.h"
 #include "cli/report/text.h"
+#include "core/clock.h"
+#include "core/file.h"
+#include "core/text.h"
 
 enum { MOST_BYTES = 1 << 28 };
 

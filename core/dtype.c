@@ -52,8 +52,9 @@ TD_SPECIALISED double widen(const td_format *format, uint64_t bits) {
 /* The nearest integer, modulo 2^32; 0 for what is not finite. Beside 1.5 * 2^52, a double's last
  * place is 1. */
 static inline uint32_t wrap(double value) {
-    if (!(fabs(value) < 0x1p51))
+    if (!(fabs(value) < 0x1p51)) {
         value = isfinite(value) ? fmod(value, 0x1p32) : 0;
+    }
     return (uint32_t)td_bits_of(value + 0x1.8p52);
 }
 
@@ -106,20 +107,24 @@ TD_SPECIALISED double round_16_bit(const td_format *format, double value) {
 }
 
 double td_round(td_dtype dtype, double value) {
-    if (dtype == TD_F16)
+    if (dtype == TD_F16) {
         return round_16_bit(&formats[TD_F16], value);
-    if (dtype == TD_BF16)
+    }
+    if (dtype == TD_BF16) {
         return round_16_bit(&formats[TD_BF16], value);
-    if (dtype == TD_F32)
+    }
+    if (dtype == TD_F32) {
         return (float)value;
+    }
     return dtype == TD_I8 ? (int8_t)wrap(value) : (int32_t)wrap(value);
 }
 
 TD_VECTORISED void td_round_saturating(td_dtype dtype, double *values, int64_t count) {
     const td_format format = formats[dtype];
     if (format.is_integer) {
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count; i++) {
             values[i] = dtype == TD_I8 ? (int8_t)wrap(values[i]) : (int32_t)wrap(values[i]);
+        }
         return;
     }
     for (int64_t i = 0; i < count; i++) {
@@ -147,51 +152,58 @@ TD_SPECIALISED void load(td_dtype dtype, double *restrict to, const char *from, 
 
 /* A constant type in each call lets the compiler specialise the loop. */
 TD_VECTORISED void td_store(td_dtype dtype, void *to, const double *from, int64_t count) {
-    if (dtype == TD_F32)
+    if (dtype == TD_F32) {
         store(TD_F32, to, from, count);
-    else if (dtype == TD_F16)
+    } else if (dtype == TD_F16) {
         store(TD_F16, to, from, count);
-    else if (dtype == TD_BF16)
+    } else if (dtype == TD_BF16) {
         store(TD_BF16, to, from, count);
-    else if (dtype == TD_I8)
+    } else if (dtype == TD_I8) {
         store(TD_I8, to, from, count);
-    else
+    } else {
         store(TD_I32, to, from, count);
+    }
 }
 
 TD_VECTORISED void td_load(td_dtype dtype, double *to, const void *from, int64_t count) {
-    if (dtype == TD_F32)
+    if (dtype == TD_F32) {
         load(TD_F32, to, from, count);
-    else if (dtype == TD_F16)
+    } else if (dtype == TD_F16) {
         load(TD_F16, to, from, count);
-    else if (dtype == TD_BF16)
+    } else if (dtype == TD_BF16) {
         load(TD_BF16, to, from, count);
-    else if (dtype == TD_I8)
+    } else if (dtype == TD_I8) {
         load(TD_I8, to, from, count);
-    else
+    } else {
         load(TD_I32, to, from, count);
+    }
 }
 
 static element poison(td_dtype dtype) {
-    if (formats[dtype].bytes == 1)
+    if (formats[dtype].bytes == 1) {
         return (element){.u8 = (uint8_t)poisons[dtype]};
-    if (formats[dtype].bytes == 2)
+    }
+    if (formats[dtype].bytes == 2) {
         return (element){.u16 = (uint16_t)poisons[dtype]};
+    }
     return (element){.u32 = poisons[dtype]};
 }
 
 void td_store_poison(td_dtype dtype, void *to, int64_t count) {
-    if (count <= 0)
+    if (count <= 0) {
         return;
+    }
     element first = poison(dtype);
     size_t done = (size_t)formats[dtype].bytes, total = done * (size_t)count;
     memcpy(to, &first, done);
-    for (; done < total; done *= 2)
+    for (; done < total; done *= 2) {
         memcpy((char *)to + done, to, done < total - done ? done : total - done);
+    }
 }
 
 bool td_is_poison(td_dtype dtype, double loaded) {
-    if (!formats[dtype].is_integer && !isnan(loaded))
+    if (!formats[dtype].is_integer && !isnan(loaded)) {
         return false;
+    }
     return td_bits_of(loaded) == td_bits_of(decode(dtype, poison(dtype)));
 }

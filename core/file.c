@@ -25,12 +25,14 @@ static char *read_stream(FILE *file, size_t limit, size_t *length) {
     for (size_t room = 4096;; room *= 2) {
         room = room > limit ? limit + 1 : room;
         char *larger = realloc(data, room + 1);
-        if (!larger)
+        if (!larger) {
             break;
+        }
         data = larger;
         *length += fread(data + *length, 1, room - *length, file);
-        if (ferror(file))
+        if (ferror(file)) {
             break;
+        }
         if (feof(file) || *length > limit) {
             data[*length] = '\0';
             return data;
@@ -50,8 +52,9 @@ char *td_file_read(const char *path, size_t limit, size_t *length, td_error *err
         free(data);
         data = NULL;
     }
-    if (file)
+    if (file) {
         fclose(file);
+    }
     return data;
 }
 
@@ -65,11 +68,13 @@ static int descriptor_of(const struct stat *file) {
         struct stat status;
         int each = entry->d_name[0] == '.' ? -1 : (int)strtol(entry->d_name, NULL, 10);
         if (each >= 0 && fstat(each, &status) == 0 && status.st_dev == file->st_dev &&
-            status.st_ino == file->st_ino && (fcntl(each, F_GETFL) & O_ACCMODE) != O_RDONLY)
+            status.st_ino == file->st_ino && (fcntl(each, F_GETFL) & O_ACCMODE) != O_RDONLY) {
             found = each;
+        }
     }
-    if (descriptors)
+    if (descriptors) {
         closedir(descriptors);
+    }
     return found;
 }
 
@@ -107,8 +112,9 @@ static FILE *open_temporary(replacement *names) {
             return NULL;
         }
         FILE *file = fopen(names->temporary, "wbxe");
-        if (file || errno != EEXIST)
+        if (file || errno != EEXIST) {
             return file;
+        }
     }
 }
 
@@ -116,17 +122,20 @@ static FILE *open_temporary(replacement *names) {
 static FILE *start_replacing(const char *path, replacement *names) {
     struct stat old;
     bool exists = stat(path, &old) == 0;
-    if (exists ? access(path, W_OK) != 0 : errno != ENOENT)
+    if (exists ? access(path, W_OK) != 0 : errno != ENOENT) {
         return NULL;
+    }
     if (exists && !(old.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH))) {
         errno = EACCES;
         return NULL;
     }
-    if (!realpath(path, names->final))
+    if (!realpath(path, names->final)) {
         snprintf(names->final, PATH_MAX, "%s", path);
+    }
     FILE *file = open_temporary(names);
-    if (file && exists)
+    if (file && exists) {
         fchmod(fileno(file), old.st_mode & ACCESSPERMS); /* some file systems have no modes */
+    }
     return file;
 }
 
@@ -139,8 +148,9 @@ bool td_file_check_writable(const char *path, td_error *error) {
     }
     replacement names;
     FILE *file = start_replacing(path, &names);
-    if (!file)
+    if (!file) {
         return fail_path(error, "write", path);
+    }
     fclose(file);
     unlink(names.temporary);
     return true;
@@ -150,14 +160,17 @@ bool td_file_print(const char *path, td_printer *print, void *context, td_error 
     replacement names;
     bool stream = is_stream(path);
     FILE *file = stream ? open_stream(path) : start_replacing(path, &names);
-    if (!file)
+    if (!file) {
         return fail_path(error, "write", path);
+    }
     bool whole = print(file, context) && fflush(file) == 0 && !ferror(file);
-    if (fclose(file) == 0 && whole && (stream || rename(names.temporary, names.final) == 0))
+    if (fclose(file) == 0 && whole && (stream || rename(names.temporary, names.final) == 0)) {
         return true;
+    }
     fail_path(error, "write", path);
-    if (!stream)
+    if (!stream) {
         unlink(names.temporary);
+    }
     return false;
 }
 
@@ -176,8 +189,9 @@ bool td_file_write(const char *path, const void *data, size_t length, td_error *
 }
 
 bool td_file_create(const char *path, const void *data, size_t length, td_error *error) {
-    if (!td_file_would_replace(path))
+    if (!td_file_would_replace(path)) {
         return td_file_write(path, data, length, error);
+    }
     size_t old_length = 0;
     char *old = td_file_read(path, length, &old_length, error);
     bool same = old && old_length == length && memcmp(old, data, length) == 0;
@@ -192,8 +206,9 @@ const char *td_temporary_folder(void) {
 
 static bool make_one(const char *path) {
     struct stat status;
-    if (mkdir(path, 0777) == 0)
+    if (mkdir(path, 0777) == 0) {
         return true;
+    }
     int cause = errno == EEXIST ? ENOTDIR : errno;
     bool exists = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     errno = cause;
@@ -204,8 +219,9 @@ bool td_folder_make(const char *path, td_error *error) {
     char *above = strdup(path);
     bool made = above != NULL;
     for (size_t i = 0; made && path[i]; i++) {
-        if (i == 0 || path[i] != '/')
+        if (i == 0 || path[i] != '/') {
             continue;
+        }
         above[i] = '\0';
         made = make_one(above);
         above[i] = '/';

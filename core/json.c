@@ -42,10 +42,12 @@ const cJSON *td_json_member(const cJSON *object, const char *key) {
 }
 
 bool td_json_fail_type(const cJSON *item, const char *wanted, td_error *error) {
-    if (cJSON_IsNumber(item))
+    if (cJSON_IsNumber(item)) {
         return td_fail(error, "expected %s, found %.15g", wanted, item->valuedouble);
-    if (cJSON_IsString(item))
+    }
+    if (cJSON_IsString(item)) {
         return td_fail(error, "expected %s, found the string \"%.40s\"", wanted, item->valuestring);
+    }
     const char *found = cJSON_IsArray(item)    ? "a list"
                         : cJSON_IsObject(item) ? "an object"
                         : cJSON_IsTrue(item)   ? "true"
@@ -55,31 +57,38 @@ bool td_json_fail_type(const cJSON *item, const char *wanted, td_error *error) {
 }
 
 static bool is_listed(const td_vocabulary *keys, const char *key) {
-    for (int i = 0; i < keys->count; i++)
-        if (strcmp(keys->names[i], key) == 0)
+    for (int i = 0; i < keys->count; i++) {
+        if (strcmp(keys->names[i], key) == 0) {
             return true;
+        }
+    }
     return false;
 }
 
 bool td_json_object(const cJSON *item, const td_vocabulary *keys, td_error *error) {
-    if (!cJSON_IsObject(item))
+    if (!cJSON_IsObject(item)) {
         return td_json_fail_type(item, "an object", error);
+    }
     for (const cJSON *member = item->child; member; member = member->next) {
-        if (keys && !is_listed(keys, member->string))
+        if (keys && !is_listed(keys, member->string)) {
             return td_fail_unknown(error, keys, member->string);
-        if (td_json_member(item, member->string) != member)
+        }
+        if (td_json_member(item, member->string) != member) {
             return td_fail(error, "the key \"%s\" is repeated", member->string);
+        }
     }
     return true;
 }
 
 bool td_json_integer(const cJSON *item, int64_t low, int64_t high, int64_t *value,
                      td_error *error) {
-    if (!cJSON_IsNumber(item) || item->valuedouble != floor(item->valuedouble))
+    if (!cJSON_IsNumber(item) || item->valuedouble != floor(item->valuedouble)) {
         return td_json_fail_type(item, "an integer", error);
-    if (item->valuedouble < (double)low || item->valuedouble > (double)high)
+    }
+    if (item->valuedouble < (double)low || item->valuedouble > (double)high) {
         return td_fail(error, "%.17g is outside the range %" PRId64 " to %" PRId64,
                        item->valuedouble, low, high);
+    }
     *value = (int64_t)item->valuedouble;
     return true;
 }
@@ -87,16 +96,18 @@ bool td_json_integer(const cJSON *item, int64_t low, int64_t high, int64_t *valu
 bool td_json_format(const cJSON *object, int newest, td_error *error) {
     const cJSON *item = cJSON_IsObject(object) ? td_json_member(object, "format") : NULL;
     int64_t format = newest;
-    if (item && !td_json_integer(item, 1, TD_JSON_MAX_INTEGER, &format, error))
+    if (item && !td_json_integer(item, 1, TD_JSON_MAX_INTEGER, &format, error)) {
         return td_fail_within(error, "format");
+    }
     return format <= newest ||
            td_fail(error, "format: %" PRId64 " needs a newer tilediff; this one reads format %d",
                    format, newest);
 }
 
 bool td_json_list(const cJSON *item, int64_t count, td_error *error) {
-    if (!cJSON_IsArray(item))
+    if (!cJSON_IsArray(item)) {
         return td_json_fail_type(item, "a list", error);
+    }
     int found = cJSON_GetArraySize(item);
     return found == count || td_fail(error, "expected %" PRId64 " value%s, found %d", count,
                                      count == 1 ? "" : "s", found);
@@ -104,8 +115,9 @@ bool td_json_list(const cJSON *item, int64_t count, td_error *error) {
 
 char *td_json_quote(const char *text) {
     cJSON *string = cJSON_CreateString(text);
-    if (!string)
+    if (!string) {
         return NULL;
+    }
     td_utf8_repair(string->valuestring);
     char *quoted = cJSON_PrintUnformatted(string);
     cJSON_Delete(string);

@@ -24,10 +24,12 @@ static walk_axis plain_axis(int64_t size, int64_t step) {
 }
 
 static walk_axis mapped_axis(int64_t size, td_axis_map map) {
-    if (map.block == 1)
+    if (map.block == 1) {
         return plain_axis(size, map.outer);
-    if (map.block >= size || map.outer == map.block * map.inner)
+    }
+    if (map.block >= size || map.outer == map.block * map.inner) {
         return plain_axis(size, map.inner);
+    }
     int64_t leap = map.outer - (map.block - 1) * map.inner;
     return (walk_axis){size, map.block, map.inner, leap, 0, map.block, 0};
 }
@@ -41,8 +43,9 @@ static void start_walk(walk *w, const td_operand *operand, const td_placement *p
     w->rank = 0;
     w->offset = placement->base;
     for (int i = operand->rank - 1; i >= 0; i--) {
-        if (operand->dims[i] == 1)
+        if (operand->dims[i] == 1) {
             continue;
+        }
         walk_axis axis = mapped_axis(operand->dims[i], placement->map[i]);
         if (w->rank > 0 && continues(&axis, &w->axes[w->rank - 1])) {
             w->rank--;
@@ -50,8 +53,9 @@ static void start_walk(walk *w, const td_operand *operand, const td_placement *p
         }
         w->axes[w->rank++] = axis;
     }
-    if (w->rank == 0)
+    if (w->rank == 0) {
         w->axes[w->rank++] = plain_axis(1, 1);
+    }
 }
 
 /* Adds one to axis `first`, with carries. */
@@ -88,13 +92,17 @@ static void start_tiles(tiles *t, const td_operand *operand, const td_placement 
     t->is_row = row->block == row->size && (row->size >= LONG_ROW || w->rank == 1);
     t->axes = t->is_row;
     t->length = t->is_row ? row->size : 1;
-    if (t->is_row)
+    if (t->is_row) {
         return;
-    while (t->axes < w->rank && t->length < LONG_ROW && t->length * w->axes[t->axes].size <= BATCH)
+    }
+    while (t->axes < w->rank && t->length < LONG_ROW &&
+           t->length * w->axes[t->axes].size <= BATCH) {
         t->length *= w->axes[t->axes++].size;
+    }
     walk inside = *w;
-    for (int64_t i = 0; i < t->length; i++, advance(&inside, 0))
+    for (int64_t i = 0; i < t->length; i++, advance(&inside, 0)) {
         t->offsets[i] = inside.offset - w->offset;
+    }
 }
 
 static bool is_dense(const tiles *t) {
@@ -113,20 +121,22 @@ TD_SPECIALISED void copy_sized(tiles *t, char *restrict to, const char *restrict
                    (size_t)bytes);
         }
         t->done = end < t->length ? end : 0;
-        if (t->done == 0)
+        if (t->done == 0) {
             advance(&t->outer, t->axes);
+        }
     }
 }
 
 /* Constant sizes keep memcpy a single move. */
 TD_SPECIALISED void copy(tiles *t, char *to, const char *from, int64_t count, int64_t bytes,
                          bool packing) {
-    if (bytes == 4)
+    if (bytes == 4) {
         copy_sized(t, to, from, count, 4, packing);
-    else if (bytes == 2)
+    } else if (bytes == 2) {
         copy_sized(t, to, from, count, 2, packing);
-    else
+    } else {
         copy_sized(t, to, from, count, 1, packing);
+    }
 }
 
 void td_pack(const td_operand *operand, const td_placement *placement, const double *values,

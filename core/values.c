@@ -18,25 +18,29 @@ void *td_enlarge(void *block, int64_t count, size_t size) {
     errno = ENOMEM;
     bool fits = (uint64_t)count <= PTRDIFF_MAX / size;
     void *larger = fits ? realloc(block, (size_t)count * size) : NULL;
-    if (!larger)
+    if (!larger) {
         free(block);
-    else if ((size_t)count * size >= HUGE_PAGES_FROM)
+    } else if ((size_t)count * size >= HUGE_PAGES_FROM) {
         ask_for_huge_pages(larger, (size_t)count * size);
+    }
     return larger;
 }
 
 bool td_values_reserve(td_values *values, int tensor, int64_t count, td_error *error) {
-    if (values->at[tensor] && count <= values->capacity[tensor])
+    if (values->at[tensor] && count <= values->capacity[tensor]) {
         return true;
+    }
     values->at[tensor] = td_enlarge(values->at[tensor], count, sizeof(double));
     values->capacity[tensor] = values->at[tensor] ? count : 0;
-    if (!values->at[tensor])
+    if (!values->at[tensor]) {
         td_fail_system(error, "cannot hold a tensor of %lld elements", (long long)count);
+    }
     return values->at[tensor] != NULL;
 }
 
 void td_values_free(td_values *values) {
-    for (int i = 0; i < TD_MAX_TENSORS; i++)
+    for (int i = 0; i < TD_MAX_TENSORS; i++) {
         free(values->at[i]);
+    }
     *values = (td_values){0};
 }

@@ -13,8 +13,9 @@ static void allow_narrowing(td_arithmetic *a, int precision) {
 
 td_arithmetic td_arithmetic_of(td_dtype dtype, const td_contract *contract) {
     const td_format *storage = td_format_of(dtype);
-    if (storage->is_integer)
+    if (storage->is_integer) {
         return (td_arithmetic){0};
+    }
     const td_format *math = contract->storage_math ? storage : td_format_of(TD_F32);
     td_arithmetic a = {.u = td_roundoff(math),
                        .eta = contract->flush ? math->tiny : math->least / 2,
@@ -25,20 +26,24 @@ td_arithmetic td_arithmetic_of(td_dtype dtype, const td_contract *contract) {
                        .narrow_max = INFINITY};
     int precision = contract->operands == TD_OPERANDS_TF32 ? TF32_PRECISION : BF16_PRECISION;
     /* Even where every stored value fits, a computed sample or gain may not. */
-    if (contract->operands != TD_OPERANDS_FULL)
+    if (contract->operands != TD_OPERANDS_FULL) {
         allow_narrowing(&a, precision);
+    }
     a.slip_floor = td_larger(a.flush_below, a.narrow_least);
     return a;
 }
 
 double td_slip(const td_arithmetic *arithmetic, double value) {
     double size = fabs(value);
-    if (size < arithmetic->flush_below)
+    if (size < arithmetic->flush_below) {
         return size;
-    if (arithmetic->slip_share == 0)
+    }
+    if (arithmetic->slip_share == 0) {
         return 0;
-    if (!(size <= arithmetic->narrow_max))
+    }
+    if (!(size <= arithmetic->narrow_max)) {
         return INFINITY;
+    }
     /* What truncation drops. Rounding to nearest moves no further. */
     double gap = td_larger(td_binade(size) * arithmetic->slip_share, arithmetic->narrow_least);
     return size - (double)(int64_t)(size / gap) * gap;
@@ -59,7 +64,8 @@ TD_VECTORISED void td_survey_add(td_survey *survey, const td_arithmetic *arithme
     s.grid = td_from_bits((uint64_t)grid);
     s.largest = td_from_bits((uint64_t)largest);
     s.has_nonfinite |= nonfinite != 0;
-    for (int64_t i = 0; arithmetic->slip_floor > 0 && !s.slips && i < count; i++)
+    for (int64_t i = 0; arithmetic->slip_floor > 0 && !s.slips && i < count; i++) {
         s.slips = isfinite(values[i]) && td_slip(arithmetic, values[i]) > 0;
+    }
     *survey = s;
 }

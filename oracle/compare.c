@@ -34,26 +34,31 @@ static bool is_derived(const judge *j) {
 }
 
 static double radius_of(const judge *j, int64_t i) {
-    if (is_derived(j))
+    if (is_derived(j)) {
         return j->expected->bound[i];
+    }
     return td_tolerance_radius(j->tolerance, j->dtype, td_round(j->dtype, j->expected->want[i]));
 }
 
 static bool accepts(const judge *j, int64_t i, double got) {
     double want = j->expected->want[i], bound = j->expected->bound[i];
-    if (j->format->is_integer)
+    if (j->format->is_integer) {
         return got == want;
-    if (isnan(got))
+    }
+    if (isnan(got)) {
         return !td_is_poison(j->dtype, got) &&
                (isinf(bound) || isnan(want) || j->expected->also[i] & TD_ALSO_NAN);
-    if (isinf(bound) || (isinf(got) && j->expected->also[i] & TD_ALSO_INFINITY))
+    }
+    if (isinf(bound) || (isinf(got) && j->expected->also[i] & TD_ALSO_INFINITY)) {
         return true;
+    }
     if (!is_derived(j)) {
         want = td_round(j->dtype, want);
         return got == want || fabs(got - want) <= radius_of(j, i);
     }
-    if (got == 0 && j->flush && fabs(want) - bound < j->format->tiny)
+    if (got == 0 && j->flush && fabs(want) - bound < j->format->tiny) {
         return true;
+    }
     return td_round(j->dtype, want - bound) <= got && got <= td_round(j->dtype, want + bound);
 }
 
@@ -67,10 +72,12 @@ td_accepted td_oracle_accepted(const td_oracle *oracle, const td_tolerance *tole
                                int64_t index) {
     judge j = judge_of(oracle, tolerance, tensor);
     double want = j.expected->want[index];
-    if (j.format->is_integer)
+    if (j.format->is_integer) {
         return (td_accepted){.low = want, .high = want};
-    if (isinf(j.expected->bound[index]))
+    }
+    if (isinf(j.expected->bound[index])) {
         return (td_accepted){.low = -INFINITY, .high = INFINITY, .nan = true};
+    }
     double radius = radius_of(&j, index), rounded = td_round(j.dtype, want);
     return (td_accepted){
         .low = is_derived(&j) ? td_round(j.dtype, want - radius) : rounded - radius,
@@ -83,10 +90,11 @@ td_accepted td_oracle_accepted(const td_oracle *oracle, const td_tolerance *tole
 /* The error over what is allowed; 0 where the two cannot be compared. */
 static double share_of(const judge *j, int64_t i, double got) {
     double want = j->expected->want[i], allowed = radius_of(j, i);
-    if (!is_derived(j))
+    if (!is_derived(j)) {
         want = td_round(j->dtype, want);
-    else
+    } else {
         allowed += j->format->is_integer ? 0.5 : td_ulp(j->format, want) / 2;
+    }
     double error = fabs(got - want);
     return error > 0 && isfinite(error) && isfinite(j->expected->bound[i]) ? error / allowed : 0;
 }
@@ -128,13 +136,15 @@ static void judge_by_bound(const judge *j, const double *got, tally *t) {
     double u = j->format->is_integer ? 0 : td_roundoff(j->format);
     for (int64_t i = 0; i < j->count; i++) {
         double error = fabs(got[i] - want[i]);
-        if (error == 0)
+        if (error == 0) {
             continue;
+        }
         double allowed = bound[i] + u * td_binade(got[i] * (1 - 0x1p-40));
-        if (!(error < allowed))
+        if (!(error < allowed)) {
             judge_carefully(j, i, got[i], t);
-        else if (error > t->largest_share * allowed)
+        } else if (error > t->largest_share * allowed) {
             t->largest_share = td_larger(td_smaller(share_of(j, i, got[i]), 1), t->largest_share);
+        }
     }
 }
 
@@ -144,18 +154,23 @@ static void judge_by_rule(const judge *j, const double *got, tally *t) {
         judge_carefully(j, i, got[i], t);
         total += isfinite(limit) ? share_of(j, i, got[i]) : 0;
     }
-    if (total < limit * (double)j->count || t->ranks[WRONG_VALUE].count > 0)
+    if (total < limit * (double)j->count || t->ranks[WRONG_VALUE].count > 0) {
         return;
+    }
     /* Only the mean is too high: blame the elements that raise it. */
-    for (int64_t i = 0; i < j->count; i++)
-        if (share_of(j, i, got[i]) >= limit)
+    for (int64_t i = 0; i < j->count; i++) {
+        if (share_of(j, i, got[i]) >= limit) {
             count_failure(t, WRONG_VALUE, i, share_of(j, i, got[i]), 0);
+        }
+    }
 }
 
 static bool accepts_zeros(const judge *j) {
-    for (int64_t i = 0; i < j->count; i++)
-        if (j->expected->want[i] != 0 && !accepts(j, i, 0))
+    for (int64_t i = 0; i < j->count; i++) {
+        if (j->expected->want[i] != 0 && !accepts(j, i, 0)) {
             return false;
+        }
+    }
     return true;
 }
 
@@ -164,16 +179,18 @@ void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
     *comparison = (td_comparison){.zeros_pass = true};
     int gravest = RANKS;
     for (int tensor = 0; tensor < oracle->problem.operands->count; tensor++) {
-        if (!got[tensor] || !td_is_output(&oracle->problem.operands->at[tensor]))
+        if (!got[tensor] || !td_is_output(&oracle->problem.operands->at[tensor])) {
             continue;
+        }
         judge j = judge_of(oracle, tolerance, tensor);
         tally t = {0};
         (is_derived(&j) ? judge_by_bound : judge_by_rule)(&j, got[tensor], &t);
         comparison->error_share = td_larger(comparison->error_share, t.largest_share);
         comparison->zeros_pass = comparison->zeros_pass && accepts_zeros(&j);
         for (int rank = 0; rank < gravest; rank++) {
-            if (t.ranks[rank].count == 0)
+            if (t.ranks[rank].count == 0) {
                 continue;
+            }
             int64_t i = t.ranks[rank].worst;
             gravest = rank;
             comparison->kind = KINDS[rank];

@@ -11,16 +11,18 @@ static td_contract with_words(td_contract contract, unsigned words) {
     contract.normalised_coordinates |= (words & NORMALISED) != 0;
     contract.transform |= (words & TRANSFORM) != 0;
     contract.storage_math |= (words & STORAGE) != 0;
-    if (words & (TF32 | BF16))
+    if (words & (TF32 | BF16)) {
         contract.operands = words & BF16 ? TD_OPERANDS_BF16 : TD_OPERANDS_TF32;
+    }
     return contract;
 }
 
 /* The words that are not declared yet, and mean something for this problem. */
 static unsigned words_on_offer(const td_oracle *oracle, const td_contract *declared) {
     td_dtype dtype = oracle->problem.dtype;
-    if (oracle->storage->is_integer)
+    if (oracle->storage->is_integer) {
         return 0;
+    }
     return (declared->flush ? 0 : FLUSH) |
            (oracle->samples && !declared->normalised_coordinates ? NORMALISED : 0) |
            (dtype == TD_F32 && declared->operands == TD_OPERANDS_FULL ? TF32 : 0) |
@@ -49,9 +51,11 @@ static bool passes_with(td_oracle *oracle, const td_contract *declared, unsigned
 static double looseness(const td_oracle *oracle) {
     const td_operands *operands = oracle->problem.operands;
     double total = 0;
-    for (int t = 0; t < operands->count; t++)
-        for (int64_t i = 0; td_is_output(&operands->at[t]) && i < operands->at[t].count; i++)
+    for (int t = 0; t < operands->count; t++) {
+        for (int64_t i = 0; td_is_output(&operands->at[t]) && i < operands->at[t].count; i++) {
             total += td_smaller(oracle->outputs[t].bound[i], 0x1p128);
+        }
+    }
     return total;
 }
 
@@ -61,9 +65,11 @@ static bool shows_a_subnormal(const td_oracle *oracle) {
         const td_operand *operand = &operands->at[t];
         const double *values =
             td_is_output(operand) ? oracle->outputs[t].want : oracle->problem.inputs->at[t];
-        for (int64_t i = 0; operand->rank > 0 && i < operand->count; i++)
-            if (values[i] != 0 && fabs(values[i]) < oracle->storage->tiny)
+        for (int64_t i = 0; operand->rank > 0 && i < operand->count; i++) {
+            if (values[i] != 0 && fabs(values[i]) < oracle->storage->tiny) {
                 return true;
+            }
+        }
     }
     return false;
 }
@@ -78,8 +84,10 @@ static unsigned mildest_of_size(td_oracle *oracle, const td_contract *declared, 
     unsigned unlikely = shows_a_subnormal(oracle) ? 0 : FLUSH;
     for (unsigned words = 1; words <= offered; words++) {
         if (words & ~offered || __builtin_popcount(words) != size ||
-            !is_worth_trying(oracle, declared, words) || !passes_with(oracle, declared, words, got))
+            !is_worth_trying(oracle, declared, words) ||
+            !passes_with(oracle, declared, words, got)) {
             continue;
+        }
         double total = words & unlikely ? DBL_MAX : looseness(oracle);
         if (total < tightest) {
             tightest = total;
@@ -93,9 +101,11 @@ bool td_oracle_excuse(td_oracle *oracle, const td_contract *declared,
                       double *const got[TD_MAX_TENSORS], td_contract *accepting) {
     unsigned offered = words_on_offer(oracle, declared), words = 0;
     /* What all the words together refuse, fewer refuse too. */
-    if (offered && passes_with(oracle, declared, offered, got))
-        for (int size = 1; size <= WORDS && !words; size++)
+    if (offered && passes_with(oracle, declared, offered, got)) {
+        for (int size = 1; size <= WORDS && !words; size++) {
             words = mildest_of_size(oracle, declared, offered, size, got);
+        }
+    }
     *accepting = with_words(*declared, words);
     td_derive(oracle, declared, declared);
     return words != 0;

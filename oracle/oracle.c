@@ -5,16 +5,19 @@
 
 td_oracle *td_oracle_new(td_error *error) {
     td_oracle *oracle = calloc(1, sizeof *oracle);
-    if (!oracle)
+    if (!oracle) {
         td_fail_system(error, "cannot allocate an oracle");
+    }
     return oracle;
 }
 
 void td_oracle_free(td_oracle *oracle) {
-    if (!oracle)
+    if (!oracle) {
         return;
-    for (int t = 0; t < TD_MAX_TENSORS; t++)
+    }
+    for (int t = 0; t < TD_MAX_TENSORS; t++) {
         free(oracle->outputs[t].want);
+    }
     free(oracle->sink.factors);
     free(oracle);
 }
@@ -27,12 +30,14 @@ static void *carve(char **block, int64_t count, size_t size) {
 }
 
 static bool reserve_output(td_expectation *output, int64_t count, td_error *error) {
-    if (count <= output->capacity)
+    if (count <= output->capacity) {
         return true;
+    }
     char *block = td_enlarge(output->want, count, 2 * sizeof(double) + sizeof(uint8_t));
     *output = (td_expectation){0};
-    if (!block)
+    if (!block) {
         return td_fail_system(error, "cannot allocate the bounds of an output");
+    }
     output->want = carve(&block, count, sizeof(double));
     output->bound = carve(&block, count, sizeof(double));
     output->also = carve(&block, count, sizeof(uint8_t));
@@ -42,8 +47,9 @@ static bool reserve_output(td_expectation *output, int64_t count, td_error *erro
 
 /* A plain sum never touches the pages of the sampling arrays. */
 static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
-    if (count <= oracle->window_capacity)
+    if (count <= oracle->window_capacity) {
         return true;
+    }
     td_sink *sink = &oracle->sink;
     td_sampling *sampling = &oracle->sampling;
     char *block = td_enlarge(sink->factors, count,
@@ -51,8 +57,9 @@ static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
                                  sizeof(td_sample) + sizeof(bool));
     sink->factors = NULL;
     oracle->window_capacity = 0;
-    if (!block)
+    if (!block) {
         return td_fail_system(error, "cannot allocate the terms of a sum");
+    }
     sink->factors = carve(&block, count, sizeof(double));
     sampling->errors = carve(&block, count, sizeof(double));
     sampling->peaks = carve(&block, count, sizeof(double));
@@ -75,11 +82,13 @@ static void survey_inputs(td_oracle *o) {
     o->samples = false;
     for (int t = 0; t < o->problem.operands->count; t++) {
         const td_operand *operand = &o->problem.operands->at[t];
-        if (operand->rank == 0 || operand->role == TD_TENSOR_OUTPUT || o->storage->is_integer)
+        if (operand->rank == 0 || operand->role == TD_TENSOR_OUTPUT || o->storage->is_integer) {
             continue;
+        }
         td_survey *survey = by_role[operand->role];
-        if (operand->role != TD_TENSOR_ADDEND)
+        if (operand->role != TD_TENSOR_ADDEND) {
             *survey = TD_EMPTY_SURVEY;
+        }
         td_survey_add(survey, &o->arithmetic, o->problem.inputs->at[t], operand->count);
         o->samples |= operand->role == TD_TENSOR_COORDINATE;
     }
@@ -98,8 +107,9 @@ void td_derive(td_oracle *oracle, const td_contract *tried, const td_contract *d
     survey_inputs(oracle);
     oracle->transform_error = tried->transform ? td_transform_error(oracle) : 0;
     oracle->transform_length = tried->transform ? td_transform_length(oracle) : 1;
-    if (oracle->samples)
+    if (oracle->samples) {
         td_prepare_sampling(oracle);
+    }
     oracle->sink.place = td_place_points;
     oracle->sink.add_sample = td_add_sample;
     oracle->sink.emit = oracle->samples ? td_emit_sampled_sum : td_emit_sum;
@@ -109,12 +119,15 @@ void td_derive(td_oracle *oracle, const td_contract *tried, const td_contract *d
 bool td_oracle_expect(td_oracle *oracle, const td_problem *problem, const td_contract *contract,
                       td_error *error) {
     const td_operands *operands = problem->operands;
-    if (!reserve_window(oracle, operands->terms, error))
+    if (!reserve_window(oracle, operands->terms, error)) {
         return false;
-    for (int t = 0; t < operands->count; t++)
+    }
+    for (int t = 0; t < operands->count; t++) {
         if (td_is_output(&operands->at[t]) &&
-            !reserve_output(&oracle->outputs[t], operands->at[t].count, error))
+            !reserve_output(&oracle->outputs[t], operands->at[t].count, error)) {
             return false;
+        }
+    }
     oracle->problem = *problem;
     td_derive(oracle, contract, contract);
     return true;

@@ -14,8 +14,9 @@ TD_SPECIALISED int64_t floor_within(double value, int64_t low, int64_t high) {
 TD_SPECIALISED bool find_reach(const td_oracle *oracle, const td_coordinate *c, td_reach *reach) {
     const td_arithmetic *a = &oracle->arithmetic;
     double r = fabs(c->at) + (double)c->padded_size;
-    if (!(4 * r <= a->max))
+    if (!(4 * r <= a->max)) {
         return false;
+    }
     double grid = td_smaller(oracle->coordinates.grid, 0.5);
     bool flushes = grid < a->flush_below;
     bool exact = r * a->u <= grid && !flushes;
@@ -53,10 +54,12 @@ TD_SPECIALISED void set_stencil(td_reach *reach, const td_coordinate *c, int wid
 TD_SPECIALISED td_spot_kind locate(const td_oracle *oracle, const td_point *point, td_spot *spot) {
     const td_reach *row = &spot->row, *column = &spot->column;
     if (!find_reach(oracle, &point->row, &spot->row) ||
-        !find_reach(oracle, &point->column, &spot->column))
+        !find_reach(oracle, &point->column, &spot->column)) {
         return TD_SPOT_UNDEFINED;
-    if (misses(row, point->row.size) || misses(column, point->column.size))
+    }
+    if (misses(row, point->row.size) || misses(column, point->column.size)) {
         return TD_SPOT_OUTSIDE;
+    }
     int64_t width = td_max(row->last - row->first, column->last - column->first) + 1;
     if (width == 2) {
         set_stencil(&spot->row, &point->row, 2);
@@ -92,16 +95,19 @@ static void set_softmax_errors(td_oracle *oracle, int64_t count) {
     const td_point *points = oracle->sink.points;
     td_spot *spots = oracle->sampling.spots;
     double u = oracle->arithmetic.u, largest = -INFINITY;
-    for (int64_t k = 0; k < count; k++)
+    for (int64_t k = 0; k < count; k++) {
         largest = td_larger(points[k].logit, largest);
+    }
     double shared = (double)(count + 2) * u + logit_slip(oracle);
-    for (int64_t k = 0; k < count; k++)
+    for (int64_t k = 0; k < count; k++) {
         shared += spots[k].gain * exp_error(u, largest, points[k].logit);
+    }
     for (int64_t k = 0; k < count; k++) {
         double own = exp_error(u, largest, points[k].logit);
         spots[k].gain_error = spots[k].gain * expm1(own + shared) + oracle->arithmetic.tiny;
-        if (isinf(largest)) /* infinity less itself */
+        if (isinf(largest)) { /* infinity less itself */
             spots[k].kind = TD_SPOT_UNDEFINED;
+        }
     }
 }
 
@@ -117,17 +123,20 @@ TD_VECTORISED void td_place_points(td_sink *sink, int64_t count, td_gain_kind ki
         spot->gain = isfinite(point->gain) ? point->gain : 0;
         spot->gain_error = 0;
         spot->last_plane = 0;
-        if (kind == TD_GAIN_SIGMOID && isfinite(point->gain))
+        if (kind == TD_GAIN_SIGMOID && isfinite(point->gain)) {
             spot->gain_error = sigmoid_error(oracle, point);
+        }
     }
-    if (kind == TD_GAIN_SOFTMAX)
+    if (kind == TD_GAIN_SOFTMAX) {
         set_softmax_errors(oracle, count);
+    }
     for (int64_t k = 0; k < count; k++) {
         td_spot *spot = &oracle->sampling.spots[k];
-        if (kind != TD_GAIN_GIVEN)
+        if (kind != TD_GAIN_GIVEN) {
             spot->gain_error += a->slip_share * (spot->gain + spot->gain_error) + a->slip_floor;
-        else if (oracle->gains.slips)
+        } else if (oracle->gains.slips) {
             spot->gain_error = td_slip(a, spot->gain);
+        }
         spot->grid = spot->gain_error > 0 ? 0 : spot->row.grid * spot->column.grid;
     }
 }

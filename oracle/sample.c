@@ -31,8 +31,9 @@ TD_SPECIALISED bool visit_stencil(const td_spot *spot, const td_plane *plane, in
         p->size = i ? p->size + row->weights[i] * size : row->weights[i] * size;
         p->largest = i ? td_larger(p->largest, in_row[i]) : in_row[i];
     }
-    if (row->delta + column->delta == 0)
+    if (row->delta + column->delta == 0) {
         return isfinite(p->size); /* slopes count only where a point can move */
+    }
     p->row_slope =
         td_larger(row->starts_outside * in_row[0], row->ends_outside * in_row[width - 1]);
     p->column_slope = td_larger(column->starts_outside * in_column[0],
@@ -66,15 +67,18 @@ static void visit_patch(const td_point *point, const td_spot *spot, const td_pla
             p->value += term;
             p->size += fabs(term);
             p->largest = td_larger(p->largest, fabs(x));
-            if (i > spot->row.first)
+            if (i > spot->row.first) {
                 p->row_slope = td_larger(p->row_slope, fabs(x - above[k]));
-            if (k > 0)
+            }
+            if (k > 0) {
                 p->column_slope = td_larger(p->column_slope, fabs(x - left));
+            }
             above[k] = left = x;
         }
     }
-    if (!p->tainted)
+    if (!p->tainted) {
         p->value = reference_value;
+    }
 }
 
 static patch visit_slowly(const td_oracle *oracle, int64_t k, const td_plane *plane, double value) {
@@ -107,35 +111,40 @@ TD_SPECIALISED double interpolation_error(const td_oracle *oracle, const td_spot
     const td_arithmetic *a = &oracle->arithmetic;
     double shift = spot->row.delta * p->row_slope + spot->column.delta * p->column_slope;
     double error = td_smaller(shift, 2 * p->largest) + 12 * a->u * p->largest;
-    if (oracle->data.slips && p->largest > 0)
+    if (oracle->data.slips && p->largest > 0) {
         error += p->largest > a->narrow_max ? INFINITY : a->slip_share * p->largest + a->slip_floor;
+    }
     return error;
 }
 
 /* Of rounding s or m s to the tensors' type, where `bare` bounds |s| and `gain` |m|. */
 TD_SPECIALISED double store_error(const td_oracle *oracle, double bare, double gain) {
     const td_sampling *s = &oracle->sampling;
-    if (s->store_u == 0 || bare == 0)
+    if (s->store_u == 0 || bare == 0) {
         return 0;
+    }
     double lift = td_larger(gain, 1);
-    if (bare * lift > oracle->storage->max)
+    if (bare * lift > oracle->storage->max) {
         return INFINITY;
+    }
     return s->store_u * gain * bare + s->store_eta * lift;
 }
 
 /* Of narrowing or flushing both s and m s. */
 static double slip_error(const td_arithmetic *a, double bare, double gain) {
     double lift = td_larger(gain, 1);
-    if (bare * lift * (1 + a->slip_share) > a->narrow_max)
+    if (bare * lift * (1 + a->slip_share) > a->narrow_max) {
         return INFINITY;
+    }
     return a->slip_share * (2 + a->slip_share) * gain * bare + 2 * a->slip_floor * lift;
 }
 
 /* A lower bound on what multiplies an operand that is not finite, each factor capped at 1. */
 TD_SPECIALISED double taint_weight(const td_point *point, const td_spot *spot, const patch *p,
                                    double es) {
-    if (isfinite(point->gain))
+    if (isfinite(point->gain)) {
         return td_smaller(p->taint_weight, 1) * td_smaller(fabs(spot->gain) - spot->gain_error, 1);
+    }
     return td_smaller(td_larger(fabs(p->value) - es, p->taint_weight), 1);
 }
 
@@ -146,9 +155,10 @@ TD_SPECIALISED void prefetch_corners(td_spot *spot, const td_plane *plane) {
     uintptr_t now = (uintptr_t)plane->pixels, later = now + PLANES_AHEAD * (now - spot->last_plane);
     for (int i = 0; i < 2 && spot->last_plane; i++) {
         int64_t row = spot->row.pixels[i] * plane->row_step;
-        for (int j = 0; j < 2; j++)
+        for (int j = 0; j < 2; j++) {
             td_prefetch(later + sizeof(double) *
                                     (uintptr_t)(row + spot->column.pixels[j] * plane->column_step));
+        }
     }
     spot->last_plane = now;
 }
@@ -163,8 +173,9 @@ TD_VECTORISED void td_add_sample(td_sink *sink, int64_t point, const td_plane *p
         *sample = (td_sample){.error = INFINITY};
         return;
     }
-    if (oracle->sampling.prefetch && spot->kind <= TD_SPOT_STENCIL)
+    if (oracle->sampling.prefetch && spot->kind <= TD_SPOT_STENCIL) {
         prefetch_corners(spot, plane);
+    }
     patch p = visit(oracle, point, plane, value);
     double es = interpolation_error(oracle, spot, &p), em = spot->gain_error, m = fabs(spot->gain);
     double bare = fabs(p.value) + es;
@@ -181,6 +192,7 @@ TD_VECTORISED void td_add_sample(td_sink *sink, int64_t point, const td_plane *p
                     .store_error = store_error(oracle, bare, m + em),
                     .tainted = tainted,
                     .taint_weight = tainted ? taint_weight(&sink->points[point], spot, &p, es) : 0};
-    if (oracle->arithmetic.slip_floor > 0 && !is_zero)
+    if (oracle->arithmetic.slip_floor > 0 && !is_zero) {
         sample->error += slip_error(&oracle->arithmetic, bare, m + em);
+    }
 }

@@ -46,13 +46,16 @@ TD_SPECIALISED double exact_error_of(const td_oracle *oracle, const run *r,
     double error = 0;
     if (r->stored && sample->store_error > 0 &&
         (td_round(dtype, sample->bare) != sample->bare ||
-         td_round(dtype, sample->value) != sample->value))
+         td_round(dtype, sample->value) != sample->value)) {
         error = sample->store_error;
-    if (a->slip_floor == 0 || (oracle->trying_operands && !r->feeds_matrix))
+    }
+    if (a->slip_floor == 0 || (oracle->trying_operands && !r->feeds_matrix)) {
         return error;
+    }
     error += sample->gain * td_slip(a, sample->bare);
-    if (error == 0)
+    if (error == 0) {
         return td_slip(a, sample->value);
+    }
     return error + a->slip_share * (fabs(sample->value) + error) + a->slip_floor;
 }
 
@@ -63,8 +66,9 @@ TD_SPECIALISED td_window window_of(const td_oracle *oracle, const run *r) {
         window.tainted |= r->samples[k].tainted;
     }
     /* Whatever order a kernel multiplies in, no partial product may underflow. */
-    if (td_smaller(window.grid, 1) * oracle->sampling.finest < oracle->arithmetic.least)
+    if (td_smaller(window.grid, 1) * oracle->sampling.finest < oracle->arithmetic.least) {
         window.grid = 0;
+    }
     return window;
 }
 
@@ -72,10 +76,11 @@ TD_SPECIALISED td_window window_of(const td_oracle *oracle, const run *r) {
 static double note_taint(const td_oracle *oracle, const td_sample *sample, double weight,
                          totals *t) {
     double certain = sample->taint_weight;
-    if (isfinite(weight))
+    if (isfinite(weight)) {
         certain *= td_smaller(fabs(weight) - td_slip(&oracle->arithmetic, weight), 1);
-    else
+    } else {
         certain = td_larger(certain, fabs(sample->value) - sample->error - sample->store_error);
+    }
     t->tainted = true;
     t->certainly_tainted |= certain > oracle->arithmetic.tiny + oracle->arithmetic.slip_floor;
     return isfinite(weight) ? weight : 0;
@@ -87,14 +92,16 @@ static totals add_carefully(const td_oracle *oracle, const run *r, const td_wind
     for (int64_t k = 0; k < r->count; k++) {
         const td_sample *sample = &r->samples[k];
         double weight = r->weights ? r->weights[k] : 1;
-        if (sample->tainted || !isfinite(weight))
+        if (sample->tainted || !isfinite(weight)) {
             weight = note_taint(oracle, sample, weight, &t);
+        }
         double error = error_of(r, sample, share);
         t.value += weight * sample->value;
         t.error += fabs(weight) * error;
         t.volume += td_larger(fabs(weight), 1) * sample->volume;
-        if (oracle->weights.slips)
+        if (oracle->weights.slips) {
             t.error += td_slip(&oracle->arithmetic, weight) * (sample->size + error);
+        }
         if (window->grid > 0) {
             t.peak += fabs(weight) * sample->peak;
             t.exact_error += fabs(weight) * exact_error_of(oracle, r, sample);
@@ -124,10 +131,12 @@ TD_SPECIALISED double volume_of(const td_oracle *oracle, const run *r, double er
     const td_sampling *s = &oracle->sampling;
     const td_arithmetic *a = &oracle->arithmetic;
     double most = td_larger(oracle->weights.largest, 1) * s->window.volume, volume = 0;
-    if (0x1p64 * most < a->max && 0x1p64 * a->eta * most < error)
+    if (0x1p64 * most < a->max && 0x1p64 * a->eta * most < error) {
         return s->window.volume;
-    for (int64_t k = 0; k < r->count; k++)
+    }
+    for (int64_t k = 0; k < r->count; k++) {
         volume += td_larger(fabs(r->weights[k]), 1) * r->samples[k].volume;
+    }
     return volume;
 }
 
@@ -164,24 +173,29 @@ TD_SPECIALISED double bound_of(const td_oracle *oracle, const run *r, const td_w
     const td_arithmetic *a = &oracle->arithmetic;
     double bound = t->error + rounding_share(oracle, r->count) * fabs(bias) +
                    16 * a->eta * t->volume + (oracle->addends.slips ? td_slip(a, bias) : 0);
-    if (!(2 * t->volume + fabs(bias) + bound <= a->max))
+    if (!(2 * t->volume + fabs(bias) + bound <= a->max)) {
         return INFINITY;
-    if (window->grid == 0)
+    }
+    if (window->grid == 0) {
         return bound;
+    }
     double grid = window->grid * oracle->data.grid * oracle->gains.grid;
-    if (r->weights)
+    if (r->weights) {
         grid = td_smaller(grid * oracle->weights.grid, oracle->addends.grid);
-    if (grid < a->least || (2 * t->peak + fabs(bias)) * a->u > grid)
+    }
+    if (grid < a->least || (2 * t->peak + fabs(bias)) * a->u > grid) {
         return bound;
+    }
     return td_smaller(t->exact_error + (oracle->trying_normalised ? grid / 2 : 0), bound);
 }
 
 TD_SPECIALISED run run_of(const td_oracle *oracle, const td_element *element) {
     const td_sample *samples = oracle->sampling.samples;
     int64_t count = oracle->sink.count;
-    if (!element->last_only)
+    if (!element->last_only) {
         return (run){samples, count, element->weights, element->weights != NULL,
                      element->weights != NULL};
+    }
     /* A sample that was stored before its gain is rounded again as an output. */
     const td_sample *last = samples + count - 1;
     return (run){last, 1, NULL, true, last->gain != 1};
@@ -190,14 +204,17 @@ TD_SPECIALISED run run_of(const td_oracle *oracle, const td_element *element) {
 TD_VECTORISED void td_emit_sampled_sum(td_sink *sink, const td_element *element) {
     td_oracle *oracle = td_oracle_of(sink);
     run r = run_of(oracle, element);
-    if (r.weights && !oracle->sampling.sealed)
+    if (r.weights && !oracle->sampling.sealed) {
         seal(oracle, &r);
+    }
     td_window window = r.weights ? oracle->sampling.window : window_of(oracle, &r);
     totals t = {.value = NAN};
-    if (!window.tainted && !oracle->weights.slips)
+    if (!window.tainted && !oracle->weights.slips) {
         t = r.weights ? add_quickly(oracle, &r) : add_unweighted(oracle, &r, &window);
-    if (!isfinite(t.value))
+    }
+    if (!isfinite(t.value)) {
         t = add_carefully(oracle, &r, &window);
+    }
 
     double bias = element->bias ? *element->bias : 0;
     if (!isfinite(bias)) {
@@ -205,8 +222,9 @@ TD_VECTORISED void td_emit_sampled_sum(td_sink *sink, const td_element *element)
         bias = 0;
     }
     double bound = bound_of(oracle, &r, &window, &t, bias);
-    if (t.certainly_tainted)
+    if (t.certainly_tainted) {
         td_record(oracle, element, NAN, isfinite(bound) ? 0 : INFINITY, TD_ALSO_NONFINITE);
-    else
+    } else {
         td_record(oracle, element, t.value + bias, bound, t.tainted ? TD_ALSO_NONFINITE : 0);
+    }
 }

@@ -16,13 +16,15 @@ static const char BLANKS[] = " \t\r";
 static bool take_number(const char **text, const char *name, double *number) {
     size_t length = strlen(name);
     const char *at = *text + strspn(*text, BLANKS);
-    if (strncasecmp(at, name, length) != 0 || (at[length] != ':' && at[length] != '='))
+    if (strncasecmp(at, name, length) != 0 || (at[length] != ':' && at[length] != '=')) {
         return false;
+    }
     const char *digits = at + length + 1;
     char *end;
     double value = strtod(digits, &end);
-    if (end == digits || !isfinite(value) || value < 0)
+    if (end == digits || !isfinite(value) || value < 0) {
         return false;
+    }
     *number = value;
     *text = end + strspn(end, BLANKS);
     return true;
@@ -31,10 +33,12 @@ static bool take_number(const char **text, const char *name, double *number) {
 /* Either or both, in either order. */
 static bool take_rtol_atol(const char **text, td_tolerance *tolerance) {
     bool rtol_first = take_number(text, "rtol", &tolerance->rtol);
-    if (!rtol_first && !take_number(text, "atol", &tolerance->atol))
+    if (!rtol_first && !take_number(text, "atol", &tolerance->atol)) {
         return false;
-    if (**text != ',')
+    }
+    if (**text != ',') {
         return true;
+    }
     ++*text;
     return rtol_first ? take_number(text, "atol", &tolerance->atol)
                       : take_number(text, "rtol", &tolerance->rtol);
@@ -50,21 +54,24 @@ bool td_tolerance_parse(td_tolerance *tolerance, const char *text, td_error *err
     }
     const char *rest = text;
     td_tolerance parsed = {.rule = TD_RTOL_ATOL};
-    if (take_number(&rest, "ulp", &parsed.ulps))
+    if (take_number(&rest, "ulp", &parsed.ulps)) {
         parsed.rule = TD_ULP;
-    if ((parsed.rule != TD_ULP && !take_rtol_atol(&rest, &parsed)) || *rest != '\0')
+    }
+    if ((parsed.rule != TD_ULP && !take_rtol_atol(&rest, &parsed)) || *rest != '\0') {
         return td_fail(error,
                        "bad tolerance \"%s\": use derived, torch, ascend, ulp:N or rtol:R,atol:A, "
                        "with numbers of 0 or more",
                        text);
+    }
     *tolerance = parsed;
     return true;
 }
 
 double td_tolerance_radius(const td_tolerance *tolerance, td_dtype dtype, double want) {
     const td_format *format = td_format_of(dtype);
-    if (format->is_integer || !isfinite(want))
+    if (format->is_integer || !isfinite(want)) {
         return 0;
+    }
     switch (tolerance->rule) {
     case TD_TORCH:
         return TORCH_ATOL + TORCH_RTOL[dtype] * fabs(want);

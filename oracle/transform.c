@@ -36,8 +36,9 @@ static geometry geometry_of(const td_shape *shape) {
 
 static bool has_weights(const td_operands *operands) {
     bool found = false;
-    for (int t = 0; t < operands->count; t++)
+    for (int t = 0; t < operands->count; t++) {
         found |= operands->at[t].role == TD_TENSOR_WEIGHT;
+    }
     return found;
 }
 
@@ -57,18 +58,21 @@ double td_transform_length(const td_oracle *oracle) {
 }
 
 double td_transform_error(const td_oracle *oracle) {
-    if (!is_float_convolution(oracle))
+    if (!is_float_convolution(oracle)) {
         return 0;
-    if (oracle->data.has_nonfinite || oracle->weights.has_nonfinite)
+    }
+    if (oracle->data.has_nonfinite || oracle->weights.has_nonfinite) {
         return INFINITY;
+    }
     const td_arithmetic *a = &oracle->arithmetic;
     geometry g = geometry_of(oracle->problem.shape);
     double channels = (double)oracle->problem.operands->terms / g.taps;
     double winograd = channels * g.taps * pow(WINOGRAD_GROWTH_PER_TAP, g.long_axes);
     double fourier = channels * sqrt(g.pixels * g.taps);
     double x = oracle->data.largest, w = oracle->weights.largest;
-    if (td_larger(winograd, fourier) * g.length * td_larger(x, 1) * td_larger(w, 1) > a->max)
+    if (td_larger(winograd, fourier) * g.length * td_larger(x, 1) * td_larger(w, 1) > a->max) {
         return INFINITY;
+    }
 
     /* Transformed operands have full significands, so they slip whatever the data. */
     double per_sum = a->u * channels + a->slip_share * (2 + a->slip_share);

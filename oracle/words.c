@@ -17,10 +17,11 @@ void td_append_element(char *text, size_t size, const td_operand *operand, int64
 }
 
 static void append_value(char *text, size_t size, td_dtype dtype, double value) {
-    if (isnan(value))
+    if (isnan(value)) {
         td_append(text, size, "nan"); /* without printf's sign */
-    else
+    } else {
         td_append(text, size, "%.*g", dtype == TD_I32 ? 10 : dtype == TD_F32 ? 9 : 6, value);
+    }
 }
 
 void td_comparison_words(const td_comparison *comparison, const td_operands *operands, char *text,
@@ -34,12 +35,14 @@ void td_comparison_words(const td_comparison *comparison, const td_operands *ope
     td_append_element(text, size, operand, comparison->index);
     bool written = comparison->kind != TD_KIND_UNWRITTEN;
     td_append(text, size, written ? " = " : " was not written");
-    if (written)
+    if (written) {
         append_value(text, size, operand->dtype, comparison->got);
+    }
     td_append(text, size, ", want ");
     append_value(text, size, operand->dtype, comparison->want);
-    if (isfinite(comparison->want))
+    if (isfinite(comparison->want)) {
         td_append(text, size, " ± %.3g", comparison->bound);
+    }
     td_append(text, size, "; %" PRId64 " of %" PRId64 " elements fail", comparison->failed,
               operand->count);
 }

@@ -10,8 +10,9 @@ static bool is_near_image(const td_coordinate *c) {
 }
 
 double td_ref_bilinear(const td_plane *plane, const td_point *point) {
-    if (!is_near_image(&point->row) || !is_near_image(&point->column))
+    if (!is_near_image(&point->row) || !is_near_image(&point->column)) {
         return 0;
+    }
     int64_t top = point->row.at < 0 ? -1 : (int64_t)point->row.at;
     int64_t left = point->column.at < 0 ? -1 : (int64_t)point->column.at;
     double down = point->row.at - (double)top;

@@ -26,11 +26,13 @@ static void gather(const conv *c, const double *x, const int64_t at[3], td_sink 
                 int64_t w = td_ref_position(&c->width, at[2], k);
                 if (has_row && is_inside(&c->width, w)) {
                     const double *pixel = x + (d * c->height.size + h) * c->width.size + w;
-                    for (int64_t channel = 0; channel < in; channel++)
+                    for (int64_t channel = 0; channel < in; channel++) {
                         td_set_value(sink, channel * taps + tap, pixel[channel * volume]);
+                    }
                 } else {
-                    for (int64_t channel = 0; channel < in; channel++)
+                    for (int64_t channel = 0; channel < in; channel++) {
                         td_set_padding(sink, channel * taps + tap);
+                    }
                 }
             }
         }
@@ -43,8 +45,8 @@ static void convolve(const conv *c, int64_t n, int64_t group, td_sink *sink) {
     int64_t volume = c->depth.size * c->height.size * c->width.size;
     int64_t pixels = c->depth.out * c->height.out * c->width.out;
     int64_t at[3], pixel = 0;
-    for (at[0] = 0; at[0] < c->depth.out; at[0]++)
-        for (at[1] = 0; at[1] < c->height.out; at[1]++)
+    for (at[0] = 0; at[0] < c->depth.out; at[0]++) {
+        for (at[1] = 0; at[1] < c->height.out; at[1]++) {
             for (at[2] = 0; at[2] < c->width.out; at[2]++, pixel++) {
                 gather(c, c->x + (n * c->groups + group) * c->group_in * volume, at, sink);
                 for (int64_t o = group * out; o < (group + 1) * out; o++) {
@@ -56,6 +58,8 @@ static void convolve(const conv *c, int64_t n, int64_t group, td_sink *sink) {
                                                    .start = c->y0 ? c->y0 + index : NULL});
                 }
             }
+        }
+    }
 }
 
 void td_ref_conv3d(const td_shape *shape, const td_operands *operands, const td_values *inputs,
@@ -74,9 +78,11 @@ void td_ref_conv3d(const td_shape *shape, const td_operands *operands, const td_
                     .y0 = td_ref_input(operands, inputs, "y0"),
                     .y = td_ref_tensor(operands, "y")};
     int64_t batch = td_shape_named(shape, "batch", 0);
-    for (int64_t n = 0; n < batch; n++)
-        for (int64_t group = 0; group < groups; group++)
+    for (int64_t n = 0; n < batch; n++) {
+        for (int64_t group = 0; group < groups; group++) {
             convolve(&c, n, group, sink);
+        }
+    }
 }
 
 void td_ref_conv2d(const td_shape *shape, const td_operands *operands, const td_values *inputs,

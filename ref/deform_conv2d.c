@@ -27,7 +27,7 @@ static td_coordinate moved(const td_ref_axis *axis, int64_t at, int64_t tap, dou
 
 static void place_taps(const deform *d, pixel p, int64_t offset_group, td_sink *sink) {
     int64_t taps = d->height.kernel * d->width.kernel, channels = d->offset_groups * taps;
-    for (int64_t i = 0, t = 0; i < d->height.kernel; i++)
+    for (int64_t i = 0, t = 0; i < d->height.kernel; i++) {
         for (int64_t j = 0; j < d->width.kernel; j++, t++) {
             int64_t channel = offset_group * taps + t;
             double dy = d->offset[index_of(d, p, 2 * channels, 2 * channel)];
@@ -39,22 +39,25 @@ static void place_taps(const deform *d, pixel p, int64_t offset_group, td_sink *
                            .gain = d->gain_kind == TD_GAIN_SIGMOID ? 1 / (1 + exp(-mask)) : mask,
                            .logit = mask};
         }
+    }
     sink->place(sink, taps, d->gain_kind);
 }
 
 static void sample_channel(const deform *d, pixel p, int64_t channel, td_sink *sink) {
     int64_t kh = d->height.kernel, kw = d->width.kernel, image = p.n * d->in + channel;
     const td_plane plane = {d->x + image * d->height.size * d->width.size, d->width.size, 1};
-    for (int64_t i = 0, t = 0; i < kh; i++)
+    for (int64_t i = 0, t = 0; i < kh; i++) {
         for (int64_t j = 0; j < kw; j++, t++) {
             sink->add_sample(sink, t, &plane, td_ref_bilinear(&plane, &sink->points[t]));
-            if (d->samples < 0)
+            if (d->samples < 0) {
                 continue;
+            }
             int64_t row = (image * d->height.out + p.row) * kh + i;
             sink->emit(sink, &(td_element){.tensor = d->samples,
                                            .index = (row * d->width.out + p.column) * kw + j,
                                            .last_only = true});
         }
+    }
 }
 
 static void convolve(const deform *d, pixel p, td_sink *sink) {
@@ -63,15 +66,17 @@ static void convolve(const deform *d, pixel p, td_sink *sink) {
     for (int64_t group = 0; group < d->groups; group++) {
         td_begin_window(sink, 0);
         for (int64_t i = group * in; i < (group + 1) * in; i++) {
-            if (i % per_offset_group == 0)
+            if (i % per_offset_group == 0) {
                 place_taps(d, p, i / per_offset_group, sink);
+            }
             sample_channel(d, p, i, sink);
         }
-        for (int64_t o = group * out; o < (group + 1) * out; o++)
+        for (int64_t o = group * out; o < (group + 1) * out; o++) {
             sink->emit(sink, &(td_element){.tensor = d->y,
                                            .index = index_of(d, p, d->out, o),
                                            .weights = d->w + o * sink->count,
                                            .bias = d->bias ? d->bias + o : NULL});
+        }
     }
 }
 
@@ -93,8 +98,11 @@ void td_ref_deform_conv2d(const td_shape *shape, const td_operands *operands,
                       .y = td_ref_tensor(operands, "y"),
                       .samples = td_ref_tensor(operands, "samples")};
     int64_t batch = td_shape_named(shape, "batch", 0);
-    for (int64_t n = 0; n < batch; n++)
-        for (int64_t row = 0; row < d.height.out; row++)
-            for (int64_t column = 0; column < d.width.out; column++)
+    for (int64_t n = 0; n < batch; n++) {
+        for (int64_t row = 0; row < d.height.out; row++) {
+            for (int64_t column = 0; column < d.width.out; column++) {
                 convolve(&d, (pixel){n, row, column}, sink);
+            }
+        }
+    }
 }

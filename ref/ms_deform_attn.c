@@ -13,14 +13,16 @@ typedef struct {
 
 static void softmax(td_point *points, int64_t count) {
     double largest = -INFINITY, sum = 0;
-    for (int64_t k = 0; k < count; k++)
+    for (int64_t k = 0; k < count; k++) {
         largest = fmax(largest, points[k].logit);
+    }
     for (int64_t k = 0; k < count; k++) {
         points[k].gain = exp(points[k].logit - largest);
         sum += points[k].gain;
     }
-    for (int64_t k = 0; k < count; k++)
+    for (int64_t k = 0; k < count; k++) {
         points[k].gain /= sum;
+    }
 }
 
 static td_coordinate scaled(double location, int64_t size) {
@@ -31,14 +33,17 @@ static td_coordinate scaled(double location, int64_t size) {
 static void place_points(const attention *a, int64_t item, td_sink *sink) {
     int64_t count = a->levels * a->points;
     const double *locations = a->locations + item * count * 2, *weights = a->weights + item * count;
-    for (int64_t level = 0; level < a->levels; level++)
-        for (int64_t k = level * a->points; k < (level + 1) * a->points; k++)
+    for (int64_t level = 0; level < a->levels; level++) {
+        for (int64_t k = level * a->points; k < (level + 1) * a->points; k++) {
             sink->points[k] = (td_point){.column = scaled(locations[2 * k], a->widths[level]),
                                          .row = scaled(locations[2 * k + 1], a->heights[level]),
                                          .gain = weights[k],
                                          .logit = weights[k]};
-    if (a->gain_kind == TD_GAIN_SOFTMAX)
+        }
+    }
+    if (a->gain_kind == TD_GAIN_SOFTMAX) {
         softmax(sink->points, count);
+    }
     sink->place(sink, count, a->gain_kind);
 }
 
@@ -51,8 +56,9 @@ static void attend(const attention *a, int64_t n, int64_t head, int64_t item, td
         for (int64_t level = 0; level < a->levels; level++) {
             const td_plane plane = {value + a->starts[level] * channels + d,
                                     a->widths[level] * channels, channels};
-            for (int64_t k = level * a->points; k < (level + 1) * a->points; k++)
+            for (int64_t k = level * a->points; k < (level + 1) * a->points; k++) {
                 sink->add_sample(sink, k, &plane, td_ref_bilinear(&plane, &sink->points[k]));
+            }
         }
         sink->emit(sink, &(td_element){.tensor = a->y, .index = item * a->head_dim + d});
     }
@@ -77,8 +83,11 @@ void td_ref_ms_deform_attn(const td_shape *shape, const td_operands *operands,
     }
     int64_t batch = td_shape_named(shape, "batch", 0);
     int64_t queries = td_shape_named(shape, "queries", 0);
-    for (int64_t n = 0; n < batch; n++)
-        for (int64_t head = 0; head < a.heads; head++)
-            for (int64_t query = 0; query < queries; query++)
+    for (int64_t n = 0; n < batch; n++) {
+        for (int64_t head = 0; head < a.heads; head++) {
+            for (int64_t query = 0; query < queries; query++) {
                 attend(&a, n, head, (n * queries + query) * a.heads + head, sink);
+            }
+        }
+    }
 }

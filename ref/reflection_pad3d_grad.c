@@ -17,20 +17,24 @@ static inline void find_sources(const axis *a, int64_t j, sources *s) {
     int64_t before = a->pad_begin - j, after = a->pad_begin + 2 * last - j;
     s->count = 0;
     s->at[s->count++] = a->pad_begin + j;
-    if (j > 0 && before >= 0)
+    if (j > 0 && before >= 0) {
         s->at[s->count++] = before;
-    if (j < last && after < a->padded)
+    }
+    if (j < last && after < a->padded) {
         s->at[s->count++] = after;
+    }
 }
 
 static void gather(const axis axes[3], const double *volume, const sources s[3], td_sink *sink) {
     td_begin_window(sink, 0);
-    for (int i = 0; i < s[0].count; i++)
+    for (int i = 0; i < s[0].count; i++) {
         for (int j = 0; j < s[1].count; j++) {
             int64_t row = (s[0].at[i] * axes[1].padded + s[1].at[j]) * axes[2].padded;
-            for (int k = 0; k < s[2].count; k++)
+            for (int k = 0; k < s[2].count; k++) {
                 td_add_value(sink, volume[row + s[2].at[k]]);
+            }
         }
+    }
 }
 
 void td_ref_reflection_pad3d_grad(const td_shape *shape, const td_operands *operands,
@@ -46,7 +50,7 @@ void td_ref_reflection_pad3d_grad(const td_shape *shape, const td_operands *oper
     int64_t volume = axes[0].padded * axes[1].padded * axes[2].padded;
     td_element dx = {.tensor = td_ref_tensor(operands, "dx")};
     sources s[3];
-    for (int64_t v = 0; v < volumes; v++)
+    for (int64_t v = 0; v < volumes; v++) {
         for (int64_t d = 0; d < axes[0].size; d++) {
             find_sources(&axes[0], d, &s[0]);
             for (int64_t h = 0; h < axes[1].size; h++) {
@@ -58,4 +62,5 @@ void td_ref_reflection_pad3d_grad(const td_shape *shape, const td_operands *oper
                 }
             }
         }
+    }
 }

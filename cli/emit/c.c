@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/dtype.h"
-#include "core/text.h"
 #include "cli/emit/emit.h"
 #include "cli/emit/words.h"
+#include "core/dtype.h"
+#include "core/text.h"
 #include "fuzz/targets/call.h"
 #include "oracle/guard.h"
 

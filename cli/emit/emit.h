@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "core/file.h"
 #include "cli/emit/script.h"
+#include "core/file.h"
 
 typedef struct {
     const char *suffix; /* of the file, where -o does not name one */

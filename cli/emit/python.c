@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/file.h"
-#include "core/text.h"
 #include "cli/emit/emit.h"
 #include "cli/emit/words.h"
+#include "core/file.h"
+#include "core/text.h"
 #include "fuzz/targets/call.h"
 #include "oracle/guard.h"
 

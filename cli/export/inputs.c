@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/export/folder.h"
+#include "cli/export/npy.h"
+#include "cli/report/json.h"
 #include "core/case_file.h"
 #include "core/dtype.h"
 #include "core/file.h"
 #include "core/layout.h"
 #include "core/values.h"
-#include "cli/export/folder.h"
-#include "cli/export/npy.h"
-#include "cli/report/json.h"
 
 typedef struct {
     const char *folder;

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/export/npy_header.h"
 #include "core/dtype.h"
 #include "core/file.h"
-#include "cli/export/npy_header.h"
 
 /* Those of td_dtype, and two that only files have. */
 enum { F64 = TD_I32 + 1, I64 };

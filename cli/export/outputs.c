@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/export/folder.h"
+#include "cli/export/npy.h"
+#include "cli/export/npy_header.h"
 #include "core/dtype.h"
 #include "core/file.h"
 #include "core/layout.h"
 #include "core/text.h"
-#include "cli/export/folder.h"
-#include "cli/export/npy.h"
-#include "cli/export/npy_header.h"
 
 /* Room for a file to be far too large, and still have its shape named. */
 enum { SPARE_BYTES = 256 << 20 };

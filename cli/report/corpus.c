@@ -1,10 +1,10 @@
 #include "cli/report/corpus.h"
 
-#include "core/case_file.h"
-#include "core/json.h"
 #include "cli/report/json.h"
 #include "cli/report/list.h"
 #include "cli/report/text.h"
+#include "core/case_file.h"
+#include "core/json.h"
 
 static void print_member(FILE *to, const char *before, const cJSON *object, const char *key) {
     if (td_json_text(object, key)[0]) {

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/report/known.h"
+#include "cli/report/text.h"
 #include "core/case_file.h"
 #include "core/json.h"
 #include "core/text.h"
-#include "cli/report/known.h"
-#include "cli/report/text.h"
 
 enum { TEXT_SIZE = PATH_MAX + 2 * TD_MESSAGE_SIZE };
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "core/file.h"
 #include "cli/report/json.h"
+#include "core/file.h"
 
 /* The report's text is valid UTF-8. XML has no way to hold most controls, U+FFFE or U+FFFF, and
  * turns a literal line break in an attribute into a space. */

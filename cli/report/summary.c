@@ -10,10 +10,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cli/report/json.h"
 #include "core/file.h"
 #include "core/integer.h"
 #include "core/json.h"
-#include "cli/report/json.h"
 
 enum { CAMPAIGN_DIGITS = 8, MOST_MISSING_NAMED = 100 };
 

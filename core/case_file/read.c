@@ -13,19 +13,22 @@
 static bool read_word(const cJSON *object, const char *key, const td_vocabulary *vocabulary,
                       int *word, td_error *error) {
     const cJSON *item = td_json_member(object, key);
-    if (!item)
+    if (!item) {
         return true;
-    if (!cJSON_IsString(item))
+    }
+    if (!cJSON_IsString(item)) {
         td_json_fail_type(item, "a string", error);
-    else if ((*word = td_lookup(vocabulary, item->valuestring, error)) >= 0)
+    } else if ((*word = td_lookup(vocabulary, item->valuestring, error)) >= 0) {
         return true;
+    }
     return td_fail_within(error, "%s", key);
 }
 
 static bool read_text(const cJSON *object, const char *key, char **text, td_error *error) {
     const cJSON *item = td_json_member(object, key);
-    if (!item)
+    if (!item) {
         return true;
+    }
     if (!cJSON_IsString(item)) {
         td_json_fail_type(item, "a string", error);
         return td_fail_within(error, "%s", key);
@@ -36,12 +39,14 @@ static bool read_text(const cJSON *object, const char *key, char **text, td_erro
 
 static const td_op *read_op(const cJSON *item, td_error *error) {
     const td_op *op = NULL;
-    if (cJSON_IsString(item))
+    if (cJSON_IsString(item)) {
         op = td_op_named(item->valuestring, error);
-    else
+    } else {
         td_json_fail_type(item, "a string", error);
-    if (!op)
+    }
+    if (!op) {
         td_fail_within(error, "op");
+    }
     return op;
 }
 
@@ -49,8 +54,9 @@ static bool read_storage(td_case *c, const cJSON *root, td_error *error) {
     int dtype = c->dtype, layout = c->layout, guard = c->guard;
     if (!read_word(root, "dtype", &td_dtypes, &dtype, error) ||
         !read_word(root, "layout", &td_layouts, &layout, error) ||
-        !read_word(root, "guard", &td_guards, &guard, error))
+        !read_word(root, "guard", &td_guards, &guard, error)) {
         return false;
+    }
     c->dtype = (td_dtype)dtype;
     c->layout = (td_layout)layout;
     c->guard = (td_guard)guard;
@@ -62,11 +68,13 @@ static bool read_data(td_case *c, const cJSON *data, td_error *error) {
     int fill = c->fill;
     int64_t seed = (int64_t)c->seed;
     if (!td_json_object(data, &(td_vocabulary){"key", TD_COUNT(names), names}, error) ||
-        !read_word(data, "fill", &td_fills, &fill, error))
+        !read_word(data, "fill", &td_fills, &fill, error)) {
         return false;
+    }
     const cJSON *item = td_json_member(data, "seed");
-    if (item && !td_json_integer(item, 0, TD_MAX_SEED, &seed, error))
+    if (item && !td_json_integer(item, 0, TD_MAX_SEED, &seed, error)) {
         return td_fail_within(error, "seed");
+    }
     c->fill = (td_fill)fill;
     c->seed = (uint64_t)seed;
     return true;
@@ -85,19 +93,24 @@ static bool read_hint(td_tuning *tuning, const cJSON *item, td_error *error) {
     } else {
         return td_json_fail_type(item, "a string or an integer", error);
     }
-    for (char *letter = value; *letter; letter++)
+    for (char *letter = value; *letter; letter++) {
         *letter = (char)tolower((unsigned char)*letter);
+    }
     return td_tuning_add(tuning, item->string, value, error);
 }
 
 static bool read_tuning(td_case *c, const cJSON *tuning, td_error *error) {
-    if (cJSON_IsObject(tuning) && cJSON_GetArraySize(tuning) > TD_MAX_HINTS)
+    if (cJSON_IsObject(tuning) && cJSON_GetArraySize(tuning) > TD_MAX_HINTS) {
         return td_fail(error, "more hints than the limit of %d", TD_MAX_HINTS);
-    if (!td_json_object(tuning, NULL, error))
+    }
+    if (!td_json_object(tuning, NULL, error)) {
         return false;
-    for (const cJSON *item = tuning->child; item; item = item->next)
-        if (!read_hint(&c->tuning, item, error))
+    }
+    for (const cJSON *item = tuning->child; item; item = item->next) {
+        if (!read_hint(&c->tuning, item, error)) {
             return td_fail_within(error, "%.64s", item->string);
+        }
+    }
     return true;
 }
 
@@ -105,10 +118,12 @@ static bool read_found(td_case *c, const cJSON *found, td_error *error) {
     static const char *const names[] = {"kind", "target", "version", "cpu", "message"};
     int kind = TD_KIND_NONE;
     if (!td_json_object(found, &(td_vocabulary){"key", TD_COUNT(names), names}, error) ||
-        !read_word(found, "kind", &td_kinds, &kind, error))
+        !read_word(found, "kind", &td_kinds, &kind, error)) {
         return false;
-    if (kind == TD_KIND_NONE)
+    }
+    if (kind == TD_KIND_NONE) {
         return td_fail(error, "the key \"kind\" must name a kind of finding");
+    }
     c->found.kind = (td_kind)kind;
     return read_text(found, "target", &c->found.target, error) &&
            read_text(found, "version", &c->found.version, error) &&
@@ -127,8 +142,9 @@ static bool check_keys(const cJSON *root, td_error *error) {
                                         "note",  "data",   "guard",  "views", "tuning",
                                         "found", "inputs", "expect", "before"};
     if (!td_json_format(root, TD_CASE_FORMAT, error) ||
-        !td_json_object(root, &(td_vocabulary){"key", TD_COUNT(names), names}, error))
+        !td_json_object(root, &(td_vocabulary){"key", TD_COUNT(names), names}, error)) {
         return false;
+    }
     const char *missing = !td_json_member(root, "op")       ? "op"
                           : !td_json_member(root, "params") ? "params"
                                                             : NULL;
@@ -139,17 +155,20 @@ static bool check_keys(const cJSON *root, td_error *error) {
 static bool read_description(td_case *c, const cJSON *root, td_operands *operands,
                              td_error *error) {
     const td_op *op = check_keys(root, error) ? read_op(td_json_member(root, "op"), error) : NULL;
-    if (!op)
+    if (!op) {
         return false;
+    }
     td_case_init(c, op);
     if (!read_storage(c, root, error) || !read_text(root, "note", &c->note, error) ||
         !td_read_params(&c->shape, td_json_member(root, "params"), error) ||
         !read_section(c, root, "data", read_data, error) ||
         !read_section(c, root, "tuning", read_tuning, error) ||
-        !read_section(c, root, "found", read_found, error))
+        !read_section(c, root, "found", read_found, error)) {
         return false;
-    if (!td_shape_check(&c->shape, c->dtype, error))
+    }
+    if (!td_shape_check(&c->shape, c->dtype, error)) {
         return td_fail_within(error, "params");
+    }
     td_shape_operands(&c->shape, c->dtype, operands);
     return td_read_views(c, root, operands, error);
 }
@@ -176,8 +195,9 @@ static bool check_outline(const char *text, size_t length, td_limits limits, td_
     bool valid = !root || check_outlined_call(root, limits, error);
     const cJSON *before = cJSON_IsObject(root) ? td_json_member(root, "before") : NULL;
     const cJSON *call = before && cJSON_IsArray(before) ? before->child : NULL;
-    for (int i = 0; valid && call && i < TD_MAX_BEFORE; i++, call = call->next)
+    for (int i = 0; valid && call && i < TD_MAX_BEFORE; i++, call = call->next) {
         valid = check_outlined_call(call, limits, error) || td_fail_within(error, "before[%d]", i);
+    }
     cJSON_Delete(root);
     return valid;
 }
@@ -188,16 +208,20 @@ static bool read_before(td_case *c, const cJSON *list, td_limits limits, td_erro
         return td_fail_within(error, "before");
     }
     int count = cJSON_GetArraySize(list);
-    if (count > TD_MAX_BEFORE)
+    if (count > TD_MAX_BEFORE) {
         return td_fail(error, "before: more cases than the limit of %d", TD_MAX_BEFORE);
-    if (count > 0 && !(c->before = calloc((size_t)count, sizeof *c->before)))
+    }
+    if (count > 0 && !(c->before = calloc((size_t)count, sizeof *c->before))) {
         return td_fail_system(error, "cannot hold the cases of before");
+    }
     for (const cJSON *item = list->child; item; item = item->next) {
         int i = c->before_count++;
-        if (!read_case(&c->before[i], item, limits, error))
+        if (!read_case(&c->before[i], item, limits, error)) {
             return td_fail_within(error, "before[%d]", i);
-        if (td_json_member(item, "before"))
+        }
+        if (td_json_member(item, "before")) {
             return td_fail(error, "before[%d]: these cases cannot have a before of their own", i);
+        }
     }
     return true;
 }
@@ -221,8 +245,9 @@ bool td_case_read(td_case *c, const char *path, td_limits limits, td_error *erro
     *c = (td_case){0};
     size_t length = 0;
     char *text = td_file_read(path, TD_JSON_MAX_BYTES, &length, error);
-    if (!text)
+    if (!text) {
         return false;
+    }
     bool read = td_case_parse(c, text, length, limits, error) || td_fail_within(error, "%s", path);
     free(text);
     return read;

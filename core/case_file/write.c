@@ -37,8 +37,9 @@ static void open_bracket(writer *w, const char *bracket) {
 
 static void close_bracket(writer *w, const char *bracket, bool on_new_line) {
     w->depth--;
-    if (on_new_line)
+    if (on_new_line) {
         new_line(w);
+    }
     put(w, bracket);
     w->first = false;
 }
@@ -46,10 +47,11 @@ static void close_bracket(writer *w, const char *bracket, bool on_new_line) {
 /* Starts an item: on this line if `width` columns fit, with room for two marks after them. */
 static void start_item(writer *w, size_t width) {
     put(w, w->first ? "" : ",");
-    if ((size_t)w->column + !w->first + width + 2 > COLUMNS)
+    if ((size_t)w->column + !w->first + width + 2 > COLUMNS) {
         new_line(w);
-    else
+    } else {
         put(w, w->first ? "" : " ");
+    }
     w->first = false;
 }
 
@@ -74,8 +76,9 @@ static void put_string(writer *w, const char *text) {
 }
 
 static void put_text_member(writer *w, const char *key, const char *text) {
-    if (!text)
+    if (!text) {
         return;
+    }
     put_key(w, key);
     put_string(w, text);
 }
@@ -83,8 +86,9 @@ static void put_text_member(writer *w, const char *key, const char *text) {
 static void put_integers(writer *w, const char *key, const int64_t *values, int count, bool list) {
     char text[LIST_SIZE];
     snprintf(text, sizeof text, "\"%s\": %s", key, list ? "[" : "");
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         td_append(text, sizeof text, "%s%" PRId64, i ? ", " : "", values[i]);
+    }
     td_append(text, sizeof text, "%s", list ? "]" : "");
     put_item(w, text);
 }
@@ -117,16 +121,18 @@ static void put_tensor_key(writer *w, const char *section, const char *tensor, b
 static void put_views(writer *w, const td_case *c, const td_operands *operands) {
     bool opened = false;
     for (int i = 0; c->layout == TD_STRIDED && i < operands->count; i++) {
-        if (!c->views[i].set || operands->at[i].rank == 0)
+        if (!c->views[i].set || operands->at[i].rank == 0) {
             continue;
+        }
         put_tensor_key(w, "views", operands->at[i].name, &opened);
         open_bracket(w, "{");
         put_integers(w, "strides", c->views[i].strides, operands->at[i].rank, true);
         put_integers(w, "offset", &c->views[i].offset, 1, false);
         close_bracket(w, "}", false);
     }
-    if (opened)
+    if (opened) {
         close_bracket(w, "}", true);
+    }
 }
 
 /* Whether the text would read back unchanged from a JSON number. */
@@ -136,8 +142,9 @@ static bool is_plain_integer(const char *text) {
 }
 
 static void put_tuning(writer *w, const td_tuning *tuning) {
-    if (tuning->count == 0)
+    if (tuning->count == 0) {
         return;
+    }
     put_key(w, "tuning");
     open_bracket(w, "{");
     for (int i = 0; i < tuning->count; i++) {
@@ -151,8 +158,9 @@ static void put_tuning(writer *w, const td_tuning *tuning) {
 }
 
 static void put_found(writer *w, const td_found *found) {
-    if (found->kind == TD_KIND_NONE)
+    if (found->kind == TD_KIND_NONE) {
         return;
+    }
     put_key(w, "found");
     open_bracket(w, "{");
     put_text_member(w, "kind", td_kinds.names[found->kind]);
@@ -165,18 +173,21 @@ static void put_found(writer *w, const td_found *found) {
 
 /* The fewest digits that round back to the value in its type; whole numbers in full. */
 static const char *spell(double value, td_dtype dtype, char text[NUMBER_SIZE]) {
-    if (!isfinite(value))
+    if (!isfinite(value)) {
         return isnan(value) ? "\"nan\"" : value > 0 ? "\"inf\"" : "\"-inf\"";
-    if (value == 0 && signbit(value) && !td_format_of(dtype)->is_integer)
+    }
+    if (value == 0 && signbit(value) && !td_format_of(dtype)->is_integer) {
         return "-0.0"; /* some readers take -0 for the integer 0 */
+    }
     if (value == floor(value) && fabs(value) < 1e10) {
         snprintf(text, NUMBER_SIZE, "%" PRId64, (int64_t)value);
         return text;
     }
     for (int digits = 1; digits <= DBL_DECIMAL_DIG; digits++) {
         snprintf(text, NUMBER_SIZE, "%.*g", digits, value);
-        if (td_round(dtype, strtod(text, NULL)) == value)
+        if (td_round(dtype, strtod(text, NULL)) == value) {
             break;
+        }
     }
     return text;
 }
@@ -186,17 +197,20 @@ static void put_values(writer *w, const char *section, double *const *tensors,
     bool opened = false;
     for (int i = 0; i < operands->count; i++) {
         const td_operand *operand = &operands->at[i];
-        if (!tensors[i] || operand->rank == 0)
+        if (!tensors[i] || operand->rank == 0) {
             continue;
+        }
         put_tensor_key(w, section, operand->name, &opened);
         open_bracket(w, "[");
         char text[NUMBER_SIZE];
-        for (int64_t j = 0; j < operand->count; j++)
+        for (int64_t j = 0; j < operand->count; j++) {
             put_item(w, spell(tensors[i][j], operand->dtype, text));
+        }
         close_bracket(w, "]", false);
     }
-    if (opened)
+    if (opened) {
         close_bracket(w, "}", true);
+    }
 }
 
 /* All but `before`. */
@@ -218,8 +232,9 @@ static void put_members(writer *w, const td_case *c) {
 }
 
 static void put_before(writer *w, const td_case *c) {
-    if (c->before_count == 0)
+    if (c->before_count == 0) {
         return;
+    }
     put_key(w, "before");
     open_bracket(w, "[");
     for (int i = 0; i < c->before_count; i++) {
@@ -243,8 +258,9 @@ char *td_case_print(const td_case *c, td_error *error) {
         put_before(&w, c);
         close_bracket(&w, "}\n", true);
         w.failed |= ferror(w.out) != 0;
-        if (fclose(w.out) == 0 && !w.failed && text)
+        if (fclose(w.out) == 0 && !w.failed && text) {
             return text;
+        }
     }
     td_fail_system(error, "cannot hold the text of a case");
     free(text);
@@ -253,8 +269,9 @@ char *td_case_print(const td_case *c, td_error *error) {
 
 bool td_case_write(const td_case *c, const char *path, td_error *error) {
     char *text = td_case_print(c, error);
-    if (!text)
+    if (!text) {
         return false;
+    }
     size_t length = strlen(text);
     bool written = (td_json_screen(text, length, error) ||
                     td_fail_within(error, "%s: the case would not read back", path)) &&

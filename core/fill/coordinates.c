@@ -93,8 +93,9 @@ TD_VECTORISED static void draw_usual(const rulers *r, double spacing, const uint
         double pitch = spacing > 0 ? step * scale : 0;
         values[i] = (usual_position(origin, scale, r->size[i], pitch, hashes[i]) - origin) / scale;
     }
-    for (int64_t i = 0; i < (spacing > 0 ? count : 0); i++)
+    for (int64_t i = 0; i < (spacing > 0 ? count : 0); i++) {
         values[i] = nearest_multiple(values[i], element_step(r->scale[i], spacing));
+    }
 }
 
 void td_draw_coordinates(const td_fill_case *f, const td_recipe *recipe, const td_operand *operand,
@@ -108,24 +109,28 @@ void td_draw_coordinates(const td_fill_case *f, const td_recipe *recipe, const t
         r.size[i] = (double)ruler.size;
     }
     draw_usual(&r, recipe->spacing, hashes, values, count);
-    for (int64_t i = 0; recipe->draw == TD_DRAW_BORDER && i < count; i++)
-        if (hashes[i] & 128)
+    for (int64_t i = 0; recipe->draw == TD_DRAW_BORDER && i < count; i++) {
+        if (hashes[i] & 128) {
             values[i] = border_element(f, (td_ruler){r.origin[i], r.scale[i], (int64_t)r.size[i]},
                                        hashes[i]);
+        }
+    }
 }
 
 /* The points of the first sum, two elements each, meet every scale. */
 double td_position_grid(const td_fill_case *f, double spacing) {
     const td_operand *operand = f->operands->at;
-    while (operand->role != TD_TENSOR_COORDINATE)
+    while (operand->role != TD_TENSOR_COORDINATE) {
         operand++;
+    }
     double grid = spacing;
     int64_t index[TD_MAX_RANK] = {0}, count = td_min(operand->count, 2 * f->terms);
     for (int64_t i = 0; i < count; i++, td_next_index(operand, index)) {
         double scale = f->shape->op->ruler(f->shape, index).scale;
         double pitch = scale * element_step(scale, spacing);
-        while (grid > finest_step && nearest_multiple(pitch, grid) != pitch)
+        while (grid > finest_step && nearest_multiple(pitch, grid) != pitch) {
             grid /= 2;
+        }
     }
     return grid;
 }

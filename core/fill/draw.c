@@ -26,8 +26,9 @@ static void start_cursor(cursor *at, const td_operand *operand, uint64_t key) {
     at->columns = 1;
     int axis = operand->rank - 1;
     for (; axis >= 0 && at->columns * operand->dims[axis] <= TD_FILL_BATCH; axis--) {
-        for (int64_t i = at->columns; i < at->columns * operand->dims[axis]; i++)
+        for (int64_t i = at->columns; i < at->columns * operand->dims[axis]; i++) {
             at->listed[i] = at->listed[i - at->columns] + axis_weights[axis];
+        }
         at->columns *= operand->dims[axis];
     }
     if (axis >= 0 && at->columns == 1) {
@@ -41,8 +42,9 @@ static void next_row(cursor *at) {
     at->column = 0;
     for (int axis = at->outer_axes - 1; axis >= 0; axis--) {
         at->row_sum += axis_weights[axis];
-        if (++at->index[axis] < at->operand->dims[axis])
+        if (++at->index[axis] < at->operand->dims[axis]) {
             return;
+        }
         at->row_sum -= (uint64_t)at->index[axis] * axis_weights[axis];
         at->index[axis] = 0;
     }
@@ -52,19 +54,24 @@ TD_VECTORISED static void next_hashes(cursor *at, uint64_t *restrict hashes, int
     for (int64_t done = 0; done < count;) {
         int64_t first = at->column, length = td_min(at->columns - first, count - done);
         uint64_t row_sum = at->row_sum, step = at->step, sum = row_sum + (uint64_t)first * step;
-        if (step)
-            for (int64_t i = 0; i < length; i++, sum += step)
+        if (step) {
+            for (int64_t i = 0; i < length; i++, sum += step) {
                 hashes[done + i] = sum;
-        else
-            for (int64_t i = 0; i < length; i++)
+            }
+        } else {
+            for (int64_t i = 0; i < length; i++) {
                 hashes[done + i] = row_sum + at->listed[first + i];
+            }
+        }
         done += length;
         at->column += length;
-        if (at->column == at->columns)
+        if (at->column == at->columns) {
             next_row(at);
+        }
     }
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
         hashes[i] = td_hash(at->key, hashes[i]);
+    }
 }
 
 /* From the high half of a hash. */
@@ -83,14 +90,17 @@ TD_VECTORISED static void draw_numbers(const td_recipe *recipe, const uint64_t *
     int64_t range = recipe->range;
     double scale = recipe->scale, shift = recipe->shift;
     if (recipe->draw == TD_DRAW_BELL) {
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count; i++) {
             values[i] = shift + scale * bell(hashes[i]);
+        }
     } else if (recipe->draw == TD_DRAW_FRACTION) {
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count; i++) {
             values[i] = shift + scale * (0.5 + td_from_integer(hashes[i] >> 32) * 0x1p-33);
+        }
     } else if (recipe->draw == TD_DRAW_UNIFORM) {
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count; i++) {
             values[i] = shift + scale * td_from_integer((uint64_t)below(hashes[i], range));
+        }
     } else {
         double step = recipe->draw == TD_DRAW_ODD ? 2 : 1;
         for (int64_t i = 0; i < count; i++) {
@@ -119,8 +129,9 @@ static void start_lottery(lottery *l, const td_recipe *recipe, td_dtype dtype) {
     *l = (lottery){.lowest_ticket = UINT64_MAX};
     for (int i = 0; i < recipe->rare_count; i++) {
         l->values[l->count++] = td_round(dtype, recipe->rare[i]);
-        if (recipe->rare_signed)
+        if (recipe->rare_signed) {
             l->values[l->count++] = td_round(dtype, -recipe->rare[i]);
+        }
     }
     l->threshold = UINT64_MAX / (uint64_t)td_max(1, recipe->rare_one_in);
 }
@@ -143,8 +154,9 @@ static void place_rare(lottery *restrict l, const uint64_t *hashes, double *valu
     }
     for (const int64_t *i = listed; i < listed + length; i++) {
         uint64_t ticket = ticket_of(hashes[*i]);
-        if (ticket <= l->threshold)
+        if (ticket <= l->threshold) {
             values[*i] = rare_value(l, ticket);
+        }
         if (ticket <= l->lowest_ticket) {
             l->lowest_ticket = ticket;
             l->lowest = &values[*i];
@@ -171,10 +183,11 @@ static void shape_rows(const td_recipe *recipe, double *values, int64_t rows, in
     for (int64_t i = 0; i < rows; i++) {
         uint64_t hash = td_hash(~key, (uint64_t)i);
         double *row = values + i * length;
-        if (recipe->keep)
+        if (recipe->keep) {
             thin_row(row, length, recipe->keep, hash);
-        else /* a large term does most harm when it comes first */
+        } else { /* a large term does most harm when it comes first */
             row[hash & 1 ? 0 : below(hash, length)] *= recipe->boost;
+        }
     }
 }
 
@@ -189,17 +202,22 @@ void td_follow_recipe(const td_fill_case *f, int tensor, const td_recipe *recipe
     for (int64_t done = 0; done < operand->count; done += TD_FILL_BATCH) {
         int64_t count = td_min(TD_FILL_BATCH, operand->count - done);
         next_hashes(&at, hashes, count);
-        if (operand->role == TD_TENSOR_COORDINATE)
+        if (operand->role == TD_TENSOR_COORDINATE) {
             td_draw_coordinates(f, recipe, operand, index, hashes, values + done, count);
-        else
+        } else {
             draw_numbers(recipe, hashes, values + done, count);
-        if (needs_rounding(recipe))
+        }
+        if (needs_rounding(recipe)) {
             td_round_saturating(operand->dtype, values + done, count);
-        if (recipe->rare_one_in)
+        }
+        if (recipe->rare_one_in) {
             place_rare(&rare, hashes, values + done, count);
+        }
     }
-    if (recipe->rare_at_least_once && rare.lowest)
+    if (recipe->rare_at_least_once && rare.lowest) {
         *rare.lowest = rare_value(&rare, rare.lowest_ticket);
-    if (tensor == f->factor && (recipe->keep || recipe->boost != 0))
+    }
+    if (tensor == f->factor && (recipe->keep || recipe->boost != 0)) {
         shape_rows(recipe, values, operand->count / f->terms, f->terms, at.key);
+    }
 }

@@ -13,8 +13,9 @@ typedef struct {
  * once for each axis, and may take differences of pixels, which are twice their size. */
 static budget budget_of(const td_fill_case *f, int precision, double position_grid) {
     double limit = (double)(INT64_C(1) << precision) * position_grid * position_grid;
-    if (f->roles[TD_TENSOR_GAIN])
+    if (f->roles[TD_TENSOR_GAIN]) {
         limit /= 2;
+    }
     int64_t addend = td_max(1, td_min(LARGEST, (int64_t)(limit / 16)));
     double room = limit - (double)(addend * f->roles[TD_TENSOR_ADDEND]);
     return (budget){addend, f->roles[TD_TENSOR_COORDINATE] ? room / 2 : room};
@@ -24,15 +25,18 @@ static budget budget_of(const td_fill_case *f, int precision, double position_gr
  * exact in f32 instead. */
 static budget choose_spacing(const td_fill_case *f, double *spacing) {
     int precision = td_format_of(TD_I32)->precision;
-    if (!f->format->is_integer)
+    if (!f->format->is_integer) {
         precision = f->format->precision;
-    if (!f->roles[TD_TENSOR_COORDINATE])
+    }
+    if (!f->roles[TD_TENSOR_COORDINATE]) {
         return budget_of(f, precision, 1);
+    }
 
     *spacing = 0.25;
     budget chosen = budget_of(f, precision, td_position_grid(f, *spacing));
-    if (chosen.room >= (double)f->terms * ROOM_FOR_QUARTERS)
+    if (chosen.room >= (double)f->terms * ROOM_FOR_QUARTERS) {
         return chosen;
+    }
     *spacing = 0.5;
     double grid = td_position_grid(f, *spacing);
     chosen = budget_of(f, precision, grid);
@@ -53,11 +57,13 @@ static void widen_ranges(const td_fill_case *f, td_recipes recipes, double room)
         for (int i = 0; i < TD_COUNT(turns); i++) {
             td_recipe *recipe = &recipes[turns[i]];
             int64_t most = turns[i] == TD_TENSOR_GAIN ? LARGEST_HALVES : LARGEST;
-            if (!f->roles[turns[i]] || recipe->range == most)
+            if (!f->roles[turns[i]] || recipe->range == most) {
                 continue;
+            }
             recipe->range++;
-            if (largest_term(recipes) * (double)f->terms > room)
+            if (largest_term(recipes) * (double)f->terms > room) {
                 recipe->range--;
+            }
         }
     }
 }
@@ -72,6 +78,7 @@ void td_plan_exact(const td_fill_case *f, td_recipes recipes) {
     recipes[TD_TENSOR_LOGIT] = td_recipe_of(TD_DRAW_INTEGER, LARGEST_HALVES, 0.5);
     widen_ranges(f, recipes, chosen.room);
     /* Behind an exponential nothing is exact, so zeros would only hide terms. */
-    if ((double)f->terms > chosen.room && !f->roles[TD_TENSOR_LOGIT])
+    if ((double)f->terms > chosen.room && !f->roles[TD_TENSOR_LOGIT]) {
         td_factor_recipe(f, recipes)->keep = (int64_t)chosen.room;
+    }
 }

@@ -48,20 +48,23 @@ static void underflowing_sums(const td_fill_case *f, td_recipes recipes) {
     double root = sqrt(f->format->tiny);
     recipes[TD_TENSOR_ADDEND] = td_recipe_of(TD_DRAW_BELL, 0, f->format->tiny);
     recipes[TD_TENSOR_DATA] = td_recipe_of(TD_DRAW_BELL, 0, f->factor < 0 ? root * root : root);
-    if (f->factor >= 0)
+    if (f->factor >= 0) {
         *td_factor_recipe(f, recipes) = td_recipe_of(TD_DRAW_BELL, 0, root / root_of_terms(f));
+    }
 }
 
 /* Data up to the type's limit, with factors so small that sums stay finite. Interpolation may add
  * pixels before it weighs them, so there the limit leaves room in f32. */
 static void largest_data(const td_fill_case *f, td_recipes recipes) {
     double terms = td_power_above((double)f->terms), top = f->format->max;
-    if (f->roles[TD_TENSOR_COORDINATE] && top > 0x1p124 / terms)
+    if (f->roles[TD_TENSOR_COORDINATE] && top > 0x1p124 / terms) {
         top = 0x1p124 / terms;
+    }
     recipes[TD_TENSOR_DATA] = recipes[TD_TENSOR_ADDEND] = td_recipe_of(TD_DRAW_BELL, 0, top / 32);
     add_signed_rare(&recipes[TD_TENSOR_DATA], 8, (double[]){top, top, top / 2}, 3);
-    if (f->factor >= 0)
+    if (f->factor >= 0) {
         *td_factor_recipe(f, recipes) = td_recipe_of(TD_DRAW_BELL, 0, 0.25 / terms);
+    }
 }
 
 /* The same, with the tensors' parts exchanged. */
@@ -79,9 +82,10 @@ static void large_sums(const td_fill_case *f, td_recipes recipes) {
     double data = f->factor >= 0 ? td_power_above(sqrt(size)) : size;
     recipes[TD_TENSOR_ADDEND] = td_recipe_of(TD_DRAW_BELL, 0, size / 2);
     recipes[TD_TENSOR_DATA] = td_recipe_of(TD_DRAW_BELL, 0, data);
-    if (f->factor >= 0)
+    if (f->factor >= 0) {
         *td_factor_recipe(f, recipes) =
             td_recipe_of(TD_DRAW_BELL, 0, 2 * size / data / root_of_terms(f));
+    }
 }
 
 /* Long integers whose sums are still exact in f32. In a 16-bit type the sums are a bit or two too
@@ -99,8 +103,9 @@ static void long_integers(const td_fill_case *f, td_recipes recipes) {
 static void zeros_and_ones(const td_fill_case *f, td_recipes recipes) {
     double half_unit = 1 / (double)(INT64_C(1) << f->format->precision);
     double values[] = {0, 0, 0, 1, 1 - half_unit, 1 + 2 * half_unit};
-    for (int role = 0; role < TD_TENSOR_OUTPUT; role++)
+    for (int role = 0; role < TD_TENSOR_OUTPUT; role++) {
         add_signed_rare(&recipes[role], 3, values, TD_COUNT(values));
+    }
 }
 
 /* exp overflows f16 past 11.1 and f32 past 88.7, and underflows f32 past -103.9. */
@@ -160,24 +165,30 @@ void td_plan_extreme(const td_fill_case *f, td_recipes recipes) {
     int focus = td_fill_choice(f, "focus", 8);
     bool logits = f->roles[TD_TENSOR_LOGIT] && focus >= 2 && focus < 5;
     bool borders = f->roles[TD_TENSOR_COORDINATE] && focus < (f->roles[TD_TENSOR_LOGIT] ? 3 : 4);
-    if (logits)
+    if (logits) {
         large_logits(f, &recipes[TD_TENSOR_LOGIT]);
-    if (borders)
+    }
+    if (borders) {
         border_coordinates(f, &recipes[TD_TENSOR_COORDINATE]);
-    if (!logits && !borders)
+    }
+    if (!logits && !borders) {
         regimes[td_fill_choice(f, "regime", TD_COUNT(regimes))](f, recipes);
+    }
 }
 
 /* The data in half of all seeds, else any role that the case has. */
 static int chief_victim(const td_fill_case *f) {
-    if (td_fill_choice(f, "spoil data", 2))
+    if (td_fill_choice(f, "spoil data", 2)) {
         return TD_TENSOR_DATA;
+    }
     /* The role with the lowest ticket stays the victim when other tensors go. */
     int victim = TD_TENSOR_DATA;
     uint64_t key = td_fill_key(f, "victim");
-    for (int role = 0; role < TD_TENSOR_OUTPUT; role++)
-        if (f->roles[role] && td_hash(key, (uint64_t)role) < td_hash(key, (uint64_t)victim))
+    for (int role = 0; role < TD_TENSOR_OUTPUT; role++) {
+        if (f->roles[role] && td_hash(key, (uint64_t)role) < td_hash(key, (uint64_t)victim)) {
             victim = role;
+        }
+    }
     return victim;
 }
 
@@ -194,12 +205,14 @@ void td_plan_nonfinite(const td_fill_case *f, td_recipes recipes) {
     for (int role = 0; role < TD_TENSOR_OUTPUT; role++) {
         /* About one sum in eight meets one; a sample reads four pixels and two coordinates. */
         int64_t reads = role == TD_TENSOR_ADDEND ? 1 : f->terms;
-        if (f->roles[TD_TENSOR_COORDINATE])
+        if (f->roles[TD_TENSOR_COORDINATE]) {
             reads *= 2;
-        if (role == chief || role == second)
+        }
+        if (role == chief || role == second) {
             td_recipe_add_rare(&recipes[role], 8 * reads, values, TD_COUNT(values));
-        else if (with_zeros && role == TD_TENSOR_DATA + TD_TENSOR_WEIGHT - chief)
+        } else if (with_zeros && role == TD_TENSOR_DATA + TD_TENSOR_WEIGHT - chief) {
             td_recipe_add_rare(&recipes[role], 3, (double[]){0}, 1);
+        }
     }
     recipes[chief].rare_at_least_once = true;
 }

@@ -7,8 +7,9 @@
 
 static bool has_row_per_sum(const td_operand *operand, int64_t terms) {
     int64_t row = 1;
-    for (int axis = operand->rank - 1; axis >= 0 && row < terms; axis--)
+    for (int axis = operand->rank - 1; axis >= 0 && row < terms; axis--) {
         row *= operand->dims[axis];
+    }
     return row == terms;
 }
 
@@ -20,13 +21,15 @@ static td_fill_case survey(const td_case *c, const td_operands *operands) {
                       .seed = c->seed,
                       .terms = operands->terms,
                       .factor = -1};
-    for (int i = 0; i < operands->count; i++)
+    for (int i = 0; i < operands->count; i++) {
         f.roles[operands->at[i].role] += operands->at[i].rank > 0;
+    }
     td_tensor_role multiplier = f.roles[TD_TENSOR_WEIGHT] ? TD_TENSOR_WEIGHT : TD_TENSOR_GAIN;
     for (int i = 0; i < operands->count; i++) {
         const td_operand *operand = &operands->at[i];
-        if (operand->rank > 0 && operand->role == multiplier && has_row_per_sum(operand, f.terms))
+        if (operand->rank > 0 && operand->role == multiplier && has_row_per_sum(operand, f.terms)) {
             f.factor = i;
+        }
     }
     return f;
 }
@@ -43,14 +46,17 @@ bool td_values_fill(td_values *values, const td_case *c, const td_operands *oper
     plans[c->fill](&f, recipes);
     for (int i = 0; i < operands->count; i++) {
         const td_operand *operand = &operands->at[i];
-        if (operand->rank == 0 || operand->role == TD_TENSOR_OUTPUT)
+        if (operand->rank == 0 || operand->role == TD_TENSOR_OUTPUT) {
             continue;
-        if (!td_values_reserve(values, i, operand->count, error))
+        }
+        if (!td_values_reserve(values, i, operand->count, error)) {
             return false;
-        if (c->inputs[i])
+        }
+        if (c->inputs[i]) {
             memcpy(values->at[i], c->inputs[i], (size_t)operand->count * sizeof(double));
-        else
+        } else {
             td_follow_recipe(&f, i, &recipes[operand->role], values->at[i]);
+        }
     }
     return true;
 }

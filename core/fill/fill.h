@@ -80,8 +80,9 @@ double td_power_above(double value);
 
 /* Steps a logical index in row-major order. */
 static inline void td_next_index(const td_operand *operand, int64_t *index) {
-    for (int axis = operand->rank - 1; axis >= 0 && ++index[axis] == operand->dims[axis]; axis--)
+    for (int axis = operand->rank - 1; axis >= 0 && ++index[axis] == operand->dims[axis]; axis--) {
         index[axis] = 0;
+    }
 }
 
 #endif

@@ -14,8 +14,9 @@ static td_recipe integers_from(int64_t first, int64_t count) {
 }
 
 static void set_all(td_recipes recipes, td_recipe recipe) {
-    for (int role = 0; role < TD_TENSOR_OUTPUT; role++)
+    for (int role = 0; role < TD_TENSOR_OUTPUT; role++) {
         recipes[role] = recipe;
+    }
     recipes[TD_TENSOR_COORDINATE] = td_recipe_of(TD_DRAW_POSITION, 0, 1);
 }
 
@@ -27,15 +28,17 @@ void td_plan_normal(const td_fill_case *f, td_recipes recipes) {
     }
     set_all(recipes, td_recipe_of(TD_DRAW_BELL, 0, 1));
     recipes[TD_TENSOR_LOGIT].scale = 2;
-    if (f->factor >= 0)
+    if (f->factor >= 0) {
         td_factor_recipe(f, recipes)->scale = damping((double)f->terms);
+    }
 }
 
 /* The large term either swallows each small one in a 16-bit accumulator, or is about as large as
  * all of them together. */
 static double large_to_small(const td_fill_case *f) {
-    if (td_fill_choice(f, "ratio", 2))
+    if (td_fill_choice(f, "ratio", 2)) {
         return td_power_above((double)td_min(td_max(f->terms, 4), 4096));
+    }
     return (double)(2 << td_min(f->format->precision, td_format_of(TD_F16)->precision));
 }
 

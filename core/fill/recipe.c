@@ -6,8 +6,9 @@
 
 uint64_t td_fill_key(const td_fill_case *f, const char *name) {
     uint64_t key = td_hash(0, f->seed);
-    for (; *name; name++)
+    for (; *name; name++) {
         key = td_hash(key, (unsigned char)*name);
+    }
     return key;
 }
 
@@ -23,8 +24,9 @@ void td_recipe_add_rare(td_recipe *recipe, int64_t one_in, const double *values,
     assert(count <= TD_MAX_RARE);
     recipe->rare_one_in = one_in;
     recipe->rare_count = count;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         recipe->rare[i] = values[i];
+    }
 }
 
 td_recipe *td_factor_recipe(const td_fill_case *f, td_recipes recipes) {
@@ -33,7 +35,8 @@ td_recipe *td_factor_recipe(const td_fill_case *f, td_recipes recipes) {
 
 double td_power_above(double value) {
     double power = 1;
-    while (power < value)
+    while (power < value) {
         power *= 2;
+    }
     return power;
 }

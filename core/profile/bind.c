@@ -28,8 +28,9 @@ static td_bind_result read_axis(const td_op *op, const td_quantity *quantity, co
         return TD_BOUND;
     } else if (op->axis_marks) {
         td_fail(error, "the axes of %s are", op->name);
-        for (const char *c = op->axis_marks; *c; c++)
+        for (const char *c = op->axis_marks; *c; c++) {
             td_append(error->text, sizeof error->text, "%s .%c", c > op->axis_marks ? "," : "", *c);
+        }
     } else {
         td_fail(error, "the axes of %s are .0 to .%d", op->name, TD_MAX_AXES - 1);
     }
@@ -57,12 +58,15 @@ static td_bind_result read_alias(td_condition *condition, const td_op *op, span 
     char name[TD_NAME_SIZE];
     snprintf(name, sizeof name, "%.*s", (int)item.length, item.at);
     td_bind_result result = read_name(op, name, &condition->alias, &condition->alias_axis, error);
-    if (result != TD_BOUND)
+    if (result != TD_BOUND) {
         return result;
-    if (!op->quantities[condition->alias].per_axis)
+    }
+    if (!op->quantities[condition->alias].per_axis) {
         condition->alias_axis = 0;
-    if (condition->alias_axis != TD_EVERY_AXIS || op->quantities[condition->quantity].per_axis)
+    }
+    if (condition->alias_axis != TD_EVERY_AXIS || op->quantities[condition->quantity].per_axis) {
         return TD_BOUND;
+    }
     td_fail(error, "%s is a list: name one of its axes", name);
     return TD_MALFORMED;
 }
@@ -92,20 +96,25 @@ static bool add_range(td_condition *condition, const td_quantity *quantity, span
     td_range range;
     int64_t min = td_quantity_min(quantity), max = td_quantity_max(quantity);
     int shown = (int)td_min((int64_t)item.length, TD_NAME_SIZE);
-    if (!read_range(item, &range))
+    if (!read_range(item, &range)) {
         return td_fail(error, "expected a whole number, LO..HI:STEP or a name, found \"%.*s\"",
                        shown, item.at);
-    if (range.step < 1 || range.step > TD_MAX_VALUE)
+    }
+    if (range.step < 1 || range.step > TD_MAX_VALUE) {
         return td_fail(error, "a step runs from 1 to %d", TD_MAX_VALUE);
-    if (range.low < min)
+    }
+    if (range.low < min) {
         range.low += td_round_up(min - range.low, range.step);
+    }
     range.high = td_min(range.high, max);
-    if (range.low > range.high)
+    if (range.low > range.high) {
         return td_fail(error,
                        "\"%.*s\" holds no value of %s, which runs from %" PRId64 " to %" PRId64,
                        shown, item.at, quantity->name, min, max);
-    if (condition->range_count == TD_MAX_RANGES)
+    }
+    if (condition->range_count == TD_MAX_RANGES) {
         return td_fail(error, "more values than the limit of %d", TD_MAX_RANGES);
+    }
     range.high -= (range.high - range.low) % range.step;
     condition->ranges[condition->range_count++] = range;
     return true;
@@ -119,12 +128,14 @@ static td_bind_result read_list(td_condition *condition, const td_op *op, span l
         int64_t flag = 0;
         td_bind_result result = TD_BOUND;
         if (item.length > 0 && isalpha((unsigned char)*at) &&
-            !td_word_number(at, item.length, &flag))
+            !td_word_number(at, item.length, &flag)) {
             result = read_alias(condition, op, item, error);
-        else if (!add_range(condition, &op->quantities[condition->quantity], item, error))
+        } else if (!add_range(condition, &op->quantities[condition->quantity], item, error)) {
             result = TD_MALFORMED;
-        if (result != TD_BOUND || !comma)
+        }
+        if (result != TD_BOUND || !comma) {
             return result;
+        }
         at = comma + 1;
     }
 }
@@ -132,15 +143,17 @@ static td_bind_result read_list(td_condition *condition, const td_op *op, span l
 /* The end of one axis's values in 9x7. The x of a name such as softmax follows a letter. */
 static const char *end_of_part(const char *start) {
     const char *at = start;
-    while (*at && !(*at == 'x' && at > start && !isalpha((unsigned char)at[-1])))
+    while (*at && !(*at == 'x' && at > start && !isalpha((unsigned char)at[-1]))) {
         at++;
+    }
     return at;
 }
 
 static int count_parts(const char *values) {
     int count = 1;
-    for (const char *end = end_of_part(values); *end; end = end_of_part(end + 1))
+    for (const char *end = end_of_part(values); *end; end = end_of_part(end + 1)) {
         count++;
+    }
     return count;
 }
 
@@ -153,8 +166,9 @@ static td_condition *add_condition(td_binding *binding, int quantity, int axis) 
 /* Where each case chooses its axes, 9x7 also says that there are two. */
 static void pin_axes(td_binding *binding, const td_op *op, int count) {
     for (int i = 0; i < op->quantity_count; i++) {
-        if (op->quantities[i].role != TD_ROLE_AXES)
+        if (op->quantities[i].role != TD_ROLE_AXES) {
             continue;
+        }
         td_condition *condition = add_condition(binding, i, TD_EVERY_AXIS);
         condition->ranges[condition->range_count++] = (td_range){count, count, 1};
         return;
@@ -166,8 +180,9 @@ td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *bi
     int quantity = -1, axis = TD_EVERY_AXIS, parts = count_parts(word->values);
     binding->count = 0;
     td_bind_result result = read_name(op, word->name, &quantity, &axis, error);
-    if (result != TD_BOUND)
+    if (result != TD_BOUND) {
         return result;
+    }
     if (parts > 1 && (axis != TD_EVERY_AXIS || !op->quantities[quantity].per_axis)) {
         td_fail(error, "%s has one value, not one for each axis", word->name);
         return TD_MALFORMED;
@@ -177,8 +192,9 @@ td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *bi
                 op->axes ? op->axes : TD_MAX_AXES, parts);
         return TD_MISCOUNTED;
     }
-    if (parts > 1 && op->axes == 0)
+    if (parts > 1 && op->axes == 0) {
         pin_axes(binding, op, parts);
+    }
     const char *at = word->values;
     for (int part = 0; part < parts && result == TD_BOUND; part++) {
         const char *end = end_of_part(at);

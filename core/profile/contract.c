@@ -52,16 +52,18 @@ bool td_contract_apply(td_contract *contract, const td_word *word, td_error *err
                            [FINITE_ONLY] = &contract->finite_only};
     int name = td_lookup(&td_contract_names, word->name, error);
     int64_t value = 0;
-    if (name < 0 || !read_value(word, name, &value, error))
+    if (name < 0 || !read_value(word, name, &value, error)) {
         return false;
-    if (name == OPERANDS)
+    }
+    if (name == OPERANDS) {
         contract->operands = (td_operand_width)value;
-    else if (name == OVERREAD)
+    } else if (name == OVERREAD) {
         contract->overread = value;
-    else if (name == ALIGN)
+    } else if (name == ALIGN) {
         contract->align = value;
-    else
+    } else {
         *flags[name] = value;
+    }
     return true;
 }
 
@@ -79,12 +81,14 @@ void td_contract_words(const td_contract *contract, char *text, size_t size) {
     const char *const *const choices[] = {maths, widths, coordinates};
     text[0] = '\0';
     for (int i = 0; i < TD_COUNT(names); i++) {
-        if (values[i] == 0)
+        if (values[i] == 0) {
             continue;
+        }
         td_append(text, size, "%s%s=", text[0] ? " " : "", names[i]);
-        if (i < TD_COUNT(choices))
+        if (i < TD_COUNT(choices)) {
             td_append(text, size, "%s", choices[i][values[i]]);
-        else
+        } else {
             td_append(text, size, "%" PRId64, values[i]);
+        }
     }
 }

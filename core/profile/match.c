@@ -13,11 +13,14 @@ static bool in_range(const td_range *range, int64_t value) {
 
 static bool holds_at(const td_condition *condition, const td_shape *shape, int axis) {
     int64_t value = td_shape_get(shape, condition->quantity, axis);
-    for (int i = 0; i < condition->range_count; i++)
-        if (in_range(&condition->ranges[i], value))
+    for (int i = 0; i < condition->range_count; i++) {
+        if (in_range(&condition->ranges[i], value)) {
             return true;
-    if (condition->alias < 0)
+        }
+    }
+    if (condition->alias < 0) {
         return false;
+    }
     int other = condition->alias_axis == TD_EVERY_AXIS ? axis : condition->alias_axis;
     return other >= td_shape_width(shape, condition->alias) ||
            value == td_shape_get(shape, condition->alias, other);
@@ -26,11 +29,13 @@ static bool holds_at(const td_condition *condition, const td_shape *shape, int a
 /* The first axis that breaks the condition, among those that `axis` means; -1 if none does. */
 static int broken_axis(const td_condition *condition, const td_shape *shape, int axis) {
     int width = td_shape_width(shape, condition->quantity);
-    for (int i = 0; i < width; i++)
+    for (int i = 0; i < width; i++) {
         if ((axis == TD_EVERY_AXIS || axis == i) &&
             (condition->axis == TD_EVERY_AXIS || condition->axis == i) &&
-            !holds_at(condition, shape, i))
+            !holds_at(condition, shape, i)) {
             return i;
+        }
+    }
     return -1;
 }
 
@@ -42,13 +47,17 @@ static bool has_nonfinite_inputs(const td_case *c) {
     td_operands operands;
     operands.count = 0;
     for (int i = 0; i < TD_MAX_TENSORS; i++) {
-        if (!c->inputs[i])
+        if (!c->inputs[i]) {
             continue;
-        if (operands.count == 0)
+        }
+        if (operands.count == 0) {
             td_shape_operands(&c->shape, c->dtype, &operands);
-        for (int64_t j = 0; j < operands.at[i].count; j++)
-            if (!isfinite(c->inputs[i][j]))
+        }
+        for (int64_t j = 0; j < operands.at[i].count; j++) {
+            if (!isfinite(c->inputs[i][j])) {
                 return true;
+            }
+        }
     }
     return false;
 }
@@ -60,18 +69,23 @@ static bool takes_values(const td_profile_line *line, const td_case *c) {
 
 bool td_profile_line_takes(const td_profile_line *line, const td_case *c) {
     if (line->op != c->shape.op || !(line->dtypes >> c->dtype & 1) ||
-        !(line->layouts >> c->layout & 1) || !(line->fills >> c->fill & 1))
+        !(line->layouts >> c->layout & 1) || !(line->fills >> c->fill & 1)) {
         return false;
-    for (int i = 0; i < line->condition_count; i++)
-        if (broken_axis(&line->conditions[i], &c->shape, TD_EVERY_AXIS) >= 0)
+    }
+    for (int i = 0; i < line->condition_count; i++) {
+        if (broken_axis(&line->conditions[i], &c->shape, TD_EVERY_AXIS) >= 0) {
             return false;
+        }
+    }
     return takes_values(line, c);
 }
 
 const td_profile_line *td_profile_match(const td_profile *profile, const td_case *c) {
-    for (int i = 0; i < profile->count; i++)
-        if (td_profile_line_takes(&profile->lines[i], c))
+    for (int i = 0; i < profile->count; i++) {
+        if (td_profile_line_takes(&profile->lines[i], c)) {
             return &profile->lines[i];
+        }
+    }
     return NULL;
 }
 
@@ -81,19 +95,22 @@ typedef struct {
 } objections;
 
 static void object_unless(bool taken, objections *found, const char *name, const char *value) {
-    if (!taken && found->count++ == 0)
+    if (!taken && found->count++ == 0) {
         snprintf(found->first, sizeof found->first, "%s=%s", name, value);
+    }
 }
 
 static void object_to_value(objections *found, const td_shape *shape, int quantity, int axis) {
     const td_op *op = shape->op;
-    if (found->count++ > 0)
+    if (found->count++ > 0) {
         return;
+    }
     td_append(found->first, sizeof found->first, "%s", op->quantities[quantity].name);
-    if (op->quantities[quantity].per_axis && op->axis_marks)
+    if (op->quantities[quantity].per_axis && op->axis_marks) {
         td_append(found->first, sizeof found->first, ".%c", op->axis_marks[axis]);
-    else if (op->quantities[quantity].per_axis)
+    } else if (op->quantities[quantity].per_axis) {
         td_append(found->first, sizeof found->first, ".%d", axis);
+    }
     td_append(found->first, sizeof found->first, "=%" PRId64, td_shape_get(shape, quantity, axis));
 }
 
@@ -104,11 +121,13 @@ static objections objections_of(const td_profile_line *line, const td_case *c) {
     object_unless(line->fills >> c->fill & 1, &found, "fill", td_fills.names[c->fill]);
     for (int i = 0; i < line->condition_count; i++) {
         int axis = broken_axis(&line->conditions[i], &c->shape, TD_EVERY_AXIS);
-        if (axis >= 0)
+        if (axis >= 0) {
             object_to_value(&found, &c->shape, line->conditions[i].quantity, axis);
+        }
     }
-    if (found.count == 0 && !takes_values(line, c))
+    if (found.count == 0 && !takes_values(line, c)) {
         found = (objections){1, "an input that is not finite"};
+    }
     return found;
 }
 
@@ -117,14 +136,17 @@ void td_profile_explain(const td_profile *profile, const td_case *c, char *text,
     objections fewest = {.count = INT_MAX};
     snprintf(fewest.first, sizeof fewest.first, "op=%s", c->shape.op->name);
     for (int i = 0; i < profile->count; i++) {
-        if (profile->lines[i].op != c->shape.op)
+        if (profile->lines[i].op != c->shape.op) {
             continue;
+        }
         objections found = objections_of(&profile->lines[i], c);
-        if (found.count < fewest.count)
+        if (found.count < fewest.count) {
             fewest = found;
+        }
     }
-    if (fewest.count == 0)
+    if (fewest.count == 0) {
         snprintf(text, size, "the case is inside the profile");
-    else
+    } else {
         snprintf(text, size, "%s is outside the profile", fewest.first);
+    }
 }

@@ -9,8 +9,9 @@
 #include "core/profile/word.h"
 
 static bool is_single(const td_condition *condition) {
-    if (condition->alias >= 0)
+    if (condition->alias >= 0) {
         return condition->range_count == 0;
+    }
     return condition->range_count == 1 && condition->ranges[0].low == condition->ranges[0].high;
 }
 
@@ -19,49 +20,60 @@ static bool assign(td_shape *shape, const td_condition *condition, td_error *err
     for (int axis = 0; axis < td_shape_width(shape, condition->quantity); axis++) {
         int other = condition->alias_axis == TD_EVERY_AXIS ? axis : condition->alias_axis;
         if ((condition->axis != TD_EVERY_AXIS && condition->axis != axis) ||
-            (condition->alias >= 0 && other >= td_shape_width(shape, condition->alias)))
+            (condition->alias >= 0 && other >= td_shape_width(shape, condition->alias))) {
             continue;
+        }
         int64_t value = condition->alias < 0 ? condition->ranges[0].low
                                              : td_shape_get(shape, condition->alias, other);
         if (value < td_quantity_min(quantity) ||
-            value > td_min(td_quantity_max(quantity), TD_MAX_VALUE))
+            value > td_min(td_quantity_max(quantity), TD_MAX_VALUE)) {
             return td_fail(error, "%s cannot be %" PRId64, quantity->name, value);
+        }
         td_shape_set(shape, condition->quantity, axis, value);
     }
     return true;
 }
 
 static bool set_quantity(td_shape *shape, const td_word *word, td_error *error) {
-    if (!td_word_check(word, TD_EVERY_OP, error))
+    if (!td_word_check(word, TD_EVERY_OP, error)) {
         return false;
+    }
     td_binding binding;
     td_bind_result result = td_word_bind(word, shape->op, &binding, error);
-    if (result != TD_BOUND)
+    if (result != TD_BOUND) {
         return result == TD_LACKED;
+    }
     const td_quantity *quantity = &shape->op->quantities[td_word_quantity(shape->op, word->name)];
-    if (quantity->get && !quantity->set)
+    if (quantity->get && !quantity->set) {
         return td_fail(error, "%s follows from other parameters; set those", quantity->name);
-    for (int i = 0; i < binding.count; i++)
-        if (!is_single(&binding.at[i]))
+    }
+    for (int i = 0; i < binding.count; i++) {
+        if (!is_single(&binding.at[i])) {
             return td_fail(error, "expected one value%s",
                            quantity->per_axis ? ", or one for each axis as in 9x7" : "");
-    for (int i = 0; i < binding.count; i++)
-        if (!assign(shape, &binding.at[i], error))
+        }
+    }
+    for (int i = 0; i < binding.count; i++) {
+        if (!assign(shape, &binding.at[i], error)) {
             return false;
+        }
+    }
     return true;
 }
 
 static bool set_seed(td_case *c, const td_word *word, td_error *error) {
     int64_t seed = 0;
-    if (!td_word_number(word->values, strlen(word->values), &seed) || seed > TD_MAX_SEED)
+    if (!td_word_number(word->values, strlen(word->values), &seed) || seed > TD_MAX_SEED) {
         return td_fail(error, "expected one number below 2^53");
+    }
     c->seed = (uint64_t)seed;
     return true;
 }
 
 static bool set_word(td_case *c, const td_word *word, td_error *error) {
-    if (word->members & (word->members - 1))
+    if (word->members & (word->members - 1)) {
         return td_fail(error, "expected one value");
+    }
     int member = word->members ? __builtin_ctz(word->members) : 0;
     switch (word->kind) {
     case TD_WORD_OP:
@@ -91,8 +103,9 @@ static bool set_word(td_case *c, const td_word *word, td_error *error) {
 /* No tensors at all for a shape that is invalid, as it may be between two words. */
 static td_operands operands_of(const td_case *c) {
     td_operands operands = {0};
-    if (td_shape_check(&c->shape, c->dtype, NULL))
+    if (td_shape_check(&c->shape, c->dtype, NULL)) {
         td_shape_operands(&c->shape, c->dtype, &operands);
+    }
     return operands;
 }
 
@@ -106,8 +119,9 @@ static bool convert(double *values, const td_operand *operand) {
     bool is_integer = td_format_of(operand->dtype)->is_integer;
     for (int64_t i = 0; i < operand->count; i++) {
         if (is_integer &&
-            (!isfinite(values[i]) || td_round(operand->dtype, values[i]) != values[i]))
+            (!isfinite(values[i]) || td_round(operand->dtype, values[i]) != values[i])) {
             return false;
+        }
         values[i] = td_round(operand->dtype, values[i]);
     }
     return true;
@@ -125,15 +139,19 @@ static void drop_stale(td_case *c, const td_case *old) {
     for (int i = 0; i < TD_MAX_TENSORS; i++) {
         const td_operand *operand = &after.at[i];
         bool fits = i < before.count && i < after.count && same_dims(&before.at[i], operand);
-        if (!fits || c->layout != TD_STRIDED)
+        if (!fits || c->layout != TD_STRIDED) {
             c->views[i] = (td_view){0};
-        if (c->inputs[i] && (!fits || !convert(c->inputs[i], operand)))
+        }
+        if (c->inputs[i] && (!fits || !convert(c->inputs[i], operand))) {
             drop(&c->inputs[i]);
-        if (fits && operand->role != TD_TENSOR_OUTPUT && !c->inputs[i] && !same_fill)
+        }
+        if (fits && operand->role != TD_TENSOR_OUTPUT && !c->inputs[i] && !same_fill) {
             same_outputs = false;
+        }
     }
-    for (int i = 0; !same_outputs && i < TD_MAX_TENSORS; i++)
+    for (int i = 0; !same_outputs && i < TD_MAX_TENSORS; i++) {
         drop(&c->expect[i]);
+    }
 }
 
 bool td_case_apply_word(td_case *c, const char *word, td_error *error) {
@@ -141,12 +159,14 @@ bool td_case_apply_word(td_case *c, const char *word, td_error *error) {
     const td_case old = *c;
     bool applied = td_words_split(&words, word, NULL, error) &&
                    (words.count > 0 || td_fail(error, "expected NAME=VALUE, found nothing"));
-    for (int i = 0; applied && i < words.count; i++)
+    for (int i = 0; applied && i < words.count; i++) {
         applied = set_word(c, &words.at[i], error) || td_fail_in_word(error, &words.at[i], NULL);
+    }
     td_words_free(&words);
-    if (applied)
+    if (applied) {
         drop_stale(c, &old);
-    else
+    } else {
         *c = old;
+    }
     return applied;
 }

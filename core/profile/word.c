@@ -10,16 +10,19 @@
 static const char *const case_names[] = {"op", "dtype", "layout", "fill", "seed", "guard"};
 
 static int index_of(const char *name, const char *const *names, int count) {
-    for (int i = 0; i < count; i++)
-        if (strcmp(name, names[i]) == 0)
+    for (int i = 0; i < count; i++) {
+        if (strcmp(name, names[i]) == 0) {
             return i;
+        }
+    }
     return -1;
 }
 
 static td_word_kind kind_of(const char *name) {
     int index = index_of(name, case_names, TD_COUNT(case_names));
-    if (index >= 0)
+    if (index >= 0) {
         return (td_word_kind)index;
+    }
     return index_of(name, td_contract_names.names, td_contract_names.count) >= 0 ? TD_WORD_CONTRACT
                                                                                  : TD_WORD_QUANTITY;
 }
@@ -31,23 +34,29 @@ int td_word_quantity(const td_op *op, const char *name) {
 }
 
 static bool some_op_has(const char *name, unsigned ops) {
-    for (int i = 0; i < TD_OPS; i++)
-        if ((ops >> i & 1) && td_word_quantity(td_op_at(i), name) >= 0)
+    for (int i = 0; i < TD_OPS; i++) {
+        if ((ops >> i & 1) && td_word_quantity(td_op_at(i), name) >= 0) {
             return true;
+        }
+    }
     return false;
 }
 
 int td_word_names(unsigned ops, bool reserved, const char *names[TD_MAX_WORD_NAMES]) {
     int count = 0;
-    for (int i = 0; reserved && i < TD_COUNT(case_names); i++)
+    for (int i = 0; reserved && i < TD_COUNT(case_names); i++) {
         names[count++] = case_names[i];
-    for (int i = 0; reserved && i < td_contract_names.count; i++)
+    }
+    for (int i = 0; reserved && i < td_contract_names.count; i++) {
         names[count++] = td_contract_names.names[i];
+    }
     for (int i = 0; i < TD_OPS; i++) {
         const td_op *op = td_op_at(i);
-        for (int q = 0; (ops >> i & 1) && q < op->quantity_count; q++)
-            if (index_of(op->quantities[q].name, names, count) < 0)
+        for (int q = 0; (ops >> i & 1) && q < op->quantity_count; q++) {
+            if (index_of(op->quantities[q].name, names, count) < 0) {
                 names[count++] = op->quantities[q].name;
+            }
+        }
     }
     return count;
 }
@@ -65,20 +74,24 @@ bool td_word_is_known(const td_word *word) {
 }
 
 bool td_word_check(const td_word *word, unsigned ops, td_error *error) {
-    if (word->kind != TD_WORD_QUANTITY)
+    if (word->kind != TD_WORD_QUANTITY) {
         return true;
-    if (!some_op_has(word->name, ops))
+    }
+    if (!some_op_has(word->name, ops)) {
         return td_word_is_known(word)
                    ? td_fail(error, "no operator of this line has %s", word->name)
                    : td_fail_unknown_name(error, word->name, ops, true);
+    }
     bool bound = false;
     for (int i = TD_OPS - 1; i >= 0; i--) { /* backwards, to leave the first operator's message */
-        if (!(ops >> i & 1) || td_word_quantity(td_op_at(i), word->name) < 0)
+        if (!(ops >> i & 1) || td_word_quantity(td_op_at(i), word->name) < 0) {
             continue;
+        }
         td_binding binding;
         td_bind_result result = td_word_bind(word, td_op_at(i), &binding, error);
-        if (result == TD_MALFORMED)
+        if (result == TD_MALFORMED) {
             return false;
+        }
         bound |= result == TD_BOUND;
     }
     return bound;
@@ -111,29 +124,35 @@ static bool read_members(td_word *word, td_error *error) {
         size_t length = strcspn(at, ",");
         snprintf(value, sizeof value, "%.*s", (int)length, at);
         int index = member_index(word->kind, value, error);
-        if (index < 0)
+        if (index < 0) {
             return false;
+        }
         word->members |= 1U << index;
         at += length;
-        if (!*at)
+        if (!*at) {
             return true;
+        }
     }
 }
 
 static bool read_word(td_word *word, char *text, td_error *error) {
     char *equals = strchr(text, '=');
     word->name = text;
-    if (!equals || equals == text || !equals[1])
+    if (!equals || equals == text || !equals[1]) {
         return td_fail(error, "expected NAME=VALUES");
-    if (strchr(equals + 1, '='))
+    }
+    if (strchr(equals + 1, '=')) {
         return td_fail(error, "expected NAME=VALUES, with a space and no comma between words");
-    if (text[strlen(text) - 1] == ',')
+    }
+    if (text[strlen(text) - 1] == ',') {
         return td_fail(error, "the values end in a comma");
+    }
     *equals = '\0';
     word->values = equals + 1;
     word->kind = kind_of(text);
-    if (word->kind == TD_WORD_CONTRACT)
+    if (word->kind == TD_WORD_CONTRACT) {
         return td_contract_apply(&(td_contract){0}, word, error);
+    }
     return word->kind == TD_WORD_QUANTITY || word->kind == TD_WORD_SEED ||
            read_members(word, error);
 }
@@ -148,8 +167,9 @@ bool td_fail_in_word(td_error *error, const td_word *word, const char *title) {
 static const char *copy_word(const char *from, char *to) {
     for (bool joins = false; *from && !strchr("\n;#", *from);) {
         size_t blanks = strspn(from, " \t\r");
-        if (blanks > 0 && !joins && from[blanks] != '=' && from[blanks] != ',')
+        if (blanks > 0 && !joins && from[blanks] != '=' && from[blanks] != ',') {
             break;
+        }
         from += blanks;
         if (blanks == 0) {
             joins = *from == '=' || *from == ',';
@@ -162,11 +182,13 @@ static const char *copy_word(const char *from, char *to) {
 
 bool td_words_split(td_words *words, const char *text, const char *title, td_error *error) {
     size_t most = 1; /* the first word with no = ends the reading */
-    for (const char *c = text; *c; c++)
+    for (const char *c = text; *c; c++) {
         most += *c == '=';
+    }
     *words = (td_words){.at = calloc(most, sizeof(td_word)), .storage = malloc(strlen(text) + 1)};
-    if (!words->at || !words->storage)
+    if (!words->at || !words->storage) {
         return td_fail_system(error, "cannot hold a profile");
+    }
     char *free_space = words->storage;
     td_word next = {.line = 1, .leads = true};
     for (text += td_text_mark(text, strlen(text)); *text;) {
@@ -183,8 +205,9 @@ bool td_words_split(td_words *words, const char *text, const char *title, td_err
             free_space += strlen(copy) + 1;
             *word = next;
             next.leads = false;
-            if (!read_word(word, copy, error))
+            if (!read_word(word, copy, error)) {
                 return td_fail_in_word(error, word, title);
+            }
         }
     }
     return true;
@@ -192,8 +215,9 @@ bool td_words_split(td_words *words, const char *text, const char *title, td_err
 
 char *td_words_without(const td_words *words, const td_vocabulary *names, td_error *error) {
     size_t size = 1;
-    for (int i = 0; i < words->count; i++)
+    for (int i = 0; i < words->count; i++) {
         size += strlen(words->at[i].name) + strlen(words->at[i].values) + strlen(" =");
+    }
     char *text = calloc(size, 1), *end = text;
     if (!text) {
         td_fail_system(error, "cannot hold a profile");
@@ -202,8 +226,9 @@ char *td_words_without(const td_words *words, const td_vocabulary *names, td_err
     bool leads = false;
     for (const td_word *word = words->at; word < words->at + words->count; word++) {
         leads |= word->leads;
-        if (index_of(word->name, names->names, names->count) >= 0)
+        if (index_of(word->name, names->names, names->count) >= 0) {
             continue;
+        }
         const char *gap = end == text ? "" : leads ? ";" : " ";
         end += snprintf(end, size - (size_t)(end - text), "%s%s=%s", gap, word->name, word->values);
         leads = false;

@@ -9,8 +9,8 @@
 #include "core/integer.h"
 #include "fuzz/generate/cost.h"
 #include "fuzz/triage/history.h"
-#include "fuzz/trial/host.h"
 #include "fuzz/triage/retry.h"
+#include "fuzz/trial/host.h"
 
 enum { RATE_EFFORT = 400000000, FEW_RUNS = 24, MANY_RUNS = 400, FRESH_RUNS = 8 };
 

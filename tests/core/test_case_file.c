@@ -15,8 +15,9 @@
 static td_case parsed(const char *text) {
     td_case c;
     td_error error;
-    if (!td_case_parse(&c, text, strlen(text), TD_DEFAULT_LIMITS, &error))
+    if (!td_case_parse(&c, text, strlen(text), TD_DEFAULT_LIMITS, &error)) {
         fail_msg("%s\n%s", error.text, text);
+    }
     return c;
 }
 
@@ -136,10 +137,12 @@ static void draw_shape(td_case *c, uint64_t *random) {
         c->shape.axes = op->axes ? op->axes : 1 + (int)(draw(random) % 4);
         c->dtype = (td_dtype)(draw(random) % TD_DTYPES);
         c->layout = (td_layout)(draw(random) % TD_LAYOUTS);
-        for (int p = 0; p < op->param_count; p++)
-            for (int axis = 0; axis < td_shape_width(&c->shape, p); axis++)
+        for (int p = 0; p < op->param_count; p++) {
+            for (int axis = 0; axis < td_shape_width(&c->shape, p); axis++) {
                 c->shape.value[p][axis] =
                     td_quantity_min(&op->quantities[p]) + (int64_t)(draw(random) % 3);
+            }
+        }
     } while (!td_case_check(c, (td_limits){400, INT64_MAX}, &error));
 }
 
@@ -158,14 +161,17 @@ static double *draw_values(const td_operand *operand, uint64_t *random) {
 
 static void assert_same_values(const double *a, const double *b, int64_t count) {
     assert_int_equal(!a, !b);
-    for (int64_t i = 0; a && b && i < count; i++)
-        if (!(isnan(a[i]) && isnan(b[i])) && (a[i] != b[i] || !signbit(a[i]) != !signbit(b[i])))
+    for (int64_t i = 0; a && b && i < count; i++) {
+        if (!(isnan(a[i]) && isnan(b[i])) && (a[i] != b[i] || !signbit(a[i]) != !signbit(b[i]))) {
             fail_msg("%a came back as %a", a[i], b[i]);
+        }
+    }
 }
 
 static void assert_lines_fit(const char *text) {
-    for (; *text; text += strcspn(text, "\n") + 1)
+    for (; *text; text += strcspn(text, "\n") + 1) {
         assert_in_range(strcspn(text, "\n"), 1, 100);
+    }
 }
 
 static void random_cases_round_trip_exactly(void **state) {
@@ -179,10 +185,12 @@ static void random_cases_round_trip_exactly(void **state) {
         c.seed = draw(&random) >> 11;
         td_operands operands;
         td_shape_operands(&c.shape, c.dtype, &operands);
-        for (int t = 0; t < operands.count; t++)
-            if (operands.at[t].rank > 0 && draw(&random) % 4)
+        for (int t = 0; t < operands.count; t++) {
+            if (operands.at[t].rank > 0 && draw(&random) % 4) {
                 (operands.at[t].role == TD_TENSOR_OUTPUT ? c.expect : c.inputs)[t] =
                     draw_values(&operands.at[t], &random);
+            }
+        }
         td_error error;
         char *text = td_case_print(&c, &error);
         assert_lines_fit(text);
@@ -209,8 +217,9 @@ static void damaged_files_are_handled(void **state) {
         bool cut = length < whole - 1;
         size_t size = cut ? length : whole;
         char *text = memcpy(malloc(size), every_section, size);
-        if (!cut)
+        if (!cut) {
             text[length % size] = (char)draw(&random);
+        }
         td_case c;
         td_error error = {0};
         bool read = td_case_parse(&c, text, size, TD_DEFAULT_LIMITS, &error);

@@ -18,18 +18,21 @@ typedef struct {
 
 static char *with_quotes(const char *text) {
     char *copy = strdup(text);
-    for (char *c = strchr(copy, '`'); c; c = strchr(c, '`'))
+    for (char *c = strchr(copy, '`'); c; c = strchr(c, '`')) {
         *c = '"';
+    }
     return copy;
 }
 
 static void assert_refused(const char *text, size_t length, const char *message) {
     td_case c;
     td_error error;
-    if (td_case_parse(&c, text, length, TD_DEFAULT_LIMITS, &error))
+    if (td_case_parse(&c, text, length, TD_DEFAULT_LIMITS, &error)) {
         fail_msg("accepted: %s", text);
-    if (!strstr(error.text, message) || error.ours)
+    }
+    if (!strstr(error.text, message) || error.ours) {
         fail_msg("wanted: %s\ngot: %s", message, error.text);
+    }
 }
 
 static void assert_all_refused(const refusal *refusals, int count) {

@@ -33,8 +33,9 @@ static int leave_scratch(void **state) {
 static int count_entries(void) {
     DIR *folder = opendir(".");
     int count = -2;
-    while (folder && readdir(folder))
+    while (folder && readdir(folder)) {
         count++;
+    }
     return folder && closedir(folder) == 0 ? count : -1;
 }
 
@@ -115,8 +116,9 @@ static void a_kill_leaves_the_old_file_and_a_hidden_one(void **state) {
     glob_t found;
     assert_true(td_file_write("a.json", "old", 3, &error));
     pid_t child = fork();
-    if (child == 0)
+    if (child == 0) {
         _exit(td_file_print("a.json", die_halfway, NULL, &error));
+    }
     assert_int_equal(waitpid(child, NULL, 0), child);
     assert_holds("a.json", "old");
     assert_int_equal(count_entries(), 2);

@@ -12,16 +12,18 @@ static td_case case_of(const char *op, const char *words) {
     td_case c;
     td_error error;
     td_case_init(&c, td_op_named(op, &error));
-    if (*words && !td_case_apply_word(&c, words, &error))
+    if (*words && !td_case_apply_word(&c, words, &error)) {
         fail_msg("%s", error.text);
+    }
     return c;
 }
 
 static td_profile profile_of(const char *text, const char *assumed) {
     td_profile profile;
     td_error error;
-    if (!td_profile_parse(&profile, text, &assumed, assumed != NULL, &error))
+    if (!td_profile_parse(&profile, text, &assumed, assumed != NULL, &error)) {
         fail_msg("%s", error.text);
+    }
     return profile;
 }
 
@@ -69,8 +71,9 @@ static void each_form_takes_one_case_and_refuses_its_neighbour(void **state) {
     for (int i = 0; i < TD_COUNT(rows); i++) {
         td_profile profile = profile_of(rows[i].profile, rows[i].assumed);
         if (!takes(&profile, rows[i].op, rows[i].taken) ||
-            takes(&profile, rows[i].op, rows[i].refused))
+            takes(&profile, rows[i].op, rows[i].refused)) {
             fail_msg("row %d: %s", i, rows[i].profile);
+        }
         td_profile_free(&profile);
     }
 }
@@ -123,8 +126,9 @@ static void mistakes_are_named(void **state) {
         td_profile profile;
         td_error error = {0};
         if (td_profile_parse(&profile, rows[i][0], NULL, 0, &error) ||
-            !strstr(error.text, rows[i][1]))
+            !strstr(error.text, rows[i][1])) {
             fail_msg("%s: got \"%s\"", rows[i][0], error.text);
+        }
     }
 }
 
@@ -184,8 +188,9 @@ static void a_refusal_is_explained_by_the_nearest_line(void **state) {
 
 static double *one_value(double value) {
     double *values = malloc(sizeof *values);
-    if (values)
+    if (values) {
         *values = value;
+    }
     return values;
 }
 
@@ -211,8 +216,9 @@ static void setting_a_word_keeps_only_what_still_holds(void **state) {
     assert_true(!c.inputs[x] && c.inputs[w]);
     static const char *const bad[] = {"batch=1,2", "dtype=f32,f16", "size=1x2x3",      "flush=1",
                                       "op=conv3d", "szie=1",        "groups=pad_end.w"};
-    for (int i = 0; i < TD_COUNT(bad); i++)
+    for (int i = 0; i < TD_COUNT(bad); i++) {
         assert_false(td_case_apply_word(&c, bad[i], &error));
+    }
     td_case_free(&c);
 }
 

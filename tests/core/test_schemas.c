@@ -3,8 +3,9 @@
 #include "tests/unit.h"
 
 static void require(bool holds, const td_op *op, const char *subject, const char *demand) {
-    if (!holds)
+    if (!holds) {
         fail_msg("%s: %s %s", op->name, subject, demand);
+    }
 }
 
 static bool runs_along_an_axis(td_role role) {
@@ -25,9 +26,10 @@ static void tables_are_well_formed(void **state) {
             require(q->per_axis == runs_along_an_axis(q->role), op, q->name,
                     "must be per_axis if it is a size, kernel, stride, dilation or pad, only then");
         }
-        for (int r = 0; r < op->rule_count; r++)
+        for (int r = 0; r < op->rule_count; r++) {
             require(op->rules[r].subject < op->param_count && op->rules[r].other < op->param_count,
                     op, "a rule", "must be between parameters");
+        }
     }
 }
 

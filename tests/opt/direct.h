@@ -27,8 +27,9 @@ static inline bool was_marked(const direct *d, const char *path) {
 
 static inline void note_path(const td_call *call, const char *path) {
     direct *d = call->harness;
-    if (!was_marked(d, path))
+    if (!was_marked(d, path)) {
         td_append(d->marked, sizeof d->marked, " %s ", path);
+    }
 }
 
 /* Each tensor gets an allocation of its exact size, for the sanitizers, with NaN in any gaps. */
@@ -40,8 +41,9 @@ static inline void *place_tensor(const trial *t, int tensor, td_placement *place
     assert_non_null(data);
     bool input = operand->role != TD_TENSOR_OUTPUT;
     memset(data, input && t->c.layout == TD_NPU ? 0 : 0xff, bytes);
-    if (input)
+    if (input) {
         td_pack(operand, placement, t->values.at[tensor], data);
+    }
     return data;
 }
 
@@ -51,8 +53,9 @@ static inline void run_direct(direct *d) {
     td_placement placements[TD_MAX_TENSORS];
     void *data[TD_MAX_TENSORS] = {0};
     for (int i = 0; i < t->operands.count; i++) {
-        if (t->operands.at[i].rank > 0)
+        if (t->operands.at[i].rank > 0) {
             data[i] = place_tensor(t, i, &placements[i]);
+        }
     }
     td_call_frame frame;
     td_call_build(&frame, &t->c, &t->operands, placements, data);
@@ -63,16 +66,18 @@ static inline void run_direct(direct *d) {
     frame.call.harness = d;
     td_status status = tilediff_run(&frame.call);
     for (int i = 0; i < t->operands.count; i++) {
-        if (data[i] && t->operands.at[i].role == TD_TENSOR_OUTPUT)
+        if (data[i] && t->operands.at[i].role == TD_TENSOR_OUTPUT) {
             td_unpack(&t->operands.at[i], &placements[i], data[i], t->values.at[i]);
+        }
         free(data[i]);
     }
     td_comparison comparison = trial_compare(t);
     if (status != TD_OK || comparison.kind != TD_KIND_NONE) {
         char words[TEXT_SIZE];
         td_case_words(&t->c, words, sizeof words);
-        if (status == TD_OK)
+        if (status == TD_OK) {
             td_comparison_words(&comparison, &t->operands, d->message, sizeof d->message);
+        }
         fail_msg("%s: %s", words, d->message);
     }
 }

@@ -21,8 +21,9 @@ static td_status describe(const char *variant, texts *out) {
 static char *next_word(const char *op, char *text, char **rest) {
     char *word = strtok_r(text, " \n", rest);
     while (word && strncmp(word, "op=", 3) == 0) {
-        if (strcmp(word + 3, op) != 0)
+        if (strcmp(word + 3, op) != 0) {
             strtok_r(NULL, "\n", rest);
+        }
         word = strtok_r(NULL, " \n", rest);
     }
     return word;
@@ -36,8 +37,9 @@ static void draw_hints(const char *op, texts about, uint64_t *random, td_tuning 
         const char *name = strtok_r(hint, "=", &words);
         const char *chosen = NULL;
         int seen = 1;
-        for (const char *word; (word = strtok_r(NULL, ",", &words));)
+        for (const char *word; (word = strtok_r(NULL, ",", &words));) {
             chosen = random_below(random, ++seen) == 0 ? word : chosen;
+        }
         td_tuning_set(tuning, name, chosen);
     }
     td_tuning_set(tuning, "threads", random_below(random, 8) ? NULL : "3");
@@ -48,8 +50,9 @@ static void triple_groups(trial *t) {
     td_shape *shape = &t->c.shape;
     for (int param = 0; param < shape->op->param_count; param++) {
         const char *name = shape->op->quantities[param].name;
-        if (strcmp(name, "groups") == 0 || strstr(name, "_channels"))
+        if (strcmp(name, "groups") == 0 || strstr(name, "_channels")) {
             shape->value[param][0] *= 3;
+        }
     }
     td_shape_operands(shape, t->c.dtype, &t->operands);
 }
@@ -63,8 +66,9 @@ static void random_cases_pass_and_take_every_path(void **state) {
     for (uint64_t seed = 0; seed < 3000; seed++) {
         uint64_t random = ~seed;
         random_case(&d.t.c, &d.t.operands, td_op_named(op, &error), seed % TD_DTYPES, seed);
-        if (seed % 5 == 0)
+        if (seed % 5 == 0) {
             triple_groups(&d.t);
+        }
         d.t.c.layout = (td_layout)random_below(&random, TD_LAYOUTS);
         d.t.c.fill = (td_fill)random_below(&random, TD_FILLS);
         draw_hints(op, about, &random, &d.t.c.tuning);
@@ -75,8 +79,9 @@ static void random_cases_pass_and_take_every_path(void **state) {
     }
     char *rest = NULL;
     for (char *path = next_word(op, about.paths, &rest); path; path = next_word(op, NULL, &rest)) {
-        if (!was_marked(&d, path))
+        if (!was_marked(&d, path)) {
             fail_msg("no case took the path %s", path);
+        }
     }
     trial_free(&d.t);
 }
@@ -147,8 +152,9 @@ static void extreme_depths_pass_on_every_chip(void **state) {
 
 static double *values_named(trial *t, const char *name) {
     int tensor = 0;
-    while (strcmp(t->operands.at[tensor].name, name) != 0)
+    while (strcmp(t->operands.at[tensor].name, name) != 0) {
         tensor++;
+    }
     return t->values.at[tensor];
 }
 
@@ -167,8 +173,9 @@ static void a_nan_stays_in_its_own_merged_group(void **state) {
         trial_expect(&d.t, (td_contract){0});
         td_tuning_set(&d.t.c.tuning, "merge", "32");
         run_on_every_chip(&d);
-        for (int channel = 0; channel < 95; channel++)
+        for (int channel = 0; channel < 95; channel++) {
             assert_int_equal(!!isnan(y[channel]), channel / 5 == group);
+        }
     }
     assert_true(was_marked(&d, "merge_tail") && !was_marked(&d, "merge_none"));
     trial_free(&d.t);
@@ -180,8 +187,9 @@ static void groups_one_vector_wide_pass_at_every_width(void **state) {
     (void)state;
     direct d = {0};
     for (opt_isa isa = OPT_ISA_SCALAR; isa < OPT_ISA_COUNT; isa++) {
-        if (!opt_isa_runs_here(isa))
+        if (!opt_isa_runs_here(isa)) {
             continue;
+        }
         opt_simd simd;
         opt_simd_fill(&simd, isa);
         for (int width = 5; width <= 31; width++) {
@@ -225,8 +233,9 @@ static void layers_skip_their_padding_on_every_instruction_set(void **state) {
         direct d = {0};
         start_case(&d, layers[i][0], layers[i][1], layers[i][2]);
         for (int run = 0; run < 2 * OPT_ISA_COUNT; run++) {
-            if (!opt_isa_runs_here((opt_isa)(run / 2)))
+            if (!opt_isa_runs_here((opt_isa)(run / 2))) {
                 continue;
+            }
             td_tuning_set(&d.t.c.tuning, "isa", opt_isa_name((opt_isa)(run / 2)));
             td_tuning_set(&d.t.c.tuning, "cores", run % 2 ? "2" : "1");
             td_tuning_set(&d.t.c.tuning, "executor", run % 2 ? "fast" : "checked");

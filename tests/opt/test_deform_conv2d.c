@@ -64,8 +64,9 @@ static void strips_run_on_across_rows_and_images(void **state) {
 
 static double *values_of(direct *d, const char *name) {
     int tensor = 0;
-    while (strcmp(d->t.operands.at[tensor].name, name) != 0)
+    while (strcmp(d->t.operands.at[tensor].name, name) != 0) {
         tensor++;
+    }
     return d->t.values.at[tensor];
 }
 
@@ -79,15 +80,17 @@ static void a_nan_stays_in_its_group(void **state) {
     (void)state;
     direct d = {0};
     start_case(&d, "f32", "channels_last", straddling);
-    for (int i = 0; i < GROUP_VALUES; i++)
+    for (int i = 0; i < GROUP_VALUES; i++) {
         values_of(&d, "x")[GROUP_VALUES + i] = NAN;
+    }
     memset(values_of(&d, "offset"), 0, sizeof(double) * 4 * PIXELS);
     trial_expect(&d.t, (td_contract){0});
     td_tuning_set(&d.t.c.tuning, "chunk", "8");
     run_on_chips(&d);
     assert_true(was_marked(&d, "chunk_straddles_groups"));
-    for (int i = 0; i < 3 * PIXELS; i++)
+    for (int i = 0; i < 3 * PIXELS; i++) {
         assert_int_equal(isnan(values_of(&d, "y")[i]) != 0, i / PIXELS == 1);
+    }
     trial_free(&d.t);
 }
 
@@ -98,14 +101,16 @@ static void a_wild_coordinate_samples_nothing(void **state) {
     direct d = {0};
     for (size_t i = 0; i < 2 * sizeof wild / sizeof *wild; i++) {
         start_case(&d, "f32", "channels_last", straddling);
-        for (size_t at = 0; at < (size_t)4 * PIXELS; at++)
+        for (size_t at = 0; at < (size_t)4 * PIXELS; at++) {
             values_of(&d, "offset")[at] = at / PIXELS % 2 == i % 2 ? wild[i / 2] : 0;
+        }
         trial_expect(&d.t, (td_contract){0});
         for (size_t chip = 0; chip < sizeof chips / sizeof *chips; chip++) {
             td_tuning_set(&d.t.c.tuning, "chip", chips[chip]);
             run_direct(&d);
-            for (int at = 0; at < 3 * GROUP_VALUES; at++)
+            for (int at = 0; at < 3 * GROUP_VALUES; at++) {
                 assert_true(values_of(&d, "samples")[at] == 0);
+            }
         }
     }
     trial_free(&d.t);

@@ -47,12 +47,14 @@ static void every_tail_passes_on_every_chip(void **state) {
                   shapes[i % 4]);
         start_case(&d, dtypes[i % 3], params);
         td_tuning_set(&d.t.c.tuning, "cores", "3");
-        for (int setting = 0; setting < SETTINGS; setting++)
+        for (int setting = 0; setting < SETTINGS; setting++) {
             run_setting(&d, setting);
+        }
     }
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
-        if (!was_marked(&d, paths[i]))
+        if (!was_marked(&d, paths[i])) {
             fail_msg("no case took the path %s", paths[i]);
+        }
     }
     trial_free(&d.t);
 }
@@ -74,13 +76,15 @@ static void wild_coordinates_sample_nothing(void **state) {
     direct d = {0};
     start_two_heads(&d);
     double *const *values = d.t.values.at;
-    for (int i = 0; i < QUERIES * HEADS * 2; i++)
+    for (int i = 0; i < QUERIES * HEADS * 2; i++) {
         values[LOCATIONS][i] = i % 4 == 0 || i % 4 == 3 ? wild[i / 4] : 0.5;
+    }
     trial_expect(&d.t, (td_contract){0});
     for (int setting = 0; setting < SETTINGS; setting++) {
         run_setting(&d, setting);
-        for (int i = 0; i < QUERIES * HEADS * HEAD_DIM; i++)
+        for (int i = 0; i < QUERIES * HEADS * HEAD_DIM; i++) {
             assert_true(values[Y][i] == 0);
+        }
     }
     trial_free(&d.t);
 }
@@ -90,15 +94,18 @@ static void a_nan_stays_in_its_head(void **state) {
     direct d = {0};
     start_two_heads(&d);
     double *const *values = d.t.values.at;
-    for (int i = 0; i < PIXELS * HEADS * HEAD_DIM; i++)
+    for (int i = 0; i < PIXELS * HEADS * HEAD_DIM; i++) {
         values[VALUE][i] = i / HEAD_DIM % HEADS ? 1 : NAN;
-    for (int i = 0; i < QUERIES * HEADS; i += HEADS)
+    }
+    for (int i = 0; i < QUERIES * HEADS; i += HEADS) {
         values[WEIGHTS][i] = NAN;
+    }
     trial_expect(&d.t, (td_contract){0});
     for (int setting = 0; setting < SETTINGS; setting++) {
         run_setting(&d, setting);
-        for (int i = 0; i < QUERIES * HEADS * HEAD_DIM; i++)
+        for (int i = 0; i < QUERIES * HEADS * HEAD_DIM; i++) {
             assert_int_equal(!isnan(values[Y][i]), i / HEAD_DIM % HEADS);
+        }
     }
     trial_free(&d.t);
 }

@@ -53,13 +53,15 @@ static void every_pair_of_pads_passes_in_every_variant(void **state) {
     };
     direct d = {0};
     for (int length = 1; length <= 6; length++) {
-        for (int axis = 0; axis < 3; axis++)
+        for (int axis = 0; axis < 3; axis++) {
             sweep_pads(&d, axis, length);
+        }
     }
     sweep_pads(&d, 2, 19);
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
-        if (!was_marked(&d, paths[i]))
+        if (!was_marked(&d, paths[i])) {
             fail_msg("no case took the path %s", paths[i]);
+        }
     }
     trial_free(&d.t);
 }
@@ -89,8 +91,9 @@ static void any_axes_of_size_one_are_passed_over(void **state) {
     direct d = {0};
     for (int i = 0; i < 64; i++) {
         int size[5];
-        for (int axis = 0; axis < 5; axis++)
+        for (int axis = 0; axis < 5; axis++) {
             size[axis] = i >> axis & 1 ? 1 : 2 + 2 * axis;
+        }
         char params[256] = "";
         td_append(params, sizeof params,
                   "'batch':%d,'channels':%d,'size':[%d,%d,%d],'pad_begin':[%d,%d,%d]", size[0],

@@ -24,8 +24,9 @@ static void for_each_isa(void (*check)(const opt_simd *simd)) {
 }
 
 static void assert_same(double got, double want) {
-    if (isnan(want) ? !isnan(got) : got != want || !signbit(got) != !signbit(want))
+    if (isnan(want) ? !isnan(got) : got != want || !signbit(got) != !signbit(want)) {
         fail_msg("got %a, want %a", got, want);
+    }
 }
 
 static double element(td_dtype dtype, const void *from) {
@@ -40,26 +41,30 @@ static void check_conversion(const opt_simd *simd, opt_type type, td_dtype dtype
     static uint16_t halves[HALVES];
     static float wide[HALVES], probes[HALVES];
     opt_move move = {.type = type, .rows = 1, .count = HALVES, .tensor_stride = 1};
-    for (int i = 0; i < HALVES; i++)
+    for (int i = 0; i < HALVES; i++) {
         halves[i] = (uint16_t)i;
+    }
     simd->widen(wide, halves, &move);
-    for (int i = 0; i < HALVES; i++)
+    for (int i = 0; i < HALVES; i++) {
         assert_same(wide[i], element(dtype, &halves[i]));
+    }
 
     for (uint32_t probe = 0; probe < 6; probe++) {
         for (int i = 0; i < HALVES; i++) {
             uint32_t base = opt_float_bits(wide[i]);
-            if (probe >= 3 && type == OPT_BF16)
+            if (probe >= 3 && type == OPT_BF16) {
                 base += 0x8000;
-            else if (probe >= 3 && fabsf(wide[i]) < 0x1p-14F)
+            } else if (probe >= 3 && fabsf(wide[i]) < 0x1p-14F) {
                 base = opt_float_bits(wide[i] + copysignf(0x1p-25F, wide[i]));
-            else if (probe >= 3)
+            } else if (probe >= 3) {
                 base += 0x1000;
+            }
             probes[i] = opt_bits_float(base + probe % 3 - 1);
         }
         simd->narrow(halves, probes, &move);
-        for (int i = 0; i < HALVES; i++)
+        for (int i = 0; i < HALVES; i++) {
             assert_same(element(dtype, &halves[i]), td_round(dtype, probes[i]));
+        }
     }
 }
 
@@ -78,15 +83,17 @@ static const opt_segment segments[] = {{6, 2}, {1, 3}};
 static const int k_index[K] = {6, 7, 1, 2, 3};
 
 static opt_word random_word(uint64_t *random, bool pairs) {
-    if (!pairs)
+    if (!pairs) {
         return opt_float_bits((float)(random_below(random, 17) - 8));
+    }
     uint32_t low = (uint16_t)(random_below(random, 256) - 128);
     return low | (uint32_t)(uint16_t)(random_below(random, 256) - 128) << 16;
 }
 
 static uint32_t add_term(bool pairs, uint32_t sum, uint32_t a, uint32_t b) {
-    if (!pairs)
+    if (!pairs) {
         return opt_float_bits(opt_bits_float(sum) + opt_bits_float(a) * opt_bits_float(b));
+    }
     return sum + (uint32_t)((int16_t)a * (int16_t)b + (int16_t)(a >> 16) * (int16_t)(b >> 16));
 }
 
@@ -95,14 +102,18 @@ static void check_product(const opt_simd *simd, bool pairs, int64_t m, int64_t n
     opt_word start[MAX_N];
     const opt_word *rows[MAX_M];
     uint64_t random = (uint64_t)(m * MAX_N + n);
-    for (int i = 0; i < MAX_M * ROW; i++)
+    for (int i = 0; i < MAX_M * ROW; i++) {
         a[i / ROW][i % ROW] = random_word(&random, pairs);
-    for (int i = 0; i < K * MAX_N; i++)
+    }
+    for (int i = 0; i < K * MAX_N; i++) {
         b[i] = random_word(&random, pairs);
-    for (int i = 0; i < MAX_N; i++)
+    }
+    for (int i = 0; i < MAX_N; i++) {
         start[i] = pairs ? INT32_MAX : opt_float_bits((float)i + 0.5F);
-    for (int i = 0; i < MAX_M; i++)
+    }
+    for (int i = 0; i < MAX_M; i++) {
         rows[i] = a[i];
+    }
     memset(c, 0, sizeof c);
     const int64_t panel = simd->panel;
     opt_product product = {m, n, K, rows, segments, 2, b, panel, K * panel, start, 0, c[0], MAX_N};
@@ -111,9 +122,10 @@ static void check_product(const opt_simd *simd, bool pairs, int64_t m, int64_t n
     for (int64_t i = 0; i < m; i++) {
         for (int64_t j = 0; j < n; j++) {
             uint32_t want = start[j];
-            for (int64_t k = 0; k < K; k++)
+            for (int64_t k = 0; k < K; k++) {
                 want = add_term(pairs, want, a[i][k_index[k]],
                                 b[(j / panel * K + k) * panel + j % panel]);
+            }
             assert_int_equal(c[i][j], want);
         }
         assert_int_equal(c[i][opt_round_up(n, simd->lanes)], 0);

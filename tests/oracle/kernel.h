@@ -48,8 +48,9 @@ static inline double fl(const kernel *k, double v) {
 }
 
 static inline double to_bits(double v, int precision, bool truncate) {
-    if (!isfinite(v) || v == 0)
+    if (!isfinite(v) || v == 0) {
         return v;
+    }
     double gap = ldexp(1, (ilogb(v) < -126 ? -126 : ilogb(v)) + 1 - precision);
     return td_round(TD_F32, (truncate ? trunc(v / gap) : rint(v / gap)) * gap);
 }
@@ -71,28 +72,32 @@ static inline double coordinate(const kernel *k, const td_coordinate *c) {
     double size = (double)c->size, at = fl(k, c->at), grid;
     bool scaled = td_quantity_index(k->trial->c.shape.op, "heads") >= 0;
     double location = td_round(k->trial->c.dtype, (c->at + 0.5) / size);
-    if (scaled && !k->style.grid_sample)
+    if (scaled && !k->style.grid_sample) {
         return multiply_add(k, flushed(k, k->trial->c.dtype, location), size, -0.5);
-    if (scaled)
+    }
+    if (scaled) {
         grid = fl(k, fl(k, 2 * location) - 1);
-    else if (k->style.contract.normalised_coordinates)
+    } else if (k->style.contract.normalised_coordinates) {
         grid = fl(k, fl(k, fl(k, fl(k, 2 * at) + 1) / size) - 1);
-    else
+    } else {
         return at;
+    }
     return fl(k, fl(k, fl(k, fl(k, grid + 1) * size) - 1) / 2);
 }
 
 static inline double sigmoid(const kernel *k, double z) {
-    if (k->style.through_tanh)
+    if (k->style.through_tanh) {
         return multiply_add(k, 0.5, fl(k, tanh(fl(k, z / 2))), 0.5);
+    }
     return fl(k, 1 / fl(k, 1 + fl(k, exp(-z))));
 }
 
 static inline void kernel_place(td_sink *sink, int64_t count, td_gain_kind kind) {
     kernel *k = (kernel *)sink;
     double largest = -INFINITY, sum = 0;
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
         largest = fmax(largest, k->points[i].logit);
+    }
     for (int64_t i = 0; i < count; i++) {
         double z = flushed(k, k->trial->c.dtype, k->points[i].logit);
         k->gains[i] = kind == TD_GAIN_GIVEN     ? operand(k, k->points[i].gain)
@@ -100,8 +105,9 @@ static inline void kernel_place(td_sink *sink, int64_t count, td_gain_kind kind)
                                                 : fl(k, exp(fl(k, z - largest)));
         sum = fl(k, sum + k->gains[i]);
     }
-    for (int64_t i = 0; kind == TD_GAIN_SOFTMAX && i < count; i++)
+    for (int64_t i = 0; kind == TD_GAIN_SOFTMAX && i < count; i++) {
         k->gains[i] = fl(k, k->gains[i] / sum);
+    }
 }
 
 static inline double pixel(const kernel *k, const td_point *p, const td_plane *plane, double row,
@@ -116,8 +122,9 @@ static inline double interpolate(const kernel *k, const td_point *p, const td_pl
                                  double gain) {
     double row = coordinate(k, &p->row), column = coordinate(k, &p->column);
     double down = fl(k, row - floor(row)), right = fl(k, column - floor(column)), x[4], sum = 0;
-    for (int i = 0; i < 4; i++)
+    for (int i = 0; i < 4; i++) {
         x[i] = pixel(k, p, plane, floor(row) + (i >> 1), floor(column) + (i & 1));
+    }
     if (k->style.interpolation == NESTED) {
         double top = multiply_add(k, right, fl(k, x[1] - x[0]), x[0]);
         double bottom = multiply_add(k, right, fl(k, x[3] - x[2]), x[2]);
@@ -126,8 +133,9 @@ static inline double interpolate(const kernel *k, const td_point *p, const td_pl
     for (int i = 0; i < 4; i++) {
         double weight = fl(k, fl(k, gain * (i >> 1 ? down : fl(k, 1 - down))) *
                                   (i & 1 ? right : fl(k, 1 - right)));
-        if (weight != 0 || !k->style.skips_zeros)
+        if (weight != 0 || !k->style.skips_zeros) {
             sum = multiply_add(k, weight, x[i], sum);
+        }
     }
     return sum;
 }
@@ -151,8 +159,9 @@ static inline void kernel_add_sample(td_sink *sink, int64_t point, const td_plan
 }
 
 static inline double add_up(const kernel *k, int64_t first, int64_t count) {
-    if (k->style.order == PAIRWISE && count > 2)
+    if (k->style.order == PAIRWISE && count > 2) {
         return fl(k, add_up(k, first, count / 2) + add_up(k, first + count / 2, count - count / 2));
+    }
     double sum = 0;
     for (int64_t i = 0; i < count; i++) {
         int64_t at = first + (k->style.order == BACKWARD ? count - 1 - i : i);
@@ -175,17 +184,20 @@ static inline int64_t push_term(kernel *k, int64_t count, double weight, double 
 static inline void kernel_emit(td_sink *sink, const td_element *e) {
     kernel *k = (kernel *)sink;
     int64_t count = 0;
-    for (int64_t i = e->last_only ? sink->count - 1 : 0; i < sink->count; i++)
-        if (!k->is_padding[i] || !k->style.skips_zeros)
+    for (int64_t i = e->last_only ? sink->count - 1 : 0; i < sink->count; i++) {
+        if (!k->is_padding[i] || !k->style.skips_zeros) {
             count = push_term(k, count, e->weights ? e->weights[i] : 1, k->factors[i]);
+        }
+    }
     count = e->bias ? push_term(k, count, 1, *e->bias) : count;
     count = e->start ? push_term(k, count, 1, *e->start) : count;
     td_dtype dtype = k->trial->operands.at[e->tensor].dtype;
     int precision = td_format_of(dtype)->precision;
     double sum = add_up(k, 0, count);
-    if (k->style.fault == TRUNCATED_OUTPUT || k->style.fault == ROUNDED_TWICE)
+    if (k->style.fault == TRUNCATED_OUTPUT || k->style.fault == ROUNDED_TWICE) {
         sum = k->style.fault == ROUNDED_TWICE ? to_bits(sum, precision + 2, false)
                                               : to_bits(sum, precision, true);
+    }
     k->trial->values.at[e->tensor][e->index] = flushed(k, dtype, td_round(dtype, sum));
 }
 

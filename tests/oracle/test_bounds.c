@@ -205,8 +205,9 @@ static void familiar_rules_replace_the_bound(void **state) {
     assert_false(tolerates(t, "rtol:1,atol:1", NAN));
     const char *const bad[] = {"",         "ulp",     "ulp:-1",       "ulp:2x",
                                "rtol:nan", "rtol:1,", "rtol:1,rtol:2"};
-    for (int i = 0; i < TD_COUNT(bad); i++)
+    for (int i = 0; i < TD_COUNT(bad); i++) {
         assert_false(td_tolerance_parse(&(td_tolerance){0}, bad[i], &(td_error){0}));
+    }
 }
 
 int main(void) {

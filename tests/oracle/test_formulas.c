@@ -44,7 +44,7 @@ static void add_sample(td_sink *sink, int64_t point, const td_plane *plane, doub
     const td_point *p = &sink->points[point];
     reach rows = reach_of(p->row), columns = reach_of(p->column);
     double b = 0, largest = 0, gy = 0, gx = 0;
-    for (int64_t i = rows.first; i <= rows.last; i++)
+    for (int64_t i = rows.first; i <= rows.last; i++) {
         for (int64_t j = columns.first; j <= columns.last; j++) {
             double x = pixel(plane, p, i, j);
             b += fmax(1 - fabs(p->row.at - (double)i), 0) *
@@ -53,6 +53,7 @@ static void add_sample(td_sink *sink, int64_t point, const td_plane *plane, doub
             gy = i > rows.first ? fmax(gy, fabs(x - pixel(plane, p, i - 1, j))) : gy;
             gx = j > columns.first ? fmax(gx, fabs(x - pixel(plane, p, i, j - 1))) : gx;
         }
+    }
     plain *self = (plain *)sink;
     self->samples[sink->count].m = fabs(p->gain);
     self->samples[sink->count].es =
@@ -89,15 +90,18 @@ static void emit(td_sink *sink, const td_element *e) {
     const td_oracle *oracle = self->trial->oracle;
     assert_true(fabs(td_oracle_want(oracle, e->tensor)[e->index] - want) <= 1e-12 * size);
     double derived = td_oracle_bound(oracle, e->tensor)[e->index];
-    if (derived != 0) /* a few sums are exact by chance */
+    if (derived != 0) { /* a few sums are exact by chance */
         assert_true(fabs(derived - bound) <= 1e-9 * bound);
+    }
     self->compared += derived != 0;
 }
 
 static bool has_role(const td_operands *operands, td_tensor_role role, int64_t most) {
-    for (int t = 0; t < operands->count; t++)
-        if (operands->at[t].rank > 0 && operands->at[t].role == role)
+    for (int t = 0; t < operands->count; t++) {
+        if (operands->at[t].rank > 0 && operands->at[t].role == role) {
             return operands->at[t].count <= most;
+        }
+    }
     return false;
 }
 
@@ -112,8 +116,9 @@ static void values_and_bounds_follow_the_formulas(void **state) {
             t.c.fill = seed % 4 ? TD_FILL_NORMAL : TD_FILL_POSITIVE;
             bool may_be_exact = has_role(&t.operands, TD_TENSOR_COORDINATE, 32);
             if (t.operands.work > 50000 || may_be_exact ||
-                has_role(&t.operands, TD_TENSOR_LOGIT, INT64_MAX))
+                has_role(&t.operands, TD_TENSOR_LOGIT, INT64_MAX)) {
                 continue;
+            }
             trial_fill(&t);
             trial_expect(&t, (td_contract){0});
             self.trial = &t;

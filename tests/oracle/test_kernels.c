@@ -43,9 +43,11 @@ static void draw_case(bench *b, td_dtype dtype, td_fill fill) {
     td_error error;
     do {
         c->shape.axes = op->axes ? op->axes : 1 + draw(b, 3);
-        for (int p = 0; p < op->param_count; p++)
-            for (int axis = 0; axis < td_shape_width(&c->shape, p); axis++)
+        for (int p = 0; p < op->param_count; p++) {
+            for (int axis = 0; axis < td_shape_width(&c->shape, p); axis++) {
                 c->shape.value[p][axis] = draw_value(b, &op->quantities[p]);
+            }
+        }
     } while (!td_case_check(c, (td_limits){20000, 3000}, &error));
     trial_fill(&b->trial);
 }
@@ -100,8 +102,9 @@ static void run_legal_kernels(bench *b, bool with_words) {
         style s = draw_style(b);
         s.contract = with_words ? draw_contract(b) : (td_contract){0};
         td_comparison comparison = judge(b, s, s.contract);
-        if (comparison.kind != TD_KIND_NONE)
+        if (comparison.kind != TD_KIND_NONE) {
             report(b, "false alarm", &comparison);
+        }
         assert_true(comparison.error_share <= 1);
     }
 }
@@ -129,16 +132,19 @@ static void one_wrong_term_in_exact_data_has_no_excuse(void **state) {
     int struck = 0;
     for (int i = 0; i < b->trials / 4; i++) {
         draw_case(b, draw_float_type(b), TD_FILL_EXACT);
-        if (has_logits(&b->trial) || (has_coordinates(&b->trial) && b->trial.c.dtype != TD_F32))
+        if (has_logits(&b->trial) || (has_coordinates(&b->trial) && b->trial.c.dtype != TD_F32)) {
             continue;
+        }
         style s = draw_style(b);
         s.fault = i % 2 ? DROPPED_TERM : DOUBLED_TERM;
         td_comparison comparison = judge(b, s, (td_contract){0});
         struck += b->kernel.fault_struck;
-        if (b->kernel.fault_struck && comparison.kind != TD_KIND_WRONG_VALUE)
+        if (b->kernel.fault_struck && comparison.kind != TD_KIND_WRONG_VALUE) {
             report(b, "missed", &comparison);
-        if (b->kernel.fault_struck && is_excused(b, &b->kernel.style.contract))
+        }
+        if (b->kernel.fault_struck && is_excused(b, &b->kernel.style.contract)) {
             report(b, "excused", &comparison);
+        }
     }
     assert_true(struck > b->trials / 10);
 }
@@ -195,11 +201,13 @@ static void undeclared_words_are_caught_and_named(void **state) {
             draw_case(b, words[w].dtype, words[w].fill);
             td_comparison comparison =
                 judge(b, (style){.contract = words[w].contract}, (td_contract){0});
-            if (comparison.kind == TD_KIND_NONE)
+            if (comparison.kind == TD_KIND_NONE) {
                 continue;
+            }
             td_contract accepting;
-            if (!is_excused(b, &accepting))
+            if (!is_excused(b, &accepting)) {
                 report(b, "not excused", &comparison);
+            }
             assert_int_equal(trial_compare(&b->trial).failed, comparison.failed);
             char given[128] = "";
             td_contract_words(&accepting, given, sizeof given);
@@ -214,8 +222,9 @@ static void undeclared_words_are_caught_and_named(void **state) {
 static int set_up(void **state) {
     bench *b = calloc(1, sizeof *b);
     const char *trials = getenv("TILEDIFF_TRIALS");
-    if (b)
+    if (b) {
         b->trials = trials ? (int)strtol(trials, NULL, 10) : 4000;
+    }
     *state = b;
     return b ? 0 : -1;
 }

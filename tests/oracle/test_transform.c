@@ -26,10 +26,13 @@ static const float SCALES[TILE - 1] = {1,        -2.F / 9,  -2.F / 9, 1.F / 90,
 static matrix transformed(const matrix *t, matrix m) {
     for (int pass = 0; pass < 2; pass++) {
         matrix product = {0};
-        for (int i = 0; i < TILE; i++)
-            for (int j = 0; j < TILE; j++)
-                for (int k = 0; k < TILE; k++)
+        for (int i = 0; i < TILE; i++) {
+            for (int j = 0; j < TILE; j++) {
+                for (int k = 0; k < TILE; k++) {
                     product.at[j][i] += t->at[i][k] * m.at[k][j];
+                }
+            }
+        }
         m = product;
     }
     return m;
@@ -38,24 +41,27 @@ static matrix transformed(const matrix *t, matrix m) {
 static matrix plane_of(const trial *t, const char *name, int channel, int side) {
     const double *values = t->values.at[td_operand_index(&t->operands, name)];
     matrix m = {0};
-    for (int i = 0; i < side * side; i++)
+    for (int i = 0; i < side * side; i++) {
         m.at[i / side][i % side] = (float)values[channel * side * side + i];
+    }
     return m;
 }
 
 static matrix winograd(const trial *t) {
     matrix filter = {0}, output = {0}, sum = {0};
-    for (int p = 0; p < TILE - 1; p++)
+    for (int p = 0; p < TILE - 1; p++) {
         for (int power = 0; power < OUT; power++) {
             output.at[power][p] = powf(POINTS[p], (float)power);
             filter.at[p][power] = power < TAPS ? SCALES[p] * output.at[power][p] : 0;
         }
+    }
     filter.at[TILE - 1][TAPS - 1] = output.at[OUT - 1][TILE - 1] = 1;
     for (int c = 0; c < CHANNELS; c++) {
         matrix x = transformed(&INPUT, plane_of(t, "x", c, TILE));
         matrix w = transformed(&filter, plane_of(t, "w", c, TAPS));
-        for (int i = 0; i < TILE * TILE; i++)
+        for (int i = 0; i < TILE * TILE; i++) {
             sum.at[i / TILE][i % TILE] += x.at[i / TILE][i % TILE] * w.at[i / TILE][i % TILE];
+        }
     }
     return transformed(&output, sum);
 }
@@ -76,8 +82,9 @@ static void fft(float complex data[TILE * TILE], float sign) {
 }
 
 static void spectrum_of(matrix m, float complex spectrum[TILE * TILE]) {
-    for (int i = 0; i < TILE * TILE; i++)
+    for (int i = 0; i < TILE * TILE; i++) {
         spectrum[i] = m.at[i / TILE][i % TILE];
+    }
     fft(spectrum, -1);
 }
 
@@ -86,13 +93,15 @@ static matrix fourier(const trial *t) {
     for (int c = 0; c < CHANNELS; c++) {
         spectrum_of(plane_of(t, "x", c, TILE), x);
         spectrum_of(plane_of(t, "w", c, TAPS), w);
-        for (int i = 0; i < TILE * TILE; i++)
+        for (int i = 0; i < TILE * TILE; i++) {
             sum[i] += x[i] * conjf(w[i]);
+        }
     }
     fft(sum, 1);
     matrix y;
-    for (int i = 0; i < TILE * TILE; i++)
+    for (int i = 0; i < TILE * TILE; i++) {
         y.at[i / TILE][i % TILE] = crealf(sum[i]) / (TILE * TILE);
+    }
     return y;
 }
 
@@ -104,8 +113,9 @@ static void run(trial *t, int seed, td_fill fill, td_contract contract) {
               CHANNELS, TILE, TAPS, td_fills.names[fill], seed);
     trial_start(t, text, contract);
     matrix y = seed % 2 ? winograd(t) : fourier(t);
-    for (int i = 0; i < OUT * OUT; i++)
+    for (int i = 0; i < OUT * OUT; i++) {
         t->values.at[t->output][i] = y.at[i / OUT][i % OUT];
+    }
 }
 
 static void transforms_pass_when_declared(void **state) {

@@ -20,8 +20,9 @@ typedef struct {
 } trial;
 
 static inline void succeed(bool ok, const td_error *error) {
-    if (!ok)
+    if (!ok) {
         fail_msg("%s", error->text);
+    }
 }
 
 /* Fills the inputs of t->c. */
@@ -37,8 +38,9 @@ static inline void trial_fill(trial *t) {
 
 static inline void trial_expect(trial *t, td_contract contract) {
     td_error error;
-    if (!t->oracle)
+    if (!t->oracle) {
         t->oracle = td_oracle_new(&error);
+    }
     td_problem problem = {td_reference_for(t->c.shape.op), &t->c.shape, t->c.dtype, &t->operands,
                           &t->values};
     succeed(td_oracle_expect(t->oracle, &problem, &contract, &error), &error);
@@ -48,8 +50,9 @@ static inline void trial_expect(trial *t, td_contract contract) {
 static inline void trial_start(trial *t, const char *text, td_contract contract) {
     char json[1024] = "";
     td_append(json, sizeof json, "%s", text);
-    for (char *quote = json; (quote = strchr(quote, '\''));)
+    for (char *quote = json; (quote = strchr(quote, '\''));) {
         *quote = '"';
+    }
     td_error error;
     td_case_free(&t->c);
     succeed(td_case_parse(&t->c, json, strlen(json), TD_DEFAULT_LIMITS, &error), &error);

@@ -37,8 +37,9 @@ static bool check(trial *t, const char *name) {
     td_oracle_compare(t->oracle, &(td_tolerance){0}, t->c.expect, &comparison);
     char words[256];
     td_comparison_words(&comparison, &t->operands, words, sizeof words);
-    if (comparison.kind != TD_KIND_NONE)
+    if (comparison.kind != TD_KIND_NONE) {
         fail_msg("%s: %s", name, words);
+    }
     double *first = t->c.expect[t->output];
     *first = *first == 0 || !isfinite(*first) ? 1 : 2 * *first;
     td_oracle_compare(t->oracle, &(td_tolerance){0}, t->c.expect, &comparison);
@@ -80,7 +81,8 @@ static void references_agree_with_golden_cases(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(references_agree_with_worked_cases),
                                        cmocka_unit_test(references_agree_with_golden_cases)};
-    if (access(GOLDEN, F_OK) != 0)
+    if (access(GOLDEN, F_OK) != 0) {
         cmocka_set_skip_filter("*golden*");
+    }
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

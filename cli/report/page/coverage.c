@@ -1,9 +1,9 @@
 /* The sections on passing cases: how close they came to the bound, and what they exercised. */
 #include <math.h>
 
-#include "fuzz/engines/tally.h"
 #include "cli/report/json.h"
 #include "cli/report/page/parts.h"
+#include "fuzz/engines/tally.h"
 
 typedef struct {
     double counts[TD_SHARE_BINS], cases, tallest, largest_share;

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "core/file.h"
 #include "cli/report/json.h"
 #include "cli/report/page/parts.h"
+#include "core/file.h"
 
 static void write_field(FILE *to, const char *label, const char *text) {
     if (text[0]) {

@@ -4,8 +4,8 @@
 
 #include <cjson/cJSON.h>
 
-#include "fuzz/triage/ledger.h"
 #include "cli/report/spool.h"
+#include "fuzz/triage/ledger.h"
 
 /* Writes a page from a JSON report, showing the parts that it has, and sets the report's `report`
  * to the path. The ledger, which may be NULL, has the heat maps of the report's findings. */

@@ -9,16 +9,18 @@ void td_ref_sum_pool1d(const td_shape *shape, const td_operands *operands, const
     int64_t stride = td_shape_named(shape, "stride", 0), pad = td_shape_named(shape, "pad", 0);
     const double *x = td_ref_input(operands, inputs, "x");
     td_element y = {.tensor = td_ref_tensor(operands, "y")};
-    for (int64_t signal = 0; signal < signals; signal++)
+    for (int64_t signal = 0; signal < signals; signal++) {
         for (int64_t column = 0; column < out; column++, y.index++) {
             td_begin_window(sink, kernel);
             for (int64_t tap = 0; tap < kernel; tap++) {
                 int64_t at = column * stride - pad + tap;
-                if (at >= 0 && at < size)
+                if (at >= 0 && at < size) {
                     td_set_value(sink, tap, x[signal * size + at]);
-                else
+                } else {
                     td_set_padding(sink, tap);
+                }
             }
             sink->emit(sink, &y);
         }
+    }
 }

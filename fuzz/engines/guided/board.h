@@ -8,8 +8,8 @@
 
 #include "fuzz/engines/guided/comparisons.h"
 #include "fuzz/engines/guided/form.h"
-#include "fuzz/triage/region.h"
 #include "fuzz/targets/mailbox.h"
+#include "fuzz/triage/region.h"
 #include "fuzz/trial/runner.h"
 
 #define TD_BOARD_VARIABLE "TILEDIFF_BOARD"

@@ -1,8 +1,8 @@
 #include "fuzz/triage/diagnose/diagnose.h"
 
 #include "core/integer.h"
-#include "fuzz/triage/diagnose/probe.h"
 #include "fuzz/generate/cost.h"
+#include "fuzz/triage/diagnose/probe.h"
 
 /* A large case still gets a few runs, and a target that is slow to start one or two starts. */
 enum { FEW_RUNS = 12, FEW_RUNS_EFFORT = 2000000000, SLOW_START_EFFORT = 600000000 };

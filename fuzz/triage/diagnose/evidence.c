@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "core/integer.h"
-#include "fuzz/triage/diagnose/probe.h"
 #include "fuzz/generate/cost.h"
+#include "fuzz/triage/diagnose/probe.h"
 
 enum {
     UNSTABLE_RUNS = 200,

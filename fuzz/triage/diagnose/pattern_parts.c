@@ -41,11 +41,13 @@ static void add_sample(td_sink *sink, int64_t point, const td_plane *plane, doub
 
 static void emit(td_sink *sink, const td_element *element) {
     walker *self = (walker *)sink;
-    if (element->tensor != self->tensor)
+    if (element->tensor != self->tensor) {
         return;
+    }
     int64_t first = element->last_only ? sink->count - 1 : 0;
-    for (int64_t k = first; k < sink->count; k++)
+    for (int64_t k = first; k < sink->count; k++) {
         self->ungained[k] = sink->factors[k] * (element->weights ? element->weights[k] : 1);
+    }
     self->visit(self->context, &(td_terms){element->index, sink->count - first, sink->padding_count,
                                            self->ungained + first, self->gains + first,
                                            self->borders + first, element->bias, element->start});
@@ -71,8 +73,9 @@ bool td_walk_terms(const td_evidence *evidence, void (*visit)(void *context, con
         self.point_gains = numbers + room;
         self.gains = numbers + 2 * room;
         self.ungained = numbers + 3 * room;
-        for (size_t k = 0; k < room; k++)
+        for (size_t k = 0; k < room; k++) {
             self.gains[k] = 1;
+        }
         problem->reference(problem->shape, problem->operands, problem->inputs, &self.sink);
     }
     free(numbers);
@@ -84,15 +87,17 @@ bool td_walk_terms(const td_evidence *evidence, void (*visit)(void *context, con
 
 td_axis td_axis_of(const td_operand *operand, int axis) {
     int64_t step = 1;
-    for (int inner = axis + 1; inner < operand->rank; inner++)
+    for (int inner = axis + 1; inner < operand->rank; inner++) {
         step *= operand->dims[inner];
+    }
     return (td_axis){operand->axis_names[axis], step, operand->dims[axis]};
 }
 
 int td_grouping_of(const td_shape *shape, td_axis axis) {
     for (int p = 0; td_is_of_channels(axis) && p < shape->op->param_count; p++) {
-        if (shape->op->quantities[p].role == TD_ROLE_GROUPS)
+        if (shape->op->quantities[p].role == TD_ROLE_GROUPS) {
             return shape->value[p][0] > 1 && axis.extent % shape->value[p][0] == 0 ? p : -1;
+        }
     }
     return -1;
 }
@@ -105,8 +110,9 @@ void td_append_noun(char *text, size_t size, const char *noun, int64_t count) {
 
 void td_append_end(char *text, size_t size, const char *end, int64_t count, td_axis axis) {
     td_append(text, size, "the %s ", end);
-    if (count > 1)
+    if (count > 1) {
         td_append(text, size, "%" PRId64 " ", count);
+    }
     td_append(text, size, "of %" PRId64 " ", axis.extent);
     td_append_noun(text, size, axis.noun, axis.extent);
 }

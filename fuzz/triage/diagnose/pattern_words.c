@@ -10,18 +10,20 @@ static const char *name_of(const td_suspects *s, int tensor) {
 
 /* "the previous row", "the row 16 before" */
 static void append_other(char *text, size_t size, const char *noun, int64_t distance) {
-    if (distance == 1 || distance == -1)
+    if (distance == 1 || distance == -1) {
         td_append(text, size, "the %s %s", distance < 0 ? "previous" : "next", noun);
-    else
+    } else {
         td_append(text, size, "the %s %" PRId64 " places %s", noun, (int64_t)llabs(distance),
                   distance < 0 ? "before" : "after");
+    }
 }
 
 /* "the last 3 points", "the first term" */
 static void append_some(char *text, size_t size, const char *end, int64_t count, const char *noun) {
     td_append(text, size, "the %s ", end);
-    if (count > 1)
+    if (count > 1) {
         td_append(text, size, "%" PRId64 " ", count);
+    }
     td_append_noun(text, size, noun, count);
 }
 
@@ -35,15 +37,16 @@ static void append_terms(char *text, size_t size, const td_suspects *s, td_suspe
         td_append_end(text, size, end, suspect.amount, s->term_axes[suspect.axis]);
     }
     td_append(text, size, one ? " is " : " are ");
-    if (suspect.mistake == TD_LAST_REPLACED && one)
+    if (suspect.mistake == TD_LAST_REPLACED && one) {
         td_append(text, size, "replaced by term %" PRId64, suspect.from);
-    else if (suspect.mistake == TD_LAST_REPLACED)
+    } else if (suspect.mistake == TD_LAST_REPLACED) {
         td_append(text, size, "replaced by terms %" PRId64 " to %" PRId64, suspect.from,
                   suspect.from + suspect.amount - 1);
-    else if (suspect.mistake == TD_LAST_UNGAINED)
+    } else if (suspect.mistake == TD_LAST_UNGAINED) {
         td_append(text, size, "not multiplied by the %s", name_of(s, s->gain));
-    else
+    } else {
         td_append(text, size, suspect.mistake == TD_LAST_TWICE ? "added twice" : "missing");
+    }
     /* The same terms may be whole positions along one of their axes. */
     for (int64_t i = 1; suspect.axis == 0 && i < s->count; i++) {
         td_suspect same = s->at[i];
@@ -117,6 +120,7 @@ static void append_suspect(char *text, size_t size, const td_suspects *s, td_sus
 
 void td_suspects_words(const td_suspects *suspects, char *text, size_t size) {
     text[0] = '\0';
-    if (suspects->count > 0 && suspects->witnesses >= TD_FEWEST_WITNESSES)
+    if (suspects->count > 0 && suspects->witnesses >= TD_FEWEST_WITNESSES) {
         append_suspect(text, size, suspects, suspects->at[0]);
+    }
 }

@@ -10,12 +10,14 @@ static unsigned classes_of(const char *op, const char *params, const char *fill)
     char json[512] = "";
     td_append(json, sizeof json, "{'op': '%s', 'params': {%s}, 'data': {'fill': '%s'}}", op, params,
               fill);
-    for (char *quote = json; (quote = strchr(quote, '\''));)
+    for (char *quote = json; (quote = strchr(quote, '\''));) {
         *quote = '"';
+    }
     td_case c;
     td_error error;
-    if (!td_case_parse(&c, json, strlen(json), TD_DEFAULT_LIMITS, &error))
+    if (!td_case_parse(&c, json, strlen(json), TD_DEFAULT_LIMITS, &error)) {
         fail_msg("%s", error.text);
+    }
     unsigned classes = td_classes_of(&c);
     td_case_free(&c);
     return classes;
@@ -45,12 +47,14 @@ static void unwritten_output_needs_an_output_that_is_easy_to_forget(void **state
         {"reflection_pad3d_grad", "'batch': 4, 'channels': 4, 'size': 2", "exact", false},
     };
     int unwritten = 0;
-    while (strcmp(td_class_name(unwritten), "unwritten-output") != 0)
+    while (strcmp(td_class_name(unwritten), "unwritten-output") != 0) {
         unwritten++;
+    }
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         bool meets = classes_of(cases[i].op, cases[i].params, cases[i].fill) >> unwritten & 1;
-        if (meets != cases[i].meets)
+        if (meets != cases[i].meets) {
             fail_msg("%s with %s, %s", cases[i].op, cases[i].params, cases[i].fill);
+        }
     }
 }
 

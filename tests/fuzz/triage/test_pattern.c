@@ -87,16 +87,18 @@ static void a_region_is_not_claimed_falsely(void **state) {
     start(&t);
     const double *want = td_oracle_want(t.oracle, Y);
     double *got = t.values.at[Y];
-    for (int i = 0; i < ELEMENTS; i++)
+    for (int i = 0; i < ELEMENTS; i++) {
         got[i] = want[i] + (i % COLUMNS == COLUMNS - 1);
+    }
     got[COLUMNS - 1] = want[COLUMNS - 1];
     assert_where(&t, "only in the last of 7 columns (the right border): 179 of those 180 elements");
     got[2] += 1;
     assert_where(&t, "only in columns 2 and 6: 180 of those 360 elements");
     for (uint64_t seed = 0; seed < 20; seed++) {
         memcpy(got, want, ELEMENTS * sizeof *got);
-        for (uint64_t i = 0; i < 3; i++)
+        for (uint64_t i = 0; i < 3; i++) {
             got[i * PLANE * CHANNELS + td_hash(seed, i) % (uint64_t)(PLANE * CHANNELS)] += 1;
+        }
         assert_where(&t, "3 of 1260 elements, with no axis singled out");
     }
     trial_free(&t);
@@ -109,8 +111,9 @@ static void a_frame_is_put_down_to_the_padding(void **state) {
                 "{'op': 'conv2d', 'params': {'in_channels': 1, 'out_channels': 1, 'size': 9,"
                 "'kernel': 3, 'pad_begin': 1, 'pad_end': 1}}",
                 (td_contract){0});
-    for (int i = 0; i < 81; i++)
+    for (int i = 0; i < 81; i++) {
         t.values.at[Y][i] = td_oracle_want(t.oracle, Y)[i] + (i / 9 % 8 == 0 || i % 9 % 8 == 0);
+    }
     assert_where(&t, "only where the window reaches the padding");
     t.values.at[Y][40] += 1;
     assert_where(&t, "33 of 81 elements, with no axis singled out");
@@ -168,8 +171,9 @@ static void mistakes_are_named_unless_one_element_disagrees(void **state) {
     trial t = {0};
     start(&t);
     for (int which = 0; mistake_at(&t, 0, which).words; which++) {
-        for (int i = 0; i < ELEMENTS; i++)
+        for (int i = 0; i < ELEMENTS; i++) {
             t.values.at[Y][i] = mistake_at(&t, i, which).value;
+        }
         assert_values(&t, mistake_at(&t, 0, which).words);
         t.values.at[Y][ELEMENTS - 1] += 0.5;
         assert_values(&t, "");

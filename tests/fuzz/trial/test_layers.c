@@ -9,8 +9,9 @@
 
 static double root_mean_square(const double *values, int64_t count) {
     double sum = 0;
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
         sum += values[i] * values[i];
+    }
     return sqrt(sum / (double)count);
 }
 
@@ -40,8 +41,9 @@ static void assert_judged(const char *path, double share) {
     assert_true(verdict.kind == TD_KIND_NONE && !verdict.declined);
 
     int tensor = 0;
-    while (!runner->outcome.outputs[tensor])
+    while (!runner->outcome.outputs[tensor]) {
         tensor++;
+    }
     int64_t count = runner->solution.operands.at[tensor].count;
     double change = share * root_mean_square(runner->outcome.outputs[tensor], count);
     assert_caught(runner, &c, tensor, 0, change);
@@ -61,8 +63,9 @@ static void one_wrong_element_of_a_real_layer_is_caught(void **state) {
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1 && strcmp(argv[1], TD_WORKER_COMMAND) == 0)
+    if (argc > 1 && strcmp(argv[1], TD_WORKER_COMMAND) == 0) {
         return td_worker_main(argc, argv);
+    }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_wrong_element_of_a_real_layer_is_caught),
     };

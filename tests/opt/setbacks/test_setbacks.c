@@ -59,8 +59,9 @@ static void load_seed(seed *s, const char *path) {
     s->t.c.layout = TD_CONTIGUOUS;
     trial_fill(&s->t);
     for (int i = 0; i < s->t.operands.count; i++) {
-        if (s->t.operands.at[i].rank > 0)
+        if (s->t.operands.at[i].rank > 0) {
             s->data[i] = place_tensor(&s->t, i, &s->placements[i]);
+        }
     }
     td_call_build(&s->frame, &s->t.c, &s->t.operands, s->placements, s->data);
     s->frame.call.message = s->message;
@@ -74,8 +75,9 @@ static void for_each_seed(void (*check)(seed *s)) {
         seed s = {0};
         load_seed(&s, paths.gl_pathv[i]);
         check(&s);
-        for (int tensor = 0; tensor < TD_MAX_TENSORS; tensor++)
+        for (int tensor = 0; tensor < TD_MAX_TENSORS; tensor++) {
             free(s.data[tensor]);
+        }
         trial_free(&s.t);
     }
     globfree(&paths);
@@ -88,25 +90,29 @@ static bool fails_at(seed *s, int *left, int step, td_status expected, const cha
     bool happened = *left == 0;
     *left = 0;
     assert_int_equal(status, happened ? expected : TD_OK);
-    if (happened && !strstr(s->message, words))
+    if (happened && !strstr(s->message, words)) {
         fail_msg("%s, step %d: %s", s->t.c.shape.op->name, step, s->message);
+    }
     return happened;
 }
 
 static void check_hazards(seed *s) {
     assert_true(fails_at(s, &instructions_left, 1, TD_HAZARD, "no such pipe"));
     const unsigned char *output = s->data[s->t.output];
-    for (int64_t i = 0; i < s->placements[s->t.output].span; i++)
+    for (int64_t i = 0; i < s->placements[s->t.output].span; i++) {
         assert_int_equal(output[i], UNTOUCHED);
+    }
     int step = 2;
-    while (step < MOST_STEPS && fails_at(s, &instructions_left, step, TD_HAZARD, "no such pipe"))
+    while (step < MOST_STEPS && fails_at(s, &instructions_left, step, TD_HAZARD, "no such pipe")) {
         step *= 2;
+    }
 }
 
 static void check_allocations(seed *s) {
     int step = 1;
-    while (step < MOST_STEPS && fails_at(s, &allocations_left, step, TD_FAILED, "memory"))
+    while (step < MOST_STEPS && fails_at(s, &allocations_left, step, TD_FAILED, "memory")) {
         step += 1 + step / 8;
+    }
     assert_true(step > 1);
 }
 
