@@ -24,13 +24,13 @@ jobs:
           - script: ci/test
           - script: ci/quickstart && ci/test
             debian: 13
-          - script: ci/package
+          - script: ci/measure/run package
             groups: build engines libraries python package test
-          - script: ci/quickstart && ci/new-operator
+          - script: ci/quickstart && ci/measure/run new-operator
             groups: build python test
-          - script: ci/clusterfuzzlite
+          - script: ci/measure/run clusterfuzzlite
             groups: build test
-          - script: ci/slurm
+          - script: ci/measure/run slurm
             groups: build test cluster
     steps:
       # Without git, the checkout would be an archive, which the scripts cannot clone.
@@ -41,12 +41,12 @@ jobs:
           git config --global --add safe.directory '*'
       - uses: actions/checkout@v5
       - run: ci/setup ${{ matrix.groups }}
-      - if: matrix.script == 'ci/slurm'
+      - if: matrix.script == 'ci/measure/run slurm'
         run: |
           cmake -S . -B build -DTILEDIFF_TESTS=ON -DTILEDIFF_ENGINES=OFF
           cmake --build build --parallel "$(nproc)" --target tilediff zoo
       - run: ${{ matrix.script }}
-      - if: matrix.script == 'ci/package'
+      - if: matrix.script == 'ci/measure/run package'
         uses: actions/upload-artifact@v4
         with:
           name: deb

@@ -2,12 +2,13 @@
 import subprocess
 from pathlib import Path
 
-SCRIPT = Path(__file__).resolve().parents[2] / "ci/compare-engines"
+MEASURE = Path(__file__).resolve().parents[2] / "ci/measure/run"
 PLAIN = ["conv2d_right_border", "deform_top_border", "attn_right_border", "pad_corner_missed"]
 
 
 def found_by_row(build_dir, cache, rows, cases, faults):
-    result = subprocess.run([SCRIPT, "--build", build_dir, "--cache", cache, "--rows", *rows,
+    result = subprocess.run([MEASURE, "compare-engines",
+                             "--build", build_dir, "--cache", cache, "--rows", *rows,
                              "--cases", str(cases), "--seconds", "200", "--faults", *faults],
                             capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

@@ -1,14 +1,14 @@
-"""Quick runs of ci/hard-use and ci/scaling, and stand-ins for tilediff that they must catch."""
+"""Quick runs of hard-use and scaling, and stand-ins for tilediff that they must catch."""
 import subprocess
 from pathlib import Path
 
 import pytest
 
-CI = Path(__file__).resolve().parents[2] / "ci"
+MEASURE = Path(__file__).resolve().parents[2] / "ci/measure"
 
 
 def run(script, build, *arguments):
-    return subprocess.run([CI / script, "--build", build, *map(str, arguments)],
+    return subprocess.run([MEASURE / "run", script, "--build", build, *map(str, arguments)],
                           capture_output=True, text=True, timeout=500)
 
 

@@ -1,10 +1,10 @@
-"""ci/scaling, on a stand-in for tilediff whose cost is planted."""
+"""ci/measure/run scaling, on a stand-in for tilediff whose cost is planted."""
 import subprocess
 from pathlib import Path
 
 import pytest
 
-SCALING = Path(__file__).resolve().parents[2] / "ci/scaling"
+MEASURE = Path(__file__).resolve().parents[2] / "ci/measure/run"
 
 # Spends CPU time by its own clock, so that neither the machine nor its load matters.
 STAND_IN = """
@@ -29,7 +29,8 @@ def test_planted_growth_is_caught(tmp_path, microseconds, size, status, complain
     subprocess.run(["cc", "-O0", "-fno-builtin", "-x", "c", "-", "-o", tmp_path / "tilediff",
                     f"-DMICROSECONDS={microseconds}", f"-DBYTES={size}", f"-DSTATUS={status}"],
                    input=STAND_IN, text=True, check=True)
-    result = subprocess.run([SCALING, "--build", tmp_path, "--commands", "fuzz", "--repeats", "1"],
+    result = subprocess.run([MEASURE, "scaling",
+                             "--build", tmp_path, "--commands", "fuzz", "--repeats", "1"],
                             capture_output=True, text=True)
     assert result.returncode == (1 if complaint else 0), result.stdout + result.stderr
     assert (complaint or "|  |") in result.stdout + result.stderr

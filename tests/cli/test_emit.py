@@ -145,6 +145,7 @@ def test_a_sample_of_the_zoo(build_dir):
     choose = random.Random(1).choice
     names = [choose([fault["name"] for fault in faults if fault["kinds"] == [kind]])
              for kind in ["history", "precision", "nonfinite", "unwritten", "hazard"]]
-    result = subprocess.run([ROOT / "ci/zoo-emit", "--build", build_dir, "--faults", *names],
+    result = subprocess.run([ROOT / "ci/measure/run", "zoo-emit",
+                             "--build", build_dir, "--faults", *names],
                             capture_output=True, text=True)
     assert result.returncode == 0 and "5 of 5 tests" in result.stdout, result

@@ -12,6 +12,6 @@ endforeach()
 add_test(NAME short_campaign
          COMMAND tilediff fuzz --cases 5000 --timeout 60s --out ${CMAKE_CURRENT_BINARY_DIR}/out)
 
-# ci/pick-seeds builds this, with the edges of opt and ref instrumented.
+# ci/measure/run pick-seeds builds this, with the edges of opt and ref instrumented.
 add_executable(pick_seeds EXCLUDE_FROM_ALL pick_seeds.c)
 target_link_libraries(pick_seeds PRIVATE tilediff_fuzz)

@@ -143,7 +143,7 @@ int main(int argc, char **argv) {
         return td_worker_main(argc, argv);
     }
     if (argc != 5 || !reached) {
-        fputs("pick_seeds: run ci/pick-seeds\n", stderr);
+        fputs("pick_seeds: run ci/measure/run pick-seeds\n", stderr);
         return 2;
     }
     td_error error = {.text = "CASES is out of range"};

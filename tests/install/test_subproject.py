@@ -1,4 +1,4 @@
-"""tilediff inside another CMake project. Only ci/package sets TILEDIFF_URL, for a whole build."""
+"""tilediff inside another CMake project. Setting TILEDIFF_URL asks for a whole build."""
 import json
 import os
 import re
@@ -51,7 +51,8 @@ def test_neither_project_changes_the_other(run, folder, build_type):
     assert not (folder / "installed").exists()
 
 
-@pytest.mark.skipif("TILEDIFF_URL" not in os.environ, reason="a whole build; see ci/package")
+@pytest.mark.skipif("TILEDIFF_URL" not in os.environ,
+                    reason="a whole build; see ci/measure/run package")
 def test_fetch_content_gives_a_whole_tilediff(run, folder):
     shutil.copytree(ROOT / "docs/examples", folder / "source")
     with open(folder / "source/CMakeLists.txt", "a") as project:

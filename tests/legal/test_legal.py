@@ -2,11 +2,12 @@
 import subprocess
 from pathlib import Path
 
-SCRIPT = Path(__file__).resolve().parents[2] / "ci/false-alarms"
+MEASURE = Path(__file__).resolve().parents[2] / "ci/measure/run"
 
 
 def false_alarms(build_dir, tmp_path, *flags):
-    return subprocess.run([SCRIPT, "--build", build_dir, "--out", tmp_path, *flags],
+    return subprocess.run([MEASURE, "false-alarms",
+                           "--build", build_dir, "--out", tmp_path, *flags],
                           capture_output=True, text=True)
 
 
@@ -31,7 +32,7 @@ def test_a_way_that_hides_its_narrow_operands_is_reported(build_dir, tmp_path):
 
 def test_past_false_alarms_stay_mended(build_dir, tilediff):
     """A regression file named OP-legal-WAY-... is replayed on that way."""
-    files = sorted(SCRIPT.parents[1].glob("corpus/regressions/*-legal-*.json"))
+    files = sorted(MEASURE.parents[2].glob("corpus/regressions/*-legal-*.json"))
     assert files
     for file in files:
         target = f"{build_dir}/tests/legal/liblegal.so:{file.name.split('-')[2]}"

@@ -1,11 +1,11 @@
-"""ci/mutants, on three mutants, and the drawing of tokens."""
+"""ci/measure/run mutants, on three mutants, and the drawing of tokens."""
 import json
 import subprocess
 import sys
 from pathlib import Path
 
-CI = Path(__file__).resolve().parents[2] / "ci"
-sys.path.insert(0, str(CI))
+MEASURE = Path(__file__).resolve().parents[2] / "ci/measure"
+sys.path.insert(0, str(MEASURE))
 import mutation  # noqa: E402
 
 SOURCE = """#include <a/b.h>
@@ -36,7 +36,8 @@ def test_three_mutants(build_dir, tmp_path):
     def run(label=None):
         labels.write_text(json.dumps(label or {}))
         return subprocess.run(
-            [CI / "mutants", "--build", build_dir, "--work", tmp_path, "--labels", labels,
+            [MEASURE / "run", "mutants", "--build", build_dir, "--work", tmp_path,
+             "--labels", labels,
              "--files", "pipe/chips.c", "--count", "3", "--seed", "1", "--cases", "300",
              "--jobs", "2"],
             capture_output=True, text=True)

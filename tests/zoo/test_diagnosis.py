@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "ci"))
+sys.path.insert(0, str(ROOT / "ci/measure"))
 import zoo  # noqa: E402
 
 FAULTS = [fault for fault in zoo.load_faults() if fault.axis or fault.term]

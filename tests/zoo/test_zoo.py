@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "ci"))
+sys.path.insert(0, str(ROOT / "ci/measure"))
 import zoo  # noqa: E402
 
 FAULTS = zoo.load_faults()
@@ -63,7 +63,8 @@ def test_an_unknown_fault_is_refused(tilediff, build_dir):
 
 def test_zoo_times_tells_a_find_from_a_miss(build_dir, tmp_path):
     result = subprocess.run(
-        [ROOT / "ci/zoo-times", "--build", build_dir, "--seeds", "1", "--cases", "20", "--json",
+        [ROOT / "ci/measure/run", "zoo-times",
+         "--build", build_dir, "--seeds", "1", "--cases", "20", "--json",
          tmp_path / "runs.json", "--faults", "conv2d_block_overread", "conv2d_pixel_index_16"],
         capture_output=True, text=True)
     assert result.returncode == 1 and "| All | 2 | 1/2 | 1 |" in result.stdout, result
@@ -74,7 +75,8 @@ def test_zoo_times_tells_a_find_from_a_miss(build_dir, tmp_path):
 
 def test_a_common_fault_neither_hides_four_others_nor_repeats(build_dir):
     result = subprocess.run(
-        [ROOT / "ci/zoo-mixes", "--build", build_dir, "--cases", "8000", "--faults",
+        [ROOT / "ci/measure/run", "zoo-mixes",
+         "--build", build_dir, "--cases", "8000", "--faults",
          "conv3d_depth_pad_dropped", "conv3d_pad_over_vector", "conv3d_channel_tail_start",
          "conv3d_half_accumulator", "conv3d_sign_trick"], capture_output=True, text=True)
     assert result.returncode == 0 and "| 5/5 |" in result.stdout, result
@@ -82,6 +84,7 @@ def test_a_common_fault_neither_hides_four_others_nor_repeats(build_dir):
 
 @pytest.mark.parametrize("script", ["zoo-times", "zoo-mixes", "zoo-emit"])
 def test_a_script_names_an_unknown_fault(script):
-    result = subprocess.run([ROOT / "ci" / script, "--faults", "x"], capture_output=True, text=True)
+    result = subprocess.run([ROOT / "ci/measure/run", script, "--faults", "x"],
+                            capture_output=True, text=True)
     assert result.returncode == 2
     assert result.stderr == f"{script}: no such fault, operator or class: x\n"

@@ -1,4 +1,5 @@
-# libFuzzer targets for the parsers. They need clang's sanitizer build; ci/fuzz-parsers makes one.
+# libFuzzer targets for the parsers. They need clang's sanitizer build, which
+# `ci/measure/run fuzz-parsers` makes.
 if(NOT (TILEDIFF_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL "Clang"))
   return()
 endif()

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Does what ClusterFuzzLite does with .clusterfuzzlite/build.sh, without Docker, on a clone of the
 # last commit. Then it plants a fault for each fuzzer to catch. It needs `ci/setup build test`.
-# Usage: ci/clusterfuzzlite [address|undefined [RUNS]]
+# Usage: ci/measure/run clusterfuzzlite [address|undefined [RUNS]]
 set -euo pipefail
 runs=${2:-5000}
 
@@ -12,7 +12,7 @@ export SANITIZER=${1:-address}
 case $SANITIZER in
 address) checks="-fsanitize=address -fsanitize-address-use-after-scope" ;;
 undefined) checks="-fsanitize=$fatal,unsigned-integer-overflow -fno-sanitize-recover=$fatal" ;;
-*) echo "ci/clusterfuzzlite: the sanitizer is address or undefined" >&2 && exit 2 ;;
+*) echo "clusterfuzzlite: the sanitizer is address or undefined" >&2 && exit 2 ;;
 esac
 export CC=clang CXX=clang++ FUZZING_ENGINE=libfuzzer LIB_FUZZING_ENGINE=-fsanitize=fuzzer
 CFLAGS="-O1 -fno-omit-frame-pointer -gline-tables-only -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"
@@ -23,11 +23,11 @@ scratch=$(realpath "$(mktemp -d)")
 trap 'rm -rf "$scratch"' EXIT
 export SRC=$scratch/src WORK=$scratch/work OUT=$scratch/out
 moved=$scratch/moved log=$scratch/log
-git clone --quiet -c advice.detachedHead=false "$(dirname "$0")/.." "$SRC/tilediff"
+git clone --quiet -c advice.detachedHead=false "$(dirname "$0")/../.." "$SRC/tilediff"
 
 fail() {
     tail -n 40 "$log" >&2
-    echo "ci/clusterfuzzlite: $1" >&2
+    echo "clusterfuzzlite: $1" >&2
     exit 1
 }
 
@@ -85,4 +85,4 @@ for fuzzer in "${!symptoms[@]}"; do
     fi
     echo "$fuzzer, with a fault: $(grep -m 1 "${symptoms[$fuzzer]}" "$log")"
 done
-echo "ci/clusterfuzzlite: passed with $SANITIZER in $SECONDS s"
+echo "clusterfuzzlite: passed with $SANITIZER in $SECONDS s"

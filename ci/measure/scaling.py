@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Runs each command on N cases or files and on ten times as many, and checks what stays level.
 
 That is the CPU time for each, of tilediff and its workers, and the memory that each further one
@@ -94,7 +93,7 @@ def measure(build: Path, name: str, count: int, folder: Path) -> tuple[float, in
          *(word.format(**words) for word in COMMANDS[name].split())],
         cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False)
     if result.returncode != STATUSES.get(name, 0):
-        sys.exit(f"ci/scaling: {name} exited with {result.returncode}: {result.stderr}")
+        sys.exit(f"scaling: {name} exited with {result.returncode}: {result.stderr}")
     return children_seconds() - before, 1024 * int(result.stderr.split()[-1])
 
 
@@ -125,7 +124,3 @@ def main() -> int:
         level = [is_level(options.build.resolve(), name, options.count, options.repeats,
                           Path(scratch)) for name in options.commands]
     return 0 if all(level) else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Replays the corpus in a coverage build, and reports on the lines of opt/ and ref/.
 
 corpus/models is left out: its layers take minutes without optimisation.
@@ -10,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build-coverage"
 COUNTS = BUILD / "counts"
 # Workers end by SIGKILL, so their counters must live in the file: %c, which needs relocation.
@@ -25,7 +24,7 @@ def run(*command: str | Path, check: bool = True) -> subprocess.CompletedProcess
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True,
                             env={**os.environ, "LLVM_PROFILE_FILE": f"{COUNTS}/%m%c.profraw"})
     if check and result.returncode != 0:
-        sys.exit(f"ci/coverage: {command[0]} failed\n{result.stdout}{result.stderr}")
+        sys.exit(f"coverage: {command[0]} failed\n{result.stdout}{result.stderr}")
     return result
 
 
@@ -109,7 +108,3 @@ def main() -> int:
         print_row("The corpus and `opt`'s unit tests, in all of `opt/` and `ref/`",
                   {line: ran or tested.get(line, False) for line, ran in lines.items()})
     return int(share(lines) < arguments.least)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Runs campaigns over correct kernels, and prints their findings and weak cases as tables.
 
 A case is weak if an all-zero output would pass. The exit status is 1 if anything was found.
@@ -100,7 +99,3 @@ def main() -> int:
     print()
     print_table("Operator", campaigns, lambda campaign: campaign.op)
     return int(any(campaign.findings for campaign in campaigns))
-
-
-if __name__ == "__main__":
-    zoo.run_script(main)

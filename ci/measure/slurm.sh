@@ -2,9 +2,9 @@
 # Starts a one-node Slurm, runs docs/examples/slurm_campaign.sh on it with four shards, and checks
 # that they give the findings of one unsharded run. The cluster has no authentication, so it listens
 # on loopback only, keeps its state in a scratch folder, and ends with this script.
-# Usage: ci/slurm [BUILD]      a build with -DTILEDIFF_TESTS=ON; needs slurm-wlm and iproute2
+# Usage: ci/measure/run slurm [BUILD]      a build with -DTILEDIFF_TESTS=ON; needs slurm-wlm and iproute2
 set -euo pipefail
-root=$(realpath "$(dirname "$0")/..")
+root=$(realpath "$(dirname "$0")/../..")
 build=$(realpath "${1:-$root/build}")
 export PATH=$build:$PATH:/usr/sbin
 faults=conv2d_bias_index_8+conv2d_k_tail+conv2d_padding_without_bias
@@ -16,7 +16,7 @@ export SLURM_CONF=$scratch/slurm.conf
 daemons=()
 
 fail() {
-    echo "ci/slurm: $*" >&2
+    echo "slurm: $*" >&2
     tail -n 20 "$scratch"/*.log "$scratch"/sharded/shards/*.log >&2 || true
     exit 1
 }
@@ -106,4 +106,4 @@ count=$(findings_in whole | wc -l)
 grep -q "runs 4; cases $cases," merged.txt || fail "the shards did not run $cases cases together"
 same_findings sharded/joined whole || fail "the shards' findings differ from the unsharded run's"
 ! same_findings sharded/joined short || fail "the comparison passed a campaign that was cut short"
-echo "ci/slurm: four shards gave the same $count findings as one run, in $SECONDS s"
+echo "slurm: four shards gave the same $count findings as one run, in $SECONDS s"

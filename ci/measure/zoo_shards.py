@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Compares merged shards with one unsharded campaign, on mixes of the zoo's faults.
 
 Findings are the same if their files are. Exits with 1 if the shards miss a fault that the unsharded
@@ -43,7 +42,3 @@ def main() -> int:
                        zoo.draw_mix(seed, arguments.size, without={"history", "unstable"}),
                        arguments.cases, arguments.shards) for seed in range(arguments.mixes)]
     return 0 if all(results) else 1
-
-
-if __name__ == "__main__":
-    zoo.run_script(main)

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Plants several faults of the zoo in one plug-in, and counts the faults found and the findings.
 
 A finding belongs to each fault on which its case fails alone. Exits with 1 if a fault is missed, or
@@ -42,7 +41,3 @@ def main() -> int:
           "| CPU s |\n|---|---|---|---|---|")
     results = [run_mix(arguments.build, mix, ["--cases", arguments.cases]) for mix in mixes]
     return 0 if all(results) else 1
-
-
-if __name__ == "__main__":
-    zoo.run_script(main)

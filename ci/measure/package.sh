@@ -4,10 +4,10 @@
 # tilediff. The package stays in build-package.
 # It needs `ci/setup build engines libraries python package test`.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 if dpkg-query --status tilediff &>/dev/null; then
-    echo "ci/package: tilediff is installed already, and this would remove it" >&2
+    echo "package: tilediff is installed already, and this would remove it" >&2
     exit 2
 fi
 apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq --yes -o DPkg::Lock::Timeout=300)
@@ -38,7 +38,7 @@ TILEDIFF_PREFIX=/usr "${pytest[@]}" tests/install/test_installed.py || status=$?
 "${apt[@]}" purge tilediff >/dev/null
 ((status == 0)) || exit "$status"
 if compgen -G '/usr/*/tilediff*' || compgen -G '/usr/*/*/tilediff*'; then
-    echo "ci/package: the purge left those behind" >&2
+    echo "package: the purge left those behind" >&2
     exit 1
 fi
 
@@ -48,4 +48,4 @@ TILEDIFF_PREFIX="$scratch/déplacé ici" "${pytest[@]}" tests/install/test_insta
 
 echo "== Test FetchContent (at $SECONDS s)"
 TILEDIFF_URL=file://$scratch/tilediff.git "${pytest[@]}" tests/install/test_subproject.py
-echo "ci/package: passed in $SECONDS s"
+echo "package: passed in $SECONDS s"

@@ -1,8 +1,7 @@
-#!/usr/bin/python3
 """Gives random one-token mutants of opt/ to a campaign each, and prints how many are caught.
 
 Results are kept in the --work folder, and a later run with the same folder resumes from them.
-Survivors take their labels from ci/mutant-survivors.json; those without one are listed.
+Survivors take their labels from ci/measure/mutant-survivors.json; those without one are listed.
 Exits with 1 if fewer than 95% are caught, where an unlabelled survivor counts as a miss.
 """
 import argparse
@@ -49,7 +48,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--memory", type=int, default=4096, help="MiB for each process")
     parser.add_argument("--again", metavar="TEXT", nargs="+", default=[],
                         help="forget the results of mutants whose keys contain this")
-    parser.add_argument("--labels", type=Path, default=mutation.ROOT / "ci/mutant-survivors.json")
+    parser.add_argument("--labels", type=Path,
+                        default=mutation.ROOT / "ci/measure/mutant-survivors.json")
     options = parser.parse_args()
     options.work = (options.work or options.build / "mutants").resolve()
     return options
@@ -197,7 +197,3 @@ def main() -> int:
     met = report({mutant.key: experiment.results[mutant.key] for mutant in drawn}, labels)
     print(f"This run took {sum(os.times()[:4]):.0f} s of CPU.", file=sys.stderr)
     return 0 if met else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())

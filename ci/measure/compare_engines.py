@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Sets the three engines beside two baselines on the zoo's faults, and prints a Markdown table.
 
 Each row's results are kept in --cache, so rows can be measured separately; the table shows every
@@ -139,7 +138,3 @@ def main() -> int:
         if any(fault.name in results for fault in faults):
             print(table_row(title, faults, results))
     return 0
-
-
-if __name__ == "__main__":
-    zoo.run_script(main)

@@ -1,8 +1,8 @@
 #!/bin/bash
 # Replaces the generated cases of corpus/seeds by a greedy cover of the edges of opt and ref.
-# Usage: ci/pick-seeds [CASES [SEED [MOST_WORK]]]     candidates; their seed; the dearest one run
+# Usage: ci/measure/run pick-seeds [CASES [SEED [MOST_WORK]]]     candidates; their seed; the dearest one run
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 build=$PWD/build-seeds
 mkdir -p "$build"
@@ -23,4 +23,4 @@ rm -rf "$build/picked"
 mkdir -p corpus/seeds
 find corpus/seeds -regextype posix-extended -regex '.*-[0-9a-f]{8}\.json' -delete
 cp -r "$build/picked/." corpus/seeds
-echo "ci/pick-seeds: picked $(find "$build/picked" -type f | wc -l) cases"
+echo "pick-seeds: picked $(find "$build/picked" -type f | wc -l) cases"

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Follows docs/adding-an-operator.md on a scratch copy of the tree, and checks the outcome.
 
 The copy is built with UBSan, since a role that the new schema lacks shows as an index of -1.
@@ -14,7 +13,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 GUIDE = ROOT / "docs/adding-an-operator.md"
 MODULE = "docs/examples/sum_pool1d/module.py"
 OP = "sum_pool1d"
@@ -132,11 +131,7 @@ def main() -> int:
             if options.tests:
                 scratch.run_tests(options.tests)
     except (OSError, RuntimeError) as error:
-        print(f"ci/new-operator: {error}", file=sys.stderr)
+        print(f"new-operator: {error}", file=sys.stderr)
         return 1
-    print(f"ci/new-operator: {OP} works as the guide says")
+    print(f"new-operator: {OP} works as the guide says")
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Measures how soon a campaign finds each fault of the zoo, and prints a Markdown table.
 
 Exits with 1 if a fault is missed, or found as the wrong kind.
@@ -125,7 +124,3 @@ def main() -> int:
         if not outcome.right_kind or outcome.seconds > options.slow:
             print("-", describe(outcome))
     return 0 if all(outcome.right_kind for outcome in outcomes) else 1
-
-
-if __name__ == "__main__":
-    zoo.run_script(main)

@@ -82,7 +82,7 @@ class Timer:
 
     def bench(self, layers: list[Layer], *flags: str, peers: tuple[str, ...] = ()) -> list[Any]:
         """For each layer, opt's result and then each peer's."""
-        print(f"ci/bench: {layers[0].op}", *flags, *peers, file=sys.stderr)
+        print(f"bench: {layers[0].op}", *flags, *peers, file=sys.stderr)
         targets = ("opt", *peers)
         command = [str(self.tools.tilediff), "bench", "--json", *flags,
                    *(f"--target={target}" for target in targets),

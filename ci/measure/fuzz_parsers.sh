@@ -1,11 +1,11 @@
 #!/bin/bash
 # Fuzzes the case-file and profile parsers side by side, under ASan and UBSan.
-# Usage: ci/fuzz-parsers [TIME [PARSER...]]     TIME for each, as 600, 30s or 10m (the default)
+# Usage: ci/measure/run fuzz-parsers [TIME [PARSER...]]     TIME for each, as 600, 30s or 10m (the default)
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 if [[ ! ${1:-10m} =~ ^([1-9][0-9]*)([smh]?)$ ]]; then
-    echo "ci/fuzz-parsers: \"$1\" is not a time such as 30s, 10m or 2h" >&2
+    echo "fuzz-parsers: \"$1\" is not a time such as 30s, 10m or 2h" >&2
     exit 2
 fi
 declare -A unit=([s]=1 [m]=60 [h]=3600)

@@ -1,14 +1,14 @@
 #!/bin/bash
 # Times each engine on the two faults of tests/cli/hidden.c that need four exact parameter values.
 # It needs perf (linux-perf), since the shell's `time` misses AFL++'s processes.
-# Usage: ci/exact-values [--build FOLDER] [--seeds N] [--cases N] [--blind-cases N] [--jobs N]
+# Usage: ci/measure/run exact-values [--build FOLDER] [--seeds N] [--cases N] [--blind-cases N] [--jobs N]
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 declare -A option=([--build]=build [--seeds]=5 [--cases]=100000 [--blind-cases]=100000 [--jobs]=1)
 while (($#)); do
     if [[ ! -v option[$1] || $# -lt 2 ]]; then
-        sed -n 's/^# Usage/Usage/p' "ci/$(basename "$0")" >&2
+        sed -n 's/^# Usage/Usage/p' ci/measure/exact_values.sh >&2
         exit 2
     fi
     option[$1]=$2

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Emits a C test for each deterministic fault of the zoo, and checks that it fails with the fault
 and passes without it. Exits with 1 if one does not."""
 import subprocess
@@ -50,7 +49,3 @@ def main() -> int:
             good += check(arguments.build, fault, arguments.seed, Path(folder))
     print(f"{good} of {len(faults)} tests fail with the fault and pass without it")
     return int(good < len(faults))
-
-
-if __name__ == "__main__":
-    zoo.run_script(main)

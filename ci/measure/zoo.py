@@ -4,14 +4,13 @@ import json
 import os
 import random
 import subprocess
-import sys
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 
 
 @dataclass(frozen=True)
@@ -125,12 +124,3 @@ def flag_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--build", type=lambda path: Path(path).resolve(), default=ROOT / "build",
                         help="a build with -DTILEDIFF_TESTS=ON")
     return parser
-
-
-def run_script(main: Callable[[], int]) -> None:
-    """Exits with main's status, or with a message and 2 if nothing could be measured."""
-    try:
-        sys.exit(main())
-    except (OSError, RuntimeError, ValueError, subprocess.CalledProcessError) as error:
-        print(f"{Path(sys.argv[0]).name}: {error}", file=sys.stderr)
-        sys.exit(2)

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Kills campaigns, fills their disk and makes them share a folder, and checks what they leave.
 
 Needs a build with -DTILEDIFF_TESTS=ON. An engine that is not built is skipped, and so is the full
@@ -32,7 +31,7 @@ PAGE = os.sysconf("SC_PAGE_SIZE")
 
 def require(holds: object, complaint: str) -> None:
     if not holds:
-        sys.exit(f"ci/hard-use: {complaint}")
+        sys.exit(f"hard-use: {complaint}")
 
 
 def children() -> list[int]:
@@ -219,7 +218,7 @@ def share(bench: Bench) -> None:
     print("share: each campaign kept its findings, page and summary", flush=True)
 
 
-def main() -> None:
+def main() -> int:
     parts = {"kill": kill, "disk": disk, "share": share}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=lambda path: Path(path).resolve(),
@@ -236,7 +235,4 @@ def main() -> None:
     for part in options.parts:
         with tempfile.TemporaryDirectory() as folder:
             parts[part](Bench(options, Path(folder)))
-
-
-if __name__ == "__main__":
-    main()
+    return 0

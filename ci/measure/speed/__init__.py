@@ -1,0 +1,1 @@
+"""The parts of bench: builds and peers, measuring, tables and the chart."""

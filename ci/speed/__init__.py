@@ -1,1 +1,0 @@
-"""The parts of ci/bench: builds and peers, measuring, tables and the chart."""
