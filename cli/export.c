@@ -47,7 +47,7 @@ static bool export_generated(session *self, unsigned ops, td_error *error) {
                                 .only_count = arguments->only.count,
                                 .limits = td_limits_of(arguments)};
     bool ok = td_device_space(&space, self->device, &options, error);
-    for (int op = 0; ok && op < TD_OPS; op++) {
+    for (int op = 0; ok && op < td_op_count(); op++) {
         if ((ops & ~td_space_ops(&space)) >> op & 1) {
             td_warn(td_op_at(op)->name, "no case lies within --assume and --only");
         }

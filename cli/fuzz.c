@@ -127,7 +127,7 @@ static void warn_of_untested(const td_campaign *campaign) {
     const td_space_options *asked = &campaign->options.space;
     unsigned untested = asked->ops & ~td_space_ops(&campaign->space);
     const char *narrowed = asked->only_count ? " and --only" : "";
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int op = 0; op < td_op_count(); op++) {
         if (untested >> op & 1) {
             fprintf(stderr, "tilediff: no %s case lies within the target's profile%s\n",
                     td_op_at(op)->name, narrowed);

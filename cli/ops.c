@@ -81,7 +81,7 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     chosen = chosen ? chosen : ~0U;
     cJSON *report = arguments->json ? cJSON_CreateObject() : NULL;
     cJSON *ops = report ? cJSON_AddArrayToObject(report, "ops") : NULL;
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int op = 0; op < td_op_count(); op++) {
         if ((chosen >> op & 1) && arguments->json) {
             add_op(ops, td_op_at(op));
         } else if (chosen >> op & 1) {

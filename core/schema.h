@@ -140,12 +140,8 @@ struct td_op {
 };
 
 /* The registry. */
-enum {
-#define TD_OP(name) TD_PLACE_OF_##name,
-#include "ref/ops/list.def"
-#undef TD_OP
-    TD_OPS
-};
+enum { TD_MAX_OPS = 16 };
+int td_op_count(void);
 const td_op *td_op_at(int index);
 int td_op_index(const td_op *op);
 const td_op *td_op_named(const char *name, td_error *error);

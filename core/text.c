@@ -1,6 +1,7 @@
 #include "core/text.h"
 
 #include <ctype.h>
+#include <iconv.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,31 +10,32 @@ static bool continues(unsigned char byte) {
     return (byte & 0xc0) == 0x80;
 }
 
-/* The bytes of the first character; 0 if it is cut short, overlong, a surrogate or too large. */
-static size_t character_size(const unsigned char *bytes, size_t length) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (bytes[0] < 0x80) {
+size_t td_utf8_decode(const char *text, size_t length, uint32_t *code_point) {
+    enum { LAST_ASCII = 0x7f, LAST_UNICODE = 0x10ffff, LONGEST_SEQUENCE = 4 };
+    if (length > 0 && (unsigned char)text[0] <= LAST_ASCII) {
+        *code_point = (unsigned char)text[0];
         return 1;
     }
-    size_t size = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    if (continues(bytes[0]) || bytes[0] >= 0xf8 || size > length) {
+    /* The output has room for one character, so iconv stops after the first. */
+    wchar_t character = 0;
+    char *in = (char *)text, *out = (char *)&character;
+    size_t in_left = length < LONGEST_SEQUENCE ? length : LONGEST_SEQUENCE;
+    size_t out_left = sizeof character;
+    iconv_t converter = iconv_open("WCHAR_T", "UTF-8");
+    if ((intptr_t)converter == -1) {
         return 0;
     }
-    uint32_t code = bytes[0] & (0x7fU >> size);
-    for (size_t i = 1; i < size; i++) {
-        if (!continues(bytes[i])) {
-            return 0;
-        }
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code < least[size] || code > 0x10ffff || surrogate ? 0 : size;
+    iconv(converter, &in, &in_left, &out, &out_left);
+    iconv_close(converter);
+    *code_point = (uint32_t)character;
+    return *code_point <= LAST_UNICODE ? (size_t)(in - text) : 0;
 }
 
 size_t td_utf8_span(const char *text, size_t length) {
     size_t valid = 0;
     while (valid < length) {
-        size_t size = character_size((const unsigned char *)text + valid, length - valid);
+        uint32_t code_point;
+        size_t size = td_utf8_decode(text + valid, length - valid, &code_point);
         if (size == 0) {
             break;
         }

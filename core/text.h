@@ -6,6 +6,10 @@
 
 #include "core/error.h"
 
+/* Decodes the UTF-8 character at the start of `text`, reading at most `length` bytes. Returns its
+ * size in bytes, or 0 if the bytes are not a valid character. */
+size_t td_utf8_decode(const char *text, size_t length, uint32_t *code_point);
+
 /* How many of the first `length` bytes are valid UTF-8. */
 size_t td_utf8_span(const char *text, size_t length);
 

@@ -50,7 +50,7 @@ static void append_op(const td_op *op, char *text, size_t size) {
 
 void td_python_schema(char *text, size_t size) {
     text[0] = '\0';
-    for (int i = 0; i < TD_OPS; i++) {
+    for (int i = 0; i < td_op_count(); i++) {
         td_append(text, size, i ? "," : "{");
         append_op(td_op_at(i), text, size);
     }
@@ -88,7 +88,7 @@ static void append_lines(const td_words *words, char *text, size_t size) {
         while (end < words->count && !words->at[end].leads) {
             end++;
         }
-        for (int i = 0; i < TD_OPS; i++) {
+        for (int i = 0; i < td_op_count(); i++) {
             append_line(td_op_at(i), &words->at[start], end - start, text, size);
         }
         start = end;

@@ -3,7 +3,7 @@
 #include "ref/operators.h"
 
 td_reference *td_reference_for(const td_op *op) {
-    static td_reference *const registry[TD_OPS] = {
+    static td_reference *const registry[TD_MAX_OPS] = {
 #define TD_OP(name) td_ref_##name,
 #include "ref/ops/list.def"
 #undef TD_OP

@@ -23,7 +23,7 @@ void td_census_init(td_census *census) {
         names[i] = td_class_name(i);
     }
     memset(census, 0, sizeof *census);
-    for (int i = 0; i < TD_OPS; i++) {
+    for (int i = 0; i < td_op_count(); i++) {
         const td_op *op = td_op_at(i);
         td_facet *facets = census->facets[i];
         facets[DTYPES] = facet_of("dtypes", &td_dtypes, op->dtypes);

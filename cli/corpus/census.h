@@ -15,8 +15,8 @@ typedef struct {
 } td_facet;
 
 typedef struct {
-    int64_t cases[TD_OPS];
-    td_facet facets[TD_OPS][TD_FACETS];
+    int64_t cases[TD_MAX_OPS];
+    td_facet facets[TD_MAX_OPS][TD_FACETS];
 } td_census;
 
 void td_census_init(td_census *census);

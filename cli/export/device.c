@@ -30,7 +30,7 @@ static void widen(char text[PROFILE_SIZE], const td_space_options *options) {
                       j ? "" : "=", lists[i]->names[j]);
         }
     }
-    for (int i = 0; i < TD_OPS; i++) {
+    for (int i = 0; i < td_op_count(); i++) {
         const td_op *op = td_op_at(i);
         for (int p = 0; p < op->param_count; p++) {
             if (op->quantities[p].opt_in && is_named(op->quantities[p].name, options)) {

@@ -167,7 +167,7 @@ static void add_facet(cJSON *of_op, cJSON *missing, const td_facet *facet) {
 void td_report_census(td_corpus_report *report, const td_census *census) {
     cJSON *coverage = cJSON_AddObjectToObject(report->members, "coverage");
     int64_t cases = 0;
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int op = 0; op < td_op_count(); op++) {
         cJSON *of_op = cJSON_AddObjectToObject(coverage, td_op_at(op)->name);
         cJSON *missing = cJSON_CreateArray();
         cJSON_AddNumberToObject(of_op, "cases", (double)census->cases[op]);

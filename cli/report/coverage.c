@@ -34,14 +34,14 @@ static void print_unmet(FILE *to, const td_op *op, const td_op_tally *tally,
 
 bool td_print_coverage(FILE *to, const td_campaign *campaign, td_error *error) {
     const char *class_names[TD_CLASSES];
-    unsigned within_reach[TD_OPS] = {0};
+    unsigned within_reach[TD_MAX_OPS] = {0};
     if (!td_classes_within(&campaign->space, within_reach, error)) {
         return false;
     }
     for (int i = 0; i < TD_CLASSES; i++) {
         class_names[i] = td_class_name(i);
     }
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int op = 0; op < td_op_count(); op++) {
         const td_op_tally *tally = &campaign->tally.ops[op];
         if (tally->cases == 0) {
             continue;

@@ -155,7 +155,7 @@ void td_json_add_tally(cJSON *report, const td_tally *tally, const char *gap, do
     add_count(report, "zeros_pass", tally->zeros_pass);
     cJSON_AddNumberToObject(report, "seconds", seconds);
     cJSON *coverage = cJSON_AddObjectToObject(report, "coverage");
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int op = 0; op < td_op_count(); op++) {
         if (tally->ops[op].cases > 0) {
             add_op(coverage, td_op_at(op), &tally->ops[op]);
         }

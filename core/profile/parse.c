@@ -126,7 +126,7 @@ static bool add_line(td_profile *profile, const td_word *words, int count, const
     }
     unsigned ops = assumed_ops(written, how);
     int number = count > 0 ? words[0].line : 1, before = profile->count;
-    for (int i = 0; i < TD_OPS; i++) {
+    for (int i = 0; i < td_op_count(); i++) {
         if ((ops >> i & 1) && !add_op_line(profile, td_op_at(i), words, count, how, error)) {
             return td_fail_within(error, "%s line %d", how->title, number);
         }

@@ -34,7 +34,7 @@ int td_word_quantity(const td_op *op, const char *name) {
 }
 
 static bool some_op_has(const char *name, unsigned ops) {
-    for (int i = 0; i < TD_OPS; i++) {
+    for (int i = 0; i < td_op_count(); i++) {
         if ((ops >> i & 1) && td_word_quantity(td_op_at(i), name) >= 0) {
             return true;
         }
@@ -50,7 +50,7 @@ int td_word_names(unsigned ops, bool reserved, const char *names[TD_MAX_WORD_NAM
     for (int i = 0; reserved && i < td_contract_names.count; i++) {
         names[count++] = td_contract_names.names[i];
     }
-    for (int i = 0; i < TD_OPS; i++) {
+    for (int i = 0; i < td_op_count(); i++) {
         const td_op *op = td_op_at(i);
         for (int q = 0; (ops >> i & 1) && q < op->quantity_count; q++) {
             if (index_of(op->quantities[q].name, names, count) < 0) {
@@ -83,7 +83,8 @@ bool td_word_check(const td_word *word, unsigned ops, td_error *error) {
                    : td_fail_unknown_name(error, word->name, ops, true);
     }
     bool bound = false;
-    for (int i = TD_OPS - 1; i >= 0; i--) { /* backwards, to leave the first operator's message */
+    for (int i = td_op_count() - 1; i >= 0;
+         i--) { /* backwards, to leave the first operator's message */
         if (!(ops >> i & 1) || td_word_quantity(td_op_at(i), word->name) < 0) {
             continue;
         }

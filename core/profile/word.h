@@ -4,7 +4,10 @@
 
 #include "core/profile.h"
 
-enum { TD_NAME_SIZE = 48, TD_EVERY_OP = (1 << TD_OPS) - 1 };
+enum { TD_NAME_SIZE = 48 };
+
+/* The set of all operators: bit i stands for td_op_at(i). */
+#define TD_EVERY_OP ((1U << td_op_count()) - 1)
 
 typedef enum {
     TD_WORD_OP,
@@ -71,7 +74,7 @@ td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *bi
 int td_word_quantity(const td_op *op, const char *name);
 
 /* Lists the quantities of `ops`, after the reserved names if asked, and returns the count. */
-enum { TD_MAX_WORD_NAMES = TD_OPS * TD_MAX_QUANTITIES + 16 };
+enum { TD_MAX_WORD_NAMES = TD_MAX_OPS * TD_MAX_QUANTITIES + 16 };
 int td_word_names(unsigned ops, bool reserved, const char *names[TD_MAX_WORD_NAMES]);
 
 /* "unknown name", with the nearest among those. Returns false. */

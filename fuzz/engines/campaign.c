@@ -80,7 +80,7 @@ bool td_campaign_is_cut_short(td_campaign *campaign) {
 void td_campaign_gap(const td_campaign *campaign, char *text, size_t size) {
     const td_tally *tally = &campaign->tally;
     td_tally_gap(tally, text, size);
-    for (int op = 0; op < TD_OPS && td_is_tested(tally->cases, tally->declined); op++) {
+    for (int op = 0; op < td_op_count() && td_is_tested(tally->cases, tally->declined); op++) {
         if ((campaign->options.space.ops >> op & 1) &&
             !td_is_tested(tally->ops[op].cases, tally->ops[op].declined)) {
             td_append(text, size, "%s%s was not tested", text[0] ? ", " : "", td_op_at(op)->name);

@@ -8,7 +8,7 @@ const double td_share_edges[TD_SHARE_BINS] = {0, 0.001, 0.01, 0.1, 0.25, 0.5, 0.
 
 bool td_tally_init(td_tally *tally, const td_runner *runner, td_error *error) {
     memset(tally, 0, sizeof *tally);
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int op = 0; op < td_op_count(); op++) {
         td_menu *names = &tally->ops[op].path_names;
         if (!td_menu_parse(names, td_target_about(runner->target)->paths, td_op_at(op), error)) {
             return false;
@@ -21,7 +21,7 @@ bool td_tally_init(td_tally *tally, const td_runner *runner, td_error *error) {
 void td_tally_free(td_tally *tally) {
     td_messages_free(&tally->reasons);
     td_messages_free(&tally->warnings);
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int op = 0; op < td_op_count(); op++) {
         td_menu_free(&tally->ops[op].path_names);
     }
 }

@@ -25,7 +25,7 @@ typedef struct {
     int64_t avoided;               /* not run, as they lie where a known finding hangs or crashes */
     int64_t zeros_pass;            /* an all-zero output would have passed */
     td_messages reasons, warnings; /* the former for declining */
-    td_op_tally ops[TD_OPS];
+    td_op_tally ops[TD_MAX_OPS];
 } td_tally;
 
 /* Free the tally after a failure too. */

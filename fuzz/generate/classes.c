@@ -104,7 +104,7 @@ unsigned td_classes_of(const td_case *c) {
            bit_if(NONFINITE, is_float && c->fill == TD_FILL_NONFINITE);
 }
 
-bool td_classes_within(const td_space *space, unsigned classes[TD_OPS], td_error *error) {
+bool td_classes_within(const td_space *space, unsigned classes[TD_MAX_OPS], td_error *error) {
     enum { SAMPLE_PER_OPERATOR = 1000 };
     int sample = SAMPLE_PER_OPERATOR * __builtin_popcount(td_space_ops(space));
     for (int i = 0; i < sample; i++) {

@@ -12,7 +12,7 @@ const char *td_class_name(int index);
 unsigned td_classes_of(const td_case *c);
 
 /* For each operator, the classes that a long campaign in this space would meet. */
-bool td_classes_within(const td_space *space, unsigned classes[TD_OPS], td_error *error);
+bool td_classes_within(const td_space *space, unsigned classes[TD_MAX_OPS], td_error *error);
 
 /* The classes that have a meaning for the operator. */
 unsigned td_classes_for(const td_op *op);

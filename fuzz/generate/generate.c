@@ -19,14 +19,14 @@ enum {
 
 /* Every operator gets the same share, however many lines it has. */
 static const td_domain *draw_domain(const td_space *space, td_random *random) {
-    int lines[TD_OPS] = {0};
-    int present[TD_OPS] = {0};
+    int lines[TD_MAX_OPS] = {0};
+    int present[TD_MAX_OPS] = {0};
     for (int i = 0; i < space->count; i++) {
         int op = td_op_index(space->domains[i].line->op);
         lines[op]++;
         present[op] = 1;
     }
-    int op = td_weighted(random, present, TD_OPS);
+    int op = td_weighted(random, present, td_op_count());
     int64_t skip = td_below(random, lines[op]);
     const td_domain *domain = space->domains;
     while (domain->line->op != td_op_at(op) || skip-- > 0) {

@@ -45,7 +45,7 @@ static void gather_offer(offer *self, const td_menu *menus, const td_words *word
             self->hints.count++;
         }
     }
-    for (int op = 0; menus && op < TD_OPS; op++) {
+    for (int op = 0; menus && op < td_op_count(); op++) {
         for (int i = 0; i < menus[op].count; i++) {
             add_to_offer(self, menus[op].words[i]);
         }

@@ -28,7 +28,7 @@ bool td_space_check_words(const td_space_options *options, td_error *error) {
 bool td_space_init(td_space *space, const td_profile *profile, const char *tuning,
                    const td_space_options *options, td_error *error) {
     *space = (td_space){.limits = options->limits, .giants = options->giants};
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int op = 0; op < td_op_count(); op++) {
         if (!td_menu_parse(&space->hints[op], tuning, td_op_at(op), error) ||
             !td_check_hint_spelling(&space->hints[op], error)) {
             return false;
@@ -58,7 +58,7 @@ bool td_space_init(td_space *space, const td_profile *profile, const char *tunin
 }
 
 void td_space_free(td_space *space) {
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int op = 0; op < td_op_count(); op++) {
         td_menu_free(&space->hints[op]);
     }
     td_profile_free(&space->profile);

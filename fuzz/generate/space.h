@@ -9,8 +9,8 @@ typedef struct {
     td_profile profile;
     int count; /* 0 if the narrowing left nothing */
     td_domain *domains;
-    td_menu hints[TD_OPS]; /* words such as chip=host,tiny */
-    td_tuning pinned;      /* lists that --only gave; these hints are always set */
+    td_menu hints[TD_MAX_OPS]; /* words such as chip=host,tiny */
+    td_tuning pinned;          /* lists that --only gave; these hints are always set */
     td_limits limits;
     bool giants; /* also build cases past 2^24 elements and 2^31 bytes */
 } td_space;

@@ -20,7 +20,7 @@ void td_ledger_free(td_ledger *ledger) {
         td_case_free(&ledger->at[i]->failure.c);
         free(ledger->at[i]);
     }
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int op = 0; op < td_op_count(); op++) {
         free(ledger->passes[op]);
     }
     pthread_mutex_destroy(&ledger->lock);

@@ -30,7 +30,7 @@ typedef struct {
     const char *folder;
     int count;
     td_finding *at[TD_MAX_FINDINGS];
-    td_passes *passes[TD_OPS]; /* from an operator's first finding on */
+    td_passes *passes[TD_MAX_OPS]; /* from an operator's first finding on */
 } td_ledger;
 
 /* A failing case as the search met it. */

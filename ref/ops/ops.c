@@ -1,10 +1,14 @@
 #include "ref/ops/ops.h"
 
-static const td_op *const registry[TD_OPS] = {
+static const td_op *const registry[] = {
 #define TD_OP(name) &td_##name,
 #include "ref/ops/list.def"
 #undef TD_OP
 };
+
+int td_op_count(void) {
+    return TD_COUNT(registry);
+}
 
 const td_op *td_op_at(int index) {
     return registry[index];
@@ -12,18 +16,18 @@ const td_op *td_op_at(int index) {
 
 int td_op_index(const td_op *op) {
     int index = 0;
-    while (index < TD_OPS - 1 && registry[index] != op) {
+    while (index < td_op_count() - 1 && registry[index] != op) {
         index++;
     }
     return index;
 }
 
 const td_op *td_op_named(const char *name, td_error *error) {
-    const char *names[TD_OPS];
-    for (int i = 0; i < TD_OPS; i++) {
+    const char *names[TD_MAX_OPS];
+    for (int i = 0; i < td_op_count(); i++) {
         names[i] = registry[i]->name;
     }
-    int index = td_lookup(&(td_vocabulary){"operator", TD_OPS, names}, name, error);
+    int index = td_lookup(&(td_vocabulary){"operator", td_op_count(), names}, name, error);
     return index < 0 ? NULL : registry[index];
 }
 

@@ -132,7 +132,7 @@ static uint64_t draw(uint64_t *random) {
 static void draw_shape(td_case *c, uint64_t *random) {
     td_error error;
     do {
-        td_case_init(c, td_op_at((int)(draw(random) % TD_OPS)));
+        td_case_init(c, td_op_at((int)(draw(random) % td_op_count())));
         const td_op *op = c->shape.op;
         c->shape.axes = op->axes ? op->axes : 1 + (int)(draw(random) % 4);
         c->dtype = (td_dtype)(draw(random) % TD_DTYPES);

@@ -143,9 +143,9 @@ static void check_case(const td_op *op, td_dtype dtype, td_layout layout, uint64
 static void every_layout_follows_its_formula(void **state) {
     (void)state;
     for (uint64_t seed = 0; seed < 4000; seed++) {
-        const td_op *op = td_op_at((int)(seed % TD_OPS));
-        td_dtype dtype = (td_dtype)(seed / TD_OPS % TD_DTYPES);
-        td_layout layout = (td_layout)(seed / TD_OPS / TD_DTYPES % TD_LAYOUTS);
+        const td_op *op = td_op_at((int)(seed % td_op_count()));
+        td_dtype dtype = (td_dtype)(seed / td_op_count() % TD_DTYPES);
+        td_layout layout = (td_layout)(seed / td_op_count() / TD_DTYPES % TD_LAYOUTS);
         if (op->dtypes >> dtype & op->layouts >> layout & 1) {
             check_case(op, dtype, layout, seed);
         }

@@ -15,7 +15,7 @@ static bool runs_along_an_axis(td_role role) {
 
 static void tables_are_well_formed(void **state) {
     (void)state;
-    for (int i = 0; i < TD_OPS; i++) {
+    for (int i = 0; i < td_op_count(); i++) {
         const td_op *op = td_op_at(i);
         require(op->param_count <= TD_MAX_PARAMS && op->quantity_count <= TD_MAX_QUANTITIES, op,
                 "the quantities", "must be within the limits of core/schema.h");
@@ -35,8 +35,8 @@ static void tables_are_well_formed(void **state) {
 
 static void tensors_keep_their_places(void **state) {
     (void)state;
-    for (uint64_t seed = 0; seed < 100 * TD_OPS; seed++) {
-        const td_op *op = td_op_at((int)(seed % TD_OPS));
+    for (uint64_t seed = 0; seed < 100U * td_op_count(); seed++) {
+        const td_op *op = td_op_at((int)(seed % td_op_count()));
         td_dtype dtype = (td_dtype)__builtin_ctz(op->dtypes);
         td_case c;
         td_operands drawn, least;
@@ -57,8 +57,8 @@ static void tensors_keep_their_places(void **state) {
 
 static void derived_values_can_be_set(void **state) {
     (void)state;
-    for (uint64_t seed = 0; seed < 100 * TD_OPS; seed++) {
-        const td_op *op = td_op_at((int)(seed % TD_OPS));
+    for (uint64_t seed = 0; seed < 100U * td_op_count(); seed++) {
+        const td_op *op = td_op_at((int)(seed % td_op_count()));
         td_case c;
         td_operands operands;
         random_case(&c, &operands, op, (td_dtype)__builtin_ctz(op->dtypes), seed);

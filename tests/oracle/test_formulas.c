@@ -109,7 +109,7 @@ static void values_and_bounds_follow_the_formulas(void **state) {
     (void)state;
     static plain self;
     trial t = {0};
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int op = 0; op < td_op_count(); op++) {
         self.compared = 0;
         for (uint64_t seed = 0; seed < CASES; seed++) {
             random_case(&t.c, &t.operands, td_op_at(op), TD_F32, seed);

@@ -35,7 +35,7 @@ static int64_t draw_value(bench *b, const td_quantity *quantity) {
 
 static void draw_case(bench *b, td_dtype dtype, td_fill fill) {
     td_case *c = &b->trial.c;
-    const td_op *op = td_op_at(draw(b, TD_OPS));
+    const td_op *op = td_op_at(draw(b, td_op_count()));
     td_case_init(c, op);
     c->dtype = dtype;
     c->fill = fill;

@@ -69,7 +69,7 @@ void td_page_coverage(FILE *to, const cJSON *coverage) {
           "marked <b>never</b> is outside the target's profile or the command's choice, or needs a "
           "longer search.</p>\n",
           to);
-    for (int index = 0; index < TD_OPS; index++) {
+    for (int index = 0; index < td_op_count(); index++) {
         const td_op *op = td_op_at(index);
         const cJSON *tally = cJSON_GetObjectItem(coverage, op->name);
         if (!tally) {

@@ -63,7 +63,7 @@ static void most_outputs_are_checked_and_zeros_rarely_pass(void **state) {
     for (td_fill fill = TD_FILL_EXACT; fill <= TD_FILL_NONFINITE; fill++) {
         shares sum = {0};
         for (uint64_t seed = 0; seed < CASES; seed++) {
-            draw(*state, td_op_at((int)(seed % TD_OPS)), fill, seed);
+            draw(*state, td_op_at((int)(seed % td_op_count())), fill, seed);
             judge(*state, (td_contract){0}, &sum);
         }
         assert_true(sum.zeros_pass < 0.02 * CASES);
@@ -76,7 +76,7 @@ static void most_outputs_are_checked_and_zeros_rarely_pass(void **state) {
 static void exact_data_leaves_no_room_for_error(void **state) {
     bench *b = *state;
     for (uint64_t seed = 0; seed < CASES; seed++) {
-        const td_op *op = td_op_at((int)(seed % TD_OPS));
+        const td_op *op = td_op_at((int)(seed % td_op_count()));
         draw(b, op, TD_FILL_EXACT, seed);
         /* Attention's fractions can be too long for 16 bits. */
         bool in_own_type = td_operand_index(&b->operands, "locations") < 0;

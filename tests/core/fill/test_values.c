@@ -28,8 +28,8 @@ static void draw(sample *s, const char *op, td_dtype dtype, td_fill fill, uint64
 
 /* Any operator, in any of its types. */
 static void draw_any(sample *s, td_fill fill, uint64_t seed) {
-    const td_op *op = td_op_at((int)(seed % TD_OPS));
-    draw(s, op->name, (td_dtype)(seed / TD_OPS % (op->dtypes >> TD_I8 ? 4 : 3)), fill, seed);
+    const td_op *op = td_op_at((int)(seed % td_op_count()));
+    draw(s, op->name, (td_dtype)(seed / td_op_count() % (op->dtypes >> TD_I8 ? 4 : 3)), fill, seed);
 }
 
 static void set(sample *s, const char *name, int axis, int64_t value) {

@@ -6,12 +6,12 @@
 
 #include "tests/core/fuzzers/require.h"
 
-enum { MOST_WORDS = 2, PROBES = 2 * TD_OPS };
+enum { MOST_WORDS = 2 };
 
 typedef struct {
     const char *text, *words[MOST_WORDS];
     int word_count;
-    td_case probes[PROBES];
+    td_case probes[2 * TD_MAX_OPS];
 } input;
 
 static bool accepted(bool ok, const td_error *error) {
@@ -22,7 +22,7 @@ static bool accepted(bool ok, const td_error *error) {
 
 /* Each operator's smallest case, plain and with the words set. */
 static void make_probes(input *in) {
-    for (int i = 0; i < PROBES; i++) {
+    for (int i = 0; i < 2 * td_op_count(); i++) {
         td_case_init(&in->probes[i], td_op_at(i / 2));
         for (int w = 0; i % 2 && w < in->word_count; w++) {
             td_error error = {0};
@@ -57,7 +57,7 @@ static void check_profile(const td_profile *profile, const input *in) {
     for (int w = 0; narrowed && w < in->word_count; w++) {
         narrowed = accepted(td_profile_narrow(&narrow, in->words[w], &error), &error);
     }
-    for (const td_case *c = in->probes; c < in->probes + PROBES; c++) {
+    for (const td_case *c = in->probes; c < in->probes + 2 * td_op_count(); c++) {
         check_matching(profile, c);
         if (narrowed) {
             check_matching(&narrow, c);

@@ -86,10 +86,10 @@ static void an_open_profile_meets_every_class(void **state) {
     (void)state;
     td_space space;
     td_error error;
-    unsigned classes[TD_OPS] = {0};
+    unsigned classes[TD_MAX_OPS] = {0};
     open_space(&space, "dtype=f32,i8");
     assert_true(td_classes_within(&space, classes, &error));
-    for (int op = 0; op < TD_OPS; op++) {
+    for (int op = 0; op < td_op_count(); op++) {
         assert_int_equal(classes[op], td_classes_for(td_op_at(op)));
     }
     td_space_free(&space);
