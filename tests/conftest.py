@@ -67,6 +67,15 @@ def report(tilediff):
 
 
 @pytest.fixture(scope="session")
+def measure():
+    """measure(name, build, *flags) runs an experiment of ci/measure, and captures its output."""
+    def run(name, build, *flags):
+        return subprocess.run([ROOT / "ci/measure/run", name, "--build", build, *map(str, flags)],
+                              capture_output=True, text=True, timeout=500)
+    return run
+
+
+@pytest.fixture(scope="session")
 def tail_fault(compile_plugin):
     return compile_plugin("docs/examples/tail_fault.c")
 

@@ -22,6 +22,7 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # before NumPy
 
 import zoo  # noqa: E402
 from baselines.search import Search, in_child  # noqa: E402
+from common import ROOT, flag_parser, table_head, table_row  # noqa: E402
 
 Result = dict[str, Any]
 ROWS = {"builtin": "Built-in engine", "libfuzzer": "libFuzzer", "afl": "AFL++",
@@ -30,7 +31,7 @@ INSTRUMENTED = "libzoo_instrumented.so"
 
 
 def parse_flags() -> argparse.Namespace:
-    parser = zoo.flag_parser(__doc__)
+    parser = flag_parser(__doc__)
     add = parser.add_argument
     add("--cache", type=Path, help="a folder for results; BUILD/compare-engines by default")
     add("--rows", nargs="*", choices=list(ROWS), default=list(ROWS), help="rows to measure again")
@@ -64,8 +65,8 @@ def run_baseline(searches: dict[str, Search], fault: zoo.Fault) -> Result:
 def instrument_zoo(library: Path) -> None:
     """One build serves both engines. It has no sanitizers, as the other rows have none."""
     subprocess.run(["clang", "-O2", "-shared", "-fPIC", "-ffp-contract=off", "-D_GNU_SOURCE",
-                    "-fsanitize=fuzzer-no-link", f"-I{zoo.ROOT}", f"-I{zoo.ROOT}/core/include",
-                    *sorted(zoo.ROOT.glob("tests/zoo/*.c")), "-o", library, "-lm"], check=True)
+                    "-fsanitize=fuzzer-no-link", f"-I{ROOT}", f"-I{ROOT}/core/include",
+                    *sorted(ROOT.glob("tests/zoo/*.c")), "-o", library, "-lm"], check=True)
 
 
 def run_engine(flags: argparse.Namespace, engine: str, fault: zoo.Fault) -> Result:
@@ -110,7 +111,7 @@ def measure(flags: argparse.Namespace, row: str, faults: list[zoo.Fault]) -> Non
                   f"{result['cases'] or '?'} cases, {result['seconds']:.2f} s", file=sys.stderr)
 
 
-def table_row(title: str, faults: list[zoo.Fault], results: dict[str, Result]) -> str:
+def summary_row(title: str, faults: list[zoo.Fault], results: dict[str, Result]) -> str:
     tried = [fault for fault in faults if fault.name in results]
     cells = [title]
     for group in ([f for f in tried if not f.hard], [f for f in tried if f.hard], tried):
@@ -119,7 +120,7 @@ def table_row(title: str, faults: list[zoo.Fault], results: dict[str, Result]) -
     with_misses = statistics.median(times + [math.inf] * (len(tried) - len(times)))
     cells.append("missed" if math.isinf(with_misses) else f"{with_misses:.2f}")
     cells += [f"{statistics.median(times):.2f}", f"{max(times):.2f}"] if times else ["", ""]
-    return f"| {' | '.join(cells)} |"
+    return table_row(*cells)
 
 
 def main() -> int:
@@ -131,10 +132,10 @@ def main() -> int:
         instrument_zoo(flags.cache / INSTRUMENTED)
     for row in flags.rows:
         measure(flags, row, faults)
-    print("| Search | Easy | Hard | All | Median seconds | Median of those found "
-          "| Worst of those found |\n|---|" + "--:|" * 6)
+    print(table_head("Search", "Easy", "Hard", "All", "Median seconds", "Median of those found",
+                     "Worst of those found"))
     for row, title in ROWS.items():
         results = cached(flags, row)
         if any(fault.name in results for fault in faults):
-            print(table_row(title, faults, results))
+            print(summary_row(title, faults, results))
     return 0

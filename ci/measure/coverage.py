@@ -6,38 +6,31 @@ import argparse
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from common import ROOT, cmake_build, output_of, table_head, table_row
+
 BUILD = ROOT / "build-coverage"
 COUNTS = BUILD / "counts"
-# Workers end by SIGKILL, so their counters must live in the file: %c, which needs relocation.
+# Workers end by SIGKILL and cannot save their counters. So the counters are mapped to the file,
+# which takes %c in its name and the flag for relocation.
 # Without NDEBUG, llvm-cov 14 counts the line after an assert as never run.
 FLAGS = ("-fprofile-instr-generate -fcoverage-mapping -mllvm -runtime-counter-relocation "
          "-Wno-unused-command-line-argument -Dalways_inline=unused -DOPT_ROLLED=1 -DNDEBUG")
 
-Lines = dict[tuple[str, int], bool]
-
-
-def run(*command: str | Path, check: bool = True) -> subprocess.CompletedProcess[str]:
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True,
-                            env={**os.environ, "LLVM_PROFILE_FILE": f"{COUNTS}/%m%c.profraw"})
-    if check and result.returncode != 0:
-        sys.exit(f"coverage: {command[0]} failed\n{result.stdout}{result.stderr}")
-    return result
+Lines = dict[tuple[str, int], bool]  # whether a line has run, by its file and number
 
 
 def llvm(tool: str) -> str:
-    return run("clang", f"-print-prog-name={tool}").stdout.strip()
+    return output_of("clang", f"-print-prog-name={tool}").strip()
 
 
 def measure(programs: list[Path]) -> Lines:
     """Whether each line has run so far. A header's line counts once, whatever includes it."""
     merged = BUILD / "counts.profdata"
-    run(llvm("llvm-profdata"), "merge", "-sparse", "-o", merged, *COUNTS.iterdir())
-    report = run(llvm("llvm-cov"), "export", "-format=lcov", f"-instr-profile={merged}",
-                 programs[0], *(f"-object={program}" for program in programs[1:])).stdout
+    output_of(llvm("llvm-profdata"), "merge", "-sparse", "-o", merged, *COUNTS.iterdir())
+    report = output_of(llvm("llvm-cov"), "export", "-format=lcov", f"-instr-profile={merged}",
+                       programs[0], *(f"-object={program}" for program in programs[1:]))
     lines: Lines = {}
     file = ""
     for record in report.splitlines():
@@ -52,8 +45,8 @@ def measure(programs: list[Path]) -> Lines:
 
 def files_that_cannot_run() -> set[str]:
     return {str(path.relative_to(ROOT)) for path in (ROOT / "opt/simd/isa").iterdir()
-            if "cannot run" in run(BUILD / "tilediff", "targets", f"opt:{path.stem}",
-                                   check=False).stderr}
+            if "cannot run" in subprocess.run([BUILD / "tilediff", "targets", f"opt:{path.stem}"],
+                                              capture_output=True, text=True).stderr}
 
 
 def share(lines: Lines) -> float:
@@ -61,7 +54,7 @@ def share(lines: Lines) -> float:
 
 
 def print_row(label: str, lines: Lines) -> None:
-    print(f"| {label} | {sum(lines.values()):,} of {len(lines):,} | {share(lines):.1f}% |")
+    print(table_row(label, f"{sum(lines.values()):,} of {len(lines):,}", f"{share(lines):.1f}%"))
 
 
 def print_missed(lines: Lines, tested: Lines) -> None:
@@ -84,23 +77,24 @@ def main() -> int:
     if arguments.unit_tests:
         programs += [BUILD / "tests" / test.parent / "_".join(test.with_suffix("").parts)
                      for test in sorted(tests)]
-    run("cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja", "-DCMAKE_C_COMPILER=clang",
-        "-DCMAKE_BUILD_TYPE=None", "-DTILEDIFF_TESTS=ON", f"-DCMAKE_C_FLAGS={FLAGS}")
-    run("cmake", "--build", BUILD, "--target", *(program.name for program in programs))
+    os.chdir(ROOT)  # the unit tests name their files from here
+    os.environ["LLVM_PROFILE_FILE"] = f"{COUNTS}/%m%c.profraw"
+    cmake_build(BUILD, [program.name for program in programs], "-GNinja", "-DCMAKE_BUILD_TYPE=None",
+                "-DCMAKE_C_COMPILER=clang", "-DTILEDIFF_TESTS=ON", f"-DCMAKE_C_FLAGS={FLAGS}")
     left_out = files_that_cannot_run()
     shutil.rmtree(COUNTS, ignore_errors=True)
 
     folders = sorted(path for path in (ROOT / "corpus").iterdir() if path.name != "models")
-    run(programs[0], "replay", "--timeout", "5m", *folders)
+    output_of(programs[0], "replay", "--timeout", "5m", *folders)
     lines = {line: ran for line, ran in measure(programs[:1]).items() if line[0] not in left_out}
     tested: Lines = {}
     if arguments.unit_tests:
         for program in programs[1:]:
-            run(program)
+            output_of(program)
         tested = measure(programs)
     print_missed(lines, tested)
     print(f"\nLeft out, as they cannot run here: {', '.join(sorted(left_out)) or 'none'}\n")
-    print("| What ran, and where | Lines | Share |\n|---|---|---|")
+    print(table_head("What ran, and where", "Lines", "Share"))
     print_row("The corpus, in all of `opt/` and `ref/`", lines)
     print_row("The corpus, outside `opt/pipe/`",
               {line: ran for line, ran in lines.items() if not line[0].startswith("opt/pipe/")})

@@ -1,5 +1,6 @@
 """Runs campaigns over correct kernels, and prints their findings and weak cases as tables.
 
+The kernels are those of tests/legal: each "way" sums and rounds in one manner that is allowed.
 A case is weak if an all-zero output would pass. The exit status is 1 if anything was found.
 """
 import argparse
@@ -10,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import zoo
+from common import flag_parser, run_tilediff, table_head, table_row
 
 OPS = ["conv2d", "conv3d", "deform_conv2d", "ms_deform_attn", "reflection_pad3d_grad"]
 
@@ -27,7 +28,7 @@ class Campaign:
 
 
 def parse_flags() -> argparse.Namespace:
-    parser = zoo.flag_parser(__doc__)
+    parser = flag_parser(__doc__)
     add = parser.add_argument
     add("--out", type=Path, default=Path("tilediff-out"), help="where findings go")
     add("--cases", type=int, default=1_000_000, help="over all the legal ways together")
@@ -41,7 +42,7 @@ def parse_flags() -> argparse.Namespace:
 
 
 def list_ways(build: Path, library: Path) -> list[str]:
-    """Without a variant, the library refuses to load and lists them."""
+    """Without a variant, the library refuses to load, and its message lists the ways."""
     result = subprocess.run([build / "tilediff", "fuzz", "--target", library, "--cases", "1"],
                             capture_output=True, text=True)
     _, found, rest = result.stderr.partition("the ways are:")
@@ -61,7 +62,7 @@ def plan(flags: argparse.Namespace) -> list[Campaign]:
 
 
 def run(campaign: Campaign, flags: argparse.Namespace) -> None:
-    report, _ = zoo.run_tilediff(flags.build, [
+    report, _ = run_tilediff(flags.build, [
         "fuzz", campaign.op, "--target", campaign.target, "--cases", campaign.cases,
         "--seed", campaign.seed, "--jobs", 1, "--out", flags.out / campaign.name,
         *(f"--assume={word}" for word in flags.assume)])
@@ -78,11 +79,11 @@ def print_row(label: str, campaigns: list[Campaign]) -> None:
     cases = sum(campaign.cases for campaign in campaigns)
     findings = sum(campaign.findings for campaign in campaigns)
     weak = sum(campaign.weak for campaign in campaigns)
-    print(f"| {label} | {cases:,} | {findings} | {weak / max(cases, 1):.2%} |")
+    print(table_row(label, f"{cases:,}", findings, f"{weak / max(cases, 1):.2%}"))
 
 
 def print_table(title: str, campaigns: list[Campaign], key: Callable[[Campaign], str]) -> None:
-    print(f"| {title} | Cases | Findings | Zeros would pass |\n|---|--:|--:|--:|")
+    print(table_head(title, "Cases", "Findings", "Zeros would pass"))
     for label in dict.fromkeys(map(key, campaigns)):
         print_row(f"`{label}`", [campaign for campaign in campaigns if key(campaign) == label])
     print_row("All", campaigns)

@@ -13,12 +13,12 @@ import re
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import zoo
+from common import flag_parser, scratch_folder
 
 FAULTS = ["conv2d_bias_index_8", "conv2d_k_tail", "conv2d_padding_without_bias"]
 MODULE = '''PROFILE = "op=conv2d kernel=1 size=..4 batch=1 in_channels=1 out_channels=..2"
@@ -35,6 +35,7 @@ def require(holds: object, complaint: str) -> None:
 
 
 def children() -> list[int]:
+    """The process ids of this process's children."""
     pids = []
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
@@ -43,8 +44,11 @@ def children() -> list[int]:
     return pids
 
 
-def check_whole(folder: Path) -> set[Path]:
-    """Returns the files. Removes the temporary one that a kill may leave for each of two jobs."""
+def check_files(folder: Path) -> set[Path]:
+    """Requires that no file in the folder is half written, and returns the files.
+
+    A kill may leave one temporary file for each of two jobs. Those are removed first.
+    """
     temporary = set(folder.glob(".tilediff-*"))
     require(len(temporary) <= 2, f"temporary files pile up: {temporary}")
     for path in temporary:
@@ -64,7 +68,7 @@ def check_whole(folder: Path) -> set[Path]:
     return files
 
 
-class Bench:
+class Runner:
     """A scratch folder, and the commands that run in it."""
 
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
@@ -103,25 +107,25 @@ class Bench:
         require(not any(self.temporary.iterdir()), "a scratch folder was left behind")
 
 
-def kill_at_random(bench: Bench, name: str, campaign: list[str]) -> None:
+def kill_at_random(runner: Runner, name: str, campaign: list[str]) -> None:
     """The moments are spread over the time that a whole campaign takes."""
-    out, corpus = bench.folder / f"{name}-out", bench.folder / f"{name}-corpus"
+    out, corpus = runner.folder / f"{name}-out", runner.folder / f"{name}-corpus"
     started = time.monotonic()
-    status, _, errors = bench.run(*campaign, "--out", out)
+    status, _, errors = runner.run(*campaign, "--out", out)
     require(status == 1, f"{name}: exit status {status}: {errors}")
     span, chance, saved, killed = time.monotonic() - started, random.Random(name), set[Path](), 0
-    for seed in range(bench.options.kills):
-        with bench.start(*campaign, "--seed", seed, "--out", out, "--corpus", corpus) as process:
+    for seed in range(runner.options.kills):
+        with runner.start(*campaign, "--seed", seed, "--out", out, "--corpus", corpus) as process:
             time.sleep(chance.uniform(0, span))
             process.kill()
             killed += process.wait() == -signal.SIGKILL
-            bench.check_nothing_is_left()
+            runner.check_nothing_is_left()
             printed = re.findall(r"tilediff replay (\S+\.json) ", process.communicate()[0])
-        files = check_whole(out) | check_whole(corpus)
+        files = check_files(out) | check_files(corpus)
         require(files >= saved | set(map(Path, printed)), f"{name}: a saved file was lost")
         saved = files
-    require(bench.run("replay", out, *campaign[2:4])[0] == 1, f"{name}: replay does not fail")
-    status, text, _ = bench.run("corpus", "merge", out, corpus, "-o", out, "--json")
+    require(runner.run("replay", out, *campaign[2:4])[0] == 1, f"{name}: replay does not fail")
+    status, text, _ = runner.run("corpus", "merge", out, corpus, "-o", out, "--json")
     unfinished = any("unfinished" in json.loads(p.read_bytes()) for p in out.glob("*.summary"))
     require(status == (3 if unfinished else 0), f"{name}: merge exits with {status}")
     require(bool(json.loads(text)["campaigns"]["missing"]) == unfinished,
@@ -129,16 +133,16 @@ def kill_at_random(bench: Bench, name: str, campaign: list[str]) -> None:
     print(f"kill, {name}: {killed} killed; {len(saved)} files, all whole", flush=True)
 
 
-def kill(bench: Bench) -> None:
-    (bench.folder / "module.py").write_text(MODULE, encoding="utf-8")
-    campaigns = {"plug-in": bench.campaign, "jobs": [*bench.campaign, "--jobs", "2"],
-                 "python": [*bench.campaign[:3], "./module.py", *bench.campaign[4:],
+def kill(runner: Runner) -> None:
+    (runner.folder / "module.py").write_text(MODULE, encoding="utf-8")
+    campaigns = {"plug-in": runner.campaign, "jobs": [*runner.campaign, "--jobs", "2"],
+                 "python": [*runner.campaign[:3], "./module.py", *runner.campaign[4:],
                             "--python", sys.executable, "--fail-fast"]}
     for engine in ("libfuzzer", "afl"):
-        campaigns[engine] = [*bench.campaign, "--engine", engine]
+        campaigns[engine] = [*runner.campaign, "--engine", engine]
     for name, campaign in campaigns.items():
-        if name in (bench.options.only or campaigns):
-            kill_at_random(bench, name, campaign)
+        if name in (runner.options.only or campaigns):
+            kill_at_random(runner, name, campaign)
 
 
 @contextlib.contextmanager
@@ -153,76 +157,77 @@ def tmpfs(folder: Path, pages: int) -> Iterator[bool]:
             subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-def check_refusal(result: tuple[int, str, str], what: str) -> None:
+def expect_no_space(result: tuple[int, str, str], what: str) -> None:
     require(result[0] == 4 and "No space left on device" in result[2], f"{what}: {result}")
 
 
-def fuzz_until_full(bench: Bench, out: Path, wanted: list[str]) -> None:
+def fuzz_until_full(runner: Runner, out: Path, wanted: list[str]) -> None:
     """Each finding so far is in its file, or else on standard error and in the report."""
-    result = bench.run(*bench.campaign, "--out", out, "--json")
-    check_refusal(result, "fuzz")
+    result = runner.run(*runner.campaign, "--out", out, "--json")
+    expect_no_space(result, "fuzz")
     findings = json.loads(result[1])["findings"]
     texts = [finding.get("unsaved") or Path(finding["case"]).read_text(encoding="utf-8")
              for finding in findings]
     require(texts and texts == wanted[:len(texts)], "a finding did not reach the user")
     require(all(f.get("unsaved", "") in result[2] for f in findings), "a case was not printed")
-    check_whole(out)
+    check_files(out)
 
 
-def disk(bench: Bench) -> None:
-    findings = json.loads(bench.run(*bench.campaign, "--out", "roomy", "--json")[1])["findings"]
-    wanted = [(bench.folder / finding["case"]).read_text(encoding="utf-8") for finding in findings]
+def disk(runner: Runner) -> None:
+    findings = json.loads(runner.run(*runner.campaign, "--out", "found", "--json")[1])["findings"]
+    wanted = [(runner.folder / f["case"]).read_text(encoding="utf-8") for f in findings]
     with open("/dev/full", "wb") as full:
-        check_refusal(bench.run(*bench.campaign, "--out", "mute", stdout=full.fileno()), "output")
-    require(len(list(bench.folder.glob("mute/*.json"))) == len(wanted), "a finding was not saved")
-    small = bench.folder / "small"
+        result = runner.run(*runner.campaign, "--out", "unprinted", stdout=full.fileno())
+    expect_no_space(result, "output")
+    require(len(list(runner.folder.glob("unprinted/*.json"))) == len(wanted),
+            "a finding was not saved")
+    small = runner.folder / "small"
     for pages in (1, len(wanted), len(wanted) + 3):
         with tmpfs(small, pages) as mounted:
             if not mounted:
                 print("disk: skipped, as a tmpfs cannot be mounted")
                 return
-            fuzz_until_full(bench, small, wanted)
-            saved = check_whole(small)
+            fuzz_until_full(runner, small, wanted)
+            saved = check_files(small)
             (small / ".filler").write_bytes(bytes(os.statvfs(small).f_bavail * PAGE))
-            fuzz_until_full(bench, small / "again", wanted)
-            check_refusal(bench.run("corpus", "merge", "roomy", "-o", small / "all"), "merge")
-            result = bench.run("replay", "roomy", *bench.campaign[2:4], "--junit", small / "j.xml")
-            check_refusal(result, "replay")
+            fuzz_until_full(runner, small / "again", wanted)
+            expect_no_space(runner.run("corpus", "merge", "found", "-o", small / "all"), "merge")
+            result = runner.run("replay", "found", *runner.campaign[2:4], "--junit",
+                                small / "junit.xml")
+            expect_no_space(result, "replay")
             require(findings[0]["words"] in result[1], "replay did not print its findings")
             require({path for path in small.rglob("[!.]*") if path.is_file()} == saved
                     and not list(small.rglob("*.tmp")), "a full disk changed the files")
     for engine in ("libfuzzer", "afl"):
-        with tmpfs(bench.temporary, 16):
-            check_refusal(bench.run(*bench.campaign, "--engine", engine), engine)
-            bench.check_nothing_is_left()
+        with tmpfs(runner.temporary, 16):
+            expect_no_space(runner.run(*runner.campaign, "--engine", engine), engine)
+            runner.check_nothing_is_left()
     print("disk: each finding was saved or printed, with exit status 4", flush=True)
 
 
-def share(bench: Bench) -> None:
+def share(runner: Runner) -> None:
     """Two of the campaigns are the same one, so they write the same files at the same time."""
     seeds = (0, 0, 1)
-    for turn in range(max(1, bench.options.kills // 10)):
-        out = bench.folder / f"shared-{turn}"
-        processes = [bench.start(*bench.campaign, "--seed", turn + seed, "--out", out, "--json")
+    for turn in range(max(1, runner.options.kills // 10)):
+        out = runner.folder / f"shared-{turn}"
+        processes = [runner.start(*runner.campaign, "--seed", turn + seed, "--out", out, "--json")
                      for seed in seeds]
         reports = [json.loads(process.communicate()[0]) for process in processes]
         require(all(process.returncode == 1 for process in processes), "a campaign failed")
-        files = check_whole(out)
+        files = check_files(out)
         for report in reports:
             require({Path(f["case"]) for f in report["findings"]} <= files, "a finding was lost")
             require(f"seed {report['seed']}<" in Path(report["report"]).read_text(encoding="utf-8"),
                     "a campaign's page was replaced by another's")
-        merged = json.loads(bench.run("corpus", "merge", out, "-o", out, "--json")[1])
+        merged = json.loads(runner.run("corpus", "merge", out, "-o", out, "--json")[1])
         require(merged["campaigns"]["runs"] == len(set(seeds)), "a summary was lost")
-        bench.check_nothing_is_left()
+        runner.check_nothing_is_left()
     print("share: each campaign kept its findings, page and summary", flush=True)
 
 
 def main() -> int:
     parts = {"kill": kill, "disk": disk, "share": share}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=lambda path: Path(path).resolve(),
-                        default=zoo.ROOT / "build")
+    parser = flag_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--only", nargs="+", help="the campaigns to kill",
                         choices=["plug-in", "jobs", "python", "libfuzzer", "afl"])
@@ -233,6 +238,6 @@ def main() -> int:
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that a tmpfs is unmounted
     for part in options.parts:
-        with tempfile.TemporaryDirectory() as folder:
-            parts[part](Bench(options, Path(folder)))
+        with scratch_folder() as folder:
+            parts[part](Runner(options, folder))
     return 0

@@ -9,7 +9,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -17,11 +16,12 @@ from pathlib import Path
 from typing import Any
 
 import mutation
+from common import ROOT, flag_parser, scratch_folder, table_head, table_row
 from mutation import Mutant
 
 Result = dict[str, Any]
 
-GOAL = 0.95
+MIN_CAUGHT = 0.95
 LABELS = {  # A miss changes a valid case's result, or leaves an array's bounds.
     "miss": "a real miss",
     "checker": "weakens the hazard checker or a declaration",
@@ -33,8 +33,7 @@ LABELS = {  # A miss changes a valid case's result, or leaves an array's bounds.
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=mutation.ROOT / "build")
+    parser = flag_parser(__doc__)
     parser.add_argument("--work", type=Path, help="BUILD/mutants by default")
     parser.add_argument("--count", type=int, default=300, help="mutants that build")
     parser.add_argument("--seed", type=int, default=1, help="of the mutants and the campaigns")
@@ -49,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--again", metavar="TEXT", nargs="+", default=[],
                         help="forget the results of mutants whose keys contain this")
     parser.add_argument("--labels", type=Path,
-                        default=mutation.ROOT / "ci/measure/mutant-survivors.json")
+                        default=ROOT / "ci/measure/mutant-survivors.json")
     options = parser.parse_args()
     options.work = (options.work or options.build / "mutants").resolve()
     return options
@@ -59,7 +58,7 @@ class Experiment:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         options.work.mkdir(parents=True, exist_ok=True)
-        self.shop = mutation.Workshop(options.work)
+        self.builder = mutation.Builder(options.work)
         self.file = options.work / f"results-{options.seed}.json"
         saved = json.loads(self.file.read_text()) if self.file.exists() else {}
         self.results: dict[str, Result] = {
@@ -69,10 +68,10 @@ class Experiment:
         self.lock = threading.Lock()
 
     def campaign(self, library: Path, operators: list[str], limit: str) -> Result:
-        with tempfile.TemporaryDirectory(dir=self.options.work) as out:
+        with scratch_folder(self.options.work) as out:
             run = subprocess.run(
                 ["prlimit", f"--as={self.options.memory << 20}", "--core=0",
-                 self.options.build.resolve() / "tilediff", "fuzz", *operators, "--target", library,
+                 self.options.build / "tilediff", "fuzz", *operators, "--target", library,
                  *limit.split(), "--seed", str(self.options.seed), "--jobs", "1", "--fail-fast",
                  "--timeout", "1s", "--json", "--out", out],
                 capture_output=True, text=True, errors="replace")
@@ -88,13 +87,14 @@ class Experiment:
 
     def attempt(self, mutant: Mutant, limit: str) -> Result:
         quick = limit != self.limits[-1]
-        units = self.shop.affected(Path("opt", mutant.file), quick)
-        library = self.options.work / f"{mutation.digest(mutant.key, units, self.shop.objects)}.so"
+        units = self.builder.affected(Path("opt", mutant.file), quick)
+        name = mutation.digest(mutant.key, units, self.builder.objects)
+        library = self.options.work / f"{name}.so"
         if not library.exists():
-            with tempfile.TemporaryDirectory(dir=self.options.work) as scratch:
-                if reason := self.shop.build(mutant, Path(scratch), quick):
+            with scratch_folder(self.options.work) as scratch:
+                if reason := self.builder.build(mutant, scratch, quick):
                     return {"redrawn": reason}
-                Path(scratch, "mutant.so").rename(library)
+                (scratch / "mutant.so").rename(library)
         result = self.campaign(library, mutant.operators, limit)
         if "caught" in result:
             library.unlink()
@@ -119,54 +119,54 @@ class Experiment:
 
     def check_original(self, mutants: list[Mutant]) -> None:
         """A catch counts only if opt itself passes the same cases."""
-        reach: Counter[tuple[str, ...]] = Counter()
+        most_cases: Counter[tuple[str, ...]] = Counter()
         for mutant in mutants:
             if "caught" in (result := self.results[mutant.key]):
-                reach |= Counter({tuple(mutant.operators): result["cases"]})
-        for operators, cases in reach.items():
-            result = self.campaign(self.shop.original, list(operators), f"--cases {cases}")
+                most_cases |= Counter({tuple(mutant.operators): result["cases"]})
+        for operators, cases in most_cases.items():
+            result = self.campaign(self.builder.original, list(operators), f"--cases {cases}")
             if "caught" in result:
                 raise RuntimeError(f"opt fails without any mutation: {result['message']}")
 
     def run(self, pool: ThreadPoolExecutor, trusted: set[str]) -> list[Mutant]:
-        """Returns all that were drawn, with those that did not build."""
+        """Tests --count mutants that build. Returns all that were drawn, built or not."""
         options = self.options
-        list(pool.map(self.shop.compile_original, self.shop.units))
-        self.shop.link_original()
-        deck = [mutant for mutant in mutation.draw(self.shop.tree, options.seed)
-                if mutant.file.startswith(options.files)]
+        list(pool.map(self.builder.compile_original, self.builder.units))
+        self.builder.link_original()
+        candidates = [mutant for mutant in mutation.draw(self.builder.tree, options.seed)
+                      if mutant.file.startswith(options.files)]
         drawn: list[Mutant] = []
-        while lacking := options.count - sum("redrawn" not in self.results[m.key] for m in drawn):
-            batch = deck[len(drawn):len(drawn) + lacking]
+        while missing := options.count - sum("redrawn" not in self.results[m.key] for m in drawn):
+            batch = candidates[len(drawn):len(drawn) + missing]
             if not batch:
                 raise RuntimeError(f"opt/{options.files}* has fewer than {options.count} mutants")
             list(pool.map(self.test, batch, [self.limits[0]] * len(batch)))
             drawn += batch
-        doubted = [mutant for mutant in drawn if mutant.key not in trusted]
+        untrusted = [mutant for mutant in drawn if mutant.key not in trusted]
         for limit in self.limits[1:]:
-            list(pool.map(self.test, doubted, [limit] * len(doubted)))
+            list(pool.map(self.test, untrusted, [limit] * len(untrusted)))
         self.check_original(drawn)
         return drawn
 
 
 def report(results: dict[str, Result], labels: dict[str, list[str]]) -> bool:
-    """Prints the table, and returns whether the goal is met."""
+    """Prints the table, and returns whether enough of the mutants were caught."""
     kinds = Counter(result["caught"] for result in results.values() if "caught" in result)
     redrawn = Counter(result["redrawn"] for result in results.values() if "redrawn" in result)
     survivors = [key for key, result in results.items() if "survived" in result]
-    fates = Counter(labels[key][0] if key in labels else "unlabelled" for key in survivors)
-    print("| Mutants | Count |\n|---|--:|")
+    by_label = Counter(labels[key][0] if key in labels else "unlabelled" for key in survivors)
+    print(table_head("Mutants", "Count"))
     for kind, count in kinds.most_common():
-        print(f"| Caught: `{kind}` | {count} |")
+        print(table_row(f"Caught: `{kind}`", count))
     for label, meaning in {**LABELS, "unlabelled": "not labelled"}.items():
-        if fates[label]:
-            print(f"| Survived: {meaning} | {fates[label]} |")
-    print(f"| All | {kinds.total() + len(survivors)} |\n")
-    changing = kinds.total() + fates["miss"] + fates["unlabelled"]
+        if by_label[label]:
+            print(table_row(f"Survived: {meaning}", by_label[label]))
+    print(table_row("All", kinds.total() + len(survivors)), end="\n\n")
+    changing = kinds.total() + by_label["miss"] + by_label["unlabelled"]
     if changing:
         print(f"Caught {kinds.total()} of {changing} that change behaviour or have no label: "
               f"{kinds.total() / changing:.1%}.")
-        strict = changing + fates["checker"] + fates["unreached"]
+        strict = changing + by_label["checker"] + by_label["unreached"]
         print(f"With those in the checker or out of reach as misses, of {strict}: "
               f"{kinds.total() / strict:.1%}.")
     for reason, count in redrawn.items():
@@ -174,7 +174,7 @@ def report(results: dict[str, Result], labels: dict[str, list[str]]) -> bool:
     for key in survivors:
         if labels.get(key, ["miss"])[0] == "miss":
             print(f"- {'Missed' if key in labels else 'Not labelled'}: {key}")
-    return kinds.total() >= GOAL * changing
+    return kinds.total() >= MIN_CAUGHT * changing
 
 
 def main() -> int:
@@ -189,9 +189,6 @@ def main() -> int:
         experiment = Experiment(options)
         drawn = experiment.run(pool, {key for key, (label, _) in labels.items()
                                       if options.trust_labels and label != "miss"})
-    except (OSError, ValueError, RuntimeError) as error:
-        print(f"mutants: {error}", file=sys.stderr)
-        return 2
     finally:
         pool.shutdown(cancel_futures=True)
     met = report({mutant.key: experiment.results[mutant.key] for mutant in drawn}, labels)

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from common import ROOT
 
 SWAPS = {
     "+": ["-"], "-": ["+"], "*": ["+", "/"], "/": ["*", "%"], "%": ["/"],
@@ -137,8 +137,8 @@ def link(objects: list[Path], library: Path) -> bool:
                            "-lm", "-pthread"], capture_output=True).returncode == 0
 
 
-class Workshop:
-    """A copy of opt/ with its objects, from which each mutant recompiles what it must."""
+class Builder:
+    """Holds a compiled copy of opt/, so that a mutant recompiles only the files that it affects."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -180,7 +180,10 @@ class Workshop:
             raise RuntimeError("opt does not link; run ci/setup")
 
     def affected(self, file: Path, quick: bool) -> list[Path]:
-        """With `quick`, the best instruction set's unit stands for all, which compile slowly."""
+        """The .c files that include `file` and can run on this machine.
+
+        Each instruction set's file compiles slowly, so `quick` keeps only the best of them.
+        """
         units = [unit for unit in self.units if file in self.reads[unit] and runs_here(unit)]
         isas = [unit for unit in units if unit.parent.name == "isa"]
         isas.sort(key=lambda unit: (unit.stem in ("scalar", "generic16"), unit.stem != "avx512"))

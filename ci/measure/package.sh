@@ -3,6 +3,7 @@
 # package, tests it and purges it, as root or through sudo. Last, another project fetches and builds
 # tilediff. The package stays in build-package.
 # It needs `ci/setup build engines libraries python package test`.
+# Usage: ci/measure/run package
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 

@@ -1,21 +1,19 @@
-"""Runs each command on N cases or files and on ten times as many, and checks what stays level.
+"""Runs each command on N cases or files and on ten times as many, and checks how its cost grows.
 
-That is the CPU time for each, of tilediff and its workers, and the memory that each further one
-takes in the largest of those processes. Exits with 1 if the time for each doubles, or the memory
-passes its allowance. Needs a build with -DTILEDIFF_TESTS=ON, and GNU time.
+It measures the CPU time for each case, of tilediff and its workers, and the memory that each
+further case takes in the largest of those processes. Exits with 1 if the time for each doubles, or
+the memory passes its allowance. Needs a build with -DTILEDIFF_TESTS=ON, and GNU time.
 """
-import argparse
 import json
 import random
 import resource
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import zoo
+from common import flag_parser, scratch_folder, table_head, table_row
 
 # A campaign's peak is that of its largest case, so that is capped to show what else grows.
 CAMPAIGN = "--seed 1 --max-elements 2^12 --cases {n} --out {new}"
@@ -25,7 +23,7 @@ COMMANDS = {
     "fuzz-corpus": "fuzz --corpus {plain} --cases 1 --out {new}",
     "replay": "replay {plain}",
     "replay-reports": "replay {plain} --json --junit {new}",
-    "replay-findings": "replay {disputed} --json --junit {new}",
+    "replay-findings": "replay {failing} --json --junit {new}",
     "stats": "corpus stats {plain}",
     "add": "corpus add {plain} --corpus {new} --json",
     "merge": "corpus merge {plain} --out {new}",
@@ -46,7 +44,8 @@ def plain(index: int) -> dict[str, object]:
             "params": {"in_channels": 1 + index % 9, "out_channels": 1, "size": 2, "kernel": 1}}
 
 
-def disputed(index: int) -> dict[str, object]:
+def failing(index: int) -> dict[str, object]:
+    """Its expected output is wrong, so a replay reports it."""
     return {**plain(index), "expect": {"y": [0.3] * 4}}
 
 
@@ -69,20 +68,23 @@ def write_corpus(folder: Path, count: int, make: Callable[[int], dict[str, objec
 
 
 def children_seconds() -> float:
-    """To the microsecond. GNU time cuts to hundredths, and a short run takes about one."""
+    """The CPU time of all ended children. GNU time gives only hundredths, which is too coarse."""
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
 def measure(build: Path, name: str, count: int, folder: Path) -> tuple[float, int]:
-    """Seconds and bytes. A child of Python would start with Python's peak, hence GNU time."""
+    """Runs a command, and returns its CPU seconds and its peak memory in bytes.
+
+    GNU time measures the peak, because a direct child of Python would inherit Python's peak.
+    """
     folder.mkdir(exist_ok=True)
-    for key, make in (("plain", plain), ("disputed", disputed), ("findings", finding)):
+    for key, make in (("plain", plain), ("failing", failing), ("findings", finding)):
         if f"{{{key}}}" in COMMANDS[name] and not (folder / key).exists():
             write_corpus(folder / key, count, make)
     if name == "check" and not (folder / "exported").exists():
         measure(build, "export", count, folder)
-    words = {key: key for key in ("plain", "disputed", "findings", "exported")}
+    words = {key: key for key in ("plain", "failing", "findings", "exported")}
     words.update(n=str(count), new="exported" if name == "export" else f"{name}.out",
                  faulty=f"{build}/tests/zoo/libzoo.so:conv2d_k_tail")
     if (folder / words["new"]).is_dir():
@@ -97,7 +99,7 @@ def measure(build: Path, name: str, count: int, folder: Path) -> tuple[float, in
     return children_seconds() - before, 1024 * int(result.stderr.split()[-1])
 
 
-def is_level(build: Path, name: str, count: int, repeats: int, scratch: Path) -> bool:
+def scales_linearly(build: Path, name: str, count: int, repeats: int, scratch: Path) -> bool:
     """Prints the command's row. Other work only adds to a run's cost, so the least counts."""
     sizes = (count, 10 * count)
     turns = [[measure(build, name, size, scratch / str(size)) for size in sizes]
@@ -106,21 +108,21 @@ def is_level(build: Path, name: str, count: int, repeats: int, scratch: Path) ->
     low, high = (min(turn[i][1] for turn in turns) for i in range(2))
     further = (high - low) / (sizes[1] - sizes[0])
     faults = ["time"] * (many > 2 * few) + ["memory"] * (further > ALLOWANCES.get(name, ALLOWANCE))
-    print(f"| {name} | {1e6 * few:.0f}, {1e6 * many:.0f} | {low / 2**20:.1f}, {high / 2**20:.1f} "
-          f"| {further:.0f} | {', '.join(faults)} |", flush=True)
+    print(table_row(name, f"{1e6 * few:.0f}, {1e6 * many:.0f}",
+                    f"{low / 2**20:.1f}, {high / 2**20:.1f}", f"{further:.0f}", ", ".join(faults)),
+          flush=True)
     return not faults
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=zoo.ROOT / "build")
+    parser = flag_parser(__doc__)
     parser.add_argument("--count", type=int, default=1000, help="N")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=list(COMMANDS))
     options = parser.parse_args()
-    print("| Command | Microseconds for each | Peak, MB | Bytes for each further one | Grows |\n"
-          "|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
-        level = [is_level(options.build.resolve(), name, options.count, options.repeats,
-                          Path(scratch)) for name in options.commands]
-    return 0 if all(level) else 1
+    print(table_head("Command", "Microseconds for each", "Peak, MB", "Bytes for each further one",
+                     "Grows"))
+    with scratch_folder() as scratch:
+        passed = [scales_linearly(options.build, name, options.count, options.repeats, scratch)
+                  for name in options.commands]
+    return 0 if all(passed) else 1

@@ -1,16 +1,11 @@
-"""What the scripts that measure finding power share: the fault zoo's list, and running tilediff."""
-import argparse
+"""Reads the list of the faults planted in tests/zoo, and runs campaigns on them."""
 import json
-import os
 import random
-import subprocess
-import tempfile
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parents[2]
+from common import ROOT, run_tilediff, scratch_folder
 
 
 @dataclass(frozen=True)
@@ -20,7 +15,7 @@ class Fault:
     op: str
     category: str
     hard: bool
-    kinds: list[str]
+    kinds: list[str]  # the kinds of finding that describe it rightly
     deterministic: bool
     description: str
     library: str = "libzoo.so"
@@ -62,7 +57,7 @@ def load_faults(names: Sequence[str] = ()) -> list[Fault]:
 
 
 def draw_mix(seed: int, size: int, without: Collection[str] = ()) -> list[Fault]:
-    """Faults of one operator that give the same result on every run, and none of those kinds."""
+    """Draws deterministic faults of one operator, but none that shows as a kind in `without`."""
     chance = random.Random(seed)
     faults = [f for f in load_faults() if f.deterministic and f.library == "libzoo.so"
               and set(f.kinds).isdisjoint(without)]
@@ -74,39 +69,23 @@ def target_of_mix(folder: Path, mix: Iterable[Fault]) -> str:
     return f"{folder / 'libzoo.so'}:{'+'.join(fault.name for fault in mix)}"
 
 
-def run_tilediff(build: Path, arguments: Iterable[object],
-                 core: int | None = None) -> tuple[dict[str, Any], float]:
-    """Runs a command with --json, on one core if given. Returns its report and its CPU time."""
-    pin = [] if core is None else ["taskset", "--cpu-list", str(core)]
-    command = [*pin, str(build / "tilediff"), *map(str, arguments), "--json"]
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        with subprocess.Popen(command, stdout=output, stderr=errors) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode not in (0, 1):
-            raise RuntimeError(f"{' '.join(command)} exited with {process.returncode}: "
-                               + errors.read().decode(errors="replace"))
-        return json.load(output), usage.ru_utime + usage.ru_stime
-
-
-def kinds_on_replay(build: Path, case: str, target: str) -> list[str]:
+def kinds_on_replay(build: Path, case: Path | str, target: str) -> list[str]:
     report, _ = run_tilediff(build, ["replay", case, "--target", target])
     return [finding["kind"] for finding in report["findings"]]
 
 
 def hunt(build: Path, fault: Fault, seed: int, flags: Sequence[str], *,
-         library: Path | None = None, core: int | None = None, replay: bool = False) -> Outcome:
+         library: Path | None = None, cores: Sequence[int] = (),
+         replay: bool = False) -> Outcome:
     """Fuzzes the fault's operator up to the first finding. `flags` bound the search, and `library`
     is another build of libzoo.so."""
     target = fault.target(build / "tests/zoo")
     if library and fault.library == "libzoo.so":
         target = f"{library}:{fault.name}"
-    with tempfile.TemporaryDirectory() as out:
+    with scratch_folder() as out:
         report, cpu_seconds = run_tilediff(build, [
             "fuzz", fault.op, "--target", target, "--fail-fast", "--seed", seed, "--out", out,
-            *flags], core)
+            *flags], cores)
         if not report["findings"]:
             return Outcome(fault.name, seed, False, None, False, report["cases"],
                            report["seconds"], cpu_seconds, "")
@@ -116,11 +95,3 @@ def hunt(build: Path, fault: Fault, seed: int, flags: Sequence[str], *,
                    finding["index"] + 1, finding["seconds"], cpu_seconds,
                    f"{finding['words']}: {finding['message']}", finding["elements"],
                    report["seconds"] - finding["seconds"], replays)
-
-
-def flag_parser(description: str | None) -> argparse.ArgumentParser:
-    """A parser that has --build."""
-    parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
-    parser.add_argument("--build", type=lambda path: Path(path).resolve(), default=ROOT / "build",
-                        help="a build with -DTILEDIFF_TESTS=ON")
-    return parser

@@ -14,10 +14,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import zoo
+from common import flag_parser, table_head, table_row
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = zoo.flag_parser(__doc__)
+    parser = flag_parser(__doc__)
     parser.add_argument("--engine", help="passed to tilediff fuzz")
     parser.add_argument("--library", type=Path, help="another build of libzoo.so")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
@@ -45,7 +46,7 @@ def measure(options: argparse.Namespace, faults: list[zoo.Fault]) -> list[zoo.Ou
         core = cores.get()
         try:
             outcome = zoo.hunt(options.build, fault, seed, flags, library=library,
-                               core=core, replay=options.minimised)
+                               cores=[core], replay=options.minimised)
         finally:
             cores.put(core)
         print(describe(outcome), file=sys.stderr)
@@ -78,7 +79,7 @@ def row(title: str, faults: list[zoo.Fault], outcomes: list[zoo.Outcome]) -> str
              *median_and_worst([run.cases if run.found else math.inf for run in runs], ",.0f"),
              *median_and_worst([run.seconds if run.found else math.inf for run in runs], ".3f"),
              *median_and_worst([run.cpu_seconds for run in runs], ".2f")]
-    return f"| {' | '.join(cells)} |"
+    return table_row(*cells)
 
 
 def print_table(faults: list[zoo.Fault], outcomes: list[zoo.Outcome]) -> None:
@@ -86,8 +87,8 @@ def print_table(faults: list[zoo.Fault], outcomes: list[zoo.Outcome]) -> None:
     for fault in faults:
         groups.setdefault(f"`{fault.category}`", []).append(fault)
     groups.update({"Hard": [fault for fault in faults if fault.hard], "All": faults})
-    print("| Class | Faults | Found | Right kind | Cases, median | Worst | Seconds, median | Worst "
-          "| CPU seconds, median | Worst |\n|---|" + "--:|" * 9)
+    print(table_head("Class", "Faults", "Found", "Right kind", "Cases, median", "Worst",
+                     "Seconds, median", "Worst", "CPU seconds, median", "Worst"))
     for title, members in groups.items():
         if members:
             print(row(title, members, outcomes))
@@ -101,9 +102,11 @@ def print_minimised(faults: list[zoo.Fault], outcomes: list[zoo.Outcome]) -> Non
         smallest[run.fault] = min(smallest[run.fault], run.elements)
     large = [run for run in runs if run.elements > 2 * smallest[run.fault]]
     seconds = median_and_worst([run.minimise_seconds for run in runs], ".3f")
-    print("\n| Minimised | Within twice the smallest known | Fail again, as the same kind "
-          f"| Seconds, median | Worst |\n|{'--:|' * 5}\n| {len(runs)} | {len(runs) - len(large)} "
-          f"| {sum(run.replays for run in runs)} | {' | '.join(seconds)} |\n")
+    print()
+    print(table_head("Minimised", "Within twice the smallest known", "Fail again, as the same kind",
+                     "Seconds, median", "Worst", text_columns=0))
+    print(table_row(len(runs), len(runs) - len(large), sum(run.replays for run in runs), *seconds))
+    print()
     for run in runs:
         if run in large or not run.replays:
             print(f"- {run.fault}, seed {run.seed}: {run.elements} elements against "

@@ -9,31 +9,30 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "ci/measure"))
 
-from speed import tables  # noqa: E402
-from speed.chart import chart  # noqa: E402
-from speed.layers import Layer, Machine, Rival  # noqa: E402
+from bench import report  # noqa: E402
+from bench.timing import Layer, Machine, PeerTime  # noqa: E402
 
 LAYERS = [
     Layer(Path("conv2d/a<b.json"), seconds=1, flops=50, type_seconds={"f16": 1.5},
-          two_thread_seconds=0.5, rivals=[Rival("old", 16, 1), Rival("new, avx2", 8, 1)]),
+          two_thread_seconds=0.5, peer_times=[PeerTime("old", 16, 1), PeerTime("new, avx2", 8, 1)]),
     Layer(Path("conv3d/slow.json"), seconds=2, flops=50, type_seconds={"i8": 1},
-          two_thread_seconds=2, rivals=[Rival("old", 1, 2), Rival("new", 3, 2)])]
+          two_thread_seconds=2, peer_times=[PeerTime("old", 1, 2), PeerTime("new", 3, 2)])]
 
 
 def test_each_layer_meets_its_faster_peer():
-    text = tables.peer_tables(LAYERS, Machine(flop_rate=100))
-    assert "mean | 2.00 | ≥ 0.9 | yes |" in text
-    assert "worst layer | 0.50 | ≥ 0.6 | **no** |" in text
+    text = report.peer_tables(LAYERS, Machine(flop_rate=100))
+    assert "mean | 2.00 |\n" in text
+    assert "worst layer | 0.50 |\n" in text
     assert "| new | 8,000.00 | 1,000.00 | 8.00 | 50% of FMA |" in text
 
 
-def test_the_worst_layer_decides():
-    assert "| 1.50 | ≤ 1.2 | **no** |" in tables.type_tables(LAYERS)
-    assert "worst | 1.00 | ≥ 1.7 | **no** |" in tables.thread_tables(LAYERS)
+def test_the_worst_layer_is_reported():
+    assert "worst | 1.50 |\n" in report.type_tables(LAYERS)
+    assert "worst | 1.00 |\n" in report.thread_tables(LAYERS)
 
 
 def test_bars_are_logarithmic_and_names_stay_text():
-    svg = ElementTree.fromstring(chart(LAYERS))
+    svg = ElementTree.fromstring(report.chart(LAYERS))
     widths = {part.get("class"): part.get("width") for part in svg}
     assert float(widths["faster"]) == pytest.approx(3 * float(widths["slower"]), abs=0.5)
     assert "a<b" in svg.itertext()

@@ -11,11 +11,9 @@ from typing import Any
 import hypothesis
 import numpy as np
 
-from baselines.case import Case, decode, encode, make_inputs
-from baselines.layouts import lay_out
+from baselines.case import Case, decode, drawn_cases, encode, lay_out, make_inputs, round_cases
 from baselines.plugin import OK, UNSUPPORTED, Plugin
 from baselines.reference import REFERENCES
-from baselines.shapes import drawn_cases, round_cases
 
 # torch.testing's defaults. Only the absolute one is loosened, since the errors come from sums.
 RTOL = {"f32": 1.3e-6, "f16": 1e-3, "bf16": 1.6e-2, "i32": 0}

@@ -1,11 +1,9 @@
 """ci/measure/run mutants, on three mutants, and the drawing of tokens."""
 import json
-import subprocess
 import sys
 from pathlib import Path
 
-MEASURE = Path(__file__).resolve().parents[2] / "ci/measure"
-sys.path.insert(0, str(MEASURE))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "ci/measure"))
 import mutation  # noqa: E402
 
 SOURCE = """#include <a/b.h>
@@ -29,18 +27,14 @@ def test_keys_outlast_edits_and_tell_equal_lines_apart():
     assert len(set(keys("i++;\ni++;\n"))) == 2
 
 
-def test_three_mutants(build_dir, tmp_path):
+def test_three_mutants(measure, build_dir, tmp_path):
     """The file is one that seldom changes, since an edit changes which mutants are drawn."""
     labels = tmp_path / "labels.json"
 
     def run(label=None):
         labels.write_text(json.dumps(label or {}))
-        return subprocess.run(
-            [MEASURE / "run", "mutants", "--build", build_dir, "--work", tmp_path,
-             "--labels", labels,
-             "--files", "pipe/chips.c", "--count", "3", "--seed", "1", "--cases", "300",
-             "--jobs", "2"],
-            capture_output=True, text=True)
+        return measure("mutants", build_dir, "--work", tmp_path, "--labels", labels, "--count", 3,
+                       "--files", "pipe/chips.c", "--seed", 1, "--cases", 300, "--jobs", 2)
 
     first = run()
     assert "| All | 3 |" in first.stdout, first.stderr

@@ -5,18 +5,15 @@ It needs `ci/setup build libraries python torch`, two idle cores, and micromamba
 import argparse
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
-from speed import tables
-from speed.chart import chart
-from speed.harness import measure_harness
-from speed.layers import Layer, Timer, find_layers
-from speed.tools import ROOT, Tools
+from bench import report
+from bench.timing import Layer, Timer, Tools, find_layers, measure_harness
+from common import ROOT
 
 SECTIONS = ("peers", "types", "threads", "harness")
-TURNS = 3  # types and thread counts need runs of their own, and a slow spell can outlast one
+TURNS = 3  # runs of each type and thread count, as the machine may be busy for a whole run
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -58,14 +55,15 @@ def measure(tools: Tools, layers: list[Layer], sections: list[str], cases: int) 
     time_layers(timer, layers, sections)
     blocks = {}
     if "peers" in sections:
-        blocks["machine"] = tables.machine_table(timer.machine, tools.compiler(), layers)
-        blocks["peers"] = tables.peer_tables(layers, timer.machine)
+        blocks["machine"] = report.machine_table(timer.machine, tools.compiler(), layers)
+        blocks["peers"] = report.peer_tables(layers, timer.machine)
     if "types" in sections:
-        blocks["types"] = tables.type_tables(layers)
+        blocks["types"] = report.type_tables(layers)
     if "threads" in sections:
-        blocks["threads"] = tables.thread_tables(layers)
+        blocks["threads"] = report.thread_tables(layers)
     if "harness" in sections:
-        blocks["harness"] = tables.harness_table(measure_harness(tools.tilediff, layers, cases))
+        harness = measure_harness(tools.build_folder, layers, cases)
+        blocks["harness"] = report.harness_table(harness)
     return blocks
 
 
@@ -81,18 +79,14 @@ def fill_in(page: str, blocks: dict[str, str]) -> str:
 def main() -> int:
     options = parse_arguments()
     tools = Tools(options.build.resolve(), options.onednn, options.torch)
-    try:
-        layers = find_layers(options.layers)
-        tools.build()
-        blocks = measure(tools, layers, options.sections, options.cases)
-    except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
+    layers = find_layers(options.layers)
+    tools.build()
+    blocks = measure(tools, layers, options.sections, options.cases)
     print("\n\n".join(blocks.values()))
     folder = tools.folder if options.layers else ROOT / "docs"
     page = (ROOT / "docs/speed.md").read_text(encoding="utf-8")
     (folder / "speed.md").write_text(fill_in(page, blocks), encoding="utf-8")
     if "peers" in blocks:
-        (folder / "speed.svg").write_text(chart(layers), encoding="utf-8")
+        (folder / "speed.svg").write_text(report.chart(layers), encoding="utf-8")
     print(f"bench: wrote {folder / 'speed.md'}", file=sys.stderr)
     return 0

@@ -1,1 +1,0 @@
-"""The parts of bench: builds and peers, measuring, tables and the chart."""
