@@ -1,4 +1,4 @@
-// Shows a fault of docs/onednn-and-xnnpack.md with oneDNN 2 or 3 alone:
+// Shows a fault of docs/library-faults.md with oneDNN 2 or 3 alone:
 //     c++ onednn.cpp -ldnnl && ./a.out i8-halved-weights
 #include <sys/mman.h>
 

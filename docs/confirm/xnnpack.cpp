@@ -1,4 +1,4 @@
-// Shows a fault of docs/onednn-and-xnnpack.md with XNNPACK alone:
+// Shows a fault of docs/library-faults.md with XNNPACK alone:
 //     c++ xnnpack.cpp -lXNNPACK && ./a.out nan
 #include <sys/mman.h>
 #include <xnnpack.h>
