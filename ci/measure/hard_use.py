@@ -1,7 +1,7 @@
 """Kills campaigns, fills their disk and makes them share a folder, and checks what they leave.
 
-Needs a build with -DTILEDIFF_TESTS=ON. An engine that is not built is skipped, and so is the full
-disk where a tmpfs cannot be mounted. Exits with 1 at the first check that fails.
+Needs a build with -DTILEDIFF_TESTS=ON and both guided engines. The full disk is skipped where a
+tmpfs cannot be mounted. Exits with 1 at the first check that fails.
 """
 import argparse
 import contextlib
