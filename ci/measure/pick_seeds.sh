@@ -1,6 +1,7 @@
 #!/bin/bash
 # Replaces the generated cases of corpus/seeds by a greedy cover of the edges of opt and ref.
-# Usage: ci/measure/run pick-seeds [CASES [SEED [MOST_WORK]]]     candidates; their seed; the dearest one run
+# Usage: ci/measure/run pick-seeds [CASES [SEED [MOST_WORK]]]
+# It generates CASES cases from SEED, and skips those that cost more than MOST_WORK multiply-adds.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 

@@ -12,6 +12,8 @@ endforeach()
 add_test(NAME short_campaign
          COMMAND tilediff fuzz --cases 5000 --timeout 60s --out ${CMAKE_CURRENT_BINARY_DIR}/out)
 
-# ci/measure/run pick-seeds builds this, with the edges of opt and ref instrumented.
-add_executable(pick_seeds EXCLUDE_FROM_ALL pick_seeds.c)
-target_link_libraries(pick_seeds PRIVATE tilediff_fuzz)
+# `ci/measure/run pick-seeds` builds this with the edges of opt and ref instrumented. Every other
+# build of the tests makes it too, to show that it still links.
+file(GLOB corpus_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cli/corpus/*.c)
+add_executable(pick_seeds pick_seeds.c ${corpus_sources})
+target_link_libraries(pick_seeds PRIVATE tilediff_fuzz tilediff_opt)

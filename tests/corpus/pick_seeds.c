@@ -10,7 +10,11 @@
 #include "fuzz/trial/runner.h"
 #include "opt/simd/simd.h"
 
-enum { MOST_EDGES = 1 << 14, WORDS = MOST_EDGES / 64, WORK_PER_ELEMENT = 8, FREE_WORK = 200000 };
+enum { MOST_EDGES = 1 << 14, WORDS = MOST_EDGES / 64 };
+
+/* A case costs its multiply-adds, some for each stored element, and a fixed amount. The fixed
+ * amount keeps the choice from favouring many tiny cases that add one edge each. */
+enum { WORK_PER_ELEMENT = 8, WORK_PER_CASE = 200000 };
 
 typedef struct {
     uint64_t edges[WORDS];
@@ -96,16 +100,16 @@ static bool measure_all(const picker *self, td_error *error) {
 /* The candidate with the most new edges for its work; -1 if none has any. */
 static int64_t best_next(const picker *self, const uint64_t *covered) {
     int64_t best = -1;
-    double best_worth = 0;
+    double best_score = 0;
     for (int64_t i = 0; i < self->count; i++) {
-        int fresh = 0;
+        int new_edges = 0;
         for (int word = 0; word < WORDS; word++) {
-            fresh += __builtin_popcountll(self->candidates[i].edges[word] & ~covered[word]);
+            new_edges += __builtin_popcountll(self->candidates[i].edges[word] & ~covered[word]);
         }
-        double worth = fresh / (double)(FREE_WORK + self->candidates[i].work);
-        if (worth > best_worth) {
+        double score = new_edges / (double)(WORK_PER_CASE + self->candidates[i].work);
+        if (score > best_score) {
             best = i;
-            best_worth = worth;
+            best_score = score;
         }
     }
     return best;
@@ -143,7 +147,7 @@ int main(int argc, char **argv) {
         return td_worker_main(argc, argv);
     }
     if (argc != 5 || !reached) {
-        fputs("pick_seeds: run ci/measure/run pick-seeds\n", stderr);
+        fputs("pick_seeds: start it through `ci/measure/run pick-seeds`\n", stderr);
         return 2;
     }
     td_error error = {.text = "CASES is out of range"};

@@ -7,7 +7,7 @@ endif()
 get_target_property(sources tilediff_core SOURCES)
 add_library(fuzzed_core STATIC ${sources})
 target_compile_options(fuzzed_core PUBLIC -O1 -fsanitize=fuzzer-no-link)
-target_link_libraries(fuzzed_core PUBLIC ${TILEDIFF_CJSON} m)
+target_link_libraries(fuzzed_core PUBLIC tilediff_ref ${TILEDIFF_CJSON} m)
 
 foreach(parser case_file profile)
   add_executable(fuzz_${parser} ${parser}.c)
