@@ -7,7 +7,8 @@
 
 typedef enum { OPT_F32, OPT_F16, OPT_BF16, OPT_I8, OPT_I32 } opt_type;
 
-/* What the kernels compute on: an f32, an i32, or two i8 that are each widened to 16 bits. */
+/* The 32-bit unit that micro-kernels compute on. It holds an f32, an i32, or two i8 values that
+ * have each been widened to 16 bits. */
 typedef uint32_t __attribute__((may_alias)) opt_word;
 
 enum { OPT_WORD_BYTES = 4, OPT_CACHE_LINE = 64 };
@@ -51,10 +52,13 @@ static inline uint16_t opt_to_f16(float value) {
         return (uint16_t)(sign | (magnitude > 0x7f800000U ? 0x7e00U : 0x7c00U));
     }
     if (magnitude < opt_float_bits(0x1p-14F)) {
-        /* Floats in [0.5, 1) lie 2^-24 apart, as f16 subnormals do, so the addition rounds. */
+        /* The result is an f16 subnormal, a multiple of 2^-24. Floats in [0.5, 1) have the same
+         * spacing, so adding 0.5 rounds the value and leaves that multiple in the low bits. */
         uint32_t shifted = opt_float_bits(opt_bits_float(magnitude) + 0.5F);
         return (uint16_t)(sign | (shifted - opt_float_bits(0.5F)));
     }
+    /* Drop 13 fraction bits. Adding just under half of the last kept place, plus the last kept
+     * bit, rounds ties to even. The exponent's bias then changes from 127 to 15. */
     uint32_t rounded = magnitude + 0x0fffU + ((magnitude >> 13) & 1U);
     return (uint16_t)(sign | ((rounded - ((127U - 15U) << 23)) >> 13));
 }

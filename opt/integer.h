@@ -16,7 +16,8 @@ static inline int64_t opt_clamp(int64_t value, int64_t low, int64_t high) {
     return opt_min(opt_max(value, low), high);
 }
 
-/* For a positive divisor. A negative `value` gives a result of zero or less. */
+/* Rounds the quotient up. The divisor must be positive. A negative `value` gives some result
+ * that is zero or less. */
 static inline int64_t opt_ceil_div(int64_t value, int64_t divisor) {
     return (value + divisor - 1) / divisor;
 }
@@ -29,9 +30,10 @@ static inline int64_t opt_round_down(int64_t value, int64_t unit) {
     return value / unit * unit;
 }
 
-/* A multiple of `unit`: the wish rounded up, but within `limit` unless that is below one unit. */
-static inline int64_t opt_fit(int64_t wish, int64_t limit, int64_t unit) {
-    return opt_max(opt_min(opt_round_up(wish, unit), opt_round_down(limit, unit)), unit);
+/* Chooses a tile size: `requested` rounded up to a multiple of `unit`, reduced to the largest
+ * multiple within `limit`, and never less than one unit. */
+static inline int64_t opt_fit_tile(int64_t requested, int64_t limit, int64_t unit) {
+    return opt_max(opt_min(opt_round_up(requested, unit), opt_round_down(limit, unit)), unit);
 }
 
 /* The product of two sizes, or INT64_MAX, which fits no memory, when it overflows. */
@@ -55,7 +57,8 @@ static inline opt_range opt_tile_at(int64_t start, int64_t tile, int64_t total) 
     return (opt_range){start, opt_min(tile, total - start)};
 }
 
-/* One of `parts` shares of [0, total), which differ by at most one. A share may be empty. */
+/* Splits [0, total) into `parts` ranges whose lengths differ by at most one, and returns range
+ * number `part`. It may be empty. */
 static inline opt_range opt_share(int64_t total, int64_t parts, int64_t part) {
     int64_t each = total / parts;
     int64_t extra = total % parts;

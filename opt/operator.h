@@ -6,15 +6,17 @@
 
 typedef struct {
     const char *name;
-    /* Words of tilediff_describe, without op=NAME and without those that every operator shares. */
+    /* What tilediff_describe reports for this operator: the cases it supports, the hints it
+     * reads, and the code paths it can take. opt.c adds op=NAME and what all operators share. */
     const char *profile;
     const char *hints;
     const char *paths;
 
-    /* Reads the operator's own hints, plans, and packs. `plan` is plan_bytes of zeros. */
+    /* The size of the operator's plan. `prepare` receives a zeroed plan, reads the operator's
+     * own hints, chooses tile sizes, and packs any weights. */
     size_t plan_bytes;
     td_status (*prepare)(const td_call *call, opt_tuning *tuning, void *plan);
-    /* Marks its paths and runs its phases; the machine keeps any failure. */
+    /* Reports the code paths taken and runs the kernel on `machine`, which records any failure. */
     void (*run)(const td_call *call, const opt_tuning *tuning, const void *plan,
                 tdp_machine *machine);
     /* Frees what the plan points to, after a failed prepare too. May be NULL. */

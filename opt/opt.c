@@ -1,4 +1,5 @@
-/* `opt` as a plug-in: the registry of operators, and the entry points of tilediff/plugin.h. */
+/* The optimised kernels as a plug-in: the registry of operators, and the entry points of
+ * tilediff/plugin.h. */
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -13,7 +14,7 @@ typedef struct {
     const opt_operator *op;
     opt_tuning tuning;
     void *plan;
-    tdp_crew *crew; /* or NULL */
+    tdp_crew *crew; /* the worker threads, or NULL for one thread */
 } prepared_call;
 
 static const opt_operator *find_operator(const char *name) {
@@ -113,7 +114,7 @@ static void describe_shared(const td_description *description, opt_isa cap) {
             append(description, description->paths, " isa_%s", opt_isa_name(isa));
         }
     }
-    /* The best one stands twice, to be drawn more often. */
+    /* The best instruction set is listed twice, so that the fuzzer draws it more often. */
     append(description, description->tuning, "%s\n", opt_isa_name(cap));
     append(description, description->paths, "\n");
 }

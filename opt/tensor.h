@@ -1,4 +1,5 @@
-/* A call's tensors as the machine's global memory, and the regions that instructions declare. */
+/* Registers a call's tensors as global memory of the pipeline machine (tilediff/pipe.h), and
+ * describes the regions that instructions read and write. */
 #ifndef TD_OPT_TENSOR_H
 #define TD_OPT_TENSOR_H
 
@@ -8,10 +9,11 @@
 
 opt_type opt_tensor_type(const DLTensor *tensor);
 
-/* Adds the bytes that the named tensor spans, and points to its element 0. */
+/* Registers the bytes that the named tensor spans, and returns a pointer to its element 0. With
+ * negative strides, that element is not the lowest address. */
 tdp_ptr opt_global(tdp_machine *machine, const td_call *call, const char *name, tdp_role role);
 
-/* What a move touches of a tensor, starting at `start`. */
+/* The bytes of a tensor that `move` touches when its first element is at `start`. */
 tdp_region opt_move_region(tdp_ptr start, const opt_move *move);
 
 static inline size_t opt_word_bytes(int64_t count) {
@@ -22,7 +24,8 @@ static inline tdp_region opt_words(tdp_ptr start, int64_t count) {
     return tdp_bytes(start, opt_word_bytes(count));
 }
 
-/* Declares the write of a buffer, which must be aligned, and ends the declaration. */
+/* Ends an instruction's declaration with a write to `target`, which must be aligned. Returns
+ * whether the instruction may run. */
 static inline bool opt_admit_write(tdp_core *core, tdp_region target) {
     tdp_aligned(core, target);
     tdp_writes(core, target);

@@ -34,21 +34,21 @@ int opt_hint_word(const td_call *call, opt_tuning *tuning, const char *name,
     return -1;
 }
 
-int64_t opt_hint_size(const td_call *call, opt_tuning *tuning, const char *name, int64_t usual) {
+int64_t opt_hint_size(const td_call *call, opt_tuning *tuning, const char *name, int64_t fallback) {
     const char *value = td_hint(call, name);
     if (!value) {
-        return usual;
+        return fallback;
     }
     char *end = NULL;
     int64_t size = strtoll(value, &end, 10);
     if (*end || size < 1) {
         opt_ignore_hint(call, tuning, name, "not a positive integer");
-        return usual;
+        return fallback;
     }
     return opt_min(size, MAX_SIZE_HINT);
 }
 
-/* OPT_ISA_COUNT for an unknown name. */
+/* Returns OPT_ISA_COUNT for an unknown name. */
 static opt_isa find_isa(const char *name) {
     opt_isa isa = OPT_ISA_SCALAR;
     while (isa < OPT_ISA_COUNT && strcmp(opt_isa_name(isa), name) != 0) {
@@ -74,7 +74,7 @@ bool opt_read_variant(const char *variant, opt_isa *cap, char *message, size_t m
     return true;
 }
 
-/* Lowers tuning->isa, which holds the cap, to the hint. */
+/* On entry tuning->isa is the highest instruction set allowed. The hint may only lower it. */
 static void read_isa(const td_call *call, opt_tuning *tuning) {
     const char *name = td_hint(call, "isa");
     opt_isa isa = name ? find_isa(name) : tuning->isa;

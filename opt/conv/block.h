@@ -1,5 +1,6 @@
-/* The part of a convolution's schedule below L1: one block of outputs, from its start to y. The
- * operator's own schedule brings the operands to L1.
+/* What conv2d and conv3d share at run time: a call's tensors, and the part of the schedule below
+ * L1. The operator's own schedule brings the operands to L1. One block of outputs then goes
+ * through the pipes as follows, with time running to the right:
  *
  *     MTE2   bias, y0 --+
  *     V                 +- start --+
@@ -7,30 +8,65 @@
  *     M                            +---------+- mmad -+- mmad --+
  *     FIX                                                       +- fixpipe
  *
- * Each buffer also has an event in the reverse direction, which says that it is free again. */
+ * Each step down is an event. Each buffer also has an event in the reverse direction, which says
+ * that it is free again. */
 #ifndef TD_OPT_CONV_BLOCK_H
 #define TD_OPT_CONV_BLOCK_H
 
-#include "opt/conv/job.h"
+#include "opt/conv/plan.h"
 
+#define OPT_CONV_PROFILE                                                                           \
+    "dtype=f32,f16,bf16,i8 layout=contiguous,channels_last,strided,npu "                           \
+    "accumulate=0,1 wide_output=0,1"
+#define OPT_CONV_HINTS                                                                             \
+    "schedule=nm_pingpong,mn_pingpong,nm_single,mn_single im2col=rows,tile "                       \
+    "tile_m=1,1,16,32,48,512 tile_n=1,1,16,32,48,512 tile_k=1,8,16,24,64,1024"
+#define OPT_CONV_PATHS                                                                             \
+    "schedule_nm_pingpong schedule_mn_pingpong schedule_nm_single schedule_mn_single "             \
+    "im2col_rows im2col_tile start_zero start_bias start_y0 "                                      \
+    "m_tail m_no_tail m_one_tile m_several_tiles "                                                 \
+    "n_tail n_no_tail n_one_tile n_several_tiles "                                                 \
+    "k_tail k_no_tail k_one_tile k_several_tiles "                                                 \
+    "padding_skipped cores_split_channels cores_evened"
+
+/* One call, as every core sees it. */
+typedef struct {
+    const opt_tuning *tuning;
+    opt_image x, bias, y0, y;
+
+    const opt_conv_plan *plan;
+    tdp_ptr weights;
+    int cores;
+} opt_conv_job;
+
+/* Adds the call's tensors, all but w, to the machine. */
+opt_conv_job opt_open_conv_job(const td_call *call, const opt_tuning *tuning, const opt_conv *conv,
+                               tdp_machine *machine);
+
+/* Gives the job a plan and its packed weights, and marks the plan's OPT_CONV_PATHS. */
+void opt_assign_plan(const td_call *call, opt_conv_job *job, const opt_conv_plan *plan,
+                     tdp_machine *machine);
+
+/* The unit of work that cores share out: the outputs whose sums are in L0C together. */
 typedef struct {
     int64_t group;
     opt_box pixels;
     opt_range channels; /* of the group */
 } opt_block;
 
+/* The state of one core. */
 typedef struct {
     const opt_conv_job *job;
     const opt_conv_plan *plan;
-    opt_engine engine;
+    opt_conv_context ctx;
     opt_range share; /* the numbers of this core's blocks */
-    opt_block block; /* the one in hand */
-    opt_box live;    /* the outputs that do not skip the K tile in hand */
+    opt_block block; /* the current block */
+    opt_box live;    /* the outputs for which the current K tile reads real input */
 
-    /* The operator's schedule keeps these up to date. */
+    /* The operands that are now in L1. The operator's schedule sets these. */
     opt_patch patch;
     opt_panels weights;
-    int64_t weights_start; /* in K */
+    int64_t weights_start; /* the index in K of the first row of `weights` */
     tdp_ptr table;         /* the block's bias, if the plan uses the bias table */
 
     tdp_ptr ub_bias, ub_y0, l0c;
@@ -42,18 +78,22 @@ typedef struct {
 
 opt_block opt_find_block(const opt_conv_plan *plan, int64_t number);
 
-/* Among all the channels of y. */
+/* The index of the block's first channel among all the channels of y. */
 static inline int64_t opt_first_channel(const opt_conv *conv, const opt_block *block) {
     return conv->first_out + block->group * conv->out_channels + block->channels.start;
 }
 
-/* `a` is scratch, too large to be worth clearing. */
+/* Allocates a core's buffers and events below L1. The caller provides `a` as uninitialised
+ * scratch space, because it is large and clearing it would cost time. */
 opt_conv_core opt_open_conv_core(tdp_core *core, const opt_conv_job *job, opt_a_tile *a);
 void opt_close_conv_core(opt_conv_core *s);
 
+/* Makes block `number` current, waits for L0C, and initialises the sums from the bias and y0. */
 void opt_start_block(opt_conv_core *s, int64_t number);
-/* Adds a range of K that both the patch and the weights in L1 cover, tile by tile. */
+/* Adds the products over a range of K to the block's sums. The patch and the weights in L1 must
+ * both cover that range. */
 void opt_multiply_block(opt_conv_core *s, opt_range k);
+/* Stores the block's sums to y and frees L0C. */
 void opt_finish_block(opt_conv_core *s);
 
 #endif

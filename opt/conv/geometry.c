@@ -2,6 +2,39 @@
 
 #include "opt/tensor.h"
 
+opt_grid opt_grid_make(const int64_t extent[OPT_AXES], int64_t limit) {
+    opt_grid grid = {.boxes = 1};
+    for (int axis = OPT_INNER; axis >= 0; axis--) {
+        grid.extent[axis] = extent[axis];
+        grid.full.count[axis] = 1;
+        if (extent[axis] > 1) {
+            int64_t parts = opt_ceil_div(extent[axis], opt_clamp(limit, 1, extent[axis]));
+            grid.full.count[axis] = opt_ceil_div(extent[axis], parts);
+            grid.boxes *= parts;
+            limit /= extent[axis];
+        }
+    }
+    grid.full.range.count = opt_volume(grid.full.count);
+    return grid;
+}
+
+opt_box opt_grid_box(const opt_grid *grid, int64_t number) {
+    opt_box box = grid->full;
+    int64_t stride = 1;
+    for (int axis = OPT_INNER; number > 0 && axis >= 0; axis--) {
+        int64_t full = grid->full.count[axis];
+        int64_t parts = opt_ceil_div(grid->extent[axis], full);
+        opt_range part = opt_tile_at(number % parts * full, full, grid->extent[axis]);
+        box.start[axis] = part.start;
+        box.count[axis] = part.count;
+        box.range.start += part.start * stride;
+        stride *= grid->extent[axis];
+        number /= parts;
+    }
+    box.range.count = opt_volume(box.count);
+    return box;
+}
+
 static void read_axis(const td_call *call, int axis, opt_conv *conv) {
     int listed = axis - (OPT_AXES - conv->spatial_axes);
     if (listed < 0) {
@@ -43,7 +76,8 @@ opt_conv opt_read_conv(const td_call *call) {
     return conv;
 }
 
-/* Output o is live if its last tap is not before the input, and its first not after it. */
+/* Output o reads input o * stride + tap * dilation - pad. Returns the outputs for which the last
+ * tap is not before the input's start and the first tap is not past its end. */
 static opt_range live_along(const opt_conv *conv, int axis, int64_t first_tap, int64_t last_tap) {
     int64_t before = conv->pad[axis] - last_tap * conv->dilation[axis];
     int64_t after = conv->pad[axis] + conv->size[axis] - first_tap * conv->dilation[axis];
@@ -59,7 +93,8 @@ opt_box opt_live_outputs(const opt_conv *conv, opt_range k) {
     opt_unravel(conv->k_extent, k.start, first);
     opt_unravel(conv->k_extent, opt_range_end(k) - 1, last);
     opt_box live = {.count[0] = conv->out[0]};
-    bool wraps = false; /* once an outer tap differs, the inner ones may be any */
+    /* Once the range spans two taps of an outer axis, it may cover every tap of the inner axes. */
+    bool wraps = false;
     for (int axis = 1; axis < OPT_AXES; axis++) {
         opt_range along = wraps ? live_along(conv, axis, 0, conv->kernel[axis] - 1)
                                 : live_along(conv, axis, first[axis - 1], last[axis - 1]);
@@ -72,8 +107,8 @@ opt_box opt_live_outputs(const opt_conv *conv, opt_range k) {
 
 opt_conv opt_merge_groups(const opt_conv *conv, opt_range groups, int64_t merged) {
     opt_conv wide = *conv;
-    wide.part_in = conv->in_channels;
-    wide.part_out = conv->out_channels;
+    wide.unmerged_in = conv->in_channels;
+    wide.unmerged_out = conv->out_channels;
     wide.first_in = groups.start * conv->in_channels;
     wide.first_out = groups.start * conv->out_channels;
     wide.groups = groups.count / merged;

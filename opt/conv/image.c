@@ -83,7 +83,7 @@ int64_t opt_filter_offset(const opt_conv *conv, const DLTensor *w, int64_t group
     return (group * conv->out_channels + channel) * w->strides[0];
 }
 
-/* In elements; `pixel` is a row-major index. */
+/* The offset in elements of the pixel with this row-major index. */
 static int64_t pixel_offset(const opt_image *image, int64_t pixel) {
     if (pixel < image->run) {
         return pixel * image->run_stride;
@@ -98,12 +98,13 @@ bool opt_image_is_viewable(const opt_image *image) {
            !image->block;
 }
 
-/* A declaration leaves the buffer alone, and after a failed allocation there is none. */
-static void *further(void *buffer, int64_t bytes) {
+/* Advances a buffer pointer but keeps NULL. A walk that only declares gets NULL after a failed
+ * allocation, and arithmetic on NULL is undefined. */
+static void *advance(void *buffer, int64_t bytes) {
     return buffer ? (char *)buffer + bytes : NULL;
 }
 
-static void act(const opt_walk *walk, void *buffer, int64_t offset, const opt_move *move) {
+static void apply_action(const opt_walk *walk, void *buffer, int64_t offset, const opt_move *move) {
     tdp_ptr start = tdp_offset(walk->image->origin, offset * opt_type_bytes(move->type));
     switch (walk->action) {
     case OPT_DECLARE_READ:
@@ -131,15 +132,15 @@ void opt_walk_line(const opt_walk *walk, void *buffer, int64_t offset, int64_t s
                      .tensor_stride = image->channel_stride,
                      .buffer_row_stride = walk->buffer_stride};
     if (!image->block) {
-        act(walk, buffer, offset + walk->channels.start * image->channel_stride, &move);
+        apply_action(walk, buffer, offset + walk->channels.start * image->channel_stride, &move);
         return;
     }
     for (int64_t done = 0; done < walk->channels.count; done += move.count) {
         int64_t block = (walk->channels.start + done) / image->block;
         int64_t lane = (walk->channels.start + done) % image->block;
         move.count = opt_min(walk->channels.count - done, image->block - lane);
-        act(walk, further(buffer, done * opt_widened_bytes(image->type)),
-            offset + block * image->block_stride + lane * image->channel_stride, &move);
+        apply_action(walk, advance(buffer, done * opt_widened_bytes(image->type)),
+                     offset + block * image->block_stride + lane * image->channel_stride, &move);
     }
 }
 
@@ -149,7 +150,7 @@ void opt_walk_pixels(const opt_walk *walk, void *buffer, opt_range pixels) {
     for (int64_t done = 0; done < pixels.count;) {
         int64_t pixel = pixels.start + done;
         int64_t count = opt_min(pixels.count - done, image->run - pixel % image->run);
-        opt_walk_line(walk, further(buffer, done * pixel_bytes), pixel_offset(image, pixel),
+        opt_walk_line(walk, advance(buffer, done * pixel_bytes), pixel_offset(image, pixel),
                       image->run_stride, count);
         done += count;
     }

@@ -1,7 +1,8 @@
-/* One description of every layout: pixels on four axes, each with channels that may be in blocks.
+/* Addresses the tensors of a convolution in any layout. An image is a four-dimensional array of
+ * pixels, each with channels that may be stored in blocks. In elements:
  *
  *     offset = pixel . stride + channel / block * block_stride + channel % block * channel_stride
- */
+ * */
 #ifndef TD_OPT_CONV_IMAGE_H
 #define TD_OPT_CONV_IMAGE_H
 
@@ -14,23 +15,27 @@ typedef struct {
     int64_t extent[OPT_AXES], stride[OPT_AXES];
     int64_t channel_stride;
     int64_t block, block_stride; /* block is 0 where channels are not in blocks */
-    /* In row-major order, pixels come in runs of this many that lie run_stride apart. */
+    /* In row-major order, each `run` consecutive pixels are evenly spaced, `run_stride` elements
+     * apart, so one strided copy moves them. */
     int64_t run, run_stride;
 } opt_image;
 
-/* x, y0 or y. */
+/* Describes x, y0 or y, whose pixels have the given extent. */
 opt_image opt_activations(const opt_conv *conv, const DLTensor *tensor, tdp_ptr origin,
                           const int64_t extent[OPT_AXES]);
-/* The bias, as one pixel. */
+/* Describes the bias as an image of one pixel. */
 opt_image opt_bias_image(const DLTensor *bias, tdp_ptr origin);
-/* The first filter of w, whose pixels are its taps; and where another starts, in elements. */
+/* Describes the first filter of w as an image whose pixels are the taps. */
 opt_image opt_filter_image(const opt_conv *conv, const DLTensor *w);
+/* The offset in elements from the first filter to that of an output channel of a group. */
 int64_t opt_filter_offset(const opt_conv *conv, const DLTensor *w, int64_t group, int64_t channel);
 
-/* Whether the image holds words with their channels side by side, as the kernels' buffers do. */
+/* Whether micro-kernels can use the image in place: its elements are 32 bits wide and each
+ * pixel's channels are contiguous. */
 bool opt_image_is_viewable(const opt_image *image);
 
-/* An instruction walks its part of an image twice: to declare it, then to move it. */
+/* An instruction visits its part of an image twice: first to declare the access to the hazard
+ * checker, then to copy it to a buffer (widen) or from one (narrow). */
 typedef enum { OPT_DECLARE_READ, OPT_DECLARE_WRITE, OPT_WIDEN, OPT_NARROW } opt_action;
 
 typedef struct {

@@ -1,9 +1,14 @@
-#include "opt/conv/patch.h"
+/* The A operand of a convolution: a patch of x goes to L1, and im2col turns it into tiles in
+ * L0A. */
+#include <assert.h>
+
+#include "opt/conv/instructions.h"
 
 /* One axis of a patch. Entry j * phases + p holds input origin + j * step + p * phase_step.
  *
- * Where windows overlap, the entries are the input's own (one phase, a step of 1). Where stride or
- * dilation leave gaps that would make this longer, each output gets an entry for each tap. */
+ * Where windows overlap, the patch is a plain slice of the input: one phase and a step of 1.
+ * Where stride or dilation leave gaps that would make the slice longer, the patch has one entry
+ * for each output j and tap p instead. */
 typedef struct {
     int64_t origin;
     int64_t count, step;
@@ -67,7 +72,7 @@ static int64_t entries_before(const patch_axis *axis, int64_t distance) {
     return opt_clamp(entries, 0, axis->count);
 }
 
-/* One line along the width, from the input row at `offset`. */
+/* Fills one line of the patch from the input row at `offset`, with zeros beyond the row's ends. */
 static void walk_line(const opt_walk *walk, const patch_shape *shape, opt_word *line,
                       int64_t offset) {
     const patch_axis *axis = &shape->axes[OPT_INNER];
@@ -92,7 +97,8 @@ static void walk_line(const opt_walk *walk, const patch_shape *shape, opt_word *
     }
 }
 
-/* Whether the line at `entry` crosses the input, and if so where. */
+/* Returns false if the patch's line at `entry` is all padding. Otherwise adds the position of
+ * its input row to `offset`. */
 static bool find_input_row(const opt_image *x, const patch_shape *shape,
                            const int64_t entry[OPT_AXES], int64_t *offset) {
     for (int axis = 0; axis < OPT_INNER; axis++) {
@@ -123,7 +129,8 @@ static void walk_patch(const opt_walk *walk, const patch_shape *shape, opt_word 
 static void bind_copy(const patch_shape *shape, opt_patch *patch) {
     int64_t entry_words = shape->pixel_words;
     for (int axis = OPT_INNER; axis >= 0; axis--) {
-        /* An index that is always 0 may have a step too large to multiply. */
+        /* A step may exceed the extent only where its index is always 0. Capping it there keeps
+         * the product from overflowing. */
         int64_t limit = shape->extent[axis];
         patch->out_step[axis] = opt_min(shape->axes[axis].out_step, limit) * entry_words;
         if (axis > 0) {
@@ -134,8 +141,8 @@ static void bind_copy(const patch_shape *shape, opt_patch *patch) {
 }
 
 /* A 1 x 1 kernel reads each element once, so a patch without padding is not worth copying. */
-static bool can_view(const opt_engine *engine, const opt_image *x, const patch_shape *shape) {
-    bool can = engine->views && opt_image_is_viewable(x) && opt_volume(engine->conv->kernel) == 1;
+static bool can_view(const opt_conv_context *ctx, const opt_image *x, const patch_shape *shape) {
+    bool can = ctx->zero_copy && opt_image_is_viewable(x) && opt_volume(ctx->conv->kernel) == 1;
     for (int axis = 0; can && axis < OPT_AXES; axis++) {
         can = shape->axes[axis].origin >= 0 &&
               coordinate(&shape->axes[axis], shape->extent[axis] - 1) < x->extent[axis];
@@ -153,10 +160,10 @@ static void bind_view(const opt_walk *walk, const patch_shape *shape, opt_patch 
     }
 }
 
-opt_patch opt_load_patch_at(const opt_engine *engine, tdp_ptr target, const opt_image *x,
+opt_patch opt_load_patch_at(const opt_conv_context *ctx, tdp_ptr target, const opt_image *x,
                             int64_t group, const opt_box *outputs, const opt_box *k,
                             tdp_site site) {
-    const opt_conv *conv = engine->conv;
+    const opt_conv *conv = ctx->conv;
     patch_shape shape = shape_patch(conv, outputs, k);
     opt_patch patch = {.region = opt_words(target, opt_volume(shape.extent) * shape.pixel_words),
                        .data = target.data,
@@ -167,16 +174,16 @@ opt_patch opt_load_patch_at(const opt_engine *engine, tdp_ptr target, const opt_
     opt_range channels = opt_tile_at(k->start[OPT_INNER] * conv->channels_per_word, pixel_channels,
                                      conv->in_channels);
     channels.start += conv->first_in + group * conv->in_channels;
-    opt_walk walk = {OPT_DECLARE_READ, engine->core,
-                     engine->simd,     x,
+    opt_walk walk = {OPT_DECLARE_READ, ctx->core,
+                     ctx->simd,        x,
                      channels,         pixel_channels * shape.axes[OPT_INNER].phases};
-    if (tdp_declare(engine->core, TDP_MTE2, "load patch", site)) {
+    if (tdp_declare(ctx->core, TDP_MTE2, "load patch", site)) {
         walk_patch(&walk, &shape, target.data);
-        if (!opt_admit_write(engine->core, patch.region)) {
+        if (!opt_admit_write(ctx->core, patch.region)) {
             return patch;
         }
     }
-    if (can_view(engine, x, &shape)) {
+    if (can_view(ctx, x, &shape)) {
         bind_view(&walk, &shape, &patch);
     } else {
         walk.action = OPT_WIDEN;
@@ -184,4 +191,102 @@ opt_patch opt_load_patch_at(const opt_engine *engine, tdp_ptr target, const opt_
         bind_copy(&shape, &patch);
     }
     return patch;
+}
+
+static bool within(const opt_box *box, int axis, int64_t at) {
+    return at >= box->start[axis] && at < box->start[axis] + box->count[axis];
+}
+
+/* Points each row of A at its output's first tap in the patch, or at NULL outside `live`. */
+static void find_rows(const opt_patch *patch, const opt_box *live, opt_range m,
+                      const opt_word **rows) {
+    const int64_t *origin = patch->outputs.start;
+    const int64_t step = patch->out_step[OPT_INNER];
+    int64_t at[OPT_AXES];
+    opt_unravel(patch->outputs.count, m.start, at);
+    for (int64_t done = 0; done < m.count; opt_next_line(patch->outputs.count, at)) {
+        const opt_word *first = patch->data + opt_dot(at, patch->out_step);
+        int64_t count = opt_min(m.count - done, patch->outputs.count[OPT_INNER] - at[OPT_INNER]);
+        bool line = within(live, 1, origin[1] + at[1]) && within(live, 2, origin[2] + at[2]);
+        int64_t from = live->start[OPT_INNER] - origin[OPT_INNER] - at[OPT_INNER];
+        int64_t to = line ? opt_clamp(from + live->count[OPT_INNER], 0, count) : 0;
+        int64_t i = 0;
+        for (; i < opt_min(from, to); i++) {
+            rows[done + i] = NULL;
+        }
+        for (; i < to; i++) {
+            rows[done + i] = first + i * step;
+        }
+        for (; i < count; i++) {
+            rows[done + i] = NULL;
+        }
+        done += count;
+    }
+}
+
+/* Lists the contiguous segments of a row of A, one for each tap, and returns their number.
+ * Adjacent segments are joined, as the taps of one kernel row often are. */
+static int64_t find_segments(const opt_patch *patch, opt_range k, opt_segment *segments) {
+    int64_t count = 0;
+    int64_t at[OPT_AXES];
+    opt_unravel(patch->k.count, k.start, at);
+    for (int64_t done = 0; done < k.count; opt_next_line(patch->k.count, at)) {
+        opt_segment next = {opt_dot(at, patch->k_step),
+                            opt_min(k.count - done, patch->k.count[OPT_INNER] - at[OPT_INNER])};
+        if (count > 0 && segments[count - 1].offset + segments[count - 1].length == next.offset) {
+            segments[count - 1].length += next.length;
+        } else {
+            segments[count++] = next;
+        }
+        done += next.length;
+    }
+    return count;
+}
+
+/* Copies one row, pads it to `depth` words, and points to the copy. */
+static void gather_row(opt_a_tile *tile, int64_t row, int64_t depth) {
+    opt_word *start = (opt_word *)tile->region.start.data + row * depth;
+    opt_word *to = start;
+    for (int64_t i = 0; i < tile->segment_count; i++) {
+        opt_segment segment = tile->segments[i];
+        memcpy(to, tile->rows[row] + segment.offset, (size_t)segment.length * OPT_WORD_BYTES);
+        to += segment.length;
+    }
+    memset(to, 0, (size_t)(start + depth - to) * OPT_WORD_BYTES);
+    tile->rows[row] = start;
+}
+
+/* One instruction, for some rows of a tile that starts at output `first` of the patch. */
+static void load_rows(const opt_conv_context *ctx, opt_a_tile *tile, const opt_patch *patch,
+                      const opt_box *live, int64_t first, opt_range rows, int64_t depth,
+                      tdp_site site) {
+    if (tdp_declare(ctx->core, TDP_MTE1, "im2col", site)) {
+        tdp_ptr target = tdp_offset(tile->region.start, rows.start * depth * OPT_WORD_BYTES);
+        tdp_reads(ctx->core, patch->region);
+        if (!opt_admit_write(ctx->core, opt_words(target, rows.count * depth))) {
+            return;
+        }
+    }
+    find_rows(patch, live, (opt_range){first + rows.start, rows.count}, tile->rows + rows.start);
+    for (int64_t i = 0; !ctx->zero_copy && i < rows.count; i++) {
+        gather_row(tile, rows.start + i, depth);
+    }
+}
+
+void opt_im2col_at(const opt_conv_context *ctx, opt_im2col_form form, opt_a_tile *tile,
+                   tdp_ptr target, const opt_patch *patch, const opt_box *live, opt_range m,
+                   opt_range k, tdp_site site) {
+    assert(m.count <= OPT_MAX_TILE_M && k.count <= OPT_MAX_TILE_K);
+    int64_t depth = opt_padded_k(ctx, k.count);
+    tile->region = opt_words(target, m.count * depth);
+    tile->first_k = patch->k.range.start + k.start;
+    tile->segment_count = find_segments(patch, k, tile->segments);
+    int64_t step = form == OPT_IM2COL_ROWS ? ctx->core->chip->fractal_m : m.count;
+    for (int64_t row = 0; row < m.count; row += step) {
+        load_rows(ctx, tile, patch, live, m.start, opt_tile_at(row, step, m.count), depth, site);
+    }
+    if (!ctx->zero_copy) {
+        tile->segments[0] = (opt_segment){0, depth};
+        tile->segment_count = 1;
+    }
 }

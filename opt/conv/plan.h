@@ -1,46 +1,50 @@
-/* How a convolution is cut to fit a chip.
+/* How a convolution is tiled to fit a chip's memories. There are three levels:
  *
- * A block is a box of output pixels times some channels of one group, and fits L0C. A chunk is a
- * box of K whose patch fits L1. A tile is what one mmad takes from L0A and L0B. */
+ *     block   a box of output pixels by some channels of one group; its sums fit L0C
+ *     chunk   a box of K; the input patch that a block needs for it fits L1
+ *     tile    the operands of one matrix multiply-add (mmad); they fit L0A and L0B */
 #ifndef TD_OPT_CONV_PLAN_H
 #define TD_OPT_CONV_PLAN_H
 
-#include "opt/conv/sums.h"
+#include "opt/conv/instructions.h"
 #include "opt/tuning.h"
 
 typedef struct {
     opt_conv conv;
     opt_packed weights; /* the owner frees its data */
 
-    bool n_outer; /* N then M; else M then N */
+    bool n_outer; /* the loop over N tiles is outside the loop over M tiles */
     int buffers;  /* of L0A and of L0B: 2 for ping-pong */
     opt_im2col_form im2col;
-    bool bias_table; /* else any bias goes through UB */
+    bool bias_table; /* the bias goes through the bias table rather than UB */
 
     int64_t panel;
     int64_t tile_m, tile_n, tile_k;
     int64_t sums_bytes; /* from one tile of L0C to the next */
     opt_grid pixel_blocks, chunks;
     int64_t block_n;
-    int64_t channel_shares; /* the cores, if each has channels of its own; else 1 */
-    bool evened;            /* blocks were made smaller, to come out even among the cores */
+    int64_t channel_shares; /* the number of cores if they split the channels, else 1 */
+    bool balanced;          /* blocks were made smaller, to come out even among the cores */
 } opt_conv_plan;
 
-/* What an operator's use of L1 asks of the plan. */
+/* The limits that an operator's use of L1 puts on the plan. */
 typedef struct {
-    int64_t l1_words; /* in one buffer of either operand */
-    int64_t chunk_k;  /* at most; 0 for as much as the block's weights have room for */
+    int64_t l1_words; /* the size of one buffer of either operand */
+    /* the most K in a chunk, or 0 for as much as the weights' buffer holds */
+    int64_t chunk_k;
     bool bias_table;
 } opt_conv_limits;
 
-/* The words of the hints, in the order N then M, M then N, first with ping-pong; and by form. */
+/* The values of the hints `schedule` and `im2col`. A schedule's index is 1 if M is the outer
+ * loop, plus 2 if it is single-buffered. The forms are in the order of opt_im2col_form. */
 extern const char *const opt_conv_schedules[];
 extern const char *const opt_im2col_forms[];
 
-/* The words in each of `parts` aligned parts of a memory. */
-int64_t opt_room(const tdp_chip *chip, tdp_memory memory, int64_t parts);
+/* The capacity in words of each of `parts` equal, aligned parts of a memory. */
+int64_t opt_capacity_words(const tdp_chip *chip, tdp_memory memory, int64_t parts);
 
-/* The columns of a panel of B: on `host`, the narrowest register tile that holds a group's. */
+/* The width of a panel of B. On `host` it is the narrowest register tile that holds a group's
+ * output channels, or else the widest one. On other chips it is one fractal in whole vectors. */
 int64_t opt_choose_panel(const opt_tuning *tuning, const opt_conv *conv);
 
 /* Reads OPT_CONV_HINTS, plans, and packs the weights. */

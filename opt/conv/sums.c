@@ -1,17 +1,19 @@
-#include "opt/conv/sums.h"
-
+/* The accumulators of a convolution in L0C: their initial values, the matrix products added to
+ * them, and their store to y. */
 #include <assert.h>
 
-opt_sums opt_place_sums(const opt_engine *engine, tdp_ptr place, const opt_image *y,
+#include "opt/conv/instructions.h"
+
+opt_sums opt_place_sums(const opt_conv_context *ctx, tdp_ptr place, const opt_image *y,
                         opt_range pixels, opt_range channels) {
-    int64_t columns = opt_round_up(channels.count, engine->panel);
+    int64_t columns = opt_round_up(channels.count, ctx->panel);
     opt_sums sums = {.pixels = pixels,
                      .channels = channels,
                      .columns = columns,
                      .region = opt_words(place, pixels.count * columns),
                      .data = place.data,
                      .stride = columns};
-    if (engine->views && opt_image_is_viewable(y) && columns == channels.count &&
+    if (ctx->zero_copy && opt_image_is_viewable(y) && columns == channels.count &&
         opt_range_end(pixels) <= y->run) {
         sums.data = (opt_word *)y->origin.data + pixels.start * y->run_stride + channels.start;
         sums.stride = y->run_stride;
@@ -19,14 +21,13 @@ opt_sums opt_place_sums(const opt_engine *engine, tdp_ptr place, const opt_image
     return sums;
 }
 
-void opt_load_addend_at(const opt_engine *engine, tdp_ptr target, const opt_image *addend,
+void opt_load_addend_at(const opt_conv_context *ctx, tdp_ptr target, const opt_image *addend,
                         opt_range pixels, const opt_sums *sums, tdp_site site) {
     tdp_region rows = opt_words(target, pixels.count * sums->columns);
-    opt_walk walk = {OPT_DECLARE_READ, engine->core,   engine->simd,
-                     addend,           sums->channels, sums->columns};
-    if (tdp_declare(engine->core, TDP_MTE2, "load addend", site)) {
+    opt_walk walk = {OPT_DECLARE_READ, ctx->core, ctx->simd, addend, sums->channels, sums->columns};
+    if (tdp_declare(ctx->core, TDP_MTE2, "load addend", site)) {
         opt_walk_pixels(&walk, target.data, pixels);
-        if (!opt_admit_write(engine->core, rows)) {
+        if (!opt_admit_write(ctx->core, rows)) {
             return;
         }
     }
@@ -37,33 +38,34 @@ void opt_load_addend_at(const opt_engine *engine, tdp_ptr target, const opt_imag
     opt_walk_pixels(&walk, target.data, pixels);
 }
 
-/* On `host` the bias stands once, in the tile's last row, and the first product starts every row
- * from there. That row is the last one that the product overwrites. */
-static int64_t first_bias_row(const opt_engine *engine, const opt_sums *sums) {
-    return engine->views ? sums->pixels.count - 1 : 0;
+/* On `host` the bias is not broadcast. It is stored once, in the tile's last row, and the first
+ * product reads every row's initial value from there. That is safe because the product
+ * overwrites the last row last. */
+static int64_t first_bias_row(const opt_conv_context *ctx, const opt_sums *sums) {
+    return ctx->zero_copy ? sums->pixels.count - 1 : 0;
 }
 
-void opt_start_sums_at(const opt_engine *engine, const opt_sums *sums, const tdp_ptr *bias,
+void opt_start_sums_at(const opt_conv_context *ctx, const opt_sums *sums, const tdp_ptr *bias,
                        const tdp_ptr *y0, tdp_site site) {
     assert(bias || y0);
-    if (tdp_declare(engine->core, TDP_V, "start sums", site)) {
+    if (tdp_declare(ctx->core, TDP_V, "start sums", site)) {
         if (bias) {
-            tdp_reads(engine->core, opt_words(*bias, sums->columns));
+            tdp_reads(ctx->core, opt_words(*bias, sums->columns));
         }
         if (y0) {
-            tdp_reads(engine->core, tdp_bytes(*y0, sums->region.bytes));
+            tdp_reads(ctx->core, tdp_bytes(*y0, sums->region.bytes));
         }
-        if (!opt_admit_write(engine->core, sums->region)) {
+        if (!opt_admit_write(ctx->core, sums->region)) {
             return;
         }
     }
-    const opt_simd *simd = engine->simd;
-    for (int64_t row = y0 ? 0 : first_bias_row(engine, sums); row < sums->pixels.count; row++) {
+    const opt_simd *simd = ctx->simd;
+    for (int64_t row = y0 ? 0 : first_bias_row(ctx, sums); row < sums->pixels.count; row++) {
         opt_word *to = sums->data + row * sums->stride;
         const opt_word *from = y0 ? (const opt_word *)y0->data + row * sums->columns : bias->data;
         if (!y0 || !bias) {
             memcpy(to, from, (size_t)sums->columns * OPT_WORD_BYTES);
-        } else if (engine->conv->type == OPT_I8) {
+        } else if (ctx->conv->type == OPT_I8) {
             simd->add_integers(to, from, bias->data, sums->columns);
         } else {
             simd->add_floats(to, from, bias->data, sums->columns);
@@ -71,12 +73,12 @@ void opt_start_sums_at(const opt_engine *engine, const opt_sums *sums, const tdp
     }
 }
 
-void opt_load_table_at(const opt_engine *engine, tdp_ptr table, tdp_ptr bias, int64_t count,
+void opt_load_table_at(const opt_conv_context *ctx, tdp_ptr table, tdp_ptr bias, int64_t count,
                        tdp_site site) {
-    tdp_region row = opt_words(table, opt_round_up(count, engine->panel));
-    if (tdp_declare(engine->core, TDP_MTE1, "load bias table", site)) {
-        tdp_reads(engine->core, opt_words(bias, count));
-        if (!opt_admit_write(engine->core, row)) {
+    tdp_region row = opt_words(table, opt_round_up(count, ctx->panel));
+    if (tdp_declare(ctx->core, TDP_MTE1, "load bias table", site)) {
+        tdp_reads(ctx->core, opt_words(bias, count));
+        if (!opt_admit_write(ctx->core, row)) {
             return;
         }
     }
@@ -84,49 +86,51 @@ void opt_load_table_at(const opt_engine *engine, tdp_ptr table, tdp_ptr bias, in
     memcpy(table.data, bias.data, (size_t)count * OPT_WORD_BYTES);
 }
 
-static int64_t count_fractals(const opt_engine *engine, const opt_sums *sums) {
-    const tdp_chip *chip = engine->core->chip;
+static int64_t count_fractals(const opt_conv_context *ctx, const opt_sums *sums) {
+    const tdp_chip *chip = ctx->core->chip;
     return opt_ceil_div(sums->pixels.count, chip->fractal_m) *
            opt_ceil_div(sums->columns, chip->fractal_n);
 }
 
-bool opt_sums_are_small(const opt_engine *engine, const opt_sums *sums) {
-    return count_fractals(engine, sums) < TDP_SMALL_TILE;
+bool opt_sums_are_small(const opt_conv_context *ctx, const opt_sums *sums) {
+    return count_fractals(ctx, sums) < TDP_SMALL_TILE;
 }
 
-/* Between merged groups the weights are zero. That keeps integers apart, but 0 x Inf is NaN. */
-static void multiply(const opt_engine *engine, const opt_product *product, int64_t first_k,
+/* With merged groups, B is zero between different original groups. That is enough for integers.
+ * Floats need the block-diagonal kernel, because 0 x Inf would put a NaN in another group's
+ * output. */
+static void multiply(const opt_conv_context *ctx, const opt_product *product, int64_t first_k,
                      int64_t first_channel) {
-    const opt_conv *conv = engine->conv;
+    const opt_conv *conv = ctx->conv;
     if (conv->type == OPT_I8) {
-        engine->simd->multiply_pairs(product);
-    } else if (conv->part_in && conv->part_in < conv->in_channels) {
-        opt_diagonal diagonal = {.block_k = conv->part_in,
-                                 .block_n = conv->part_out,
+        ctx->simd->multiply_pairs(product);
+    } else if (conv->unmerged_in && conv->unmerged_in < conv->in_channels) {
+        opt_diagonal diagonal = {.block_k = conv->unmerged_in,
+                                 .block_n = conv->unmerged_out,
                                  .period = conv->in_channels,
                                  .first_k = first_k % conv->in_channels,
                                  .first_n = (first_channel - conv->first_out) % conv->out_channels};
-        engine->simd->multiply_diagonal(product, &diagonal);
+        ctx->simd->multiply_diagonal(product, &diagonal);
     } else {
-        engine->simd->multiply_floats(product);
+        ctx->simd->multiply_floats(product);
     }
 }
 
-void opt_mmad_at(const opt_engine *engine, const opt_sums *sums, opt_onto onto, const opt_a_tile *a,
-                 const opt_panels *b, tdp_site site) {
-    if (tdp_declare(engine->core, TDP_M, "mmad", site)) {
-        tdp_reads(engine->core, a->region);
-        tdp_reads(engine->core, b->region);
-        tdp_aligned(engine->core, sums->region);
-        if (onto == OPT_ONTO_TABLE) {
-            tdp_reads(engine->core, opt_words(sums->table, sums->columns));
+void opt_mmad_at(const opt_conv_context *ctx, const opt_sums *sums, opt_mmad_init init,
+                 const opt_a_tile *a, const opt_panels *b, tdp_site site) {
+    if (tdp_declare(ctx->core, TDP_M, "mmad", site)) {
+        tdp_reads(ctx->core, a->region);
+        tdp_reads(ctx->core, b->region);
+        tdp_aligned(ctx->core, sums->region);
+        if (init == OPT_INIT_TABLE) {
+            tdp_reads(ctx->core, opt_words(sums->table, sums->columns));
         }
-        if (onto == OPT_ONTO_ZERO || onto == OPT_ONTO_TABLE) {
-            tdp_writes(engine->core, sums->region);
+        if (init == OPT_INIT_ZERO || init == OPT_INIT_TABLE) {
+            tdp_writes(ctx->core, sums->region);
         } else {
-            tdp_accumulates(engine->core, sums->region, (size_t)count_fractals(engine, sums));
+            tdp_accumulates(ctx->core, sums->region, (size_t)count_fractals(ctx, sums));
         }
-        if (!tdp_admit(engine->core)) {
+        if (!tdp_admit(ctx->core)) {
             return;
         }
     }
@@ -137,30 +141,29 @@ void opt_mmad_at(const opt_engine *engine, const opt_sums *sums, opt_onto onto, 
                            .segments = a->segments,
                            .segment_count = a->segment_count,
                            .b = b->data,
-                           .panel = engine->panel,
+                           .panel = ctx->panel,
                            .panel_stride = b->panel_stride,
-                           .start = onto == OPT_ONTO_ZERO ? NULL : sums->data,
+                           .start = init == OPT_INIT_ZERO ? NULL : sums->data,
                            .start_stride = sums->stride,
                            .c = sums->data,
                            .c_stride = sums->stride};
-    if (onto == OPT_ONTO_BIAS && engine->views) {
-        product.start += first_bias_row(engine, sums) * sums->stride;
+    if (init == OPT_INIT_BIAS && ctx->zero_copy) {
+        product.start += first_bias_row(ctx, sums) * sums->stride;
         product.start_stride = 0;
-    } else if (onto == OPT_ONTO_TABLE) {
+    } else if (init == OPT_INIT_TABLE) {
         product.start = sums->table.data;
         product.start_stride = 0;
     }
-    multiply(engine, &product, a->first_k, sums->channels.start);
+    multiply(ctx, &product, a->first_k, sums->channels.start);
 }
 
-void opt_fixpipe_at(const opt_engine *engine, const opt_image *y, const opt_sums *sums,
+void opt_fixpipe_at(const opt_conv_context *ctx, const opt_image *y, const opt_sums *sums,
                     tdp_site site) {
-    opt_walk walk = {OPT_DECLARE_WRITE, engine->core, engine->simd, y,
-                     sums->channels,    sums->stride};
-    if (tdp_declare(engine->core, TDP_FIX, "fixpipe", site)) {
-        tdp_reads(engine->core, sums->region);
+    opt_walk walk = {OPT_DECLARE_WRITE, ctx->core, ctx->simd, y, sums->channels, sums->stride};
+    if (tdp_declare(ctx->core, TDP_FIX, "fixpipe", site)) {
+        tdp_reads(ctx->core, sums->region);
         opt_walk_pixels(&walk, sums->data, sums->pixels);
-        if (!tdp_admit(engine->core)) {
+        if (!tdp_admit(ctx->core)) {
             return;
         }
     }

@@ -1,18 +1,20 @@
-#include "opt/conv/weights.h"
-
+/* The B operand of a convolution: packs the weights into panels, and loads them into L1 and L0B. */
 #include <stdlib.h>
 
-/* The groups as w holds them. */
+#include "opt/conv/instructions.h"
+
+/* The convolution with the channel counts of its original groups, which is how w is stored. */
 static opt_conv unmerged(opt_conv conv) {
-    if (conv.part_in) {
-        conv.in_channels = conv.part_in;
-        conv.out_channels = conv.part_out;
+    if (conv.unmerged_in) {
+        conv.in_channels = conv.unmerged_in;
+        conv.out_channels = conv.unmerged_out;
     }
     return conv;
 }
 
-/* Widens each filter into its own group's channels of `filter`, which has K words, and deals it
- * into its column. */
+/* Packs one column of B for each output channel. Each filter is first widened into `filter`, a
+ * scratch column of K words. In a merged group it fills only the channels of its own original
+ * group, and the rest stay zero. */
 static void pack_filters(const opt_conv *conv, const opt_simd *simd, const DLTensor *w,
                          opt_word *filter, const opt_packed *packed) {
     const opt_conv part = unmerged(*conv);
@@ -71,24 +73,24 @@ opt_panels opt_group_weights(const opt_conv *conv, const opt_packed *packed, tdp
                         conv->k * packed->panel};
 }
 
-opt_panels opt_load_panels_at(const opt_engine *engine, tdp_pipe pipe, tdp_ptr target,
+opt_panels opt_load_panels_at(const opt_conv_context *ctx, tdp_pipe pipe, tdp_ptr target,
                               const opt_panels *source, opt_range n, opt_range k, tdp_site site) {
-    const int64_t panel = engine->panel;
+    const int64_t panel = ctx->panel;
     const int64_t panels = opt_ceil_div(n.count, panel);
-    const int64_t depth = pipe == TDP_MTE1 ? opt_padded_k(engine, k.count) : k.count;
+    const int64_t depth = pipe == TDP_MTE1 ? opt_padded_k(ctx, k.count) : k.count;
     const int64_t row_bytes = panel * OPT_WORD_BYTES;
     opt_panels loaded = {opt_words(target, panels * depth * panel), depth, target.data,
                          depth * panel};
-    if (tdp_declare(engine->core, pipe, "load weights", site)) {
+    if (tdp_declare(ctx->core, pipe, "load weights", site)) {
         int64_t first_row = n.start / panel * source->k + k.start;
-        tdp_reads(engine->core, tdp_rows(tdp_offset(source->region.start, first_row * row_bytes),
-                                         k.count * row_bytes, panels, source->k * row_bytes));
-        if (!opt_admit_write(engine->core, loaded.region)) {
+        tdp_reads(ctx->core, tdp_rows(tdp_offset(source->region.start, first_row * row_bytes),
+                                      k.count * row_bytes, panels, source->k * row_bytes));
+        if (!opt_admit_write(ctx->core, loaded.region)) {
             return loaded;
         }
     }
     const opt_word *from = source->data + n.start / panel * source->panel_stride + k.start * panel;
-    if (engine->views) {
+    if (ctx->zero_copy) {
         loaded.data = from;
         loaded.panel_stride = source->panel_stride;
         return loaded;

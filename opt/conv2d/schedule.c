@@ -1,10 +1,12 @@
-/* L1 holds one chunk at a time; opt/conv/block.h takes it from there.
+/* conv2d: its schedule and its entry in the registry. L1 holds the operands of one chunk of K at
+ * a time, and opt/conv/block.h takes them from there.
  *
  *     MTE2   patch, weights --+               +- patch, weights --+
  *     MTE1                    +- A B -- A B --+                   +- A B */
-#include "opt/conv2d/schedule.h"
+#include <stdlib.h>
 
 #include "opt/conv/block.h"
+#include "opt/operator.h"
 
 typedef struct {
     tdp_ptr patch, weights;
@@ -12,15 +14,14 @@ typedef struct {
 } l1_buffers;
 
 static void run_chunk(opt_conv_core *s, const l1_buffers *l1, const opt_box *chunk) {
-    tdp_core *core = s->engine.core;
+    tdp_core *core = s->ctx.core;
     const opt_conv_plan *plan = s->plan;
     const opt_block *block = &s->block;
     opt_panels all = opt_group_weights(&plan->conv, &plan->weights, s->job->weights, block->group);
     tdp_wait(core, l1->vacant);
-    s->patch =
-        opt_load_patch(&s->engine, l1->patch, &s->job->x, block->group, &block->pixels, chunk);
+    s->patch = opt_load_patch(&s->ctx, l1->patch, &s->job->x, block->group, &block->pixels, chunk);
     s->weights =
-        opt_load_panels(&s->engine, TDP_MTE2, l1->weights, &all, block->channels, chunk->range);
+        opt_load_panels(&s->ctx, TDP_MTE2, l1->weights, &all, block->channels, chunk->range);
     s->weights_start = chunk->range.start;
     tdp_order(core, TDP_MTE2, TDP_MTE1, "chunk loaded");
     opt_multiply_block(s, chunk->range);
@@ -37,7 +38,7 @@ static l1_buffers open_l1(tdp_core *core, const opt_conv_plan *plan) {
     return l1;
 }
 
-void opt_conv2d_kernel(tdp_core *core, void *context) {
+static void kernel(tdp_core *core, void *context) {
     opt_a_tile a;
     opt_conv_core s = opt_open_conv_core(core, context, &a);
     l1_buffers l1 = open_l1(core, s.plan);
@@ -53,3 +54,34 @@ void opt_conv2d_kernel(tdp_core *core, void *context) {
     tdp_flag_release(core, l1.vacant);
     opt_close_conv_core(&s);
 }
+
+/* The weights of a chunk get half of L1, and its patch the other half. */
+static td_status prepare(const td_call *call, opt_tuning *tuning, void *plan) {
+    opt_conv conv = opt_read_conv(call);
+    opt_conv_limits limits = {.l1_words = opt_capacity_words(tuning->chip, TDP_L1, 2)};
+    return opt_plan_conv(call, tuning, &conv, limits, plan);
+}
+
+static void release(void *state) {
+    opt_conv_plan *plan = state;
+    free(plan->weights.data);
+}
+
+static void run(const td_call *call, const opt_tuning *tuning, const void *state,
+                tdp_machine *machine) {
+    const opt_conv_plan *plan = state;
+    opt_conv_job job = opt_open_conv_job(call, tuning, &plan->conv, machine);
+    opt_assign_plan(call, &job, plan, machine);
+    tdp_run_phase(machine, job.cores, kernel, &job);
+}
+
+const opt_operator opt_conv2d = {
+    .name = "conv2d",
+    .profile = OPT_CONV_PROFILE,
+    .hints = OPT_CONV_HINTS,
+    .paths = OPT_CONV_PATHS,
+    .plan_bytes = sizeof(opt_conv_plan),
+    .prepare = prepare,
+    .run = run,
+    .release = release,
+};

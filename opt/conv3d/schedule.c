@@ -4,23 +4,22 @@
  *     MTE2   bias --+  A0 A1 B0 B1 --+           +- A2          +- B2
  *     MTE1          +- table         +- A0 x B0 -+- A1 x B0 ----+- A1 x B1
  *     M                                 +- mmad ... +- mmad ...    +- mmad ... */
-#include "opt/conv3d/schedule.h"
-
 #include "opt/conv/block.h"
+#include "opt/conv3d/conv3d.h"
 
-/* An operand's chunks, numbered from the core's first block on. */
+/* The chunks of one operand, numbered consecutively through all the blocks of this core. */
 typedef struct {
     tdp_queue queue;
     int64_t per_block;
     int64_t loaded, taken;
-    int64_t k_end; /* of the chunk in use */
+    int64_t k_end; /* where the current chunk ends in K */
 } chunk_stream;
 
 typedef struct {
     opt_conv_core conv;
     const opt_conv3d_part *part;
     tdp_core *core;
-    int64_t released_blocks; /* those that the caller has asked for, and so may be loaded */
+    int64_t block_limit; /* chunks may be loaded ahead only for blocks below this */
 
     chunk_stream a, b;
     opt_patch patches[2]; /* what the queues hold, by the parity of the chunk's number */
@@ -34,7 +33,7 @@ typedef struct {
 /* Whether the stream has a vacant buffer and a chunk to put in it. */
 static bool can_load(const core_state *s, const chunk_stream *stream) {
     return stream->loaded - stream->taken < s->part->l1_buffers &&
-           stream->loaded / stream->per_block < s->released_blocks;
+           stream->loaded / stream->per_block < s->block_limit;
 }
 
 static opt_block block_to_load(const core_state *s, const chunk_stream *stream) {
@@ -51,8 +50,8 @@ static void preload_a(core_state *s) {
         opt_block block = block_to_load(s, &s->a);
         opt_box k = opt_grid_box(&s->conv.plan->chunks, s->a.loaded % s->a.per_block);
         tdp_ptr buffer = tdp_queue_alloc(s->core, &s->a.queue);
-        s->patches[s->a.loaded % 2] = opt_load_patch(&s->conv.engine, buffer, &s->conv.job->x,
-                                                     block.group, &block.pixels, &k);
+        s->patches[s->a.loaded % 2] =
+            opt_load_patch(&s->conv.ctx, buffer, &s->conv.job->x, block.group, &block.pixels, &k);
         tdp_enqueue(s->core, &s->a.queue);
     }
 }
@@ -64,7 +63,7 @@ static void preload_b(core_state *s) {
         opt_panels all =
             opt_group_weights(&plan->conv, &plan->weights, s->conv.job->weights, block.group);
         tdp_ptr buffer = tdp_queue_alloc(s->core, &s->b.queue);
-        s->weights[s->b.loaded % 2] = opt_load_panels(&s->conv.engine, TDP_MTE2, buffer, &all,
+        s->weights[s->b.loaded % 2] = opt_load_panels(&s->conv.ctx, TDP_MTE2, buffer, &all,
                                                       block.channels, b_range(s, s->b.loaded));
         tdp_enqueue(s->core, &s->b.queue);
     }
@@ -93,7 +92,8 @@ static void free_if_used_up(core_state *s, chunk_stream *stream, int64_t k) {
     }
 }
 
-/* Goes along K from each end of a chunk, A's or B's, to the next. */
+/* Multiplies over all of K. A and B have chunks of different sizes, so each step runs to the
+ * nearer chunk end and then frees whichever chunks end there. */
 static void multiply_chunks(core_state *s) {
     s->a.k_end = s->b.k_end = 0;
     for (int64_t k = 0; k < s->conv.plan->conv.k;) {
@@ -114,12 +114,13 @@ static void multiply_chunks(core_state *s) {
 static void load_bias(core_state *s, opt_range channels) {
     opt_sums row = {.channels = channels, .columns = channels.count};
     tdp_ptr buffer = tdp_queue_alloc(s->core, &s->bias_queue);
-    opt_load_addend(&s->conv.engine, buffer, &s->conv.job->bias, (opt_range){0, 1}, &row);
+    opt_load_addend(&s->conv.ctx, buffer, &s->conv.job->bias, (opt_range){0, 1}, &row);
     tdp_enqueue(s->core, &s->bias_queue);
     s->l1_bias = tdp_dequeue(s->core, &s->bias_queue);
 }
 
-/* The event that takes the first tiles to M takes the table too. */
+/* Loads the block's bias into the bias table. This needs no event of its own: the first tiles of
+ * A and B follow it on MTE1, and M waits for them. */
 static void fill_table(core_state *s) {
     const opt_conv *conv = &s->conv.plan->conv;
     opt_range channels = {opt_first_channel(conv, &s->conv.block), s->conv.block.channels.count};
@@ -129,18 +130,18 @@ static void fill_table(core_state *s) {
     }
     int64_t skipped = whole ? channels.start - conv->first_out : 0;
     s->conv.table = tdp_pingpong_acquire(s->core, &s->table);
-    opt_load_table(&s->conv.engine, s->conv.table, tdp_offset(s->l1_bias, skipped * OPT_WORD_BYTES),
+    opt_load_table(&s->conv.ctx, s->conv.table, tdp_offset(s->l1_bias, skipped * OPT_WORD_BYTES),
                    channels.count);
     if (!whole) {
         tdp_queue_free(s->core, &s->bias_queue);
     }
 }
 
-/* Computes some of the core's blocks. Preloading runs from each into the next, but not past them.
- */
+/* Computes a range of the core's blocks. Loads run ahead from one block into the next, but not
+ * past the end of the range. */
 static void iterate(core_state *s, opt_range blocks) {
-    s->released_blocks = opt_range_end(blocks);
-    for (int64_t i = blocks.start; i < s->released_blocks && !tdp_failed(s->core); i++) {
+    s->block_limit = opt_range_end(blocks);
+    for (int64_t i = blocks.start; i < s->block_limit && !tdp_failed(s->core); i++) {
         opt_start_block(&s->conv, s->conv.share.start + i);
         if (s->conv.plan->bias_table) {
             fill_table(s);

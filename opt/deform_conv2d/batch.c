@@ -1,4 +1,9 @@
-#include "opt/deform_conv2d/batch.h"
+/* The instructions that turn a batch of cells into samples: gather each point's four corners,
+ * blend them, and store the result.
+ *
+ * On `host` the blend writes straight to the workspace, and reads x in place if its channels are
+ * contiguous. The copies are still declared to the hazard checker. */
+#include "opt/deform_conv2d/deform_conv2d.h"
 
 /* Where a batch's samples lie; steps count words. */
 typedef struct {
@@ -35,18 +40,18 @@ opt_deform_batch opt_deform_place_batch(const opt_deform_core *c, const opt_defo
     return batch;
 }
 
-static void reads_cells(const opt_deform_core *c, const opt_deform_batch *batch, int first_plane,
-                        int planes) {
+static void declare_cell_reads(const opt_deform_core *c, const opt_deform_batch *batch,
+                               int first_plane, int planes) {
     const ptrdiff_t plane = c->plan->plane * OPT_WORD_BYTES;
     tdp_region columns = tdp_rows(tdp_offset(batch->cells, first_plane * plane),
                                   opt_word_bytes(batch->count[OPT_DEFORM_GROUP] * taps_of(batch)),
                                   batch->count[OPT_DEFORM_COLUMN],
                                   c->plan->points.full.range.count * OPT_WORD_BYTES);
-    tdp_reads(c->engine.core, tdp_planes(columns, planes, plane));
+    tdp_reads(c->ctx.core, tdp_planes(columns, planes, plane));
 }
 
 static bool reads_x_in_place(const opt_deform_core *c) {
-    return c->engine.views && c->job->x.channel_stride == 1;
+    return c->ctx.zero_copy && c->job->x.channel_stride == 1;
 }
 
 /* The first channel that the batch takes from an offset group, in pixel 0 of the image. */
@@ -57,15 +62,16 @@ static const char *group_origin(const opt_deform_core *c, const opt_deform_batch
     return (const char *)x->origin.data + first * opt_type_bytes(x->type);
 }
 
-/* The corners of some points, one after another. */
+/* Pointers to the corners of up to 64 points, collected so that one call copies them all. */
 enum { TABLE_CORNERS = 64 * OPT_CORNERS };
 
 typedef struct {
     const char *corners[TABLE_CORNERS];
-    opt_move move; /* a row for each */
+    opt_move move; /* has one row for each corner collected */
 } corner_table;
 
-/* The small-channel path takes a cell that is wholly inside as one block, two pixels to a line. */
+/* Declares the reads of the table's corners. With few channels, a cell that lies wholly inside
+ * the image is read as two rows of two pixels rather than as four single pixels. */
 static void declare_corners(const opt_deform_core *c, const corner_table *table) {
     opt_move move = table->move;
     move.rows = 2;
@@ -80,17 +86,17 @@ static void declare_corners(const opt_deform_core *c, const corner_table *table)
         for (int corner = 0; corner < OPT_CORNERS; corner += 1 + block) {
             if (!opt_is_zero_corner(cell[corner])) {
                 region->start.data = (void *)cell[corner];
-                tdp_reads(c->engine.core, *region);
+                tdp_reads(c->ctx.core, *region);
             }
         }
     }
 }
 
-/* Acts on the table and empties it. Returns where the next corners go. */
-static opt_word *take_corners(const opt_deform_core *c, opt_action action, corner_table *table,
-                              opt_word *to) {
+/* Declares or copies the table's corners and empties it. Returns where the next corners go. */
+static opt_word *flush_corners(const opt_deform_core *c, opt_action action, corner_table *table,
+                               opt_word *to) {
     if (action == OPT_WIDEN) {
-        c->engine.simd->widen_corners(to, table->corners, &table->move);
+        c->ctx.simd->widen_corners(to, table->corners, &table->move);
     } else {
         declare_corners(c, table);
     }
@@ -114,21 +120,21 @@ static void walk_cells(const opt_deform_core *c, opt_action action, const opt_de
         for (int64_t group = 0; group < batch->count[OPT_DEFORM_GROUP]; group++) {
             const char *origin = group_origin(c, batch, group);
             for (int64_t taps = taps_of(batch); taps > 0; taps--) {
-                to = table.move.rows == TABLE_CORNERS ? take_corners(c, action, &table, to) : to;
+                to = table.move.rows == TABLE_CORNERS ? flush_corners(c, action, &table, to) : to;
                 opt_cell_corners(cell++, c->plan->plane, origin, down, right,
                                  table.corners + table.move.rows);
                 table.move.rows += OPT_CORNERS;
             }
         }
     }
-    take_corners(c, action, &table, to);
+    flush_corners(c, action, &table, to);
 }
 
 void opt_deform_gather_at(const opt_deform_core *c, tdp_ptr corners, const opt_deform_batch *batch,
                           tdp_site site) {
-    tdp_core *core = c->engine.core;
+    tdp_core *core = c->ctx.core;
     if (tdp_declare(core, TDP_MTE2, "gather corners", site)) {
-        reads_cells(c, batch, OPT_CELL_ROW, OPT_CELL_WEIGHTS);
+        declare_cell_reads(c, batch, OPT_CELL_ROW, OPT_CELL_WEIGHTS);
         if (!tdp_failed(core)) {
             walk_cells(c, OPT_DECLARE_READ, batch, corners.data);
         }
@@ -154,7 +160,7 @@ static sample_layout in_workspace(const opt_deform_core *c, const opt_deform_bat
 
 static sample_layout as_blended(const opt_deform_core *c, const opt_deform_batch *batch,
                                 tdp_ptr samples) {
-    if (c->engine.views) {
+    if (c->ctx.zero_copy) {
         return in_workspace(c, batch);
     }
     const int64_t group = taps_of(batch) * batch->channels.count;
@@ -167,7 +173,7 @@ static tdp_ptr first_tap(const sample_layout *layout, int64_t column, int64_t gr
                       (column * layout->column + group * layout->group) * OPT_WORD_BYTES);
 }
 
-static void bind_x(const opt_deform_core *c, const opt_deform_batch *batch, opt_blending *job) {
+static void bind_x(const opt_deform_core *c, const opt_deform_batch *batch, opt_blend_args *job) {
     const opt_image *x = &c->job->x;
     const int64_t bytes = opt_type_bytes(x->type);
     job->corners = NULL;
@@ -180,11 +186,11 @@ static void bind_x(const opt_deform_core *c, const opt_deform_batch *batch, opt_
 
 void opt_deform_blend_at(const opt_deform_core *c, tdp_ptr samples, tdp_ptr corners,
                          const opt_deform_batch *batch, tdp_site site) {
-    tdp_core *core = c->engine.core;
+    tdp_core *core = c->ctx.core;
     if (tdp_declare(core, TDP_V, "blend", site)) {
-        reads_cells(c, batch, OPT_CELL_WEIGHTS, OPT_CORNERS);
+        declare_cell_reads(c, batch, OPT_CELL_WEIGHTS, OPT_CORNERS);
         if (reads_x_in_place(c)) {
-            reads_cells(c, batch, OPT_CELL_ROW, OPT_CELL_WEIGHTS);
+            declare_cell_reads(c, batch, OPT_CELL_ROW, OPT_CELL_WEIGHTS);
         }
         tdp_reads(core, opt_words(corners, OPT_CORNERS * samples_of(batch)));
         if (!opt_admit_write(core, opt_words(samples, samples_of(batch)))) {
@@ -192,34 +198,35 @@ void opt_deform_blend_at(const opt_deform_core *c, tdp_ptr samples, tdp_ptr corn
         }
     }
     const sample_layout out = as_blended(c, batch, samples);
-    opt_blending job = {.columns = batch->count[OPT_DEFORM_COLUMN],
-                        .groups = batch->count[OPT_DEFORM_GROUP],
-                        .taps = taps_of(batch),
-                        .channels = batch->channels.count,
-                        .cells = batch->cells.data,
-                        .plane = c->plan->plane,
-                        .pitch = c->plan->points.full.range.count,
-                        .corners = corners.data,
-                        .out = out.start.data,
-                        .out_column = out.column,
-                        .out_group = out.group,
-                        .out_tap = out.tap};
+    opt_blend_args job = {.columns = batch->count[OPT_DEFORM_COLUMN],
+                          .groups = batch->count[OPT_DEFORM_GROUP],
+                          .taps = taps_of(batch),
+                          .channels = batch->channels.count,
+                          .cells = batch->cells.data,
+                          .plane = c->plan->plane,
+                          .pitch = c->plan->points.full.range.count,
+                          .corners = corners.data,
+                          .out = out.start.data,
+                          .out_column = out.column,
+                          .out_group = out.group,
+                          .out_tap = out.tap};
     if (reads_x_in_place(c)) {
         bind_x(c, batch, &job);
     }
-    c->engine.simd->blend_cells(&job);
+    c->ctx.simd->blend_cells(&job);
 }
 
-/* Whole offset groups lie side by side. */
-static void writes_workspace(const opt_deform_core *c, const opt_deform_batch *batch,
-                             const sample_layout *to) {
+/* Declares the store. If the batch has all channels of its offset groups, the groups are
+ * contiguous in the workspace and form one region. */
+static void declare_workspace_writes(const opt_deform_core *c, const opt_deform_batch *batch,
+                                     const sample_layout *to) {
     const int64_t groups = batch->count[OPT_DEFORM_GROUP];
     const int64_t together = batch->channels.count == to->group ? groups : 1;
     for (int64_t group = 0; group < groups; group += together) {
         tdp_region taps =
             tdp_rows(first_tap(to, 0, group), opt_word_bytes(together * batch->channels.count),
                      taps_of(batch), to->tap * OPT_WORD_BYTES);
-        tdp_writes(c->engine.core,
+        tdp_writes(c->ctx.core,
                    tdp_planes(taps, batch->count[OPT_DEFORM_COLUMN], to->column * OPT_WORD_BYTES));
     }
 }
@@ -228,17 +235,18 @@ void opt_deform_store_at(const opt_deform_core *c, tdp_ptr samples, const opt_de
                          tdp_site site) {
     const sample_layout from = as_blended(c, batch, samples);
     const sample_layout to = in_workspace(c, batch);
-    if (tdp_declare(c->engine.core, TDP_MTE3, "store samples", site)) {
-        tdp_reads(c->engine.core, opt_words(samples, samples_of(batch)));
-        writes_workspace(c, batch, &to);
-        if (!tdp_admit(c->engine.core)) {
+    if (tdp_declare(c->ctx.core, TDP_MTE3, "store samples", site)) {
+        tdp_reads(c->ctx.core, opt_words(samples, samples_of(batch)));
+        declare_workspace_writes(c, batch, &to);
+        if (!tdp_admit(c->ctx.core)) {
             return;
         }
     }
-    if (c->engine.views) {
+    if (c->ctx.zero_copy) {
         return;
     }
-    /* A move takes the taps or the columns, whichever are more. */
+    /* One copy has a row for each tap or for each column. Taking the larger count needs fewer
+     * calls. */
     const int64_t columns = batch->count[OPT_DEFORM_COLUMN];
     const int64_t channels = batch->channels.count;
     const bool by_taps = taps_of(batch) >= columns;
@@ -250,19 +258,20 @@ void opt_deform_store_at(const opt_deform_core *c, tdp_ptr samples, const opt_de
         opt_word *target = first_tap(&to, 0, group).data;
         const opt_word *source = first_tap(&from, 0, group).data;
         for (int64_t i = 0; i < outer->rows; i++) {
-            c->engine.simd->narrow(target + i * outer->tensor_row_stride,
-                                   source + i * outer->buffer_row_stride, inner);
+            c->ctx.simd->narrow(target + i * outer->tensor_row_stride,
+                                source + i * outer->buffer_row_stride, inner);
         }
     }
 }
 
-/* Tap (i, j) of output (r, s) is pixel (r kh + i, s kw + j): each kernel row is a line. */
+/* In the tensor `samples`, tap (i, j) of output (r, s) is pixel (r kh + i, s kw + j) for a
+ * kernel of kh x kw. So the taps of one kernel row are adjacent pixels, and are copied together. */
 static void walk_samples(const opt_deform_core *c, opt_action action, const opt_deform_batch *batch,
                          const sample_layout *from) {
     const opt_image *image = &c->job->samples;
     const int64_t *kernel = c->plan->conv.kernel;
     const int64_t line = batch->count[OPT_DEFORM_WIDTH];
-    opt_walk walk = {action, c->engine.core, c->engine.simd, image, batch->channels, from->tap};
+    opt_walk walk = {action, c->ctx.core, c->ctx.simd, image, batch->channels, from->tap};
     int64_t at[OPT_AXES] = {0};
     for (int64_t lines = opt_volume(batch->count) / line; lines > 0; lines--) {
         const int64_t column =
@@ -282,10 +291,10 @@ static void walk_samples(const opt_deform_core *c, opt_action action, const opt_
 void opt_deform_emit_at(const opt_deform_core *c, tdp_ptr samples, const opt_deform_batch *batch,
                         tdp_site site) {
     const sample_layout from = as_blended(c, batch, samples);
-    if (tdp_declare(c->engine.core, TDP_MTE3, "emit samples", site)) {
-        tdp_reads(c->engine.core, opt_words(samples, samples_of(batch)));
+    if (tdp_declare(c->ctx.core, TDP_MTE3, "emit samples", site)) {
+        tdp_reads(c->ctx.core, opt_words(samples, samples_of(batch)));
         walk_samples(c, OPT_DECLARE_WRITE, batch, &from);
-        if (!tdp_admit(c->engine.core)) {
+        if (!tdp_admit(c->ctx.core)) {
             return;
         }
     }

@@ -1,15 +1,17 @@
-#include "opt/deform_conv2d/cells.h"
+/* The instructions that turn a tile's offsets into cells: the corners and bilinear weights of
+ * each sampling point. */
+#include "opt/deform_conv2d/deform_conv2d.h"
 
-/* The input coordinate of a tap of an output position, in the padded image. */
-static int64_t reach(const opt_conv *conv, int axis, int64_t position, int64_t tap) {
+/* The coordinate in the padded input that a tap reads for an output position. */
+static int64_t input_coordinate(const opt_conv *conv, int axis, int64_t position, int64_t tap) {
     return position * conv->stride[axis] + tap * conv->dilation[axis];
 }
 
 void opt_deform_build_grid_at(const opt_deform_core *c, tdp_ptr grid, tdp_site site) {
     const opt_deform_plan *plan = c->plan;
     tdp_region planes = opt_words(grid, OPT_DEFORM_GRID_PLANES * plan->plane);
-    if (tdp_declare(c->engine.core, TDP_S, "build grid", site) &&
-        !opt_admit_write(c->engine.core, planes)) {
+    if (tdp_declare(c->ctx.core, TDP_S, "build grid", site) &&
+        !opt_admit_write(c->ctx.core, planes)) {
         return;
     }
     opt_box tile = plan->points.full;
@@ -19,13 +21,16 @@ void opt_deform_build_grid_at(const opt_deform_core *c, tdp_ptr grid, tdp_site s
     int64_t at[OPT_AXES] = {0};
     for (int64_t point = 0; point < opt_volume(tile.count); opt_next_line(tile.count, at)) {
         for (int64_t j = 0; j < tile.count[OPT_DEFORM_WIDTH]; j++, point++) {
-            rows[point] = (float)reach(&plan->conv, OPT_DEFORM_HEIGHT, 0, at[OPT_DEFORM_HEIGHT]);
-            columns[point] = (float)reach(&plan->conv, OPT_DEFORM_WIDTH, at[OPT_DEFORM_COLUMN], j);
+            rows[point] =
+                (float)input_coordinate(&plan->conv, OPT_DEFORM_HEIGHT, 0, at[OPT_DEFORM_HEIGHT]);
+            columns[point] =
+                (float)input_coordinate(&plan->conv, OPT_DEFORM_WIDTH, at[OPT_DEFORM_COLUMN], j);
         }
     }
 }
 
-/* Plain offsets stay pairs (dy, dx), across the first two planes. Packed ones get a plane each. */
+/* Declares or copies a tile's offsets and mask. Unpacked offsets stay interleaved as pairs (dy,
+ * dx) that fill the first two planes. Packed ones go to a plane for dy and a plane for dx. */
 static void walk_offsets(const opt_deform_core *c, opt_action action, opt_word *planes,
                          const opt_deform_tile *tile) {
     const opt_deform_plan *plan = c->plan;
@@ -33,7 +38,7 @@ static void walk_offsets(const opt_deform_core *c, opt_action action, opt_word *
     const opt_range points = tile->points.range;
     const int64_t all_points = plan->offset_groups * plan->taps;
     const int64_t pitch = plan->points.full.range.count;
-    opt_walk walk = {action, c->engine.core, c->engine.simd, &c->job->offset, points, pitch};
+    opt_walk walk = {action, c->ctx.core, c->ctx.simd, &c->job->offset, points, pitch};
     if (plan->packed_offsets) {
         opt_walk_pixels(&walk, planes + plan->plane, pixels);
         walk.channels.start += all_points;
@@ -58,9 +63,9 @@ static tdp_region offset_planes(const opt_deform_plan *plan, tdp_ptr start) {
 void opt_deform_load_offsets_at(const opt_deform_core *c, tdp_ptr target,
                                 const opt_deform_tile *tile, tdp_site site) {
     tdp_region planes = offset_planes(c->plan, target);
-    if (tdp_declare(c->engine.core, TDP_MTE2, "load offsets", site)) {
+    if (tdp_declare(c->ctx.core, TDP_MTE2, "load offsets", site)) {
         walk_offsets(c, OPT_DECLARE_READ, target.data, tile);
-        if (!opt_admit_write(c->engine.core, planes)) {
+        if (!opt_admit_write(c->ctx.core, planes)) {
             return;
         }
     }
@@ -70,18 +75,19 @@ void opt_deform_load_offsets_at(const opt_deform_core *c, tdp_ptr target,
     walk_offsets(c, OPT_WIDEN, target.data, tile);
 }
 
-/* Each tile's origin comes from integers, so rounding does not build up from tile to tile. */
+/* The input coordinate of a tile's first point. It is computed in integers, so rounding errors
+ * do not build up from tile to tile. */
 static float origin(const opt_conv *conv, int axis, int64_t position, const opt_box *points) {
-    return (float)(reach(conv, axis, position, points->start[axis]) - conv->pad[axis]);
+    return (float)(input_coordinate(conv, axis, position, points->start[axis]) - conv->pad[axis]);
 }
 
 void opt_deform_locate_at(const opt_deform_core *c, tdp_ptr cells, tdp_ptr grid, tdp_ptr offsets,
                           const opt_deform_tile *tile, tdp_site site) {
     const opt_deform_plan *plan = c->plan;
     const opt_conv *conv = &plan->conv;
-    tdp_core *core = c->engine.core;
+    tdp_core *core = c->ctx.core;
     const int64_t count =
-        opt_round_up(tile->columns.count * plan->points.full.range.count, c->engine.simd->lanes);
+        opt_round_up(tile->columns.count * plan->points.full.range.count, c->ctx.simd->lanes);
     if (tdp_declare(core, TDP_V, "locate", site)) {
         const size_t bytes = opt_word_bytes(count);
         const ptrdiff_t plane = plan->plane * OPT_WORD_BYTES;
@@ -96,7 +102,7 @@ void opt_deform_locate_at(const opt_deform_core *c, tdp_ptr cells, tdp_ptr grid,
         }
     }
     const int64_t column = c->columns.start + tile->columns.start;
-    const opt_locating job = {
+    const opt_locate_args job = {
         .count = count,
         .plane = plan->plane,
         .origin = {origin(conv, OPT_DEFORM_HEIGHT, c->row, &tile->points),
@@ -108,5 +114,5 @@ void opt_deform_locate_at(const opt_deform_core *c, tdp_ptr cells, tdp_ptr grid,
         .interleaved = !plan->packed_offsets,
         .logits = plan->logits,
         .cells = cells.data};
-    c->engine.simd->locate_cells(&job);
+    c->ctx.simd->locate_cells(&job);
 }

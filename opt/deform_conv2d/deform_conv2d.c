@@ -1,12 +1,15 @@
-/* deform_conv2d's entry in the registry. */
+/* deform_conv2d's entry in the registry: its tensors, and the code paths that a plan takes. */
+#include "opt/deform_conv2d/deform_conv2d.h"
+
 #include <stdlib.h>
 
-#include "opt/deform_conv2d/schedule.h"
 #include "opt/operator.h"
 
 enum { RANK = 4 };
 
-/* A tensor by its logical axes (outer, channel, row, column), whose strides go to `strides`. */
+/* Returns a tensor with its strides in the logical order (batch or filter, channel, row,
+ * column). The npu layout stores the axes in other orders; the reordered strides then go to
+ * `strides`. */
 static DLTensor logical_view(const td_call *call, const opt_deform_plan *plan, const char *name,
                              int64_t strides[RANK]) {
     DLTensor view = *td_tensor(call, name);
@@ -48,7 +51,8 @@ static bool has_tail(const opt_grid *grid) {
     return opt_volume(grid->extent) != grid->boxes * grid->full.range.count;
 }
 
-/* Whether a convolution group starts inside a chunk. */
+/* Whether a convolution group starts in the middle of a chunk of channels that is sampled
+ * together. */
 static bool straddles(const opt_deform_plan *plan) {
     for (int64_t group = 1; group < plan->conv.groups; group++) {
         if (group * plan->conv.in_channels % plan->group_channels % plan->chunk != 0) {
@@ -65,7 +69,7 @@ static bool strips_have_tail(const opt_deform_plan *plan, int64_t unit) {
     return plan->strip % unit || largest % unit || smallest % unit;
 }
 
-/* Whether some strip runs on past a multiple of `pixels`. */
+/* Whether some strip crosses a multiple of `pixels`, such as the end of a row or of an image. */
 static bool strips_cross(const opt_deform_plan *plan, int64_t pixels) {
     for (int core = 0; core < plan->cores; core++) {
         const opt_range share = opt_share(plan->conv.m, plan->cores, core);

@@ -1,4 +1,6 @@
-#include "opt/deform_conv2d/operand.h"
+/* The A operand of the matrix product: one group's samples, from the workspace through L1 to
+ * L0A. */
+#include "opt/deform_conv2d/deform_conv2d.h"
 
 enum { K_TAP = OPT_INNER - 1, K_CHANNEL = OPT_INNER };
 
@@ -30,15 +32,15 @@ opt_deform_rows_in_l1 opt_deform_load_samples_at(const opt_deform_core *c, tdp_p
                           group * plan->conv.in_channels + k->start[K_CHANNEL];
     const tdp_ptr source = tdp_offset(c->workspace, first * OPT_WORD_BYTES);
     a.data = source.data;
-    if (tdp_declare(c->engine.core, TDP_MTE2, "load samples", site)) {
+    if (tdp_declare(c->ctx.core, TDP_MTE2, "load samples", site)) {
         tdp_region taps =
             tdp_rows(source, opt_word_bytes(a.channels), a.taps, a.tap_step * OPT_WORD_BYTES);
-        tdp_reads(c->engine.core, tdp_planes(taps, a.rows, a.row_step * OPT_WORD_BYTES));
-        if (!opt_admit_write(c->engine.core, a.region)) {
+        tdp_reads(c->ctx.core, tdp_planes(taps, a.rows, a.row_step * OPT_WORD_BYTES));
+        if (!opt_admit_write(c->ctx.core, a.region)) {
             return a;
         }
     }
-    return c->engine.views ? a : copy_to_l1(c->engine.simd, a);
+    return c->ctx.zero_copy ? a : copy_to_l1(c->ctx.simd, a);
 }
 
 static void bind_rows(opt_a_tile *tile, const opt_deform_rows_in_l1 *a) {
@@ -55,15 +57,15 @@ static void bind_rows(opt_a_tile *tile, const opt_deform_rows_in_l1 *a) {
 void opt_deform_load_a_at(const opt_deform_core *c, opt_a_tile *tile, tdp_ptr target,
                           const opt_deform_rows_in_l1 *source, tdp_site site) {
     const int64_t k = source->taps * source->channels;
-    const int64_t depth = opt_padded_k(&c->engine, k);
+    const int64_t depth = opt_padded_k(&c->ctx, k);
     tile->region = opt_words(target, source->rows * depth);
-    if (tdp_declare(c->engine.core, TDP_MTE1, "load A", site)) {
-        tdp_reads(c->engine.core, source->region);
-        if (!opt_admit_write(c->engine.core, tile->region)) {
+    if (tdp_declare(c->ctx.core, TDP_MTE1, "load A", site)) {
+        tdp_reads(c->ctx.core, source->region);
+        if (!opt_admit_write(c->ctx.core, tile->region)) {
             return;
         }
     }
-    if (c->engine.views) {
+    if (c->ctx.zero_copy) {
         bind_rows(tile, source);
         return;
     }
@@ -71,7 +73,7 @@ void opt_deform_load_a_at(const opt_deform_core *c, opt_a_tile *tile, tdp_ptr ta
         memset(target.data, 0, tile->region.bytes);
     }
     const opt_move rows = {OPT_F32, source->rows, k, source->row_step, 1, depth};
-    c->engine.simd->widen(target.data, source->data, &rows);
+    c->ctx.simd->widen(target.data, source->data, &rows);
     for (int64_t row = 0; row < source->rows; row++) {
         tile->rows[row] = (const opt_word *)target.data + row * depth;
     }

@@ -1,21 +1,23 @@
-#include "opt/deform_conv2d/plan.h"
-
-#include "opt/conv/im2col.h"
+/* Chooses the strip, tile and batch sizes of a deformable convolution. */
 #include "opt/conv/plan.h"
+#include "opt/conv/instructions.h"
+#include "opt/deform_conv2d/deform_conv2d.h"
 
 const char *const opt_deform_gathers[] = {"small", "general", NULL};
 
 enum {
-    /* A point takes 12 words of UB, and a sample 10 with its corners and both buffers. With a
-     * 32nd of UB as the limit of either count, the rest is left for the bias. */
+    /* A point takes 12 words of UB (grid 2, offsets 3, cell 7). A sample takes 10 (itself and
+     * four corners, double-buffered). Limiting both counts to 1/32 of UB's words uses at most
+     * 22/32 of it, and leaves the rest for the bias. */
     UB_SHARES = 32,
-    USUAL_POINTS = 512,
-    USUAL_SAMPLES = 4096,
+    DEFAULT_POINTS = 512,
+    DEFAULT_SAMPLES = 4096,
     SMALL_CHANNELS = 32,
-    /* Half of a small L2 cache, but enough pixels to pay for reading the weights once. */
+    /* A workspace fills half of a small L2 cache, but has at least MIN_STRIP pixels, because
+     * every strip reads all the weights. */
     WORKSPACE_WORDS = 64 * 1024,
-    LEAST_STRIP = 96,
-    USUAL_TILE_N = 256,
+    MIN_STRIP = 96,
+    DEFAULT_TILE_N = 256,
     HOST_TILE_K = 1024,
     NPU_TILE_K = 64
 };
@@ -36,18 +38,18 @@ static void read_parameters(const td_call *call, opt_deform_plan *plan) {
 static void choose_strip(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     plan->cores = (int)opt_min(tuning->cores, plan->conv.m);
     int64_t share = opt_ceil_div(plan->conv.m, plan->cores);
-    int64_t most = opt_max(WORKSPACE_WORDS / opt_deform_pixel_words(plan), LEAST_STRIP);
+    int64_t most = opt_max(WORKSPACE_WORDS / opt_deform_pixel_words(plan), MIN_STRIP);
     int64_t even = opt_ceil_div(share, opt_ceil_div(share, most));
-    int64_t usual = opt_round_up(even, tuning->chip->fractal_m);
-    plan->strip = opt_min(opt_hint_size(call, tuning, "strip", usual), share);
+    int64_t default_strip = opt_round_up(even, tuning->chip->fractal_m);
+    plan->strip = opt_min(opt_hint_size(call, tuning, "strip", default_strip), share);
 }
 
 static void choose_points(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     const int64_t *kernel = plan->conv.kernel;
     const int64_t extent[OPT_AXES] = {1, plan->offset_groups, kernel[OPT_DEFORM_HEIGHT],
                                       kernel[OPT_DEFORM_WIDTH]};
-    int64_t limit = opt_min(opt_hint_size(call, tuning, "tile_points", USUAL_POINTS),
-                            opt_room(tuning->chip, TDP_UB, UB_SHARES));
+    int64_t limit = opt_min(opt_hint_size(call, tuning, "tile_points", DEFAULT_POINTS),
+                            opt_capacity_words(tuning->chip, TDP_UB, UB_SHARES));
     plan->points = opt_grid_make(extent, limit);
     int64_t pitch = plan->points.full.range.count;
     int64_t line = opt_min(plan->strip, plan->conv.out[OPT_DEFORM_WIDTH]);
@@ -56,7 +58,7 @@ static void choose_points(const td_call *call, opt_tuning *tuning, opt_deform_pl
 }
 
 static void choose_batches(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
-    int64_t samples = opt_min(opt_room(tuning->chip, TDP_UB, UB_SHARES), USUAL_SAMPLES);
+    int64_t samples = opt_min(opt_capacity_words(tuning->chip, TDP_UB, UB_SHARES), DEFAULT_SAMPLES);
     int64_t widest = opt_min(samples, OPT_MAX_CORNER_CHANNELS);
     int gather = opt_hint_word(call, tuning, "gather", opt_deform_gathers);
     int64_t chunk = opt_min(opt_hint_size(call, tuning, "chunk", widest), widest);
@@ -70,26 +72,29 @@ static void choose_batches(const td_call *call, opt_tuning *tuning, opt_deform_p
         opt_min(samples / plan->chunk, plan->tile_columns * plan->points.full.range.count);
 }
 
-/* L0A and L0B hold two tiles each. K, then N, then M leave room for one fractal of the others. */
+/* Chooses the tiles of the matrix product. L0A and L0B hold two tiles each. K is chosen first,
+ * then N, then M, and each leaves room for the smallest size of those after it. */
 static void choose_product(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     const tdp_chip *chip = tuning->chip;
     const opt_conv *conv = &plan->conv;
     plan->panel = opt_choose_panel(tuning, conv);
-    int64_t a_room = opt_room(chip, TDP_L0A, 2);
-    int64_t b_room = opt_room(chip, TDP_L0B, 2);
-    int64_t c_room = opt_room(chip, TDP_L0C, 1);
+    int64_t a_capacity = opt_capacity_words(chip, TDP_L0A, 2);
+    int64_t b_capacity = opt_capacity_words(chip, TDP_L0B, 2);
+    int64_t c_capacity = opt_capacity_words(chip, TDP_L0C, 1);
     int64_t fractal_k = chip->fractal_k_bytes / OPT_WORD_BYTES;
 
     const int64_t extent[OPT_AXES] = {1, 1, plan->taps, conv->in_channels};
     int64_t k = opt_hint_size(call, tuning, "tile_k", tuning->host ? HOST_TILE_K : NPU_TILE_K);
-    int64_t k_limit = opt_min(a_room / chip->fractal_m, b_room / plan->panel);
-    plan->k_tiles = opt_grid_make(extent, opt_fit(k, opt_min(k_limit, OPT_MAX_TILE_K), fractal_k));
+    int64_t k_limit = opt_min(a_capacity / chip->fractal_m, b_capacity / plan->panel);
+    plan->k_tiles =
+        opt_grid_make(extent, opt_fit_tile(k, opt_min(k_limit, OPT_MAX_TILE_K), fractal_k));
     k = opt_round_up(plan->k_tiles.full.range.count, fractal_k);
 
-    int64_t n = opt_min(opt_hint_size(call, tuning, "tile_n", USUAL_TILE_N), conv->out_channels);
-    plan->tile_n = opt_fit(n, opt_min(b_room / k, c_room / chip->fractal_m), plan->panel);
-    int64_t m_limit = opt_min(opt_min(a_room / k, c_room / plan->tile_n), OPT_MAX_TILE_M);
-    plan->tile_m = opt_fit(plan->strip, m_limit, chip->fractal_m);
+    int64_t n = opt_min(opt_hint_size(call, tuning, "tile_n", DEFAULT_TILE_N), conv->out_channels);
+    plan->tile_n =
+        opt_fit_tile(n, opt_min(b_capacity / k, c_capacity / chip->fractal_m), plan->panel);
+    int64_t m_limit = opt_min(opt_min(a_capacity / k, c_capacity / plan->tile_n), OPT_MAX_TILE_M);
+    plan->tile_m = opt_fit_tile(plan->strip, m_limit, chip->fractal_m);
 }
 
 void opt_deform_make_plan(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {

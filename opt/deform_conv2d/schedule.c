@@ -1,24 +1,29 @@
-/*     MTE2   offsets -+          +- corners -+                   +- operands -+
+/* The pipeline program of a deformable convolution. A core samples a strip of output pixels into
+ * its workspace, then multiplies the samples by the weights. Time runs to the right, and each
+ * step between pipes is an event:
+ *
+ *     MTE2   offsets -+          +- corners -+                   +- operands -+
  *     V               +- locate -+           +- blend -+         |            |
  *     MTE3                                             +- store -+            |
  *     MTE1                                                                    +- A B -+
  *     M                                                                               +- mmad -+
  *     FIX                                                                                      +- y
  *
- * Queues also have an event in the reverse direction. The offsets and the workspace need none:
- * their next writer already follows their last reader, through the forward events. */
-#include "opt/deform_conv2d/schedule.h"
+ * Each queue also has an event in the reverse direction, which frees its buffer. The offsets and
+ * the workspace need none, because the forward events already order their next write after their
+ * last read. */
+#include "opt/conv/instructions.h"
+#include "opt/deform_conv2d/deform_conv2d.h"
 
-#include "opt/conv/sums.h"
-#include "opt/deform_conv2d/batch.h"
-#include "opt/deform_conv2d/operand.h"
-
+/* The buffers of the sampling stage, all in UB. */
 typedef struct {
     tdp_ptr grid, offsets, cells;
     tdp_queue corners, samples;
 } sampler;
 
-/* A slot of `l1` holds a tile of samples, then one of weights. L0B turns with L0A's queue. */
+/* The buffers of the matrix product. A slot of `l1` holds a tile of samples followed by a tile
+ * of weights. The two L0B buffers alternate in step with the L0A queue, whose events guard them
+ * too. */
 typedef struct {
     tdp_queue l1, l0a;
     int64_t l1_weights_at;
@@ -27,7 +32,7 @@ typedef struct {
 } multiplier;
 
 static void sample_batch(const opt_deform_core *c, sampler *s, const opt_deform_batch *batch) {
-    tdp_core *core = c->engine.core;
+    tdp_core *core = c->ctx.core;
     opt_deform_gather(c, tdp_queue_alloc(core, &s->corners), batch);
     tdp_enqueue(core, &s->corners);
 
@@ -45,11 +50,12 @@ static void sample_batch(const opt_deform_core *c, sampler *s, const opt_deform_
 }
 
 static void sample_tile(const opt_deform_core *c, sampler *s, const opt_deform_tile *tile) {
-    tdp_core *core = c->engine.core;
+    tdp_core *core = c->ctx.core;
     const opt_deform_plan *plan = c->plan;
     opt_deform_load_offsets(c, s->offsets, tile);
     tdp_order(core, TDP_MTE2, TDP_V, "offsets loaded");
-    tdp_barrier(core, TDP_V); /* the last tile's blends read the cells */
+    /* The previous tile's blends must finish reading the cells before they are overwritten. */
+    tdp_barrier(core, TDP_V);
     opt_deform_locate(c, s->cells, s->grid, s->offsets, tile);
     tdp_order(core, TDP_V, TDP_MTE2, "cells located");
 
@@ -98,24 +104,24 @@ typedef struct {
 } output_tile;
 
 static void start_from_bias(const opt_deform_core *c, const multiplier *m, const opt_sums *sums) {
-    tdp_core *core = c->engine.core;
+    tdp_core *core = c->ctx.core;
     tdp_wait(core, m->bias_free);
-    opt_load_addend(&c->engine, m->bias, &c->job->bias, (opt_range){0, 1}, sums);
+    opt_load_addend(&c->ctx, m->bias, &c->job->bias, (opt_range){0, 1}, sums);
     tdp_order(core, TDP_MTE2, TDP_V, "bias loaded");
-    opt_start_sums(&c->engine, sums, &m->bias, NULL);
+    opt_start_sums(&c->ctx, sums, &m->bias, NULL);
     tdp_set(core, m->bias_free);
     tdp_order(core, TDP_V, TDP_M, "sums started");
 }
 
 static void multiply_step(const opt_deform_core *c, multiplier *m, const output_tile *tile,
                           const opt_box *k) {
-    const opt_engine *engine = &c->engine;
+    const opt_conv_context *ctx = &c->ctx;
     const opt_deform_plan *plan = c->plan;
-    tdp_core *core = engine->core;
+    tdp_core *core = ctx->core;
     opt_panels b = opt_group_weights(&plan->conv, &plan->weights, c->job->weights, tile->group);
     tdp_ptr l1 = tdp_queue_alloc(core, &m->l1);
     opt_deform_rows_in_l1 rows = opt_deform_load_samples(c, l1, tile->group, tile->pixels, k);
-    b = opt_load_panels(engine, TDP_MTE2, tdp_offset(l1, m->l1_weights_at), &b, tile->channels,
+    b = opt_load_panels(ctx, TDP_MTE2, tdp_offset(l1, m->l1_weights_at), &b, tile->channels,
                         k->range);
     tdp_enqueue(core, &m->l1);
 
@@ -124,24 +130,24 @@ static void multiply_step(const opt_deform_core *c, multiplier *m, const output_
     tdp_dequeue(core, &m->l1);
     tdp_ptr l0b = m->l0b[m->l0a.enqueued % 2];
     opt_deform_load_a(c, &a, tdp_queue_alloc(core, &m->l0a), &rows);
-    b = opt_load_panels(engine, TDP_MTE1, l0b, &b, (opt_range){0, tile->channels.count},
+    b = opt_load_panels(ctx, TDP_MTE1, l0b, &b, (opt_range){0, tile->channels.count},
                         (opt_range){0, k->range.count});
     tdp_queue_free(core, &m->l1);
     tdp_enqueue(core, &m->l0a);
 
     tdp_dequeue(core, &m->l0a);
-    opt_onto onto = OPT_ONTO_SUMS;
+    opt_mmad_init init = OPT_INIT_SUMS;
     if (k->range.start == 0) {
-        onto = plan->conv.bias ? OPT_ONTO_BIAS : OPT_ONTO_ZERO;
-    } else if (opt_sums_are_small(engine, &tile->sums)) {
+        init = plan->conv.bias ? OPT_INIT_BIAS : OPT_INIT_ZERO;
+    } else if (opt_sums_are_small(ctx, &tile->sums)) {
         tdp_barrier(core, TDP_M);
     }
-    opt_mmad(engine, &tile->sums, onto, &a, &b);
+    opt_mmad(ctx, &tile->sums, init, &a, &b);
     tdp_queue_free(core, &m->l0a);
 }
 
 static void multiply_tile(const opt_deform_core *c, multiplier *m, const output_tile *tile) {
-    tdp_core *core = c->engine.core;
+    tdp_core *core = c->ctx.core;
     tdp_wait(core, m->l0c_free);
     if (c->plan->conv.bias) {
         start_from_bias(c, m, &tile->sums);
@@ -151,7 +157,7 @@ static void multiply_tile(const opt_deform_core *c, multiplier *m, const output_
         multiply_step(c, m, tile, &k);
     }
     tdp_order(core, TDP_M, TDP_FIX, "sums complete");
-    opt_fixpipe(&c->engine, &c->job->y, &tile->sums);
+    opt_fixpipe(&c->ctx, &c->job->y, &tile->sums);
     tdp_set(core, m->l0c_free);
 }
 
@@ -165,7 +171,7 @@ static void multiply_group(const opt_deform_core *c, multiplier *m, int64_t grou
                                 .channels = opt_tile_at(channel, plan->tile_n, outputs)};
             opt_range pixels = {c->strip.start + pixel, tile.pixels.count};
             opt_range channels = {group * outputs + channel, tile.channels.count};
-            tile.sums = opt_place_sums(&c->engine, m->l0c, &c->job->y, pixels, channels);
+            tile.sums = opt_place_sums(&c->ctx, m->l0c, &c->job->y, pixels, channels);
             multiply_tile(c, m, &tile);
         }
     }
@@ -173,14 +179,14 @@ static void multiply_group(const opt_deform_core *c, multiplier *m, int64_t grou
 
 static void run_strip(opt_deform_core *c, sampler *s, multiplier *m) {
     sample_strip(c, s);
-    tdp_order(c->engine.core, TDP_MTE3, TDP_MTE2, "samples stored");
+    tdp_order(c->ctx.core, TDP_MTE3, TDP_MTE2, "samples stored");
     for (int64_t group = 0; group < c->plan->conv.groups; group++) {
         multiply_group(c, m, group);
     }
 }
 
 static sampler open_sampler(const opt_deform_core *c) {
-    tdp_core *core = c->engine.core;
+    tdp_core *core = c->ctx.core;
     const size_t plane = opt_word_bytes(c->plan->plane);
     const size_t batch = opt_word_bytes(c->plan->batch * c->plan->chunk);
     sampler s;
@@ -192,11 +198,11 @@ static sampler open_sampler(const opt_deform_core *c) {
     return s;
 }
 
-/* Whichever pipe writes L0C first waits for FIX. */
+/* The event "L0C free" goes from FIX to whichever pipe writes a tile's sums first. */
 static multiplier open_multiplier(const opt_deform_core *c) {
-    tdp_core *core = c->engine.core;
+    tdp_core *core = c->ctx.core;
     const opt_deform_plan *plan = c->plan;
-    const int64_t depth = opt_padded_k(&c->engine, plan->k_tiles.full.range.count);
+    const int64_t depth = opt_padded_k(&c->ctx, plan->k_tiles.full.range.count);
     const size_t a_bytes = opt_word_bytes(plan->tile_m * depth);
     const size_t b_bytes = opt_word_bytes(plan->tile_n * depth);
     multiplier m = {.l1_weights_at = (int64_t)a_bytes};
@@ -214,6 +220,7 @@ static multiplier open_multiplier(const opt_deform_core *c) {
     return m;
 }
 
+/* Waits for each set flag, then releases it, before the kernel ends. */
 static void drain_events(tdp_core *core, sampler *s, multiplier *m) {
     tdp_queue_close(core, &s->corners);
     tdp_queue_close(core, &s->samples);
@@ -231,7 +238,7 @@ void opt_deform_kernel(tdp_core *core, void *context) {
     opt_deform_core c = {
         .job = job,
         .plan = plan,
-        .engine = {core, &job->tuning->simd, &plan->conv, job->tuning->host, plan->panel},
+        .ctx = {core, &job->tuning->simd, &plan->conv, job->tuning->host, plan->panel},
         .workspace = tdp_offset(job->workspaces, core->index * job->workspace_bytes)};
     sampler s = open_sampler(&c);
     multiplier m = open_multiplier(&c);

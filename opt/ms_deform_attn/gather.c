@@ -1,11 +1,14 @@
-#include "opt/ms_deform_attn/gather.h"
+/* The instructions of ms_deform_attn that gather each point's four corner pixels and add them,
+ * weighted, to the sums. */
+#include "opt/ms_deform_attn/ms_deform_attn.h"
 
+/* The most bytes to prefetch from one row of a tensor. */
 enum { STREAM_BYTES = 256 };
 
 _Static_assert((int)OPT_ATTN_MAX_CHANNELS <= (int)OPT_MAX_CORNER_CHANNELS, "a slab fits the zeros");
 
-/* On `host`, pixels that are whole dense vectors are read in place. */
-static bool binds_views(const opt_attn_state *s) {
+/* On `host`, pixels are read in place if their channels are contiguous and fill whole vectors. */
+static bool is_zero_copy(const opt_attn_state *s) {
     return s->job->tuning->host && s->slab.channel_stride == 1 && s->slab.channels == s->width;
 }
 
@@ -14,7 +17,7 @@ static void point_into_image(const opt_attn_state *s, int64_t image, opt_range p
     const int64_t bytes = opt_type_bytes(s->plan->type);
     const uintptr_t origin = (uintptr_t)s->slab.origin.data + image * s->slab.image_stride * bytes;
     const uintptr_t stride = s->slab.pixel_stride * bytes;
-    const opt_word *tops = (const opt_word *)s->places.data + points.start;
+    const opt_word *tops = (const opt_word *)s->corner_indices.data + points.start;
     const opt_word *bottoms = tops + s->plan->plane;
     const opt_word *masks = bottoms + s->plan->plane;
     for (int64_t i = 0; i < points.count; i++, corners += OPT_CORNERS) {
@@ -76,22 +79,23 @@ static void copy_corners(const opt_attn_state *s, opt_attn_step *step, opt_word 
 void opt_attn_gather(const opt_attn_state *s, opt_attn_step *step, tdp_ptr buffer, opt_range points,
                      tdp_site site) {
     step->points = points;
-    step->views = binds_views(s);
+    step->zero_copy = is_zero_copy(s);
     point_into_slab(s, step);
     if (tdp_declare(s->core, TDP_MTE2, "gather", site)) {
-        tdp_reads(s->core, opt_attn_planes(s, s->places, 3, points));
+        tdp_reads(s->core, opt_attn_planes(s, s->corner_indices, 3, points));
         declare_slab_reads(s, step);
         tdp_writes(s->core, buffer_region(s, buffer, points));
         if (!tdp_admit(s->core)) {
             return;
         }
     }
-    if (!step->views) {
+    if (!step->zero_copy) {
         copy_corners(s, step, buffer.data);
     }
 }
 
-/* `strides` are those of images, queries and heads, and `count` is a row's elements. */
+/* Describes the current head's rows of a tensor from `row` on, for prefetching. `strides` are
+ * those of images, queries and heads, and a row has `count` elements. */
 static opt_attn_stream stream_from(const opt_attn_state *s, tdp_ptr origin, const int64_t *strides,
                                    int64_t row, int64_t count) {
     int64_t bytes = opt_type_bytes(s->plan->type);
@@ -101,8 +105,8 @@ static opt_attn_stream stream_from(const opt_attn_state *s, tdp_ptr origin, cons
                              opt_min(count * bytes, STREAM_BYTES)};
 }
 
-/* One head's rows lie too far apart for the hardware to fetch ahead. So the next tile's points,
- * and this tile's place in y, come in while the sums are made. */
+/* One head's rows lie too far apart for the hardware prefetcher. So the blend prefetches the
+ * next tile's locations and weights, and this tile's part of y. */
 static void set_streams(const opt_attn_state *s, int64_t row, opt_attn_stream *streams) {
     const opt_attn_plan *plan = s->plan;
     const opt_attn_job *job = s->job;
@@ -121,7 +125,7 @@ void opt_attn_accumulate(const opt_attn_state *s, const opt_attn_step *step, tdp
     opt_range points = step->points;
     int64_t first_row = points.start / s->chunk.count;
     tdp_ptr sums = opt_attn_word(s->sums, first_row * s->width);
-    opt_attn_blend blend = {.type = step->views ? s->plan->type : OPT_F32,
+    opt_attn_blend blend = {.type = step->zero_copy ? s->plan->type : OPT_F32,
                             .count = points.count,
                             .per_row = s->chunk.count,
                             .done = points.start % s->chunk.count,
@@ -134,7 +138,7 @@ void opt_attn_accumulate(const opt_attn_state *s, const opt_attn_step *step, tdp
     if (tdp_declare(s->core, TDP_V, "accumulate", site)) {
         int64_t rows = opt_ceil_div(blend.done + points.count, s->chunk.count);
         tdp_reads(s->core, buffer_region(s, buffer, points));
-        if (step->views) {
+        if (step->zero_copy) {
             declare_slab_reads(s, step);
         }
         tdp_reads(s->core, opt_attn_planes(s, s->weights, OPT_CORNERS, points));
@@ -146,7 +150,7 @@ void opt_attn_accumulate(const opt_attn_state *s, const opt_attn_step *step, tdp
             return;
         }
     }
-    if (step->views) {
+    if (step->zero_copy) {
         set_streams(s, s->rows.start + first_row, blend.streams);
     }
     s->simd->attention.blend(&blend);

@@ -1,4 +1,5 @@
-#include "opt/ms_deform_attn/moves.h"
+/* The instructions of ms_deform_attn that copy between tensors and UB, which holds f32. */
+#include "opt/ms_deform_attn/ms_deform_attn.h"
 
 enum { IMAGE, QUERY, HEAD, LEVEL, POINT, COORDINATE };
 
@@ -7,7 +8,7 @@ static tdp_region buffer_region(tdp_ptr buffer, const opt_move *move, int64_t wo
                     move->buffer_row_stride * OPT_WORD_BYTES);
 }
 
-/* Each row of the target gets `words`: the move's, then zeros. */
+/* Copies to UB, and pads each row with zeros to `words` words. */
 static void load(const opt_attn_state *s, const char *name, tdp_ptr target, tdp_ptr source,
                  const opt_move *move, int64_t words, tdp_site site) {
     if (tdp_declare(s->core, TDP_MTE2, name, site)) {
@@ -36,7 +37,7 @@ static void store(const opt_attn_state *s, const char *name, tdp_ptr target, tdp
     s->simd->narrow(target.data, source.data, move);
 }
 
-/* `locations` or `weights`, with `words` for each point, on its way to a buffer. */
+/* A load of the tensor `locations` (two words for each point) or `weights` (one) into UB. */
 typedef struct {
     const char *name;
     const opt_attn_tensor *tensor;
@@ -45,8 +46,9 @@ typedef struct {
     tdp_site site;
 } point_load;
 
-/* Loads rows of one image. One move takes a stretch of points whose words are evenly spaced: the
- * whole chunk, or else a level. Where even a level's are not, each row has its own move. */
+/* Loads the chunk's points for some rows of one image. One strided copy needs evenly spaced
+ * elements, so it takes the whole chunk if it can, otherwise one level, and otherwise one level
+ * of one row. */
 static void load_image_rows(const opt_attn_state *s, const point_load *what, opt_range rows) {
     const opt_attn_plan *plan = s->plan;
     const int64_t *strides = what->tensor->strides;
@@ -108,8 +110,8 @@ void opt_attn_load_locations(const opt_attn_state *s, tdp_site site) {
     load_points(s, &(point_load){"load locations", &s->job->locations, 2, s->locations, site});
 }
 
-void opt_attn_load_gains(const opt_attn_state *s, tdp_site site) {
-    load_points(s, &(point_load){"load weights", &s->job->weights, 1, s->gains, site});
+void opt_attn_load_weights(const opt_attn_state *s, tdp_site site) {
+    load_points(s, &(point_load){"load weights", &s->job->weights, 1, s->attn_weights, site});
 }
 
 static opt_move pixel_move(const opt_attn_state *s, const opt_attn_slab *slab, int64_t pixels) {

@@ -1,8 +1,10 @@
-#include "opt/ms_deform_attn/points.h"
-
+/* The vector instructions of ms_deform_attn that turn locations into corner indices and bilinear
+ * weights, and those of the softmax. */
 #include <math.h>
 
-void opt_attn_lay_levels(const opt_attn_state *s, tdp_site site) {
+#include "opt/ms_deform_attn/ms_deform_attn.h"
+
+void opt_attn_fill_levels(const opt_attn_state *s, tdp_site site) {
     const opt_attn_plan *plan = s->plan;
     if (tdp_declare(s->core, TDP_V, "lay levels", site)) {
         tdp_writes(s->core, opt_words(s->levels, 3 * plan->plane));
@@ -35,17 +37,17 @@ void opt_attn_place(const opt_attn_state *s, tdp_site site) {
     opt_range all = {0, opt_attn_padded_count(s)};
     if (tdp_declare(s->core, TDP_V, "place", site)) {
         tdp_reads(s->core, opt_words(s->locations, 2 * all.count));
-        tdp_reads(s->core, opt_words(s->gains, all.count));
+        tdp_reads(s->core, opt_words(s->attn_weights, all.count));
         tdp_reads(s->core, opt_attn_planes(s, s->levels, 3, all));
-        tdp_writes(s->core, opt_attn_planes(s, s->places, 3, all));
+        tdp_writes(s->core, opt_attn_planes(s, s->corner_indices, 3, all));
         tdp_writes(s->core, opt_attn_planes(s, s->weights, OPT_CORNERS, all));
         if (!tdp_admit(s->core)) {
             return;
         }
     }
     s->simd->attention.place(&(opt_attn_points){all.count, s->plan->plane, s->locations.data,
-                                                s->gains.data, s->levels.data, s->places.data,
-                                                s->weights.data});
+                                                s->attn_weights.data, s->levels.data,
+                                                s->corner_indices.data, s->weights.data});
 }
 
 static opt_attn_rows rows_of(const opt_attn_state *s, tdp_ptr values, int64_t count) {
@@ -67,29 +69,29 @@ static void start_statistic(const opt_attn_state *s, float *statistic, float val
 
 void opt_attn_find_largest(const opt_attn_state *s, tdp_site site) {
     if (tdp_declare(s->core, TDP_V, "find largest", site)) {
-        tdp_reads(s->core, opt_words(s->gains, opt_attn_point_count(s)));
+        tdp_reads(s->core, opt_words(s->attn_weights, opt_attn_point_count(s)));
         declare_statistic(s, s->largest);
         if (!tdp_admit(s->core)) {
             return;
         }
     }
-    opt_attn_rows logits = rows_of(s, s->gains, s->chunk.count);
+    opt_attn_rows logits = rows_of(s, s->attn_weights, s->chunk.count);
     start_statistic(s, logits.largest, -INFINITY);
     s->simd->attention.find_largest(&logits);
 }
 
 void opt_attn_exponentiate(const opt_attn_state *s, tdp_site site) {
     if (tdp_declare(s->core, TDP_V, "exponentiate", site)) {
-        tdp_region gains = opt_words(s->gains, opt_attn_padded_count(s));
-        tdp_reads(s->core, gains);
+        tdp_region attn_weights = opt_words(s->attn_weights, opt_attn_padded_count(s));
+        tdp_reads(s->core, attn_weights);
         tdp_reads(s->core, opt_words(s->largest, s->rows.count));
         declare_statistic(s, s->totals);
-        tdp_writes(s->core, gains);
+        tdp_writes(s->core, attn_weights);
         if (!tdp_admit(s->core)) {
             return;
         }
     }
-    opt_attn_rows logits = rows_of(s, s->gains, s->chunk.count);
+    opt_attn_rows logits = rows_of(s, s->attn_weights, s->chunk.count);
     start_statistic(s, logits.totals, 0.0F);
     s->simd->attention.exponentiate(&logits);
 }

@@ -1,19 +1,20 @@
-/*     MTE2   points --+         +- gather 0 -+- gather 1 -+- gather 0 -+
+/* The pipeline program of ms_deform_attn. For each chunk, V computes ("places") the corners of
+ * the points. MTE2 then gathers corners into buffers 0 and 1 in turn, while V adds the other
+ * buffer to the sums. Time runs to the right:
+ *
+ *     MTE2   points --+         +- gather 0 -+- gather 1 -+- gather 0 -+
  *     V               +- place -+            +- add 0 ----+- add 1 ----+- add 0 -+
  *     MTE3                                                                       +- y
  *
- * "points placed" also frees the locations and gains, and the last gather's event the places. */
-#include "opt/ms_deform_attn/schedule.h"
-
-#include "opt/ms_deform_attn/gather.h"
-#include "opt/ms_deform_attn/moves.h"
-#include "opt/ms_deform_attn/points.h"
+ * The event "points placed" also frees the locations and attention weights for the next load.
+ * The last gather's event frees the corner indices. */
+#include "opt/ms_deform_attn/ms_deform_attn.h"
 
 typedef struct {
     tdp_queue corners, staging;
     tdp_flag sums_free;
     opt_attn_step steps[2];
-    int64_t laid_chunk; /* the start of the chunk whose levels are in UB */
+    int64_t levels_chunk; /* the start of the chunk whose levels are in UB */
 } pipeline;
 
 /* Copies the slab to this core's workspace, where its pixels are dense whole vectors. */
@@ -53,7 +54,7 @@ static void take_slab(opt_attn_state *s, pipeline *p, int64_t slab) {
 static void find_largest_logits(opt_attn_state *s) {
     for (int64_t start = 0; start < s->plan->row_points; start += s->plan->chunk_points) {
         s->chunk = opt_tile_at(start, s->plan->chunk_points, s->plan->row_points);
-        opt_attn_load_gains(s, TDP_HERE);
+        opt_attn_load_weights(s, TDP_HERE);
         tdp_order(s->core, TDP_MTE2, TDP_V, "logits loaded");
         opt_attn_find_largest(s, TDP_HERE);
         tdp_barrier(s->core, TDP_V);
@@ -63,10 +64,10 @@ static void find_largest_logits(opt_attn_state *s) {
 
 static void place_points(const opt_attn_state *s, pipeline *p) {
     opt_attn_load_locations(s, TDP_HERE);
-    opt_attn_load_gains(s, TDP_HERE);
-    if (p->laid_chunk != s->chunk.start) {
-        p->laid_chunk = s->chunk.start;
-        opt_attn_lay_levels(s, TDP_HERE);
+    opt_attn_load_weights(s, TDP_HERE);
+    if (p->levels_chunk != s->chunk.start) {
+        p->levels_chunk = s->chunk.start;
+        opt_attn_fill_levels(s, TDP_HERE);
         tdp_barrier(s->core, TDP_V);
     }
     tdp_order(s->core, TDP_MTE2, TDP_V, "points loaded");
@@ -94,7 +95,7 @@ static void accumulate(const opt_attn_state *s, pipeline *p, int64_t step) {
     tdp_queue_free(s->core, &p->corners);
 }
 
-/* The gather runs one step ahead. */
+/* Gathers one step ahead, so that each gather overlaps the previous step's additions. */
 static void sum_points(const opt_attn_state *s, pipeline *p) {
     int64_t steps = opt_ceil_div(opt_attn_point_count(s), s->plan->step_points);
     gather(s, p, 0);
@@ -134,9 +135,9 @@ static void open_buffers(opt_attn_state *s, pipeline *p) {
     size_t plane = opt_word_bytes(plan->plane);
     size_t pixel = opt_word_bytes(plan->slab_channels);
     s->locations = tdp_alloc(core, TDP_UB, "locations", 2 * plane);
-    s->gains = tdp_alloc(core, TDP_UB, "gains", plane);
+    s->attn_weights = tdp_alloc(core, TDP_UB, "gains", plane);
     s->levels = tdp_alloc(core, TDP_UB, "levels", 3 * plane);
-    s->places = tdp_alloc(core, TDP_UB, "places", 3 * plane);
+    s->corner_indices = tdp_alloc(core, TDP_UB, "places", 3 * plane);
     s->weights = tdp_alloc(core, TDP_UB, "corner weights", OPT_CORNERS * plane);
     s->largest = tdp_alloc(core, TDP_UB, "largest logits", opt_word_bytes(plan->tile_rows));
     s->totals = tdp_alloc(core, TDP_UB, "totals", opt_word_bytes(plan->tile_rows));
@@ -147,7 +148,7 @@ static void open_buffers(opt_attn_state *s, pipeline *p) {
     p->staging = tdp_queue_open(core, TDP_UB, "staging", staged, 2, TDP_MTE2, TDP_MTE3);
     p->sums_free = tdp_flag_alloc(core, TDP_MTE3, TDP_V, "sums free");
     tdp_set(core, p->sums_free);
-    p->laid_chunk = -1;
+    p->levels_chunk = -1;
 }
 
 static void close_buffers(tdp_core *core, pipeline *p) {

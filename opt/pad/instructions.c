@@ -1,5 +1,6 @@
-#include "opt/pad/instructions.h"
-
+/* The pipeline instructions of reflection_pad3d_grad: load a tile of dy, fold it, and store or
+ * add the result. */
+#include "opt/pad/pad.h"
 #include "opt/tensor.h"
 
 /* ---- The source in UB ---- */
@@ -26,7 +27,7 @@ static dy_box box_of(const opt_pad_tile *tile, tdp_ptr plane, opt_range rows, op
                      tile->columns.staged}};
 }
 
-/* Each piece of rows, crossed with each piece of columns, is a box. This is its place in UB. */
+/* The address in UB of the box that a piece of rows and a piece of columns select. */
 static tdp_ptr staged_at(const opt_pad_tile *tile, tdp_ptr source, const opt_pad_piece *rows,
                          const opt_pad_piece *columns) {
     return tdp_offset(source,
@@ -55,7 +56,7 @@ void opt_pad_load(const opt_pad_tile *tile, tdp_ptr source, tdp_ptr plane, tdp_s
             return;
         }
     }
-    if (tile->plan->view_dy) {
+    if (tile->plan->dy_in_place) {
         return;
     }
     memset(source.data, 0, source_region(tile, source).bytes);
@@ -72,14 +73,15 @@ void opt_pad_load(const opt_pad_tile *tile, tdp_ptr source, tdp_ptr plane, tdp_s
 
 /* ---- Outputs in UB ---- */
 
-/* Rows are aligned, but on the host they abut, so that narrow ones copy out as one long row. */
+/* The words from one row of outputs to the next. Rows are aligned, except on `host`, where they
+ * are contiguous so that narrow rows are copied as one long row. */
 static int64_t values_pitch(const opt_pad_tile *tile) {
     const int64_t columns = tile->columns.outputs.count;
     const int64_t unit = tile->tuning->host ? 1 : tile->plan->width.unit; /* a power of two */
     return (columns + unit - 1) & -unit;
 }
 
-/* The first `columns` of each row, for a declaration. It also checks their alignment. */
+/* The region of the first `columns` of each row. Also declares that the rows must be aligned. */
 static tdp_region values_region(const opt_pad_tile *tile, opt_pad_values values, int64_t columns) {
     tdp_region rows =
         tdp_rows(values.buffer, (size_t)columns * OPT_WORD_BYTES, (size_t)tile->rows.outputs.count,
@@ -114,9 +116,10 @@ static void declare_view_of_dy(const opt_pad_tile *tile, tdp_ptr plane) {
     }
 }
 
-/* How many rows of the target can take a whole vector without harm: what runs over lands in the
- * row's own padding, or in later rows of the tile, which are written afterwards. */
-static int64_t roomy_rows(const opt_pad_tile *tile, opt_pad_values folded) {
+/* Counts the leading rows that may be written with a whole vector even if they are shorter than
+ * one. The excess must land in the row's own padding or in later rows of the tile, which are
+ * written afterwards. */
+static int64_t overrun_safe_rows(const opt_pad_tile *tile, opt_pad_values folded) {
     int64_t pitch = values_pitch(tile);
     if (folded.view && folded.view->row_stride != pitch) {
         return 0;
@@ -129,18 +132,18 @@ static void perform_fold(const opt_pad_tile *tile, opt_pad_values folded, const 
     const opt_pad_plan *plan = tile->plan;
     const opt_pad_place target =
         folded.view ? *folded.view : (opt_pad_place){folded.buffer, OPT_F32, values_pitch(tile)};
-    const opt_fold fold = {.source_type = plan->view_dy ? plan->type : OPT_F32,
+    const opt_fold fold = {.source_type = plan->dy_in_place ? plan->type : OPT_F32,
                            .target_type = target.type,
                            .bands = tile->bands,
                            .band_count = tile->band_count,
                            .columns = tile->columns.runs,
                            .source = source,
                            .target = target.start.data,
-                           .source_stride = plan->view_dy
+                           .source_stride = plan->dy_in_place
                                                 ? plan->dy.row * opt_type_bytes(plan->type)
                                                 : source_row_bytes(tile),
                            .target_stride = target.row_stride * opt_type_bytes(target.type),
-                           .roomy_rows = roomy_rows(tile, folded)};
+                           .overrun_safe_rows = overrun_safe_rows(tile, folded)};
     tile->tuning->simd.fold_rows(&fold);
 }
 
@@ -148,7 +151,7 @@ void opt_pad_fold(const opt_pad_tile *tile, opt_pad_values folded, tdp_ptr sourc
                   tdp_site site) {
     if (tdp_declare(tile->core, TDP_V, "fold", site)) {
         tdp_reads(tile->core, source_region(tile, source));
-        if (tile->plan->view_dy) {
+        if (tile->plan->dy_in_place) {
             declare_view_of_dy(tile, plane);
         }
         /* A row shorter than a vector runs over into its padding. */
@@ -159,7 +162,7 @@ void opt_pad_fold(const opt_pad_tile *tile, opt_pad_values folded, tdp_ptr sourc
             return;
         }
     }
-    perform_fold(tile, folded, tile->plan->view_dy ? plane.data : source.data);
+    perform_fold(tile, folded, tile->plan->dy_in_place ? plane.data : source.data);
 }
 
 /* ---- Copies of outputs ---- */
@@ -192,7 +195,8 @@ void opt_pad_copy_out(const opt_pad_tile *tile, const opt_pad_place *place, opt_
     opt_move move = move_of(tile, place);
     const void *from = values.view ? values.view->start.data : values.buffer.data;
     if (core->atomic) {
-        /* No lock: the place belongs to this core, which has just copied the first term there. */
+        /* The add needs no lock: only this core writes the tile, and it has just stored the
+         * first term there. */
         tile->tuning->simd.add_rows(place->start.data, from, &move);
     } else {
         tile->tuning->simd.narrow(place->start.data, from, &move);

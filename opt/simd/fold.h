@@ -5,17 +5,21 @@
 #include "opt/element.h"
 #include "opt/integer.h"
 
-/* What falls on a stretch of one axis: the interior, and the reflection of each pad. */
+/* The gradient of reflection padding adds three runs of positions on each axis: the interior,
+ * and the reflection of the pad before it and of the pad after it. */
 enum { OPT_INTERIOR, OPT_BEFORE, OPT_AFTER, OPT_RUNS };
 
 /* Output outputs.start + i takes position source + i * step, where the step is 1 or -1. */
 typedef struct {
     opt_range outputs; /* may be empty */
     int64_t source, step;
-    opt_range readable; /* holds those positions and, for columns, at least one vector */
+    /* A range that may be loaded. It holds the run's positions and, for columns, at least one
+     * vector. */
+    opt_range readable;
 } opt_run;
 
-/* The rows on which the same runs fall. Each reflection starts and ends one band. */
+/* A band is a range of rows to which the same runs contribute. The two reflections each start
+ * and end once, which makes at most five bands. */
 enum { OPT_MAX_BANDS = 5 };
 
 /* Output rows.start + i is the sum, over the terms, of row source + i * step. */
@@ -25,7 +29,8 @@ typedef struct {
     int64_t source[OPT_RUNS], step[OPT_RUNS];
 } opt_band;
 
-/* Folds the rows and columns of a plane. Strides count bytes. */
+/* The arguments of fold_rows, which adds the reflected rows and columns of a padded plane onto
+ * its interior. Strides count bytes. */
 typedef struct {
     opt_type source_type;
     opt_type target_type;  /* that of the source, or f32 */
@@ -35,7 +40,9 @@ typedef struct {
     const char *source;
     char *target;
     int64_t source_stride, target_stride;
-    int64_t roomy_rows; /* the first rows, which may be overrun up to the length of one vector */
+    /* This many leading rows may be written with a whole vector even if they are shorter than
+     * one. */
+    int64_t overrun_safe_rows;
 } opt_fold;
 
 #endif

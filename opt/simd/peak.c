@@ -39,7 +39,8 @@ double td_opt_copy_peak(void) {
     for (int trial = 0; trial < COPY_TRIALS; trial++) {
         double start = seconds_now();
         memcpy(halves + COPY_BYTES, halves, COPY_BYTES);
-        __asm__ volatile("" : : "r"(halves) : "memory"); /* nothing else reads the copy */
+        /* Nothing reads the copy, so without this barrier the compiler would remove it. */
+        __asm__ volatile("" : : "r"(halves) : "memory");
         double rate = 2.0 * COPY_BYTES / (seconds_now() - start);
         best = rate > best ? rate : best;
     }

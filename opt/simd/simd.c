@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "opt/simd/sampling.h"
+
 static bool always(void) {
     return true;
 }
@@ -54,3 +56,5 @@ void opt_simd_fill(opt_simd *simd, opt_isa isa) {
     assert(opt_isa_runs_here(isa));
     builds[isa].fill(simd);
 }
+
+_Alignas(64) const float opt_zero_corner[OPT_MAX_CORNER_CHANNELS] = {0};

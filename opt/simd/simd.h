@@ -1,16 +1,16 @@
 /* The table of micro-kernels, filled at run time for one instruction set.
  *
- * Each kernel is written once, in kernels/, over the vector header of an instruction set in isa/.
- * To add some: declare them in opt_simd, write kernels/NAME.h, and list it in kernels/all.h. */
-#ifndef TD_OPT_SIMD_SIMD_H
-#define TD_OPT_SIMD_SIMD_H
+ * Each kernel is written once, in kernels/, over the vector operations of an instruction set in
+ * isa/. To add some: declare them in opt_simd, write kernels/NAME.h, and list it in kernels/all.h.
+ */
+#ifndef TD_OPT_SIMD_H
+#define TD_OPT_SIMD_H
 
 #include <stdbool.h>
 
 #include "opt/element.h"
-#include "opt/simd/attention.h"
-#include "opt/simd/deform.h"
 #include "opt/simd/fold.h"
+#include "opt/simd/sampling.h"
 
 /* In rising order of speed. `generic16` has the lanes and blocking of AVX-512 and runs anywhere. */
 typedef enum {
@@ -22,7 +22,8 @@ typedef enum {
     OPT_ISA_COUNT
 } opt_isa;
 
-/* So many words are whole vectors of every instruction set, and whole blocks of a copy. */
+/* The longest vector, in words. A multiple of it is whole vectors on every instruction set, and
+ * whole 32-byte blocks for the copy pipes. */
 enum { OPT_MAX_LANES = 16 };
 
 /* A stretch of K that is contiguous in each row of A, in words from the row's pointer. */
@@ -38,7 +39,7 @@ enum { OPT_MAX_PRODUCT_ROWS = 1024 };
  * up to whole vectors. */
 typedef struct {
     int64_t m, n, k;
-    const opt_word *const *rows; /* of A; a NULL row is skipped, and its C is its start */
+    const opt_word *const *rows; /* the rows of A; a NULL row counts as zeros */
     const opt_segment *segments;
     int64_t segment_count;
     const opt_word *b;
@@ -50,8 +51,8 @@ typedef struct {
     int64_t c_stride;
 } opt_product;
 
-/* B is zero but for blocks on a diagonal: row k belongs to block (first_k + k) % period / block_k,
- * and column n to block (first_n + n) / block_n. */
+/* Describes a block-diagonal B. Row k belongs to block (first_k + k) % period / block_k and
+ * column n to block (first_n + n) / block_n. B[k][n] is zero unless the two blocks are the same. */
 typedef struct {
     int64_t block_k, block_n, period;
     int64_t first_k, first_n;
@@ -89,11 +90,11 @@ typedef struct {
 
     void (*fold_rows)(const opt_fold *fold);
 
-    /* As `widen`, of a float type, with a corner of the table for each row. */
+    /* Like `widen` for a float type, but row i is read from corners[i]. */
     void (*widen_corners)(opt_word *buffer, const char *const *corners, const opt_move *move);
     opt_attn_kernels attention;
-    void (*locate_cells)(const opt_locating *job);
-    void (*blend_cells)(const opt_blending *job);
+    void (*locate_cells)(const opt_locate_args *job);
+    void (*blend_cells)(const opt_blend_args *job);
 
     /* Keeps the multiply-add units full, and returns the floating-point operations done. */
     double (*spin_multiply_adds)(int64_t rounds);
@@ -106,7 +107,7 @@ opt_isa opt_isa_best(void);
 /* The instruction set must run here. */
 void opt_simd_fill(opt_simd *simd, opt_isa isa);
 
-/* One for each file of isa/. */
+/* Each file of isa/ defines one of these. */
 void opt_simd_fill_scalar(opt_simd *simd);
 void opt_simd_fill_generic16(opt_simd *simd);
 void opt_simd_fill_neon(opt_simd *simd);

@@ -15,7 +15,7 @@ typedef struct {
 
 zoo_geometry zoo_geometry_of(const td_call *call);
 
-/* dot.c: one output's sum over K, without its bias. */
+/* Returns one output's sum over K, without its bias. */
 double zoo_dot(const zoo *z, const zoo_geometry *g, const double *column, const double *weights);
 
 #endif

@@ -75,7 +75,7 @@ static void run_plane(const zoo *z, const pad *p, int64_t plane) {
     }
 }
 
-/* x86 faults on an aligned load from another address; other machines are made to. */
+/* On x86 an aligned load from a misaligned address crashes. Other machines simulate that crash. */
 static void load_aligned(const DLTensor *tensor) {
 #ifdef __x86_64__
     __asm__ volatile("movaps (%0), %%xmm0" : : "r"(tensor->data) : "xmm0");

@@ -1,4 +1,4 @@
-/* Element types and strides. */
+/* Loads and stores the zoo's tensors, with the faults that concern element types and strides. */
 #include <math.h>
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
-/* The fault zoo: plain kernels, each mistake in which is switched on by its name in the variant.
- * faults.json describes the mistakes. */
+/* The fault zoo: simple kernels with deliberate faults, which measure what the fuzzer finds. The
+ * target's variant names the faults to switch on, and faults.json describes them. */
 #ifndef TILEDIFF_ZOO_H
 #define TILEDIFF_ZOO_H
 
@@ -37,7 +37,8 @@ typedef struct {
     int64_t count;
 } zoo_array;
 
-/* Zero outside the array, so that a wrong index gives a wrong value and spares the heap. */
+/* Returns zero outside the array, so that a faulty index gives a wrong value rather than a
+ * crash. */
 static inline double zoo_at(zoo_array array, int64_t index) {
     return index >= 0 && index < array.count ? array.values[index] : 0;
 }
@@ -46,13 +47,14 @@ static inline int64_t zoo_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-/* Where `index` lands if the last tile starts at its number times the tail's size. */
+/* Models a tail fault: returns where `index` lands if the last tile's start is computed as its
+ * number times the tail's size, rather than times the full tile's size. */
 static inline int64_t zoo_misplace_tail(int64_t index, int64_t extent, int64_t tile) {
     int64_t number = index / tile;
     return number * zoo_min(tile, extent - number * tile) + index % tile;
 }
 
-/* tensor.c. Memory is zeroed, and lasts until the call ends. */
+/* Returns zeroed memory that lasts until the call ends. */
 void *zoo_alloc(zoo *z, int64_t count, size_t size);
 int64_t zoo_count(const DLTensor *tensor);
 double zoo_read(const DLTensor *tensor, int64_t offset);
@@ -64,8 +66,8 @@ void zoo_read_blocks(const DLTensor *tensor, int64_t block);
 float zoo_round(zoo_type type, float value);
 float zoo_keep_bits(float value, int fraction_bits);
 
-/* plugin.c. True in one call of `period`, by the clock: the scheduler's part in a race, which real
- * threads pinned to one core would hardly ever play. */
+/* Returns true in about one call of `period`, depending on the clock. It simulates the timing of
+ * a data race, which real threads pinned to one core would almost never show. */
 bool zoo_unlucky(unsigned period);
 
 td_status zoo_conv(zoo *z);

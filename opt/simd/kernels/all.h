@@ -1,10 +1,8 @@
-/* Every micro-kernel. Include it after the vector header of one instruction set. */
+/* Every micro-kernel. Include it after the vector operations of one instruction set. */
 #include "opt/simd/kernels/arithmetic.h"
 #include "opt/simd/kernels/attention.h"
 #include "opt/simd/kernels/convert.h"
-#include "opt/simd/kernels/corners.h"
 #include "opt/simd/kernels/deform.h"
-#include "opt/simd/kernels/diagonal.h"
 #include "opt/simd/kernels/fold.h"
 #include "opt/simd/kernels/multiply.h"
 
@@ -13,8 +11,6 @@ static void fill_all(opt_simd *simd) {
     fill_arithmetic(simd);
     fill_attention(simd);
     fill_convert(simd);
-    fill_corners(simd);
-    fill_diagonal(simd);
     fill_deform(simd);
     fill_fold(simd);
     fill_multiply(simd);

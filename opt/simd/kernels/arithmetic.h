@@ -26,8 +26,9 @@ static void add_rows(void *tensor, const void *buffer, const opt_move *move) {
     }
 }
 
-/* Enough independent chains for two units with a latency of five cycles; with 32 registers, for
- * the four units of four cycles that large Arm cores have. */
+/* To keep the multiply-add units busy takes units x latency independent chains. 12 covers two
+ * units with a latency of five cycles. 16 covers the four units with four cycles of large Arm
+ * cores. */
 enum { SPIN_CHAINS = REGISTERS < 32 ? 12 : 16 };
 
 static double spin_multiply_adds(int64_t rounds) {

@@ -1,4 +1,5 @@
-/* Deformable attention: locations to corners, corners to sums, and softmax. */
+/* The micro-kernels of deformable attention: corner indices and bilinear weights from locations,
+ * the weighted sum of corners, and the passes of the softmax. */
 #include "opt/simd/kernels/convert.h"
 
 /* Where points fall along one axis: between the pixels `low` and `low` + 1. */
@@ -8,8 +9,10 @@ typedef struct {
     vec low_weight, high_weight;
 } attn_axis;
 
-/* A coordinate that fails the test, as a NaN does, has no pixel and finite weights. Which pixels
- * exist is settled in integers, since a size past 2^24 is rounded as a float. */
+/* Maps a location in [0, 1] to the pixel coordinate c = location * size - 0.5. Pixel floor(c)
+ * gets the weight 1 - frac(c) and the next pixel frac(c). If c is NaN or outside (-1, size),
+ * neither pixel is used and the weights stay finite. The pixels' bounds are tested in integers,
+ * because a size above 2^24 is not exact as a float. */
 static inline attn_axis attn_locate(vec location, bits size) {
     vec extent = from_integers(size);
     vec coordinate = multiply_add(location, extent, splat(-0.5F));
@@ -34,14 +37,16 @@ static void attn_place(const opt_attn_points *points) {
         attn_axis y = attn_locate(odd_lanes(first, second), load_bits(p.levels + i));
 
         bits top = load_bits(p.levels + 2 * p.plane + i) + y.low * width + x.low;
+        /* Bit 2 i + j is the corner in row i and column j. So 5 and 10 select the left and right
+         * corners, and 3 and 12 the top and bottom ones. */
         bits columns = (x.has_low & 5U) | (x.has_high & 10U);
         bits rows = (y.has_low & 3U) | (y.has_high & 12U);
-        store_bits(p.places + i, top);
-        store_bits(p.places + p.plane + i, top + width);
-        store_bits(p.places + 2 * p.plane + i, rows & columns);
+        store_bits(p.corner_indices + i, top);
+        store_bits(p.corner_indices + p.plane + i, top + width);
+        store_bits(p.corner_indices + 2 * p.plane + i, rows & columns);
 
-        vec upper = load(p.gains + i) * y.low_weight;
-        vec lower = load(p.gains + i) * y.high_weight;
+        vec upper = load(p.attn_weights + i) * y.low_weight;
+        vec lower = load(p.attn_weights + i) * y.high_weight;
         store(p.weights + i, upper * x.low_weight);
         store(p.weights + p.plane + i, upper * x.high_weight);
         store(p.weights + 2 * p.plane + i, lower * x.low_weight);
@@ -49,6 +54,7 @@ static void attn_place(const opt_attn_points *points) {
     }
 }
 
+/* The vectors of channels that the blend keeps in registers at once. */
 enum { ATTN_VECTORS = 4 };
 
 /* Adds points to `vectors` vectors of one row, from `channel` on. Left and right corners have
@@ -90,7 +96,7 @@ static inline void attn_prefetch_row(opt_attn_stream *stream) {
     uintptr_t end = stream->start + stream->bytes;
     uintptr_t line = stream->start - stream->start % OPT_CACHE_LINE;
     for (; line < end; line += OPT_CACHE_LINE) {
-        prefetch_far(line);
+        prefetch_l2(line);
     }
     stream->start += stream->stride;
 }
@@ -125,12 +131,13 @@ static void attn_blend(const opt_attn_blend *blend) {
     }
 }
 
-static inline float attn_fold_one(bool largest, float a, float b) {
+static inline float attn_reduce_pair(bool largest, float a, float b) {
     return largest ? (a > b ? a : b) : a + b;
 }
 
-/* The largest of `start` and the values, NaN aside; or their sum. */
-SPECIALISED float attn_fold(bool largest, float start, const float *values, int64_t count) {
+/* Reduces `start` and the values to their maximum, ignoring NaN, if `largest` is set, and
+ * otherwise to their sum. */
+SPECIALISED float attn_reduce(bool largest, float start, const float *values, int64_t count) {
     const int64_t by_vectors = opt_round_down(count, LANES);
     vec folded = splat(largest ? start : 0.0F);
     for (int64_t i = 0; i < by_vectors; i += LANES) {
@@ -139,10 +146,10 @@ SPECIALISED float attn_fold(bool largest, float start, const float *values, int6
     float lanes[LANES];
     store(lanes, folded);
     for (int lane = 0; lane < LANES; lane++) {
-        start = attn_fold_one(largest, lanes[lane], start);
+        start = attn_reduce_pair(largest, lanes[lane], start);
     }
     for (int64_t i = by_vectors; i < count; i++) {
-        start = attn_fold_one(largest, values[i], start);
+        start = attn_reduce_pair(largest, values[i], start);
     }
     return start;
 }
@@ -150,7 +157,7 @@ SPECIALISED float attn_fold(bool largest, float start, const float *values, int6
 static void attn_find_largest(const opt_attn_rows *logits) {
     for (int64_t row = 0; row < logits->rows; row++) {
         const float *values = logits->values + row * logits->count;
-        logits->largest[row] = attn_fold(true, logits->largest[row], values, logits->count);
+        logits->largest[row] = attn_reduce(true, logits->largest[row], values, logits->count);
     }
 }
 
@@ -173,7 +180,7 @@ static void attn_exponentiate(const opt_attn_rows *logits) {
         store(r.values + i, exponential(load(r.values + i)));
     }
     for (int64_t row = 0; row < r.rows; row++) {
-        r.totals[row] = attn_fold(false, r.totals[row], r.values + row * r.count, r.count);
+        r.totals[row] = attn_reduce(false, r.totals[row], r.values + row * r.count, r.count);
     }
 }
 

@@ -1,5 +1,6 @@
-/* Moves between a tensor's elements and the widened ones that kernels compute on. A row that is
- * dense in the tensor goes by vectors, and what is left of it by elements. */
+/* Copies between a tensor's element type and the widened type that micro-kernels compute on. A
+ * row that is contiguous in the tensor is copied by vectors, and its remainder element by
+ * element. */
 #ifndef TD_OPT_SIMD_KERNELS_CONVERT_H
 #define TD_OPT_SIMD_KERNELS_CONVERT_H
 
@@ -50,7 +51,7 @@ SPECIALISED void narrow_element(opt_type type, void *to, uint32_t word) {
     }
 }
 
-/* Rows that abut on both sides are one long row. */
+/* If the rows are contiguous in both the tensor and the buffer, treats them as one long row. */
 static opt_move joined_rows(opt_move move) {
     if (move.tensor_row_stride == move.count * move.tensor_stride &&
         move.buffer_row_stride == move.count) {
@@ -60,7 +61,8 @@ static opt_move joined_rows(opt_move move) {
     return move;
 }
 
-/* LANES elements. Those of i8 fill only half a vector, which is left to the compiler. */
+/* Widens exactly LANES elements. Widened i8 values fill only half a vector, so that case is a
+ * plain loop for the compiler to vectorise. */
 SPECIALISED void widen_lanes(opt_type type, void *to, const void *from) {
     if (type != OPT_I8) {
         store(to, widen_vector(type, from));
@@ -73,19 +75,20 @@ SPECIALISED void widen_lanes(opt_type type, void *to, const void *from) {
     memcpy(to, wide, sizeof wide);
 }
 
-/* A long row goes some vectors at a turn, and prefetches a page ahead: the CPU's own prefetching
- * stops at the end of each. Gives the elements done. */
-enum { TURN_VECTORS = 4, PAGE_BYTES = 4096 };
+/* Widens a long row, UNROLL_VECTORS vectors in each iteration, and returns the number of
+ * elements done. It prefetches a page ahead, because the hardware prefetcher stops at page
+ * boundaries. */
+enum { UNROLL_VECTORS = 4, PAGE_BYTES = 4096 };
 
-SPECIALISED int64_t widen_turns(opt_type type, char *to, const char *from, int64_t count) {
+SPECIALISED int64_t widen_unrolled(opt_type type, char *to, const char *from, int64_t count) {
     const int64_t step = (int64_t)sizeof(vec) / opt_widened_bytes(type);
     const int64_t step_bytes = step * opt_type_bytes(type);
     int64_t done = 0;
-    for (; done + TURN_VECTORS * step <= count; done += TURN_VECTORS * step) {
+    for (; done + UNROLL_VECTORS * step <= count; done += UNROLL_VECTORS * step) {
         UNROLLED
-        for (int v = 0; v < TURN_VECTORS; v++, to += sizeof(vec), from += step_bytes) {
+        for (int v = 0; v < UNROLL_VECTORS; v++, to += sizeof(vec), from += step_bytes) {
             if (v * step_bytes % OPT_CACHE_LINE == 0) {
-                prefetch_far((uintptr_t)from + PAGE_BYTES);
+                prefetch_l2((uintptr_t)from + PAGE_BYTES);
             }
             store(to, widen_vector(type, from));
         }
@@ -97,7 +100,8 @@ SPECIALISED void widen_rows(opt_type type, char *buffer, const char *tensor, opt
     const int64_t bytes = opt_type_bytes(type);
     const int64_t wide_bytes = opt_widened_bytes(type);
     const int64_t step = (int64_t)sizeof(vec) / wide_bytes;
-    if (move.tensor_stride == 1 && move.count == LANES) { /* a narrow group: no inner loop */
+    /* Rows of exactly one vector, as narrow groups have, need no inner loop. */
+    if (move.tensor_stride == 1 && move.count == LANES) {
         for (int64_t row = 0; row < move.rows; row++) {
             widen_lanes(type, buffer + row * move.buffer_row_stride * wide_bytes,
                         tensor + row * move.tensor_row_stride * bytes);
@@ -108,7 +112,7 @@ SPECIALISED void widen_rows(opt_type type, char *buffer, const char *tensor, opt
     for (int64_t row = 0; row < move.rows; row++) {
         char *to = buffer + row * move.buffer_row_stride * wide_bytes;
         const char *from = tensor + row * move.tensor_row_stride * bytes;
-        for (int64_t i = widen_turns(type, to, from, by_vectors); i < by_vectors; i += step) {
+        for (int64_t i = widen_unrolled(type, to, from, by_vectors); i < by_vectors; i += step) {
             store(to + i * wide_bytes, widen_vector(type, from + i * bytes));
         }
         for (int64_t i = by_vectors; i < move.count; i++) {
@@ -163,9 +167,38 @@ static void narrow(void *tensor, const void *buffer, const opt_move *move) {
     }
 }
 
+/* Widens one pixel for each entry of `corners`. The zero pixel is read with a step of 0, because
+ * the tensor's channel stride could run past its end. */
+SPECIALISED void widen_table(opt_type type, opt_word *to, const char *const *corners,
+                             opt_move move) {
+    const int64_t bytes = opt_type_bytes(type);
+    const int64_t by_vectors = move.tensor_stride == 1 ? opt_round_down(move.count, LANES) : 0;
+    for (int64_t row = 0; row < move.rows; row++, to += move.buffer_row_stride) {
+        const char *from = corners[row];
+        const int64_t step = move.tensor_stride * bytes * !opt_is_zero_corner(from);
+        for (int64_t i = 0; i < by_vectors; i += LANES) {
+            store(to + i, widen_vector(type, from + i * bytes));
+        }
+        for (int64_t i = by_vectors; i < move.count; i++) {
+            widen_element(type, to + i, from + i * step);
+        }
+    }
+}
+
+static void widen_corners(opt_word *buffer, const char *const *corners, const opt_move *move) {
+    if (move->type == OPT_F16) {
+        widen_table(OPT_F16, buffer, corners, *move);
+    } else if (move->type == OPT_BF16) {
+        widen_table(OPT_BF16, buffer, corners, *move);
+    } else {
+        widen_table(OPT_F32, buffer, corners, *move);
+    }
+}
+
 static void fill_convert(opt_simd *simd) {
     simd->widen = widen;
     simd->narrow = narrow;
+    simd->widen_corners = widen_corners;
 }
 
 #endif

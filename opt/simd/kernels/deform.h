@@ -1,4 +1,5 @@
-/* Deformable convolution: from offsets to cells, and from cells to samples. */
+/* The micro-kernels of deformable convolution. locate_cells finds each sampling point's four
+ * corner pixels and their bilinear weights, and blend_cells computes the weighted sums. */
 #include "opt/simd/kernels/convert.h"
 
 /* Where points fall along one axis: between pixel `first` and the next. */
@@ -8,7 +9,9 @@ typedef struct {
     vec weight[2];
 } deform_axis;
 
-/* What is NaN or too far out for an integer moves to -2, where both pixels are outside. */
+/* Splits a coordinate into the pixel floor(at), with weight 1 - frac(at), and the next pixel,
+ * with weight frac(at). A coordinate that is NaN, below -2 or too large for an integer is
+ * replaced by -2, where both pixels are outside the image. */
 static inline deform_axis deform_split(vec at, uint32_t size) {
     const vec outside = splat(-2);
     at = choose(less(at, splat(0x1p31F)), maximum(at, outside), outside);
@@ -26,7 +29,8 @@ static inline deform_axis deform_split(vec at, uint32_t size) {
     return axis;
 }
 
-static inline vec deform_gain(const opt_locating *job, int64_t point) {
+/* The factor by which the mask scales each sample: 1, the mask, or its sigmoid. */
+static inline vec deform_mask_factor(const opt_locate_args *job, int64_t point) {
     if (!job->mask) {
         return splat(1);
     }
@@ -34,7 +38,7 @@ static inline vec deform_gain(const opt_locating *job, int64_t point) {
     return job->logits ? splat(1) / (splat(1) + exponential(-mask)) : mask;
 }
 
-static inline vec deform_coordinate(const opt_locating *job, int axis, int64_t point) {
+static inline vec deform_coordinate(const opt_locate_args *job, int axis, int64_t point) {
     vec base = load(job->grid + axis * job->plane + point) + splat(job->origin[axis]);
     if (!job->interleaved) {
         return base + load(job->offsets + axis * job->plane + point);
@@ -44,10 +48,10 @@ static inline vec deform_coordinate(const opt_locating *job, int axis, int64_t p
     return base + (axis == 0 ? even_lanes(low, high) : odd_lanes(low, high));
 }
 
-static void locate_cells(const opt_locating *arguments) {
-    const opt_locating job = *arguments;
+static void locate_cells(const opt_locate_args *arguments) {
+    const opt_locate_args job = *arguments;
     for (int64_t point = 0; point < job.count; point += LANES) {
-        vec gain = deform_gain(&job, point);
+        vec gain = deform_mask_factor(&job, point);
         deform_axis row = deform_split(deform_coordinate(&job, 0, point), job.size[0]);
         deform_axis column = deform_split(deform_coordinate(&job, 1, point), job.size[1]);
         opt_word *cell = job.cells + point;
@@ -64,7 +68,7 @@ static void locate_cells(const opt_locating *arguments) {
     }
 }
 
-SPECIALISED void blend_point(opt_type type, const opt_blending *job, const opt_word *cell,
+SPECIALISED void blend_point(opt_type type, const opt_blend_args *job, const opt_word *cell,
                              const char *const corners[OPT_CORNERS], opt_word *out) {
     const int64_t bytes = opt_type_bytes(type);
     const opt_word *weights = cell + OPT_CELL_WEIGHTS * job->plane;
@@ -95,8 +99,8 @@ SPECIALISED void blend_point(opt_type type, const opt_blending *job, const opt_w
     }
 }
 
-/* Points may lie anywhere in the image, so the corners of a run of them are found and prefetched
- * before any is blended. */
+/* Points may lie anywhere in the image, so their corners often miss the cache. The corners of
+ * this many points are therefore found and prefetched before any of them is blended. */
 enum { BLEND_RUN = 32 };
 
 typedef struct {
@@ -105,7 +109,7 @@ typedef struct {
     opt_word *out;
 } blend_task;
 
-SPECIALISED void find_corners(const opt_blending *job, const char *image, blend_task *task) {
+SPECIALISED void find_corners(const opt_blend_args *job, const char *image, blend_task *task) {
     opt_cell_corners(task->cell, job->plane, image, job->row_step, job->column_step, task->corners);
     UNROLLED
     for (int corner = 0; corner < OPT_CORNERS; corner++) {
@@ -113,7 +117,7 @@ SPECIALISED void find_corners(const opt_blending *job, const char *image, blend_
     }
 }
 
-SPECIALISED void point_at_corners(const opt_blending *job, int64_t point, blend_task *task) {
+SPECIALISED void point_at_corners(const opt_blend_args *job, int64_t point, blend_task *task) {
     UNROLLED
     for (int corner = 0; corner < OPT_CORNERS; corner++) {
         int64_t at = (point * OPT_CORNERS + corner) * job->channels;
@@ -121,7 +125,7 @@ SPECIALISED void point_at_corners(const opt_blending *job, int64_t point, blend_
     }
 }
 
-SPECIALISED void blend_run(opt_type type, const opt_blending *job, const blend_task *task,
+SPECIALISED void blend_run(opt_type type, const opt_blend_args *job, const blend_task *task,
                            const blend_task *end) {
     for (; task != end; task++) {
         const blend_task now = *task;
@@ -129,7 +133,7 @@ SPECIALISED void blend_run(opt_type type, const opt_blending *job, const blend_t
     }
 }
 
-SPECIALISED void blend_all(opt_type type, bool gathered, const opt_blending *job) {
+SPECIALISED void blend_all(opt_type type, bool gathered, const opt_blend_args *job) {
     blend_task tasks[BLEND_RUN];
     blend_task *task = tasks;
     int64_t point = 0;
@@ -155,8 +159,8 @@ SPECIALISED void blend_all(opt_type type, bool gathered, const opt_blending *job
     blend_run(type, job, tasks, task);
 }
 
-static void blend_cells(const opt_blending *arguments) {
-    const opt_blending job = *arguments;
+static void blend_cells(const opt_blend_args *arguments) {
+    const opt_blend_args job = *arguments;
     if (job.corners) {
         blend_all(OPT_F32, true, &job);
     } else if (job.type == OPT_F16) {

@@ -1,11 +1,17 @@
-/* The fold of a reflection. Columns that take only the interior go row by row. A vector of columns
- * that a reflection reaches goes down the rows, so that its permutations stay in registers. */
+/* The micro-kernel of the gradient of reflection padding, which adds the reflected rows and
+ * columns of a plane onto its interior.
+ *
+ * The body, the columns that no reflection reaches, is processed row by row. Each vector of edge
+ * columns is processed down all the rows instead, so that the permutations that reverse its
+ * reflections stay in registers. */
 #include "opt/simd/kernels/convert.h"
 
-/* Planes follow one another in dy, so what lies ahead of a row is soon needed. */
+/* How far ahead of a load to prefetch. Planes are consecutive in dy, so what follows a row is
+ * needed soon even at the end of a plane. */
 enum { FOLD_PREFETCH_BYTES = 2048 };
 
-/* One run's share of a vector of outputs: a load at `offset`, permuted and masked. */
+/* How one run contributes to a vector of outputs: load a vector at `offset`, permute its lanes
+ * by `index`, and keep those in `mask`. */
 typedef struct {
     bits index, mask;
     int64_t offset;
@@ -28,7 +34,8 @@ typedef struct {
     fold_window interior, before, after;
 } fold_edge_windows;
 
-/* An empty run loads what the interior does and keeps none of it, which costs less than a test. */
+/* An empty run loads the same vector as the interior and masks all of it out, which is cheaper
+ * than a branch. */
 static inline fold_edge_windows windows_at(const opt_run *runs, int64_t column) {
     fold_window interior = window_at(&runs[OPT_INTERIOR], column);
     fold_window empty = {.offset = interior.offset};
@@ -45,9 +52,9 @@ SPECIALISED void prefetch_ahead(const char *source) {
     __builtin_prefetch((const void *)ahead); // NOLINT(performance-no-int-to-ptr)
 }
 
-/* A band, by its addresses. */
+/* A band of rows, with its row numbers turned into addresses and byte strides. */
 typedef struct {
-    int64_t rows, roomy_rows;
+    int64_t rows, overrun_safe_rows;
     const char *source[OPT_RUNS];
     int64_t source_stride[OPT_RUNS];
     char *target;
@@ -56,7 +63,7 @@ typedef struct {
 
 SPECIALISED fold_band band_at(int terms, const opt_fold *fold, const opt_band *band) {
     fold_band at = {.rows = band->rows.count,
-                    .roomy_rows = fold->roomy_rows - band->rows.start,
+                    .overrun_safe_rows = fold->overrun_safe_rows - band->rows.start,
                     .target = fold->target + band->rows.start * fold->target_stride,
                     .target_stride = fold->target_stride};
     UNROLLED
@@ -84,8 +91,8 @@ SPECIALISED vec sum_of_rows(opt_type type, int terms, const fold_band *band, int
     return sum;
 }
 
-/* A sum of bf16 values that is NaN has a clear lower half, as they do. Rounding cannot carry out of
- * that, so the NaN needs none of the care that it gets in store_bf16. */
+/* Stores a sum. For bf16 it omits the NaN handling of store_bf16: a NaN that comes from adding
+ * bf16 values has zeros in its low 16 bits, so rounding cannot carry into the upper bits. */
 SPECIALISED void store_sum(opt_type type, void *to, vec sum) {
     if (type == OPT_BF16) {
         const bits wide = as_bits(sum);
@@ -112,10 +119,11 @@ SPECIALISED void fold_edge(opt_type from, opt_type to, int terms, const opt_fold
                            const opt_band *rows, const fold_edge_windows *edge, int64_t column) {
     const fold_band band = band_at(terms, fold, rows);
     const int64_t width = fold->columns[OPT_INTERIOR].outputs.count;
-    const int64_t roomy_rows = width < LANES ? opt_min(band.roomy_rows, band.rows) : band.rows;
+    const int64_t overrun_safe_rows =
+        width < LANES ? opt_min(band.overrun_safe_rows, band.rows) : band.rows;
     char *target = band.target + column * opt_type_bytes(to);
     int64_t row = 0;
-    for (; row < roomy_rows; row++) {
+    for (; row < overrun_safe_rows; row++) {
         prefetch_ahead(band.source[0] + row * band.source_stride[0]);
         store_sum(to, target + row * band.target_stride,
                   edge_of_row(from, terms, &band, row, edge));
@@ -152,7 +160,8 @@ static opt_range body_columns(const opt_run *columns) {
     return start < end ? (opt_range){start, end - start} : (opt_range){0, 0};
 }
 
-/* Most rows take one term, and have loops of their own. */
+/* Folds the body and then the edges. Most rows have a single term, so that case gets loops that
+ * are specialised for it. */
 SPECIALISED void fold_types(opt_type from, opt_type to, const opt_fold *fold) {
     const int64_t width = fold->columns[OPT_INTERIOR].outputs.count;
     const opt_range body = body_columns(fold->columns);
@@ -165,7 +174,7 @@ SPECIALISED void fold_types(opt_type from, opt_type to, const opt_fold *fold) {
         }
     }
     for (int64_t i = 0; i < width - body.count; i += LANES) {
-        /* The last vector steps back to end with the row, and repeats some results. */
+        /* The last vector is moved back to end at the row's end, and recomputes some outputs. */
         int64_t column = opt_min(i < body.start ? i : i + body.count, opt_max(width - LANES, 0));
         const fold_edge_windows edge = windows_at(fold->columns, column);
         for (const opt_band *band = fold->bands; band != end; band++) {

@@ -5,15 +5,16 @@
 #include "opt/integer.h"
 #include "opt/simd/simd.h"
 
-/* For a function whose constant arguments choose its loops or its type. OPT_ROLLED is for builds
- * that would gain nothing by this or by unrolling, and take minutes to compile. */
+/* SPECIALISED forces inlining, so that constant arguments select the function's loops and types
+ * at compile time. OPT_ROLLED turns this and unrolling off, for builds in which they would gain
+ * nothing and take minutes to compile. */
 #ifdef OPT_ROLLED
 #define SPECIALISED static inline
 #else
 #define SPECIALISED static inline __attribute__((always_inline))
 #endif
 
-/* For a loop over an array that should live in registers. */
+/* UNROLLED fully unrolls a loop over an array, so that the array can live in registers. */
 #ifdef OPT_ROLLED
 #define UNROLLED _Pragma("GCC unroll 1")
 #elif defined(__clang__)
@@ -49,8 +50,8 @@ static inline void store(void *to, vec value) {
     memcpy(to, &value, sizeof value);
 }
 
-/* To the L2 cache. The address may lie outside any object, and so is an integer. */
-static inline void prefetch_far(uintptr_t address) {
+/* Prefetches into the L2 cache. The address may lie outside any object, and so is an integer. */
+static inline void prefetch_l2(uintptr_t address) {
     __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
 
@@ -74,7 +75,7 @@ static inline void store_bits(void *to, bits value) {
     store(to, as_vec(value));
 }
 
-/* 0, 1, 2... */
+/* The vector {0, 1, 2, ...}. */
 static inline bits lane_numbers(void) {
     static const uint32_t numbers[OPT_MAX_LANES] = {0, 1, 2,  3,  4,  5,  6,  7,
                                                     8, 9, 10, 11, 12, 13, 14, 15};

@@ -7,7 +7,8 @@
 
 enum { UNTOUCHED = 0xff, MOST_STEPS = 200 };
 
-/* Each counts down to the one that goes wrong; 0 is off. The wrappers are given no context. */
+/* Each counter counts calls down to the one that is made to fail, and 0 turns it off. They are
+ * global because the linker's wrappers take no context. */
 static int instructions_left, allocations_left;
 
 static bool is_due(int *left) {
