@@ -132,7 +132,8 @@ void opt_start_sums_at(const opt_conv_context *ctx, const opt_sums *sums, const 
                        const tdp_ptr *y0, tdp_site site);
 #define opt_start_sums(...) opt_start_sums_at(__VA_ARGS__, TDP_HERE)
 
-/* MTE1: `count` words of the bias from L1 to the bias table, and zeros up to a whole panel. */
+/* MTE1: loads `count` words of the bias from L1 into the bias table, and pads them with zeros to
+ * a whole panel. */
 void opt_load_table_at(const opt_conv_context *ctx, tdp_ptr table, tdp_ptr bias, int64_t count,
                        tdp_site site);
 #define opt_load_table(...) opt_load_table_at(__VA_ARGS__, TDP_HERE)

@@ -16,7 +16,7 @@
 typedef struct {
     int64_t size, before, after;
     int64_t tile;
-    bool whole;    /* one tile, whose padded line is loaded in one piece */
+    bool whole;    /* the axis is one tile, loaded in one piece with its pads */
     bool in_place; /* the fold reads dy directly rather than a copy in UB */
     int64_t unit;  /* a piece starts on a multiple of this in UB */
     int64_t lanes; /* the positions that one load reads */
@@ -59,10 +59,7 @@ int opt_pad_bands(const opt_pad_axis_tile *tile, opt_band bands[OPT_MAX_BANDS]);
  * number. */
 int opt_pad_terms(const opt_pad_axis *axis, int64_t output, int64_t positions[OPT_RUNS]);
 
-/* The variant and tile of a reflection_pad3d_grad call. */
-#ifndef TD_OPT_PAD_PLAN_H
-#define TD_OPT_PAD_PLAN_H
-
+/* NARROW tiles span whole rows, SHORT tiles span whole columns, and GENERAL tiles cut both axes. */
 typedef enum { OPT_PAD_NARROW, OPT_PAD_SHORT, OPT_PAD_GENERAL } opt_pad_variant;
 
 /* Each of the two queues has this many buffers. */
@@ -73,7 +70,7 @@ enum { OPT_PAD_BUFFERS = 2 };
  * two outer axes have pads, so a plane of dx is the sum of at most 3 x 3 planes of dy. */
 enum { OPT_PAD_OUTER_AXES = 3, OPT_PAD_MAX_TERMS = OPT_RUNS * OPT_RUNS };
 
-/* In elements. */
+/* A tensor's strides in elements, in the sorted order of the axes. */
 typedef struct {
     int64_t outer[OPT_PAD_OUTER_AXES], row, column;
 } opt_pad_strides;
@@ -92,8 +89,6 @@ typedef struct {
 
 /* The tiles of dx, which the cores share. */
 int64_t opt_pad_all_tiles(const opt_pad_plan *plan);
-
-#endif
 
 /* One core, and the tile that it is working on. */
 typedef struct {
@@ -123,7 +118,7 @@ typedef struct {
  * piece is aligned and padded with zeros. */
 void opt_pad_load(const opt_pad_tile *tile, tdp_ptr source, tdp_ptr plane, tdp_site site);
 
-/* V: folds the rows and columns of what opt_pad_load brought. */
+/* V: folds the rows and columns that opt_pad_load loaded. */
 void opt_pad_fold(const opt_pad_tile *tile, opt_pad_values folded, tdp_ptr source, tdp_ptr plane,
                   tdp_site site);
 
@@ -136,6 +131,7 @@ void opt_pad_copy_out(const opt_pad_tile *tile, const opt_pad_place *place, opt_
 void opt_pad_load_sums(const opt_pad_tile *tile, opt_pad_values totals, const opt_pad_place *sums,
                        tdp_site site);
 
+/* One call, as every core sees it. */
 typedef struct {
     const opt_pad_plan *plan;
     const opt_tuning *tuning;
@@ -143,7 +139,7 @@ typedef struct {
     tdp_ptr sums; /* folded_bytes for each core, unless the sums are kept in dx */
 } opt_pad_job;
 
-/* `context` is an opt_pad_job. */
+/* The program of one core, for tdp_run_phase. `context` is an opt_pad_job. */
 void opt_pad_kernel(tdp_core *core, void *context);
 
 #endif

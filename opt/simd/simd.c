@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "opt/simd/sampling.h"
+#include "opt/simd/bilinear.h"
 
 static bool always(void) {
     return true;

@@ -9,8 +9,8 @@
 #include <stdbool.h>
 
 #include "opt/element.h"
+#include "opt/simd/bilinear.h"
 #include "opt/simd/fold.h"
-#include "opt/simd/sampling.h"
 
 /* In rising order of speed. `generic16` has the lanes and blocking of AVX-512 and runs anywhere. */
 typedef enum {

@@ -1,4 +1,4 @@
-/* Calls `opt` in this process, and judges it by the oracle. */
+/* Test helpers that call `opt` directly, without a worker process, and check it with the oracle. */
 #ifndef TD_TESTS_OPT_DIRECT_H
 #define TD_TESTS_OPT_DIRECT_H
 
@@ -11,22 +11,22 @@
 
 enum { TEXT_SIZE = 4096 };
 
-/* Zero-initialise. */
+/* A case, and what `opt` reported for it. It must start zeroed. */
 typedef struct {
     trial t;
     const char *variant;
     char message[TEXT_SIZE];
     char marked[TEXT_SIZE]; /* " path " for each path of all calls so far */
-} direct;
+} direct_call;
 
-static inline bool was_marked(const direct *d, const char *path) {
+static inline bool was_marked(const direct_call *d, const char *path) {
     char word[80] = "";
     td_append(word, sizeof word, " %s ", path);
     return strstr(d->marked, word) != NULL;
 }
 
 static inline void note_path(const td_call *call, const char *path) {
-    direct *d = call->harness;
+    direct_call *d = call->harness;
     if (!was_marked(d, path)) {
         td_append(d->marked, sizeof d->marked, " %s ", path);
     }
@@ -48,7 +48,7 @@ static inline void *place_tensor(const trial *t, int tensor, td_placement *place
 }
 
 /* The trial must hold its inputs and expectations. Fails the test unless `opt` is right. */
-static inline void run_direct(direct *d) {
+static inline void run_and_check(direct_call *d) {
     trial *t = &d->t;
     td_placement placements[TD_MAX_TENSORS];
     void *data[TD_MAX_TENSORS] = {0};

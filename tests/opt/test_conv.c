@@ -1,4 +1,4 @@
-/* conv2d and conv3d against the oracle, over the hints that `opt` itself describes. */
+/* Checks conv2d and conv3d against the oracle, with hints drawn from those that `opt` describes. */
 #include <math.h>
 
 #include "opt/simd/simd.h"
@@ -17,7 +17,7 @@ static td_status describe(const char *variant, texts *out) {
                                                out->paths, out->message});
 }
 
-/* The next word, from strtok_r, of the lines that apply to `op`. */
+/* Like strtok_r, but returns only the words of those lines of a description that apply to `op`. */
 static char *next_word(const char *op, char *text, char **rest) {
     char *word = strtok_r(text, " \n", rest);
     while (word && strncmp(word, "op=", 3) == 0) {
@@ -29,7 +29,7 @@ static char *next_word(const char *op, char *text, char **rest) {
     return word;
 }
 
-/* Gives each hint one of its words, or none. */
+/* Sets each hint to one of its listed values at random, or leaves it unset. */
 static void draw_hints(const char *op, texts about, uint64_t *random, td_tuning *tuning) {
     char *rest = NULL;
     for (char *hint = next_word(op, about.tuning, &rest); hint; hint = next_word(op, NULL, &rest)) {
@@ -61,7 +61,7 @@ static void random_cases_pass_and_take_every_path(void **state) {
     const char *op = *state;
     texts about;
     assert_int_equal(describe("", &about), TD_OK);
-    direct d = {0};
+    direct_call d = {0};
     td_error error;
     for (uint64_t seed = 0; seed < 3000; seed++) {
         uint64_t random = ~seed;
@@ -74,7 +74,7 @@ static void random_cases_pass_and_take_every_path(void **state) {
         draw_hints(op, about, &random, &d.t.c.tuning);
         trial_fill(&d.t);
         trial_expect(&d.t, (td_contract){0});
-        run_direct(&d);
+        run_and_check(&d);
         assert_string_equal(d.message, "");
     }
     char *rest = NULL;
@@ -86,7 +86,7 @@ static void random_cases_pass_and_take_every_path(void **state) {
     trial_free(&d.t);
 }
 
-static void start_case(direct *d, const char *op, const char *dtype, const char *params) {
+static void start_case(direct_call *d, const char *op, const char *dtype, const char *params) {
     char json[1024] = "";
     td_append(json, sizeof json,
               "{'format':1,'op':'%s','dtype':'%s','layout':'channels_last','params':{%s},"
@@ -95,12 +95,12 @@ static void start_case(direct *d, const char *op, const char *dtype, const char 
     trial_start(&d->t, json, (td_contract){0});
 }
 
-static void run_on_every_chip(direct *d) {
+static void run_on_every_chip(direct_call *d) {
     static const char *const chips[] = {"host", "tiny", "a2", "310p", "950"};
     td_tuning_set(&d->t.c.tuning, "executor", "checked");
     for (size_t chip = 0; chip < sizeof chips / sizeof *chips; chip++) {
         td_tuning_set(&d->t.c.tuning, "chip", chips[chip]);
-        run_direct(d);
+        run_and_check(d);
     }
 }
 
@@ -119,7 +119,7 @@ static void extreme_parameters_pass_on_every_chip(void **state) {
         "'in_channels':2,'out_channels':2,'size':[1,1],'kernel':[2,1],'pad_begin':[40,33]",
         "'in_channels':300,'out_channels':272,'size':[17,17],'kernel':[1,2],'bias':1",
     };
-    direct d = {0};
+    direct_call d = {0};
     for (size_t i = 0; i < 2 * sizeof shapes / sizeof *shapes; i++) {
         start_case(&d, "conv2d", i % 2 ? "i8" : "f32", shapes[i / 2]);
         run_on_every_chip(&d);
@@ -142,7 +142,7 @@ static void extreme_depths_pass_on_every_chip(void **state) {
          "'pad_end':[2147483647,2147483647,2147483647]"),
         "'in_channels':200,'out_channels':272,'size':[3,6,8],'kernel':[2,1,3],'bias':1",
     };
-    direct d = {0};
+    direct_call d = {0};
     for (size_t i = 0; i < 2 * sizeof shapes / sizeof *shapes; i++) {
         start_case(&d, "conv3d", i % 2 ? "i8" : "f32", shapes[i / 2]);
         run_on_every_chip(&d);
@@ -162,7 +162,7 @@ static double *values_named(trial *t, const char *name) {
  */
 static void a_nan_stays_in_its_own_merged_group(void **state) {
     (void)state;
-    direct d = {0};
+    direct_call d = {0};
     for (int group = 0; group < 19; group++) {
         start_case(
             &d, "conv3d", "f32",
@@ -181,11 +181,11 @@ static void a_nan_stays_in_its_own_merged_group(void **state) {
     trial_free(&d.t);
 }
 
-/* These take the sliding window, with every size of tile and of remainder. With a K tile of one
- * kernel row, the last line of outputs is skipped. */
+/* These shapes use the sliding-window kernel, with every tile height and remainder. With a K
+ * tile of one kernel row, the last row of outputs reads only padding and is skipped. */
 static void groups_one_vector_wide_pass_at_every_width(void **state) {
     (void)state;
-    direct d = {0};
+    direct_call d = {0};
     for (opt_isa isa = OPT_ISA_SCALAR; isa < OPT_ISA_COUNT; isa++) {
         if (!opt_isa_runs_here(isa)) {
             continue;
@@ -200,19 +200,19 @@ static void groups_one_vector_wide_pass_at_every_width(void **state) {
                       2 * (int)simd.lanes, 2 * (int)simd.lanes, width, width % 2, width % 3 == 0);
             start_case(&d, "conv2d", "f32", params);
             td_tuning_set(&d.t.c.tuning, "isa", opt_isa_name(isa));
-            run_direct(&d);
+            run_and_check(&d);
             char row[16] = "";
             td_append(row, sizeof row, "%d", 3 * (int)simd.lanes);
             td_tuning_set(&d.t.c.tuning, "tile_k", row);
-            run_direct(&d);
+            run_and_check(&d);
         }
     }
     trial_free(&d.t);
 }
 
-/* Layers with channels enough for K tiles of one tap, of part of one, of a kernel row and of a
- * plane, and with more rows than the register tiles that prefetch. Some outputs see only padding.
- */
+/* These layers have enough channels for a K tile to be one tap, part of a tap, a kernel row or a
+ * kernel plane. They have more rows than the prefetching register tiles cover, and some outputs
+ * read only padding. */
 static void layers_skip_their_padding_on_every_instruction_set(void **state) {
     (void)state;
     static const char *const layers[][3] = {
@@ -230,7 +230,7 @@ static void layers_skip_their_padding_on_every_instruction_set(void **state) {
          "'pad_begin':[1,1,1],'pad_end':[1,1,1]"},
     };
     for (size_t i = 0; i < sizeof layers / sizeof *layers; i++) {
-        direct d = {0};
+        direct_call d = {0};
         start_case(&d, layers[i][0], layers[i][1], layers[i][2]);
         for (int run = 0; run < 2 * OPT_ISA_COUNT; run++) {
             if (!opt_isa_runs_here((opt_isa)(run / 2))) {
@@ -239,7 +239,7 @@ static void layers_skip_their_padding_on_every_instruction_set(void **state) {
             td_tuning_set(&d.t.c.tuning, "isa", opt_isa_name((opt_isa)(run / 2)));
             td_tuning_set(&d.t.c.tuning, "cores", run % 2 ? "2" : "1");
             td_tuning_set(&d.t.c.tuning, "executor", run % 2 ? "fast" : "checked");
-            run_direct(&d);
+            run_and_check(&d);
         }
         assert_true(was_marked(&d, "padding_skipped"));
         trial_free(&d.t);
@@ -260,11 +260,11 @@ static void a_bad_hint_gives_a_warning_and_the_right_answer(void **state) {
          "ignored the hint isa=generic16: the target names a lower instruction set"},
         {"tile_m", "99999999999999999999", ""},
     };
-    direct d = {.variant = "scalar"};
+    direct_call d = {.variant = "scalar"};
     for (size_t i = 0; i < sizeof hints / sizeof *hints; i++) {
         start_case(&d, "conv2d", "f32", small);
         td_tuning_set(&d.t.c.tuning, hints[i][0], hints[i][1]);
-        run_direct(&d);
+        run_and_check(&d);
         assert_string_equal(d.message, hints[i][2]);
     }
     assert_true(was_marked(&d, "isa_scalar") && !was_marked(&d, "isa_generic16"));

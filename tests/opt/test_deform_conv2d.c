@@ -1,11 +1,11 @@
-/* deform_conv2d against the oracle, where a short campaign seldom goes. */
+/* Checks deform_conv2d against the oracle, on cases that a short fuzzing campaign seldom draws. */
 #include <math.h>
 
 #include "tests/opt/direct.h"
 
 static const char *const chips[] = {"host", "tiny", "a2"};
 
-static void start_case(direct *d, const char *dtype, const char *layout, const char *params) {
+static void start_case(direct_call *d, const char *dtype, const char *layout, const char *params) {
     char json[1024] = "";
     td_append(json, sizeof json,
               "{'format':1,'op':'deform_conv2d','dtype':'%s','layout':'%s','params':{%s},"
@@ -15,10 +15,10 @@ static void start_case(direct *d, const char *dtype, const char *layout, const c
     td_tuning_set(&d->t.c.tuning, "executor", "checked");
 }
 
-static void run_on_chips(direct *d) {
+static void run_on_chips(direct_call *d) {
     for (size_t chip = 0; chip < sizeof chips / sizeof *chips; chip++) {
         td_tuning_set(&d->t.c.tuning, "chip", chips[chip]);
-        run_direct(d);
+        run_and_check(d);
     }
 }
 
@@ -34,7 +34,7 @@ static void extreme_parameters_pass(void **state) {
          "'stride':[2147483647,2147483647],'dilation':[2147483647,1],"
          "'pad_begin':[2147483647,2147483647],'pad_end':[2147483647,2147483647]"),
     };
-    direct d = {0};
+    direct_call d = {0};
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         start_case(&d, i % 2 ? "f16" : "f32", i % 3 ? "npu" : "contiguous", shapes[i]);
         run_on_chips(&d);
@@ -42,13 +42,13 @@ static void extreme_parameters_pass(void **state) {
     trial_free(&d.t);
 }
 
-/* Of 3 images of 3 x 5 pixels, three cores take one each, but two cut a row. */
+/* With 3 images of 3 x 5 pixels, three cores take one image each, but two cores split a row. */
 static void strips_run_on_across_rows_and_images(void **state) {
     (void)state;
     static const char *const layouts[] = {"contiguous", "channels_last", "npu"};
     static const char *const strips[][2] = {
         {"1", "strip_in_one_row"}, {"3", "strip_across_rows"}, {"7", "strip_across_images"}};
-    direct d = {0};
+    direct_call d = {0};
     for (int i = 0; i < 9; i++) {
         start_case(&d, "f32", layouts[i % 3],
                    "'batch':3,'in_channels':4,'out_channels':16,'offset_groups':2,'size':[4,6],"
@@ -62,7 +62,7 @@ static void strips_run_on_across_rows_and_images(void **state) {
     trial_free(&d.t);
 }
 
-static double *values_of(direct *d, const char *name) {
+static double *values_of(direct_call *d, const char *name) {
     int tensor = 0;
     while (strcmp(d->t.operands.at[tensor].name, name) != 0) {
         tensor++;
@@ -78,7 +78,7 @@ enum { PIXELS = 9, GROUP_VALUES = 10 * PIXELS };
 /* A chunk of 8 holds channels 8 to 14, of the first two convolution groups. */
 static void a_nan_stays_in_its_group(void **state) {
     (void)state;
-    direct d = {0};
+    direct_call d = {0};
     start_case(&d, "f32", "channels_last", straddling);
     for (int i = 0; i < GROUP_VALUES; i++) {
         values_of(&d, "x")[GROUP_VALUES + i] = NAN;
@@ -98,7 +98,7 @@ static void a_nan_stays_in_its_group(void **state) {
 static void a_wild_coordinate_samples_nothing(void **state) {
     (void)state;
     static const double wild[] = {NAN, INFINITY, -INFINITY, 0x1p31, -0x1p31, 0x1p32, 0x1p127};
-    direct d = {0};
+    direct_call d = {0};
     for (size_t i = 0; i < 2 * sizeof wild / sizeof *wild; i++) {
         start_case(&d, "f32", "channels_last", straddling);
         for (size_t at = 0; at < (size_t)4 * PIXELS; at++) {
@@ -107,7 +107,7 @@ static void a_wild_coordinate_samples_nothing(void **state) {
         trial_expect(&d.t, (td_contract){0});
         for (size_t chip = 0; chip < sizeof chips / sizeof *chips; chip++) {
             td_tuning_set(&d.t.c.tuning, "chip", chips[chip]);
-            run_direct(&d);
+            run_and_check(&d);
             for (int at = 0; at < 3 * GROUP_VALUES; at++) {
                 assert_true(values_of(&d, "samples")[at] == 0);
             }

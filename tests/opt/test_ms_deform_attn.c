@@ -1,4 +1,4 @@
-/* ms_deform_attn against the oracle, and what the oracle leaves open. */
+/* Checks ms_deform_attn against the oracle, and checks its results where the oracle accepts any. */
 #include <math.h>
 
 #include "tests/opt/direct.h"
@@ -8,7 +8,7 @@ static const char *const chips[] = {"host", "tiny", "a2", "310p", "950"};
 static const char *const sources[] = {"direct", "packed"};
 static const char *const variants[] = {"", "scalar", "generic16"};
 
-static void start_case(direct *d, const char *dtype, const char *params) {
+static void start_case(direct_call *d, const char *dtype, const char *params) {
     char json[1024] = "";
     td_append(json, sizeof json,
               "{'format':1,'op':'ms_deform_attn','dtype':'%s','layout':'contiguous',"
@@ -20,12 +20,12 @@ static void start_case(direct *d, const char *dtype, const char *params) {
 
 enum { SETTINGS = 30 };
 
-/* The counts are coprime, so the settings are all the combinations. */
-static void run_setting(direct *d, int setting) {
+/* The lists' lengths are coprime, so consecutive settings go through all combinations. */
+static void run_setting(direct_call *d, int setting) {
     td_tuning_set(&d->t.c.tuning, "chip", chips[setting % 5]);
     td_tuning_set(&d->t.c.tuning, "source", sources[setting % 2]);
     d->variant = variants[setting % 3];
-    run_direct(d);
+    run_and_check(d);
     assert_string_equal(d->message, "");
 }
 
@@ -40,7 +40,7 @@ static void every_tail_passes_on_every_chip(void **state) {
     static const char *const paths[] = {"vector_across_images",  "vector_tail",   "rows_tail",
                                         "points_tail",           "channels_tail", "gather_tail",
                                         "channels_several_tiles"};
-    direct d = {0};
+    direct_call d = {0};
     for (int i = 0; i < 12; i++) {
         char params[256] = "";
         td_append(params, sizeof params, "%s,'level_heights':[5,1,2],'level_widths':[7,3,1]",
@@ -62,7 +62,7 @@ static void every_tail_passes_on_every_chip(void **state) {
 enum { VALUE, LOCATIONS, WEIGHTS, Y };
 enum { QUERIES = 10, HEADS = 2, HEAD_DIM = 16, PIXELS = 6 };
 
-static void start_two_heads(direct *d) {
+static void start_two_heads(direct_call *d) {
     start_case(d, "f32",
                "'queries':10,'heads':2,'head_dim':16,'points':1,"
                "'level_heights':[2],'level_widths':[3]");
@@ -73,7 +73,7 @@ static void wild_coordinates_sample_nothing(void **state) {
     (void)state;
     const double wild[QUERIES] = {NAN,    INFINITY, -INFINITY, 0x1p127, -0x1p127,
                                   0x1p31, -0x1p31,  0x1p32,    0x1p30,  -0x1p30};
-    direct d = {0};
+    direct_call d = {0};
     start_two_heads(&d);
     double *const *values = d.t.values.at;
     for (int i = 0; i < QUERIES * HEADS * 2; i++) {
@@ -91,7 +91,7 @@ static void wild_coordinates_sample_nothing(void **state) {
 
 static void a_nan_stays_in_its_head(void **state) {
     (void)state;
-    direct d = {0};
+    direct_call d = {0};
     start_two_heads(&d);
     double *const *values = d.t.values.at;
     for (int i = 0; i < PIXELS * HEADS * HEAD_DIM; i++) {

@@ -4,7 +4,7 @@
 static const char *const dtypes[] = {"f32", "f16", "bf16"};
 static const char *const variants[] = {"narrow", "short", "general"};
 
-static void start_case(direct *d, const char *dtype, const char *layout, const char *params) {
+static void start_case(direct_call *d, const char *dtype, const char *layout, const char *params) {
     char json[1024] = "";
     td_append(json, sizeof json,
               "{'format':1,'op':'reflection_pad3d_grad','dtype':'%s','layout':'%s',"
@@ -14,17 +14,17 @@ static void start_case(direct *d, const char *dtype, const char *layout, const c
     td_tuning_set(&d->t.c.tuning, "executor", "checked");
 }
 
-static void run_every_variant(direct *d) {
+static void run_every_variant(direct_call *d) {
     for (int i = 0; i < 6; i++) {
         td_tuning_set(&d->t.c.tuning, "variant", variants[i % 3]);
         td_tuning_set(&d->t.c.tuning, "chip", i < 3 ? "host" : "a2");
-        run_direct(d);
+        run_and_check(d);
         assert_string_equal(d->message, "");
     }
 }
 
 /* The other axes have two pads that meet, so every case has elements of several terms. */
-static void sweep_pads(direct *d, int axis, int length) {
+static void sweep_pads(direct_call *d, int axis, int length) {
     for (int pads = 0; pads < length * length; pads++) {
         int size[] = {3, 3, 3};
         int begin[] = {1, 1, 1};
@@ -51,7 +51,7 @@ static void every_pair_of_pads_passes_in_every_variant(void **state) {
         "short_one_tile",    "general_h_tail", "general_w_tail",    "depth_one_term",
         "depth_three_terms", "sums_in_dx",     "sums_in_workspace", "dy_viewed",
     };
-    direct d = {0};
+    direct_call d = {0};
     for (int length = 1; length <= 6; length++) {
         for (int axis = 0; axis < 3; axis++) {
             sweep_pads(&d, axis, length);
@@ -70,7 +70,7 @@ static void every_pair_of_pads_passes_in_every_variant(void **state) {
 static void channels_last_passes_below_and_above_a_vector(void **state) {
     (void)state;
     static const int channels[] = {2, 8, 19, 130};
-    direct d = {0};
+    direct_call d = {0};
     for (int i = 0; i < 12; i++) {
         char params[256] = "";
         td_append(params, sizeof params,
@@ -88,7 +88,7 @@ static void channels_last_passes_below_and_above_a_vector(void **state) {
 
 static void any_axes_of_size_one_are_passed_over(void **state) {
     (void)state;
-    direct d = {0};
+    direct_call d = {0};
     for (int i = 0; i < 64; i++) {
         int size[5];
         for (int axis = 0; axis < 5; axis++) {
@@ -99,7 +99,7 @@ static void any_axes_of_size_one_are_passed_over(void **state) {
                   "'batch':%d,'channels':%d,'size':[%d,%d,%d],'pad_begin':[%d,%d,%d]", size[0],
                   size[1], size[2], size[3], size[4], size[2] / 2, size[3] / 4, size[4] - 1);
         start_case(&d, dtypes[i % 3], i < 32 ? "contiguous" : "channels_last", params);
-        run_direct(&d);
+        run_and_check(&d);
     }
     trial_free(&d.t);
 }
@@ -112,12 +112,12 @@ static void long_axes_pass_on_every_chip(void **state) {
         "'channels':1,'size':[2,150,150],'pad_begin':[1,149,70],'pad_end':[1,3,149]",
     };
     static const char *const chips[] = {"host", "tiny", "a2", "310p", "950"};
-    direct d = {0};
+    direct_call d = {0};
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         start_case(&d, dtypes[i % 3], "contiguous", shapes[i]);
         for (size_t chip = 0; chip < sizeof chips / sizeof *chips; chip++) {
             td_tuning_set(&d.t.c.tuning, "chip", chips[chip]);
-            run_direct(&d);
+            run_and_check(&d);
         }
     }
     trial_free(&d.t);
@@ -125,11 +125,11 @@ static void long_axes_pass_on_every_chip(void **state) {
 
 static void a_variant_that_does_not_fit_gives_a_warning(void **state) {
     (void)state;
-    direct d = {0};
+    direct_call d = {0};
     start_case(&d, "f32", "contiguous", "'channels':1,'size':[1,2,900],'pad_end':[0,1,5]");
     td_tuning_set(&d.t.c.tuning, "chip", "tiny");
     td_tuning_set(&d.t.c.tuning, "variant", "narrow");
-    run_direct(&d);
+    run_and_check(&d);
     assert_string_equal(d.message,
                         "ignored the hint variant=narrow: its smallest tile does not fit UB");
     assert_true(was_marked(&d, "short_middle"));

@@ -1,7 +1,8 @@
-/* ms_deform_attn, one head of one query at a time. */
+/* The zoo's ms_deform_attn, which computes one item, a head of one query, at a time. Each
+ * HAS(name) guards a fault that faults.json describes. */
 #include <math.h>
 
-#include "sample.h"
+#include "zoo.h"
 
 typedef struct {
     int64_t height, width, start;
@@ -13,10 +14,10 @@ typedef struct {
     level *levels;
     zoo_array value, locations, weights;
     const DLTensor *y;
-    float *shares, *sums;
+    float *point_weights, *sums;
 } attention;
 
-/* The table of starts is kept for the next call with as many levels. */
+/* A fault: the levels' first pixels are cached, and reused by the next call with as many levels. */
 static void reuse_starts(attention *a) {
     static int64_t starts[16], count;
     if (a->level_count > 16) {
@@ -57,12 +58,12 @@ static void load_value(zoo *z, attention *a) {
     a->value = zoo_unpack(z, &value);
 }
 
-static void read_shares(const zoo *z, const attention *a, int64_t item) {
+static void read_point_weights(const zoo *z, const attention *a, int64_t item) {
     int64_t count = a->level_count * a->points;
     float largest = -INFINITY, total = 0;
     for (int64_t i = 0; i < count; i++) {
-        a->shares[i] = (float)a->weights.values[item * count + i];
-        largest = fmaxf(largest, a->shares[i]);
+        a->point_weights[i] = (float)a->weights.values[item * count + i];
+        largest = fmaxf(largest, a->point_weights[i]);
     }
     if (!a->softmax) {
         return;
@@ -71,13 +72,13 @@ static void read_shares(const zoo *z, const attention *a, int64_t item) {
         largest = 0;
     }
     for (int64_t i = 0; i < count; i++) {
-        a->shares[i] = expf(a->shares[i] - largest);
-        total += a->shares[i];
+        a->point_weights[i] = expf(a->point_weights[i] - largest);
+        total += a->point_weights[i];
     }
     for (int64_t i = 0; i < count; i++) {
-        a->shares[i] /= total;
+        a->point_weights[i] /= total;
         if (HAS(attn_softmax_in_place)) {
-            zoo_put(td_tensor(z->call, "weights"), item * count + i, a->shares[i]);
+            zoo_put(td_tensor(z->call, "weights"), item * count + i, a->point_weights[i]);
         }
     }
 }
@@ -92,11 +93,11 @@ static bool add_point(const zoo *z, const attention *a, int64_t item, int64_t po
     float row = (float)xy[1] * (float)l->height - 0.5f;
     int64_t start = ((n * a->pixels + l->start) * a->heads + head) * a->dim;
     zoo_image image = {a->value, start, a->heads * a->dim, l->height, l->width};
-    float share = a->shares[HAS(attn_weight_buffer_1024) ? point & 1023 : point];
+    float weight = a->point_weights[HAS(attn_weight_buffer_1024) ? point & 1023 : point];
     bool tail_misplaced = HAS(attn_dim_tail_start) && z->half && a->heads > 1;
     for (int64_t d = 0; d < a->dim; d++) {
         image.start = start + (tail_misplaced ? zoo_misplace_tail(d, a->dim, 32) : d);
-        a->sums[d] += share * zoo_sample(z, &image, row, column);
+        a->sums[d] += weight * zoo_sample(z, &image, row, column);
     }
     return zoo_touches(&image, row, column);
 }
@@ -110,7 +111,7 @@ static void run_item(const zoo *z, const attention *a, int64_t item) {
     if (a->copied_early && item == 0) {
         levels--;
     }
-    read_shares(z, a, item);
+    read_point_weights(z, a, item);
     memset(a->sums, 0, (size_t)a->dim * sizeof *a->sums);
     bool touched = false;
     for (int64_t l = 0; l < levels; l++) {
@@ -144,7 +145,7 @@ td_status zoo_attention(zoo *z) {
     }
     a.locations = zoo_unpack(z, td_tensor(call, "locations"));
     a.weights = zoo_unpack(z, td_tensor(call, "weights"));
-    a.shares = zoo_alloc(z, a.level_count * a.points, sizeof *a.shares);
+    a.point_weights = zoo_alloc(z, a.level_count * a.points, sizeof *a.point_weights);
     a.sums = zoo_alloc(z, a.dim, sizeof *a.sums);
     int64_t rows = a.batch * a.queries;
     for (int64_t tile = 0; tile * 16 < rows;) {

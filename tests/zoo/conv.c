@@ -1,7 +1,8 @@
-/* conv2d and conv3d: gather one window into a column, then one inner product for each channel. */
+/* The zoo's conv2d and conv3d. They gather one input window into a column, then take one inner
+ * product for each output channel. Each HAS(name) guards a fault that faults.json describes. */
 #include <stdlib.h>
 
-#include "conv.h"
+#include "zoo.h"
 
 typedef struct {
     zoo_geometry g;
@@ -12,7 +13,95 @@ typedef struct {
     bool update_lost;
 } conv;
 
-/* A plan is kept for the next call, under a key that leaves out the dilation. */
+static void read_axes(const td_call *call, const char *name, int64_t depth, int64_t *axes) {
+    int missing = AXES - td_param_count(call, "size");
+    for (int axis = 0; axis < AXES; axis++) {
+        axes[axis] = axis < missing ? depth : td_param(call, name, axis - missing);
+    }
+}
+
+zoo_geometry zoo_geometry_of(const td_call *call) {
+    zoo_geometry g = {.batch = td_param(call, "batch", 0), .groups = td_param(call, "groups", 0)};
+    g.ci = td_param(call, "in_channels", 0) / g.groups;
+    g.co = td_param(call, "out_channels", 0) / g.groups;
+    read_axes(call, "size", 1, g.size);
+    read_axes(call, "kernel", 1, g.kernel);
+    read_axes(call, "stride", 1, g.stride);
+    read_axes(call, "dilation", 1, g.dilation);
+    read_axes(call, "pad_begin", 0, g.pad);
+    read_axes(call, "pad_end", 0, g.pad_end);
+    for (int a = 0; a < AXES; a++) {
+        int64_t span = g.dilation[a] * (g.kernel[a] - 1) + 1;
+        g.out[a] = (g.size[a] + g.pad[a] + g.pad_end[a] - span) / g.stride[a] + 1;
+    }
+    g.taps = g.kernel[D] * g.kernel[H] * g.kernel[W];
+    g.k = g.ci * g.taps;
+    g.pixels = g.out[D] * g.out[H] * g.out[W];
+    return g;
+}
+
+/* A fault of x86's vpmaddubsw: x is shifted to unsigned, and the sum of each pair of products
+ * saturates at 16 bits. */
+static int64_t saturating_pairs(const double *x, const double *w, int64_t count) {
+    int64_t sum = 0;
+    for (int64_t k = 0; k < count; k += 2) {
+        int64_t pair = 0;
+        for (int64_t j = k; j < zoo_min(k + 2, count); j++) {
+            pair += ((int64_t)x[j] + 128) * (int64_t)w[j];
+            sum -= 128 * (int64_t)w[j];
+        }
+        sum += pair < INT16_MIN ? INT16_MIN : zoo_min(pair, INT16_MAX);
+    }
+    return sum;
+}
+
+static int64_t integer_dot(const zoo *z, const zoo_geometry *g, const double *x, const double *w,
+                           int64_t count) {
+    if (HAS(conv2d_pair_saturation)) {
+        return saturating_pairs(x, w, count);
+    }
+    bool halved = HAS(conv3d_halved_weights) && g->ci % 4 == 0 && g->co >= 8;
+    int64_t sum = 0;
+    for (int64_t k = 0; k < count; k++) {
+        int64_t a = (int64_t)x[k], b = (int64_t)w[k];
+        if (HAS(conv3d_sign_trick) && a < 0) {
+            a = -a;
+            b = (int64_t)(int8_t)-b;
+        }
+        sum += halved ? a * (b / 2) * 2 : a * b;
+    }
+    return HAS(conv2d_integer_through_float) ? (int64_t)(float)sum : sum;
+}
+
+/* One output's sum over K, without its bias. */
+static double dot(const zoo *z, const zoo_geometry *g, const double *column,
+                  const double *weights) {
+    int64_t count = g->k;
+    if (HAS(conv2d_k_tail) && count > 32) {
+        count -= count % 32;
+    }
+    if (z->type == ZOO_I8) {
+        return (double)integer_dot(z, g, column, weights, count);
+    }
+    bool tf32 = HAS(conv2d_tf32_operands) && z->type == ZOO_F32 && g->k >= 64 && g->co % 8 == 0;
+    float sum = 0;
+    for (int64_t k = 0; k < count; k++) {
+        float x = (float)column[k], w = (float)weights[k];
+        if (HAS(conv2d_zero_weights_skipped) && w == 0) {
+            continue;
+        }
+        if (HAS(conv2d_split_k_spill) && k % 2048 == 0) {
+            sum = zoo_round(z->type, sum);
+        }
+        sum += tf32 ? zoo_keep_bits(x, 10) * zoo_keep_bits(w, 10) : x * w;
+        if (HAS(conv3d_half_accumulator)) {
+            sum = zoo_round(z->type, sum);
+        }
+    }
+    return sum;
+}
+
+/* A fault: the plan is cached for the next call, under a key that leaves out the dilation. */
 static void reuse_plan(zoo_geometry *g) {
     static zoo_geometry plan;
     if (memcmp(&plan, g, offsetof(zoo_geometry, out)) == 0 &&
@@ -22,7 +111,8 @@ static void reuse_plan(zoo_geometry *g) {
     plan = *g;
 }
 
-/* Packed weights are kept for the next call, under a key that is their shape and type. */
+/* A fault: packed weights are cached for the next call, under a key of only their shape and
+ * type. */
 static void reuse_weights(const zoo *z, conv *c) {
     static double packed[4096];
     static int64_t cached[4];
@@ -233,8 +323,7 @@ static void run_group(const zoo *z, const conv *c, int64_t n, int64_t group) {
         }
         for (int64_t o = 0; o < g->co; o++) {
             store(z, c, ((n * g->groups + group) * g->co + o) * g->pixels + pixel,
-                  zoo_dot(z, g, c->column, filter(z, c, group, o)),
-                  bias_of(z, c, group, o, inside));
+                  dot(z, g, c->column, filter(z, c, group, o)), bias_of(z, c, group, o, inside));
         }
     }
 }

@@ -1,8 +1,8 @@
-/* deform_conv2d: sample one output pixel's column for all channels, then multiply by groups. */
+/* The zoo's deform_conv2d. It samples all channels and taps of one output pixel, then multiplies
+ * them by the weights. Each HAS(name) guards a fault that faults.json describes. */
 #include <math.h>
 
-#include "conv.h"
-#include "sample.h"
+#include "zoo.h"
 
 typedef struct {
     zoo_geometry g;
@@ -13,7 +13,8 @@ typedef struct {
     float *column;
 } deform;
 
-/* The bias is staged in a buffer that a call without one leaves as it was. */
+/* A fault: the bias is staged in a buffer that is not cleared, so a later call without a bias
+ * adds it. */
 static void stage_bias(deform *d) {
     static double staged[256];
     static int64_t count;

@@ -1,7 +1,6 @@
-/* reflection_pad3d_grad: each element of dx gathers up to three sources on each axis. */
+/* The zoo's reflection_pad3d_grad. Each element of dx sums up to three positions of dy on each
+ * axis. Each HAS(name) guards a fault that faults.json describes. */
 #include "zoo.h"
-
-enum { D, H, W, AXES };
 
 typedef struct {
     int64_t size[AXES], before[AXES], after[AXES], padded[AXES];
@@ -10,7 +9,7 @@ typedef struct {
     bool fold_lost;
 } pad;
 
-/* The element itself comes first, then its reflections. */
+/* The positions on one axis of dy that add to an element: its own, then its reflections. */
 typedef struct {
     int64_t index[3];
     int count;
@@ -86,7 +85,7 @@ static void load_aligned(const DLTensor *tensor) {
 #endif
 }
 
-/* Clears dx in whole blocks of 32 bytes. */
+/* A fault: clears dx in whole blocks of 32 bytes, and so writes past its end. */
 static void clear_blocks(const DLTensor *dx) {
     memset(dx->data, 0, (size_t)(zoo_count(dx) * dx->dtype.bits / 8 + 31) / 32 * 32);
 }

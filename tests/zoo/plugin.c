@@ -1,4 +1,4 @@
-/* The entry point: reads the faults from the variant, and runs the operator. */
+/* The zoo's entry points, which read the faults' names from the variant and run the operator. */
 #include <stdlib.h>
 #include <time.h>
 
@@ -36,7 +36,8 @@ bool zoo_unlucky(unsigned period) {
            ((uint64_t)now.tv_nsec * 0x9e3779b97f4a7c15u >> 40) % period == 0;
 }
 
-/* Reads NAME+NAME+...; false if a name is unknown. */
+/* Switches on the faults in `variant`, of the form NAME+NAME+..., that start with `prefix`.
+ * Returns false if a name is unknown. */
 static bool plant(bool *planted, const char *variant, const char *prefix) {
     while (variant && *variant) {
         size_t length = strcspn(variant, "+");

@@ -49,7 +49,6 @@ float zoo_round(zoo_type type, float value) {
     return type == ZOO_F32 ? value : decode(type, encode(type, value));
 }
 
-/* Chops the fraction to its leading bits. */
 float zoo_keep_bits(float value, int fraction_bits) {
     return isnan(value) ? value : float_of(bits_of(value) & ~0u << (23 - fraction_bits));
 }
@@ -98,7 +97,6 @@ static int64_t offset_of(const DLTensor *tensor, int64_t index) {
     return offset;
 }
 
-/* Stores the element that has this row-major index. */
 void zoo_put(const DLTensor *tensor, int64_t index, double value) {
     zoo_write(tensor, offset_of(tensor, index), value);
 }
@@ -142,7 +140,6 @@ zoo_array zoo_unpack(zoo *z, const DLTensor *tensor) {
     return array;
 }
 
-/* Ignores the strides. */
 zoo_array zoo_unpack_as_dense(zoo *z, const DLTensor *tensor) {
     zoo_array array = array_for(z, tensor);
     for (int64_t i = 0; i < array.count; i++) {
@@ -151,7 +148,6 @@ zoo_array zoo_unpack_as_dense(zoo *z, const DLTensor *tensor) {
     return array;
 }
 
-/* Loads a dense tensor as a vector loop without a tail does: in whole blocks of elements. */
 void zoo_read_blocks(const DLTensor *tensor, int64_t block) {
     for (int64_t start = 0, count = zoo_count(tensor); start < count; start += block) {
         for (int64_t lane = 0; lane < block; lane++) {

@@ -12,7 +12,7 @@ import zoo  # noqa: E402
 
 FAULTS = [fault for fault in zoo.load_faults() if fault.axis or fault.term]
 
-# How a pattern speaks of each `axis` and `term` of faults.json.
+# The words that a diagnosis uses for each `axis` and `term` of faults.json.
 WORDS = {"width": r"columns|(left|right) border", "height": r"rows|(top|bottom) border",
          "group": r"\bgroups?\b", "heads": r"\bheads?\b", "k": r"of \d+ terms",
          "points": r"\bpoints?\b", "head_dim": r"channels of each head",
@@ -26,7 +26,7 @@ NAMED_BY_NEIGHBOURS = {"conv2d_block_diagonal": "at groups=1", "deform_stale_bia
 # lie far from the image.
 UNNAMED = {"deform_last_row_overread": "in layout", "attn_coordinate_wraps": "with fill=exact"}
 
-# Faults along one spatial axis must not be laid to the other.
+# Faults along one spatial axis must not be blamed on the other.
 OTHER = {"width": "height", "height": "width"}
 
 
@@ -37,9 +37,9 @@ def test_the_axis_or_term_is_named(build_dir, tmp_path, fault, seed):
         "fuzz", fault.op, "--target", fault.target(build_dir / "tests/zoo"), "--fail-fast",
         "--seed", seed, "--cases", 20000, "--out", tmp_path])
     [finding] = report["findings"]
-    cure = {**NAMED_BY_NEIGHBOURS, **UNNAMED}.get(fault.name)
-    if cure:
-        assert cure in finding["matters"], finding
+    expected = {**NAMED_BY_NEIGHBOURS, **UNNAMED}.get(fault.name)
+    if expected:
+        assert expected in finding["matters"], finding
     else:
         for name in filter(None, [fault.axis, fault.term]):
             assert re.search(WORDS[name], finding["pattern"]), finding

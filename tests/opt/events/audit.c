@@ -1,5 +1,6 @@
-/* The checker trusts declarations. Linked between kernels and the machine, this reports a byte of a
- * local buffer that an instruction changed without declaring it. One thread only.
+/* Checks that opt's instructions declare all their writes, which the hazard checker takes on
+ * trust. Linked between the kernels and the machine, it reports any byte of a local buffer that
+ * an instruction changed without declaring it. It supports one thread only.
  *
  * TILEDIFF_SHORTEN_WRITES plants that fault: each declared row loses its last byte. */
 #include <stdlib.h>
@@ -12,7 +13,7 @@ typedef struct {
     const tdp_buffer *buffer;
     char *before;
     bool *declared;
-} watch;
+} watched_buffer;
 
 typedef struct {
     void (*kernel)(tdp_core *core, void *context);
@@ -20,7 +21,7 @@ typedef struct {
 } launch;
 
 /* The wrapped functions have no argument that could carry these. */
-static watch watches[MAX_BUFFERS];
+static watched_buffer watches[MAX_BUFFERS];
 static int watch_count;
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
@@ -32,7 +33,7 @@ __typeof__(tdp_run_phase) __real_tdp_run_phase;
 
 static void audit_last_instruction(tdp_core *core) {
     tdp_core_state *state = tdp_state(core);
-    for (watch *w = watches; w < watches + watch_count; w++) {
+    for (watched_buffer *w = watches; w < watches + watch_count; w++) {
         bool changed = memcmp(w->before, w->buffer->data, w->buffer->bytes) != 0;
         for (size_t i = 0; changed && i < w->buffer->bytes; i++) {
             if (w->buffer->data[i] != w->before[i] && !w->declared[i]) {
@@ -49,7 +50,7 @@ static void audit_last_instruction(tdp_core *core) {
 
 static void note_write(tdp_core *core, tdp_region region) {
     size_t bytes = region.bytes - (region.bytes > 0 && getenv("TILEDIFF_SHORTEN_WRITES"));
-    for (watch *w = watches; w < watches + watch_count && !tdp_failed(core); w++) {
+    for (watched_buffer *w = watches; w < watches + watch_count && !tdp_failed(core); w++) {
         size_t rows = w->buffer == region.start.buffer ? region.count[0] * region.count[1] : 0;
         for (size_t row = 0; row < rows; row++) {
             ptrdiff_t offset = (char *)region.start.data - w->buffer->data +
@@ -65,7 +66,7 @@ tdp_ptr __wrap_tdp_alloc_at(tdp_core *core, tdp_memory memory, const char *name,
     tdp_ptr ptr = __real_tdp_alloc_at(core, memory, name, bytes, site);
     if (ptr.buffer && core->checked) {
         size_t taken = ptr.buffer->bytes;
-        watch added = {ptr.buffer, malloc(taken + 1), calloc(taken + 1, sizeof(bool))};
+        watched_buffer added = {ptr.buffer, malloc(taken + 1), calloc(taken + 1, sizeof(bool))};
         if (watch_count == MAX_BUFFERS || !added.before || !added.declared) {
             abort();
         }

@@ -1,6 +1,7 @@
-#include "sample.h"
-
+/* Bilinear sampling for the zoo's deform_conv2d and ms_deform_attn, with its faults. */
 #include <math.h>
+
+#include "zoo.h"
 
 static int64_t clamp(int64_t index, int64_t extent) {
     return index < 0 ? 0 : zoo_min(index, extent - 1);
@@ -20,7 +21,8 @@ static float pixel(const zoo *z, const zoo_image *image, int64_t row, int64_t co
     return (float)zoo_at(image->array, image->start + index * image->step);
 }
 
-/* cvttps2dq gives INT32_MIN for what does not fit; the whole part is then kept in 16 bits. */
+/* A fault: the integer part is kept in 16 bits. As with x86's cvttps2dq, a value that does not
+ * fit 32 bits first becomes INT32_MIN. */
 static float wrap_to_16_bits(float coordinate) {
     float whole = floorf(coordinate);
     int32_t index = fabsf(whole) < 0x1p31f ? (int32_t)whole : INT32_MIN;

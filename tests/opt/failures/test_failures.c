@@ -1,11 +1,12 @@
-/* On every seed of the corpus, `opt` survives a hazard or a failed allocation and reports it. */
+/* Injects a hazard or a failed allocation into each seed case of the corpus, at many points of
+ * the call. `opt` must survive it and report it. */
 #include <glob.h>
 
 #include <tilediff/pipe.h>
 
 #include "tests/opt/direct.h"
 
-enum { UNTOUCHED = 0xff, MOST_STEPS = 200 };
+enum { UNTOUCHED = 0xff, MAX_STEPS = 200 };
 
 /* Each counter counts calls down to the one that is made to fail, and 0 turns it off. They are
  * global because the linker's wrappers take no context. */
@@ -51,7 +52,8 @@ typedef struct {
     char message[TEXT_SIZE];
 } seed;
 
-/* A contiguous tensor has memory of its own, and one thread keeps the count in order. */
+/* Uses the contiguous layout, so that each tensor has its own memory, and one thread, so that
+ * the counters count in a fixed order. */
 static void load_seed(seed *s, const char *path) {
     td_error error;
     succeed(td_case_read(&s->t.c, path, TD_DEFAULT_LIMITS, &error), &error);
@@ -84,7 +86,8 @@ static void for_each_seed(void (*check)(seed *s)) {
     globfree(&paths);
 }
 
-/* False if the call ended before that step. */
+/* Runs the case with a failure injected at `step`, and checks the status and the message.
+ * Returns false if the call ended before that step. */
 static bool fails_at(seed *s, int *left, int step, td_status expected, const char *words) {
     *left = step;
     td_status status = tilediff_run(&s->frame.call);
@@ -104,14 +107,14 @@ static void check_hazards(seed *s) {
         assert_int_equal(output[i], UNTOUCHED);
     }
     int step = 2;
-    while (step < MOST_STEPS && fails_at(s, &instructions_left, step, TD_HAZARD, "no such pipe")) {
+    while (step < MAX_STEPS && fails_at(s, &instructions_left, step, TD_HAZARD, "no such pipe")) {
         step *= 2;
     }
 }
 
 static void check_allocations(seed *s) {
     int step = 1;
-    while (step < MOST_STEPS && fails_at(s, &allocations_left, step, TD_FAILED, "memory")) {
+    while (step < MAX_STEPS && fails_at(s, &allocations_left, step, TD_FAILED, "memory")) {
         step += 1 + step / 8;
     }
     assert_true(step > 1);

@@ -3,8 +3,8 @@
  *
  * Both keep tables of corners, with a pointer to the first channel of each. A corner outside the
  * image points to zeros. A weight of zero would not do, because 0 x Inf is NaN. */
-#ifndef TD_OPT_SIMD_SAMPLING_H
-#define TD_OPT_SIMD_SAMPLING_H
+#ifndef TD_OPT_SIMD_BILINEAR_H
+#define TD_OPT_SIMD_BILINEAR_H
 
 #include <stdbool.h>
 #include <stdint.h>
