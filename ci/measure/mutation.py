@@ -37,11 +37,11 @@ CONVOLUTIONS = ["conv2d", "conv3d", "deform_conv2d"]
 OPERATORS = [  # By the start of a file's path. Any other file serves every operator.
     (r"conv2d/", ["conv2d"]),
     (r"conv3d/", ["conv3d"]),
-    (r"deform_conv2d/|simd/(kernels/)?deform", ["deform_conv2d"]),
+    (r"deform_conv2d/|simd/kernels/deform", ["deform_conv2d"]),
     (r"pad/|simd/(kernels/)?fold", ["reflection_pad3d_grad"]),
-    (r"ms_deform_attn/|simd/(kernels/)?attention", ["ms_deform_attn"]),
-    (r"simd/(kernels/)?corners", ["deform_conv2d", "ms_deform_attn"]),
-    (r"conv/|simd/kernels/(multiply|diagonal|rows|window)", CONVOLUTIONS),
+    (r"ms_deform_attn/|simd/kernels/attention", ["ms_deform_attn"]),
+    (r"simd/bilinear", ["deform_conv2d", "ms_deform_attn"]),
+    (r"conv/|simd/kernels/multiply", CONVOLUTIONS),
 ]
 
 
