@@ -9,7 +9,9 @@
  *     FIX                                                       +- fixpipe
  *
  * Each step down is an event. Each buffer also has an event in the reverse direction, which says
- * that it is free again. */
+ * that it is free again.
+ *
+ * tilediff/pipe.h describes the local memories (UB, L1, L0A...) and the pipes (MTE2, V, M...). */
 #ifndef TD_OPT_CONV_BLOCK_H
 #define TD_OPT_CONV_BLOCK_H
 

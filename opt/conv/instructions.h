@@ -3,7 +3,9 @@
  *
  * On the `host` chip an instruction may be zero-copy: it returns pointers into its source
  * instead of copying. It still declares the copy, so the hazard checker sees the same program on
- * every chip. */
+ * every chip.
+ *
+ * tilediff/pipe.h describes the local memories (UB, L1, L0A...) and the pipes (MTE2, V, M...). */
 #ifndef TD_OPT_CONV_INSTRUCTIONS_H
 #define TD_OPT_CONV_INSTRUCTIONS_H
 

@@ -2,13 +2,16 @@
  *
  *     block   a box of output pixels by some channels of one group; its sums fit L0C
  *     chunk   a box of K; the input patch that a block needs for it fits L1
- *     tile    the operands of one matrix multiply-add (mmad); they fit L0A and L0B */
+ *     tile    the operands of one matrix multiply-add (mmad); they fit L0A and L0B
+ *
+ * tilediff/pipe.h describes the local memories (UB, L1, L0A...) and the pipes (MTE2, V, M...). */
 #ifndef TD_OPT_CONV_PLAN_H
 #define TD_OPT_CONV_PLAN_H
 
 #include "opt/conv/instructions.h"
 #include "opt/tuning.h"
 
+/* The tile, block and chunk sizes of one convolution, and its packed weights. */
 typedef struct {
     opt_conv conv;
     opt_packed weights; /* the owner frees its data */

@@ -1,5 +1,7 @@
 /* What conv3d adds to a convolution's plan. Narrow groups are merged into wider ones that fill
- * the matrix unit, and A and B pass through L1 in separate queues. */
+ * the matrix unit, and A and B pass through L1 in separate queues.
+ *
+ * tilediff/pipe.h describes the local memories (UB, L1, L0A...) and the pipes (MTE2, V, M...). */
 #ifndef TD_OPT_CONV3D_H
 #define TD_OPT_CONV3D_H
 

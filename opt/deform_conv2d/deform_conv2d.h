@@ -7,7 +7,9 @@
  *     tile    some columns of a line by some (offset group, tap), located together
  *     batch   some points of a tile, whose corners fit UB together
  *
- * A point's corners are the 2 x 2 pixels around it. Its cell is their position and weights. */
+ * A point's corners are the 2 x 2 pixels around it. Its cell is their position and weights.
+ *
+ * tilediff/pipe.h describes the local memories (UB, L1, L0A...) and the pipes (MTE2, V, M...). */
 #ifndef TD_OPT_DEFORM_CONV2D_H
 #define TD_OPT_DEFORM_CONV2D_H
 
@@ -75,6 +77,8 @@ typedef struct {
     int64_t first_pixel;
 } opt_deform_core;
 
+/* A plane is an array with one word for each point of a tile. The grid has planes for rows and
+ * columns, and the offsets have dy, dx and the mask. */
 enum { OPT_DEFORM_GRID_PLANES = 2, OPT_DEFORM_OFFSET_PLANES = 3 };
 
 /* A tile of points. In UB they are stored as [column][offset group][tap], and columns are as far
@@ -113,12 +117,13 @@ typedef struct {
 opt_deform_batch opt_deform_place_batch(const opt_deform_core *c, const opt_deform_tile *tile,
                                         const opt_box *box, tdp_ptr cells);
 
-/* MTE2: x to UB as f32 [point][corner][channel], with zeros for corners outside the image. */
+/* MTE2: gathers the batch's corners from x into UB, as f32 [point][corner][channel]. Corners
+ * outside the image become zeros. */
 void opt_deform_gather_at(const opt_deform_core *c, tdp_ptr corners, const opt_deform_batch *batch,
                           tdp_site site);
 #define opt_deform_gather(...) opt_deform_gather_at(__VA_ARGS__, TDP_HERE)
 
-/* V: the weighted sums of the corners, as [point][channel]. */
+/* V: computes each sample as the weighted sum of its corners, and writes [point][channel]. */
 void opt_deform_blend_at(const opt_deform_core *c, tdp_ptr samples, tdp_ptr corners,
                          const opt_deform_batch *batch, tdp_site site);
 #define opt_deform_blend(...) opt_deform_blend_at(__VA_ARGS__, TDP_HERE)
@@ -153,7 +158,7 @@ void opt_deform_load_a_at(const opt_deform_core *c, opt_a_tile *tile, tdp_ptr ta
                           const opt_deform_rows_in_l1 *source, tdp_site site);
 #define opt_deform_load_a(...) opt_deform_load_a_at(__VA_ARGS__, TDP_HERE)
 
-/* For tdp_run_phase; `context` is an opt_deform_job. */
+/* The program of one core, for tdp_run_phase. `context` is an opt_deform_job. */
 void opt_deform_kernel(tdp_core *core, void *context);
 
 #endif

@@ -35,6 +35,7 @@ static void read_parameters(const td_call *call, opt_deform_plan *plan) {
     plan->group_channels = plan->channels / plan->offset_groups;
 }
 
+/* Splits each core's pixels into strips of nearly equal length that fit the workspace. */
 static void choose_strip(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     plan->cores = (int)opt_min(tuning->cores, plan->conv.m);
     int64_t share = opt_ceil_div(plan->conv.m, plan->cores);
@@ -44,6 +45,8 @@ static void choose_strip(const td_call *call, opt_tuning *tuning, opt_deform_pla
     plan->strip = opt_min(opt_hint_size(call, tuning, "strip", default_strip), share);
 }
 
+/* Chooses the tile of points. It takes as many (offset group, tap) pairs of one output pixel as
+ * fit, and then as many columns as fit. */
 static void choose_points(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     const int64_t *kernel = plan->conv.kernel;
     const int64_t extent[OPT_AXES] = {1, plan->offset_groups, kernel[OPT_DEFORM_HEIGHT],
@@ -57,6 +60,7 @@ static void choose_points(const td_call *call, opt_tuning *tuning, opt_deform_pl
     plan->plane = opt_round_up(plan->tile_columns * pitch, OPT_MAX_LANES);
 }
 
+/* Chooses the channels and the points that are gathered at once, so that their product fits UB. */
 static void choose_batches(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     int64_t samples = opt_min(opt_capacity_words(tuning->chip, TDP_UB, UB_SHARES), DEFAULT_SAMPLES);
     int64_t widest = opt_min(samples, OPT_MAX_CORNER_CHANNELS);

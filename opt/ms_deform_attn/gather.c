@@ -12,6 +12,7 @@ static bool is_zero_copy(const opt_attn_state *s) {
     return s->job->tuning->host && s->slab.channel_stride == 1 && s->slab.channels == s->width;
 }
 
+/* Computes the corner pointers of points that all sample the same image. */
 static void point_into_image(const opt_attn_state *s, int64_t image, opt_range points,
                              const char **corners) {
     const int64_t bytes = opt_type_bytes(s->plan->type);
@@ -27,6 +28,8 @@ static void point_into_image(const opt_attn_state *s, int64_t image, opt_range p
     }
 }
 
+/* Computes the corner pointers of a step, image by image. The extra entries at the end, which
+ * are only prefetched, point to the zero pixel. */
 static void point_into_slab(const opt_attn_state *s, opt_attn_step *step) {
     const int64_t queries = s->plan->queries;
     const int64_t end = opt_range_end(step->points);

@@ -52,6 +52,8 @@ static int64_t capped_hint(const td_call *call, opt_tuning *tuning, const char *
     return opt_min(opt_hint_size(call, tuning, name, fallback), limit);
 }
 
+/* Chooses the slab's channels first, so that a corner buffer holds at least two points. The
+ * points of a tile follow, in whole rows where a row fits, and then the points of one step. */
 static void choose_tiles(const td_call *call, opt_tuning *tuning, opt_attn_plan *plan) {
     int64_t ub = (int64_t)tuning->chip->size[TDP_UB];
     int64_t part = ub / UB_PARTS / OPT_WORD_BYTES;
@@ -74,6 +76,7 @@ static void choose_tiles(const td_call *call, opt_tuning *tuning, opt_attn_plan 
     plan->staging_pixels = opt_min(part / 2, DEFAULT_STAGING_WORDS) / plan->slab_channels;
 }
 
+/* Counts the tiles that the cores share, and decides whether each core packs its slab first. */
 static void share_work(const td_call *call, opt_tuning *tuning, opt_attn_plan *plan) {
     plan->slabs_per_head = opt_ceil_div(plan->head_dim, plan->slab_channels);
     plan->tiles_per_slab = opt_ceil_div(plan->rows, plan->tile_rows);

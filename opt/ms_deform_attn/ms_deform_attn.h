@@ -5,7 +5,9 @@
  *     slab    some channels of one head of `value`, over all pixels
  *     tile    some rows of one slab; the cores share out the tiles
  *     chunk   the points of each row that are in UB together: all, unless the tile has one row
- *     step    the points of a chunk whose four corner pixels are gathered together */
+ *     step    the points of a chunk whose four corner pixels are gathered together
+ *
+ * tilediff/pipe.h describes the local memories (UB, L1, L0A...) and the pipes (MTE2, V, M...). */
 #ifndef TD_OPT_MS_DEFORM_ATTN_H
 #define TD_OPT_MS_DEFORM_ATTN_H
 
@@ -46,6 +48,7 @@ typedef struct {
     const int64_t *strides;
 } opt_attn_tensor;
 
+/* One call, as every core sees it. */
 typedef struct {
     const opt_attn_plan *plan;
     const opt_tuning *tuning;
@@ -68,7 +71,7 @@ typedef struct {
     const opt_simd *simd;
 
     tdp_ptr locations, attn_weights, levels, corner_indices, weights; /* as in opt_attn_points */
-    /* for each row: largest logit, softmax denominator, and output */
+    /* For each row: the largest logit, the softmax's denominator, and the output channels. */
     tdp_ptr largest, totals, sums;
 
     int64_t head;
@@ -104,19 +107,19 @@ static inline tdp_region opt_attn_planes(const opt_attn_state *s, tdp_ptr buffer
                     (size_t)planes, s->plan->plane * OPT_WORD_BYTES);
 }
 
-/* MTE2: the chunk's part of a tensor, padded with zeros to whole vectors. */
+/* MTE2: load the chunk's locations or attention weights, padded with zeros to whole vectors. */
 void opt_attn_load_locations(const opt_attn_state *s, tdp_site site);
 void opt_attn_load_weights(const opt_attn_state *s, tdp_site site);
 
-/* MTE2: pixels of one image of the slab, each padded with zeros to whole vectors. */
+/* MTE2: loads pixels of one image of the slab, each padded with zeros to whole vectors. */
 void opt_attn_load_pixels(const opt_attn_state *s, tdp_ptr target, int64_t image, opt_range pixels,
                           tdp_site site);
 
-/* MTE3: the same pixels to their place in a packed slab. */
+/* MTE3: stores the same pixels to their place in a packed slab. */
 void opt_attn_store_pixels(const opt_attn_state *s, const opt_attn_slab *packed, tdp_ptr source,
                            int64_t image, opt_range pixels, tdp_site site);
 
-/* MTE3: the tile's sums to y. */
+/* MTE3: stores the tile's sums to y. */
 void opt_attn_store_sums(const opt_attn_state *s, tdp_site site);
 
 /* V: writes the height, width and first pixel of each point's level, for a full tile of this
@@ -150,7 +153,7 @@ void opt_attn_gather(const opt_attn_state *s, opt_attn_step *step, tdp_ptr buffe
 void opt_attn_accumulate(const opt_attn_state *s, const opt_attn_step *step, tdp_ptr buffer,
                          tdp_site site);
 
-/* One core's share of the tiles. `job` is an opt_attn_job. */
+/* The program of one core, for tdp_run_phase. `job` is an opt_attn_job. */
 void opt_attn_kernel(tdp_core *core, void *job);
 
 #endif

@@ -17,6 +17,8 @@ enum {
 
 enum { BATCH, CHANNEL, DEPTH, HEIGHT, WIDTH, AXES };
 
+/* Sorts the axes into dx's memory order, contiguous or channels-last, with those of size 1
+ * first. */
 static void order_axes(const DLTensor *dx, int order[AXES]) {
     static const int in_memory[2][AXES] = {{BATCH, CHANNEL, DEPTH, HEIGHT, WIDTH},
                                            {BATCH, DEPTH, HEIGHT, WIDTH, CHANNEL}};
@@ -89,6 +91,7 @@ static bool try_variant(opt_pad_plan *plan, const tdp_chip *chip, opt_pad_varian
     return try_tile(plan, chip, 1, 1);
 }
 
+/* Takes the hinted variant if it fits, and otherwise the first that suits the plane's shape. */
 static void choose_variant(const td_call *call, opt_tuning *tuning, opt_pad_plan *plan) {
     const tdp_chip *chip = tuning->chip;
     int asked = opt_hint_word(call, tuning, "variant", variants);

@@ -3,7 +3,9 @@
  * reflection in each pad. These are its terms, and adding them up is called folding.
  *
  * dx is processed as planes of rows and columns, in tiles. The vector pipe folds the rows and
- * columns within a plane of dy, and the folded planes are added up in global memory. */
+ * columns within a plane of dy, and the folded planes are added up in global memory.
+ *
+ * tilediff/pipe.h describes the local memories (UB, L1, L0A...) and the pipes (MTE2, V, M...). */
 #ifndef TD_OPT_PAD_H
 #define TD_OPT_PAD_H
 

@@ -1,5 +1,5 @@
 /* The zoo's ms_deform_attn, which computes one item, a head of one query, at a time. Each
- * HAS(name) guards a fault that faults.json describes. */
+ * HAS guards a fault that faults.json describes. */
 #include <math.h>
 
 #include "zoo.h"

@@ -1,5 +1,5 @@
 /* The zoo's conv2d and conv3d. They gather one input window into a column, then take one inner
- * product for each output channel. Each HAS(name) guards a fault that faults.json describes. */
+ * product for each output channel. Each HAS guards a fault that faults.json describes. */
 #include <stdlib.h>
 
 #include "zoo.h"

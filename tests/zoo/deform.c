@@ -1,5 +1,5 @@
 /* The zoo's deform_conv2d. It samples all channels and taps of one output pixel, then multiplies
- * them by the weights. Each HAS(name) guards a fault that faults.json describes. */
+ * them by the weights. Each HAS guards a fault that faults.json describes. */
 #include <math.h>
 
 #include "zoo.h"

@@ -1,5 +1,5 @@
 /* The zoo's reflection_pad3d_grad. Each element of dx sums up to three positions of dy on each
- * axis. Each HAS(name) guards a fault that faults.json describes. */
+ * axis. Each HAS guards a fault that faults.json describes. */
 #include "zoo.h"
 
 typedef struct {
