@@ -1,9 +1,9 @@
-# What a Python process needs to serve as a worker, in build/python.
+# Puts the `tilediff` package in build/python, beside the C library that it loads.
 set(folder ${outputs}/python)
 
-set(worker arena.c call.c float_mode.c serve.c trap.c)
+set(worker call.c cpu_state.c serve.c shared_memory.c)
 list(TRANSFORM worker PREPEND ${PROJECT_SOURCE_DIR}/fuzz/targets/)
-add_library(tilediff_python MODULE bridge.c schema.c ${worker})
+add_library(tilediff_python MODULE bridge.c ${worker})
 tilediff_place(tilediff_python ${folder})
 target_link_options(tilediff_python PRIVATE LINKER:--no-undefined)
 if(TILEDIFF_SANITIZE)
@@ -18,10 +18,10 @@ else()
   target_link_libraries(tilediff_python PRIVATE tilediff_core)
 endif()
 
-file(GLOB host CONFIGURE_DEPENDS *.py)
+file(GLOB_RECURSE package CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tilediff/*.py)
 set(copies "")
-foreach(script ${host})
-  cmake_path(GET script FILENAME name)
+foreach(name ${package})
+  set(script ${CMAKE_CURRENT_SOURCE_DIR}/${name})
   add_custom_command(OUTPUT ${folder}/${name} DEPENDS ${script} VERBATIM
                      COMMAND ${CMAKE_COMMAND} -E copy ${script} ${folder}/${name})
   list(APPEND copies ${folder}/${name})
@@ -30,5 +30,5 @@ add_custom_target(tilediff_python_files ALL DEPENDS ${copies} tilediff_python)
 
 if(TILEDIFF_INSTALL)
   install(TARGETS tilediff_python DESTINATION ${companions}/python)
-  install(FILES ${copies} DESTINATION ${companions}/python)
+  install(DIRECTORY tilediff DESTINATION ${companions}/python PATTERN __pycache__ EXCLUDE)
 endif()

@@ -22,10 +22,10 @@ tilediff_embed_c_test(td_c_test_types types.h)
 tilediff_embed_c_test(td_c_test_runner values.h memory.h main.c)
 
 # A pytest file takes results by the same code as the worker does.
-set(parts python_test/runner.py ../../python/tilediff_tensors.py)
+set(parts python_test/runner.py ../../python/tilediff/tensors.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${parts})
 file(READ python_test/runner.py runner)
-file(READ ../../python/tilediff_tensors.py tensors)
+file(READ ../../python/tilediff/tensors.py tensors)
 string(REGEX REPLACE "  # noqa[^\n]*" "" runner "${runner}")
 string(REGEX REPLACE "# The build cuts.*" "" head "${runner}")
 string(REGEX REPLACE ".*\nCASE: [^\n]*\n" "" tail "${runner}")

@@ -14,12 +14,14 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "fuzz/targets/mailbox.h"
+#include "fuzz/targets/shared_memory.h"
 
 enum { READ_END, WRITE_END };
 enum { PIPE_BYTES = 1 << 16, FIRST_POLL_MILLISECONDS = 5, POLL_MILLISECONDS = 50 };
-/* Below 1, so that the wait ends even if the worker never gets a core. */
-static const double STARVED_SHARE = 0.95;
+
+/* The fraction of a worker's stalled time that is added to its deadline. It is below 1, so that the
+ * wait ends even if the worker never gets a core. */
+static const double stall_credit = 0.95;
 static const double retire_seconds = 0.5;
 
 static void close_end(int *fd) {
@@ -34,19 +36,20 @@ static void close_pipes(td_process *process) {
         close_end(&process->request[end]);
         close_end(&process->reply[end]);
         close_end(&process->output[end]);
-        close_end(&process->lifeline[end]);
+        close_end(&process->liveness[end]);
     }
 }
 
 static bool open_pipes(td_process *process) {
     return pipe2(process->request, O_CLOEXEC) == 0 && pipe2(process->reply, O_CLOEXEC) == 0 &&
-           pipe2(process->output, O_CLOEXEC) == 0 && pipe2(process->lifeline, O_CLOEXEC) == 0 &&
+           pipe2(process->output, O_CLOEXEC) == 0 && pipe2(process->liveness, O_CLOEXEC) == 0 &&
            fcntl(process->request[WRITE_END], F_SETFL, O_NONBLOCK) == 0 &&
            fcntl(process->reply[READ_END], F_SETFL, O_NONBLOCK) == 0 &&
            fcntl(process->output[READ_END], F_SETFL, O_NONBLOCK) == 0;
 }
 
-/* Each descriptor goes by way of a number above them all, as one may sit where another belongs. */
+/* Puts the worker's descriptors at their fixed numbers. Each is first copied to a number above them
+ * all, because one may occupy the number that another needs. */
 static int plan_descriptors(posix_spawn_file_actions_t *actions, const td_process *process,
                             int memory, int socket) {
     const int sources[TD_FD_COUNT] = {[STDOUT_FILENO] = process->output[WRITE_END],
@@ -54,8 +57,8 @@ static int plan_descriptors(posix_spawn_file_actions_t *actions, const td_proces
                                       [TD_FD_MEMORY] = memory,
                                       [TD_FD_REQUEST] = process->request[READ_END],
                                       [TD_FD_REPLY] = process->reply[WRITE_END],
-                                      [TD_FD_LIFELINE] = process->lifeline[READ_END],
-                                      [TD_FD_TEMPLATE] = socket};
+                                      [TD_FD_LIVENESS] = process->liveness[READ_END],
+                                      [TD_FD_FORK_SERVER] = socket};
     int above = TD_FD_COUNT, failed = 0;
     for (int fd = STDOUT_FILENO; fd < TD_FD_COUNT; fd++) {
         above = sources[fd] > above ? sources[fd] : above;
@@ -72,9 +75,10 @@ static int plan_descriptors(posix_spawn_file_actions_t *actions, const td_proces
                : posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 }
 
-/* A process group of its own keeps Ctrl-C from the worker. False leaves errno. */
+/* The worker gets its own process group, so that Ctrl-C does not reach it. On failure, errno tells
+ * why. */
 static bool spawn(td_process *process, const td_worker_command *command, int memory) {
-    int socket = td_template_open(&process->source);
+    int socket = td_fork_server_open(&process->fork_server);
     if (socket < 0) {
         return false;
     }
@@ -104,10 +108,10 @@ static bool spawn(td_process *process, const td_worker_command *command, int mem
     return !failed;
 }
 
-static bool fork_template(td_process *process) {
+static bool fork_from_server(td_process *process) {
     const int pipes[] = {process->output[WRITE_END], process->request[READ_END],
-                         process->reply[WRITE_END], process->lifeline[READ_END]};
-    process->pid = td_template_fork(&process->source, pipes);
+                         process->reply[WRITE_END], process->liveness[READ_END]};
+    process->pid = td_fork_server_spawn(&process->fork_server, pipes);
     return process->pid > 0;
 }
 
@@ -116,9 +120,9 @@ bool td_process_start(td_process *process, const td_worker_command *command, int
     *process = (td_process){.request = {-1, -1},
                             .reply = {-1, -1},
                             .output = {-1, -1},
-                            .lifeline = {-1, -1},
-                            .source = process->source};
-    if (!open_pipes(process) || !(fork_template(process) || spawn(process, command, memory))) {
+                            .liveness = {-1, -1},
+                            .fork_server = process->fork_server};
+    if (!open_pipes(process) || !(fork_from_server(process) || spawn(process, command, memory))) {
         td_fail_system(error, "cannot start a worker, %s", command->program);
         close_pipes(process);
         process->pid = 0;
@@ -127,7 +131,7 @@ bool td_process_start(td_process *process, const td_worker_command *command, int
     /* The request pipe's read end stays open here, so that writing never raises SIGPIPE. */
     close_end(&process->reply[WRITE_END]);
     close_end(&process->output[WRITE_END]);
-    close_end(&process->lifeline[READ_END]);
+    close_end(&process->liveness[READ_END]);
     return true;
 }
 
@@ -139,6 +143,7 @@ bool td_process_request(td_process *process, td_error *error) {
            td_fail_system(error, "cannot reach the worker");
 }
 
+/* Appends to the worker's saved output, of which only the last TD_PRINTED_SIZE bytes are kept. */
 static void keep_tail(td_process *process, const char *text, size_t length) {
     size_t added = length < TD_PRINTED_SIZE ? length : TD_PRINTED_SIZE;
     size_t room = TD_PRINTED_SIZE - added;
@@ -152,7 +157,8 @@ static void keep_tail(td_process *process, const char *text, size_t length) {
     process->printed[kept + added] = '\0';
 }
 
-/* One read empties a pipe, and a flood cannot hold us past a deadline. */
+/* Reads only once. That empties a pipe, and a worker that prints without end cannot delay a
+ * timeout. */
 bool td_process_drain(td_process *process) {
     char text[PIPE_BYTES];
     int *fd = &process->output[READ_END];
@@ -165,8 +171,9 @@ bool td_process_drain(td_process *process) {
     return length > 0;
 }
 
-/* The reply pipe closes a moment before a dying worker can be waited for. Only a live one stops. */
-static bool closed_its_link(const td_process *process) {
+/* Tells a worker that closed its reply pipe from one that is dying, whose pipe closes a moment
+ * before it can be waited for. Only a live worker obeys SIGSTOP. */
+static bool is_still_running(const td_process *process) {
     siginfo_t info = {0};
     kill(process->pid, SIGSTOP);
     TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)process->pid, &info, WEXITED | WSTOPPED | WNOWAIT));
@@ -177,13 +184,14 @@ static td_wait read_reply(const td_process *process) {
     uint64_t numbers[2];
     ssize_t length = read(process->reply[READ_END], numbers, sizeof numbers);
     if (length == 0) {
-        return closed_its_link(process) ? TD_WAIT_GARBLED : TD_WAIT_ENDED;
+        return is_still_running(process) ? TD_WAIT_BAD_REPLY : TD_WAIT_ENDED;
     }
     return length == sizeof *numbers && *numbers == process->number ? TD_WAIT_REPLIED
-                                                                    : TD_WAIT_GARBLED;
+                                                                    : TD_WAIT_BAD_REPLY;
 }
 
-/* A child of the worker may hold the reply pipe open. The zombie stays, to reserve the group id. */
+/* The reply pipe may stay open in a child of the worker, so ask about the process itself. It is not
+ * reaped here, which keeps its process group's id from being reused. */
 static bool has_ended(const td_process *process) {
     siginfo_t info = {0};
     return waitid(P_PID, (id_t)process->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
@@ -191,7 +199,7 @@ static bool has_ended(const td_process *process) {
 }
 
 /* How long the worker has been ready to run with no core to run on; 0 if Linux does not say. */
-static double seconds_starved(const td_process *process) {
+static double run_queue_seconds(const td_process *process) {
     char text[96];
     snprintf(text, sizeof text, "/proc/%d/schedstat", (int)process->pid);
     FILE *file = fopen(text, "re");
@@ -213,17 +221,18 @@ static bool is_stopped(const td_process *process) {
  * job or a paused virtual machine. Most calls end within the first, short poll, and never read
  * /proc. */
 td_wait td_process_wait(td_process *process, double deadline, const atomic_int *interrupted) {
-    double starved_before = 0, expected = td_now();
+    double queued_before = 0, expected = td_now();
     for (int round = 0;; round++) {
         double now = td_now();
         deadline += fmax(0, now - expected);
         double left = deadline - now;
         if (round == 1) {
-            starved_before = seconds_starved(process);
+            queued_before = run_queue_seconds(process);
         } else if (round > 1 && left <= 0) {
-            left += STARVED_SHARE * (seconds_starved(process) - starved_before);
+            left += stall_credit * (run_queue_seconds(process) - queued_before);
         }
-        /* The reply comes first: output that was written before it is then seen with it. */
+        /* The reply pipe is polled first, so that output written before a reply is seen together
+         * with it. */
         struct pollfd watched[] = {{.fd = process->reply[READ_END], .events = POLLIN},
                                    {.fd = process->output[READ_END], .events = POLLIN}};
         int milliseconds =
@@ -240,13 +249,13 @@ td_wait td_process_wait(td_process *process, double deadline, const atomic_int *
             return TD_WAIT_ENDED;
         }
         if (round > 0 && is_stopped(process)) {
-            deadline += STARVED_SHARE * 1e-3 * milliseconds;
+            deadline += stall_credit * 1e-3 * milliseconds;
         }
         if (interrupted && *interrupted) {
             return TD_WAIT_INTERRUPTED;
         }
         if (left <= 0) {
-            return TD_WAIT_LATE;
+            return TD_WAIT_TIMED_OUT;
         }
     }
 }

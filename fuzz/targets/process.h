@@ -3,35 +3,60 @@
 #define TD_FUZZ_TARGETS_PROCESS_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
-#include "fuzz/targets/command.h"
-#include "fuzz/targets/template.h"
+#include "fuzz/targets/launch.h"
+
+/* A new worker's ends of its output, request, reply and lifeline pipes. */
+enum { TD_WORKER_PIPES = 4 };
+
+/* A worker that is slow to load may fork a copy of itself before its first call. That copy is a
+ * fork server: later workers are forked from it, already loaded. A zeroed structure is a closed
+ * one. */
+typedef struct {
+    bool open;
+    int socket;
+    pid_t pid; /* 0 until a server has sent its pid */
+} td_fork_server;
+
+/* Ends any running server, and returns the socket to pass to the next worker, or -1 with errno
+ * set. */
+int td_fork_server_open(td_fork_server *server);
+
+/* Asks for a new worker in a process group of its own, and returns its pid, or 0 if there is no
+ * server. The worker is orphaned so that the caller becomes its parent; the caller must be a
+ * subreaper from before the first worker starts. */
+pid_t td_fork_server_spawn(td_fork_server *server, const int pipes[TD_WORKER_PIPES]);
+
+/* Ends the server. It also ends by itself when the harness dies, because its socket then closes. */
+void td_fork_server_close(td_fork_server *server);
 
 enum { TD_PRINTED_SIZE = 6144 };
 
 typedef struct {
     pid_t pid; /* 0 if there is no worker */
     /* Both ends of each pipe, or -1. */
-    int request[2], reply[2], output[2], lifeline[2];
+    int request[2], reply[2], output[2], liveness[2];
     uint64_t number; /* of the request that awaits its reply */
     size_t printed_length;
     char printed[TD_PRINTED_SIZE + 1]; /* the end of its output since that request */
-    td_template source;                /* outlives the workers; its owner closes it */
+    td_fork_server fork_server;        /* outlives the workers; its owner closes it */
 } td_process;
 
 typedef enum {
     TD_WAIT_REPLIED,
     TD_WAIT_ENDED,
-    TD_WAIT_GARBLED, /* it closed the reply pipe, or sent something else down it */
-    TD_WAIT_LATE,
+    TD_WAIT_BAD_REPLY, /* it closed the reply pipe, or sent something else down it */
+    TD_WAIT_TIMED_OUT,
     TD_WAIT_INTERRUPTED
 } td_wait;
 
-/* The worker's first reply says that it has loaded the target. */
+/* Starts a worker on the shared memory `memory`. Its first reply says that loading has ended. */
 bool td_process_start(td_process *process, const td_worker_command *command, int memory,
                       td_error *error);
 
+/* Tells the worker to make the call that the control block describes. */
 bool td_process_request(td_process *process, td_error *error);
 
 /* Collects output until the reply, the deadline by td_now, or `interrupted`, which may be NULL. */
@@ -43,7 +68,8 @@ bool td_process_drain(td_process *process);
 /* Kills the worker's process group and returns the worker's wait status. */
 int td_process_kill(td_process *process);
 
-/* Lets an idle worker exit in order first, so that it can write out coverage or a log. */
+/* Ends an idle worker, after giving it a moment to exit normally and write out coverage or a
+ * log. */
 void td_process_retire(td_process *process);
 
 #endif

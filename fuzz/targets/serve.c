@@ -11,14 +11,14 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "fuzz/targets/arena.h"
 #include "fuzz/targets/call.h"
-#include "fuzz/targets/float_mode.h"
-#include "fuzz/targets/trap.h"
+#include "fuzz/targets/cpu_state.h"
+#include "fuzz/targets/shared_memory.h"
 
-enum { PATH_BUCKETS = 2 * TD_MAX_PATHS, LEAST_BENCH_RUNS = 3 };
+enum { PATH_BUCKETS = 2 * TD_MAX_PATHS, MIN_BENCH_RUNS = 3 };
 
-/* The paths marked in one call: an open hash table of 1 + their offsets in the answer. */
+/* The code paths that the kernel marked in one call, as a hash table with linear probing. A bucket
+ * holds 1 + the offset of a name in answer->paths, or 0 if it is empty. */
 typedef struct {
     td_answer *answer;
     int count;
@@ -27,7 +27,7 @@ typedef struct {
 } path_set;
 
 typedef struct td_server {
-    td_arena arena;
+    td_shared_memory shm;
     td_entry_points entry;
     const char *variant;
     path_set paths;
@@ -57,7 +57,7 @@ static void mark_path(const td_call *call, const char *name) {
     }
 }
 
-/* The first whole `word` from `at` on, in a text that begins at `text`. */
+/* Finds the first occurrence of `word` between blanks, from position `at` of `text`. */
 static const char *find_word(const char *text, const char *at, const char *word) {
     static const char blanks[] = " \t\r\n";
     for (size_t length = strlen(word); length > 0 && (at = strstr(at, word)); at++) {
@@ -95,8 +95,8 @@ static bool is_declared(const char *declared, const char *op, const char *name) 
 }
 
 /* A campaign counts only the declared paths, so a passing call that marked others warns of them. */
-static void warn_of_lost_paths(const worker *w, const char *op) {
-    td_answer *answer = &w->arena.mailbox->answer;
+static void warn_of_uncounted_paths(const worker *w, const char *op) {
+    td_answer *answer = &w->shm.control->answer;
     char *text = answer->message;
     text[TD_MESSAGE_SIZE - 1] = answer->paths[TD_PATH_TEXT_SIZE - 1] = '\0';
     if (w->paths.overflowed) {
@@ -108,7 +108,7 @@ static void warn_of_lost_paths(const worker *w, const char *op) {
     for (int i = 0; i < w->paths.count && at < TD_PATH_TEXT_SIZE; i++) {
         const char *name = answer->paths + at;
         at += strlen(name) + 1;
-        if (is_declared(w->arena.mailbox->paths, op, name)) {
+        if (is_declared(w->shm.control->paths, op, name)) {
             continue;
         }
         if (lost++ == 0) {
@@ -120,9 +120,9 @@ static void warn_of_lost_paths(const worker *w, const char *op) {
     }
 }
 
-/* One run, or a benchmark's worth. */
+/* Runs the kernel once, or repeatedly for a benchmark, and records the shortest time. */
 static td_status run_timed(const worker *w, const td_call *call, double bench_seconds) {
-    td_answer *answer = &w->arena.mailbox->answer;
+    td_answer *answer = &w->shm.control->answer;
     double began = td_now(), now = began, best = INFINITY;
     int64_t runs = 0;
     td_status status;
@@ -134,14 +134,14 @@ static td_status run_timed(const worker *w, const td_call *call, double bench_se
         best = fmin(best, now - before);
         runs++;
     } while (status == TD_OK && bench_seconds > 0 &&
-             (runs < LEAST_BENCH_RUNS || now - began < bench_seconds));
+             (runs < MIN_BENCH_RUNS || now - began < bench_seconds));
     answer->step_began = now;
     answer->seconds = best;
     return status;
 }
 
 static void invoke(const worker *w, td_call *call, double bench_seconds) {
-    td_answer *answer = &w->arena.mailbox->answer;
+    td_answer *answer = &w->shm.control->answer;
     uint64_t mode = td_float_mode();
     void *state = NULL;
     td_status status = w->entry.prepare ? w->entry.prepare(call, &state) : TD_OK;
@@ -159,67 +159,71 @@ static void invoke(const worker *w, td_call *call, double bench_seconds) {
 }
 
 void td_server_answer(worker *w) {
-    td_order *order = &w->arena.mailbox->order;
-    td_answer *answer = &w->arena.mailbox->answer;
-    if (!td_arena_follow(&w->arena, order->slot_sizes)) {
+    td_shared_request *request = &w->shm.control->request;
+    td_answer *answer = &w->shm.control->answer;
+    if (!td_shm_map_slots(&w->shm, request->slot_sizes)) {
         answer->map_errno = errno;
         return;
     }
-    answer->arena_start = (uintptr_t)w->arena.start;
+    answer->slots_address = (uintptr_t)w->shm.start;
     td_operands operands;
-    order->c.shape.op = td_op_at(order->op);
-    td_shape_operands(&order->c.shape, order->c.dtype, &operands);
+    request->c.shape.op = td_op_at(request->op);
+    td_shape_operands(&request->c.shape, request->c.dtype, &operands);
     void *data[TD_MAX_TENSORS];
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        data[t] = w->arena.slots[t].memory + order->first[t];
+        data[t] = w->shm.slots[t].memory + request->first[t];
     }
     td_call_frame frame;
-    td_call_build(&frame, &order->c, &operands, order->placements, data);
+    td_call_build(&frame, &request->c, &operands, request->placements, data);
     w->paths = (path_set){.answer = answer};
     frame.call.variant = w->variant;
     frame.call.message = answer->message;
     frame.call.message_size = sizeof answer->message;
     frame.call.mark_path = mark_path;
     frame.call.harness = &w->paths;
-    invoke(w, &frame.call, order->bench_seconds);
+    invoke(w, &frame.call, request->bench_seconds);
     if (answer->status == TD_OK) {
-        warn_of_lost_paths(w, frame.call.op);
+        warn_of_uncounted_paths(w, frame.call.op);
     }
 }
 
-static bool describe(const worker *w, td_error *error) {
-    td_mailbox *mailbox = w->arena.mailbox;
-    mailbox->version[0] = mailbox->profile[0] = mailbox->tuning[0] = mailbox->paths[0] = '\0';
+/* Has the target write its description into the control block, and returns its status. */
+static td_status describe(const worker *w, td_error *error) {
+    td_control_block *control = w->shm.control;
+    control->version[0] = control->profile[0] = control->tuning[0] = control->paths[0] = '\0';
     td_description description = {.abi_version = TD_ABI_VERSION,
                                   .size = sizeof description,
                                   .variant = w->variant,
                                   .text_size = TD_TEXT_SIZE,
-                                  .version = mailbox->version,
-                                  .profile = mailbox->profile,
-                                  .tuning = mailbox->tuning,
-                                  .paths = mailbox->paths,
+                                  .version = control->version,
+                                  .profile = control->profile,
+                                  .tuning = control->tuning,
+                                  .paths = control->paths,
                                   .message = (char[TD_TEXT_SIZE]){0}};
-    if (w->entry.describe && w->entry.describe(&description) != TD_OK) {
-        return td_fail(error, "%.1000s",
-                       *description.message ? description.message
-                                            : "tilediff_describe failed without a message");
+    td_status status = w->entry.describe ? w->entry.describe(&description) : TD_OK;
+    if (status != TD_OK) {
+        td_fail(error, "%.1000s",
+                *description.message ? description.message
+                                     : "tilediff_describe failed without a message");
+        return status;
     }
-    snprintf(mailbox->warning, sizeof mailbox->warning, "%s", description.message);
-    if (!mailbox->profile[0] && w->entry.profile &&
-        snprintf(mailbox->profile, TD_TEXT_SIZE, "%s", w->entry.profile) >= TD_TEXT_SIZE) {
-        return td_fail(error, "its profile is longer than %d bytes", TD_TEXT_SIZE - 1);
+    snprintf(control->warning, sizeof control->warning, "%s", description.message);
+    if (!control->profile[0] && w->entry.profile &&
+        snprintf(control->profile, TD_TEXT_SIZE, "%s", w->entry.profile) >= TD_TEXT_SIZE) {
+        td_fail(error, "its profile is longer than %d bytes", TD_TEXT_SIZE - 1);
+        return TD_FAILED;
     }
-    return true;
+    return TD_OK;
 }
 
 td_server *td_server_open(td_entry_loader *load, const char *source, const char *variant,
                           int memory, td_error *error) {
     worker *w = calloc(1, sizeof *w);
-    if (!w || !td_arena_attach(&w->arena, memory)) {
-        td_fail_system(error, "cannot map the mailbox");
+    if (!w || !td_shm_attach(&w->shm, memory)) {
+        td_fail_system(error, "cannot map the shared memory");
     } else {
         w->variant = variant;
-        if (load(source, &w->entry, error) && describe(w, error)) {
+        if (load(source, &w->entry, error) && describe(w, error) == TD_OK) {
             return w;
         }
     }
@@ -229,27 +233,28 @@ td_server *td_server_open(td_entry_loader *load, const char *source, const char 
 
 void td_server_close(td_server *server) {
     if (server) {
-        td_arena_close(&server->arena);
+        td_shm_close(&server->shm);
         free(server);
     }
 }
 
-/* When the harness's end of the lifeline closes, for whatever reason, the system kills our process
- * group. PR_SET_PDEATHSIG would spare our children, and fire when a mere thread ends. */
-static bool tie_to_harness(void) {
-    struct pollfd lifeline = {.fd = TD_FD_LIFELINE, .events = POLLIN};
-    return fcntl(TD_FD_LIFELINE, F_SETOWN, -getpid()) == 0 &&
-           fcntl(TD_FD_LIFELINE, F_SETSIG, SIGKILL) == 0 &&
-           fcntl(TD_FD_LIFELINE, F_SETFL, O_ASYNC) == 0 && poll(&lifeline, 1, 0) == 0;
+/* Has Linux kill this process group when the harness's end of the liveness pipe closes.
+ * PR_SET_PDEATHSIG would not kill our children, and would also fire when only the harness's thread
+ * ends. */
+static bool die_with_harness(void) {
+    struct pollfd liveness = {.fd = TD_FD_LIVENESS, .events = POLLIN};
+    return fcntl(TD_FD_LIVENESS, F_SETOWN, -getpid()) == 0 &&
+           fcntl(TD_FD_LIVENESS, F_SETSIG, SIGKILL) == 0 &&
+           fcntl(TD_FD_LIVENESS, F_SETFL, O_ASYNC) == 0 && poll(&liveness, 1, 0) == 0;
 }
 
-static void settle_in(void) {
+static void configure_process(void) {
     for (int fd = TD_FD_MEMORY; fd < TD_FD_COUNT; fd++) {
         fcntl(fd, F_SETFD, FD_CLOEXEC);
     }
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     prctl(PR_SET_NAME, "tilediff-worker");
-    /* A buffer would lose the last words before a crash or a hang. */
+    /* Buffered output would be lost in a crash or a hang. */
     setvbuf(stdout, NULL, _IONBF, 0);
 }
 
@@ -265,20 +270,21 @@ static bool next_request(uint64_t *number) {
 
 int td_serve(td_entry_loader *load, const char *source, const char *variant) {
     worker w = {.variant = variant};
-    if (!td_arena_attach(&w.arena, TD_FD_MEMORY) || !tie_to_harness()) {
+    if (!td_shm_attach(&w.shm, TD_FD_MEMORY) || !die_with_harness()) {
         return 2;
     }
-    settle_in();
-    td_answer *answer = &w.arena.mailbox->answer;
+    configure_process();
+    td_answer *answer = &w.shm.control->answer;
     td_error error;
-    if (!load(source, &w.entry, &error) || !describe(&w, &error)) {
-        answer->status = TD_FAILED;
+    td_status status = load(source, &w.entry, &error) ? describe(&w, &error) : TD_FAILED;
+    if (status != TD_OK) {
+        answer->status = (int32_t)status;
         snprintf(answer->message, sizeof answer->message, "%s", error.text);
         reply(0);
         return 0;
     }
     /* After loading, so that these handlers replace any that a sanitizer brought along. */
-    td_trap_install(&answer->trap);
+    td_catch_fatal_signals(&answer->crash);
     uint64_t number = 0;
     while (reply(number) && next_request(&number)) {
         td_server_answer(&w);

@@ -1,10 +1,27 @@
-/* The worker's loop, for any process that a td_worker_command starts. */
+/* The worker's side of a target: loading its entry points, and answering the harness's calls. */
 #ifndef TD_FUZZ_TARGETS_SERVE_H
 #define TD_FUZZ_TARGETS_SERVE_H
 
-#include "fuzz/targets/entry.h"
+#include <tilediff/plugin.h>
 
-/* Runs once the worker is tied to the harness, so it may crash or hang. */
+#include "core/error.h"
+
+/* The entry points of plugin.h. All but `run` may be NULL. */
+typedef struct {
+    td_status (*run)(const td_call *call);
+    td_status (*prepare)(const td_call *call, void **state);
+    void (*release)(void *state);
+    td_status (*describe)(const td_description *description);
+    const char *profile;
+} td_entry_points;
+
+/* The target of that name that is linked into this program, or NULL. */
+const td_entry_points *td_builtin_target(const char *name);
+
+/* `source` is a built-in target's name, or a shared library's path with a slash in it. */
+bool td_entry_load(const char *source, td_entry_points *entry, td_error *error);
+
+/* Loads a target's entry points. It may crash or hang, since the harness is watching by then. */
 typedef bool td_entry_loader(const char *source, td_entry_points *entry, td_error *error);
 
 /* Loads a target, describes it, and answers calls until the harness hangs up. Returns the exit
@@ -12,7 +29,8 @@ typedef bool td_entry_loader(const char *source, td_entry_points *entry, td_erro
 int td_serve(td_entry_loader *load, const char *source, const char *variant);
 
 /* The same without pipes, for a harness that calls the target in its own process. The server takes
- * over `memory`, a descriptor of the arena, and answers the order that lies there. */
+ * ownership of `memory`, a descriptor of the shared memory, and td_server_answer makes the call
+ * that the control block requests. */
 typedef struct td_server td_server;
 td_server *td_server_open(td_entry_loader *load, const char *source, const char *variant,
                           int memory, td_error *error);

@@ -2,17 +2,168 @@
 
 #include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <tilediff/plugin.h>
 
 #include "core/clock.h"
-#include "fuzz/targets/outcome.h"
+#include "core/integer.h"
+#include "fuzz/targets/cpu_state.h"
 #include "fuzz/targets/process.h"
+#include "fuzz/targets/shared_memory.h"
+
+static void describe_mode_change(int change, char *text, size_t size) {
+    static const char *const parts[] = {"rounding direction", "flushing of subnormals (FTZ/DAZ)",
+                                        "exception masks or precision"};
+    const char *separator = ": ";
+    snprintf(text, size, "the floating-point mode was left changed");
+    for (int bit = 0; bit < TD_COUNT(parts); bit++) {
+        if (change & 1 << bit) {
+            td_append(text, size, "%s%s", separator, parts[bit]);
+            separator = ", ";
+        }
+    }
+}
+
+static void set_memory_fault(td_outcome *outcome, const td_memory_fault *fault) {
+    outcome->kind = fault->kind;
+    snprintf(outcome->message, sizeof outcome->message, "%s", fault->text);
+}
+
+static void set_status(td_outcome *outcome, int32_t status, const td_answer *answer) {
+    char *text = outcome->message;
+    const char *function = answer->in_prepare ? "tilediff_prepare" : "tilediff_run";
+    size_t length = strnlen(answer->message, TD_MESSAGE_SIZE - 1);
+    memcpy(text, answer->message, length);
+    text[length] = '\0';
+    if (status == TD_UNSUPPORTED) {
+        outcome->declined = true;
+    } else if (status == TD_FAILED || status == TD_HAZARD) {
+        outcome->kind = status == TD_FAILED ? TD_KIND_ERROR : TD_KIND_HAZARD;
+        if (length == 0) {
+            td_append(text, TD_MESSAGE_SIZE, "%s returned %s without a message", function,
+                      status == TD_FAILED ? "TD_FAILED" : "TD_HAZARD");
+        }
+    } else if (status != TD_OK) {
+        outcome->kind = TD_KIND_ERROR;
+        td_append(text, TD_MESSAGE_SIZE, "%s%s returned %d, which is no td_status",
+                  length ? "; " : "", function, status);
+    }
+}
+
+/* Sets the outcome from the worker's reply, none of which is trusted. Damage to memory takes
+ * precedence over the status that the kernel returned. Returns whether that status was TD_OK. */
+static bool read_answer(td_outcome *outcome, const td_answer *answer, const td_guarded *guarded) {
+    int32_t status = answer->status;
+    double seconds = answer->seconds;
+    outcome->seconds = isfinite(seconds) && seconds > 0 ? seconds : 0;
+    td_memory_fault fault;
+    if (td_guard_inspect(guarded, &fault)) {
+        set_memory_fault(outcome, &fault);
+    } else if (answer->mode_change) {
+        outcome->kind = TD_KIND_INPUT_MODIFIED;
+        describe_mode_change(answer->mode_change, outcome->message, sizeof outcome->message);
+    } else {
+        set_status(outcome, status, answer);
+    }
+    return status == TD_OK;
+}
+
+static void describe_signal(int number, char *text, size_t size) {
+    const char *name = sigabbrev_np(number);
+    if (name) {
+        snprintf(text, size, "killed by SIG%s (%s)", name, sigdescr_np(number));
+    } else {
+        snprintf(text, size, "killed by signal %d", number);
+    }
+}
+
+static void describe_exit(int wait_status, char *text, size_t size) {
+    if (WIFSIGNALED(wait_status)) {
+        describe_signal(WTERMSIG(wait_status), text, size);
+    } else {
+        snprintf(text, size, "exited with status %d", WEXITSTATUS(wait_status));
+    }
+}
+
+/* Appends the summary line of a sanitizer's report, if the worker printed one. */
+static void append_sanitizer_summary(td_outcome *outcome) {
+    const char *mark = strstr(outcome->printed, "SUMMARY: ");
+    const char *line =
+        mark ? mark + strlen("SUMMARY: ") : strstr(outcome->printed, "runtime error: ");
+    if (line) {
+        td_append(outcome->message, sizeof outcome->message, ": %.*s", (int)strcspn(line, "\n"),
+                  line);
+    }
+}
+
+/* Describes an invalid access outside the guard regions. The address is left out, because it
+ * changes from run to run and would make one fault look like many. */
+static void append_access(td_outcome *outcome, const td_fatal_signal *crash, td_access access) {
+    static const char *const verbs[] = {"accessing", "reading", "writing"};
+    if (crash->stack_overflow) {
+        td_append(outcome->message, sizeof outcome->message, ": stack overflow");
+    } else {
+        td_append(outcome->message, sizeof outcome->message, ", %s %s", verbs[access],
+                  crash->address < TD_SLOT_ALIGN ? "through a null pointer"
+                                                 : "an address far from every tensor");
+    }
+}
+
+/* Sets the outcome of a call during which the worker ended. `outcome->printed` must be set
+ * already. */
+static void explain_exit(td_outcome *outcome, int wait_status, const td_shared_memory *shm,
+                         const td_guarded *guarded) {
+    const td_answer *answer = &shm->control->answer;
+    td_fatal_signal crash = answer->crash;
+    outcome->kind = TD_KIND_CRASH;
+    outcome->killed = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
+    if (!WIFEXITED(wait_status) || crash.signal <= 0 ||
+        WEXITSTATUS(wait_status) - 128 != crash.signal) {
+        describe_exit(wait_status, outcome->message, sizeof outcome->message);
+        append_sanitizer_summary(outcome);
+        return;
+    }
+    describe_signal(crash.signal, outcome->message, sizeof outcome->message);
+    if (!crash.has_address) {
+        append_sanitizer_summary(outcome);
+        return;
+    }
+    td_access access = crash.access == TD_ACCESS_READ || crash.access == TD_ACCESS_WRITE
+                           ? (td_access)crash.access
+                           : TD_ACCESS_UNKNOWN;
+    int64_t offset;
+    int tensor = td_shm_find_guard(shm, answer->slots_address, crash.address, &offset);
+    if (tensor >= 0 && guarded->needs[tensor] > 0) {
+        td_memory_fault fault;
+        td_guard_trespass(guarded, tensor, offset, access, &fault);
+        set_memory_fault(outcome, &fault);
+    } else {
+        append_access(outcome, &crash, access);
+    }
+}
+
+/* Copies the marked code paths into `text`, and points the outcome at them. */
+static void read_paths(td_outcome *outcome, const td_answer *answer, char text[TD_PATH_TEXT_SIZE]) {
+    size_t length = (size_t)td_min(td_max(answer->path_bytes, 0), TD_PATH_TEXT_SIZE - 1);
+    memcpy(text, answer->paths, length);
+    text[length] = '\0';
+    outcome->path_count = 0;
+    for (size_t at = 0; at < length && outcome->path_count < TD_MAX_PATHS;
+         at += strlen(text + at) + 1) {
+        outcome->paths[outcome->path_count++] = text + at;
+    }
+}
 
 static const double quick_load_seconds = 10, slow_load_seconds = 120;
 
-/* Beyond its time, a benchmark has room for prepare, three runs or an overhanging one, release. */
+/* A benchmark may overrun its time by this many timeouts: one for prepare, three for its minimum
+ * number of runs, and one for release. */
 enum { BENCH_STEPS = 5 };
+
+/* The exit status of a launcher script, such as pyenv's, that finds no interpreter. */
+enum { EXIT_COMMAND_NOT_FOUND = 127 };
 
 struct td_target {
     char *spec;
@@ -20,8 +171,9 @@ struct td_target {
     double load_timeout;
     const atomic_int *interrupted;
     td_target_info info;
-    td_arena arena;
+    td_shared_memory shm;
     td_process process;
+    bool lacks_dependency; /* loading failed for a missing Python package or interpreter */
     int64_t calls;
     td_guarded guarded;
     td_values outputs;
@@ -44,17 +196,21 @@ static const char *last_line(char *text) {
 
 static bool fail_loading(td_target *target, td_wait wait, td_error *error) {
     int status = td_process_kill(&target->process);
+    target->lacks_dependency =
+        wait == TD_WAIT_REPLIED
+            ? target->shm.control->answer.status == TD_UNSUPPORTED
+            : WIFEXITED(status) && WEXITSTATUS(status) == EXIT_COMMAND_NOT_FOUND;
     if (wait == TD_WAIT_REPLIED) {
-        return td_fail(error, "%.*s", TD_MESSAGE_SIZE - 1, target->arena.mailbox->answer.message);
+        return td_fail(error, "%.*s", TD_MESSAGE_SIZE - 1, target->shm.control->answer.message);
     }
     if (wait == TD_WAIT_INTERRUPTED) {
         return td_fail_interrupted(error);
     }
-    if (wait == TD_WAIT_LATE) {
+    if (wait == TD_WAIT_TIMED_OUT) {
         td_fail(error, "still loading after %g s", target->load_timeout);
     } else {
         char death[128];
-        td_death_words(status, death, sizeof death);
+        describe_exit(status, death, sizeof death);
         td_fail(error, "%s while loading", death);
     }
     const char *printed = last_line(target->process.printed);
@@ -65,27 +221,27 @@ static bool fail_loading(td_target *target, td_wait wait, td_error *error) {
 }
 
 static bool start_worker(td_target *target, td_error *error) {
-    td_mailbox *mailbox = target->arena.mailbox;
-    mailbox->magic = TD_MAILBOX_MAGIC;
-    clear_answer(&mailbox->answer);
-    if (!td_process_start(&target->process, &target->command, target->arena.file, error)) {
+    td_control_block *control = target->shm.control;
+    control->magic = TD_CONTROL_MAGIC;
+    clear_answer(&control->answer);
+    if (!td_process_start(&target->process, &target->command, target->shm.file, error)) {
         return false;
     }
     td_wait wait =
         td_process_wait(&target->process, td_now() + target->load_timeout, target->interrupted);
-    return (wait == TD_WAIT_REPLIED && mailbox->answer.status == TD_OK) ||
+    return (wait == TD_WAIT_REPLIED && control->answer.status == TD_OK) ||
            fail_loading(target, wait, error);
 }
 
 static bool read_description(td_target *target, td_error *error) {
-    const td_mailbox *mailbox = target->arena.mailbox;
+    const td_control_block *control = target->shm.control;
     td_target_info *info = &target->info;
-    *info = (td_target_info){.version = strndup(mailbox->version, TD_TEXT_SIZE),
-                             .profile = strndup(mailbox->profile, TD_TEXT_SIZE),
-                             .tuning = strndup(mailbox->tuning, TD_TEXT_SIZE),
-                             .paths = strndup(mailbox->paths, TD_TEXT_SIZE),
+    *info = (td_target_info){.version = strndup(control->version, TD_TEXT_SIZE),
+                             .profile = strndup(control->profile, TD_TEXT_SIZE),
+                             .tuning = strndup(control->tuning, TD_TEXT_SIZE),
+                             .paths = strndup(control->paths, TD_TEXT_SIZE),
                              .slow_start = target->command.slow_start};
-    memcpy(info->warning, mailbox->warning, TD_MESSAGE_SIZE - 1);
+    memcpy(info->warning, control->warning, TD_MESSAGE_SIZE - 1);
     return (info->version && info->profile && info->tuning && info->paths) ||
            td_fail_system(error, "cannot keep its description");
 }
@@ -96,11 +252,12 @@ static bool set_up(td_target *target, const td_target_options *options, td_error
     }
     double usual = target->command.slow_start ? slow_load_seconds : quick_load_seconds;
     target->load_timeout = options->load_timeout > 0 ? options->load_timeout : usual;
-    if (!td_arena_create(&target->arena, error)) {
+    if (!td_shm_create(&target->shm, error)) {
         return false;
     }
     while (!start_worker(target, error)) {
-        if (error->interrupted || !td_worker_command_retry(&target->command, error)) {
+        if (error->interrupted || !target->lacks_dependency ||
+            !td_try_next_interpreter(&target->command, error)) {
             return false;
         }
     }
@@ -118,7 +275,7 @@ td_target *td_target_open(const td_target_options *options, td_error *error) {
     }
     target->spec = spec;
     target->interrupted = options->interrupted;
-    target->arena.file = -1;
+    target->shm.file = -1;
     if (!set_up(target, options, error)) {
         td_fail_within(error, "target %s", spec);
         td_target_close(target);
@@ -132,8 +289,8 @@ void td_target_close(td_target *target) {
         return;
     }
     td_process_retire(&target->process);
-    td_template_close(&target->process.source);
-    td_arena_close(&target->arena);
+    td_fork_server_close(&target->process.source);
+    td_shm_close(&target->shm);
     td_guard_free(&target->guarded);
     td_values_free(&target->outputs);
     free((void *)target->info.version);
@@ -162,27 +319,27 @@ int64_t td_target_calls(const td_target *target) {
 static bool lay_out(td_target *target, const td_request *request, td_error *error) {
     bool shrunk;
     if (!td_guard_plan(&target->guarded, request->c, request->operands, request->contract, error) ||
-        !td_arena_fit(&target->arena, target->guarded.needs, &shrunk, error)) {
+        !td_shm_reserve(&target->shm, target->guarded.needs, &shrunk, error)) {
         return false;
     }
     if (shrunk) {
         td_values_free(&target->outputs);
     }
-    td_guard_arm(&target->guarded, target->arena.slots, request->guard, request->inputs);
+    td_guard_arm(&target->guarded, target->shm.slots, request->guard, request->inputs);
     return true;
 }
 
-static void write_order(const td_target *target, const td_request *request) {
-    td_order *order = &target->arena.mailbox->order;
-    order->op = td_op_index(request->c->shape.op);
-    td_case_copy_bare(&order->c, request->c);
-    memcpy(order->placements, target->guarded.placements,
-           (size_t)request->operands->count * sizeof *order->placements);
+static void write_request(const td_target *target, const td_request *request) {
+    td_shared_request *shared = &target->shm.control->request;
+    shared->op = td_op_index(request->c->shape.op);
+    td_case_copy_bare(&shared->c, request->c);
+    memcpy(shared->placements, target->guarded.placements,
+           (size_t)request->operands->count * sizeof *shared->placements);
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        order->slot_sizes[t] = target->arena.slots[t].size;
-        order->first[t] = target->guarded.needs[t] > 0 ? target->guarded.extents[t].first : 0;
+        shared->slot_sizes[t] = target->shm.slots[t].size;
+        shared->first[t] = target->guarded.needs[t] > 0 ? target->guarded.extents[t].first : 0;
     }
-    order->bench_seconds = request->bench_seconds;
+    shared->bench_seconds = request->bench_seconds;
 }
 
 bool td_target_start(td_target *target, const td_request *request, td_error *error) {
@@ -192,8 +349,8 @@ bool td_target_start(td_target *target, const td_request *request, td_error *err
     if (!lay_out(target, request, error)) {
         return false;
     }
-    write_order(target, request);
-    clear_answer(&target->arena.mailbox->answer);
+    write_request(target, request);
+    clear_answer(&target->shm.control->answer);
     target->timeout = request->timeout;
     target->bench_seconds = request->bench_seconds;
     target->calls++;
@@ -205,20 +362,21 @@ bool td_target_start(td_target *target, const td_request *request, td_error *err
 static td_wait await_answer(td_target *target) {
     td_process *process = &target->process;
     double now = td_now();
-    /* While the reference ran, nobody read the output: a full pipe may have held the target up. */
+    /* Nobody read the worker's output while the reference ran, so a full pipe may have blocked the
+     * kernel. In that case its timeout starts again. */
     if (now - target->began > target->timeout / 16 && td_process_drain(process)) {
         target->began = now;
     }
-    /* The machine may have stalled while the reference ran, so some of the wait is always watched.
-     */
+    /* The machine may have stalled while the reference ran, which td_process_wait could not allow
+     * for. So always wait for at least a quarter of the timeout. */
     double deadline = fmax(target->began + target->timeout, now + target->timeout / 4);
     double limit = target->began + target->bench_seconds + BENCH_STEPS * target->timeout;
     for (;;) {
         td_wait wait = td_process_wait(process, deadline, target->interrupted);
-        if (wait != TD_WAIT_LATE || target->bench_seconds <= 0) {
+        if (wait != TD_WAIT_TIMED_OUT || target->bench_seconds <= 0) {
             return wait;
         }
-        deadline = fmin(target->arena.mailbox->answer.step_began + target->timeout, limit);
+        deadline = fmin(target->shm.control->answer.step_began + target->timeout, limit);
         if (deadline <= td_now()) {
             return wait;
         }
@@ -239,12 +397,12 @@ static bool read_outputs(td_target *target, td_outcome *outcome, td_error *error
     return true;
 }
 
-static void lose_worker(td_target *target, td_wait wait, td_outcome *outcome) {
+static void end_failed_worker(td_target *target, td_wait wait, td_outcome *outcome) {
     int status = td_process_kill(&target->process);
     target->calls = 0;
     if (wait == TD_WAIT_ENDED) {
-        td_outcome_of_death(outcome, status, &target->arena, &target->guarded);
-    } else if (wait == TD_WAIT_LATE) {
+        explain_exit(outcome, status, &target->shm, &target->guarded);
+    } else if (wait == TD_WAIT_TIMED_OUT) {
         outcome->kind = TD_KIND_TIMEOUT;
         snprintf(outcome->message, TD_MESSAGE_SIZE, "no answer within %g s", target->timeout);
     } else {
@@ -254,18 +412,17 @@ static void lose_worker(td_target *target, td_wait wait, td_outcome *outcome) {
 }
 
 bool td_target_finish(td_target *target, td_outcome *outcome, td_error *error) {
-    const td_answer *answer = &target->arena.mailbox->answer;
+    const td_answer *answer = &target->shm.control->answer;
     td_wait wait = await_answer(target);
     *outcome = (td_outcome){.printed = target->process.printed};
-    td_outcome_paths(outcome, answer, target->paths);
+    read_paths(outcome, answer, target->paths);
     if (wait != TD_WAIT_REPLIED) {
-        lose_worker(target, wait, outcome);
+        end_failed_worker(target, wait, outcome);
         return wait != TD_WAIT_INTERRUPTED || td_fail_interrupted(error);
     }
     if (answer->map_errno) {
         errno = answer->map_errno;
         return td_fail_system(error, "the worker cannot map the tensors");
     }
-    return !td_outcome_of_answer(outcome, answer, &target->guarded) ||
-           read_outputs(target, outcome, error);
+    return !read_answer(outcome, answer, &target->guarded) || read_outputs(target, outcome, error);
 }

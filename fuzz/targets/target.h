@@ -32,13 +32,15 @@ td_target *td_target_open(const td_target_options *options, td_error *error);
 void td_target_close(td_target *target);
 const td_target_info *td_target_about(const td_target *target);
 
-/* Makes the next call the first of a new process. Free if the worker has not been called yet. */
+/* Makes the next call run in a new process. It does nothing if the worker has not been called
+ * yet. */
 void td_target_refresh(td_target *target);
 
-/* Calls since the worker began. 0 after a refresh, or after a call that lost the worker. */
+/* Counts the current worker's calls. It is 0 after a refresh, or after a call that ended the
+ * worker. */
 int64_t td_target_calls(const td_target *target);
 
-/* What it points to must stay valid until td_target_finish. */
+/* One call of the kernel. What it points to must stay valid until td_target_finish. */
 typedef struct {
     const td_case *c;
     const td_operands *operands;
@@ -49,22 +51,23 @@ typedef struct {
     double bench_seconds; /* if above 0, repeat the run for this long and at least three times */
 } td_request;
 
-/* Its pointers hold until the next request. */
+/* How a call ended. Its pointers stay valid until the next request. */
 typedef struct {
-    /* None, out-of-bounds, input-modified, crash, timeout, error or hazard. Values are the
-     * oracle's to judge. */
+    /* One of none, out-of-bounds, input-modified, crash, timeout, error and hazard. Wrong values
+     * are not detected here, but by the oracle. */
     td_kind kind;
-    bool declined;
+    bool declined;                   /* the kernel returned TD_UNSUPPORTED */
     bool killed;                     /* by a SIGKILL that tilediff did not send */
-    char message[TD_MESSAGE_SIZE];   /* with no kind and not declined: the target's warning */
+    char message[TD_MESSAGE_SIZE];   /* why it failed or declined, or else its warning */
     const char *printed;             /* the end of what the target printed during this call */
-    double *outputs[TD_MAX_TENSORS]; /* logical; all NULL unless the call returned TD_OK */
+    double *outputs[TD_MAX_TENSORS]; /* in row-major order; NULL unless the call returned TD_OK */
     double seconds;                  /* of the run alone; the best one, in a benchmark */
     int path_count;
-    const char *paths[TD_MAX_PATHS]; /* marked in this call, each once */
+    const char *paths[TD_MAX_PATHS]; /* the code paths marked in this call, each once */
 } td_outcome;
 
-/* A call in two halves, so that the reference can run meanwhile. False: the harness failed. */
+/* A call has two halves, so that the reference can run in between. They return false if the harness
+ * failed; a failure of the kernel is reported in the outcome. */
 bool td_target_start(td_target *target, const td_request *request, td_error *error);
 bool td_target_finish(td_target *target, td_outcome *outcome, td_error *error);
 

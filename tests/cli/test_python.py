@@ -91,7 +91,7 @@ def test_a_traceback_and_prints_are_shown(tilediff, module, case_file):
     target = module(POINTWISE.format("print('tile 7'); 1 / 0"))
     shown = tilediff("replay", case_file(params={"in_channels": 3}), *target).stdout
     assert 'mine.py", line 7, in conv2d' in shown and "ZeroDivisionError" in shown
-    assert re.search(r"tile 7$", shown, re.MULTILINE) and "tilediff_host" not in shown
+    assert re.search(r"tile 7$", shown, re.MULTILINE) and "host.py" not in shown
 
 
 def test_prints_stay_out_of_the_json(report, module):

@@ -13,7 +13,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 FIELD = ROOT / "corpus/field"
-ADAPTERS = ROOT / "fuzz/targets/adapters"
+ADAPTERS = ROOT / "python/tilediff/adapters"
 
 # A fault of docs/torch-and-onnxruntime.md, on every CPU. Cases that the line takes are not run.
 TORCH_KNOWN = "op=deform_conv2d fill=nonfinite kind=crash  # an offset that is NaN\n"
@@ -47,7 +47,7 @@ def adapter(tmp_path, monkeypatch):
     (tmp_path / "known").write_text(TORCH_KNOWN)
 
     def write(name, right="", wrong=""):
-        text = (ADAPTERS / f"{name}_adapter.py").read_text()
+        text = (ADAPTERS / f"{name}.py").read_text()
         assert right in text
         plain = "import plain_torch\nplain_torch.install()\n" if name == "torch" else ""
         (tmp_path / "adapter.py").write_text(text.replace(right, wrong) + plain)

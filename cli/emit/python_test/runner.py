@@ -27,8 +27,8 @@ import numpy as np
 
 # ---- The case. ----
 
-# The build cuts this file here, for the case and for the text of tilediff_tensors.py.
-from tilediff_tensors import TYPE_CODES, Memory, Tensors
+# The build cuts this file here, for the case and for the text of tilediff/tensors.py.
+from tilediff.tensors import TYPE_CODES, Memory, Tensors
 CASE: dict[str, Any] = {}
 
 

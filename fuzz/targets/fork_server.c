@@ -1,5 +1,5 @@
-#include "fuzz/targets/template.h"
-
+/* The harness's side of the fork server that process.h describes. The other side is
+ * python/tilediff/fork_server.py. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -8,15 +8,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "fuzz/targets/process.h"
+
 enum { FORK_MILLISECONDS = 30000 };
 
-int td_template_open(td_template *source) {
-    td_template_close(source);
+int td_fork_server_open(td_fork_server *server) {
+    td_fork_server_close(server);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
         return -1;
     }
-    *source = (td_template){.open = true, .socket = ends[0]};
+    *server = (td_fork_server){.open = true, .socket = ends[0]};
     return ends[1];
 }
 
@@ -28,8 +30,8 @@ static pid_t receive_pid(int socket, int milliseconds) {
     return received && pid > 1 ? pid : 0;
 }
 
-static bool send_pipes(int socket, const int pipes[TD_TEMPLATE_PIPES]) {
-    enum { BYTES = TD_TEMPLATE_PIPES * sizeof(int) };
+static bool send_pipes(int socket, const int pipes[TD_WORKER_PIPES]) {
+    enum { BYTES = TD_WORKER_PIPES * sizeof(int) };
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(BYTES)] = {0};
     struct msghdr message = {.msg_iov = &(struct iovec){(char[]){0}, 1},
                              .msg_iovlen = 1,
@@ -41,26 +43,26 @@ static bool send_pipes(int socket, const int pipes[TD_TEMPLATE_PIPES]) {
     return sendmsg(socket, &message, MSG_NOSIGNAL) == 1;
 }
 
-static bool exists(td_template *source) {
-    if (source->open && source->pid == 0) {
-        source->pid = receive_pid(source->socket, 0);
+static bool is_running(td_fork_server *server) {
+    if (server->open && server->pid == 0) {
+        server->pid = receive_pid(server->socket, 0);
     }
-    return source->pid > 0;
+    return server->pid > 0;
 }
 
-pid_t td_template_fork(td_template *source, const int pipes[TD_TEMPLATE_PIPES]) {
-    bool asked = exists(source) && send_pipes(source->socket, pipes);
-    return asked ? receive_pid(source->socket, FORK_MILLISECONDS) : 0;
+pid_t td_fork_server_spawn(td_fork_server *server, const int pipes[TD_WORKER_PIPES]) {
+    bool asked = is_running(server) && send_pipes(server->socket, pipes);
+    return asked ? receive_pid(server->socket, FORK_MILLISECONDS) : 0;
 }
 
-void td_template_close(td_template *source) {
-    /* The first wait makes sure that the number is that of a child of ours. */
-    if (exists(source) && waitpid(source->pid, NULL, WNOHANG) == 0) {
-        kill(source->pid, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(source->pid, NULL, 0));
+void td_fork_server_close(td_fork_server *server) {
+    /* The pid came from a worker, so check that it is a child of ours before killing it. */
+    if (is_running(server) && waitpid(server->pid, NULL, WNOHANG) == 0) {
+        kill(server->pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(server->pid, NULL, 0));
     }
-    if (source->open) {
-        close(source->socket);
+    if (server->open) {
+        close(server->socket);
     }
-    *source = (td_template){0};
+    *server = (td_fork_server){0};
 }

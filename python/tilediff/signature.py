@@ -1,4 +1,4 @@
-"""What a function's signature says: the arguments it takes, and so the cases it can run."""
+"""Reads a function's signature to learn which arguments it takes, and so which cases it can run."""
 from __future__ import annotations
 
 import difflib
@@ -6,13 +6,13 @@ import inspect
 from types import ModuleType
 from typing import Any, Callable
 
-from tilediff_names import OPERATORS, is_among, is_near_miss, meant_by
-from tilediff_tensors import Refusal
+from .misspellings import OPERATORS, is_among, is_near_miss, meant_by
+from .tensors import Refusal
 
 # What every function may ask for, besides its operator's tensors and parameters.
 SETTINGS = ("dtype", "layout", "threads", "hints")
 
-# Those that decide what is tested, and how.
+# The module-level variables that decide what is tested, and how.
 MODULE_SETTINGS = ("PROFILE", "TENSORS", "TUNING", "FORK")
 
 
@@ -41,14 +41,14 @@ class Function:
                         raise Refusal(f"{op}() takes '{name}' by position only, after the "
                                       f"unknown argument '{unknown[0].name}'")
                     self.positional.append(name)
-        complaints = [text for each in unknown if (text := self.complaint(each, offered))]
-        if complaints:
-            raise Refusal("\n".join(complaints))
+        errors = [text for each in unknown if (text := self.error_for(each, offered))]
+        if errors:
+            raise Refusal("\n".join(errors))
         self.never_varied = [argument.name for argument in unknown]
         self.taken = offered if takes_all else self.named
 
-    def complaint(self, argument: inspect.Parameter, offered: list[str]) -> str:
-        """Empty for an argument of the function's own, which keeps its default."""
+    def error_for(self, argument: inspect.Parameter, offered: list[str]) -> str:
+        """The error for an unknown argument; empty if it can simply keep its default value."""
         required = argument.default is argument.empty
         meant, how = meant_by(self.op, argument.name, offered)
         if not required and (not meant or set(meant) & set(self.named)):
@@ -68,15 +68,15 @@ class Function:
             if default is None:
                 continue
             if (tensor or name) not in self.taken:
-                settled = not tensor and self.settles(words, name)
-                if not settled and (name in mentioned or not opt_in):
+                fixed = not tensor and self.fixes(words, name)
+                if not fixed and (name in mentioned or not opt_in):
                     line += f" {name}={default}"
             elif opt_in and name not in mentioned and {name, tensor} & set(self.named):
                 line += f" {name}=0,1"
         return line
 
-    def settles(self, words: list[list[str]], param: str) -> bool:
-        """Whether a word tells the function this parameter: stride=2, or pad_end=pad_begin."""
+    def fixes(self, words: list[list[str]], param: str) -> bool:
+        """Whether the profile determines a parameter, as stride=2 or pad_end=pad_begin does."""
         for name, values in words:
             if name == param and "," not in values and ".." not in values:
                 return True
@@ -125,7 +125,7 @@ def find_functions(module: ModuleType, schema: dict[str, Any]) -> dict[str, Func
 
 
 def restrict_profile(lines: str, functions: dict[str, Function]) -> str:
-    """`lines` has one operator to a line, named by its first word."""
+    """Narrows a profile to what the functions take. Each line starts with one op=NAME word."""
     kept = [function.restrict(line) for line in lines.splitlines()
             for function in functions.values() if line.split()[0] == f"op={function.op}"]
     if not kept:

@@ -47,7 +47,7 @@ ARGUMENTS = [
     ("num_threads n_threads", "threads", ""),
 ]
 
-# Where the row above would mislead.
+# Advice for one operator, where that of ARGUMENTS would mislead.
 CONVERSIONS = {
     ("reflection_pad3d_grad", "padding"):
         "PyTorch's padding is [p for pair in zip(pad_begin[::-1], pad_end[::-1]) for p in pair]",
@@ -63,19 +63,19 @@ OPERATORS = {
 }
 
 
-def plain(name: str) -> str:
+def normalise(name: str) -> str:
     return name.lower().replace("_", "")
 
 
 def is_among(name: str, names: str) -> bool:
-    return plain(name) in map(plain, names.split())
+    return normalise(name) in map(normalise, names.split())
 
 
 def is_near_miss(name: str, ours: str) -> bool:
-    """Apart from case and underscores: equal, or one slip away. In a short name, another letter
+    """Apart from case and underscores: equal, or one typo away. In a short name, another letter
     makes another word (patch, group_m), and so does another digit in any name (deform_conv3d)."""
-    short, long = sorted((plain(name), plain(ours)), key=len)
-    if short == long or len(plain(ours)) < 4:
+    short, long = sorted((normalise(name), normalise(ours)), key=len)
+    if short == long or len(normalise(ours)) < 4:
         return short == long
     if len(short) != len(long):
         return any(long[:i] + long[i + 1:] == short for i in range(len(long)))

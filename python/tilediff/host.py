@@ -1,7 +1,7 @@
-"""A worker for a Python module: python tilediff_host.py MODULE VARIANT
+"""Presents a Python module to tilediff as if it were a C plug-in.
 
-The loop, the guards and the signal handlers are those of C plug-ins, in libtilediff_python.so.
-This file supplies the entry points.
+The worker's loop, guard pages and signal handlers are the C ones, in libtilediff_python.so. This
+file supplies the entry points that the loop calls.
 """
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_size_t, c_void
 from functools import partial
 from typing import Any, Callable
 
-from tilediff_signature import Function, check_settings, find_functions, restrict_profile
-from tilediff_template import leave_template
-from tilediff_tensors import Memory, Refusal, Tensors
+from .fork_server import start_fork_server
+from .signature import Function, check_settings, find_functions, restrict_profile
+from .tensors import Memory, Refusal, Tensors
 
-OK, UNSUPPORTED, FAILED = range(3)
+OK, UNSUPPORTED, FAILED = range(3)  # td_status of plugin.h
 TEXT_SIZE = 1 << 16
 SUMMARY_SIZE, TRACEBACK_SIZE = 500, 1400  # together they fit a finding's message
-HERE = os.path.dirname(os.path.abspath(__file__))
+PACKAGE = os.path.dirname(os.path.realpath(__file__))
 NO_BF16 = 'bf16 needs TENSORS = "torch" in the module, as NumPy has no such type'
 
 Step = CFUNCTYPE(c_int, c_void_p)
@@ -38,7 +38,7 @@ Loader = CFUNCTYPE(c_bool, c_char_p, POINTER(EntryPoints), c_void_p)
 
 
 def open_bridge() -> ctypes.CDLL:
-    bridge = ctypes.CDLL(os.path.join(HERE, "libtilediff_python.so"))
+    bridge = ctypes.CDLL(os.path.join(os.path.dirname(PACKAGE), "libtilediff_python.so"))
     bridge.td_python_describe.argtypes = [c_void_p, c_char_p, c_char_p, c_char_p, c_char_p]
     bridge.td_python_reply.argtypes = [c_void_p, c_char_p]
     bridge.td_python_call.argtypes = [c_void_p, c_char_p, c_size_t]
@@ -53,11 +53,15 @@ def encode(text: str) -> bytes:
 
 
 def import_file(path: str) -> types.ModuleType:
-    """From the source itself: cached bytecode can miss an edit made within the same second."""
+    """Runs the source itself, since cached bytecode can miss an edit made within a second."""
     folder, file = os.path.split(path)
-    sys.path[:] = [folder] + [entry for entry in sys.path if entry != HERE]
-    sys.argv[:] = [path]
     name = os.path.splitext(file)[0]
+    if os.path.realpath(folder) == os.path.join(PACKAGE, "adapters"):
+        # An adapter has the name of its library, so it must stay off the import path.
+        name = f"tilediff.adapters.{name}"
+    else:
+        sys.path.insert(0, folder)
+    sys.argv[:] = [path]
     module = types.ModuleType(f"{name}_under_test" if name in sys.modules else name)
     module.__file__ = path
     sys.modules[module.__name__] = module
@@ -71,7 +75,7 @@ def explain(error: BaseException) -> str:
     if isinstance(error, Refusal):
         return str(error)
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename.startswith(os.path.join(HERE, "tilediff_")):
+    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == PACKAGE:
         frames = frames.tb_next
     report = traceback.TracebackException(type(error), error, frames)
     summary = f"{type(error).__name__}: {report}".strip().splitlines()[0].rstrip(":")[:SUMMARY_SIZE]
@@ -82,7 +86,7 @@ def explain(error: BaseException) -> str:
     return f"{summary}\n{text}"
 
 
-def leave(request: SystemExit) -> None:
+def exit_now(request: SystemExit) -> None:
     """An exception cannot pass through the C loop, so exit() is carried out here."""
     if request.code is None or isinstance(request.code, int):
         os._exit((request.code or 0) & 0xFF)
@@ -91,6 +95,8 @@ def leave(request: SystemExit) -> None:
 
 
 class Host:
+    """The entry points for one module, and the state of the call in progress."""
+
     functions: dict[str, Function]
     tensors: Tensors
     work: Callable[[], Any]
@@ -102,8 +108,9 @@ class Host:
         self.outputs: dict[str, Memory] = {}
         self.op = ""
         self.stored = False
-        self.entry = EntryPoints(run=Step(partial(self.guarded, self.run)),
-                                 prepare=Prepare(lambda call, _: self.guarded(self.prepare, call)),
+        self.entry = EntryPoints(run=Step(partial(self.status_of, self.run)),
+                                 prepare=Prepare(
+                                     lambda call, _: self.status_of(self.prepare, call)),
                                  describe=Step(self.describe))
 
     def serve(self) -> int:
@@ -114,7 +121,7 @@ class Host:
         return int(self.bridge.td_python_serve(Loader(load), b"", b""))
 
     def load(self) -> list[str]:
-        """The module's version, profile, tuning and warnings."""
+        """Imports the module, and returns its version, profile, tuning and warnings."""
         module = import_file(self.path)
         self.bridge.td_python_schema(self.text, TEXT_SIZE)
         self.functions = find_functions(module, json.loads(self.text.value))
@@ -134,7 +141,7 @@ class Host:
                                           for word in profile.split()):
             raise Refusal(NO_BF16)
         if getattr(module, "FORK", False):
-            leave_template()
+            start_fork_server()
         return [str(getattr(module, "VERSION", "")), profile, str(getattr(module, "TUNING", "")),
                 "\n".join(warnings)]
 
@@ -142,20 +149,21 @@ class Host:
         try:
             texts, status = self.load(), OK
         except ImportError as error:
-            # The harness knows this message by its start, and tries the next interpreter.
+            # This status makes the harness try the next interpreter.
             reason = explain(error).splitlines()[0]
-            texts, status = ["", "", "", f"with {sys.executable}: {reason}"], FAILED
+            texts, status = ["", "", "", f"with {sys.executable}: {reason}"], UNSUPPORTED
         except BaseException as error:
             texts, status = ["", "", "", explain(error)], FAILED
         self.bridge.td_python_describe(description, *map(encode, texts))
         return status
 
-    def guarded(self, step: Callable[[int], None], call: int) -> int:
+    def status_of(self, step: Callable[[int], None], call: int) -> int:
+        """Runs a step of a call, and turns an exception into a status with a message."""
         try:
             step(call)
             return OK
         except SystemExit as request:
-            leave(request)
+            exit_now(request)
             raise
         except NotImplementedError as error:
             status, message = UNSUPPORTED, str(error)
@@ -168,26 +176,29 @@ class Host:
 
     def prepare(self, call: int) -> None:
         self.bridge.td_python_call(call, self.text, TEXT_SIZE)
-        self.op, offered, hints, tensors = json.loads(self.text.value.decode(errors="replace"))
+        request = json.loads(self.text.value.decode(errors="replace"))
+        self.op, offered = request["op"], request["arguments"]
         function = self.functions.get(self.op)
         if not function:
             raise NotImplementedError(f"the module has no function {self.op}")
         if offered["dtype"] == "bf16" and not self.tensors.torch:
             raise NotImplementedError(NO_BF16)
-        offered.update(dict.fromkeys(function.inputs), hints=hints)
-        self.outputs = {}
-        for name, is_output, *place in tensors:
-            if is_output:
-                self.outputs[name] = Memory(*place)
-            elif name in function.taken:
-                offered[name] = self.tensors.view(Memory(*place))
+        offered.update(dict.fromkeys(function.inputs))
+        for name, tensor in request["inputs"].items():
+            if name in function.taken:
+                offered[name] = self.tensors.view(Memory(**tensor))
+        self.outputs = {name: Memory(**tensor) for name, tensor in request["outputs"].items()}
         arguments = {name: tuple(offered[name]) if type(offered[name]) is list else offered[name]
                      for name in function.taken}
         self.work = partial(function.code, *map(arguments.pop, function.positional), **arguments)
         self.stored = False
 
     def run(self, _call: int) -> None:
-        """A benchmark keeps its best run, so what only the first one does goes untimed."""
+        """Calls the function. If it returns a callable, that does the work in this and later runs.
+
+        A benchmark reports its fastest run, so setting up and storing results, which only the first
+        run does, are not timed.
+        """
         result = self.work()
         if callable(result):
             self.work = result
@@ -198,9 +209,10 @@ class Host:
             self.stored = True
 
 
-if __name__ == "__main__":
-    os.environ["TILEDIFF_VARIANT"] = sys.argv[2]
+def main(path: str, variant: str) -> int:
+    """Serves the module at `path` until the harness is done, and returns the exit status."""
+    os.environ["TILEDIFF_VARIANT"] = variant
     if "OMP_WAIT_POLICY" not in os.environ:
         # On a busy machine, OpenMP's long default spin makes a small call take seconds.
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    sys.exit(Host(sys.argv[1]).serve())
+    return Host(path).serve()

@@ -1,6 +1,6 @@
-"""A copy of a loaded worker, from which its successors are forked instead of importing again.
+"""A copy of a loaded worker, from which later workers are forked instead of importing again.
 
-The harness's side is template.c. The descriptors are those of mailbox.h.
+The harness's side is fuzz/targets/fork_server.c. The descriptors are those of shared_memory.h.
 """
 import fcntl
 import os
@@ -8,17 +8,17 @@ import signal
 import socket
 import struct
 
-REQUEST, REPLY, LIFELINE, TEMPLATE = range(4, 8)
-REPLACED = (1, 2, REQUEST, REPLY, LIFELINE)
+REQUEST, REPLY, LIVENESS, FORK_SERVER = range(4, 8)
+REPLACED = (1, 2, REQUEST, REPLY, LIVENESS)
 
 
-def leave_template() -> None:
-    """Returns once in this process, and once in each worker that the template makes."""
-    with socket.socket(fileno=TEMPLATE) as harness:
-        template = os.fork()
-        if template:
-            os.setpgid(template, template)
-            harness.send(struct.pack("i", template))
+def start_fork_server() -> None:
+    """Returns once in this process, and once in each worker that the server makes."""
+    with socket.socket(fileno=FORK_SERVER) as harness:
+        server = os.fork()
+        if server:
+            os.setpgid(server, server)
+            harness.send(struct.pack("i", server))
             return
         try:
             serve(harness)
@@ -27,6 +27,7 @@ def leave_template() -> None:
 
 
 def serve(harness: socket.socket) -> None:
+    """Forks a worker for each set of pipes that the harness sends. Returns only in a worker."""
     for descriptor in REPLACED:
         os.dup2(0, descriptor)  # lets go of the first worker's pipes, and keeps their numbers
     while True:
@@ -43,7 +44,7 @@ def serve(harness: socket.socket) -> None:
 
 
 def fork_orphan() -> int:
-    """As os.fork, but the child has a process group of its own and has passed to the harness."""
+    """As os.fork, but by a double fork, so that the harness (a subreaper) adopts the child."""
     source, sink = os.pipe()
     with open(source, "rb", 0) as reader, open(sink, "wb", 0) as writer:
         parent = os.fork()
@@ -61,12 +62,12 @@ def fork_orphan() -> int:
 
 
 def adopt(pipes: list[int]) -> None:
-    """Takes the new pipes, and ties this process group to the harness as serve.c does."""
+    """Takes the new pipes, and has this process group die with the harness, as serve.c does."""
     for pipe, descriptor in zip([pipes[0], *pipes], REPLACED):
         os.dup2(pipe, descriptor, inheritable=descriptor < REQUEST)
     for pipe in pipes:
         os.close(pipe)
     os.setpgid(0, 0)
-    fcntl.fcntl(LIFELINE, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(LIFELINE, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(LIFELINE, fcntl.F_SETFL, os.O_ASYNC)
+    fcntl.fcntl(LIVENESS, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(LIVENESS, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(LIVENESS, fcntl.F_SETFL, os.O_ASYNC)

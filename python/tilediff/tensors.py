@@ -1,4 +1,4 @@
-"""The tensors of a call as a module sees them, and its results on their way back.
+"""Gives a module its inputs as NumPy or PyTorch tensors, and checks and stores its results.
 
 Emitted tests hold a copy of all that follows the imports, and import the same.
 """
@@ -14,7 +14,7 @@ TYPE_CODES = {"float32": "=f4", "float16": "=f2", "bfloat16": "=i2", "int8": "|i
 
 
 class Refusal(Exception):
-    """A fault of the module that needs no traceback."""
+    """A mistake in the module under test, which is reported without a traceback."""
 
 
 class Memory:
