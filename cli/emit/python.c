@@ -167,7 +167,7 @@ static void path_from(const char *test, const char *path, char *way, size_t size
 /* A built-in adapter is part of tilediff, so its text goes into the test. */
 static bool print_module(FILE *to, const td_script *script, td_error *error) {
     const td_worker_command *command = &script->command;
-    if (command->python.remedy) {
+    if (command->python.install_advice) {
         size_t length;
         char *source = td_file_read(command->source, 1 << 20, &length, error);
         fputs("    \"module\": [\"adapter.py\"],\n", to);

@@ -3,21 +3,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fuzz/generate/cost.h"
-#include "fuzz/generate/numbers.h"
-#include "fuzz/generate/shapes.h"
+#include "fuzz/generate/case_metrics.h"
+#include "fuzz/generate/random.h"
 #include "fuzz/generate/views.h"
 
 enum {
-    CHEAP_COST = 100000,
-    HISTORY_PERCENT = 5,
-    MOST_SIBLINGS = 3,
+    CHEAP_COST = 100000, /* in td_cost's units */
+    HISTORY_PERCENT = 5, /* of cheap cases, those that are preceded by other calls */
+    MAX_SIMILAR_CALLS = 3,
     THREADS_PERCENT = 6,
     GIANT_ONE_IN = 2000,
     SEEDS = 1000000
 };
 
-/* Every operator gets the same share, however many lines it has. */
+/* Every operator is equally likely, however many lines of the profile it has. */
 static const td_domain *draw_domain(const td_space *space, td_random *random) {
     int lines[TD_MAX_OPS] = {0};
     int present[TD_MAX_OPS] = {0};
@@ -35,7 +34,8 @@ static const td_domain *draw_domain(const td_space *space, td_random *random) {
     return domain;
 }
 
-static int draw_member(td_random *random, unsigned allowed, const int *weights, int count) {
+/* Draws by weight among the indices whose bit is set in `allowed`. */
+static int draw_allowed(td_random *random, unsigned allowed, const int *weights, int count) {
     int masked[TD_FILLS];
     for (int i = 0; i < count; i++) {
         masked[i] = allowed >> i & 1 ? weights[i] : 0;
@@ -53,7 +53,8 @@ static void draw_hint(td_tuning *tuning, const char *name, const char *list, td_
 void td_draw_tuning(const td_space *space, td_random *random, td_case *c) {
     static const int set_percents[] = {30, 70, 70, 95};
     const td_menu *hints = &space->hints[td_op_index(c->shape.op)];
-    /* Hints are there to give toy shapes many tiles; on a costly case they mostly burn time. */
+    /* Hints mostly force small tiles, so that a small shape has many. On a costly case they mainly
+     * add time, so they are set less often. */
     int64_t cost = td_cost(&c->shape, c->dtype);
     int percent = set_percents[td_below(random, TD_COUNT(set_percents))];
     percent = cost > 10 * CHEAP_COST ? 20 : cost > CHEAP_COST ? percent / 2 : percent;
@@ -75,23 +76,26 @@ void td_draw_tuning(const td_space *space, td_random *random, td_case *c) {
 }
 
 static void draw_fill(const td_domain *domain, td_random *random, td_case *c) {
+    /* Weights in the order of td_fill. Long sums get more positive data, which exposes a narrow
+     * accumulator. */
     static const int short_sums[TD_FILLS] = {44, 20, 7, 18, 11};
     static const int long_sums[TD_FILLS] = {44, 14, 28, 10, 4};
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
-    c->fill = (td_fill)draw_member(random, domain->line->fills,
-                                   operands.terms < 200 ? short_sums : long_sums, TD_FILLS);
+    c->fill = (td_fill)draw_allowed(random, domain->line->fills,
+                                    operands.terms < 200 ? short_sums : long_sums, TD_FILLS);
     c->seed = (uint64_t)td_below(random, SEEDS);
 }
 
 static void draw_call(const td_space *space, const td_domain *domain, td_random *random,
                       td_case *c) {
+    /* Weights in the order of each enum. */
     static const int dtype_weights[TD_DTYPES] = {34, 22, 22, 22};
     static const int layout_weights[TD_LAYOUTS] = {30, 26, 26, 18};
     static const int guard_weights[TD_GUARDS] = {0, 55, 27, 18};
     td_case_init(c, domain->line->op);
-    c->dtype = (td_dtype)draw_member(random, domain->line->dtypes, dtype_weights, TD_DTYPES);
-    c->layout = (td_layout)draw_member(random, domain->line->layouts, layout_weights, TD_LAYOUTS);
+    c->dtype = (td_dtype)draw_allowed(random, domain->line->dtypes, dtype_weights, TD_DTYPES);
+    c->layout = (td_layout)draw_allowed(random, domain->line->layouts, layout_weights, TD_LAYOUTS);
     c->guard = (td_guard)td_weighted(random, guard_weights, TD_GUARDS);
     bool giant = space->giants && td_below(random, GIANT_ONE_IN) == 0;
     bool stretched = giant && c->layout == TD_STRIDED;
@@ -146,30 +150,31 @@ static void change_shape(const td_domain *domain, td_case *c, td_random *random)
     }
 }
 
-/* A call like `c`, in all but one respect: what a cache with an incomplete key confuses it with. */
-static void draw_sibling(const td_space *space, const td_domain *domain, td_random *random,
-                         const td_case *c, td_case *sibling) {
+/* Draws a call that differs from `c` in one respect. A kernel's cache with an incomplete key would
+ * confuse the two. */
+static void draw_similar_call(const td_space *space, const td_domain *domain, td_random *random,
+                              const td_case *c, td_case *similar) {
     static const int even[] = {1, 1, 1, 1};
     static const int change_weights[] = {14, 76, 5, 5};
     enum { DATA, SHAPE, DTYPE, LAYOUT };
-    td_case_copy_bare(sibling, c);
+    td_case_copy_bare(similar, c);
     int change = td_weighted(random, change_weights, TD_COUNT(change_weights));
     if (change == SHAPE) {
-        change_shape(domain, sibling, random);
+        change_shape(domain, similar, random);
     } else if (change == DTYPE) {
-        sibling->dtype = (td_dtype)draw_member(random, domain->line->dtypes, even, TD_DTYPES);
+        similar->dtype = (td_dtype)draw_allowed(random, domain->line->dtypes, even, TD_DTYPES);
     } else if (change == LAYOUT) {
-        sibling->layout = (td_layout)draw_member(random, domain->line->layouts, even, TD_LAYOUTS);
+        similar->layout = (td_layout)draw_allowed(random, domain->line->layouts, even, TD_LAYOUTS);
     }
-    td_fit(domain, sibling);
-    td_draw_views(sibling, random);
+    td_fit(domain, similar);
+    td_draw_views(similar, random);
     td_error beyond_limits;
-    if (!td_case_check(sibling, space->limits, &beyond_limits) ||
-        td_cost(&sibling->shape, sibling->dtype) / 8 > td_cost(&c->shape, c->dtype)) {
-        td_case_copy_bare(sibling, c);
+    if (!td_case_check(similar, space->limits, &beyond_limits) ||
+        td_cost(&similar->shape, similar->dtype) / 8 > td_cost(&c->shape, c->dtype)) {
+        td_case_copy_bare(similar, c);
     }
-    if (td_shape_equal(&sibling->shape, &c->shape) || td_chance(random, 50)) {
-        sibling->seed = (c->seed + 1) % SEEDS;
+    if (td_shape_equal(&similar->shape, &c->shape) || td_chance(random, 50)) {
+        similar->seed = (c->seed + 1) % SEEDS;
     }
 }
 
@@ -182,15 +187,16 @@ bool td_generate(const td_space *space, uint64_t seed, uint64_t index, td_case *
     if (!td_chance(&random, cheap ? HISTORY_PERCENT : 1)) {
         return true;
     }
-    /* A, B, A, and for a cheap case on to A, B, A, C, A, D, A. */
-    int siblings = cheap ? (int)td_between(&random, 1, MOST_SIBLINGS) : 1;
-    c->before = calloc(2 * (size_t)siblings, sizeof *c->before);
+    /* To expose stale state, the case A is called in turn with similar ones: A, B, A, and for a
+     * cheap case up to A, B, A, C, A, D, A. */
+    int similar_calls = cheap ? (int)td_between(&random, 1, MAX_SIMILAR_CALLS) : 1;
+    c->before = calloc(2 * (size_t)similar_calls, sizeof *c->before);
     if (!c->before) {
         return td_fail_system(error, "cannot hold a case");
     }
-    for (; c->before_count < 2 * siblings; c->before_count += 2) {
+    for (; c->before_count < 2 * similar_calls; c->before_count += 2) {
         td_case_copy_bare(&c->before[c->before_count], c);
-        draw_sibling(space, domain, &random, c, &c->before[c->before_count + 1]);
+        draw_similar_call(space, domain, &random, c, &c->before[c->before_count + 1]);
     }
     return true;
 }

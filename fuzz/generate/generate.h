@@ -1,15 +1,22 @@
-/* The built-in engine's cases. */
+/* Generates the random cases of the built-in engine. */
 #ifndef TD_FUZZ_GENERATE_GENERATE_H
 #define TD_FUZZ_GENERATE_GENERATE_H
 
 #include "fuzz/generate/random.h"
+#include "fuzz/generate/repair.h"
 #include "fuzz/generate/space.h"
 
-/* Case `index` of a campaign, which depends on nothing but these arguments. The space must not be
- * empty. The caller frees the case. */
+/* Builds case `index` of a campaign, which depends on nothing but these arguments. The space must
+ * not be empty. The caller frees the case. */
 bool td_generate(const td_space *space, uint64_t seed, uint64_t index, td_case *c, td_error *error);
 
-/* Draws afresh the hints of a case. */
+/* Replaces the hints of a case with newly drawn ones. */
 void td_draw_tuning(const td_space *space, td_random *random, td_case *c);
+
+/* Draws the shape of `c`. Its type is kept if the domain allows. */
+void td_draw_shape(const td_domain *domain, td_random *random, td_case *c);
+
+/* Draws a shape with one extent past 2^24, where indices held in floats go wrong. */
+void td_draw_giant_shape(const td_domain *domain, td_random *random, td_case *c);
 
 #endif

@@ -1,21 +1,87 @@
 #include "fuzz/generate/hints.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/profile/word.h"
 
-enum { MOST_OFFERED = 128 };
+void td_copy_text(char *to, size_t size, const char *from, size_t length) {
+    length = length < size ? length : size - 1;
+    memcpy(to, from, length);
+    to[length] = '\0';
+}
 
-/* The names on offer, then room for those that tilediff knows. */
+int td_list_item(const char *list, int index, char *item, size_t size) {
+    for (int count = 1;; count++) {
+        size_t length = strcspn(list, ",");
+        if (count - 1 == index) {
+            td_copy_text(item, size, list, length);
+        }
+        if (list[length] == '\0') {
+            return count;
+        }
+        list += length + 1;
+    }
+}
+
+bool td_list_has(const char *list, const char *name) {
+    char item[64];
+    int count = td_list_item(list, -1, item, sizeof item);
+    for (int i = 0; i < count; i++) {
+        td_list_item(list, i, item, sizeof item);
+        if (strcmp(item, name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void add_line(td_menu *declared, char *line, const td_op *op) {
+    int first = declared->count;
+    char *rest = NULL;
+    for (char *word = strtok_r(line, " \t\r", &rest); word; word = strtok_r(NULL, " \t\r", &rest)) {
+        if (strncmp(word, "op=", 3) != 0) {
+            declared->words[declared->count++] = word;
+        } else if (!td_list_has(word + 3, op->name)) {
+            declared->count = first;
+            return;
+        }
+    }
+}
+
+bool td_menu_parse(td_menu *declared, const char *text, const td_op *op, td_error *error) {
+    *declared = (td_menu){strdup(text), 0, calloc(strlen(text) / 2 + 1, sizeof *declared->words)};
+    if (!declared->text || !declared->words) {
+        td_menu_free(declared);
+        return td_fail_system(error, "cannot read the target's description");
+    }
+    char *rest = NULL;
+    for (char *line = strtok_r(declared->text, "\n", &rest); line;
+         line = strtok_r(NULL, "\n", &rest)) {
+        add_line(declared, line, op);
+    }
+    return true;
+}
+
+void td_menu_free(td_menu *declared) {
+    free(declared->text);
+    free(declared->words);
+    *declared = (td_menu){0};
+}
+
+enum { MAX_HINT_NAMES = 128 };
+
+/* The hints of all operators, each with its allowed values. `names` has room to append tilediff's
+ * own names, for the suggestion after a misspelling. */
 typedef struct {
     td_vocabulary hints;
-    const char *names[MOST_OFFERED + TD_MAX_WORD_NAMES];
-    const char *values[MOST_OFFERED];
-    char storage[MOST_OFFERED][TD_HINT_SIZE];
-} offer;
+    const char *names[MAX_HINT_NAMES + TD_MAX_WORD_NAMES];
+    const char *values[MAX_HINT_NAMES];
+    char storage[MAX_HINT_NAMES][TD_HINT_SIZE];
+} hint_table;
 
-static int index_in(const offer *self, const char *name) {
+static int index_in(const hint_table *self, const char *name) {
     int index = self->hints.count - 1;
     while (index >= 0 && strcmp(self->names[index], name) != 0) {
         index--;
@@ -23,10 +89,10 @@ static int index_in(const offer *self, const char *name) {
     return index;
 }
 
-static void add_to_offer(offer *self, const char *word) {
+static void add_hint(hint_table *self, const char *word) {
     int next = self->hints.count;
     const char *equals = strchr(word, '=');
-    if (equals && next < MOST_OFFERED) {
+    if (equals && next < MAX_HINT_NAMES) {
         td_copy_text(self->storage[next], TD_HINT_SIZE, word, (size_t)(equals - word));
         self->names[next] = self->storage[next];
         self->values[next] = equals + 1;
@@ -34,25 +100,25 @@ static void add_to_offer(offer *self, const char *word) {
     }
 }
 
-static void gather_offer(offer *self, const td_menu *menus, const td_words *words) {
+static void collect_hints(hint_table *self, const td_menu *declared, const td_words *words) {
     self->hints = (td_vocabulary){"name", 0, self->names};
-    add_to_offer(self, "threads=1");
-    for (int i = 0; !menus && i < words->count; i++) {
+    add_hint(self, "threads=1");
+    for (int i = 0; !declared && i < words->count; i++) {
         int next = self->hints.count;
-        if (!td_word_is_known(&words->at[i]) && next < MOST_OFFERED) {
+        if (!td_word_is_known(&words->at[i]) && next < MAX_HINT_NAMES) {
             self->names[next] = words->at[i].name;
             self->values[next] = words->at[i].values;
             self->hints.count++;
         }
     }
-    for (int op = 0; menus && op < td_op_count(); op++) {
-        for (int i = 0; i < menus[op].count; i++) {
-            add_to_offer(self, menus[op].words[i]);
+    for (int op = 0; declared && op < td_op_count(); op++) {
+        for (int i = 0; i < declared[op].count; i++) {
+            add_hint(self, declared[op].words[i]);
         }
     }
 }
 
-/* 2.0 is 2, unless the target itself spells it so. */
+/* Numbers are normalised, so 2.0 becomes 2, unless the target itself declares that spelling. */
 static bool set_hint(td_tuning *tuning, const td_word *word, const char *offered, td_error *error) {
     char item[2 * TD_HINT_SIZE], list[2 * TD_HINT_SIZE] = "";
     for (int i = 0; i < td_list_item(word->values, i, item, sizeof item); i++) {
@@ -74,7 +140,7 @@ static bool set_hint(td_tuning *tuning, const td_word *word, const char *offered
     return td_tuning_add(tuning, word->name, list, error);
 }
 
-static bool take_word(offer *self, const td_word *word, bool lists, td_tuning *tuning,
+static bool take_word(hint_table *self, const td_word *word, bool lists, td_tuning *tuning,
                       td_error *error) {
     int hint = index_in(self, word->name);
     if (hint >= 0) {
@@ -89,14 +155,14 @@ static bool take_word(offer *self, const td_word *word, bool lists, td_tuning *t
     return td_fail_unknown(error, &all, word->name);
 }
 
-char *td_take_hints(const td_menu *menus, const char *text, bool lists, td_tuning *tuning,
+char *td_take_hints(const td_menu *declared, const char *text, bool lists, td_tuning *tuning,
                     td_error *error) {
-    offer self;
+    hint_table self;
     td_words words;
     bool ok = td_words_split(&words, text, NULL, error) &&
               (words.count > 0 || td_fail(error, "expected NAME=VALUES, found nothing"));
     if (ok) {
-        gather_offer(&self, menus, &words);
+        collect_hints(&self, declared, &words);
     }
     for (int i = 0; ok && i < words.count; i++) {
         ok = take_word(&self, &words.at[i], lists, tuning, error) ||
@@ -122,13 +188,13 @@ static bool is_well_spelt(const char *word) {
     return true;
 }
 
-bool td_check_hint_spelling(const td_menu *menu, td_error *error) {
-    for (int i = 0; i < menu->count; i++) {
-        if (!is_well_spelt(menu->words[i])) {
+bool td_check_hint_spelling(const td_menu *declared, td_error *error) {
+    for (int i = 0; i < declared->count; i++) {
+        if (!is_well_spelt(declared->words[i])) {
             return td_fail(error,
                            "its hint %.100s must be NAME=VALUE,... in lower case, without blanks, "
                            "and with at most %d bytes in each part",
-                           menu->words[i], TD_HINT_SIZE - 1);
+                           declared->words[i], TD_HINT_SIZE - 1);
         }
     }
     return true;

@@ -1,17 +1,39 @@
-/* The words of --set and --only that name a target's hints. */
+/* A hint is a tuning choice that a target offers, such as chip=host,tiny. This reads the hints and
+ * code paths that a target declares, and the words of --set and --only that name hints. */
 #ifndef TD_FUZZ_GENERATE_HINTS_H
 #define TD_FUZZ_GENERATE_HINTS_H
 
+#include "core/schema.h"
 #include "core/tuning.h"
-#include "fuzz/generate/menu.h"
 
-/* Sets the hints that `text` names, to lists of values if `lists` allows them. Returns the other
- * words, which may be none, or NULL for a word that is neither kind. The caller frees them.
- * Before the target has loaded, `menus` is NULL, and any name that is not ours may be a hint. */
-char *td_take_hints(const td_menu *menus, const char *text, bool lists, td_tuning *tuning,
+/* The words that a target's description declares for one operator: its hints, or its code paths. */
+typedef struct {
+    char *text; /* holds the words */
+    int count;
+    const char **words;
+} td_menu;
+
+/* Takes the words of each line that has no op=... word, or one that names the operator. */
+bool td_menu_parse(td_menu *declared, const char *text, const td_op *op, td_error *error);
+void td_menu_free(td_menu *declared);
+
+/* Copies item `index` of a comma-separated list, and returns how many items the list has. */
+int td_list_item(const char *list, int index, char *item, size_t size);
+bool td_list_has(const char *list, const char *name);
+
+/* Copies as much of `length` bytes as fits, and ends it with a NUL. It is far cheaper than
+ * snprintf. */
+void td_copy_text(char *to, size_t size, const char *from, size_t length);
+
+/* Moves the words of `text` that name hints into `tuning`; with `lists`, a hint may have several
+ * values. Returns the remaining words, which the caller frees, or NULL if a name is unknown.
+ * `declared` has each operator's hints. Before the target has loaded it is NULL, and any name that
+ * tilediff does not know is taken for a hint. */
+char *td_take_hints(const td_menu *declared, const char *text, bool lists, td_tuning *tuning,
                     td_error *error);
 
-/* Whether a case file gives each hint on offer back as it is: it is read in lower case, for one. */
-bool td_check_hint_spelling(const td_menu *menu, td_error *error);
+/* Checks that each declared hint would be read back unchanged from a case file, which requires
+ * lower case and a limited length. */
+bool td_check_hint_spelling(const td_menu *declared, td_error *error);
 
 #endif

@@ -1,23 +1,28 @@
-/* A small seeded generator: the same draws on every machine. */
+/* A seeded random generator that gives the same draws on every machine, and the distributions from
+ * which the numbers of a shape are drawn. */
 #ifndef TD_FUZZ_GENERATE_RANDOM_H
 #define TD_FUZZ_GENERATE_RANDOM_H
 
 #include <stdbool.h>
 
 #include "core/integer.h"
+#include "core/schema.h"
 
 typedef struct {
     uint64_t key, counter;
 } td_random;
 
+/* Returns an independent stream for each pair of seed and index. */
 static inline td_random td_random_for(uint64_t seed, uint64_t index) {
     return (td_random){td_hash(td_hash(0, seed), index), 0};
 }
 
+/* Draws from 0 to count - 1. */
 static inline int64_t td_below(td_random *random, int64_t count) {
     return (int64_t)(td_hash(random->key, random->counter++) % (uint64_t)count);
 }
 
+/* Draws from low to high, both included. */
 static inline int64_t td_between(td_random *random, int64_t low, int64_t high) {
     return low + td_below(random, high - low + 1);
 }
@@ -26,7 +31,7 @@ static inline bool td_chance(td_random *random, int percent) {
     return td_below(random, 100) < percent;
 }
 
-/* An index, in proportion to its weight; -1 if all weights are 0. */
+/* Draws an index with a probability in proportion to its weight; -1 if all weights are 0. */
 static inline int td_weighted(td_random *random, const int *weights, int count) {
     int64_t total = 0;
     for (int i = 0; i < count; i++) {
@@ -41,5 +46,16 @@ static inline int td_weighted(td_random *random, const int *weights, int count) 
     }
     return -1;
 }
+
+/* Draws a tile edge: a value at or near a multiple of a vector or tile size, up to about 260. */
+int64_t td_draw_edge(td_random *random);
+
+/* Draws a value above the minimum for a quantity with this role, such as a stride of 2 or more. */
+int64_t td_draw_value(td_random *random, td_role role);
+
+/* Draws a value near a size at which kernels change strategy or indices overflow, from 256 to just
+ * past 65536. Larger values are rarer, so that each power of two takes a similar share of the
+ * time. */
+int64_t td_draw_huge(td_random *random);
 
 #endif

@@ -1,14 +1,15 @@
-/* The cases that a campaign may build: a target's profile, narrowed, and the hints to vary. */
+/* The space of cases that a campaign may build: the target's profile, narrowed by --op and --only,
+ * and the hints to vary. */
 #ifndef TD_FUZZ_GENERATE_SPACE_H
 #define TD_FUZZ_GENERATE_SPACE_H
 
-#include "fuzz/generate/fit.h"
-#include "fuzz/generate/menu.h"
+#include "fuzz/generate/hints.h"
+#include "fuzz/generate/repair.h"
 
 typedef struct {
     td_profile profile;
-    int count; /* 0 if the narrowing left nothing */
-    td_domain *domains;
+    int count;                 /* 0 if the narrowing left nothing */
+    td_domain *domains;        /* one for each line of the profile that has a valid case */
     td_menu hints[TD_MAX_OPS]; /* words such as chip=host,tiny */
     td_tuning pinned;          /* lists that --only gave; these hints are always set */
     td_limits limits;
@@ -16,8 +17,8 @@ typedef struct {
 } td_space;
 
 typedef struct {
-    unsigned ops; /* a bit for each; 0 for all */
-    const char *const *only;
+    unsigned ops;            /* a bit for each operator; 0 for all */
+    const char *const *only; /* the texts of --only */
     int only_count;
     td_limits limits;
     bool giants;
@@ -28,13 +29,14 @@ bool td_space_init(td_space *space, const td_profile *profile, const char *tunin
                    const td_space_options *options, td_error *error);
 void td_space_free(td_space *space);
 
-/* Checks as much of `only` as needs no target, since one may take long to load. */
+/* Checks the words of --only as far as is possible without the target, which may be slow to
+ * load. */
 bool td_space_check_words(const td_space_options *options, td_error *error);
 
 /* A bit for each operator that has a case. */
 unsigned td_space_ops(const td_space *space);
 
-/* The first domain that takes the case, or NULL. */
+/* Returns the first domain that contains the case, or NULL. */
 const td_domain *td_space_domain(const td_space *space, const td_case *c);
 
 #endif

@@ -19,7 +19,8 @@ static void swap_order(td_view_recipe *recipe, int i, int j) {
     recipe->order[j] = axis;
 }
 
-/* An axis of one element can share its stride with the next one out. */
+/* Whether axis `a` is the inner of the two. An axis of one element can have the same stride as the
+ * next one out. */
 static bool lies_inside(const td_view *view, const td_operand *operand, int a, int b) {
     return view->strides[a] < view->strides[b] ||
            (view->strides[a] == view->strides[b] && operand->dims[a] < operand->dims[b]);
@@ -56,6 +57,7 @@ td_view td_view_from(const td_view_recipe *recipe, const td_operand *operand) {
     return view;
 }
 
+/* Reorders the axes: to channels-last, or at random. */
 static void permute(td_view_recipe *recipe, int rank, td_random *random) {
     if (td_chance(random, 35)) {
         for (int i = rank - 2; i > 0; i--) {

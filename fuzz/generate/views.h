@@ -1,4 +1,5 @@
-/* Strided views as recipes, which outlive a change of shape. */
+/* Strided views of input tensors. A recipe describes a view by its axis order, steps and gaps
+ * rather than by strides, so it can be applied again after the shape has changed. */
 #ifndef TD_FUZZ_GENERATE_VIEWS_H
 #define TD_FUZZ_GENERATE_VIEWS_H
 
@@ -7,22 +8,23 @@
 
 /* From the innermost axis out: stride = step * (the span of the axes inside) + gap. */
 typedef struct {
-    int order[TD_MAX_RANK];
+    int order[TD_MAX_RANK];                      /* the axes, innermost first */
     int64_t step[TD_MAX_RANK], gap[TD_MAX_RANK]; /* by axis */
     int64_t offset;
 } td_view_recipe;
 
+/* The recipe of a contiguous row-major tensor. */
 td_view_recipe td_view_recipe_plain(int rank);
 td_view_recipe td_view_recipe_of(const td_view *view, const td_operand *operand);
 td_view td_view_from(const td_view_recipe *recipe, const td_operand *operand);
 
-/* Gives the inputs of a strided case their views, and those of any other case none. */
+/* Draws a view for each input of a strided case. Any other case is left without views. */
 void td_draw_views(td_case *c, td_random *random);
 
 /* Stretches one input over more than 2^31 bytes. */
 void td_draw_giant_view(td_case *c, td_random *random);
 
-/* Rebuilds, for the shape and layout of `to`, the views of `from`. */
+/* Gives `to` the views of `from`, rebuilt for its own shape and layout. */
 void td_carry_views(td_case *to, const td_case *from);
 
 #endif

@@ -1,10 +1,159 @@
 #include "fuzz/triage/diagnose/diagnose.h"
 
-#include "core/integer.h"
-#include "fuzz/generate/cost.h"
-#include "fuzz/triage/diagnose/probe.h"
+#include <inttypes.h>
+#include <stdio.h>
 
-/* A large case still gets a few runs, and a target that is slow to start one or two starts. */
+#include "core/integer.h"
+#include "fuzz/generate/case_metrics.h"
+#include "fuzz/triage/diagnose/pattern.h"
+#include "fuzz/triage/diagnose/rerun.h"
+
+enum {
+    UNSTABLE_RUNS = 200,   /* tries to see an intermittent failure again */
+    EXTRA_SEEDS = 96,      /* to gather enough wrong values for an explanation */
+    WIDER_SEEDS = 24,      /* to make an enlarged case fail */
+    FEW_ELEMENTS = 16,     /* a smaller output is enlarged, as it shows no pattern */
+    ENOUGH_ELEMENTS = 256, /* the same, if all elements fail or the operator samples */
+    WIDER_EFFORT = 3000000 /* the greatest td_cost of an enlarged case */
+};
+
+/* Whether a case fails with the same symptom. It runs only with the guard placement of the original
+ * failure, so that the runner is left holding the wrong output. */
+static bool fails_alike(td_rerun *rerun, const td_case *c) {
+    td_case once = *c;
+    td_kind symptom = rerun->failure->verdict.kind;
+    once.guard = rerun->failure->verdict.guard;
+    return td_rerun_exact(rerun, &once) == TD_FAILS &&
+           (rerun->verdict.kind == symptom ||
+            (symptom == TD_KIND_PRECISION && td_kind_is_of_values(rerun->verdict.kind)));
+}
+
+static td_evidence last_output(const td_rerun *rerun) {
+    const td_runner *runner = rerun->runner;
+    int tensor = rerun->verdict.comparison.tensor;
+    return (td_evidence){runner->solution.oracle, &runner->options.tolerance, tensor,
+                         runner->outcome.outputs[tensor]};
+}
+
+static void describe_positions(td_rerun *rerun, char *text, size_t size) {
+    td_evidence observed = last_output(rerun);
+    rerun->harness_failed |= !td_pattern_where(&observed, text, size, rerun->error);
+}
+
+/* Finds a mistake that explains the wrong values, running other seeds until there are enough of
+ * them. */
+static void describe_values(td_rerun *rerun, char *text, size_t size) {
+    td_evidence first = last_output(rerun);
+    td_suspects *hypotheses = td_suspects_new(&first, rerun->error);
+    rerun->harness_failed |= !hypotheses || !td_suspects_test(hypotheses, &first, rerun->error);
+    td_case c;
+    td_case_copy_bare(&c, &rerun->failure->c);
+    for (uint64_t i = 1;
+         i <= EXTRA_SEEDS && !rerun->harness_failed && td_hypotheses_need_data(hypotheses); i++) {
+        c.seed = rerun->failure->c.seed ^ i;
+        if (fails_alike(rerun, &c) && rerun->verdict.comparison.tensor == first.tensor) {
+            td_evidence observed = last_output(rerun);
+            rerun->harness_failed |= !td_suspects_test(hypotheses, &observed, rerun->error);
+        }
+    }
+    if (!rerun->harness_failed) {
+        td_suspects_words(hypotheses, text, size);
+    }
+    td_suspects_free(hypotheses);
+}
+
+/* The extent at which a pattern along an axis becomes clear. Three positions tell "the last" from
+ * "all but the first". Operators that sample need more, since few samples fall on a border. */
+static int64_t wide_enough(const td_op *op, td_role role) {
+    switch (role) {
+    case TD_ROLE_BATCH:
+    case TD_ROLE_GROUPS:
+        return 3;
+    case TD_ROLE_CHANNELS:
+        return op->ruler ? 16 : 3;
+    case TD_ROLE_SIZE:
+        return 4;
+    default:
+        return 0;
+    }
+}
+
+/* Whether it has more elements or a larger image, but sums that are no longer. */
+static bool is_wider(const td_case *wider, const td_case *c, td_role role, int tensor) {
+    td_operands before;
+    td_operands after;
+    td_shape_operands(&c->shape, c->dtype, &before);
+    td_shape_operands(&wider->shape, wider->dtype, &after);
+    return after.terms == before.terms && td_cost(&wider->shape, wider->dtype) <= WIDER_EFFORT &&
+           (after.at[tensor].count > before.at[tensor].count || role == TD_ROLE_SIZE);
+}
+
+static bool fails_alike_with_some_seed(td_rerun *rerun, td_case *c) {
+    int64_t seeds = td_min(WIDER_SEEDS, WIDER_EFFORT / td_cost(&c->shape, c->dtype));
+    for (int64_t i = 0; i < seeds; i++, c->seed = (uint64_t)i) {
+        if (fails_alike(rerun, c)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A minimised output is too small to show which positions fail. This raises one extent after
+ * another, keeps each change under which the case still fails, and describes the larger output. */
+static void widen(td_rerun *rerun, int tensor, char *where, size_t size, td_diagnosis *diagnosis) {
+    td_case c;
+    td_case_copy_bare(&c, &rerun->failure->c);
+    const td_op *op = c.shape.op;
+    td_slot fields[TD_MAX_SLOTS];
+    for (int i = td_slots(&c.shape, op->quantity_count, fields) - 1; i >= 0; i--) {
+        td_role role = op->quantities[fields[i].quantity].role;
+        int64_t enough = wide_enough(op, role);
+        td_case wider = c;
+        if (td_shape_get(&c.shape, fields[i].quantity, fields[i].axis) < enough &&
+            td_rerun_set_field(rerun, &wider, fields[i], enough, role == TD_ROLE_GROUPS) &&
+            is_wider(&wider, &c, role, tensor) && fails_alike_with_some_seed(rerun, &wider)) {
+            c = wider;
+            describe_positions(rerun, where, size);
+            td_case_words(&c, diagnosis->seen_on, sizeof diagnosis->seen_on);
+            if (c.seed != 0) {
+                td_append(diagnosis->seen_on, sizeof diagnosis->seen_on, " seed=%" PRIu64, c.seed);
+            }
+        }
+    }
+}
+
+/* Fills in the pattern of the wrong output. Returns false if the case did not fail again. */
+static bool describe_output(td_rerun *rerun, td_diagnosis *diagnosis) {
+    const td_failure *failure = rerun->failure;
+    bool unstable = failure->kind == TD_KIND_UNSTABLE;
+    for (int runs = unstable ? UNSTABLE_RUNS : 1; !fails_alike(rerun, &failure->c);) {
+        if (--runs == 0) {
+            return false;
+        }
+    }
+    const td_comparison seen = rerun->verdict.comparison;
+    int64_t count = rerun->runner->solution.operands.at[seen.tensor].count;
+    char where[TD_DIAGNOSIS_SIZE / 2] = "";
+    char values[TD_DIAGNOSIS_SIZE / 4] = "";
+    if (count > 1) {
+        describe_positions(rerun, where, sizeof where);
+    }
+    if (!unstable && failure->kind != TD_KIND_PRECISION && seen.kind != TD_KIND_UNWRITTEN) {
+        describe_values(rerun, values, sizeof values);
+    }
+    /* Samples land at random, so it takes many to see which of them go wrong. */
+    bool needs_many = seen.failed == count || failure->c.shape.op->ruler;
+    if (!unstable && failure->c.before_count == 0 &&
+        count < (needs_many ? ENOUGH_ELEMENTS : FEW_ELEMENTS)) {
+        widen(rerun, seen.tensor, where, sizeof where, diagnosis);
+    }
+    snprintf(diagnosis->pattern, sizeof diagnosis->pattern, "%s%s%s%s", values,
+             values[0] && where[0] ? "\n" : "", unstable && where[0] ? "in one run, " : "", where);
+    return true;
+}
+
+/* The budget is raised so that even a large case gets a few runs, and a target that is slow to
+ * start gets one or two restarts. */
 enum { FEW_RUNS = 12, FEW_RUNS_EFFORT = 2000000000, SLOW_START_EFFORT = 600000000 };
 
 bool td_diagnose(td_runner *runner, td_failure *failure, int64_t effort, td_error *error) {
@@ -16,16 +165,17 @@ bool td_diagnose(td_runner *runner, td_failure *failure, int64_t effort, td_erro
     effort += td_max(cost, td_min(td_mul(FEW_RUNS, cost), FEW_RUNS_EFFORT)) +
               (runner->patience.slow_start ? SLOW_START_EFFORT : 0);
     int64_t end = td_add(runner->effort, effort);
-    td_probe probe = {runner, failure, error,
+    /* Describing the output may use half of the budget. */
+    td_rerun rerun = {runner, failure, error,
                       .effort_limit = td_max(end - effort / 2, runner->effort + cost)};
     td_kind symptom = failure->verdict.kind;
     bool has_output = td_kind_is_of_values(symptom) || symptom == TD_KIND_UNWRITTEN;
-    bool recurs = !has_output || td_diagnose_pattern(&probe, &failure->diagnosis);
-    /* Where the case itself passes now and then, a neighbour that passes shows nothing. */
+    bool recurs = !has_output || describe_output(&rerun, &failure->diagnosis);
+    /* If the case itself passes now and then, a variation that passes shows nothing. */
     if (recurs && failure->kind != TD_KIND_UNSTABLE) {
-        probe.effort_limit = end;
-        probe.cut_short = false;
-        td_diagnose_neighbours(&probe, &failure->diagnosis);
+        rerun.effort_limit = end;
+        rerun.out_of_budget = false;
+        td_diagnose_neighbours(&rerun, &failure->diagnosis);
     }
-    return !probe.broken;
+    return !rerun.harness_failed;
 }

@@ -1,43 +1,216 @@
-/* Which parameters matter: changes one thing at a time, and sorts the changes by their result. */
+/* Finds which parameters matter to a failure. It changes one thing at a time, and reports the
+ * changes under which the case passes and those that make no difference. */
+#include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/integer.h"
-#include "fuzz/triage/diagnose/scan.h"
+#include "fuzz/triage/diagnose/rerun.h"
 
-enum { LINE_WIDTH = 88, MOST_RANGES = 3, PHRASE_SIZE = 256, TRIES_PER_STEP = 16, OTHER_DRAWS = 8 };
+enum { MAX_SCAN_STEPS = 64, MAX_SCANNED = 4 * MAX_SCAN_STEPS };
 
+/* The values of one field, around the failing one, at which the case passes or fails. */
 typedef struct {
-    td_probe *probe;
+    td_slot field;
+    bool passes[2];      /* below the failing value, and above it */
+    td_shape passing[2]; /* the nearest found on that side */
+    int failed;
+    int64_t failing[MAX_SCANNED]; /* the case's own value first */
+} value_scan;
+
+enum { BELOW, ABOVE };
+
+/* A scan skips up to WIDEST_GAP consecutive values that the profile does not allow. */
+enum { WIDEST_GAP = 64, MAX_SIDE_EFFECTS = 3 };
+
+static td_rerun_result try_value(td_rerun *rerun, value_scan *scan, int64_t value) {
+    td_case c;
+    td_case_copy_bare(&c, &rerun->failure->c);
+    if (scan->failed == MAX_SCANNED || !td_rerun_set_field(rerun, &c, scan->field, value, false)) {
+        return TD_UNTRIED;
+    }
+    td_rerun_result result = td_rerun_variation(rerun, &c);
+    if (result == TD_FAILS) {
+        scan->failing[scan->failed++] = value;
+    } else if (result == TD_PASSES) {
+        scan->passes[value > scan->failing[0]] = true;
+        scan->passing[value > scan->failing[0]] = c.shape;
+    }
+    return result;
+}
+
+/* Tries the first value that can be tried from *value to `end`, and leaves it in *value. */
+static td_rerun_result try_towards(td_rerun *rerun, value_scan *scan, int64_t *value, int64_t end,
+                                   int direction) {
+    for (int gap = 0; gap < WIDEST_GAP && (end - *value) * direction >= 0 && !rerun->out_of_budget;
+         gap++, *value += direction) {
+        td_rerun_result result = try_value(rerun, scan, *value);
+        if (result != TD_UNTRIED) {
+            return result;
+        }
+    }
+    return TD_UNTRIED;
+}
+
+/* Steps away from the failing value for as long as the case fails, and returns the last such
+ * value. */
+static int64_t walk(td_rerun *rerun, value_scan *scan, int64_t end, int direction,
+                    int64_t max_steps) {
+    int64_t failed = scan->failing[0];
+    for (int64_t value = failed + direction;
+         max_steps-- > 0 && try_towards(rerun, scan, &value, end, direction) == TD_FAILS;
+         value += direction) {
+        failed = value;
+    }
+    return failed;
+}
+
+/* Bisects between `low` and the failing value `failed`, to find where the case starts to pass. */
+static void bisect(td_rerun *rerun, value_scan *scan, int64_t low, int64_t failed) {
+    while (low < failed) {
+        int64_t middle = low + (failed - low) / 2;
+        int64_t value = middle;
+        td_rerun_result result = try_towards(rerun, scan, &value, low, -1);
+        failed = result == TD_FAILS ? value : failed;
+        low = result == TD_FAILS ? low : middle + 1;
+    }
+}
+
+/* Tries at most `max_steps` values below the failing one, and as many above it. If none below
+ * passes, it bisects down to the minimum. */
+static void scan_field(td_rerun *rerun, td_slot field, int64_t max_steps, value_scan *scan) {
+    const td_shape *shape = &rerun->failure->c.shape;
+    const td_quantity *quantity = &shape->op->quantities[field.quantity];
+    int64_t least = td_quantity_min(quantity);
+    *scan = (value_scan){field, .failed = 1,
+                         .failing = {td_shape_get(shape, field.quantity, field.axis)}};
+    /* When runs are expensive, try the minimum first. If that fails too, a scan is not worth its
+     * cost. */
+    if (max_steps < MAX_SCAN_STEPS && scan->failing[0] > least + 1 &&
+        try_value(rerun, scan, least) == TD_FAILS) {
+        return;
+    }
+    scan->passes[BELOW] = false;
+    int64_t lowest = walk(rerun, scan, least, -1, max_steps);
+    if (!scan->passes[BELOW] && max_steps > 1) {
+        bisect(rerun, scan, least, lowest);
+    }
+    /* A fault that needs only a second group or a pad seldom disappears at a larger value, so one
+     * step upwards is enough for it. */
+    bool periodic = scan->passes[BELOW] && scan->failing[0] > least + 1;
+    walk(rerun, scan, td_quantity_max(quantity), 1, periodic ? max_steps : 1);
+}
+
+/* Appends the other parameters that had to change with the field `moved`, then the derived values
+ * that changed, unless they merely repeat a number. */
+static void append_side_effects(char *text, size_t size, td_slot moved, const td_shape *shape,
+                                const td_shape *failing) {
+    td_slot fields[TD_MAX_SLOTS];
+    const td_op *op = shape->op;
+    bool regrouped = op->quantities[moved.quantity].role == TD_ROLE_GROUPS;
+    int count = td_slots(shape, regrouped ? op->param_count : op->quantity_count, fields);
+    int listed = 0;
+    int64_t value = td_shape_get(shape, moved.quantity, moved.axis);
+    int64_t last_listed = value;
+    for (int i = 0; i < count; i++) {
+        int q = fields[i].quantity;
+        bool derived = q >= op->param_count;
+        int64_t now = td_shape_get(shape, q, fields[i].axis);
+        if ((q == moved.quantity && fields[i].axis == moved.axis) ||
+            (fields[i].axis < td_shape_width(failing, q) &&
+             now == td_shape_get(failing, q, fields[i].axis)) ||
+            (derived &&
+             (now == value || now == last_listed || now == 1 || listed >= MAX_SIDE_EFFECTS))) {
+            continue;
+        }
+        char name[64];
+        td_slot_name(shape, fields[i], name, sizeof name);
+        td_append(text, size, "%s%s=%" PRId64, listed++ ? " " : " (", name, now);
+        last_listed = now;
+    }
+    td_append(text, size, "%s", listed ? ")" : "");
+}
+
+/* Appends the values that passed and what changed with them: "in_channels=10 (k=30) and 32
+ * (k=96)". */
+static void append_passing(char *text, size_t size, const value_scan *scan,
+                           const td_shape *failing) {
+    char name[64];
+    td_slot_name(failing, scan->field, name, sizeof name);
+    td_append(text, size, "%s=", name);
+    for (int side = BELOW; side <= ABOVE; side++) {
+        if (scan->passes[side]) {
+            const td_shape *shape = &scan->passing[side];
+            td_append(text, size, "%s%" PRId64, side == ABOVE && scan->passes[BELOW] ? " and " : "",
+                      td_shape_get(shape, scan->field.quantity, scan->field.axis));
+            append_side_effects(text, size, scan->field, shape, failing);
+        }
+    }
+}
+
+static int ascending(const void *a, const void *b) {
+    int64_t difference = *(const int64_t *)a - *(const int64_t *)b;
+    return (difference > 0) - (difference < 0);
+}
+
+/* Appends the values that failed: "11 to 31", "8 to 24 in steps of 8" or "5 values from 3 to
+ * 400". */
+static void append_failing(char *text, size_t size, value_scan *scan) {
+    int64_t *values = scan->failing;
+    int count = scan->failed;
+    qsort(values, (size_t)count, sizeof *values, ascending);
+    int64_t step = count > 1 ? values[1] - values[0] : 1;
+    for (int i = 2; i < count; i++) {
+        step = values[i] - values[i - 1] == step ? step : 0;
+    }
+    if (step == 0) {
+        td_append(text, size, "%d values from ", count);
+    }
+    td_append(text, size, "%" PRId64, values[0]);
+    if (count > 1) {
+        td_append(text, size, " %s %" PRId64, count > 2 ? "to" : "and", values[count - 1]);
+    }
+    if (count > 2 && step > 1) {
+        td_append(text, size, " in steps of %" PRId64, step);
+    }
+}
+
+enum { LINE_WIDTH = 88, MOST_RANGES = 3, PHRASE_SIZE = 256, TRIES_PER_STEP = 16, OTHER_SEEDS = 8 };
+
+/* The results so far of varying a failing case. */
+typedef struct {
+    td_rerun *rerun;
     const td_case *failing;
     td_diagnosis *diagnosis;
-    int ranges;                    /* lines so far that tell where a parameter fails */
-    char cures[TD_DIAGNOSIS_SIZE]; /* the other changes that make it pass, several to a line */
-} survey;
+    int ranges;                              /* lines so far that tell where a parameter fails */
+    char passing_changes[TD_DIAGNOSIS_SIZE]; /* the other changes that make it pass, several to a
+                                                line */
+} sensitivity;
 
-static void add_cure(survey *self, const char *preposition, const char *what) {
-    const char *newline = strrchr(self->cures, '\n');
-    size_t used = strlen(newline ? newline + 1 : self->cures);
+static void add_passing_change(sensitivity *self, const char *preposition, const char *what) {
+    const char *newline = strrchr(self->passing_changes, '\n');
+    size_t used = strlen(newline ? newline + 1 : self->passing_changes);
     bool fits = used + strlen(preposition) + strlen(what) + strlen(", or  ") <= LINE_WIDTH;
-    td_append(self->cures, sizeof self->cures, "%s %s %s",
+    td_append(self->passing_changes, sizeof self->passing_changes, "%s %s %s",
               used == 0 ? "passes"
               : fits    ? ", or"
                         : "\npasses",
               preposition, what);
 }
 
-static void add_unaffected(survey *self, const char *name) {
+static void add_unaffected(sensitivity *self, const char *name) {
     char *text = self->diagnosis->unaffected;
     td_append(text, TD_DIAGNOSIS_SIZE, "%s%s", text[0] ? ", " : "with another ", name);
 }
 
-static td_case *edit(const survey *self, td_case *c) {
+static td_case *edit(const sensitivity *self, td_case *c) {
     td_case_copy_bare(c, self->failing);
     return c;
 }
 
-/* Tries the other words of the types or of the layouts. */
-static void try_words(survey *self, const td_vocabulary *words, int own) {
+/* Tries every other type, or every other layout; `words` says which. */
+static void try_alternatives(sensitivity *self, const td_vocabulary *words, int own) {
     char passing[PHRASE_SIZE] = "";
     bool tried = false;
     for (int word = 0; word < words->count; word++) {
@@ -45,47 +218,47 @@ static void try_words(survey *self, const td_vocabulary *words, int own) {
         edit(self, &c);
         c.dtype = words == &td_dtypes ? (td_dtype)word : c.dtype;
         c.layout = words == &td_layouts ? (td_layout)word : c.layout;
-        td_result result = word == own ? TD_UNTRIED : td_probe_try(self->probe, &c);
+        td_rerun_result result = word == own ? TD_UNTRIED : td_rerun_variation(self->rerun, &c);
         tried |= result != TD_UNTRIED;
         if (result == TD_PASSES) {
             td_append(passing, sizeof passing, "%s%s", passing[0] ? "/" : "", words->names[word]);
         }
     }
     if (passing[0]) {
-        add_cure(self, words == &td_dtypes ? "in" : "in layout", passing);
+        add_passing_change(self, words == &td_dtypes ? "in" : "in layout", passing);
     } else if (tried) {
         add_unaffected(self, words->what);
     }
 }
 
-static void note(survey *self, td_result result, const char *name, const char *preposition,
-                 const char *what) {
+static void record_result(sensitivity *self, td_rerun_result result, const char *name,
+                          const char *preposition, const char *what) {
     if (result == TD_PASSES) {
-        add_cure(self, preposition, what);
+        add_passing_change(self, preposition, what);
     } else if (result == TD_FAILS) {
         add_unaffected(self, name);
     }
 }
 
-static void try_data(survey *self) {
+static void try_data(sensitivity *self) {
     td_case c;
     edit(self, &c);
     int results[TD_FAILS + 1] = {0};
-    for (uint64_t i = 1; i <= OTHER_DRAWS; i++) {
+    for (uint64_t i = 1; i <= OTHER_SEEDS; i++) {
         c.seed = self->failing->seed ^ i;
-        results[td_probe_run(self->probe, &c)]++;
+        results[td_rerun_exact(self->rerun, &c)]++;
     }
     char draws[PHRASE_SIZE];
     snprintf(draws, sizeof draws, "%d of %d other seeds", results[TD_PASSES],
              results[TD_PASSES] + results[TD_FAILS]);
-    note(self,
-         results[TD_PASSES]  ? TD_PASSES
-         : results[TD_FAILS] ? TD_FAILS
-                             : TD_UNTRIED,
-         "seed", "with", draws);
+    record_result(self,
+                  results[TD_PASSES]  ? TD_PASSES
+                  : results[TD_FAILS] ? TD_FAILS
+                                      : TD_UNTRIED,
+                  "seed", "with", draws);
 }
 
-static void try_features(survey *self) {
+static void try_features(sensitivity *self) {
     const td_case *failing = self->failing;
     td_case c;
     for (int i = 0; i < failing->tuning.count; i++) {
@@ -93,50 +266,52 @@ static void try_features(survey *self) {
         char hint[PHRASE_SIZE];
         snprintf(hint, sizeof hint, "%s=%s", name, failing->tuning.at[i].value);
         td_tuning_set(&edit(self, &c)->tuning, name, NULL);
-        note(self, td_probe_try(self->probe, &c), name, "without", hint);
+        record_result(self, td_rerun_variation(self->rerun, &c), name, "without", hint);
     }
     if (failing->fill != TD_FILL_EXACT) {
         edit(self, &c)->fill = TD_FILL_EXACT;
-        note(self, td_probe_try(self->probe, &c), "fill", "with", "fill=exact");
+        record_result(self, td_rerun_variation(self->rerun, &c), "fill", "with", "fill=exact");
     }
     if (failing->guard == TD_GUARD_SHIFTED) {
         edit(self, &c)->guard = TD_GUARD_BOTH;
-        note(self, td_probe_try(self->probe, &c), "guard", "without", "guard=shifted");
+        record_result(self, td_rerun_variation(self->rerun, &c), "guard", "without",
+                      "guard=shifted");
     }
-    try_words(self, &td_dtypes, (int)failing->dtype);
-    try_words(self, &td_layouts, (int)failing->layout);
+    try_alternatives(self, &td_dtypes, (int)failing->dtype);
+    try_alternatives(self, &td_layouts, (int)failing->layout);
 }
 
-static void tell_scan(survey *self, td_scan *scan) {
+static void report_scan(sensitivity *self, value_scan *scan) {
     const td_shape *shape = &self->failing->shape;
-    const td_quantity *quantity = &shape->op->quantities[scan->slot.quantity];
+    const td_quantity *quantity = &shape->op->quantities[scan->field.quantity];
     int64_t own = scan->failing[0];
     char passing[PHRASE_SIZE] = "";
-    td_append_passing(passing, sizeof passing, scan, shape);
+    append_passing(passing, sizeof passing, scan, shape);
     if (quantity->role == TD_ROLE_FLAG) {
-        add_cure(self, own ? "without" : "with", quantity->name);
+        add_passing_change(self, own ? "without" : "with", quantity->name);
     } else if (own > td_quantity_min(quantity) + 1 && self->ranges++ < MOST_RANGES) {
         char *text = self->diagnosis->matters;
         td_append(text, TD_DIAGNOSIS_SIZE, "%spasses at %s; fails at ", text[0] ? "\n" : "",
                   passing);
-        td_append_failing(text, TD_DIAGNOSIS_SIZE, scan);
+        append_failing(text, TD_DIAGNOSIS_SIZE, scan);
     } else {
-        add_cure(self, "at", passing);
+        add_passing_change(self, "at", passing);
     }
 }
 
-/* It is called unaffected only if that holds on every axis, and an unused option is not listed. */
-static void try_quantity(survey *self, int index, int64_t reach) {
+/* Scans a quantity on each axis. It is reported as making no difference only if that holds on every
+ * axis; a flag that is off is not reported so. */
+static void try_quantity(sensitivity *self, int index, int64_t max_steps) {
     const td_shape *shape = &self->failing->shape;
     const td_quantity *quantity = &shape->op->quantities[index];
     bool unaffected = quantity->role != TD_ROLE_FLAG || shape->value[index][0];
     for (int axis = 0; axis < td_shape_width(shape, index); axis++) {
-        td_scan scan;
-        td_scan_slot(self->probe, (td_slot){index, axis}, reach, &scan);
+        value_scan scan;
+        scan_field(self->rerun, (td_slot){index, axis}, max_steps, &scan);
         bool passes = scan.passes[0] || scan.passes[1];
         unaffected &= !passes && scan.failed > 1;
         if (passes) {
-            tell_scan(self, &scan);
+            report_scan(self, &scan);
         }
     }
     if (unaffected) {
@@ -154,38 +329,38 @@ static bool is_used(const td_shape *shape, int quantity) {
     return false;
 }
 
-/* How far a scan may go, so that the effort left is enough for every parameter. */
-static int64_t reach_of(const td_probe *probe) {
-    const td_runner *runner = probe->runner;
-    int64_t each = td_runner_effort_of(runner, &probe->failure->c, probe->failure->verdict.kind);
-    int64_t tries = (probe->effort_limit - runner->effort) / each;
-    return td_max(1, td_min(TD_LONGEST_SCAN, tries / TRIES_PER_STEP));
+/* How many steps a scan may take, so that the remaining budget is enough for every parameter. */
+static int64_t affordable_steps(const td_rerun *rerun) {
+    const td_runner *runner = rerun->runner;
+    int64_t each = td_runner_effort_of(runner, &rerun->failure->c, rerun->failure->verdict.kind);
+    int64_t tries = (rerun->effort_limit - runner->effort) / each;
+    return td_max(1, td_min(MAX_SCAN_STEPS, tries / TRIES_PER_STEP));
 }
 
-static void try_quantities(survey *self, bool used, int64_t reach) {
+static void try_quantities(sensitivity *self, bool used, int64_t max_steps) {
     const td_op *op = self->failing->shape.op;
     for (int q = 0; q < op->quantity_count; q++) {
         if ((q < op->param_count || op->quantities[q].role == TD_ROLE_AXES) &&
             is_used(&self->failing->shape, q) == used) {
-            try_quantity(self, q, reach);
+            try_quantity(self, q, max_steps);
         }
     }
 }
 
-void td_diagnose_neighbours(td_probe *probe, td_diagnosis *diagnosis) {
-    survey self = {.probe = probe, .failing = &probe->failure->c, .diagnosis = diagnosis};
-    /* What the case uses comes first, since the effort may run out. */
-    try_quantities(&self, true, reach_of(probe));
+void td_diagnose_neighbours(td_rerun *rerun, td_diagnosis *diagnosis) {
+    sensitivity self = {.rerun = rerun, .failing = &rerun->failure->c, .diagnosis = diagnosis};
+    /* Parameters above their minimum come first, since the budget may run out. */
+    try_quantities(&self, true, affordable_steps(rerun));
     try_features(&self);
-    if (probe->failure->needs_data || td_case_has_inputs(self.failing)) {
+    if (rerun->failure->needs_data || td_case_has_inputs(self.failing)) {
         try_data(&self);
     }
     try_quantities(&self, false, 1);
-    if (self.cures[0]) {
+    if (self.passing_changes[0]) {
         td_append(diagnosis->matters, sizeof diagnosis->matters, "%s%s",
-                  diagnosis->matters[0] ? "\n" : "", self.cures);
+                  diagnosis->matters[0] ? "\n" : "", self.passing_changes);
     }
-    if (probe->cut_short && diagnosis->unaffected[0]) {
+    if (rerun->out_of_budget && diagnosis->unaffected[0]) {
         td_append(diagnosis->unaffected, sizeof diagnosis->unaffected, "; not all were tried");
     }
 }

@@ -1,102 +1,106 @@
-/* Moves that lower one quantity. */
+/* The minimiser's steps that lower one number of the shape at a time. */
 #include "core/integer.h"
-#include "fuzz/generate/carry.h"
-#include "fuzz/generate/slots.h"
+#include "fuzz/generate/edit.h"
 #include "fuzz/triage/minimise/shrink.h"
 
 enum { EVERY_VALUE_UP_TO = 17, ALL_AXES = -1 };
 
-static int64_t current(const td_shrink *shrink, td_slot slot) {
+static int64_t value_of(const td_shrink *shrink, td_slot field) {
     const td_shape *shape = &td_shrink_subject(shrink)->shape;
-    int axis = slot.axis == ALL_AXES ? 0 : slot.axis;
-    return axis < td_shape_width(shape, slot.quantity) ? td_shape_get(shape, slot.quantity, axis)
-                                                       : 0;
+    int axis = field.axis == ALL_AXES ? 0 : field.axis;
+    return axis < td_shape_width(shape, field.quantity) ? td_shape_get(shape, field.quantity, axis)
+                                                        : 0;
 }
 
-/* With the output extents and the channels per group held, and then with them left to change. */
-static bool offer_value(td_shrink *shrink, td_slot slot, int64_t value) {
+/* Tries a value for a field: first with the output extents and the channels per group restored,
+ * then with those left to change. */
+static bool offer_value(td_shrink *shrink, td_slot field, int64_t value) {
     const td_case *subject = td_shrink_subject(shrink);
-    td_case loose;
-    td_case_copy_bare(&loose, subject);
-    for (int axis = 0; axis < td_shape_width(&loose.shape, slot.quantity); axis++) {
-        if (slot.axis == ALL_AXES || slot.axis == axis) {
-            td_shape_set(&loose.shape, slot.quantity, axis, value);
+    td_case direct;
+    td_case_copy_bare(&direct, subject);
+    for (int axis = 0; axis < td_shape_width(&direct.shape, field.quantity); axis++) {
+        if (field.axis == ALL_AXES || field.axis == axis) {
+            td_shape_set(&direct.shape, field.quantity, axis, value);
         }
     }
-    if (slot.quantity < loose.shape.op->param_count) {
-        td_case held = loose;
-        td_hold_derived(&held.shape, &subject->shape, slot.quantity);
-        if (!td_shape_equal(&held.shape, &loose.shape) && td_shrink_offer(shrink, &held)) {
+    if (field.quantity < direct.shape.op->param_count) {
+        td_case restored = direct;
+        td_hold_derived(&restored.shape, &subject->shape, field.quantity);
+        if (!td_shape_equal(&restored.shape, &direct.shape) && td_shrink_offer(shrink, &restored)) {
             return true;
         }
     }
-    return td_shrink_offer(shrink, &loose);
+    return td_shrink_offer(shrink, &direct);
 }
 
-/* Tail faults are periodic, so climb through the small values and the edges of each power of two,
- * also with the present remainder. Returns the last value that passed. */
-static int64_t climb(td_shrink *shrink, td_slot slot, int64_t min) {
-    int64_t value = current(shrink, slot);
+/* Tail faults are periodic in the extent, so bisection alone would miss the smallest failing value.
+ * This tries every small value, then values around each power of two, including one with the
+ * current remainder. Returns a lower bound for the bisection that follows. */
+static int64_t search_upwards(td_shrink *shrink, td_slot field, int64_t min) {
+    int64_t value = value_of(shrink, field);
     int64_t passed = min - 1;
     for (int64_t small = min; small < value && small <= EVERY_VALUE_UP_TO; passed = small++) {
-        if (offer_value(shrink, slot, small)) {
+        if (offer_value(shrink, field, small)) {
             return small;
         }
     }
     for (int64_t power = 16; power < value; power *= 2) {
-        const int64_t rungs[] = {power, power + 1, power + value % power, power + power / 2,
-                                 2 * power - 1};
-        for (int i = 0; i < TD_COUNT(rungs); i++) {
-            if (rungs[i] < value && offer_value(shrink, slot, rungs[i])) {
-                return td_min(passed, rungs[i]);
+        const int64_t candidates[] = {power, power + 1, power + value % power, power + power / 2,
+                                      2 * power - 1};
+        for (int i = 0; i < TD_COUNT(candidates); i++) {
+            if (candidates[i] < value && offer_value(shrink, field, candidates[i])) {
+                return td_min(passed, candidates[i]);
             }
-            passed = i == 0 ? rungs[i] : passed;
+            passed = i == 0 ? candidates[i] : passed;
         }
     }
     return passed;
 }
 
-static void lower(td_shrink *shrink, td_slot slot) {
-    int64_t min = td_quantity_min(&td_shrink_subject(shrink)->shape.op->quantities[slot.quantity]);
-    int64_t passed = climb(shrink, slot, min);
+static void lower(td_shrink *shrink, td_slot field) {
+    int64_t min = td_quantity_min(&td_shrink_subject(shrink)->shape.op->quantities[field.quantity]);
+    int64_t passed = search_upwards(shrink, field, min);
     /* Bisect by whole blocks, which keep the remainder, and then by ones. */
     for (int64_t block = 64; block > 0 && !shrink->finished; block /= 2) {
         int64_t low = passed;
-        while (current(shrink, slot) - low > block) {
-            int64_t value = current(shrink, slot);
+        while (value_of(shrink, field) - low > block) {
+            int64_t value = value_of(shrink, field);
             int64_t middle = value - td_max(1, (value - low) / block / 2) * block;
-            low = offer_value(shrink, slot, middle) && current(shrink, slot) < value ? low : middle;
+            low = offer_value(shrink, field, middle) && value_of(shrink, field) < value ? low
+                                                                                        : middle;
         }
     }
 }
 
-/* The costliest first, which makes every later run cheap. */
-static int largest_left(const td_shrink *shrink, const td_slot *slots, int count) {
+/* The largest field is lowered first, which makes every later run cheaper. */
+static int largest_left(const td_shrink *shrink, const td_slot *fields, int count) {
     int largest = 0;
     for (int i = 1; i < count; i++) {
-        largest = current(shrink, slots[i]) > current(shrink, slots[largest]) ? i : largest;
+        largest = value_of(shrink, fields[i]) > value_of(shrink, fields[largest]) ? i : largest;
     }
     return largest;
 }
 
-static bool is_lowered(const td_op *op, int quantity) {
+/* A product, such as the length of a sum, is lowered through its factors. */
+static bool may_lower(const td_op *op, int quantity) {
     return op->quantities[quantity].role != TD_ROLE_PRODUCT;
 }
 
 void td_shrink_extents(td_shrink *shrink) {
     const td_op *op = td_shrink_subject(shrink)->shape.op;
+    /* Most quantities do not matter to the fault, so first try each at its minimum. */
     for (int q = op->quantity_count - 1; q >= 0; q--) {
-        if (is_lowered(op, q)) {
+        if (may_lower(op, q)) {
             offer_value(shrink, (td_slot){q, ALL_AXES}, td_quantity_min(&op->quantities[q]));
         }
     }
-    td_slot slots[TD_MAX_SLOTS];
-    int count = td_slots(&td_shrink_subject(shrink)->shape, op->quantity_count, slots);
+    td_slot fields[TD_MAX_SLOTS];
+    int count = td_slots(&td_shrink_subject(shrink)->shape, op->quantity_count, fields);
     while (count > 0 && !shrink->finished) {
-        int next = largest_left(shrink, slots, count);
-        if (is_lowered(op, slots[next].quantity)) {
-            lower(shrink, slots[next]);
+        int next = largest_left(shrink, fields, count);
+        if (may_lower(op, fields[next].quantity)) {
+            lower(shrink, fields[next]);
         }
-        slots[next] = slots[--count];
+        fields[next] = fields[--count];
     }
 }

@@ -1,10 +1,13 @@
-/* Moves on everything but the shape: earlier calls, type, layout, fill, tuning and views. */
+/* The minimiser's steps on everything but the shape and the values: earlier calls, hints, fill,
+ * layout, type, guard placement and strided views. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "fuzz/generate/views.h"
 #include "fuzz/triage/minimise/shrink.h"
 
+/* Tries the case without `count` of its earlier calls, from `first` on. At least one must
+ * remain. */
 static bool drop_calls(td_shrink *shrink, int first, int count) {
     td_case candidate = shrink->best->c;
     td_case *kept = malloc((size_t)candidate.before_count * sizeof *kept);
@@ -47,6 +50,7 @@ static void drop_hints(td_shrink *shrink) {
 void td_shrink_features(td_shrink *shrink) {
     td_case c;
     drop_hints(shrink);
+    /* Each of these enums is in order of simplicity, so only earlier members are tried. */
     for (td_fill fill = 0; fill < td_shrink_subject(shrink)->fill; fill++) {
         td_shrink_draft(shrink, &c)->fill = fill;
         if (!td_case_has_inputs(td_shrink_subject(shrink))) {
@@ -67,7 +71,9 @@ void td_shrink_features(td_shrink *shrink) {
     }
 }
 
-/* Plainer recipe number `move`; false past the last. */
+/* Applies simplification number `move` to a view, and returns false past the last one. Move 0
+ * restores row-major order, and moves 1 and 2 limit the offset to 0 and 1. Then each axis has
+ * three, which limit its (step, gap) to (1, 0), (1, 1) and (2, 0). */
 static bool simplify_recipe(td_view_recipe *recipe, int rank, int move) {
     td_view_recipe plain = td_view_recipe_plain(rank);
     if (move == 0) {
@@ -94,13 +100,13 @@ void td_shrink_views(td_shrink *shrink) {
             continue;
         }
         td_view_recipe recipe = td_view_recipe_of(&best->views[t], &operands.at[t]);
-        td_view_recipe plainer = recipe;
-        for (int move = 0; simplify_recipe(&plainer, operands.at[t].rank, move); move++) {
+        td_view_recipe simpler = recipe;
+        for (int move = 0; simplify_recipe(&simpler, operands.at[t].rank, move); move++) {
             c = *best;
-            c.views[t] = td_view_from(&plainer, &operands.at[t]);
-            bool kept = memcmp(&plainer, &recipe, sizeof recipe) != 0 && td_shrink_test(shrink, &c);
-            recipe = kept ? plainer : recipe;
-            plainer = recipe;
+            c.views[t] = td_view_from(&simpler, &operands.at[t]);
+            bool kept = memcmp(&simpler, &recipe, sizeof recipe) != 0 && td_shrink_test(shrink, &c);
+            recipe = kept ? simpler : recipe;
+            simpler = recipe;
         }
     }
 }

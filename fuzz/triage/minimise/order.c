@@ -3,23 +3,31 @@
 #include <string.h>
 
 #include "core/integer.h"
-#include "fuzz/generate/slots.h"
+#include "fuzz/generate/edit.h"
 
-enum { CALLS, FEATURES, ELEMENTS, EXTENTS_IN_USE, CHOICES, PARAM_SUM };
+/* The keys of the order, most significant first. */
+enum {
+    CALLS,
+    FEATURES,       /* options that differ from their default, hints and axes */
+    ELEMENTS,       /* in all tensors */
+    EXTENTS_IN_USE, /* required parameters above their minimum */
+    CHOICES,        /* the sum of the enum values of type, layout, fill and guard */
+    PARAM_SUM
+};
 
 static void measure_call(const td_case *c, int64_t measures[TD_MEASURES]) {
     td_operands operands;
-    td_slot slots[TD_MAX_SLOTS];
+    td_slot fields[TD_MAX_SLOTS];
     td_shape_operands(&c->shape, c->dtype, &operands);
     measures[CALLS]++;
     measures[FEATURES] += (c->dtype != TD_F32) + (c->layout != TD_CONTIGUOUS) +
                           (c->fill != TD_FILL_EXACT) + c->tuning.count + c->shape.axes;
     measures[ELEMENTS] = td_add(measures[ELEMENTS], operands.elements);
     measures[CHOICES] += c->dtype + c->layout + c->fill + c->guard;
-    int count = td_slots(&c->shape, c->shape.op->param_count, slots);
+    int count = td_slots(&c->shape, c->shape.op->param_count, fields);
     for (int i = 0; i < count; i++) {
-        const td_quantity *param = &c->shape.op->quantities[slots[i].quantity];
-        int64_t value = c->shape.value[slots[i].quantity][slots[i].axis];
+        const td_quantity *param = &c->shape.op->quantities[fields[i].quantity];
+        int64_t value = c->shape.value[fields[i].quantity][fields[i].axis];
         bool in_use = value != td_quantity_min(param);
         measures[param->fallback == TD_REQUIRED ? EXTENTS_IN_USE : FEATURES] += in_use;
         measures[PARAM_SUM] += value;
@@ -44,13 +52,13 @@ bool td_is_simpler(const td_case *a, const td_case *b) {
             return of_a[i] < of_b[i];
         }
     }
-    /* Large values move to the later parameter and the inner axis. */
-    td_slot slots[TD_MAX_SLOTS];
+    /* In a tie, prefer the case whose large values are in later parameters and inner axes. */
+    td_slot fields[TD_MAX_SLOTS];
     int count =
-        a->shape.axes == b->shape.axes ? td_slots(&a->shape, a->shape.op->param_count, slots) : 0;
+        a->shape.axes == b->shape.axes ? td_slots(&a->shape, a->shape.op->param_count, fields) : 0;
     for (int i = 0; i < count; i++) {
-        int64_t in_a = a->shape.value[slots[i].quantity][slots[i].axis];
-        int64_t in_b = b->shape.value[slots[i].quantity][slots[i].axis];
+        int64_t in_a = a->shape.value[fields[i].quantity][fields[i].axis];
+        int64_t in_b = b->shape.value[fields[i].quantity][fields[i].axis];
         if (in_a != in_b) {
             return in_a < in_b;
         }

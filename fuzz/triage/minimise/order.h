@@ -1,14 +1,15 @@
-/* Which of two cases is simpler. */
+/* The order of simplicity among cases, which the minimiser descends. */
 #ifndef TD_FUZZ_TRIAGE_MINIMISE_ORDER_H
 #define TD_FUZZ_TRIAGE_MINIMISE_ORDER_H
 
 #include "core/case.h"
 
-/* A strict order, so that minimising ends; ties go the same way every time, so that failures with
- * one cause end on one case. Values and seeds play no part. */
+/* The order is strict, so that minimising ends. Ties are always broken the same way, so that
+ * failures with one cause tend to end on the same case. Input values and seeds play no part. */
 bool td_is_simpler(const td_case *a, const td_case *b);
 
-/* What td_is_simpler compares first, in turn, for sorting cases without holding them. */
+/* The keys that td_is_simpler compares first, most significant first. They let a caller sort cases
+ * without keeping them in memory. */
 enum { TD_MEASURES = 6 };
 void td_measure_case(const td_case *c, int64_t measures[TD_MEASURES]);
 

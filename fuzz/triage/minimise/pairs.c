@@ -1,30 +1,33 @@
-/* Moves that change several parameters at once, out of minima where no single one can fall. */
+/* The minimiser's steps that change several parameters at once. They escape local minima, where
+ * lowering any single parameter makes the case pass. */
 #include "core/integer.h"
-#include "fuzz/generate/carry.h"
-#include "fuzz/generate/slots.h"
+#include "fuzz/generate/edit.h"
 #include "fuzz/triage/minimise/shrink.h"
 
-enum { SMALL = 9 };
+enum { EVERY_VALUE_UP_TO = 9 };
 
-static int64_t *at(td_case *c, td_slot slot) {
-    return &c->shape.value[slot.quantity][slot.axis];
+static int64_t *value_at(td_case *c, td_slot field) {
+    return &c->shape.value[field.quantity][field.axis];
 }
 
-static td_role role_of(const td_case *c, td_slot slot) {
-    return c->shape.op->quantities[slot.quantity].role;
+static td_role role_of(const td_case *c, td_slot field) {
+    return c->shape.op->quantities[field.quantity].role;
 }
 
-static int64_t min_of(const td_case *c, td_slot slot) {
-    return td_quantity_min(&c->shape.op->quantities[slot.quantity]);
+static int64_t min_of(const td_case *c, td_slot field) {
+    return td_quantity_min(&c->shape.op->quantities[field.quantity]);
 }
 
-static bool offer_held_or_not(td_shrink *shrink, const td_case *c, td_slot kept) {
-    td_case held = *c;
-    td_hold_derived(&held.shape, &td_shrink_subject(shrink)->shape, kept.quantity);
-    return td_shrink_offer(shrink, &held) || td_shrink_offer(shrink, c);
+/* Tries a case with its output extents and channels per group restored, and then as it is. */
+static bool offer_with_and_without_restoring(td_shrink *shrink, const td_case *c, td_slot kept) {
+    td_case restored = *c;
+    td_hold_derived(&restored.shape, &td_shrink_subject(shrink)->shape, kept.quantity);
+    return td_shrink_offer(shrink, &restored) || td_shrink_offer(shrink, c);
 }
 
-static void move_axes(td_shrink *shrink) {
+/* Drops each axis, if the operator's lists vary in length, and then tries exchanging each pair of
+ * axes. */
+static void drop_or_swap_axes(td_shrink *shrink) {
     td_case c;
     for (int axis = td_shrink_draft(shrink, &c)->shape.axes - 1; axis >= 0; axis--) {
         td_shrink_draft(shrink, &c);
@@ -44,32 +47,34 @@ static void move_axes(td_shrink *shrink) {
     }
 }
 
-/* Parameters that are equal may have to stay so: lower all of them, or just these two. */
-static bool lower_equals(td_shrink *shrink, const td_slot *slots, int count, int first,
+/* A fault may need two parameters to be equal. This lowers `first` together with `second`, or, if
+ * that is -1, with every field of the same value. */
+static bool lower_equals(td_shrink *shrink, const td_slot *fields, int count, int first,
                          int second) {
     td_case c;
-    int64_t value = *at(td_shrink_draft(shrink, &c), slots[first]);
-    for (int64_t lower = min_of(&c, slots[first]); lower < value;
-         lower += lower < SMALL ? 1 : td_max(1, (value - lower) / 2)) {
+    int64_t value = *value_at(td_shrink_draft(shrink, &c), fields[first]);
+    for (int64_t lower = min_of(&c, fields[first]); lower < value;
+         lower += lower < EVERY_VALUE_UP_TO ? 1 : td_max(1, (value - lower) / 2)) {
         td_shrink_draft(shrink, &c);
         for (int i = 0; i < count; i++) {
-            bool moves = second < 0
-                             ? *at(&c, slots[i]) == value && role_of(&c, slots[i]) != TD_ROLE_FLAG
-                             : i == first || i == second;
-            *at(&c, slots[i]) = moves ? td_max(lower, min_of(&c, slots[i])) : *at(&c, slots[i]);
+            bool moves = second < 0 ? *value_at(&c, fields[i]) == value &&
+                                          role_of(&c, fields[i]) != TD_ROLE_FLAG
+                                    : i == first || i == second;
+            *value_at(&c, fields[i]) =
+                moves ? td_max(lower, min_of(&c, fields[i])) : *value_at(&c, fields[i]);
         }
-        if (offer_held_or_not(shrink, &c, slots[first])) {
+        if (offer_with_and_without_restoring(shrink, &c, fields[first])) {
             return true;
         }
     }
     return false;
 }
 
-static bool is_factor_of(const td_shape *shape, int product, td_slot slot) {
+static bool is_factor_of(const td_shape *shape, int product, td_slot field) {
     td_shape doubled = *shape;
-    doubled.value[slot.quantity][slot.axis] =
-        td_min(TD_MAX_VALUE, 2 * shape->value[slot.quantity][slot.axis]);
-    td_hold_derived(&doubled, shape, slot.quantity);
+    doubled.value[field.quantity][field.axis] =
+        td_min(TD_MAX_VALUE, 2 * shape->value[field.quantity][field.axis]);
+    td_hold_derived(&doubled, shape, field.quantity);
     return td_shape_get(&doubled, product, 0) > td_shape_get(shape, product, 0);
 }
 
@@ -103,53 +108,56 @@ static int64_t least_factor(int64_t value) {
 /* Keeps a product such as K or the count of pixels, and moves a factor from one part to another. */
 static bool move_factor(td_shrink *shrink, td_slot from, td_slot to) {
     td_case c;
-    int64_t value = *at(td_shrink_draft(shrink, &c), from);
+    int64_t value = *value_at(td_shrink_draft(shrink, &c), from);
     if (role_of(&c, from) == TD_ROLE_PAD || !share_a_loop(&c, from, to)) {
         return false;
     }
     const int64_t factors[] = {value, least_factor(value)};
     for (int i = 0; i < 1 + (factors[1] < value); i++) {
-        *at(td_shrink_draft(shrink, &c), from) /= factors[i];
-        *at(&c, to) = td_min(TD_MAX_VALUE, *at(&c, to) * factors[i]);
-        if (offer_held_or_not(shrink, &c, role_of(&c, from) == TD_ROLE_SIZE ? from : to)) {
+        *value_at(td_shrink_draft(shrink, &c), from) /= factors[i];
+        *value_at(&c, to) = td_min(TD_MAX_VALUE, *value_at(&c, to) * factors[i]);
+        if (offer_with_and_without_restoring(shrink, &c,
+                                             role_of(&c, from) == TD_ROLE_SIZE ? from : to)) {
             return true;
         }
     }
     return false;
 }
 
-/* Both a step down; or, along one axis, one to its least with the other taking over. */
-static bool trade(td_shrink *shrink, td_slot from, td_slot to) {
+/* Lowers both fields by one. Failing that, sets `from` to its minimum and raises `to` by as much,
+ * or by one, if they are per-axis values of the same axis or the same parameter. */
+static bool shift_between(td_shrink *shrink, td_slot from, td_slot to) {
     td_case c;
-    *at(td_shrink_draft(shrink, &c), from) -= 1;
-    *at(&c, to) -= 1;
-    if (*at(&c, to) >= min_of(&c, to) && td_shrink_offer(shrink, &c)) {
+    *value_at(td_shrink_draft(shrink, &c), from) -= 1;
+    *value_at(&c, to) -= 1;
+    if (*value_at(&c, to) >= min_of(&c, to) && td_shrink_offer(shrink, &c)) {
         return true;
     }
-    int64_t given = *at(td_shrink_draft(shrink, &c), from) - min_of(&c, from);
-    bool one_window = c.shape.op->quantities[from.quantity].per_axis &&
-                      c.shape.op->quantities[to.quantity].per_axis;
-    if (!one_window || (from.axis != to.axis && from.quantity != to.quantity)) {
+    int64_t amount = *value_at(td_shrink_draft(shrink, &c), from) - min_of(&c, from);
+    bool both_per_axis = c.shape.op->quantities[from.quantity].per_axis &&
+                         c.shape.op->quantities[to.quantity].per_axis;
+    if (!both_per_axis || (from.axis != to.axis && from.quantity != to.quantity)) {
         return false;
     }
-    *at(&c, from) -= given;
-    *at(&c, to) += given;
+    *value_at(&c, from) -= amount;
+    *value_at(&c, to) += amount;
     if (td_shrink_offer(shrink, &c)) {
         return true;
     }
-    *at(&c, to) += 1 - given;
+    *value_at(&c, to) += 1 - amount;
     return td_shrink_offer(shrink, &c);
 }
 
-/* A pad or a dilation that only made an extent long enough gives way to the extent itself. */
-static void absorb(td_shrink *shrink, td_slot slot) {
+/* A pad or a dilation may matter only because it makes a product, such as the number of output
+ * pixels, large enough. This sets it to its minimum and enlarges an extent to keep the product. */
+static void minimise_keeping_product(td_shrink *shrink, td_slot field) {
     td_case c;
     const td_op *op = td_shrink_draft(shrink, &c)->shape.op;
     for (int q = op->param_count; q < op->quantity_count; q++) {
         if (op->quantities[q].role == TD_ROLE_PRODUCT) {
             int64_t product = td_shape_get(&td_shrink_draft(shrink, &c)->shape, q, 0);
-            *at(&c, slot) = min_of(&c, slot);
-            td_hold_derived(&c.shape, &td_shrink_subject(shrink)->shape, slot.quantity);
+            *value_at(&c, field) = min_of(&c, field);
+            td_hold_derived(&c.shape, &td_shrink_subject(shrink)->shape, field.quantity);
             td_shape_set(&c.shape, q, 0, product);
             td_shrink_offer(shrink, &c);
         }
@@ -157,27 +165,27 @@ static void absorb(td_shrink *shrink, td_slot slot) {
 }
 
 void td_shrink_pairs(td_shrink *shrink) {
-    move_axes(shrink);
+    drop_or_swap_axes(shrink);
     td_case c;
-    td_slot slots[TD_MAX_SLOTS];
+    td_slot fields[TD_MAX_SLOTS];
     td_shrink_draft(shrink, &c);
-    int count = td_slots(&c.shape, c.shape.op->param_count, slots);
+    int count = td_slots(&c.shape, c.shape.op->param_count, fields);
     for (int i = 0; i < count && !shrink->finished; i++) {
-        if (*at(td_shrink_draft(shrink, &c), slots[i]) == min_of(&c, slots[i]) ||
-            role_of(&c, slots[i]) == TD_ROLE_FLAG) {
+        if (*value_at(td_shrink_draft(shrink, &c), fields[i]) == min_of(&c, fields[i]) ||
+            role_of(&c, fields[i]) == TD_ROLE_FLAG) {
             continue;
         }
-        bool moved = lower_equals(shrink, slots, count, i, -1);
+        bool moved = lower_equals(shrink, fields, count, i, -1);
         for (int j = count - 1; j >= 0 && !moved; j--) {
-            if (j != i && role_of(&c, slots[j]) != TD_ROLE_FLAG) {
-                moved = move_factor(shrink, slots[i], slots[j]) ||
-                        trade(shrink, slots[i], slots[j]) ||
-                        (j > i && *at(&c, slots[j]) == *at(&c, slots[i]) &&
-                         lower_equals(shrink, slots, count, i, j));
+            if (j != i && role_of(&c, fields[j]) != TD_ROLE_FLAG) {
+                moved = move_factor(shrink, fields[i], fields[j]) ||
+                        shift_between(shrink, fields[i], fields[j]) ||
+                        (j > i && *value_at(&c, fields[j]) == *value_at(&c, fields[i]) &&
+                         lower_equals(shrink, fields, count, i, j));
             }
         }
         if (!moved) {
-            absorb(shrink, slots[i]);
+            minimise_keeping_product(shrink, fields[i]);
         }
     }
 }

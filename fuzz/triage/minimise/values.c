@@ -1,4 +1,4 @@
-/* Moves on a case's own values. */
+/* The minimiser's steps that simplify the input values: to zeros, ones, and other short numbers. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 #include "core/integer.h"
 #include "fuzz/triage/minimise/shrink.h"
 
-enum { MOST_PIECES = 64 };
+enum { MAX_REJECTED_PIECES = 64 };
 
 void td_shrink_pin_inputs(td_shrink *shrink) {
     td_case c = shrink->best->c;
@@ -47,25 +47,27 @@ static double to_power_of_two(double value) {
     return isfinite(value) && fabs(value) > 8 ? copysign(ldexp(1, ilogb(value)), value) : value;
 }
 
-/* Rewrites the whole tensor, then its halves, quarters and so on, wherever the failure stays. */
+/* Applies `simpler` to the whole tensor, then to its halves, quarters and so on, and keeps each
+ * change under which the case still fails. */
 static void simplify(td_shrink *shrink, int tensor, const td_operand *operand, double *scratch,
-                     double (*plainer)(double)) {
+                     double (*simpler)(double)) {
     size_t bytes = (size_t)operand->count * sizeof *scratch;
     for (int64_t piece = operand->count;; piece = td_ceil_div(piece, 2)) {
-        int tried = 0;
-        for (int64_t first = 0; first < operand->count && tried < MOST_PIECES; first += piece) {
+        int rejected = 0;
+        for (int64_t first = 0; first < operand->count && rejected < MAX_REJECTED_PIECES;
+             first += piece) {
             const double *values = shrink->best->c.inputs[tensor];
             memcpy(scratch, values, bytes);
             for (int64_t i = first; i < td_min(first + piece, operand->count); i++) {
-                scratch[i] = td_round(operand->dtype, plainer(values[i]));
+                scratch[i] = td_round(operand->dtype, simpler(values[i]));
             }
             if (memcmp((void *)scratch, (const void *)values, bytes) != 0) {
                 td_case c = shrink->best->c;
                 c.inputs[tensor] = scratch;
-                tried += !td_shrink_test(shrink, &c);
+                rejected += !td_shrink_test(shrink, &c);
             }
         }
-        if (piece == 1 || tried == MOST_PIECES || shrink->finished) {
+        if (piece == 1 || rejected == MAX_REJECTED_PIECES || shrink->finished) {
             return;
         }
     }

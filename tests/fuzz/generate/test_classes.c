@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "core/case_file.h"
-#include "fuzz/generate/classes.h"
+#include "fuzz/generate/fault_classes.h"
 #include "tests/unit.h"
 
 /* The text is written with ' for ". */

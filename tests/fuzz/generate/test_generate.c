@@ -1,8 +1,7 @@
-#include "tests/unit.h"
-
-#include "fuzz/generate/classes.h"
+#include "fuzz/generate/case_metrics.h"
+#include "fuzz/generate/fault_classes.h"
 #include "fuzz/generate/generate.h"
-#include "fuzz/generate/hash.h"
+#include "tests/unit.h"
 
 enum { CASES = 1500 };
 

@@ -32,19 +32,19 @@ static td_evidence evidence_of(const trial *t) {
 static void assert_where(const trial *t, const char *expected) {
     char text[256];
     td_error error;
-    td_evidence evidence = evidence_of(t);
-    succeed(td_pattern_where(&evidence, text, sizeof text, &error), &error);
+    td_evidence observed = evidence_of(t);
+    succeed(td_pattern_where(&observed, text, sizeof text, &error), &error);
     assert_string_equal(text, expected);
 }
 
 static void assert_values(const trial *t, const char *expected) {
     char text[256];
     td_error error;
-    td_evidence evidence = evidence_of(t);
-    td_suspects *suspects = td_suspects_new(&evidence, &error);
-    succeed(suspects && td_suspects_test(suspects, &evidence, &error), &error);
-    td_suspects_words(suspects, text, sizeof text);
-    td_suspects_free(suspects);
+    td_evidence observed = evidence_of(t);
+    td_suspects *hypotheses = td_suspects_new(&observed, &error);
+    succeed(hypotheses && td_suspects_test(hypotheses, &observed, &error), &error);
+    td_suspects_words(hypotheses, text, sizeof text);
+    td_suspects_free(hypotheses);
     assert_string_equal(text, expected);
 }
 

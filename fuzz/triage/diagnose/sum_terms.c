@@ -1,20 +1,22 @@
-#include "fuzz/triage/diagnose/pattern_parts.h"
+#include "fuzz/triage/diagnose/sum_terms.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 const char *const td_border_names[TD_BORDERS] = {"top", "bottom", "left", "right"};
 
+/* Receives the reference's terms, and passes each finished sum to `visit`. */
 typedef struct {
-    td_sink sink; /* first, so that a sink is its walker */
+    td_sink sink; /* first, so that a pointer to it is a pointer to the walker */
     int tensor;
-    double *point_gains, *gains, *ungained;
+    double *point_gains, *gains, *unscaled;
     uint8_t *borders;
     void (*visit)(void *context, const td_terms *terms);
     void *context;
 } walker;
 
-/* Takes the gains away from the reference, so that its samples arrive bare. */
+/* Saves each sampling point's gain and sets it to 1, so that the reference's samples arrive
+ * unscaled. */
 static void place(td_sink *sink, int64_t count, td_gain_kind kind) {
     (void)kind;
     for (int64_t p = 0; p < count; p++) {
@@ -46,16 +48,16 @@ static void emit(td_sink *sink, const td_element *element) {
     }
     int64_t first = element->last_only ? sink->count - 1 : 0;
     for (int64_t k = first; k < sink->count; k++) {
-        self->ungained[k] = sink->factors[k] * (element->weights ? element->weights[k] : 1);
+        self->unscaled[k] = sink->factors[k] * (element->weights ? element->weights[k] : 1);
     }
     self->visit(self->context, &(td_terms){element->index, sink->count - first, sink->padding_count,
-                                           self->ungained + first, self->gains + first,
+                                           self->unscaled + first, self->gains + first,
                                            self->borders + first, element->bias, element->start});
 }
 
-bool td_walk_terms(const td_evidence *evidence, void (*visit)(void *context, const td_terms *terms),
+bool td_walk_terms(const td_evidence *observed, void (*visit)(void *context, const td_terms *terms),
                    void *context, td_error *error) {
-    const td_problem *problem = &evidence->oracle->problem;
+    const td_problem *problem = &observed->oracle->problem;
     size_t room = (size_t)problem->operands->terms;
     double *numbers = calloc(room, 4 * sizeof *numbers);
     walker self = {.sink = {.factors = numbers,
@@ -64,7 +66,7 @@ bool td_walk_terms(const td_evidence *evidence, void (*visit)(void *context, con
                             .place = place,
                             .add_sample = add_sample,
                             .emit = emit},
-                   .tensor = evidence->tensor,
+                   .tensor = observed->tensor,
                    .borders = calloc(room, sizeof(uint8_t)),
                    .visit = visit,
                    .context = context};
@@ -72,7 +74,7 @@ bool td_walk_terms(const td_evidence *evidence, void (*visit)(void *context, con
     if (ok) {
         self.point_gains = numbers + room;
         self.gains = numbers + 2 * room;
-        self.ungained = numbers + 3 * room;
+        self.unscaled = numbers + 3 * room;
         for (size_t k = 0; k < room; k++) {
             self.gains[k] = 1;
         }

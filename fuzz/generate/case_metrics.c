@@ -1,8 +1,22 @@
-#include "fuzz/generate/hash.h"
+#include "fuzz/generate/case_metrics.h"
 
 #include <string.h>
 
 #include "core/integer.h"
+
+int64_t td_cost(const td_shape *shape, td_dtype dtype) {
+    /* Approximate nanoseconds for a term of a sum, a term that is sampled bilinearly, an input
+     * element, and an output element. */
+    enum { PER_TERM = 2, PER_SAMPLED_TERM = 16, PER_ELEMENT = 16, PER_OUTPUT = 48 };
+    td_operands operands;
+    td_shape_operands(shape, dtype, &operands);
+    int64_t cost = td_mul(operands.work, shape->op->ruler ? PER_SAMPLED_TERM : PER_TERM);
+    for (int t = 0; t < operands.count; t++) {
+        bool output = operands.at[t].role == TD_TENSOR_OUTPUT;
+        cost = td_add(cost, td_mul(operands.at[t].count, output ? PER_OUTPUT : PER_ELEMENT));
+    }
+    return cost;
+}
 
 static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t count) {
     for (size_t at = 0; at < count; at += sizeof hash) {

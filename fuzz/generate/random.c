@@ -1,7 +1,7 @@
-#include "fuzz/generate/numbers.h"
+#include "fuzz/generate/random.h"
 
-/* Mostly one below, on or one above `centre`; else anywhere in the block that follows. */
-static int64_t beside(td_random *random, int64_t centre, int64_t block) {
+/* Usually draws one below, at or one above `centre`; otherwise anywhere in the following block. */
+static int64_t draw_near(td_random *random, int64_t centre, int64_t block) {
     static const int weights[] = {18, 30, 32, 20};
     int choice = td_weighted(random, weights, TD_COUNT(weights));
     return centre + (choice < 3 ? choice - 1 : td_between(random, 2, block - 1));
@@ -12,17 +12,17 @@ int64_t td_draw_edge(td_random *random) {
     static const int multiple_weights[] = {60, 24, 10, 6};
     int64_t block = INT64_C(4) << td_weighted(random, block_weights, TD_COUNT(block_weights));
     int64_t multiple = 1 + td_weighted(random, multiple_weights, block < 128 ? 4 : 2);
-    return beside(random, block * multiple, block);
+    return draw_near(random, block * multiple, block);
 }
 
-/* A role's values: a weight for each of least, least + 1, ..., then for any up to `most`, then for
- * a tile edge. */
+/* The distribution for each role. The weights are for the LISTED values from `least` upwards, then
+ * for a uniform draw up to `most`, then for a tile edge. */
 enum { LISTED = 7, UNIFORM = LISTED, EDGE, CHOICES };
 
 static const struct {
     int64_t least, most;
     int weights[CHOICES];
-} menus[] = {
+} distributions[] = {
     [TD_ROLE_BATCH] = {2, 12, {52, 24, 8, 5, 0, 0, 0, 4, 7}},
     [TD_ROLE_CHANNELS] = {2, 40, {12, 12, 6, 4, 3, 3, 0, 14, 46}},
     [TD_ROLE_GROUPS] = {2, 16, {34, 26, 12, 6, 3, 2, 3, 4, 10}},
@@ -37,12 +37,13 @@ static const struct {
 };
 
 int64_t td_draw_value(td_random *random, td_role role) {
-    int choice = td_weighted(random, menus[role].weights, CHOICES);
+    int choice = td_weighted(random, distributions[role].weights, CHOICES);
     if (choice == EDGE) {
         return td_draw_edge(random);
     }
-    return choice == UNIFORM ? td_between(random, menus[role].least, menus[role].most)
-                             : menus[role].least + choice;
+    return choice == UNIFORM
+               ? td_between(random, distributions[role].least, distributions[role].most)
+               : distributions[role].least + choice;
 }
 
 int64_t td_draw_huge(td_random *random) {
@@ -51,7 +52,7 @@ int64_t td_draw_huge(td_random *random) {
     if (td_chance(random, 30)) {
         int64_t block = INT64_C(8) << td_below(random, 4);
         int64_t inside = td_between(random, octave, octave + octave / (octave < 16384 ? 1 : 8));
-        return beside(random, inside / block * block, block);
+        return draw_near(random, inside / block * block, block);
     }
-    return beside(random, octave, td_chance(random, 50) ? 8 : 130);
+    return draw_near(random, octave, td_chance(random, 50) ? 8 : 130);
 }

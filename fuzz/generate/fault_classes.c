@@ -1,7 +1,7 @@
-#include "fuzz/generate/classes.h"
+#include "fuzz/generate/fault_classes.h"
 
+#include "fuzz/generate/edit.h"
 #include "fuzz/generate/generate.h"
-#include "fuzz/generate/slots.h"
 
 enum {
     SIZE_LIMITS,
@@ -34,7 +34,7 @@ static unsigned bit_if(int index, bool met) {
     return (unsigned)met << index;
 }
 
-static unsigned classes_of_slot(const td_shape *shape, int q, int axis) {
+static unsigned classes_of_field(const td_shape *shape, int q, int axis) {
     const td_quantity *quantity = &shape->op->quantities[q];
     int64_t value = td_shape_get(shape, q, axis);
     bool extent = quantity->role == TD_ROLE_CHANNELS || quantity->role == TD_ROLE_SIZE;
@@ -91,7 +91,7 @@ unsigned td_classes_of(const td_case *c) {
         bit_if(UNWRITTEN, samples_outside || has_empty_window(shape) || has_uneven_shares(c));
     for (int q = 0; q < shape->op->quantity_count; q++) {
         for (int axis = 0; axis < td_shape_width(shape, q); axis++) {
-            classes |= classes_of_slot(shape, q, axis);
+            classes |= classes_of_field(shape, q, axis);
         }
     }
     bool is_float = c->dtype != TD_I8;

@@ -1,12 +1,13 @@
-#include "fuzz/generate/fit.h"
+#include "fuzz/generate/repair.h"
 
+#include "fuzz/generate/edit.h"
 #include "fuzz/generate/random.h"
-#include "fuzz/generate/slots.h"
 
+/* Repair first meets the rules by raising values. If that does not converge, it lowers them. */
 enum { RAISING_PASSES = 20, LOWERING_PASSES = 4, SEARCH_TRIES = 20000, NEIGHBOURS = 4 };
 
 /* The least allowed value from `value` up, or else the greatest allowed. */
-static int64_t snap(const td_condition *condition, int64_t value) {
+static int64_t nearest_allowed(const td_condition *condition, int64_t value) {
     int64_t above = INT64_MAX;
     int64_t greatest = 0;
     for (int i = 0; i < condition->range_count; i++) {
@@ -30,9 +31,10 @@ static void clamp_params(td_shape *shape) {
     }
 }
 
-static int64_t wanted(const td_condition *condition, const td_shape *shape, int axis) {
+/* The value that meets a condition: an allowed number, or that of the quantity it must equal. */
+static int64_t conforming_value(const td_condition *condition, const td_shape *shape, int axis) {
     if (condition->alias < 0) {
-        return snap(condition, td_shape_get(shape, condition->quantity, axis));
+        return nearest_allowed(condition, td_shape_get(shape, condition->quantity, axis));
     }
     int paired = td_shape_width(shape, condition->alias) > 1 ? axis : 0;
     return td_shape_get(shape, condition->alias,
@@ -47,7 +49,7 @@ static bool meet_condition(const td_condition *condition, td_shape *shape) {
         if (applies && !td_condition_holds(condition, shape, axis)) {
             int64_t min = td_quantity_min(&shape->op->quantities[condition->quantity]);
             td_shape_set(shape, condition->quantity, axis,
-                         td_max(min, wanted(condition, shape, axis)));
+                         td_max(min, conforming_value(condition, shape, axis)));
             clamp_params(shape);
             changed = true;
         }
@@ -121,16 +123,16 @@ bool td_repair(const td_profile_line *line, td_shape *shape, td_dtype dtype) {
     return false;
 }
 
-/* Grants one slot its wish, or a value just below, if the shape can stay valid. */
-static void grant(const td_profile_line *line, td_shape *shape, td_dtype dtype, td_slot slot,
-                  int64_t wish) {
-    for (int64_t value = wish; value > wish - NEIGHBOURS && value >= 0; value--) {
-        if (slot.axis >= td_shape_width(shape, slot.quantity) ||
-            td_shape_get(shape, slot.quantity, slot.axis) == value) {
+/* Sets one field to the desired value, or to one just below it, if the shape can stay valid. */
+static void adopt_value(const td_profile_line *line, td_shape *shape, td_dtype dtype, td_slot field,
+                        int64_t desired) {
+    for (int64_t value = desired; value > desired - NEIGHBOURS && value >= 0; value--) {
+        if (field.axis >= td_shape_width(shape, field.quantity) ||
+            td_shape_get(shape, field.quantity, field.axis) == value) {
             return;
         }
         td_shape moved = *shape;
-        td_shape_set(&moved, slot.quantity, slot.axis, value);
+        td_shape_set(&moved, field.quantity, field.axis, value);
         if (td_repair(line, &moved, dtype)) {
             *shape = moved;
             return;
@@ -140,7 +142,7 @@ static void grant(const td_profile_line *line, td_shape *shape, td_dtype dtype, 
 
 void td_fit(const td_domain *domain, td_case *c) {
     const td_profile_line *line = domain->line;
-    const td_shape wish = c->shape;
+    const td_shape desired = c->shape;
     if (td_repair(line, &c->shape, c->dtype)) {
         return;
     }
@@ -148,29 +150,30 @@ void td_fit(const td_domain *domain, td_case *c) {
     if (!td_shape_check(&c->shape, c->dtype, NULL)) {
         c->dtype = domain->simplest.dtype;
     }
-    td_slot slots[TD_MAX_SLOTS];
-    int count = td_slots(&wish, wish.op->param_count, slots);
+    td_slot fields[TD_MAX_SLOTS];
+    int count = td_slots(&desired, desired.op->param_count, fields);
     for (int i = 0; i < count; i++) {
-        grant(line, &c->shape, c->dtype, slots[i], wish.value[slots[i].quantity][slots[i].axis]);
+        adopt_value(line, &c->shape, c->dtype, fields[i],
+                    desired.value[fields[i].quantity][fields[i].axis]);
     }
 }
 
-/* Changes about two parameters, to values that the line mentions or to small ones. */
+/* Changes one to four parameters, to values that the line mentions or to small ones. */
 static void perturb(const td_profile_line *line, td_shape *shape, td_random *random) {
-    td_slot slots[TD_MAX_SLOTS];
-    int count = td_slots(shape, shape->op->param_count, slots);
+    td_slot fields[TD_MAX_SLOTS];
+    int count = td_slots(shape, shape->op->param_count, fields);
     int changes = (int)td_between(random, 1, 4);
     for (int i = 0; i < changes; i++) {
-        td_slot slot = slots[td_below(random, count)];
+        td_slot field = fields[td_below(random, count)];
         int64_t value = td_between(random, 1, INT64_C(2) << td_below(random, 8));
         if (line->condition_count > 0 && td_chance(random, 50)) {
             const td_condition *c = &line->conditions[td_below(random, line->condition_count)];
             value = c->range_count > 0 ? c->ranges[0].low / td_between(random, 1, 4) : value;
         }
         bool whole_list = td_chance(random, 50);
-        for (int axis = 0; axis < td_shape_width(shape, slot.quantity); axis++) {
-            if (whole_list || axis == slot.axis) {
-                shape->value[slot.quantity][axis] = value;
+        for (int axis = 0; axis < td_shape_width(shape, field.quantity); axis++) {
+            if (whole_list || axis == field.axis) {
+                shape->value[field.quantity][axis] = value;
             }
         }
     }

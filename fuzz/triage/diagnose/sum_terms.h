@@ -1,6 +1,7 @@
-/* What the pattern files share. */
-#ifndef TD_FUZZ_TRIAGE_DIAGNOSE_PATTERN_PARTS_H
-#define TD_FUZZ_TRIAGE_DIAGNOSE_PATTERN_PARTS_H
+/* What the descriptions of wrong values and of their positions share: the terms of the sum behind
+ * each output element, and the naming of axes. */
+#ifndef TD_FUZZ_TRIAGE_DIAGNOSE_SUM_TERMS_H
+#define TD_FUZZ_TRIAGE_DIAGNOSE_SUM_TERMS_H
 
 #include "fuzz/triage/diagnose/pattern.h"
 #include "oracle/state.h"
@@ -12,13 +13,13 @@ extern const char *const td_border_names[TD_BORDERS];
 /* The sum behind one output element. Term k is ungained[k] * gains[k]. */
 typedef struct {
     int64_t index, count, padding_count;
-    const double *ungained, *gains;
-    const uint8_t *borders; /* a bit for each that the term's sample straddles */
-    const double *bias, *start;
+    const double *unscaled, *gains;
+    const uint8_t *borders;     /* per term, a bit for each border that its sample straddles */
+    const double *bias, *start; /* NULL if absent; `start` is the output's initial value */
 } td_terms;
 
-/* Runs the reference again, and shows `visit` the sum behind each element of the output. */
-bool td_walk_terms(const td_evidence *evidence, void (*visit)(void *context, const td_terms *terms),
+/* Runs the reference again, and calls `visit` with the sum behind each element of the output. */
+bool td_walk_terms(const td_evidence *observed, void (*visit)(void *context, const td_terms *terms),
                    void *context, td_error *error);
 
 /* Element i of a flat array lies at i / step % extent along this axis. */
@@ -42,9 +43,9 @@ void td_append_noun(char *text, size_t size, const char *noun, int64_t count);
 /* Appends "the last 3 of 19 rows", or "the first of 19 rows". */
 void td_append_end(char *text, size_t size, const char *end, int64_t count, td_axis axis);
 
-static inline bool td_element_fails(const td_evidence *evidence, int64_t index) {
-    return !td_oracle_accepts(evidence->oracle, evidence->tolerance, evidence->tensor, index,
-                              evidence->got[index]);
+static inline bool td_element_fails(const td_evidence *observed, int64_t index) {
+    return !td_oracle_accepts(observed->oracle, observed->tolerance, observed->tensor, index,
+                              observed->got[index]);
 }
 
 #endif

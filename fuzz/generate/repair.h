@@ -1,0 +1,24 @@
+/* Turns any shape into a valid one that a line of the target's profile allows. */
+#ifndef TD_FUZZ_GENERATE_REPAIR_H
+#define TD_FUZZ_GENERATE_REPAIR_H
+
+#include "core/profile.h"
+
+/* A domain is the set of cases that one line of a profile allows. */
+typedef struct {
+    const td_profile_line *line;
+    td_case simplest; /* a small member, to fall back on; it needs no freeing */
+} td_domain;
+
+/* Searches for a small case that the line allows. Returns false if it finds none. */
+bool td_domain_init(td_domain *domain, const td_profile_line *line);
+
+/* Changes the values that break the operator's rules or the line's conditions, upwards where
+ * possible. Returns false if that does not converge. */
+bool td_repair(const td_profile_line *line, td_shape *shape, td_dtype dtype);
+
+/* Repairs the shape of `c`. If that fails, it starts from the domain's simplest case and adopts as
+ * many values of the shape as it can. It always succeeds, but may change the type. */
+void td_fit(const td_domain *domain, td_case *c);
+
+#endif

@@ -1,0 +1,142 @@
+#include "fuzz/generate/shape_request.h"
+
+#include "fuzz/generate/case_metrics.h"
+
+enum { MAX_REDUCTIONS = 256, UNSET = -1 };
+
+void td_request_init(td_shape_request *request, const td_op *op, int axes) {
+    td_shape_init(&request->simplest, op);
+    int length = td_derived_with_role(op, TD_ROLE_AXES);
+    if (length >= 0) {
+        td_shape_set(&request->simplest, length, 0, axes);
+    }
+    td_slot fields[TD_MAX_SLOTS];
+    request->count = td_slots(&request->simplest, op->quantity_count, fields);
+    for (int i = 0; i < request->count; i++) {
+        request->at[i] = (td_field_request){.field = fields[i], .value = UNSET, .same_as = -1};
+    }
+}
+
+static td_field_request *find_item(td_shape_request *request, td_slot field) {
+    int i = 0;
+    while (i < request->count - 1 && (request->at[i].field.quantity != field.quantity ||
+                                      request->at[i].field.axis != field.axis)) {
+        i++;
+    }
+    return &request->at[i];
+}
+
+td_field_request *td_requested(td_shape_request *request, td_slot field) {
+    td_field_request *item = find_item(request, field);
+    return item->value == UNSET ? NULL : item;
+}
+
+td_field_request *td_request_value(td_shape_request *request, td_slot field, int64_t value) {
+    td_field_request *item = find_item(request, field);
+    item->value = value;
+    item->same_as = -1;
+    return item;
+}
+
+/* Whether setting `later` changes the value of `slot`, found by trying it. */
+static bool overrides(const td_shape *simplest, td_slot later, td_slot field) {
+    td_shape trial = *simplest;
+    td_shape_set(&trial, later.quantity, later.axis, 2);
+    return td_shape_get(&trial, field.quantity, field.axis) !=
+           td_shape_get(simplest, field.quantity, field.axis);
+}
+
+td_field_request *td_request_essential(td_shape_request *request, td_slot field, int64_t value) {
+    td_field_request *item = td_request_value(request, field, value);
+    item->essential = true;
+    for (td_field_request *later = item + 1; later < request->at + request->count; later++) {
+        if (later->value != UNSET && later->field.quantity >= request->simplest.op->param_count &&
+            overrides(&request->simplest, later->field, field)) {
+            later->value = UNSET;
+        }
+    }
+    return item;
+}
+
+static void add_extra_input(td_shape *shape, const td_field_request *item) {
+    int stride = td_param_with_role(shape->op, TD_ROLE_STRIDE);
+    int size = td_param_with_role(shape->op, TD_ROLE_SIZE);
+    if (stride >= 0 && size >= 0) {
+        int axis = item->field.axis;
+        shape->value[size][axis] =
+            td_add(shape->value[size][axis], item->extra_input % shape->value[stride][axis]);
+    }
+}
+
+static void build_shape(const td_shape_request *request, const td_domain *domain, td_case *c) {
+    c->shape = request->simplest;
+    for (const td_field_request *item = request->at; item < request->at + request->count; item++) {
+        int64_t value = item->same_as < 0 ? item->value : request->at[item->same_as].value;
+        if (item->value == UNSET || value == UNSET) {
+            continue;
+        }
+        int64_t min = td_quantity_min(&c->shape.op->quantities[item->field.quantity]);
+        td_shape_set(&c->shape, item->field.quantity, item->field.axis, td_max(min, value));
+        if (item->extra_input > 0) {
+            add_extra_input(&c->shape, item);
+        }
+    }
+    td_fit(domain, c);
+}
+
+/* How likely a value is to be reduced next. Large values go first, and an optional feature is
+ * switched off only when little else is left. Strides, dilations and pads add little cost, so they
+ * weigh less than extents. */
+static int reduction_weight(const td_shape_request *request, const td_field_request *item) {
+    const td_quantity *quantity = &request->simplest.op->quantities[item->field.quantity];
+    int64_t excess = item->value - td_quantity_min(quantity);
+    if (excess <= 0 || item->same_as >= 0 || quantity->role == TD_ROLE_FLAG) {
+        return 0;
+    }
+    bool cheap = quantity->role == TD_ROLE_STRIDE || quantity->role == TD_ROLE_DILATION ||
+                 quantity->fallback == 0;
+    if (quantity->fallback != TD_REQUIRED && !quantity->get && item->value <= 3) {
+        return 1;
+    }
+    return (int)td_min(excess * excess, 64) * (cheap && !quantity->get ? 2 : 8);
+}
+
+static bool reduce_one(td_shape_request *request, bool essential, td_random *random) {
+    int weights[TD_MAX_SLOTS];
+    for (int i = 0; i < request->count; i++) {
+        weights[i] =
+            request->at[i].essential == essential ? reduction_weight(request, &request->at[i]) : 0;
+    }
+    int chosen = td_weighted(random, weights, request->count);
+    if (chosen < 0) {
+        return false;
+    }
+    int64_t *value = &request->at[chosen].value;
+    *value = *value <= 3 ? *value - 1 : td_between(random, 2, td_min(*value / 2, 5));
+    return true;
+}
+
+/* Adds the padding of the blocked NPU layout, which can make a narrow tensor hundreds of times
+ * larger. */
+static int64_t cost_as_stored(const td_case *c) {
+    int64_t cost = td_cost(&c->shape, c->dtype);
+    if (c->layout == TD_NPU) {
+        td_operands operands;
+        td_shape_operands(&c->shape, c->dtype, &operands);
+        cost = td_add(cost, td_stored_elements(c, &operands));
+    }
+    return cost;
+}
+
+void td_request_resolve(td_shape_request *request, const td_domain *domain, int64_t budget,
+                        bool keep_essential, td_random *random, td_case *c) {
+    build_shape(request, domain, c);
+    for (int reductions = 0; reductions < MAX_REDUCTIONS && cost_as_stored(c) > budget;
+         reductions++) {
+        if (!reduce_one(request, false, random) &&
+            (keep_essential || !reduce_one(request, true, random))) {
+            return;
+        }
+        build_shape(request, domain, c);
+    }
+}

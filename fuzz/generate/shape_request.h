@@ -1,0 +1,61 @@
+/* The generator first requests a value for some numbers of a shape, parameters and derived values
+ * alike. The request is then resolved into a valid shape, and reduced until that fits a cost
+ * budget. */
+#ifndef TD_FUZZ_GENERATE_SHAPE_REQUEST_H
+#define TD_FUZZ_GENERATE_SHAPE_REQUEST_H
+
+#include "fuzz/generate/edit.h"
+#include "fuzz/generate/random.h"
+#include "fuzz/generate/repair.h"
+
+typedef struct {
+    td_slot field;
+    int64_t value;
+    int same_as;         /* the index of a request whose value it takes instead, or -1 */
+    int64_t extra_input; /* for an output size: unread input after the last window */
+    bool essential;      /* the point of the case, so it is reduced last */
+} td_field_request;
+
+/* Values are applied to `simplest` in the order of the schema, so a request for a derived quantity
+ * overrides one for the parameter that it is computed from. */
+typedef struct {
+    td_shape simplest;
+    int count;
+    td_field_request at[TD_MAX_SLOTS];
+} td_shape_request;
+
+/* Starts an empty request. `axes` is the length of the lists, for an operator where that can
+ * vary. */
+void td_request_init(td_shape_request *request, const td_op *op, int axes);
+
+/* Requests a value for a field, replacing any earlier one. */
+td_field_request *td_request_value(td_shape_request *request, td_slot field, int64_t value);
+
+/* Returns what was requested for a field, or NULL. */
+td_field_request *td_requested(td_shape_request *request, td_slot field);
+
+/* Requests an essential value, and drops the requests for derived values that would override it. */
+td_field_request *td_request_essential(td_shape_request *request, td_slot field, int64_t value);
+
+/* Sets the shape of `c` to a valid one in the domain, and reduces requested values until its cost
+ * is within the budget or nothing can be reduced. With `keep_essential`, essential values never
+ * are. */
+void td_request_resolve(td_shape_request *request, const td_domain *domain, int64_t budget,
+                        bool keep_essential, td_random *random, td_case *c);
+
+/* Applies one special-case shape pattern to the requested values. It has no effect if the operator
+ * lacks the parameters for that pattern. */
+void td_apply_random_pattern(td_shape_request *request, td_random *random);
+
+/* Requests the proportions of a real network's layer, which needs a large budget. */
+void td_apply_network_layer(td_shape_request *request, td_random *random);
+
+/* Requests a few rows of such a layer, with one vector of channels. That reaches unrolled main
+ * loops at a far lower cost. */
+void td_apply_layer_rows(td_shape_request *request, td_random *random);
+
+/* Along one axis, a stride or dilation that steps from one pad over the whole input into the other.
+ * No tap reads the input, so a kernel's loops are empty and only its bias or zero is left. */
+void td_apply_padding_only(td_shape_request *request, td_random *random);
+
+#endif

@@ -1,0 +1,87 @@
+#include "fuzz/triage/diagnose/rerun.h"
+
+#include "core/integer.h"
+#include "fuzz/generate/case_metrics.h"
+#include "fuzz/generate/edit.h"
+#include "fuzz/generate/views.h"
+
+/* A variation that passes is tried with more seeds: many if the failure depends on the data, and no
+ * more than SEED_EFFORT, in td_cost's units, pays for. */
+enum { FEW_SEEDS = 2, MANY_SEEDS = 24, SEED_EFFORT = 2000000 };
+
+td_rerun_result td_rerun_exact(td_rerun *rerun, const td_case *c) {
+    td_runner *runner = rerun->runner;
+    const td_failure *failure = rerun->failure;
+    if (rerun->harness_failed || td_runner_interrupted(runner) ||
+        td_add(runner->effort, td_cost(&c->shape, c->dtype)) > rerun->effort_limit) {
+        rerun->out_of_budget = true;
+        return TD_UNTRIED;
+    }
+    td_case whole = *c;
+    whole.before = failure->c.before;
+    whole.before_count = failure->c.before_count;
+    unsigned flags = TD_RUN_HASTY | TD_RUN_UNNAMED | (whole.before_count > 0 ? TD_RUN_FRESH : 0);
+    const td_verdict *verdict = &rerun->verdict;
+    rerun->harness_failed = !td_runner_run(runner, &whole, flags, &rerun->verdict, rerun->error);
+    if (rerun->harness_failed || verdict->declined || verdict->call != whole.before_count ||
+        (verdict->kind == TD_KIND_TIMEOUT && failure->verdict.kind != TD_KIND_TIMEOUT)) {
+        return TD_UNTRIED;
+    }
+    return verdict->kind == TD_KIND_NONE ? TD_PASSES : TD_FAILS;
+}
+
+static bool is_allowed(const td_rerun *rerun, td_case *c) {
+    td_error invalid;
+    if (!td_shape_check(&c->shape, c->dtype, NULL) ||
+        !td_profile_match(&rerun->runner->profile, c)) {
+        return false;
+    }
+    td_carry_views(c, &rerun->failure->c);
+    return td_case_check(c, rerun->runner->space.limits, &invalid);
+}
+
+static td_rerun_result run_with_inputs(td_rerun *rerun, const td_case *bare) {
+    td_case c = *bare;
+    rerun->harness_failed |= !td_crop_inputs(&c, &rerun->failure->c, false, rerun->error);
+    td_rerun_result result = td_rerun_exact(rerun, &c);
+    td_case_free(&c);
+    return result;
+}
+
+td_rerun_result td_rerun_variation(td_rerun *rerun, const td_case *edited) {
+    const td_case *failing = &rerun->failure->c;
+    td_case c = *edited;
+    if (!is_allowed(rerun, &c)) {
+        return TD_UNTRIED;
+    }
+    bool depends_on_data = rerun->failure->needs_data || td_case_has_inputs(failing) ||
+                           failing->fill != TD_FILL_EXACT || c.shape.op->ruler;
+    int64_t seeds = td_min(depends_on_data && !failing->before_count ? MANY_SEEDS : FEW_SEEDS,
+                           SEED_EFFORT / td_cost(&c.shape, c.dtype));
+    td_rerun_result result =
+        c.fill == failing->fill ? run_with_inputs(rerun, &c) : td_rerun_exact(rerun, &c);
+    for (int64_t i = 1; i <= seeds && result == TD_PASSES; i++) {
+        c.seed = failing->seed ^ (uint64_t)i;
+        result = td_rerun_exact(rerun, &c);
+    }
+    return result;
+}
+
+bool td_rerun_set_field(const td_rerun *rerun, td_case *c, td_slot field, int64_t value,
+                        bool hold) {
+    const td_profile_line *line = td_profile_match(&rerun->runner->profile, c);
+    td_case moved = *c;
+    td_shape_set(&moved.shape, field.quantity, field.axis, value);
+    if (hold || !is_allowed(rerun, &moved)) {
+        td_hold_derived(&moved.shape, &c->shape, field.quantity);
+        if (!is_allowed(rerun, &moved) &&
+            !(line && td_repair(line, &moved.shape, moved.dtype) && is_allowed(rerun, &moved))) {
+            return false;
+        }
+    }
+    if (td_shape_get(&moved.shape, field.quantity, field.axis) != value) {
+        return false;
+    }
+    *c = moved;
+    return true;
+}

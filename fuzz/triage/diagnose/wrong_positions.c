@@ -1,0 +1,265 @@
+/* Describes which elements of an output fail, such as "only in the last 3 of 19 rows". Each clause
+ * holds for every failing element, and a clause that chance could explain is left out. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/integer.h"
+#include "fuzz/triage/diagnose/sum_terms.h"
+
+/* A clause is reported only if random failures would satisfy it with at most this probability. */
+#define SIGNIFICANCE 1e-3
+
+enum { MOST_LISTED = 4, WIDEST_BORDER = 3 };
+
+typedef struct {
+    bool *fails; /* by element */
+    bool *hit;   /* scratch, by position along an axis */
+    int64_t count, failed;
+    int64_t independent; /* how many failures count as statistically independent */
+} failure_mask;
+
+/* The positions along one axis at which some element fails. */
+typedef struct {
+    td_axis axis;
+    int64_t count, last;
+    int64_t period; /* the distance between each and the next; 0 if it varies */
+    int64_t at[MOST_LISTED];
+} projection;
+
+static projection project(const failure_mask *mask, td_axis axis) {
+    projection found = {.axis = axis, .period = 1};
+    memset(mask->hit, 0, (size_t)axis.extent);
+    for (int64_t i = 0; i < mask->count; i++) {
+        if (mask->fails[i]) {
+            mask->hit[i / axis.step % axis.extent] = true;
+        }
+    }
+    for (int64_t at = 0; at < axis.extent; at++) {
+        if (!mask->hit[at]) {
+            continue;
+        }
+        if (found.count > 0) {
+            found.period =
+                found.count == 1 || found.period == at - found.last ? at - found.last : 0;
+        }
+        if (found.count < MOST_LISTED) {
+            found.at[found.count] = at;
+        }
+        found.last = at;
+        found.count++;
+    }
+    return found;
+}
+
+/* Whether `failed` elements picked at random might all lie in `part` of `whole` positions. A part
+ * that may lie `anywhere` is one of C(whole, part), which multiplies the probability. */
+static bool may_be_chance(int64_t part, int64_t whole, int64_t failed, bool anywhere) {
+    double log_chance = (double)failed * log((double)part / (double)whole);
+    for (int64_t i = 0; anywhere && i < part; i++) {
+        log_chance += log((double)(whole - i) / (double)(i + 1));
+    }
+    return log_chance > log(SIGNIFICANCE);
+}
+
+static void append_border(char *text, size_t size, const projection *found, bool far) {
+    bool rows = strcmp(found->axis.noun, "row") == 0;
+    if ((rows || strcmp(found->axis.noun, "column") == 0) && found->count <= WIDEST_BORDER) {
+        td_append(text, size, " (the %s border)", td_border_names[(rows ? TD_TOP : TD_LEFT) + far]);
+    }
+}
+
+static void append_positions(char *text, size_t size, const projection *found) {
+    int64_t extent = found->axis.extent;
+    bool near = found->at[0] == 0, far = found->last == extent - 1;
+    if (found->period == 1 && (near || far) && found->count == extent - 1 && found->count > 1) {
+        td_append(text, size, "every %s but the %s", found->axis.noun, far ? "first" : "last");
+    } else if (found->period == 1 && (near || far)) {
+        td_append_end(text, size, far ? "last" : "first", found->count, found->axis);
+        append_border(text, size, found, far);
+    } else if (found->period > 0 && found->count > 2) {
+        td_append_noun(text, size, found->axis.noun, found->count);
+        td_append(text, size, " %" PRId64 " to %" PRId64, found->at[0], found->last);
+        if (found->period > 1) {
+            td_append(text, size, " in steps of %" PRId64, found->period);
+        }
+    } else if (found->count <= MOST_LISTED) {
+        td_append_noun(text, size, found->axis.noun, found->count);
+        for (int i = 0; i < found->count; i++) {
+            td_append(text, size, "%s %" PRId64,
+                      i == 0                 ? ""
+                      : i + 1 < found->count ? ","
+                                             : " and",
+                      found->at[i]);
+        }
+    } else {
+        td_append(text, size, "%" PRId64 " of the %" PRId64 " ", found->count, extent);
+        td_append_noun(text, size, found->axis.noun, extent);
+    }
+}
+
+static bool is_partial(const projection *found) {
+    return found->count < found->axis.extent;
+}
+
+/* Describes the failing channels by their group and their position within it. Returns false if that
+ * description would include channels that pass. */
+static bool append_by_group(char *text, size_t size, const failure_mask *mask,
+                            const td_shape *shape, const projection *flat) {
+    int p = td_grouping_of(shape, flat->axis);
+    if (p < 0) {
+        return false;
+    }
+    char noun[32];
+    const char *plural = shape->op->quantities[p].name;
+    snprintf(noun, sizeof noun, "%.*s", (int)strlen(plural) - 1, plural);
+    td_axis axis = flat->axis;
+    int64_t each = axis.extent / shape->value[p][0];
+    projection groups = project(mask, (td_axis){noun, axis.step * each, shape->value[p][0]});
+    projection within = project(mask, (td_axis){axis.noun, axis.step, each});
+    if (groups.count * within.count != flat->count) {
+        return false;
+    }
+    if (is_partial(&within)) {
+        append_positions(text, size, &within);
+        td_append(text, size, " of ");
+    }
+    if (is_partial(&groups)) {
+        append_positions(text, size, &groups);
+    } else {
+        td_append(text, size, "each %s", noun);
+    }
+    return true;
+}
+
+/* Appends a clause for each axis along which only some positions fail. Returns how many elements
+ * satisfy all the clauses. */
+static int64_t append_axes(char *text, size_t size, const failure_mask *mask, const td_shape *shape,
+                           const td_operand *output) {
+    projection projections[TD_MAX_RANK];
+    int64_t box = 1;
+    for (int a = 0; a < output->rank; a++) {
+        projections[a] = project(mask, td_axis_of(output, a));
+        box *= projections[a].count;
+    }
+    int64_t inside = mask->count;
+    for (int a = 0; a < output->rank; a++) {
+        const projection *found = &projections[a];
+        bool at_an_end =
+            found->period == 1 && (found->at[0] == 0 || found->last == found->axis.extent - 1);
+        bool exact = box == mask->failed && !shape->op->ruler;
+        if (!is_partial(found) || (!exact && may_be_chance(found->count, found->axis.extent,
+                                                           mask->independent, !at_an_end))) {
+            continue;
+        }
+        td_append(text, size, text[0] ? ", in " : "only in ");
+        if (!append_by_group(text, size, mask, shape, found)) {
+            append_positions(text, size, found);
+        }
+        inside = inside / found->axis.extent * found->count;
+    }
+    return inside;
+}
+
+/* Traits that an element's sum may have. The first TD_BORDERS mean that a sample straddles that
+ * border; the others, that some or all of its terms are padding. */
+enum { SOME_PADDING = TD_BORDERS, ALL_PADDING, TRAITS };
+
+typedef struct {
+    const failure_mask *failure_mask;
+    int64_t elements[TRAITS], failed[TRAITS];
+} trait_counts;
+
+static void count_traits(void *context, const td_terms *terms) {
+    trait_counts *self = context;
+    unsigned traits = (unsigned)(terms->padding_count > 0) << SOME_PADDING |
+                      (unsigned)(terms->padding_count == terms->count) << ALL_PADDING;
+    for (int64_t k = 0; k < terms->count; k++) {
+        traits |= terms->borders[k];
+    }
+    for (int t = 0; t < TRAITS; t++) {
+        self->elements[t] += traits >> t & 1;
+        self->failed[t] += traits >> t & self->failure_mask->fails[terms->index];
+    }
+}
+
+/* The rarest trait that all failing elements share, unless chance could explain it; else -1. */
+static int shared_trait(const trait_counts *c) {
+    int best = -1;
+    for (int t = 0; t < TRAITS; t++) {
+        if (c->failed[t] == c->failure_mask->failed &&
+            !may_be_chance(c->elements[t], c->failure_mask->count, c->failure_mask->independent,
+                           false) &&
+            (best < 0 || c->elements[t] <= c->elements[best])) {
+            best = t;
+        }
+    }
+    return best;
+}
+
+static bool describe(const td_evidence *observed, const failure_mask *mask, char *text, size_t size,
+                     td_error *error) {
+    const td_problem *problem = &observed->oracle->problem;
+    trait_counts traits = {.failure_mask = mask};
+    if (!td_walk_terms(observed, count_traits, &traits, error)) {
+        return false;
+    }
+    int trait = shared_trait(&traits);
+    int64_t inside =
+        append_axes(text, size, mask, problem->shape, &problem->operands->at[observed->tensor]);
+    if (text[0] && inside > mask->failed) {
+        td_append(text, size, ": %" PRId64 " of those %" PRId64 " elements", mask->failed, inside);
+    }
+    if (trait >= 0) {
+        td_append(text, size, "%sonly where ", text[0] ? "; " : "");
+    }
+    if (trait >= TD_BORDERS) {
+        td_append(text, size, "the window %s the padding",
+                  trait == ALL_PADDING ? "lies wholly in" : "reaches");
+    } else if (trait >= 0) {
+        td_append(text, size, "a sample straddles the %s border", td_border_names[trait]);
+    }
+    if (!text[0]) {
+        td_append(text, size, "%" PRId64 " of %" PRId64 " elements, with no axis singled out",
+                  mask->failed, mask->count);
+    }
+    return true;
+}
+
+/* In an operator that samples, all channels use the same points and so fail together. They count as
+ * one failure. */
+static int64_t count_independent(const failure_mask *mask, const td_shape *shape,
+                                 const td_operand *output) {
+    for (int a = 0; shape->op->ruler && a < output->rank; a++) {
+        td_axis axis = td_axis_of(output, a);
+        if (!td_is_of_channels(axis)) {
+            continue;
+        }
+        /* Heads lie innermost, and each has points of its own. */
+        int p = axis.step == 1 ? td_grouping_of(shape, axis) : -1;
+        axis.extent /= p < 0 ? 1 : shape->value[p][0];
+        return td_ceil_div(mask->failed, project(mask, axis).count);
+    }
+    return mask->failed;
+}
+
+bool td_pattern_where(const td_evidence *observed, char *text, size_t size, td_error *error) {
+    const td_problem *problem = &observed->oracle->problem;
+    const td_operand *output = &problem->operands->at[observed->tensor];
+    int64_t count = output->count;
+    bool *flags = calloc((size_t)count, 2 * sizeof *flags);
+    if (!flags) {
+        return td_fail_system(error, "cannot mark the failing elements");
+    }
+    failure_mask mask = {.fails = flags, .hit = flags + count, .count = count};
+    for (int64_t i = 0; i < count; i++) {
+        mask.fails[i] = td_element_fails(observed, i);
+        mask.failed += mask.fails[i];
+    }
+    mask.independent = mask.failed > 0 ? count_independent(&mask, problem->shape, output) : 0;
+    snprintf(text, size, "%s", mask.failed == count ? "all elements" : "");
+    bool ok =
+        mask.failed == 0 || mask.failed == count || describe(observed, &mask, text, size, error);
+    free(flags);
+    return ok;
+}
