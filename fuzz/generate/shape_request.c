@@ -38,7 +38,7 @@ td_field_request *td_request_value(td_shape_request *request, td_slot field, int
     return item;
 }
 
-/* Whether setting `later` changes the value of `slot`, found by trying it. */
+/* Whether setting `later` changes the value of `field`, found by trying it. */
 static bool overrides(const td_shape *simplest, td_slot later, td_slot field) {
     td_shape trial = *simplest;
     td_shape_set(&trial, later.quantity, later.axis, 2);

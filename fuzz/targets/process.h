@@ -8,7 +8,7 @@
 
 #include "fuzz/targets/launch.h"
 
-/* A new worker's ends of its output, request, reply and lifeline pipes. */
+/* A new worker's ends of its output, request, reply and liveness pipes. */
 enum { TD_WORKER_PIPES = 4 };
 
 /* A worker that is slow to load may fork a copy of itself before its first call. That copy is a

@@ -289,7 +289,7 @@ void td_target_close(td_target *target) {
         return;
     }
     td_process_retire(&target->process);
-    td_fork_server_close(&target->process.source);
+    td_fork_server_close(&target->process.fork_server);
     td_shm_close(&target->shm);
     td_guard_free(&target->guarded);
     td_values_free(&target->outputs);

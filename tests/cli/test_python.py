@@ -197,6 +197,14 @@ def conv2d(x, w, /, **rest):
     report(0, "replay", case, "--target", target[1] + ":fast", *PYTHON)
 
 
+@pytest.mark.parametrize("name", ["tilediff", "host", "signature", "tensors", "adapters"])
+def test_the_package_shadows_no_module_of_the_user(report, module, tmp_path, monkeypatch, name):
+    (tmp_path / "library").mkdir()
+    (tmp_path / f"library/{name}.py").write_text("OWNER = 'the user'\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "library"))
+    report(0, "targets", *module(f"import {name}\nassert {name}.OWNER\ndef conv2d(x, w): pass\n"))
+
+
 def test_bench_leaves_out_what_precedes_a_returned_function(report, module, case_file, tmp_path):
     target = module("def conv2d(x, w):\n    open('packs', 'a').write('.')\n"
                     "    return lambda: (open('runs', 'a').write('.'), x * w)[1]")

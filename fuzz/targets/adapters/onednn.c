@@ -11,9 +11,11 @@ extern void omp_set_num_threads(int count) __attribute__((weak));
 
 enum { Y0 = OPERAND_COUNT, TENSOR_COUNT };
 
+/* One tensor as the case gives it, and its copy in the primitive's format if that differs. */
 typedef struct {
-    dnnl_memory_desc_t given_desc, open_desc; /* as the case has it; with the format left open */
-    dnnl_memory_t given, converted;           /* `converted` if the primitive wants another */
+    dnnl_memory_desc_t given_desc;
+    dnnl_memory_desc_t open_desc;   /* the same shape, with the format left to oneDNN */
+    dnnl_memory_t given, converted; /* `converted` is NULL if no copy is needed */
     dnnl_primitive_t reorder;
 } operand;
 
@@ -29,6 +31,7 @@ typedef struct {
     const char *step;
 } convolution;
 
+/* Records the step and its status for the error message, and returns whether it succeeded. */
 static bool ok(convolution *c, const char *step, dnnl_status_t status) {
     c->step = step;
     c->status = status;
@@ -52,7 +55,8 @@ static dnnl_memory_t in_use(const operand *o) {
     return o->converted ? o->converted : o->given;
 }
 
-/* Wraps the tensor where it lies. Groups become an axis in front of the output channels. */
+/* Describes a tensor to oneDNN without copying it. Groups become an axis in front of the output
+ * channels. */
 static bool wrap(convolution *c, operand *o, const DLTensor *tensor, int64_t groups) {
     int split = groups > 1, rank = tensor->ndim + split;
     dnnl_dims_t dims, strides;
@@ -91,6 +95,8 @@ static bool add_sum(convolution *c) {
            ok(c, "attributes", dnnl_primitive_attr_set_post_ops(c->attributes, c->post_ops));
 }
 
+/* Has oneDNN choose an implementation. It may pick the format of the weights and the bias, and with
+ * the hint reorder=all that of every tensor. */
 static bool choose(convolution *c, const td_call *call) {
     const char *hint = td_hint(call, "reorder");
     bool all = hint && strcmp(hint, "all") == 0;
@@ -122,6 +128,7 @@ static bool plan_reorder(convolution *c, operand *o, onednn_desc_ref from, onedn
     return planned;
 }
 
+/* Creates a reorder for each tensor that the chosen implementation wants in another format. */
 static bool plan_conversions(convolution *c) {
     onednn_desc_ref wanted[OPERAND_COUNT] = {
         [SRC] = dnnl_primitive_desc_query_md(c->chosen, dnnl_query_src_md, 0),

@@ -8,7 +8,7 @@
 enum { SRC, WEIGHTS, BIAS, DST, OPERAND_COUNT };
 
 typedef struct {
-    dnnl_dims_t strides, gaps, pad_begin, pad_end;
+    dnnl_dims_t strides, gaps, pad_begin, pad_end; /* a gap is the dilation minus 1 */
 } onednn_window;
 
 #if DNNL_VERSION_MAJOR >= 3

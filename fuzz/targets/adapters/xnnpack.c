@@ -10,7 +10,8 @@
 #define TD_XNNPACK_VERSION "of unknown version"
 #endif
 
-/* A constructor's last arguments: the output's limits, flags, later two caches, and the result. */
+/* A constructor's last arguments: the output's limits, flags, two caches (in the 2024 API only),
+ * and the result. */
 #if TD_XNNPACK_API == 2022
 #define UNCLAMPED(op) -INFINITY, INFINITY, 0, op
 #else
@@ -140,7 +141,7 @@ td_status tilediff_run(const td_call *call) {
     return reply(call, "run", xnn_run_operator(c->op, c->pool));
 }
 
-/* A convolution of one channel and one tap. */
+/* A 1x1 convolution of one channel, to ask whether this build has kernels of some kind. */
 #define PROBE_ARGUMENTS 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, &weight, NULL, UNCLAMPED(&op)
 
 static bool runs_f16(void) {

@@ -125,7 +125,7 @@ static void append_side_effects(char *text, size_t size, td_slot moved, const td
             continue;
         }
         char name[64];
-        td_slot_name(shape, fields[i], name, sizeof name);
+        td_shape_field_name(shape, fields[i], name, sizeof name);
         td_append(text, size, "%s%s=%" PRId64, listed++ ? " " : " (", name, now);
         last_listed = now;
     }
@@ -137,7 +137,7 @@ static void append_side_effects(char *text, size_t size, td_slot moved, const td
 static void append_passing(char *text, size_t size, const value_scan *scan,
                            const td_shape *failing) {
     char name[64];
-    td_slot_name(failing, scan->field, name, sizeof name);
+    td_shape_field_name(failing, scan->field, name, sizeof name);
     td_append(text, size, "%s=", name);
     for (int side = BELOW; side <= ABOVE; side++) {
         if (scan->passes[side]) {

@@ -40,8 +40,8 @@ static bool is_allowed(const td_rerun *rerun, td_case *c) {
     return td_case_check(c, rerun->runner->space.limits, &invalid);
 }
 
-static td_rerun_result run_with_inputs(td_rerun *rerun, const td_case *bare) {
-    td_case c = *bare;
+static td_rerun_result run_with_inputs(td_rerun *rerun, const td_case *without_inputs) {
+    td_case c = *without_inputs;
     rerun->harness_failed |= !td_crop_inputs(&c, &rerun->failure->c, false, rerun->error);
     td_rerun_result result = td_rerun_exact(rerun, &c);
     td_case_free(&c);

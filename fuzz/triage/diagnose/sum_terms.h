@@ -10,7 +10,8 @@
 enum { TD_TOP, TD_BOTTOM, TD_LEFT, TD_RIGHT, TD_BORDERS };
 extern const char *const td_border_names[TD_BORDERS];
 
-/* The sum behind one output element. Term k is ungained[k] * gains[k]. */
+/* The sum behind one output element. Term k is unscaled[k] * gains[k], where a gain is a factor on
+ * a sample, such as a modulation mask or an attention weight, or else 1. */
 typedef struct {
     int64_t index, count, padding_count;
     const double *unscaled, *gains;

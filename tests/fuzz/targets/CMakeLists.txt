@@ -13,13 +13,13 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT TILEDIFF_SANITIZE)
   set(sanitized_plugin SANITIZED_PLUGIN)
 endif()
 
-add_library(targets_rig STATIC rig.c)
-target_link_libraries(targets_rig PUBLIC tilediff_targets Threads::Threads)
-target_compile_definitions(targets_rig PUBLIC PLUGINS="${CMAKE_CURRENT_BINARY_DIR}/libtargets_"
+add_library(targets_fixture STATIC fixture.c)
+target_link_libraries(targets_fixture PUBLIC tilediff_targets Threads::Threads)
+target_compile_definitions(targets_fixture PUBLIC PLUGINS="${CMAKE_CURRENT_BINARY_DIR}/libtargets_"
                            ${sanitized_plugin})
 if(TILEDIFF_SANITIZE)
-  target_compile_definitions(targets_rig PUBLIC SANITIZED)
+  target_compile_definitions(targets_fixture PUBLIC SANITIZED)
 endif()
-add_dependencies(targets_rig ${plugins} targets_sanitized)
+add_dependencies(targets_fixture ${plugins} targets_sanitized)
 
-tilediff_unit_tests(targets_rig)
+tilediff_unit_tests(targets_fixture)

@@ -1,38 +1,38 @@
-/* From --target to a worker, or to one message that names the cause. */
-#include "tests/fuzz/targets/rig.h"
+/* Loading a target gives a worker, or one message that names why it could not. */
+#include "tests/fuzz/targets/fixture.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 static void the_description_comes_back(void **state) {
-    const td_target_info *info = td_target_about(((rig *)*state)->target);
+    const td_target_info *info = td_target_about(((fixture *)*state)->target);
     assert_string_equal(info->version, "planted 1.0");
     assert_string_equal(info->profile, "op=conv2d kernel=1");
     assert_string_equal(info->tuning, "unroll=1,2");
     assert_string_equal(info->paths, "path0 path1");
-    rig *wide = rig_open(PLANTED ":wide");
+    fixture *wide = fixture_open(PLANTED ":wide");
     assert_string_equal(td_target_about(wide->target)->profile, "op=conv2d");
-    rig_close(wide);
+    fixture_close(wide);
 }
 
 static void only_run_is_required(void **state) {
     (void)state;
-    rig *r = rig_open(PLUGINS "minimal.so");
-    assert_string_equal(td_target_about(r->target)->profile, "");
-    assert_string_equal(td_target_about(r->target)->version, "");
-    assert_true(rig_call(r, NULL, NULL, 0)->declined);
-    rig_close(r);
+    fixture *f = fixture_open(PLUGINS "minimal.so");
+    assert_string_equal(td_target_about(f->target)->profile, "");
+    assert_string_equal(td_target_about(f->target)->version, "");
+    assert_true(fixture_call(f, NULL, NULL, 0)->declined);
+    fixture_close(f);
 }
 
 static void opt_is_built_in(void **state) {
     (void)state;
-    rig *r = rig_open("opt:scalar");
-    assert_contains(td_target_about(r->target)->profile, "conv2d");
-    assert_int_equal(rig_call(r, NULL, NULL, 0)->kind, TD_KIND_NONE);
-    const double *y = r->outcome.outputs[td_operand_index(&r->operands, "y")];
+    fixture *f = fixture_open("opt:scalar");
+    assert_contains(td_target_about(f->target)->profile, "conv2d");
+    assert_int_equal(fixture_call(f, NULL, NULL, 0)->kind, TD_KIND_NONE);
+    const double *y = f->outcome.outputs[td_operand_index(&f->operands, "y")];
     assert_non_null(y);
-    assert_true(y[7] == r->inputs.at[0][7] * r->inputs.at[1][0]);
-    rig_close(r);
+    assert_true(y[7] == f->inputs.at[0][7] * f->inputs.at[1][0]);
+    fixture_close(f);
 }
 
 static void a_bare_name_is_a_file_in_the_working_folder(void **state) {
@@ -43,13 +43,13 @@ static void a_bare_name_is_a_file_in_the_working_folder(void **state) {
     assert_non_null(mkdtemp(folder));
     assert_int_equal(chdir(folder), 0);
     assert_int_equal(symlink(PLANTED, name), 0);
-    rig *r = rig_open(name);
+    fixture *f = fixture_open(name);
     unlink(name);
     assert_int_equal(fchdir(home), 0);
     close(home);
     rmdir(folder);
-    rig_expect_correct(r);
-    rig_close(r);
+    fixture_expect_correct(f);
+    fixture_close(f);
 }
 
 static void expect_refusal(const char *spec, double load_timeout, const char *cause) {
@@ -76,7 +76,7 @@ static void a_target_that_cannot_load_is_bad_input(void **state) {
 
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(the_description_comes_back),
+        FIXTURE_TEST(the_description_comes_back),
         cmocka_unit_test(only_run_is_required),
         cmocka_unit_test(opt_is_built_in),
         cmocka_unit_test(a_bare_name_is_a_file_in_the_working_folder),

@@ -1,4 +1,4 @@
-/* Wrong outputs made by hand, and the words that they get. */
+/* Builds wrong outputs by hand, and checks how they are described. */
 #include "fuzz/triage/diagnose/pattern.h"
 
 #include "core/integer.h"
@@ -24,7 +24,7 @@ static position position_of(int i) {
     return (position){i / PLANE / CHANNELS, i / PLANE % CHANNELS, i / COLUMNS % ROWS, i % COLUMNS};
 }
 
-static td_evidence evidence_of(const trial *t) {
+static td_evidence observed_output(const trial *t) {
     static const td_tolerance derived = {0};
     return (td_evidence){t->oracle, &derived, t->output, t->values.at[t->output]};
 }
@@ -32,7 +32,7 @@ static td_evidence evidence_of(const trial *t) {
 static void assert_where(const trial *t, const char *expected) {
     char text[256];
     td_error error;
-    td_evidence observed = evidence_of(t);
+    td_evidence observed = observed_output(t);
     succeed(td_pattern_where(&observed, text, sizeof text, &error), &error);
     assert_string_equal(text, expected);
 }
@@ -40,7 +40,7 @@ static void assert_where(const trial *t, const char *expected) {
 static void assert_values(const trial *t, const char *expected) {
     char text[256];
     td_error error;
-    td_evidence observed = evidence_of(t);
+    td_evidence observed = observed_output(t);
     td_suspects *hypotheses = td_suspects_new(&observed, &error);
     succeed(hypotheses && td_suspects_test(hypotheses, &observed, &error), &error);
     td_suspects_words(hypotheses, text, sizeof text);

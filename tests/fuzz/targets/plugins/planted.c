@@ -1,4 +1,5 @@
-/* Copies x to y, after doing whatever the hint `act` asks for. `tensor` and `at` aim an access. */
+/* Copies x to y, after doing whatever the hint `act` asks for. The hints `tensor` and `at` choose
+ * the element for a stray access. */
 #include <tilediff/plugin.h>
 
 #include <fenv.h>
@@ -16,7 +17,7 @@ static long number(const td_call *call, const char *name) {
     return hint ? strtol(hint, NULL, 10) : 0;
 }
 
-static volatile float *aimed(const td_call *call) {
+static volatile float *chosen_element(const td_call *call) {
     return (float *)td_tensor(call, td_hint(call, "tensor"))->data + number(call, "at");
 }
 
@@ -75,7 +76,7 @@ static void fork_and_hang(void) {
 
 #define IS(name) (strcmp(act, name) == 0)
 
-static void lose_worker(const td_call *call, const char *act) {
+static void crash_or_hang(const td_call *call, const char *act) {
     if (IS("null")) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr,clang-analyzer-core.NullDereference) */
         *(volatile int *)(uintptr_t)number(call, "at") = 1;
@@ -104,11 +105,11 @@ static void lose_worker(const td_call *call, const char *act) {
 
 static void misbehave(const td_call *call, const char *act) {
     if (IS("read")) {
-        (void)*aimed(call);
+        (void)*chosen_element(call);
     } else if (IS("write")) {
-        *aimed(call) = 1234;
+        *chosen_element(call) = 1234;
     } else if (IS("add")) {
-        *aimed(call) += 1;
+        *chosen_element(call) += 1;
     } else if (IS("round")) {
         fesetround(FE_UPWARD);
     } else if (IS("flush")) {
@@ -122,7 +123,7 @@ static void talk(const td_call *call, const char *act) {
     if (IS("describe")) {
         describe_call(call);
     } else if (IS("address")) {
-        printf("%d", (int)((uintptr_t)aimed(call) % 4096));
+        printf("%d", (int)((uintptr_t)chosen_element(call) % 4096));
     } else if (IS("calls")) {
         printf("%d", calls);
     } else if (IS("pid")) {
@@ -177,7 +178,7 @@ td_status tilediff_run(const td_call *call) {
         copy(td_tensor(call, "x"), td_tensor(call, "y"));
     }
     talk(call, act);
-    lose_worker(call, act);
+    crash_or_hang(call, act);
     misbehave(call, act);
     return TD_OK;
 }
