@@ -1,23 +1,24 @@
+/* `tilediff check`: judges the outputs that a device added to a folder from `tilediff export`. */
 #include <string.h>
 
-#include "cli/command.h"
+#include "cli/command_line.h"
 #include "cli/export/device.h"
 #include "cli/export/folder.h"
-#include "cli/report/json.h"
+#include "cli/report/json_report.h"
 #include "cli/report/results.h"
-#include "cli/report/text.h"
+#include "cli/report/text_report.h"
 #include "core/case_file.h"
 #include "core/clock.h"
 
 typedef struct {
     const td_arguments *arguments;
     const char *folder;
-    bool is_one_case; /* the folder is a case's, inside an export */
+    bool is_one_case; /* the folder is one numbered folder inside an export */
     td_export_index index;
-    const char *assumed[TD_MAX_REMEMBERED + TD_MAX_REPEATS];
+    const char *assumed[TD_MAX_ASSUMED + TD_MAX_REPEATS];
     td_runner *device;
     td_tally tally;
-    char gap[64];
+    char untested[64]; /* empty, or why the check does not count as a full test */
     td_results results;
 } session;
 
@@ -33,7 +34,8 @@ static bool read_index(session *self, td_error *error) {
            td_export_index_read(&self->index, self->is_one_case ? above : self->folder, error);
 }
 
-/* The export's words come first, so that those of the command line replace them. */
+/* The --assume words that the export recorded come first, so that those on the command line
+ * override them. */
 static bool open_device(session *self, td_error *error) {
     td_runner_options options;
     const td_repeated *given = &self->arguments->assumed;
@@ -72,7 +74,8 @@ static bool check_case(session *self, const char *folder, td_error *error) {
     return ok;
 }
 
-/* By the index, not by what is there: a folder lost on the way must not pass unnoticed. */
+/* The cases are counted by export.json, not by listing the folder, so that a case that was lost in
+ * copying is an error. */
 static bool check_all(session *self, td_error *error) {
     char folder[PATH_MAX];
     for (int64_t i = 0; i < self->index.cases; i++) {
@@ -84,13 +87,13 @@ static bool check_all(session *self, td_error *error) {
 }
 
 static bool summarise(session *self, double seconds, td_error *error) {
-    td_tally_gap(&self->tally, self->gap, sizeof self->gap);
+    td_tally_gap(&self->tally, self->untested, sizeof self->untested);
     if (!self->arguments->json) {
-        td_print_totals(stdout, &self->tally, self->results.findings, self->gap, seconds);
+        td_print_totals(stdout, &self->tally, self->results.findings, self->untested, seconds);
     }
     cJSON *totals = cJSON_CreateObject();
     td_json_add_text(totals, "target", self->folder);
-    td_json_add_tally(totals, &self->tally, self->gap, seconds);
+    td_json_add_tally(totals, &self->tally, self->untested, seconds);
     return td_results_write(&self->results, totals, error);
 }
 
@@ -106,7 +109,7 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     td_tally_free(&self.tally);
     td_runner_close(self.device);
     td_export_index_free(&self.index);
-    return ok ? td_exit_of_run(!*self.gap, (int)self.tally.failed) : td_exit_of_error(error);
+    return ok ? td_exit_of_run(!*self.untested, (int)self.tally.failed) : td_exit_of_error(error);
 }
 
 const td_command td_check_command = {"check",

@@ -1,19 +1,169 @@
-#include "cli/report/corpus.h"
-
+/* `tilediff corpus`: adds cases to a corpus folder, merges the folders of campaigns, and counts
+ * what cases cover. Each action builds its report as JSON, and prints the text form from that. */
 #include <unistd.h>
 
-#include "cli/case_list.h"
-#include "cli/command.h"
-#include "cli/report/page/page.h"
+#include "cli/case_files.h"
+#include "cli/command_line.h"
+#include "cli/corpus/shards.h"
+#include "cli/corpus/stats.h"
+#include "cli/report/html_report.h"
+#include "cli/report/json_report.h"
+#include "cli/report/summary.h"
+#include "cli/report/text_report.h"
 #include "core/case_file.h"
 #include "core/file.h"
+#include "core/json.h"
+
+typedef struct {
+    td_spool list; /* the one member that grows with the number of files; absent if it has no key */
+    cJSON *members; /* an object with all the other members */
+} corpus_report;
+
+/* Prints `before` and the object's string member, unless that is absent or empty. */
+static void print_text_member(FILE *to, const char *before, const cJSON *object, const char *key) {
+    if (td_json_text(object, key)[0]) {
+        fputs(before, to);
+        td_print_plain(to, td_json_text(object, key), "  ");
+    }
+}
+
+static bool report_added(corpus_report *report, const td_merge *merge, td_error *error) {
+    report->list.key = "results";
+    td_json_add_text(report->members, "corpus", merge->folder);
+    for (int i = 0; i < merge->count; i++) {
+        const td_merge_file *file = &merge->files[i];
+        char kept_path[PATH_MAX];
+        if (file->is_in_folder) {
+            continue;
+        }
+        if (!td_merge_kept_path(merge, i, kept_path, error)) {
+            return false;
+        }
+        cJSON *result = cJSON_CreateObject();
+        td_json_add_text(result, "source", file->source);
+        td_json_add_text(result, "result", file->copied ? "added" : "present");
+        td_json_add_text(result, "case", kept_path);
+        if (!td_spool_add(&report->list, result, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void print_added(FILE *to, corpus_report *report) {
+    td_spool_rewind(&report->list);
+    for (const cJSON *result; (result = td_spool_next(&report->list));) {
+        print_text_member(to, "", result, "source");
+        print_text_member(to, ": ", result, "result");
+        print_text_member(to, " as ", result, "case");
+        fputc('\n', to);
+    }
+}
+
+/* Adds the diagnosis and the replay command, which only a summary holds. The command is made to
+ * name the finding's new path. */
+static void add_from_summary(cJSON *finding, const char *path, const cJSON *entry) {
+    static const char *const keys[] = {"pattern", "seen_on", "matters", "unaffected", "printed"};
+    for (int i = 0; i < TD_COUNT(keys); i++) {
+        td_json_add_text(finding, keys[i], td_json_text(entry, keys[i]));
+    }
+    char command[2 * PATH_MAX + 2 * TD_MESSAGE_SIZE];
+    td_redirect_replay(td_json_text(entry, "reproduce"), td_json_text(entry, "case"), path, command,
+                       sizeof command);
+    td_json_add_text(finding, "reproduce", command);
+}
+
+static bool add_finding(td_spool *findings, const td_merge *merge, int file,
+                        const td_shards *shards, td_error *error) {
+    char path[PATH_MAX];
+    td_case c;
+    if (!td_merge_kept_path(merge, file, path, error) ||
+        !td_case_read(&c, path, merge->limits, error)) {
+        return false;
+    }
+    cJSON *finding = td_json_of_saved(&c, path);
+    const cJSON *entry = td_shards_find_entry(shards, &c, merge->files[file].source);
+    if (entry) {
+        add_from_summary(finding, path, entry);
+    }
+    td_case_free(&c);
+    return td_spool_add(findings, finding, error);
+}
+
+static bool report_merge(corpus_report *report, const td_merge *merge, const td_shards *shards,
+                         td_error *error) {
+    int read = 0, added = 0, distinct = 0;
+    report->list.key = "findings";
+    for (int i = 0; i < merge->count; i++) {
+        const td_merge_file *file = &merge->files[i];
+        read += !file->is_in_folder;
+        added += file->copied;
+        distinct += file->kept == i;
+        if (file->kept == i && file->kind != TD_KIND_NONE &&
+            !add_finding(&report->list, merge, i, shards, error)) {
+            return false;
+        }
+    }
+    td_json_add_text(report->members, "out", merge->folder);
+    cJSON_AddNumberToObject(report->members, "read", read);
+    cJSON_AddNumberToObject(report->members, "added", added);
+    cJSON_AddNumberToObject(report->members, "cases", distinct);
+    cJSON_AddItemToObject(report->members, "campaigns", cJSON_Duplicate(shards->totals, true));
+    return true;
+}
+
+static void print_counted(FILE *to, const char *label, const cJSON *list) {
+    for (const cJSON *item = list->child; item; item = item->next) {
+        fprintf(to, "  %s (%.0f)", label, td_json_number(item, "count"));
+        print_text_member(to, ": ", item, "message");
+        fputc('\n', to);
+    }
+}
+
+static void print_campaigns(FILE *to, const cJSON *campaigns) {
+    fprintf(to, "campaigns: runs %.0f; cases %.0f, declined %.0f, failed %.0f\n",
+            td_json_number(campaigns, "runs"), td_json_number(campaigns, "cases"),
+            td_json_number(campaigns, "declined"), td_json_number(campaigns, "failed"));
+    print_counted(to, "warning", td_json_member(campaigns, "warnings"));
+    print_counted(to, "declined", td_json_member(campaigns, "declined_reasons"));
+    td_print_json_list(to, td_json_member(campaigns, "missing"));
+    const cJSON *run = NULL;
+    cJSON_ArrayForEach(run, td_json_member(campaigns, "incomplete")) {
+        print_text_member(to, "  ", run, "summary");
+        print_text_member(to, ": ", run, "reason");
+        fputc('\n', to);
+    }
+}
+
+static void print_merge(FILE *to, corpus_report *report) {
+    const cJSON *members = report->members;
+    const cJSON *campaigns = td_json_member(members, "campaigns");
+    td_spool_rewind(&report->list);
+    for (const cJSON *finding; (finding = td_spool_next(&report->list));) {
+        print_text_member(to, "", finding, "kind");
+        print_text_member(to, ": ", finding, "words");
+        print_text_member(to, "\n  ", finding, "message");
+        print_text_member(to, "\n  ", finding, "case");
+        fputs("\n\n", to);
+    }
+    if (campaigns) {
+        print_campaigns(to, campaigns);
+    }
+    td_print_page_path(to, members);
+    print_text_member(to, "", members, "out");
+    fprintf(to, ": files read %.0f, added %.0f; distinct cases %.0f, findings %d\n",
+            td_json_number(members, "read"), td_json_number(members, "added"),
+            td_json_number(members, "cases"), report->list.count);
+}
+
+/* ---- The three actions. ---- */
 
 typedef struct {
     const td_arguments *arguments;
     td_case_list list, summary_files;
-    td_summaries summaries;
+    td_shards shards;
     td_merge merge;
-    td_corpus_report report;
+    corpus_report report;
 } session;
 
 static bool list_operands(session *self, td_error *error) {
@@ -25,7 +175,8 @@ static bool list_operands(session *self, td_error *error) {
     return true;
 }
 
-static bool join(session *self, const char *folder, td_error *error) {
+/* Copies the operands' cases into the folder, except for duplicates. */
+static bool copy_cases(session *self, const char *folder, td_error *error) {
     if (self->arguments->operand_count < 2) {
         return td_fail(error, "name a case file, or a folder of them");
     }
@@ -33,37 +184,38 @@ static bool join(session *self, const char *folder, td_error *error) {
         !(td_folder_make(folder, error) && td_case_list_add(&self->list, folder, error))) {
         return false;
     }
-    int residents = self->list.count;
+    int existing_count = self->list.count;
     self->merge.folder = folder;
     self->merge.limits = td_limits_of(self->arguments);
     return list_operands(self, error) &&
-           td_merge_files(&self->merge, self->list.paths, self->list.count, residents, error) &&
+           td_merge_run(&self->merge, self->list.paths, self->list.count, existing_count, error) &&
            td_folder_make(folder, error);
 }
 
 static bool add(session *self, const char *folder, td_error *error) {
-    return join(self, folder ? folder : "corpus/regressions", error) &&
-           td_report_filed(&self->report, &self->merge, error);
+    return copy_cases(self, folder ? folder : "corpus/regressions", error) &&
+           report_added(&self->report, &self->merge, error);
 }
 
 static bool read_summaries(session *self, const char *folder, td_error *error) {
     td_case_list *files = &self->summary_files;
-    bool ok = td_case_list_add_others(files, folder, TD_SUMMARY_SUFFIX, error);
+    bool ok = td_case_list_add_by_suffix(files, folder, TD_SUMMARY_SUFFIX, error);
     for (int i = 1; ok && i < self->arguments->operand_count; i++) {
-        ok = td_case_list_add_others(files, self->arguments->operands[i], TD_SUMMARY_SUFFIX, error);
+        ok = td_case_list_add_by_suffix(files, self->arguments->operands[i], TD_SUMMARY_SUFFIX,
+                                        error);
     }
-    return ok && td_summaries_read(&self->summaries, files->paths, files->count, error);
+    return ok && td_shards_read(&self->shards, files->paths, files->count, error);
 }
 
 static bool merge(session *self, const char *folder, td_error *error) {
     if (!folder) {
         return td_fail(error, "corpus merge needs --out DIR");
     }
-    self->merge.origins_of = td_summaries_origins;
-    self->merge.context = &self->summaries;
-    return read_summaries(self, folder, error) && join(self, folder, error) &&
-           td_summaries_copy(&self->summaries, folder, error) &&
-           td_report_merge(&self->report, &self->merge, &self->summaries, error) &&
+    self->merge.origins_of = td_shards_origins;
+    self->merge.context = &self->shards;
+    return read_summaries(self, folder, error) && copy_cases(self, folder, error) &&
+           td_shards_copy_summaries(&self->shards, folder, error) &&
+           report_merge(&self->report, &self->merge, &self->shards, error) &&
            td_write_merged_page(folder, self->report.members, &self->report.list, error);
 }
 
@@ -75,25 +227,18 @@ static bool stats(session *self, const char *folder, td_error *error) {
     if ((folder && !td_case_list_add(&self->list, folder, error)) || !list_operands(self, error)) {
         return false;
     }
-    td_census census;
-    td_census_init(&census);
-    for (int i = 0; i < self->list.count; i++) {
-        td_case c;
-        if (!td_case_read(&c, self->list.paths[i], td_limits_of(self->arguments), error)) {
-            return false;
-        }
-        td_census_add(&census, &c);
-        td_case_free(&c);
-    }
-    td_report_census(&self->report, &census);
-    return true;
+    return td_stats_add(self->report.members, &self->list, td_limits_of(self->arguments), error);
+}
+
+static void print_stats(FILE *to, corpus_report *report) {
+    td_stats_print(to, report->members);
 }
 
 static const char *const action_names[] = {"add", "merge", "stats"};
 static const struct {
     bool (*run)(session *self, const char *folder, td_error *error);
-    void (*print)(FILE *to, td_corpus_report *report);
-} actions[] = {{add, td_print_filed}, {merge, td_print_merge}, {stats, td_print_census}};
+    void (*print)(FILE *to, corpus_report *report);
+} actions[] = {{add, print_added}, {merge, print_merge}, {stats, print_stats}};
 
 static bool choose_folder(const td_arguments *arguments, const char **folder, td_error *error) {
     const char *spellings[] = {arguments->corpus, arguments->out, arguments->output};
@@ -123,10 +268,10 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     } else if (ok) {
         actions[action].print(stdout, &self.report);
     }
-    td_exit status = self.summaries.incomplete ? TD_EXIT_NOTHING_TESTED : TD_EXIT_PASSED;
+    td_exit status = self.shards.incomplete ? TD_EXIT_NOTHING_TESTED : TD_EXIT_PASSED;
     td_spool_free(&self.report.list);
     cJSON_Delete(self.report.members);
-    td_summaries_free(&self.summaries);
+    td_shards_free(&self.shards);
     td_case_list_free(&self.summary_files);
     td_merge_free(&self.merge);
     td_case_list_free(&self.list);

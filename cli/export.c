@@ -1,23 +1,24 @@
+/* `tilediff export`: writes cases and their inputs to a folder, to be run on a device that tilediff
+ * cannot call. `tilediff check` judges the outputs afterwards. */
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/case_load.h"
+#include "cli/case_files.h"
 #include "cli/export/device.h"
 #include "cli/export/folder.h"
-#include "cli/export/inputs.h"
-#include "cli/report/json.h"
-#include "cli/report/text.h"
+#include "cli/report/json_report.h"
+#include "cli/report/text_report.h"
 #include "core/clock.h"
 #include "fuzz/generate/generate.h"
 
 enum { DEFAULT_CASES = 100 };
 
-_Static_assert((int)TD_MAX_REPEATS <= (int)TD_MAX_REMEMBERED, "an index holds every --assume");
+_Static_assert((int)TD_MAX_REPEATS <= (int)TD_MAX_ASSUMED, "an index holds every --assume");
 
 typedef struct {
     const char *folder;
-    td_arguments arguments; /* without the folder */
+    td_arguments arguments; /* with the folder removed from the operands */
     td_runner *device;
     td_export_index index;
     int64_t declined;
@@ -38,7 +39,7 @@ static bool export_generated(session *self, unsigned ops, td_error *error) {
     if (cases > TD_MAX_EXPORTED) {
         return td_fail(error, "--cases: an export holds up to %d", TD_MAX_EXPORTED);
     }
-    if (!td_export_check_vacant(self->folder, cases, error)) {
+    if (!td_export_check_unused(self->folder, cases, error)) {
         return false;
     }
     td_space space;
@@ -88,7 +89,7 @@ static bool export_files(session *self, td_error *error) {
     }
     td_case_list list;
     bool ok = td_case_list_of(&list, arguments, error) &&
-              td_export_check_vacant(self->folder, list.count, error) &&
+              td_export_check_unused(self->folder, list.count, error) &&
               td_case_list_try(&list, arguments, &self->device->space, error);
     for (int i = 0; ok && i < list.count; i++) {
         ok = export_file(self, list.paths[i], error);
@@ -97,7 +98,8 @@ static bool export_files(session *self, td_error *error) {
     return ok;
 }
 
-/* A bare word that names no file is taken for a misspelt operator. */
+/* The operands are either all operators or all case files. A word with no dot or slash that names
+ * no file is reported as a misspelt operator. */
 static bool export_operands(session *self, td_error *error) {
     unsigned ops = 0;
     bool files = false;
@@ -138,7 +140,8 @@ static bool summarise(const session *self, double seconds, td_error *error) {
     return true;
 }
 
-/* `export conv2d` more likely lacks its folder than names one. */
+/* Takes the first operand as the folder. An operator's name is refused there, because in `export
+ * conv2d` the user has most likely forgotten the folder. */
 static bool take_folder(session *self, td_error *error) {
     td_arguments *arguments = &self->arguments;
     if (arguments->operand_count == 0 || td_op_named(arguments->operands[0], error)) {

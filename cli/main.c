@@ -1,11 +1,12 @@
+/* The entry point: prints help or runs one command, and turns its result into an exit status. */
 #include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 
-#include "cli/command.h"
-#include "cli/outputs.h"
-#include "cli/report/text.h"
+#include "cli/command_line.h"
+#include "cli/overwrite_check.h"
+#include "cli/report/text_report.h"
 
 static const td_command *const commands[] = {
     &td_fuzz_command,  &td_replay_cases_command, &td_minimise_command, &td_explain_command,
@@ -27,13 +28,14 @@ static void print_help(FILE *to) {
 }
 
 static const td_command *command_named(const char *name, td_error *error) {
-    static const char *const alone[] = {"--help", "--version"};
+    static const char *const top_level_flags[] = {"--help", "--version"};
     const char *names[TD_COUNT(commands)];
     for (int i = 0; i < TD_COUNT(commands); i++) {
         names[i] = commands[i]->name;
     }
     if (name[0] == '-') {
-        td_fail_unknown(error, &(td_vocabulary){"flag", TD_COUNT(alone), alone}, name);
+        td_fail_unknown(error, &(td_vocabulary){"flag", TD_COUNT(top_level_flags), top_level_flags},
+                        name);
         td_append(error->text, sizeof error->text, " (other flags follow their command)");
         return NULL;
     }
@@ -69,10 +71,11 @@ static td_exit run(int argc, char **argv, td_error *error) {
                                                         : td_exit_of_error(error);
 }
 
-/* glibc reserves 64 MiB of addresses for each thread's heap, which `ulimit -v` counts as used. */
-static void share_heaps_under_a_cap(void) {
-    struct rlimit cap;
-    if (getrlimit(RLIMIT_AS, &cap) == 0 && cap.rlim_cur != RLIM_INFINITY) {
+/* glibc reserves 64 MiB of address space for each thread's heap, and `ulimit -v` counts that as
+ * used. Under such a limit, the threads share two heaps. */
+static void limit_malloc_arenas(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
         mallopt(M_ARENA_MAX, 2);
     }
 }
@@ -85,11 +88,11 @@ int main(int argc, char **argv) {
     if (strcmp(argv[1], TD_WORKER_COMMAND) == 0) {
         return td_worker_main(argc, argv);
     }
-    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an error with a message */
-    /* A caller may leave it ignored. A dead worker would then vanish with its status, and its
-     * number could belong to a stranger by the time we kill it. */
+    signal(SIGXFSZ, SIG_IGN); /* exceeding `ulimit -f` then fails with a message */
+    /* The parent process may have left SIGCHLD ignored. A dead worker would then be reaped at once:
+     * its exit status would be lost, and its pid could be reused before we kill it. */
     signal(SIGCHLD, SIG_DFL);
-    share_heaps_under_a_cap();
+    limit_malloc_arenas();
     td_error error = {0};
     td_exit status = run(argc - 1, argv + 1, &error);
     if (fflush(stdout) != 0 || ferror(stdout)) {

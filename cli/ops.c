@@ -1,6 +1,8 @@
-#include "cli/command.h"
-#include "cli/report/json.h"
+/* `tilediff ops`: lists the operators, with their types, layouts, tensors and parameters. */
+#include "cli/command_line.h"
+#include "cli/report/json_report.h"
 
+/* Adds an array of the names whose bits are set in `members`. */
 static void add_members(cJSON *object, const char *key, const td_vocabulary *vocabulary,
                         unsigned members) {
     cJSON *array = cJSON_AddArrayToObject(object, key);
@@ -60,15 +62,15 @@ static void print_op(const td_op *op) {
     for (int q = 0; q < op->quantity_count; q++) {
         const td_quantity *quantity = &op->quantities[q];
         char name[64];
-        char fallback[32];
+        char default_text[32];
         snprintf(name, sizeof name, quantity->per_axis ? "%s[%s]" : "%s", quantity->name,
                  op->axis_marks ? op->axis_marks : "");
-        snprintf(fallback, sizeof fallback,
+        snprintf(default_text, sizeof default_text,
                  quantity->get                       ? "derived"
                  : quantity->fallback == TD_REQUIRED ? "required"
                                                      : "= %d",
                  (int)quantity->fallback);
-        printf("  %-22s %-9s %s\n", name, fallback, quantity->help);
+        printf("  %-22s %-9s %s\n", name, default_text, quantity->help);
     }
     putchar('\n');
 }

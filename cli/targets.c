@@ -1,15 +1,17 @@
+/* `tilediff targets`: lists the targets, with their versions and profiles. The other commands use
+ * this file's list of built-in targets to check --target. */
 #include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/report/json.h"
-#include "cli/report/text.h"
+#include "cli/command_line.h"
+#include "cli/report/json_report.h"
+#include "cli/report/text_report.h"
 
 static const char *const built_in[] = {"opt",   "opt:scalar",  "opt:avx2", "opt:avx512", "opt:neon",
                                        "torch", "onnxruntime", "onednn",   "xnnpack"};
 
-bool td_spell_target(char *spec, td_error *error) {
+bool td_normalise_target(char *spec, td_error *error) {
     char name[PATH_MAX];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(spec, ":"), spec);
     if (strpbrk(spec, "/.")) {
@@ -41,7 +43,8 @@ static void print_field(const char *label, const char *text) {
     }
 }
 
-/* `about` is NULL for a target that cannot be used, for the given reason. */
+/* Adds a target to the JSON array `targets`, or prints it if that is NULL. `about` is NULL for a
+ * target that cannot be used, and `reason` then says why. */
 static void describe(cJSON *targets, const char *name, const td_target_info *about, bool brief,
                      const char *reason) {
     if (targets) {
@@ -67,7 +70,7 @@ static void describe(cJSON *targets, const char *name, const td_target_info *abo
 static td_exit run(const td_arguments *arguments, td_error *error) {
     int given = arguments->operand_count + arguments->targets.count;
     for (int i = 0; i < arguments->operand_count; i++) {
-        if (!td_spell_target(arguments->operands[i], error)) {
+        if (!td_normalise_target(arguments->operands[i], error)) {
             return TD_EXIT_BAD_INPUT;
         }
     }

@@ -1,61 +1,65 @@
-/* The pipeline machine writes the trace, inside the target; this gives it a place to do so. */
-#include "opt/pipe/trace.h"
-
+/* `tilediff trace`: saves the timeline of a kernel that uses tilediff/pipe.h. The pipeline
+ * simulator in the worker writes the trace to a memory file, which an environment variable names,
+ * and this command copies it to the output. */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "cli/one_case.h"
-#include "cli/report/json.h"
-#include "cli/report/text.h"
+#include "cli/report/json_report.h"
+#include "cli/report/text_report.h"
 #include "core/clock.h"
 #include "core/file.h"
 #include "core/text.h"
+#include "opt/pipe/trace.h"
 
-enum { MOST_BYTES = 1 << 28 };
+enum { MAX_TRACE_BYTES = 1 << 28 };
 
 typedef struct {
     bool written;
     double steps, omitted;
-} summary;
+} trace_counts;
 
-/* A trace ends with its counts, so one that has them is whole. */
-static bool keep_trace(const char *output, summary *kept, td_error *error) {
+/* Copies the trace to the output if it is complete. Its counts come last, under "otherData", so a
+ * trace that has them is complete. */
+static bool save_trace(const char *output, trace_counts *saved, td_error *error) {
     static const char key[] = "\n\"otherData\":";
     size_t length = 0;
-    char *text = td_file_read(getenv(TDP_TRACE_VARIABLE), MOST_BYTES, &length, error);
+    char *text = td_file_read(getenv(TDP_TRACE_VARIABLE), MAX_TRACE_BYTES, &length, error);
     if (!text) {
         return false;
     }
     const char *end = strstr(text, key);
     cJSON *counts = end ? cJSON_Parse(end + strlen(key)) : NULL;
-    *kept = (summary){counts != NULL, cJSON_GetNumberValue(cJSON_GetObjectItem(counts, "steps")),
-                      cJSON_GetNumberValue(cJSON_GetObjectItem(counts, "omitted"))};
+    *saved =
+        (trace_counts){counts != NULL, cJSON_GetNumberValue(cJSON_GetObjectItem(counts, "steps")),
+                       cJSON_GetNumberValue(cJSON_GetObjectItem(counts, "omitted"))};
     td_utf8_repair(text);
-    bool ok = !kept->written || td_file_write(output, text, length, error);
+    bool ok = !saved->written || td_file_write(output, text, length, error);
     cJSON_Delete(counts);
     free(text);
     return ok;
 }
 
-static bool print_json(cJSON *report, const char *output, const summary *kept, td_error *error) {
-    if (kept->written) {
+static bool print_json(cJSON *report, const char *output, const trace_counts *saved,
+                       td_error *error) {
+    if (saved->written) {
         td_json_add_text(report, "trace", output);
-        cJSON_AddNumberToObject(report, "steps", kept->steps);
-        cJSON_AddNumberToObject(report, "omitted", kept->omitted);
+        cJSON_AddNumberToObject(report, "steps", saved->steps);
+        cJSON_AddNumberToObject(report, "omitted", saved->omitted);
     }
     return td_json_print(stdout, report, error);
 }
 
 static void print_text(const td_arguments *arguments, const td_runner *runner,
-                       const td_failure *failure, const summary *kept) {
+                       const td_failure *failure, const trace_counts *saved) {
     if (failure->kind != TD_KIND_NONE) {
         td_print_failure(stdout, failure, arguments->operands[0], &runner->options);
     }
-    if (kept->written) {
+    if (saved->written) {
         td_print_plain(stdout, arguments->output, "");
-        printf(": %.0f steps", kept->steps);
-        if (kept->omitted > 0) {
+        printf(": %.0f steps", saved->steps);
+        if (saved->omitted > 0) {
             printf(", of which it holds the last %d", TDP_TRACE_STEPS);
         }
         puts("; open it in Perfetto");
@@ -72,23 +76,23 @@ static td_exit trace(const td_arguments *arguments, td_runner *runner, td_case *
                      td_error *error) {
     double started = td_now();
     td_verdict verdict;
-    summary kept;
+    trace_counts saved;
     if (!td_tuning_add(&c->tuning, "executor", "checked", error) ||
         !td_runner_run(runner, c, 0, &verdict, error) ||
-        !keep_trace(arguments->output, &kept, error)) {
+        !save_trace(arguments->output, &saved, error)) {
         return td_exit_of_error(error);
     }
     td_failure failure = {.c = *c, .kind = verdict.kind, .verdict = verdict};
-    if (!kept.written && failure.kind == TD_KIND_NONE && !verdict.declined) {
+    if (!saved.written && failure.kind == TD_KIND_NONE && !verdict.declined) {
         td_fail(error, "%s wrote no trace: only a checked run of a tilediff/pipe.h kernel does",
                 runner->options.target.spec);
         return TD_EXIT_BAD_INPUT;
     }
     if (!arguments->json) {
-        print_text(arguments, runner, &failure, &kept);
+        print_text(arguments, runner, &failure, &saved);
     } else if (!print_json(td_json_of_one_case(&failure, &verdict, arguments->operands[0],
                                                &runner->options, td_now() - started),
-                           arguments->output, &kept, error)) {
+                           arguments->output, &saved, error)) {
         return td_exit_of_error(error);
     }
     return td_exit_of_run(!verdict.declined, failure.kind != TD_KIND_NONE);

@@ -8,12 +8,13 @@
 #include "core/case_file.h"
 #include "fuzz/triage/cause.h"
 
-/* A finding, as one run met it. */
+/* One run's report of one finding. Several runs may have saved the same finding. */
 typedef struct {
     const td_origin *origin;
-    td_member *member;
+    td_merge_file *file;
 } sighting;
 
+/* A distinct cause, and the first sighting that had it. */
 typedef struct {
     td_cause cause;
     sighting first;
@@ -21,38 +22,40 @@ typedef struct {
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-static bool read_member(const td_merge *merge, td_member *member, td_error *error) {
+static bool read_record(const td_merge *merge, td_merge_file *file, td_error *error) {
     td_case c;
-    if (!td_case_read(&c, member->source, merge->limits, error)) {
+    if (!td_case_read(&c, file->source, merge->limits, error)) {
         return false;
     }
-    member->kind = c.found.kind;
-    if (merge->origins_of && member->kind != TD_KIND_NONE) {
-        member->origins = merge->origins_of(merge->context, &c, member->source);
+    file->kind = c.found.kind;
+    if (merge->origins_of && file->kind != TD_KIND_NONE) {
+        file->origins = merge->origins_of(merge->context, &c, file->source);
     }
-    td_measure_case(&c, member->measures);
-    bool ok = td_fingerprint_of(&c, &member->fingerprint, error);
+    td_measure_case(&c, file->sizes);
+    bool ok = td_fingerprint_of(&c, &file->fingerprint, error);
     td_case_free(&c);
     return ok;
 }
 
-static int64_t index_of(const td_member *member) {
-    return member->origins ? member->origins->index : INT64_MAX;
+static int64_t discovery_index(const td_merge_file *file) {
+    return file->origins ? file->origins->index : INT64_MAX;
 }
 
 static int by_calls(const void *first, const void *second) {
-    const td_member *a = first, *b = second;
+    const td_merge_file *a = first, *b = second;
     return COMPARE(a->fingerprint.calls, b->fingerprint.calls);
 }
 
-/* By content alone, so that the order of the paths makes no difference. */
+/* Puts first the file that should be kept among duplicates: one already in the folder, then a
+ * finding, then the earliest found, then the simplest. Hashes break ties, so the order in which the
+ * paths were given makes no difference. */
 static int by_preference(const void *first, const void *second) {
-    const td_member *a = first, *b = second;
-    int order = COMPARE(b->resident, a->resident);
+    const td_merge_file *a = first, *b = second;
+    int order = COMPARE(b->is_in_folder, a->is_in_folder);
     order = order ? order : COMPARE(a->kind == TD_KIND_NONE, b->kind == TD_KIND_NONE);
-    order = order ? order : COMPARE(index_of(a), index_of(b));
+    order = order ? order : COMPARE(discovery_index(a), discovery_index(b));
     for (int i = 0; !order && i < TD_MEASURES; i++) {
-        order = COMPARE(a->measures[i], b->measures[i]);
+        order = COMPARE(a->sizes[i], b->sizes[i]);
     }
     order = order ? order : by_calls(a, b);
     order = order ? order : COMPARE(b->fingerprint.note, a->fingerprint.note);
@@ -60,7 +63,8 @@ static int by_preference(const void *first, const void *second) {
     return order ? order : strcmp(a->source, b->source);
 }
 
-/* The message of a history or unstable finding names the kind that the case showed. */
+/* Returns the kind of failure that the case showed. For a finding of kind `history` or `unstable`,
+ * that is the word before the colon in its message. */
 static td_kind symptom_of(const td_found *found) {
     const char *colon = found->message ? strchr(found->message, ':') : NULL;
     const char *word =
@@ -74,12 +78,14 @@ static td_kind symptom_of(const td_found *found) {
     return found->kind;
 }
 
-/* Minimising leaves values, or another fill than `exact`, only where a failure needs them. */
+/* Rebuilds a finding's cause from its case file and its summary. The minimiser keeps explicit
+ * inputs, or a fill other than `exact`, only if the failure needs them, so either implies that the
+ * failure depends on the data. */
 static bool read_cause(const td_merge *merge, sighting seen, td_cause *cause, td_error *error) {
-    const td_member *member = seen.member;
-    td_failure failure = {.kind = member->kind};
+    const td_merge_file *file = seen.file;
+    td_failure failure = {.kind = file->kind};
     const td_case *c = &failure.c;
-    if (!td_case_read(&failure.c, member->source, merge->limits, error)) {
+    if (!td_case_read(&failure.c, file->source, merge->limits, error)) {
         return false;
     }
     failure.verdict.kind = symptom_of(&c->found);
@@ -95,30 +101,34 @@ static bool read_cause(const td_merge *merge, sighting seen, td_cause *cause, td
     return true;
 }
 
-/* Sameness of cause is not transitive, so what is kept depends on this order. Shards' findings come
- * as one campaign would have met them. */
-static int by_campaign(const void *first, const void *second) {
+/* Orders each group's sightings as one unsharded campaign would have found them. The order decides
+ * what is kept, because "has the same cause" is not transitive. */
+static int by_discovery(const void *first, const void *second) {
     const sighting *a = first, *b = second;
-    int order = COMPARE(a->origin->campaign, b->origin->campaign);
-    order = order ? order : COMPARE(b->member->resident, a->member->resident);
+    int order = COMPARE(a->origin->group, b->origin->group);
+    order = order ? order : COMPARE(b->file->is_in_folder, a->file->is_in_folder);
     order = order ? order : COMPARE(a->origin->index, b->origin->index);
-    order = order ? order : COMPARE(a->member, b->member);
+    order = order ? order : COMPARE(a->file, b->file);
     return order ? order : COMPARE(a->origin->run, b->origin->run);
 }
 
-/* A run has told its own findings apart already, and knew more than their files say. */
-static bool displaces(const known_cause *known, const known_cause *later) {
-    return known->first.member == later->first.member ||
+/* Two findings of one run are never duplicates: the run has already compared them, and it knew more
+ * than their files record. */
+static bool is_duplicate(const known_cause *known, const known_cause *later) {
+    return known->first.file == later->first.file ||
            (known->first.origin->run != later->first.origin->run &&
             td_same_cause(&known->cause, &later->cause));
 }
 
-static bool sift_sightings(const td_merge *merge, const sighting *sightings, size_t count,
-                           known_cause *causes, td_error *error) {
+/* Goes through the sorted sightings, and drops each file whose cause was seen earlier in its group.
+ * A file stays if it is already in the folder or has a note. `causes` has room for `count` entries.
+ */
+static bool drop_repeated_causes(const td_merge *merge, const sighting *sightings, size_t count,
+                                 known_cause *causes, td_error *error) {
     known_cause *end = causes;
     for (size_t i = 0; i < count; i++) {
-        td_member *member = sightings[i].member;
-        if (i > 0 && sightings[i].origin->campaign != sightings[i - 1].origin->campaign) {
+        td_merge_file *file = sightings[i].file;
+        if (i > 0 && sightings[i].origin->group != sightings[i - 1].origin->group) {
             end = causes;
         }
         end->first = sightings[i];
@@ -126,40 +136,41 @@ static bool sift_sightings(const td_merge *merge, const sighting *sightings, siz
             return false;
         }
         const known_cause *known = causes;
-        while (known < end && !displaces(known, end)) {
+        while (known < end && !is_duplicate(known, end)) {
             known++;
         }
-        member->needed |= known == end || member->resident || member->fingerprint.note;
-        member->kept = (int)((member->needed ? member : known->first.member) - merge->members);
+        file->needed |= known == end || file->is_in_folder || file->fingerprint.note;
+        file->kept = (int)((file->needed ? file : known->first.file) - merge->files);
         end += known == end;
     }
     return true;
 }
 
-/* Returns how many there are. `sightings` may be NULL. */
+/* Returns the number of sightings, and stores them unless `sightings` is NULL. */
 static size_t list_sightings(const td_merge *merge, sighting *sightings) {
     size_t count = 0;
     for (int i = 0; i < merge->count; i++) {
-        const td_member *member = &merge->members[i];
-        for (const td_origin *origin = member->origins; origin; origin = origin->next, count++) {
+        const td_merge_file *file = &merge->files[i];
+        for (const td_origin *origin = file->origins; origin; origin = origin->next, count++) {
             if (sightings) {
-                sightings[count] = (sighting){origin, &merge->members[member->kept]};
+                sightings[count] = (sighting){origin, &merge->files[file->kept]};
             }
         }
     }
     return count;
 }
 
-/* Only within a campaign: in another one, a like case may fail for a fault that came later. */
-static bool sift_by_cause(td_merge *merge, td_error *error) {
+/* Causes are compared only within a group of runs. Against another build of the target, a similar
+ * case may fail because of a different fault. */
+static bool drop_same_cause(td_merge *merge, td_error *error) {
     size_t count = list_sightings(merge, NULL);
     sighting *sightings = calloc(count + 1, sizeof *sightings);
     known_cause *causes = calloc(count + 1, sizeof *causes);
     bool ok = false;
     if (sightings && causes) {
         list_sightings(merge, sightings);
-        qsort(sightings, count, sizeof *sightings, by_campaign);
-        ok = sift_sightings(merge, sightings, count, causes, error);
+        qsort(sightings, count, sizeof *sightings, by_discovery);
+        ok = drop_repeated_causes(merge, sightings, count, causes, error);
     } else {
         td_fail_system(error, "cannot hold the findings");
     }
@@ -168,76 +179,79 @@ static bool sift_by_cause(td_merge *merge, td_error *error) {
     return ok;
 }
 
-/* One case may have shown two kinds on two targets, and then holds two causes. */
-static bool says_as_much(const td_member *kept, const td_member *twin) {
-    return (twin->kind == TD_KIND_NONE || twin->kind == kept->kind) &&
-           (!twin->fingerprint.note || twin->fingerprint.note == kept->fingerprint.note);
+/* Whether keeping `kept` alone loses nothing that `other` records. One case may have failed in two
+ * ways on two targets, and then stands for two causes. */
+static bool covers(const td_merge_file *kept, const td_merge_file *other) {
+    return (other->kind == TD_KIND_NONE || other->kind == kept->kind) &&
+           (!other->fingerprint.note || other->fingerprint.note == kept->fingerprint.note);
 }
 
-static void leave_alone(void *member) {
-    (void)member;
+static void free_nothing(void *file) {
+    (void)file;
 }
 
-static bool sift_identical(td_merge *merge, td_error *error) {
-    void *seen = NULL; /* a search tree of members */
+/* Drops each file that makes the same calls as one that is preferred to it. */
+static bool drop_identical(td_merge *merge, td_error *error) {
+    void *seen = NULL; /* a tsearch tree of files, by their calls */
     bool ok = true;
     for (int i = 0; ok && i < merge->count; i++) {
-        td_member *member = &merge->members[i];
-        td_member **first = tsearch(member, &seen, by_calls);
-        td_member *kept = first ? *first : member;
-        while (merge->origins_of && !says_as_much(kept, member)) {
-            kept->twin = kept->twin ? kept->twin : member;
-            kept = kept->twin;
+        td_merge_file *file = &merge->files[i];
+        td_merge_file **first = tsearch(file, &seen, by_calls);
+        td_merge_file *kept = first ? *first : file;
+        while (merge->origins_of && !covers(kept, file)) {
+            kept->next_variant = kept->next_variant ? kept->next_variant : file;
+            kept = kept->next_variant;
         }
-        member->kept = (int)(kept - merge->members);
+        file->kept = (int)(kept - merge->files);
         ok = first || td_fail_system(error, "cannot hold the list of cases");
     }
-    tdestroy(seen, leave_alone);
+    tdestroy(seen, free_nothing);
     return ok;
 }
 
-/* The hash keeps apart two commands that write different cases at the same moment. */
-static bool copy_member(const td_merge *merge, td_member *member, td_error *error) {
+/* The number in the name starts as a hash of the calls, so that two commands that add different
+ * cases at the same moment do not choose the same name. */
+static bool copy_file(const td_merge *merge, td_merge_file *file, td_error *error) {
     td_case c;
-    if (!td_case_read(&c, member->source, merge->limits, error)) {
+    if (!td_case_read(&c, file->source, merge->limits, error)) {
         return false;
     }
-    member->number = (uint32_t)member->fingerprint.calls;
-    member->copied = td_corpus_write(&c, merge->folder, &member->number, error);
+    file->number = (uint32_t)file->fingerprint.calls;
+    file->copied = td_corpus_write(&c, merge->folder, &file->number, error);
     td_case_free(&c);
-    return member->copied;
+    return file->copied;
 }
 
-bool td_merge_files(td_merge *merge, char *const *paths, int count, int residents,
-                    td_error *error) {
-    merge->members = calloc((size_t)count + 1, sizeof *merge->members);
-    if (!merge->members) {
+bool td_merge_run(td_merge *merge, char *const *paths, int count, int existing_count,
+                  td_error *error) {
+    merge->files = calloc((size_t)count + 1, sizeof *merge->files);
+    if (!merge->files) {
         return td_fail_system(error, "cannot hold the list of cases");
     }
     merge->count = count;
     for (int i = 0; i < count; i++) {
-        merge->members[i] = (td_member){.source = paths[i], .resident = i < residents};
-        if (!read_member(merge, &merge->members[i], error)) {
+        merge->files[i] = (td_merge_file){.source = paths[i], .is_in_folder = i < existing_count};
+        if (!read_record(merge, &merge->files[i], error)) {
             return false;
         }
     }
-    qsort(merge->members, (size_t)count, sizeof *merge->members, by_preference);
-    bool ok = sift_identical(merge, error) && sift_by_cause(merge, error);
-    for (int i = residents; ok && i < count; i++) {
-        ok = merge->members[i].kept != i || copy_member(merge, &merge->members[i], error);
+    qsort(merge->files, (size_t)count, sizeof *merge->files, by_preference);
+    bool ok = drop_identical(merge, error) && drop_same_cause(merge, error);
+    for (int i = existing_count; ok && i < count; i++) {
+        ok = merge->files[i].kept != i || copy_file(merge, &merge->files[i], error);
     }
     return ok;
 }
 
 void td_merge_free(td_merge *merge) {
-    free(merge->members);
+    free(merge->files);
 }
 
-bool td_merge_home(const td_merge *merge, int member, char path[PATH_MAX], td_error *error) {
-    while (merge->members[member].kept != member) {
-        member = merge->members[member].kept;
+bool td_merge_kept_path(const td_merge *merge, int file, char path[PATH_MAX], td_error *error) {
+    while (merge->files[file].kept != file) {
+        file = merge->files[file].kept;
     }
-    const td_member *kept = &merge->members[member];
+    const td_merge_file *kept = &merge->files[file];
     if (!kept->copied) {
         snprintf(path, PATH_MAX, "%s", kept->source);
         return true;

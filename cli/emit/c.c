@@ -1,11 +1,10 @@
-/* A script as one C file: the types of c_test/, the case as data, then the rest of c_test/. Text
- * from outside goes only into string literals, never into a comment. */
+/* Prints a test as one C file: c_test/types.h, the case as data, then c_test/runner.c. Text from a
+ * user or a target goes only into string literals, never into a comment. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "cli/emit/emit.h"
-#include "cli/emit/words.h"
 #include "core/dtype.h"
 #include "core/text.h"
 #include "fuzz/targets/call.h"
@@ -24,23 +23,22 @@ static const char preamble[] =
     "variant.\n"
     " * In a debugger, run it with --child. The case comes after the types. */\n";
 
-/* The bytes of a character that may stand in source as it is, or 0. That leaves out controls, and
- * U+2000 to U+207F, where the marks lie that reorder a line. */
-static size_t plain_size(const char *text) {
-    const unsigned char *at = (const unsigned char *)text;
-    if (at[0] < 0x80) {
-        return at[0] >= ' ' && at[0] != 0x7f;
-    }
-    size_t size = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
-    bool hidden = (at[0] == 0xc2 && at[1] < 0xa0) || (at[0] == 0xe2 && at[1] <= 0x81);
-    return !hidden && td_utf8_span(text, strnlen(text, size)) == size ? size : 0;
+/* Returns the size in bytes of the first character if it may appear unescaped in source, or else 0.
+ * Invalid UTF-8 and control characters may not. Nor may U+2000 to U+207F, which include the
+ * bidirectional marks that make an editor reorder a line. */
+static size_t printable_size(const char *text) {
+    uint32_t code = 0;
+    size_t size = td_utf8_decode(text, strnlen(text, sizeof code), &code);
+    bool is_control = code < ' ' || (code >= 0x7f && code < 0xa0);
+    return is_control || (code >= 0x2000 && code <= 0x207f) ? 0 : size;
 }
 
+/* Prints a string literal. A long one is split after a space into adjacent literals. */
 static void print_string(FILE *to, const char *text) {
-    enum { PIECE = 80 };
+    enum { LITERAL_LENGTH = 80 };
     fputc('"', to);
-    for (const char *at = text ? text : "", *piece = at; *at;) {
-        size_t size = plain_size(at);
+    for (const char *at = text ? text : "", *literal_start = at; *at;) {
+        size_t size = printable_size(at);
         if (size == 0) {
             fprintf(to, *at == '\n' ? "\\n" : "\\%03o", (unsigned char)*at);
         } else {
@@ -48,9 +46,9 @@ static void print_string(FILE *to, const char *text) {
             fprintf(to, "%s%.*s", strchr("\"\\?", *at) ? "\\" : "", (int)size, at);
         }
         at += size ? size : 1;
-        if (at - piece >= PIECE && at[-1] == ' ' && *at) {
+        if (at - literal_start >= LITERAL_LENGTH && at[-1] == ' ' && *at) {
             fputs("\"\n        \"", to);
-            piece = at;
+            literal_start = at;
         }
     }
     fputc('"', to);
@@ -96,7 +94,7 @@ static void print_params(FILE *to, const char *id, const td_call *call) {
     fputs("    {NULL, NULL}};\n", to);
 }
 
-static void print_values(FILE *to, const char *id, const td_script_tensor *tensor) {
+static void print_values(FILE *to, const char *id, const td_test_tensor *tensor) {
     const td_operand *operand = &tensor->operand;
     fprintf(to, "\nstatic const char *const %s_%s[] = {\n", id, operand->name);
     td_print_value_lines(to, tensor);
@@ -112,7 +110,7 @@ static void print_values(FILE *to, const char *id, const td_script_tensor *tenso
     }
 }
 
-static void print_tensor(FILE *to, const char *id, const td_script_tensor *tensor) {
+static void print_tensor(FILE *to, const char *id, const td_test_tensor *tensor) {
     const td_operand *operand = &tensor->operand;
     const td_placement *placement = &tensor->placement;
     fprintf(to, "    {.name = \"%s\", .slot = %d, .type = ", operand->name, tensor->index);
@@ -133,7 +131,7 @@ static void print_tensor(FILE *to, const char *id, const td_script_tensor *tenso
     }
 }
 
-static void print_call(FILE *to, int number, const td_script_call *call) {
+static void print_call(FILE *to, int number, const td_test_call *call) {
     char id[24], summary[1024];
     td_call_frame frame;
     snprintf(id, sizeof id, "call%d", number);
@@ -162,29 +160,29 @@ static void print_call(FILE *to, int number, const td_script_call *call) {
             id);
 }
 
-static void print_case(FILE *to, const td_script *script) {
+static void print_case(FILE *to, const td_test *test) {
     fputs("\n/* ---- The case. ---- */\n\n#ifndef TEST_VARIANT\n#define TEST_VARIANT ", to);
     fputs("recorded_variant\nstatic const char recorded_variant[] = ", to);
-    print_string(to, script->command.variant);
+    print_string(to, test->command.variant);
     fputs(";\n#endif\n\nstatic const test_call *const calls[] = {", to);
-    for (int i = 0; i < script->call_count; i++) {
+    for (int i = 0; i < test->call_count; i++) {
         fprintf(to, "%s&call%d,", i % 8 ? " " : "\n    ", i + 1);
     }
     fputs("\n};\n\nconst test_case tilediff_test_case = {\n", to);
-    print_text_field(to, "note", script->c->note);
-    print_text_field(to, "found", script->found);
+    print_text_field(to, "note", test->c->note);
+    print_text_field(to, "found", test->found);
     fprintf(to, "    .variant = TEST_VARIANT, .repeats = %d, .call_count = %d, .calls = calls};\n",
-            script->repeats, script->call_count);
+            test->repeats, test->call_count);
 }
 
-bool td_print_c_test(FILE *to, const td_script *script, td_error *error) {
+bool td_print_c_test(FILE *to, const td_test *test, td_error *error) {
     (void)error;
     fputs(preamble, to);
     fputs((const char *)td_c_test_types, to);
-    for (int i = 0; i < script->call_count; i++) {
-        print_call(to, i + 1, &script->calls[i]);
+    for (int i = 0; i < test->call_count; i++) {
+        print_call(to, i + 1, &test->calls[i]);
     }
-    print_case(to, script);
+    print_case(to, test);
     fputs((const char *)td_c_test_runner, to);
     return true;
 }

@@ -2,13 +2,128 @@
 
 #include <stdlib.h>
 
+#include "core/dtype.h"
+#include "core/integer.h"
+#include "fuzz/generate/cost.h"
 #include "fuzz/targets/command.h"
+#include "fuzz/triage/replay.h"
+#include "oracle/guard.h"
+
+/* Buffers that are reused from call to call. */
+typedef struct {
+    const td_runner *runner;
+    td_solution solution;
+    td_guarded guarded;
+} workspace;
+
+/* Lays out the inputs with the harness's own guard code, so that the test sees the same bytes as
+ * the target did, including those in the gaps. */
+static bool lay_out(workspace *work, const td_test_call *call, td_error *error) {
+    if (!td_guard_plan(&work->guarded, call->c, &work->solution.operands, &call->contract, error)) {
+        return false;
+    }
+    td_guard_slot slots[TD_MAX_TENSORS];
+    bool ok = true;
+    for (int t = 0; t < TD_MAX_TENSORS; t++) {
+        slots[t].size = td_round_up(work->guarded.needs[t] + 1, TD_SLOT_ALIGN);
+        slots[t].memory = malloc((size_t)slots[t].size);
+        ok = ok && slots[t].memory;
+    }
+    if (ok) {
+        td_guard_arm(&work->guarded, slots, TD_GUARD_END, &work->solution.inputs);
+    }
+    for (int t = 0; t < TD_MAX_TENSORS; t++) {
+        free(slots[t].memory);
+    }
+    return ok || td_fail_system(error, "cannot lay out the tensors");
+}
+
+static bool gather_tensor(const workspace *work, int t, td_test_tensor *tensor, td_error *error) {
+    const td_guarded *guarded = &work->guarded;
+    *tensor =
+        (td_test_tensor){t, work->solution.operands.at[t], guarded->placements[t], NULL, NULL};
+    const td_operand *operand = &tensor->operand;
+    if (operand->role == TD_TENSOR_OUTPUT) {
+        tensor->accepted = calloc((size_t)operand->count, sizeof *tensor->accepted);
+        for (int64_t i = 0; tensor->accepted && i < operand->count; i++) {
+            tensor->accepted[i] =
+                td_oracle_accepted(work->solution.oracle, &work->runner->options.tolerance, t, i);
+        }
+    } else {
+        int64_t count = tensor->placement.lead + tensor->placement.span;
+        tensor->memory = calloc((size_t)count, sizeof *tensor->memory);
+        if (tensor->memory) {
+            td_load(operand->dtype, tensor->memory, guarded->originals + guarded->original_at[t],
+                    count);
+        }
+    }
+    return tensor->accepted || tensor->memory ||
+           td_fail_system(error, "cannot hold the values of %s", operand->name);
+}
+
+static bool gather_call(workspace *work, td_test_call *call, td_error *error) {
+    const td_case *c = call->c;
+    call->seconds =
+        td_patience_limit(&work->runner->patience, td_cost(&c->shape, c->dtype), true, false);
+    bool ok = td_solution_fill(&work->solution, c, error) &&
+              td_solution_solve(&work->solution, &call->contract, error) &&
+              lay_out(work, call, error);
+    for (int t = 0; ok && t < work->solution.operands.count; t++) {
+        if (work->guarded.needs[t] > 0) {
+            ok = gather_tensor(work, t, &call->tensors[call->tensor_count++], error);
+        }
+    }
+    return ok;
+}
+
+/* Computes the inputs and accepted outputs of each call. The case and the runner must outlive the
+ * test. Call free_test even after a failure. */
+static bool gather_test(td_test *test, const td_runner *runner, const td_case *c, td_error *error) {
+    *test = (td_test){.c = c,
+                      .repeats = td_replay_runs(c),
+                      .calls = calloc((size_t)c->before_count + 1, sizeof *test->calls)};
+    if (c->found.kind != TD_KIND_NONE) {
+        td_append(test->found, sizeof test->found, "%s: %s", td_kinds.names[c->found.kind],
+                  c->found.message ? c->found.message : "");
+    }
+    if (!test->calls) {
+        return td_fail_system(error, "cannot hold the calls of a test");
+    }
+    workspace work = {.runner = runner};
+    bool ok = td_solution_init(&work.solution, error) &&
+              td_worker_command_resolve(&test->command, &runner->options.target, error);
+    for (int i = 0; ok && i <= c->before_count; i++) {
+        const td_case *next = td_case_call(c, i);
+        const td_profile_line *line = td_profile_match(&runner->profile, next);
+        if (line) {
+            td_test_call *call = &test->calls[test->call_count++];
+            *call = (td_test_call){.c = next, .contract = line->contract};
+            ok = gather_call(&work, call, error);
+        } else if (next == c) {
+            ok = td_fail(error, "the case is outside the target's profile");
+        }
+    }
+    td_solution_free(&work.solution);
+    td_guard_free(&work.guarded);
+    return ok;
+}
+
+static void free_test(td_test *test) {
+    for (int i = 0; i < test->call_count; i++) {
+        for (int t = 0; t < test->calls[i].tensor_count; t++) {
+            free(test->calls[i].tensors[t].memory);
+            free(test->calls[i].tensors[t].accepted);
+        }
+    }
+    free(test->calls);
+    *test = (td_test){0};
+}
 
 static const char *const names[] = {"c", "pytest"};
 static const td_emitter emitters[] = {{".test.c", td_print_c_test, false},
                                       {"_test.py", td_print_python_test, true}};
 
-static bool is_module(const td_target_options *target) {
+static bool is_python_target(const td_target_options *target) {
     td_worker_command command;
     td_error ignored;
     return td_worker_command_resolve(&command, target, &ignored) && command.python.count > 0;
@@ -19,7 +134,7 @@ const td_emitter *td_emitter_for(const char *language, const td_runner_options *
     int index = td_lookup(&(td_vocabulary){"language", TD_COUNT(names), names}, language, error);
     if (index >= 0 && options->tolerance.rule == TD_ASCEND) {
         td_fail(error, "a test checks each element alone, but --tolerance ascend bounds a mean");
-    } else if (index >= 0 && emitters[index].needs_module && !is_module(&options->target)) {
+    } else if (index >= 0 && emitters[index].needs_module && !is_python_target(&options->target)) {
         td_fail(error, "%s imports a Python target; for this one, use --emit c", names[index]);
     } else if (index >= 0) {
         return &emitters[index];
@@ -36,13 +151,13 @@ bool td_emit(const td_emitter *emitter, const td_runner *runner, const td_case *
     if (!to) {
         return td_fail_system(error, "cannot hold a test");
     }
-    td_script script;
-    bool ok = td_script_gather(&script, runner, c, error);
-    script.path = path;
-    ok = ok && emitter->print(to, &script, error);
-    td_script_free(&script);
-    bool whole = !ferror(to);
-    if (fclose(to) != 0 || !whole) {
+    td_test test;
+    bool ok = gather_test(&test, runner, c, error);
+    test.path = path;
+    ok = ok && emitter->print(to, &test, error);
+    free_test(&test);
+    bool complete = !ferror(to);
+    if (fclose(to) != 0 || !complete) {
         ok = td_fail_system(error, "cannot hold a test");
     }
     ok = ok && write_file(path, text, length, error);

@@ -1,5 +1,6 @@
-/* A script as one pytest file: python_test/runner.py, with the case as data in its middle. Text
- * from outside goes only into string literals, and those hold only printable ASCII. */
+/* Prints a test as one pytest file: python_test/runner.py, with the case as data in its middle.
+ * Text from a user or a target goes only into string literals, and those hold only printable ASCII.
+ */
 #include <inttypes.h>
 #include <libgen.h>
 #include <math.h>
@@ -7,7 +8,6 @@
 #include <string.h>
 
 #include "cli/emit/emit.h"
-#include "cli/emit/words.h"
 #include "core/file.h"
 #include "core/text.h"
 #include "fuzz/targets/call.h"
@@ -15,27 +15,23 @@
 
 extern const unsigned char td_python_test_head[], td_python_test_tail[];
 
-/* The time limit of a call, unless a hang is the fault: a test may meet a cold compiler cache. */
-static const double patient_seconds = 120;
+/* Unless the finding is a timeout, each call gets at least this long, because a module may have to
+ * compile its kernels when the test first runs. */
+static const double min_timeout_seconds = 120;
 
-/* The character at *text, which moves on. A stray byte becomes a surrogate, as in Python's paths.
- */
+/* Returns the code point at *text, and advances *text past it. An invalid byte becomes a lone
+ * surrogate, as under Python's "surrogateescape", so that a path still names the same file. */
 static unsigned take_character(const char **text) {
-    const unsigned char *at = (const unsigned char *)*text;
-    size_t size = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
-    if (at[0] < 0x80 || td_utf8_span(*text, strnlen(*text, size)) != size) {
-        ++*text;
-        return at[0] < 0x80 ? at[0] : 0xdc00U + at[0];
-    }
-    unsigned code = at[0] & 0x7fU >> size;
-    for (size_t i = 1; i < size; i++) {
-        code = code << 6 | (at[i] & 0x3fU);
+    uint32_t code = 0;
+    size_t size = td_utf8_decode(*text, strnlen(*text, sizeof code), &code);
+    if (size == 0) {
+        return 0xdc00U + (unsigned char)*(*text)++;
     }
     *text += size;
     return code;
 }
 
-/* Each line of the text gets a literal of its own, so this belongs inside brackets. */
+/* Prints one string literal for each line of the text. Python joins them only inside brackets. */
 static void print_string(FILE *to, const char *text) {
     fputc('"', to);
     for (const char *at = text ? text : ""; *at;) {
@@ -98,7 +94,7 @@ static void print_arguments(FILE *to, const td_case *c) {
     fputs("\n    },\n", to);
 }
 
-static void print_tensor(FILE *to, const td_script_tensor *tensor, td_layout layout) {
+static void print_tensor(FILE *to, const td_test_tensor *tensor, td_layout layout) {
     static const char *const types[] = {[TD_F32] = "float32",
                                         [TD_F16] = "float16",
                                         [TD_BF16] = "bfloat16",
@@ -129,7 +125,7 @@ static void print_tensor(FILE *to, const td_script_tensor *tensor, td_layout lay
     fputs("]\n", to);
 }
 
-static void print_call(FILE *to, const td_script_call *call, bool hangs) {
+static void print_call(FILE *to, const td_test_call *call, bool hangs) {
     char summary[1024];
     td_case_words(call->c, summary, sizeof summary);
     fputs("\nCALL = {\n", to);
@@ -139,34 +135,35 @@ static void print_call(FILE *to, const td_script_call *call, bool hangs) {
     fprintf(to, "    \"guard\": \"%s\", \"align\": %" PRId64 ", \"overread\": %" PRId64 ", ",
             td_guards.names[call->c->guard], call->contract.align, call->contract.overread);
     fprintf(to, "\"seconds\": %.3g,\n    \"inputs\": {}, \"outputs\": {},\n}\n",
-            hangs ? call->seconds : fmax(call->seconds, patient_seconds));
+            hangs ? call->seconds : fmax(call->seconds, min_timeout_seconds));
     for (int t = 0; t < call->tensor_count; t++) {
         print_tensor(to, &call->tensors[t], call->c->layout);
     }
     fputs("CASE[\"calls\"].append(CALL)\n", to);
 }
 
-/* The way to an absolute path from the folder that holds `test`. */
-static void path_from(const char *test, const char *path, char *way, size_t size) {
+/* Expresses the absolute `path` relative to the folder that holds the test. */
+static void relative_path(const char *test_path, const char *path, char *relative, size_t size) {
     char copy[PATH_MAX], folder[PATH_MAX + 1];
-    snprintf(copy, sizeof copy, "%s", test);
-    way[0] = '\0';
-    size_t shared = 0;
+    snprintf(copy, sizeof copy, "%s", test_path);
+    relative[0] = '\0';
+    size_t common_length = 0;
     if (realpath(dirname(copy), folder)) {
         td_append(folder, sizeof folder, "%s", folder[1] ? "/" : "");
         for (size_t i = 0; folder[i] && folder[i] == path[i]; i++) {
-            shared = folder[i] == '/' ? i + 1 : shared;
+            common_length = folder[i] == '/' ? i + 1 : common_length;
         }
-        for (const char *at = strchr(folder + shared, '/'); at; at = strchr(at + 1, '/')) {
-            td_append(way, size, "../");
+        for (const char *at = strchr(folder + common_length, '/'); at; at = strchr(at + 1, '/')) {
+            td_append(relative, size, "../");
         }
     }
-    td_append(way, size, "%s", path + shared);
+    td_append(relative, size, "%s", path + common_length);
 }
 
-/* A built-in adapter is part of tilediff, so its text goes into the test. */
-static bool print_module(FILE *to, const td_script *script, td_error *error) {
-    const td_worker_command *command = &script->command;
+/* Says where the test finds the module under test. A built-in adapter is part of tilediff, which
+ * the test must not need, so its source is copied into the test. */
+static bool print_module(FILE *to, const td_test *test, td_error *error) {
+    const td_worker_command *command = &test->command;
     if (command->python.install_advice) {
         size_t length;
         char *source = td_file_read(command->source, 1 << 20, &length, error);
@@ -176,25 +173,25 @@ static bool print_module(FILE *to, const td_script *script, td_error *error) {
         free(source);
         return read;
     }
-    char way[3 * PATH_MAX];
-    path_from(script->path, command->source, way, sizeof way);
+    char relative[3 * PATH_MAX];
+    relative_path(test->path, command->source, relative, sizeof relative);
     fputs("    # The first of these that exists, from this file's folder.\n    \"module\": [", to);
-    print_string(to, way);
+    print_string(to, relative);
     fputs(", ", to);
     print_string(to, command->source);
     fputs("],\n", to);
     return true;
 }
 
-bool td_print_python_test(FILE *to, const td_script *script, td_error *error) {
+bool td_print_python_test(FILE *to, const td_test *test, td_error *error) {
     fprintf(to, "%sCASE = {\n", (const char *)td_python_test_head);
-    print_text_field(to, "note", script->c->note);
-    print_text_field(to, "found", script->found);
-    bool ok = print_module(to, script, error);
-    print_text_field(to, "variant", script->command.variant);
-    fprintf(to, "    \"repeats\": %d,\n    \"calls\": [],\n}\n", script->repeats);
-    for (int i = 0; i < script->call_count; i++) {
-        print_call(to, &script->calls[i], script->c->found.kind == TD_KIND_TIMEOUT);
+    print_text_field(to, "note", test->c->note);
+    print_text_field(to, "found", test->found);
+    bool ok = print_module(to, test, error);
+    print_text_field(to, "variant", test->command.variant);
+    fprintf(to, "    \"repeats\": %d,\n    \"calls\": [],\n}\n", test->repeats);
+    for (int i = 0; i < test->call_count; i++) {
+        print_call(to, &test->calls[i], test->c->found.kind == TD_KIND_TIMEOUT);
     }
     fputs((const char *)td_python_test_tail, to);
     return ok;

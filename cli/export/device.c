@@ -1,14 +1,23 @@
 #include "cli/export/device.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "cli/export/outputs.h"
+#include "cli/export/folder.h"
+#include "cli/export/npy.h"
+#include "core/dtype.h"
+#include "core/file.h"
+#include "core/layout.h"
+#include "core/text.h"
 #include "fuzz/triage/diagnose/pattern.h"
 
 enum { PROFILE_SIZE = 1024 };
 
-static bool is_named(const char *name, const td_space_options *options) {
+/* Whether --only names this property. With NULL for the options, every property is widened. */
+static bool should_widen(const char *name, const td_space_options *options) {
     char start[64];
     snprintf(start, sizeof start, "%s=", name);
     for (int i = 0; options && i < options->only_count; i++) {
@@ -19,13 +28,13 @@ static bool is_named(const char *name, const td_space_options *options) {
     return !options;
 }
 
-/* A line that allows every value of the words that a profile otherwise holds at their defaults:
- * those that --only names, or with no options all of them. */
-static void widen(char text[PROFILE_SIZE], const td_space_options *options) {
+/* A profile allows only the default type, layout and optional features unless it says otherwise.
+ * This writes a profile line that allows every value of each property that should_widen selects. */
+static void write_wide_profile(char text[PROFILE_SIZE], const td_space_options *options) {
     const td_vocabulary *const lists[] = {&td_dtypes, &td_layouts};
     text[0] = '\0';
     for (int i = 0; i < TD_COUNT(lists); i++) {
-        for (int j = 0; j < lists[i]->count && is_named(lists[i]->what, options); j++) {
+        for (int j = 0; j < lists[i]->count && should_widen(lists[i]->what, options); j++) {
             td_append(text, PROFILE_SIZE, "%s%s%s%s", j ? "," : " ", j ? "" : lists[i]->what,
                       j ? "" : "=", lists[i]->names[j]);
         }
@@ -33,7 +42,7 @@ static void widen(char text[PROFILE_SIZE], const td_space_options *options) {
     for (int i = 0; i < td_op_count(); i++) {
         const td_op *op = td_op_at(i);
         for (int p = 0; p < op->param_count; p++) {
-            if (op->quantities[p].opt_in && is_named(op->quantities[p].name, options)) {
+            if (op->quantities[p].opt_in && should_widen(op->quantities[p].name, options)) {
                 td_append(text, PROFILE_SIZE, " %s=0..", op->quantities[p].name);
             }
         }
@@ -42,7 +51,7 @@ static void widen(char text[PROFILE_SIZE], const td_space_options *options) {
 
 td_runner *td_device_open(const td_runner_options *options, td_error *error) {
     char profile[PROFILE_SIZE];
-    widen(profile, NULL);
+    write_wide_profile(profile, NULL);
     return td_runner_open_detached(options, profile, error);
 }
 
@@ -50,7 +59,7 @@ bool td_device_space(td_space *space, const td_runner *device, const td_space_op
                      td_error *error) {
     char text[PROFILE_SIZE];
     td_profile profile;
-    widen(text, options);
+    write_wide_profile(text, options);
     *space = (td_space){0};
     if (!td_profile_parse(&profile, text, device->options.assumed, device->options.assumed_count,
                           error)) {
@@ -60,6 +69,143 @@ bool td_device_space(td_space *space, const td_runner *device, const td_space_op
     td_profile_free(&profile);
     return ok;
 }
+
+/* ---- Reading the outputs. ---- */
+
+/* An output file may exceed its expected size by this much and still be read, so that the error can
+ * name its actual shape. */
+enum { SPARE_BYTES = 256 << 20 };
+
+/* One output tensor, which a device may return as NAME.npy, as raw memory in NAME.bin, or as both.
+ */
+typedef struct {
+    const char *folder;
+    const td_operand *operand;
+    td_placement placement;
+    int64_t bytes; /* the expected size of NAME.bin */
+    bool has_npy, has_bin;
+} output_files;
+
+static bool parse_memory(const output_files *self, const char *file, size_t length, double *values,
+                         td_error *error) {
+    if (length != (size_t)self->bytes) {
+        return td_fail(error, "has %zu bytes", length);
+    }
+    td_unpack(self->operand, &self->placement, file, values);
+    return true;
+}
+
+static bool read_file(const output_files *self, bool is_npy, double *values, td_error *error) {
+    char path[PATH_MAX];
+    size_t length = 0, limit = SPARE_BYTES + (size_t)self->placement.span * sizeof(double);
+    char *file =
+        td_path_in(path, self->folder, self->operand->name, is_npy ? ".npy" : ".bin", error)
+            ? td_file_read(path, limit, &length, error)
+            : NULL;
+    if (!file) {
+        return false;
+    }
+    td_error cause;
+    bool ok = is_npy ? td_npy_parse(file, length, self->operand, values, &cause)
+                     : parse_memory(self, file, length, values, &cause);
+    free(file);
+    return ok || td_fail(error, "%s %s", path, cause.text);
+}
+
+/* If the .npy and .bin files differ, one is left over from an earlier run. We cannot tell which, so
+ * that is an error. */
+static bool check_bin_agrees(const output_files *self, const double *values, td_error *error) {
+    const td_operand *operand = self->operand;
+    double *from_bin = calloc((size_t)operand->count, sizeof *from_bin);
+    if (!from_bin) {
+        return td_fail_system(error, "cannot hold %s", operand->name);
+    }
+    bool ok = read_file(self, false, from_bin, error);
+    for (int64_t i = 0; ok && i < operand->count; i++) {
+        ok = from_bin[i] == values[i] || (isnan(from_bin[i]) && isnan(values[i])) ||
+             td_fail(error, "%s/%s.npy and %s.bin hold different values", self->folder,
+                     operand->name, operand->name);
+    }
+    free(from_bin);
+    return ok;
+}
+
+static bool read_output(const output_files *self, double *values, td_error *error) {
+    if (!self->has_npy && !self->has_bin) {
+        return td_fail(error, "%s/%s.npy is missing", self->folder, self->operand->name);
+    }
+    return read_file(self, self->has_npy, values, error) &&
+           (!self->has_npy || !self->has_bin || check_bin_agrees(self, values, error));
+}
+
+static void add_output_error(const output_files *self, const char *cause, td_outcome *outcome) {
+    const td_operand *operand = self->operand;
+    char shape[128] = "";
+    td_append_tuple(shape, sizeof shape, operand->dims, operand->rank);
+    td_append(outcome->message, sizeof outcome->message,
+              "%s%s; expected %s of shape %s in %s.npy, or %" PRId64 " bytes in %s.bin",
+              outcome->kind == TD_KIND_NONE ? "" : "\n", cause, td_format_of(operand->dtype)->name,
+              shape, operand->name, self->bytes, operand->name);
+    if (outcome->kind == TD_KIND_NONE) {
+        outcome->kind = self->has_npy || self->has_bin ? TD_KIND_ERROR : TD_KIND_UNWRITTEN;
+    }
+}
+
+static bool read_declined(const char *folder, td_outcome *outcome, td_error *error) {
+    char path[PATH_MAX];
+    size_t length = 0;
+    char *reason = td_path_in(path, folder, "declined", ".txt", error)
+                       ? td_file_read(path, SPARE_BYTES, &length, error)
+                       : NULL;
+    if (!reason) {
+        return false;
+    }
+    *outcome = (td_outcome){.declined = true};
+    const char *line = reason + td_text_mark(reason, length);
+    td_append(outcome->message, sizeof outcome->message, "%s: %.*s", path,
+              (int)strcspn(line, "\r\n"), line);
+    free(reason);
+    return true;
+}
+
+/* Reads the output files into `storage`, and sets the outcome as a call to a target would. A
+ * missing output gives the kind `unwritten`, and an unreadable one `error`. A folder with no
+ * outputs but a declined.txt is declined. Returns false only if the harness itself failed. */
+static bool collect_outputs(const char *folder, const td_case *c, td_values *storage,
+                            td_outcome *outcome, td_error *error) {
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    *outcome = (td_outcome){0};
+    bool any = false;
+    for (int t = 0; t < operands.count; t++) {
+        const td_operand *operand = &operands.at[t];
+        if (operand->rank == 0 || operand->role != TD_TENSOR_OUTPUT) {
+            continue;
+        }
+        output_files self = {folder, operand,
+                             .has_npy = td_folder_holds(folder, operand->name, ".npy"),
+                             .has_bin = td_folder_holds(folder, operand->name, ".bin")};
+        td_place(c, &operands, t, &self.placement);
+        self.bytes = self.placement.span * td_format_of(operand->dtype)->bytes;
+        any = any || self.has_npy || self.has_bin;
+        if (!td_values_reserve(storage, t, operand->count, error)) {
+            return false;
+        }
+        td_error cause;
+        if (read_output(&self, storage->at[t], &cause)) {
+            outcome->outputs[t] = storage->at[t];
+        } else if (cause.ours) {
+            *error = cause;
+            return false;
+        } else {
+            add_output_error(&self, cause.text, outcome);
+        }
+    }
+    return any || !td_folder_holds(folder, "declined", ".txt") ||
+           read_declined(folder, outcome, error);
+}
+
+/* ---- Judging the outputs. ---- */
 
 static bool guess_mistake(const td_evidence *evidence, char *text, size_t size, td_error *error) {
     td_suspects *suspects = td_suspects_new(evidence, error);
@@ -74,8 +220,9 @@ static bool guess_mistake(const td_evidence *evidence, char *text, size_t size, 
     return ok;
 }
 
-/* From the one output that there is: a device cannot be asked for more. */
-static bool read_pattern(const td_runner *device, td_failure *failure, td_error *error) {
+/* Describes where and how the output is wrong. It uses only the output at hand, because the device
+ * cannot be asked to run further cases. */
+static bool diagnose(const td_runner *device, td_failure *failure, td_error *error) {
     int tensor = failure->verdict.comparison.tensor;
     td_evidence evidence = {device->solution.oracle, &device->options.tolerance, tensor,
                             device->outcome.outputs[tensor]};
@@ -93,11 +240,11 @@ bool td_device_check(td_runner *device, const char *folder, const td_case *c, td
                      td_error *error) {
     td_values outputs = {0};
     *failure = (td_failure){.c = *c};
-    bool ok = td_collect_outputs(folder, c, &outputs, &device->outcome, error) &&
+    bool ok = collect_outputs(folder, c, &outputs, &device->outcome, error) &&
               td_runner_judge(device, c, &failure->verdict, error);
     failure->kind = failure->verdict.kind;
     ok = ok &&
-         (failure->verdict.comparison.kind == TD_KIND_NONE || read_pattern(device, failure, error));
+         (failure->verdict.comparison.kind == TD_KIND_NONE || diagnose(device, failure, error));
     device->outcome = (td_outcome){0};
     td_values_free(&outputs);
     return ok;

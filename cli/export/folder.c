@@ -6,7 +6,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/export/npy.h"
+#include "cli/report/json_report.h"
+#include "core/case_file.h"
+#include "core/dtype.h"
 #include "core/file.h"
+#include "core/layout.h"
+#include "core/values.h"
 
 bool td_path_in(char path[PATH_MAX], const char *folder, const char *name, const char *suffix,
                 td_error *error) {
@@ -32,22 +38,16 @@ bool td_folder_holds(const char *folder, const char *name, const char *suffix) {
     return td_path_in(path, folder, name, suffix, &ignored) && lstat(path, &status) == 0;
 }
 
-bool td_write_json_in(const char *folder, const char *name, cJSON *object, td_error *error) {
+/* Writes FOLDER/NAME.json and deletes the object. */
+static bool write_json_in(const char *folder, const char *name, cJSON *object, td_error *error) {
     char path[PATH_MAX];
-    char *text = cJSON_Print(object);
-    cJSON_Delete(object);
-    if (!text) {
-        return td_fail_system(error, "cannot hold %s.json", name);
-    }
-    size_t length = strlen(text);
-    text[length] = '\n';
     bool ok = td_path_in(path, folder, name, ".json", error) &&
-              td_file_write(path, text, length + 1, error);
-    free(text);
+              td_file_print(path, td_json_write, object, error);
+    cJSON_Delete(object);
     return ok;
 }
 
-bool td_export_check_vacant(const char *folder, int64_t cases, td_error *error) {
+bool td_export_check_unused(const char *folder, int64_t cases, td_error *error) {
     if (td_folder_holds(folder, "export", ".json") || td_folder_holds(folder, "0000", "")) {
         return td_fail(error, "%s already holds an export; remove it, or name another folder",
                        folder);
@@ -71,12 +71,12 @@ bool td_export_index_write(const td_export_index *index, const char *folder, td_
     cJSON_AddNumberToObject(object, "cases", (double)index->cases);
     cJSON_AddItemToObject(object, "assume",
                           cJSON_CreateStringArray(index->assumed, index->assumed_count));
-    return td_write_json_in(folder, "export", object, error);
+    return write_json_in(folder, "export", object, error);
 }
 
 static bool read_assumed(td_export_index *index, const cJSON *list, td_error *error) {
-    if (!cJSON_IsArray(list) || cJSON_GetArraySize(list) > TD_MAX_REMEMBERED) {
-        return td_fail(error, "expected a list of up to %d words", TD_MAX_REMEMBERED);
+    if (!cJSON_IsArray(list) || cJSON_GetArraySize(list) > TD_MAX_ASSUMED) {
+        return td_fail(error, "expected a list of up to %d words", TD_MAX_ASSUMED);
     }
     for (const cJSON *word = list->child; word; word = word->next) {
         if (!cJSON_IsString(word)) {
@@ -124,4 +124,132 @@ bool td_export_index_read(td_export_index *index, const char *folder, td_error *
 void td_export_index_free(td_export_index *index) {
     cJSON_Delete(index->parsed);
     *index = (td_export_index){0};
+}
+
+/* ---- One case's folder. ---- */
+
+typedef struct {
+    const char *folder;
+    td_operands operands;
+    td_placement placements[TD_MAX_TENSORS];
+    td_values inputs;
+} exported_case;
+
+static int64_t memory_bytes(const exported_case *self, int tensor) {
+    const td_placement *placement = &self->placements[tensor];
+    return (placement->lead + placement->span) *
+           td_format_of(self->operands.at[tensor].dtype)->bytes;
+}
+
+/* Writes NAME.bin, the raw memory of input number `host`. That includes the elements before a
+ * view's start, the gaps between strides, and any other tensor that is packed into it. */
+static bool write_memory(const exported_case *self, int host, td_error *error) {
+    const td_operand *operand = &self->operands.at[host];
+    const td_placement *placement = &self->placements[host];
+    int64_t size = memory_bytes(self, host), bytes = td_format_of(operand->dtype)->bytes;
+    char path[PATH_MAX];
+    char *memory = malloc((size_t)size);
+    if (!memory) {
+        return td_fail_system(error, "cannot lay out %s", operand->name);
+    }
+    for (int64_t at = 0; at < size; at += bytes) {
+        td_store(operand->dtype, memory + at, &placement->padding, 1);
+    }
+    for (int t = 0; t < self->operands.count; t++) {
+        if (self->operands.at[t].rank > 0 && self->placements[t].host == host) {
+            td_pack(&self->operands.at[t], &self->placements[t], self->inputs.at[t],
+                    memory + placement->lead * bytes);
+        }
+    }
+    bool ok = td_path_in(path, self->folder, operand->name, ".bin", error) &&
+              td_file_write(path, memory, (size_t)size, error);
+    free(memory);
+    return ok;
+}
+
+static bool write_input(const exported_case *self, int tensor, td_error *error) {
+    const td_operand *operand = &self->operands.at[tensor];
+    char path[PATH_MAX];
+    return td_path_in(path, self->folder, operand->name, ".npy", error) &&
+           td_npy_write(path, operand, self->inputs.at[tensor], error) &&
+           (self->placements[tensor].host != tensor || write_memory(self, tensor, error));
+}
+
+static void add_list(cJSON *object, const char *key, const int64_t *values, int count) {
+    cJSON *list = cJSON_AddArrayToObject(object, key);
+    for (int i = 0; i < count; i++) {
+        cJSON_AddItemToArray(list, cJSON_CreateNumber((double)values[i]));
+    }
+}
+
+static void add_file_name(cJSON *entry, const char *tensor, const char *extension) {
+    char name[64] = "";
+    td_append(name, sizeof name, "%s.%s", tensor, extension);
+    cJSON_AddStringToObject(entry, extension, name);
+}
+
+static void describe_tensor(const exported_case *self, int tensor, cJSON *group) {
+    const td_operand *operand = &self->operands.at[tensor];
+    const td_placement *placement = &self->placements[tensor];
+    cJSON *entry = cJSON_AddObjectToObject(group, operand->name);
+    cJSON_AddStringToObject(entry, "dtype", td_format_of(operand->dtype)->name);
+    add_list(entry, "shape", operand->dims, operand->rank);
+    add_file_name(entry, operand->name, "npy");
+    cJSON_AddStringToObject(entry, "npy_dtype", td_npy_type_name(operand->dtype));
+    if (placement->host != tensor) {
+        cJSON_AddStringToObject(entry, "packed_in", self->operands.at[placement->host].name);
+        return;
+    }
+    add_file_name(entry, operand->name, "bin");
+    add_list(entry, "bin_shape", placement->dims, placement->rank);
+    add_list(entry, "strides", placement->strides, placement->rank);
+    cJSON_AddNumberToObject(entry, "offset", (double)placement->lead);
+    cJSON_AddNumberToObject(entry, "bytes", (double)memory_bytes(self, tensor));
+}
+
+static cJSON *manifest_of(const exported_case *self, const td_case *c, const char *source) {
+    cJSON *manifest = cJSON_CreateObject();
+    cJSON_AddStringToObject(manifest, "op", c->shape.op->name);
+    cJSON_AddStringToObject(manifest, "layout", td_layouts.names[c->layout]);
+    if (source) {
+        td_json_add_text(manifest, "source", source);
+    }
+    cJSON *inputs = cJSON_AddObjectToObject(manifest, "inputs");
+    cJSON *outputs = cJSON_AddObjectToObject(manifest, "outputs");
+    for (int t = 0; t < self->operands.count; t++) {
+        if (self->operands.at[t].rank > 0) {
+            describe_tensor(self, t,
+                            self->operands.at[t].role == TD_TENSOR_OUTPUT ? outputs : inputs);
+        }
+    }
+    return manifest;
+}
+
+/* Writes case.json without `expect` and the finding's message, which reveal expected values, and
+ * without the earlier calls, since a folder stands for one call. */
+static bool write_case(const char *folder, const td_case *c, td_error *error) {
+    char path[PATH_MAX];
+    td_case bare;
+    td_case_copy_bare(&bare, c);
+    memcpy(bare.inputs, c->inputs, sizeof bare.inputs);
+    return td_path_in(path, folder, "case", ".json", error) && td_case_write(&bare, path, error);
+}
+
+bool td_export_case(const char *folder, const td_case *c, const char *source, td_error *error) {
+    exported_case self = {.folder = folder};
+    td_shape_operands(&c->shape, c->dtype, &self.operands);
+    for (int t = 0; t < self.operands.count; t++) {
+        if (self.operands.at[t].rank > 0) {
+            td_place(c, &self.operands, t, &self.placements[t]);
+        }
+    }
+    bool ok = td_folder_make(folder, error) && write_case(folder, c, error) &&
+              td_values_fill(&self.inputs, c, &self.operands, error);
+    for (int t = 0; ok && t < self.operands.count; t++) {
+        const td_operand *operand = &self.operands.at[t];
+        ok =
+            operand->rank == 0 || operand->role == TD_TENSOR_OUTPUT || write_input(&self, t, error);
+    }
+    td_values_free(&self.inputs);
+    return ok && write_json_in(folder, "manifest", manifest_of(&self, c, source), error);
 }

@@ -1,18 +1,26 @@
-/* A tensor's logical values as a .npy file. */
+/* Reads and writes a tensor's logical values in NumPy's .npy format, versions 1 to 3. */
 #ifndef TD_CLI_EXPORT_NPY_H
 #define TD_CLI_EXPORT_NPY_H
 
+#include <stdint.h>
+
+#include "core/error.h"
 #include "core/schema.h"
 
-/* The NumPy type that holds a tensor's elements. NumPy has no bf16, so uint16 holds its bits. */
+/* Returns the name of the NumPy type that a tensor is written as. NumPy has no bf16, so uint16
+ * holds its bits. */
 const char *td_npy_type_name(td_dtype dtype);
 
 bool td_npy_write(const char *path, const td_operand *operand, const double *values,
                   td_error *error);
 
-/* Takes a file that has the tensor's shape, and its type or a wider one whose values are all of
- * its type. `file` has a zero byte after its `length`. The message continues the file's name. */
+/* Decodes a file's contents into `values`. The file must have the tensor's shape, and either its
+ * type or a wider one whose values all fit that type exactly. `file` has a zero byte after its
+ * `length`. An error message is worded to follow the file's name, as in "is empty". */
 bool td_npy_parse(const char *file, size_t length, const td_operand *operand, double *values,
                   td_error *error);
+
+/* Appends a shape as Python shows it: "(2, 3)" or "(5,)". */
+void td_append_tuple(char *text, size_t size, const int64_t *dims, int rank);
 
 #endif

@@ -4,37 +4,38 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "cli/report/colour.h"
+#include "cli/report/text_report.h"
 
-enum { TICK_NANOSECONDS = 100000000, SECOND = 1000000000 };
+enum { TICK_NANOSECONDS = 100000000, NANOSECONDS_PER_SECOND = 1000000000 };
 
-static double interval(const td_progress *progress) {
-    return progress->live ? 0.2 : 10;
+static double seconds_between_updates(const td_progress *progress) {
+    return progress->is_terminal ? 0.2 : 10;
 }
 
 td_progress td_progress_on(FILE *to) {
-    td_progress progress = {.to = to, .live = td_is_terminal(to)};
-    progress.next = interval(&progress);
+    td_progress progress = {.to = to, .is_terminal = td_is_terminal(to)};
+    progress.next_update = seconds_between_updates(&progress);
     return progress;
 }
 
 void td_progress_clear(td_progress *progress) {
-    fputs(progress->showing ? "\r\033[K" : "", progress->to);
-    progress->showing = false;
+    fputs(progress->line_is_shown ? "\r\033[K" : "", progress->to);
+    progress->line_is_shown = false;
 }
 
-/* A line that wrapped could not be redrawn. Two columns are left for the echo of Ctrl-C. */
-static int room_in_line(FILE *terminal) {
+/* A line that wraps cannot be redrawn, so it must stay short of the last column, with two more to
+ * spare for the "^C" that the terminal echoes. */
+static int usable_columns(FILE *terminal) {
     struct winsize size = {0};
     return ioctl(fileno(terminal), TIOCGWINSZ, &size) == 0 && size.ws_col > 3 ? size.ws_col - 3
                                                                               : INT_MAX;
 }
 
 void td_progress_update(td_progress *progress, const td_campaign *campaign) {
-    if (campaign->seconds < progress->next) {
+    if (campaign->seconds < progress->next_update) {
         return;
     }
-    progress->next = campaign->seconds + interval(progress);
+    progress->next_update = campaign->seconds + seconds_between_updates(progress);
     int findings = campaign->ledger.count;
     char line[160];
     snprintf(line, sizeof line, "%.0f s: %" PRId64 " cases, %.0f a second, %d finding%s%s",
@@ -43,27 +44,28 @@ void td_progress_update(td_progress *progress, const td_campaign *campaign) {
              *campaign->options.interrupted ? "; stopping"
              : campaign->investigating > 0  ? "; minimising a failure"
                                             : "");
-    if (progress->live) {
-        fprintf(progress->to, "\r%.*s\033[K", room_in_line(progress->to), line);
+    if (progress->is_terminal) {
+        fprintf(progress->to, "\r%.*s\033[K", usable_columns(progress->to), line);
     } else {
         fprintf(progress->to, "%s\n", line);
     }
-    progress->showing = progress->live;
+    progress->line_is_shown = progress->is_terminal;
 }
 
+/* The ticker thread. Asking whether the campaign goes on makes the campaign report its progress. */
 static void *tick(void *context) {
     td_progress *progress = context;
     struct timespec until;
     do {
         td_campaign_goes_on(progress->watched);
         clock_gettime(CLOCK_MONOTONIC, &until);
-        until.tv_sec += (until.tv_nsec + TICK_NANOSECONDS) / SECOND;
-        until.tv_nsec = (until.tv_nsec + TICK_NANOSECONDS) % SECOND;
+        until.tv_sec += (until.tv_nsec + TICK_NANOSECONDS) / NANOSECONDS_PER_SECOND;
+        until.tv_nsec = (until.tv_nsec + TICK_NANOSECONDS) % NANOSECONDS_PER_SECOND;
     } while (sem_clockwait(&progress->done, CLOCK_MONOTONIC, &until) != 0);
     return NULL;
 }
 
-/* Without the thread, progress only pauses now and then. */
+/* Failing to start the thread is no error: the updates then only pause now and then. */
 void td_progress_watch(td_progress *progress, td_campaign *campaign) {
     progress->watched = campaign;
     sem_init(&progress->done, 0, 0);

@@ -1,4 +1,5 @@
-/* A campaign's progress: one live line on a terminal, a plain line now and then in a log. */
+/* Shows a campaign's progress. A terminal gets one line that is redrawn, and a log gets a new line
+ * every ten seconds. */
 #ifndef TD_CLI_REPORT_PROGRESS_H
 #define TD_CLI_REPORT_PROGRESS_H
 
@@ -9,21 +10,24 @@
 
 typedef struct {
     FILE *to;
-    bool live, showing;
-    double next;
-    td_campaign *watched; /* while the ticker runs */
+    bool is_terminal;
+    bool line_is_shown;   /* the redrawn line is on the screen */
+    double next_update;   /* in seconds since the campaign began */
+    td_campaign *watched; /* NULL unless the ticker thread was started */
     pthread_t ticker;
-    sem_t done;
+    sem_t done; /* posted to stop the ticker */
 } td_progress;
 
 td_progress td_progress_on(FILE *to);
+/* Prints the campaign's progress if an update is due. */
 void td_progress_update(td_progress *progress, const td_campaign *campaign);
 
-/* Between these, a thread keeps the campaign reporting while every job is minimising or waiting. */
+/* td_progress_watch starts a thread that keeps the updates coming while every job is minimising or
+ * waiting for its target. td_progress_end stops the thread and clears the line. */
 void td_progress_watch(td_progress *progress, td_campaign *campaign);
 void td_progress_end(td_progress *progress);
 
-/* Clears the live line, to make way for other output. */
+/* Erases the progress line from a terminal, so that other output can be printed. */
 void td_progress_clear(td_progress *progress);
 
 #endif

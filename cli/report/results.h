@@ -1,4 +1,5 @@
-/* What became of each case of a replay or a check, kept for --json and --junit. */
+/* Collects the result of each case of `replay` or `check`, and reports them as text, as JSON or as
+ * JUnit XML. */
 #ifndef TD_CLI_REPORT_RESULTS_H
 #define TD_CLI_REPORT_RESULTS_H
 
@@ -7,31 +8,33 @@
 
 typedef struct {
     FILE *to;
-    bool json;         /* else findings are printed as they come */
-    const char *junit; /* a path, or NULL */
+    bool json;         /* if false, findings are printed as text at once */
+    const char *junit; /* the path of the JUnit file, or NULL */
     int findings, passed, failed;
-    int findings_before; /* the current case */
-    td_spool of_findings, of_cases;
+    int earlier_findings; /* how many of `findings` belong to earlier cases */
+    td_spool finding_entries, case_entries;
 } td_results;
 
+/* The outcome of one case file. */
 typedef struct {
     const char *path;
     const td_op *op;
     const td_verdict *verdict;
-    bool excused;      /* it failed, as a known line says */
-    const char *known; /* that line's reason, or NULL */
+    bool excused;      /* it failed, and a line of the known-failures file expects that */
+    const char *known; /* the reason on the known-failures line that matches it, or NULL */
     double seconds;
 } td_result;
 
 td_results td_results_for(FILE *to, bool json, const char *junit);
 void td_results_free(td_results *results);
 
-/* A case's findings come before its result. */
+/* For each case, add its findings first, if it has any, and then its result. */
 bool td_results_add_finding(td_results *results, const td_failure *failure, const char *path,
                             const td_runner_options *options, td_error *error);
 bool td_results_add(td_results *results, const td_result *result, td_error *error);
 
-/* Writes the reports that were asked for. `totals` has their other members, and is freed. */
+/* Writes the JSON and JUnit reports that were asked for. `totals` holds the JSON report's other
+ * members, and is deleted. */
 bool td_results_write(td_results *results, cJSON *totals, td_error *error);
 
 #endif

@@ -7,9 +7,10 @@
 
 #include "core/file.h"
 
-enum { HELD = 256 };
+enum { ITEMS_IN_MEMORY = 256 };
 
-static FILE *open_nameless(void) {
+/* Unlike tmpfile, this obeys $TMPDIR, and workers do not inherit the file. */
+static FILE *open_temporary_file(void) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/tilediff-XXXXXX", td_temporary_folder());
     int file = mkostemp(path, O_CLOEXEC);
@@ -25,12 +26,12 @@ static bool print_item(FILE *to, const char *before, const cJSON *item, const ch
 
 bool td_spool_add(td_spool *spool, cJSON *item, td_error *error) {
     bool ok = false;
-    if (spool->count < HELD) {
+    if (spool->count < ITEMS_IN_MEMORY) {
         spool->first = spool->first ? spool->first : cJSON_CreateArray();
         ok = cJSON_AddItemToArray(spool->first, item);
         item = ok ? NULL : item;
     } else {
-        spool->rest = spool->rest ? spool->rest : open_nameless();
+        spool->rest = spool->rest ? spool->rest : open_temporary_file();
         ok = spool->rest && print_item(spool->rest, "", item, "\n") && fflush(spool->rest) == 0;
     }
     cJSON_Delete(item);
@@ -58,7 +59,7 @@ const cJSON *td_spool_next(td_spool *spool) {
     if (spool->read == spool->count) {
         return NULL;
     }
-    if (spool->read < HELD) {
+    if (spool->read < ITEMS_IN_MEMORY) {
         return cJSON_GetArrayItem(spool->first, spool->read++);
     }
     char *line = NULL;
@@ -79,6 +80,8 @@ static bool print_spool(FILE *to, td_spool *spool) {
     return ok && spool->read == spool->count && fputs("],", to) >= 0;
 }
 
+/* cJSON can print only what is in memory, so the arrays are printed item by item, followed by the
+ * report without its opening brace. */
 bool td_spools_print(FILE *to, td_spool *const *spools, const cJSON *report, td_error *error) {
     char *text = cJSON_Print(report);
     bool ok = text && fputc('{', to) != EOF;

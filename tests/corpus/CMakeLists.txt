@@ -14,5 +14,5 @@ add_test(NAME short_campaign
 
 # `ci/measure/run pick-seeds` builds this with the edges of opt and ref instrumented. Every other
 # build of the tests makes it too, to show that it still links.
-add_executable(pick_seeds pick_seeds.c ${PROJECT_SOURCE_DIR}/cli/corpus/entry.c)
+add_executable(pick_seeds pick_seeds.c ${PROJECT_SOURCE_DIR}/cli/corpus/naming.c)
 target_link_libraries(pick_seeds PRIVATE tilediff_fuzz tilediff_opt)

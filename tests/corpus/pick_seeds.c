@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "cli/corpus/entry.h"
+#include "cli/corpus/naming.h"
 #include "fuzz/generate/generate.h"
 #include "fuzz/trial/runner.h"
 #include "opt/simd/simd.h"

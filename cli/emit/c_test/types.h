@@ -17,27 +17,30 @@ enum { MAX_RANK = 6, MAX_TENSORS = 8 };
 
 typedef enum { F32, F16, BF16, I8, I32 } element_type;
 
-/* The end of each tensor that meets an inaccessible page. BOTH makes one call for each end. */
+/* Which end of each tensor touches an inaccessible page. BOTH makes one call for each end, and
+ * SHIFTED is START moved up by one unit of alignment. */
 typedef enum { BOTH, END, START, SHIFTED } guard_side;
 
-/* Index i of a logical axis lies (i % block) * inner + (i / block) * outer elements in. */
+/* Index i of a logical axis is at the offset (i % block) * inner + (i / block) * outer, in
+ * elements. */
 typedef struct {
     int64_t size, block, inner, outer;
 } logical_axis;
 
 typedef struct {
     const char *name;
-    int slot; /* calls that follow each other reuse a slot's memory */
+    int slot; /* which block of guarded memory it uses; successive calls reuse the blocks */
     element_type type;
     int rank;
     int64_t shape[MAX_RANK], strides[MAX_RANK];
     int64_t lead, span; /* elements before the first one, and from the first to the last */
-    uint64_t canary;    /* the bytes around it */
-    /* Lines of words, up to a NULL; N*WORD repeats a word. An input lists its memory. An output
-     * lists, in row-major order, what each element may be: a value or LOW:HIGH, and after it any of
-     * |nan, |inf (of either sign) and |0. */
+    uint64_t canary;    /* the pattern written around it, to detect stray writes */
+    /* Strings of values with spaces between them, ending with NULL. N*VALUE repeats a value N
+     * times. An input lists its whole memory. An output lists, in row-major order, what each
+     * element may be: a value or an interval LOW:HIGH, followed by any of |nan, |inf (of either
+     * sign) and |0. */
     const char *const *values;
-    const logical_axis *axes; /* of an output, up to one of size 0; NULL for an input */
+    const logical_axis *axes; /* an output's axes, ending with one of size 0; NULL for an input */
     uint32_t poison;          /* what an output holds before the call */
 } test_tensor;
 
@@ -46,7 +49,7 @@ typedef struct {
     int threads;
     guard_side guard;
     int64_t align, overread; /* in bytes, as the profile declared them */
-    double seconds;          /* a longer call is a hang */
+    double seconds;          /* a call that takes longer has timed out */
     int param_count, hint_count, tensor_count;
     const td_named_param *params;
     const td_named_hint *hints;
@@ -54,7 +57,8 @@ typedef struct {
 } test_call;
 
 typedef struct {
-    const char *note, *found; /* for the reader */
+    const char *note,
+        *found; /* the case's note and its original failure; only for people to read */
     const char *variant;
     int repeats, call_count;
     const test_call *const *calls;

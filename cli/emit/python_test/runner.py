@@ -42,12 +42,13 @@ def round_up(value: int, unit: int) -> int:
 
 
 def words_of(lines: list[str]) -> list[str]:
+    """Returns one word for each element, with every N*WORD expanded."""
     runs = (word.rpartition("*") for word in " ".join(lines).split())
     return [word for count, _, word in runs for _ in range(int(count or 1))]
 
 
 class Slot:
-    """Room for one input of each call, between two inaccessible regions."""
+    """The memory of one input, between two inaccessible regions. Successive calls reuse it."""
 
     def __init__(self, size: int) -> None:
         self.size = round_up(size, mmap.PAGESIZE)
@@ -57,7 +58,7 @@ class Slot:
             if ctypes.CDLL(None).mprotect(ctypes.c_void_p(region.ctypes.data), GUARD_BYTES, 0):
                 raise OSError("cannot protect the memory around a tensor")
 
-    def arm(self, tensor: dict[str, Any], call: dict[str, Any], guard: str) -> Memory:
+    def place(self, tensor: dict[str, Any], call: dict[str, Any], guard: str) -> Memory:
         """Puts the tensor as near to the guarded end as its alignment and over-read allow."""
         values: Any = np.array(words_of(tensor["values"]), np.float64)
         if tensor["dtype"] == "bfloat16":
@@ -111,6 +112,7 @@ def import_module() -> types.ModuleType:
 
 
 def invoke(function: Any, offered: dict[str, Any]) -> Any:
+    """Calls the function with those of the offered arguments that its signature names."""
     wanted = inspect.signature(function).parameters
     kinds = {name: argument.kind for name, argument in wanted.items()}
     if inspect.Parameter.VAR_KEYWORD not in kinds.values():
@@ -122,7 +124,7 @@ def invoke(function: Any, offered: dict[str, Any]) -> Any:
 
 
 def float_mode() -> tuple[int, bool]:
-    """The rounding direction, and whether subnormals survive."""
+    """Returns the rounding direction, and whether subnormals survive."""
     return ctypes.CDLL(None).fegetround(), bool(sys.float_info.min / 2 * 2)
 
 
@@ -151,7 +153,7 @@ def check_output(name: str, tensor: dict[str, Any], array: Any) -> None:
 
 def check_call(module: Any, call: dict[str, Any], guard: str, slots: dict[str, Slot]) -> None:
     tensors = Tensors(getattr(module, "TENSORS", "numpy"))
-    inputs = {name: tensors.view(slots[name].arm(tensor, call, guard))
+    inputs = {name: tensors.view(slots[name].place(tensor, call, guard))
               for name, tensor in call["inputs"].items()}
     mode = float_mode()
     faulthandler.dump_traceback_later(call["seconds"], exit=True)

@@ -1,13 +1,15 @@
-#include "cli/emit/words.h"
-
+/* Prints tensor values in the compact text that the C and Python test runners both parse. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/emit/emit.h"
+
+/* SHORTEST_RUN or more equal values are written as N*VALUE. Nine digits identify any float. */
 enum { WORD_SIZE = 96, LINE_WIDTH = 92, SHORTEST_RUN = 4, FLOAT_DIGITS = 9 };
 
-/* The fewest digits from which strtof gives the value back. */
+/* Appends the value with as few digits, from six on, as strtof needs to read it back exactly. */
 static void append_number(char *word, double value) {
     char digits[32];
     if (value == trunc(value) && fabs(value) <= 0x1p31) {
@@ -23,12 +25,15 @@ static void append_number(char *word, double value) {
     td_append(word, WORD_SIZE, "%s", digits);
 }
 
-/* The nearest float to an end of an interval, on the side of `inwards`. */
-static double float_within(double end, float inwards) {
+/* Rounds one end of an interval to a float, towards `direction`, so that the interval never grows.
+ */
+static double float_within(double end, float direction) {
     float nearest = (float)end;
-    return (inwards > 0 ? nearest < end : nearest > end) ? nextafterf(nearest, inwards) : nearest;
+    return (direction > 0 ? nearest < end : nearest > end) ? nextafterf(nearest, direction)
+                                                           : nearest;
 }
 
+/* Appends the accepted values of an output element. "inf:-inf" is the empty interval. */
 static void append_accepted(char *word, td_dtype dtype, const td_accepted *accepted) {
     double low = dtype == TD_I32 ? accepted->low : float_within(accepted->low, INFINITY);
     double high = dtype == TD_I32 ? accepted->high : float_within(accepted->high, -INFINITY);
@@ -46,7 +51,7 @@ static void append_accepted(char *word, td_dtype dtype, const td_accepted *accep
               accepted->zero && !(low <= 0 && high >= 0) ? "|0" : "");
 }
 
-static void word_at(const td_script_tensor *tensor, int64_t index, char *word) {
+static void word_at(const td_test_tensor *tensor, int64_t index, char *word) {
     word[0] = '\0';
     if (tensor->accepted) {
         append_accepted(word, tensor->operand.dtype, &tensor->accepted[index]);
@@ -75,22 +80,22 @@ static void print_run(FILE *to, const char *word, int64_t count, int *column) {
     }
 }
 
-void td_print_value_lines(FILE *to, const td_script_tensor *tensor) {
+void td_print_value_lines(FILE *to, const td_test_tensor *tensor) {
     int64_t count =
         tensor->accepted ? tensor->operand.count : tensor->placement.lead + tensor->placement.span;
-    char held[WORD_SIZE] = "", word[WORD_SIZE];
+    char previous[WORD_SIZE] = "", word[WORD_SIZE];
     int64_t repeats = 0;
     int column = 0;
     fputs("    \"", to);
     for (int64_t i = 0; i < count; i++, repeats++) {
         word_at(tensor, i, word);
-        if (strcmp(word, held) != 0) {
-            print_run(to, held, repeats, &column);
-            memcpy(held, word, sizeof held);
+        if (strcmp(word, previous) != 0) {
+            print_run(to, previous, repeats, &column);
+            memcpy(previous, word, sizeof previous);
             repeats = 0;
         }
     }
-    print_run(to, held, repeats, &column);
+    print_run(to, previous, repeats, &column);
     fputs("\",\n", to);
 }
 

@@ -1,19 +1,19 @@
-#include "cli/outputs.h"
+#include "cli/overwrite_check.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "cli/case_list.h"
+#include "cli/case_files.h"
 #include "core/case_file.h"
 #include "core/file.h"
 #include "core/json.h"
 #include "core/text.h"
 #include "fuzz/targets/command.h"
 
-/* The text that a write to the path would replace, if any. The caller frees it. */
-static char *text_at_risk(const char *path, size_t *length) {
+/* Returns the text that writing to the path would replace, or NULL. The caller frees it. */
+static char *read_existing(const char *path, size_t *length) {
     td_error ignored;
     return td_file_would_replace(path) ? td_file_read(path, TD_JSON_MAX_BYTES, length, &ignored)
                                        : NULL;
@@ -21,7 +21,7 @@ static char *text_at_risk(const char *path, size_t *length) {
 
 bool td_would_replace_case(const char *path) {
     size_t length = 0;
-    char *text = text_at_risk(path, &length);
+    char *text = read_existing(path, &length);
     const char *start = text ? text + td_text_mark(text, length) : "";
     bool is_case = start[strspn(start, " \t\r\n")] == '{' && strstr(start, "\"op\"") &&
                    strstr(start, "\"params\"");
@@ -35,8 +35,10 @@ static bool is_file(const char *path, const struct stat *file) {
            status.st_ino == file->st_ino;
 }
 
-/* The files that the command reads for one operand. It reports a bad operand itself. */
-static bool is_under(const td_command *command, const char *operand, const struct stat *file) {
+/* Whether the command reads `file` on account of this operand. Errors are ignored here, because the
+ * command will report a bad operand itself. */
+static bool is_read_for_operand(const td_command *command, const char *operand,
+                                const struct stat *file) {
     td_error ignored;
     td_case_list list = {0};
     bool found = false;
@@ -45,9 +47,9 @@ static bool is_under(const td_command *command, const char *operand, const struc
         char index[PATH_MAX];
         snprintf(index, sizeof index, "%s/../export.json", operand);
         found = is_file(index, file);
-        td_case_list_add_others(&list, operand, ".npy", &ignored);
-        td_case_list_add_others(&list, operand, ".bin", &ignored);
-        td_case_list_add_others(&list, operand, ".txt", &ignored);
+        td_case_list_add_by_suffix(&list, operand, ".npy", &ignored);
+        td_case_list_add_by_suffix(&list, operand, ".bin", &ignored);
+        td_case_list_add_by_suffix(&list, operand, ".txt", &ignored);
     }
     for (int i = 0; !found && i < list.count; i++) {
         const char *name = basename(list.paths[i]), *suffix = strrchr(name, '.');
@@ -67,7 +69,7 @@ static bool is_target(const td_arguments *arguments, int index, const struct sta
            is_file(worker.source, file);
 }
 
-/* Files are compared, not their names, so that no link hides one. */
+/* Files are compared by device and inode, so that a link to an input is recognised too. */
 static bool is_input(const td_command *command, const td_arguments *arguments, const char *path) {
     struct stat file;
     if (stat(path, &file) != 0 || !S_ISREG(file.st_mode)) {
@@ -78,7 +80,7 @@ static bool is_input(const td_command *command, const td_arguments *arguments, c
         found = is_target(arguments, i, &file);
     }
     for (int i = 0; !found && i < arguments->operand_count; i++) {
-        found = is_under(command, arguments->operands[i], &file);
+        found = is_read_for_operand(command, arguments->operands[i], &file);
     }
     return found;
 }
@@ -97,7 +99,8 @@ static bool check_file(const td_command *command, const td_arguments *arguments,
     if (is_input(command, arguments, path)) {
         return td_fail(error, "%s is an input of this command; name another file", path);
     }
-    /* `minimise` may be about to write the same case again, which only its end can show. */
+    /* `minimise` may produce the very finding that the file already holds. That is known only once
+     * it has finished, so it checks such a file itself. */
     bool writes_case = command == &td_minimise_command && !arguments->emit;
     if (td_would_replace_case(path) && !(writes_case && records_a_failure(path, arguments))) {
         return td_fail(error, "%s is a case file; remove it, or name another file", path);
@@ -105,7 +108,8 @@ static bool check_file(const td_command *command, const td_arguments *arguments,
     return td_file_check_writable(path, error);
 }
 
-/* Of the names in a campaign's folder, only this one holds no hash and could be someone else's. */
+/* Every other name in an output folder contains a hash, so report.html is the only one that could
+ * belong to another program. */
 static bool check_page(const char *folder, td_error *error) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/report.html", folder);
@@ -113,7 +117,7 @@ static bool check_page(const char *folder, td_error *error) {
         return true;
     }
     size_t length = 0;
-    char *text = text_at_risk(path, &length);
+    char *text = read_existing(path, &length);
     bool ours = text && strstr(text, "\n<title>tilediff: ");
     free(text);
     return ours

@@ -1,33 +1,35 @@
-/* One table drives the parsing of every flag and its help. */
+/* One table drives both the parsing of the flags and their help. */
+#include "cli/command_line.h"
+
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/command.h"
+#include "cli/report/text_report.h"
 #include "core/text.h"
 
 typedef enum { SWITCH, TEXT, WORDS, TARGETS, COUNT, DURATION, SHARD } flag_type;
 
 typedef struct {
-    const char *name, *value;
+    const char *name, *value; /* `value` is the placeholder in the help, as in --out DIR */
     flag_type type;
-    size_t offset;
+    size_t offset; /* of the member of td_arguments that receives the value */
     const char *help;
-    int64_t least, most; /* of a COUNT */
+    int64_t min, max; /* the range of a COUNT */
 } flag;
 
 #define INTO(member) .offset = offsetof(td_arguments, member)
-#define LARGEST (INT64_C(1) << 49)
+#define MAX_COUNT (INT64_C(1) << 49)
 
 static const flag flags[] = {
     {"target", "T", TARGETS, INTO(targets),
      "what to test: opt (the default), another built-in name, a .so or a .py file"},
     {"time", "30s", DURATION, INTO(seconds), "how long to search (30s, or no limit with --cases)"},
-    {"cases", "N", COUNT, INTO(cases), "how many cases, in all shards together", 1, LARGEST},
+    {"cases", "N", COUNT, INTO(cases), "how many cases, in all shards together", 1, MAX_COUNT},
     {"seed", "S", COUNT, INTO(seed),
      "the same seed gives the same cases; without it, a fresh one, or 0 with --cases or --shard", 0,
-     LARGEST},
+     MAX_COUNT},
     {"jobs", "J", COUNT, INTO(jobs), "workers that run at once (1)", 1, 1024},
     {"shard", "I/N", SHARD, INTO(shard), "run only cases I, I + N, I + 2N, ...; I counts from 0"},
     {"out", "DIR", TEXT, INTO(out), "the folder to write to (tilediff-out)"},
@@ -52,14 +54,15 @@ static const flag flags[] = {
     {"timeout", "2s", DURATION, INTO(timeout), "when a call counts as hung (grows with the case)"},
     {"python", "EXE", TEXT, INTO(python), "the interpreter for Python targets"},
     {"max-elements", "N", COUNT, INTO(max_elements), "the limit on a case's elements (2^27)", 1,
-     LARGEST},
+     MAX_COUNT},
     {"max-work", "N", COUNT, INTO(max_work), "the limit on a case's multiply-adds (2^35)", 1,
-     LARGEST},
+     MAX_COUNT},
     {"json", NULL, SWITCH, INTO(json),
      "print one JSON object, and nothing else, on standard output"},
     {"help", NULL, SWITCH, INTO(help), "print this text"},
 };
 
+/* getopt_long returns FIRST_CODE + i for flags[i], which is beyond every one-letter option. */
 enum { FLAGS = TD_COUNT(flags), FIRST_CODE = 256 };
 
 static const flag *flag_named(const char *name) {
@@ -77,12 +80,12 @@ static bool takes(const td_command *command, const flag *candidate) {
     return strstr(command->flags, spaced) || strcmp(candidate->name, "help") == 0;
 }
 
-static bool parse_count(const flag *of, const char *text, int64_t *count, td_error *error) {
+static bool parse_count(const flag *spec, const char *text, int64_t *count, td_error *error) {
     size_t length = 0;
     const char *digits = td_text_trim(text, &length);
-    return (td_text_integer(digits, length, count) && *count >= of->least && *count <= of->most) ||
+    return (td_text_integer(digits, length, count) && *count >= spec->min && *count <= spec->max) ||
            td_fail(error, "\"%s\" is not a whole number from %" PRId64 " to %" PRId64, text,
-                   of->least, of->most);
+                   spec->min, spec->max);
 }
 
 static bool parse_duration(const char *text, double *seconds, td_error *error) {
@@ -105,7 +108,7 @@ static bool parse_shard(const char *text, td_shard *shard, td_error *error) {
            td_fail(error, "\"%s\" is not I/N with I from 0 to N - 1", text);
 }
 
-static bool repeat(td_repeated *values, const char *text, td_error *error) {
+static bool append_value(td_repeated *values, const char *text, td_error *error) {
     if (values->count == TD_MAX_REPEATS) {
         return td_fail(error, "given more than %d times", TD_MAX_REPEATS);
     }
@@ -113,12 +116,12 @@ static bool repeat(td_repeated *values, const char *text, td_error *error) {
     return true;
 }
 
-static bool store(const flag *of, char *text, td_arguments *arguments, td_error *error) {
-    void *place = (char *)arguments + of->offset;
-    if (of->type != SWITCH && text[0] == '\0') {
+static bool store(const flag *spec, char *text, td_arguments *arguments, td_error *error) {
+    void *place = (char *)arguments + spec->offset;
+    if (spec->type != SWITCH && text[0] == '\0') {
         return td_fail(error, "the value is empty");
     }
-    switch (of->type) {
+    switch (spec->type) {
     case SWITCH:
         *(bool *)place = true;
         return true;
@@ -126,11 +129,11 @@ static bool store(const flag *of, char *text, td_arguments *arguments, td_error 
         *(const char **)place = text;
         return true;
     case WORDS:
-        return repeat(place, text, error);
+        return append_value(place, text, error);
     case TARGETS:
-        return td_spell_target(text, error) && repeat(place, text, error);
+        return td_normalise_target(text, error) && append_value(place, text, error);
     case COUNT:
-        return parse_count(of, text, place, error);
+        return parse_count(spec, text, place, error);
     case DURATION:
         return parse_duration(text, place, error);
     default:
@@ -138,8 +141,8 @@ static bool store(const flag *of, char *text, td_arguments *arguments, td_error 
     }
 }
 
-static bool fail_on_flag(const td_command *command, const struct option *options, const char *given,
-                         td_error *error) {
+static bool fail_unknown_flag(const td_command *command, const struct option *options,
+                              const char *given, td_error *error) {
     const char *names[FLAGS];
     int count = 0;
     for (; options[count].name; count++) {
@@ -152,8 +155,8 @@ static bool fail_on_flag(const td_command *command, const struct option *options
     if (optopt >= FIRST_CODE) {
         return td_fail(error, "--%s takes no value", flags[optopt - FIRST_CODE].name);
     }
-    const flag *of_another = flag_named(name);
-    if (of_another && !takes(command, of_another)) {
+    const flag *known_flag = flag_named(name);
+    if (known_flag && !takes(command, known_flag)) {
         return td_fail(error, "%s takes no --%s; see tilediff %s --help", command->name, name,
                        command->name);
     }
@@ -164,9 +167,10 @@ static bool fail_on_flag(const td_command *command, const struct option *options
     return false;
 }
 
-/* getopt_long takes any unique prefix, which a later release's new flag could make ambiguous. */
-static bool is_abbreviated(const flag *of, const char *given) {
-    return strncmp(given, "--", 2) == 0 && strcspn(given + 2, "=") != strlen(of->name);
+/* getopt_long accepts any unique prefix of a flag. We refuse prefixes, because a new flag in a
+ * later release could make one ambiguous and break a user's script. */
+static bool is_abbreviated(const flag *spec, const char *given) {
+    return strncmp(given, "--", 2) == 0 && strcspn(given + 2, "=") != strlen(spec->name);
 }
 
 bool td_parse_arguments(const td_command *command, int argc, char **argv, td_arguments *arguments,
@@ -180,6 +184,7 @@ bool td_parse_arguments(const td_command *command, int argc, char **argv, td_arg
         }
     }
     *arguments = (td_arguments){.operands = argv};
+    /* With "-", getopt returns each operand in place, as code 1. With ":", it prints no errors. */
     const char *letters = takes(command, flag_named("output")) ? "-:ho:" : "-:h";
     for (int at = optind, code; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;
          at = optind) {
@@ -190,15 +195,15 @@ bool td_parse_arguments(const td_command *command, int argc, char **argv, td_arg
         if (code == ':') {
             return td_fail(error, "%s needs a value", argv[at]);
         }
-        const flag *of = code >= FIRST_CODE ? &flags[code - FIRST_CODE]
-                                            : flag_named(code == 'o' ? "output" : "help");
-        if (code == '?' || is_abbreviated(of, argv[at])) {
-            return fail_on_flag(command, options, argv[at], error);
+        const flag *spec = code >= FIRST_CODE ? &flags[code - FIRST_CODE]
+                                              : flag_named(code == 'o' ? "output" : "help");
+        if (code == '?' || is_abbreviated(spec, argv[at])) {
+            return fail_unknown_flag(command, options, argv[at], error);
         }
-        if (!store(of, optarg, arguments, error)) {
-            return td_fail_within(error, "--%s", of->name);
+        if (!store(spec, optarg, arguments, error)) {
+            return td_fail_within(error, "--%s", spec->name);
         }
-        arguments->seed_given |= of == flag_named("seed");
+        arguments->seed_given |= spec == flag_named("seed");
     }
     while (optind < argc) {
         argv[arguments->operand_count++] = argv[optind++];
@@ -206,20 +211,21 @@ bool td_parse_arguments(const td_command *command, int argc, char **argv, td_arg
     return true;
 }
 
-/* To `corpus`, three flags are spellings of one folder. `export` never draws a fresh seed. */
-static const flag *as_meant_by(const td_command *command, const flag *shared) {
+/* Returns the flag as this command's help shows it. A few flags mean something else to `corpus` and
+ * `export` than to the other commands. */
+static const flag *help_for(const td_command *command, const flag *shared) {
     static const struct {
         const char *command;
-        flag meant;
-    } own[] = {
+        flag shown_as;
+    } overrides[] = {
         {"corpus", {"out", "DIR", .help = "the folder that merge writes to"}},
         {"corpus", {"corpus", "DIR", .help = "the folder that add writes to (corpus/regressions)"}},
         {"corpus", {"output", "DIR", .help = "the same as --out; also -o"}},
         {"export", {"seed", "S", .help = "the same seed gives the same cases (0)"}}};
-    for (int i = 0; i < TD_COUNT(own); i++) {
-        if (strcmp(own[i].command, command->name) == 0 &&
-            strcmp(own[i].meant.name, shared->name) == 0) {
-            return &own[i].meant;
+    for (int i = 0; i < TD_COUNT(overrides); i++) {
+        if (strcmp(overrides[i].command, command->name) == 0 &&
+            strcmp(overrides[i].shown_as.name, shared->name) == 0) {
+            return &overrides[i].shown_as;
         }
     }
     return shared;
@@ -229,7 +235,7 @@ void td_print_command_help(FILE *to, const td_command *command) {
     fprintf(to, "Usage: tilediff %s %s\n\n%s.\n\nFlags:\n", command->name, command->synopsis,
             command->summary);
     for (int i = 0; i < FLAGS; i++) {
-        const flag *shown = as_meant_by(command, &flags[i]);
+        const flag *shown = help_for(command, &flags[i]);
         char usage[32];
         snprintf(usage, sizeof usage, "--%s %s", shown->name, shown->value ? shown->value : "");
         if (takes(command, shown)) {
@@ -237,4 +243,71 @@ void td_print_command_help(FILE *to, const td_command *command) {
         }
     }
     fprintf(to, "\nExamples:\n%s", command->examples);
+}
+
+/* ---- What the commands share. ---- */
+
+td_exit td_exit_of_error(const td_error *error) {
+    return error->ours ? TD_EXIT_BROKEN : TD_EXIT_BAD_INPUT;
+}
+
+td_exit td_exit_of_run(bool tested, int findings) {
+    if (findings > 0) {
+        return TD_EXIT_FINDINGS;
+    }
+    return tested ? TD_EXIT_PASSED : TD_EXIT_NOTHING_TESTED;
+}
+
+void td_warn(const char *subject, const char *text) {
+    fputs("tilediff: warning: ", stderr);
+    td_print_plain(stderr, subject, "");
+    fputs(": ", stderr);
+    td_print_plain(stderr, text, "  ");
+    fputc('\n', stderr);
+}
+
+bool td_ops_of(const td_arguments *arguments, unsigned *ops, td_error *error) {
+    *ops = 0;
+    for (int i = 0; i < arguments->operand_count; i++) {
+        const td_op *op = td_op_named(arguments->operands[i], error);
+        if (!op) {
+            return false;
+        }
+        *ops |= 1U << td_op_index(op);
+    }
+    return true;
+}
+
+td_limits td_limits_of(const td_arguments *arguments) {
+    /* --giants raises the default limit on elements by this factor. */
+    enum { GIANT_FACTOR = 16 };
+    td_limits limits = TD_DEFAULT_LIMITS;
+    limits.elements *= arguments->giants ? GIANT_FACTOR : 1;
+    limits.elements = arguments->max_elements ? arguments->max_elements : limits.elements;
+    limits.work = arguments->max_work ? arguments->max_work : limits.work;
+    return limits;
+}
+
+bool td_runner_options_of(const td_arguments *arguments, int index, td_runner_options *options,
+                          td_error *error) {
+    *options = (td_runner_options){
+        .target = {.spec = arguments->targets.count ? arguments->targets.at[index] : "opt",
+                   .python = arguments->python},
+        .assumed = arguments->assumed.at,
+        .assumed_count = arguments->assumed.count,
+        .set = arguments->set.at,
+        .set_count = arguments->set.count,
+        .tolerance_text = arguments->tolerance,
+        .timeout = arguments->timeout,
+        .limits = td_limits_of(arguments),
+    };
+    return !arguments->tolerance ||
+           td_tolerance_parse(&options->tolerance, arguments->tolerance, error);
+}
+
+bool td_sole_runner_options(const td_arguments *arguments, td_runner_options *options,
+                            td_error *error) {
+    return td_runner_options_of(arguments, 0, options, error) &&
+           (arguments->targets.count <= 1 ||
+            td_fail(error, "--target is given twice; only bench compares targets"));
 }

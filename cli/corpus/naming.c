@@ -1,4 +1,4 @@
-#include "cli/corpus/entry.h"
+#include "cli/corpus/naming.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -55,7 +55,9 @@ bool td_fingerprint_of(const td_case *c, td_fingerprint *fingerprint, td_error *
     return hash_call(c, &fingerprint->calls, error) && hash_printed(c, &fingerprint->whole, error);
 }
 
-/* dtype=f16 becomes f16, and size=9x7 size9x7. A hint may hold any text, a slash included. */
+/* Appends one of the case's words to a file name, if it fits: dtype=f16 becomes "-f16", and
+ * size=9x7 becomes "-size9x7". A hint may hold any text, so characters such as a slash become "_".
+ */
 static void append_word(char stem[LONGEST_STEM], const char *word) {
     const char *value = word + strcspn(word, "=");
     if (*value && value[1] && !isdigit((unsigned char)value[1])) {
@@ -73,7 +75,7 @@ static void append_word(char stem[LONGEST_STEM], const char *word) {
     }
 }
 
-static void describe(const td_case *c, char stem[LONGEST_STEM]) {
+static void make_stem(const td_case *c, char stem[LONGEST_STEM]) {
     char words[WORDS_SIZE];
     td_case_words(c, words, sizeof words);
     snprintf(stem, LONGEST_STEM, "%s", c->shape.op->name);
@@ -81,7 +83,7 @@ static void describe(const td_case *c, char stem[LONGEST_STEM]) {
         append_word(stem, td_kinds.names[c->found.kind]);
     }
     char *rest = words;
-    strsep(&rest, " "); /* the operator */
+    strsep(&rest, " "); /* skips the operator's name, which is already in the stem */
     while (rest) {
         append_word(stem, strsep(&rest, " "));
     }
@@ -91,7 +93,7 @@ bool td_corpus_path(const td_case *c, const char *folder, uint32_t number, char 
                     td_error *error) {
     const char *slash = folder[0] && folder[strlen(folder) - 1] == '/' ? "" : "/";
     char stem[LONGEST_STEM];
-    describe(c, stem);
+    make_stem(c, stem);
     return snprintf(path, PATH_MAX, "%s%s%s-%08" PRIx32 ".json", folder, slash, stem, number) <
                PATH_MAX ||
            td_fail(error, "the folder's path is too long");

@@ -1,11 +1,10 @@
-#include "cli/report/json.h"
+#include "cli/report/json_report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/report/known.h"
-#include "cli/report/text.h"
+#include "cli/report/text_report.h"
 #include "core/case_file.h"
 #include "core/json.h"
 #include "core/text.h"
@@ -43,6 +42,7 @@ cJSON *td_json_append(cJSON *array) {
     return object;
 }
 
+/* Adds a list of messages with their counts. Those that did not fit the table share one entry. */
 static void add_messages(cJSON *report, const char *key, const td_messages *messages) {
     cJSON *list = cJSON_AddArrayToObject(report, key);
     for (int i = 0; i < messages->count + (messages->others > 0); i++) {
@@ -95,10 +95,10 @@ cJSON *td_json_of_one_case(const td_failure *failure, const td_verdict *verdict,
     add_count(report, "cases", !verdict->declined);
     add_count(report, "declined", verdict->declined);
     cJSON_AddNumberToObject(report, "seconds", seconds);
-    td_messages said = {0};
-    td_messages_add(&said, failure->kind == TD_KIND_NONE ? verdict->message : "");
-    add_messages(report, verdict->declined ? "declined_reasons" : "warnings", &said);
-    td_messages_free(&said);
+    td_messages messages = {0};
+    td_messages_add(&messages, failure->kind == TD_KIND_NONE ? verdict->message : "");
+    add_messages(report, verdict->declined ? "declined_reasons" : "warnings", &messages);
+    td_messages_free(&messages);
     cJSON *findings = cJSON_AddArrayToObject(report, "findings");
     if (failure->kind != TD_KIND_NONE) {
         cJSON_AddItemToArray(findings, td_json_of_failure(failure, path, options));
@@ -121,7 +121,7 @@ static void add_histogram(cJSON *histograms, const char *key, const int64_t *cou
     }
 }
 
-static void add_op(cJSON *coverage, const td_op *op, const td_op_tally *tally) {
+static void add_op_coverage(cJSON *coverage, const td_op *op, const td_op_tally *tally) {
     cJSON *object = cJSON_AddObjectToObject(coverage, op->name);
     add_count(object, "cases", tally->cases);
     add_counts(object, "dtypes", td_dtypes.names, tally->dtypes, TD_DTYPES);
@@ -144,8 +144,8 @@ static void add_op(cJSON *coverage, const td_op *op, const td_op_tally *tally) {
     }
 }
 
-void td_json_add_tally(cJSON *report, const td_tally *tally, const char *gap, double seconds) {
-    td_json_add_text(report, "untested", gap);
+void td_json_add_tally(cJSON *report, const td_tally *tally, const char *untested, double seconds) {
+    td_json_add_text(report, "untested", untested);
     add_messages(report, "warnings", &tally->warnings);
     add_messages(report, "declined_reasons", &tally->reasons);
     add_count(report, "cases", tally->cases);
@@ -157,7 +157,7 @@ void td_json_add_tally(cJSON *report, const td_tally *tally, const char *gap, do
     cJSON *coverage = cJSON_AddObjectToObject(report, "coverage");
     for (int op = 0; op < td_op_count(); op++) {
         if (tally->ops[op].cases > 0) {
-            add_op(coverage, td_op_at(op), &tally->ops[op]);
+            add_op_coverage(coverage, td_op_at(op), &tally->ops[op]);
         }
     }
 }
@@ -169,6 +169,7 @@ static cJSON *json_of_finding(const td_finding *found, const td_runner_options *
     cJSON_AddNumberToObject(finding, "seconds", found->seconds);
     cJSON_AddBoolToObject(finding, "needs_data", found->cause.needs_data);
     cJSON_AddBoolToObject(finding, "seen_once", found->cause.seen_once);
+    /* If the case file could not be written, the report carries the case so that it is not lost. */
     td_error ignored;
     char *unsaved = found->saved ? NULL : td_case_print(&found->failure.c, &ignored);
     if (unsaved) {
@@ -193,17 +194,42 @@ cJSON *td_json_of_campaign(const td_campaign *campaign) {
     for (int i = 0; i < campaign->ledger.count; i++) {
         cJSON_AddItemToArray(findings, json_of_finding(campaign->ledger.at[i], &options->runner));
     }
-    char gap[TD_MESSAGE_SIZE];
-    td_campaign_gap(campaign, gap, sizeof gap);
-    td_json_add_tally(report, &campaign->tally, gap, campaign->seconds);
+    char untested[TD_MESSAGE_SIZE];
+    td_campaign_gap(campaign, untested, sizeof untested);
+    td_json_add_tally(report, &campaign->tally, untested, campaign->seconds);
     td_json_add_known(report, options->runner.known);
     return report;
 }
 
-bool td_json_print(FILE *to, cJSON *report, td_error *error) {
-    char *text = cJSON_Print(report);
+bool td_json_write(FILE *to, void *json) {
+    char *text = cJSON_Print(json);
     bool ok = text && fprintf(to, "%s\n", text) > 0;
+    cJSON_free(text);
+    return ok;
+}
+
+bool td_json_print(FILE *to, cJSON *report, td_error *error) {
+    bool ok = td_json_write(to, report);
     cJSON_Delete(report);
-    free(text);
     return ok || td_fail_system(error, "cannot print the report");
+}
+
+void td_json_add_known(cJSON *report, const td_known *known) {
+    cJSON *lines = known && known->path ? cJSON_AddArrayToObject(report, "known") : NULL;
+    for (int i = 0; lines && i < known->count; i++) {
+        const td_known_line *line = &known->lines[i];
+        cJSON *object = td_json_append(lines);
+        td_json_add_text(object, "file", known->path);
+        cJSON_AddNumberToObject(object, "line", line->number);
+        td_json_add_text(object, "words", line->words);
+        td_json_add_text(object, "reason", line->reason);
+        td_json_add_text(object, "status",
+                         td_known_line_is_stale(line) ? "stale"
+                         : line->failed > 0           ? "fails"
+                                                      : "untested");
+        cJSON_AddNumberToObject(object, "passed", (double)line->passed);
+        cJSON_AddNumberToObject(object, "failed", (double)line->failed);
+        cJSON_AddNumberToObject(object, "failed_otherwise", (double)line->mismatched);
+        cJSON_AddNumberToObject(object, "avoided", (double)line->avoided);
+    }
 }
