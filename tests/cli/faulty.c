@@ -41,7 +41,7 @@ static bool by_chance(void) {
     return getrandom(&byte, 1, 0) == 1 && byte < 80;
 }
 
-/* The first holds in half of all cases, and in the smallest. */
+/* Five conditions for a fault. The first holds in half of all cases, including the smallest. */
 static bool meets_one_of_five(const td_call *call) {
     const DLTensor *w = td_tensor(call, "w");
     return w->shape[0] % 2 == 1 || (w->shape[1] > 16 && w->shape[1] % 16 != 0) ||

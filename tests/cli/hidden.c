@@ -14,13 +14,13 @@ static bool is(const td_call *call, const char *fault) {
     return strcmp(call->variant, fault) == 0;
 }
 
-/* Each test is a branch of its own, so edges show the way. */
+/* Each comparison is a branch of its own, so edge coverage guides a fuzzer step by step. */
 static bool meets_in_steps(const td_call *call) {
     return td_param(call, "in_channels", 0) == 23 && td_param(call, "out_channels", 0) == 41 &&
            td_param(call, "size", 0) == 19 && td_param(call, "pad_end", 1) == 6;
 }
 
-/* One branch for all four, as an optimiser leaves it. */
+/* All four comparisons share one branch, as in optimised code, so edge coverage is no guide. */
 static bool meets_at_once(const td_call *call) {
     return (td_param(call, "in_channels", 0) == 37) + (td_param(call, "batch", 0) == 11) +
                (td_param(call, "size", 1) == 53) + (td_param(call, "stride", 0) == 13) ==

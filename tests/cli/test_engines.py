@@ -123,12 +123,12 @@ def alone(build_dir, tmp_path):
         text=True, env={**os.environ, "ASAN_OPTIONS": "symbolize=0", **variables})
 
 
-def test_alone_the_program_fuzzes_opt(alone):
+def test_standalone_the_program_fuzzes_opt(alone):
     result = alone("-runs=200")
     assert result.returncode == 0 and "NEW" in result.stderr and not result.stdout
 
 
-def test_alone_an_input_that_passes_gives_its_case_once(alone, report, tmp_path):
+def test_standalone_an_input_that_passes_gives_its_case_once(alone, report, tmp_path):
     (tmp_path / "mended").write_bytes(bytes(2))
     (tmp_path / "case.json").write_text(alone("mended").stdout)
     assert report(0, "replay", "case.json")["cases"] == 1
@@ -136,7 +136,7 @@ def test_alone_an_input_that_passes_gives_its_case_once(alone, report, tmp_path)
 
 @pytest.mark.parametrize("body, message", [
     ("return x + 2;", "tilediff: wrong-value"), ("return *(volatile float *)16;", "SEGV")])
-def test_alone_a_failure_leads_back_to_its_case(alone, report, body, message, tmp_path):
+def test_standalone_a_failure_leads_back_to_its_case(alone, report, body, message, tmp_path):
     """The fault is planted in the exp that opt's portable kernels take from SLEEF."""
     subprocess.run(["cc", "-w", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "exp.so"],
                    input=f"float Sleef_expf_u10(float x) {{ {body} }}", text=True, check=True)

@@ -13,7 +13,7 @@ def diagnosis(finding):
     return {part: finding[part] for part in PARTS}
 
 
-def test_a_tail_is_told_with_the_range_that_fails(report, case_file, tail_fault):
+def test_a_tail_fault_is_reported_with_the_range_that_fails(report, case_file, tail_fault):
     case = case_file(params={"in_channels": 37})
     [finding] = report(1, "explain", case, "--target", tail_fault)["findings"]
     assert finding["pattern"].splitlines() == [
@@ -92,7 +92,7 @@ def test_a_failure_without_output_has_neighbours(report, case_file, faulty, faul
     assert finding["matters"].startswith("passes at out_channels=4 and 6")
 
 
-def test_an_unstable_failure_is_given_no_cure(report, case_file, faulty):
+def test_an_unstable_failure_gets_no_claim_about_what_matters(report, case_file, faulty):
     case = case_file(params={"out_channels": 5}, found={"kind": "unstable"})
     [finding] = report(1, "explain", case, "--target", faulty("FLAKY"))["findings"]
     assert (finding["kind"], finding["matters"], finding["unaffected"]) == ("unstable", "", "")

@@ -61,7 +61,7 @@ def test_npu_memory_is_blocked_and_padded_with_zeros(report, case_file, tmp_path
     assert np.array_equal(blocks, padded.reshape(1, 2, 8, 2, 3).transpose(0, 1, 3, 4, 2))
 
 
-def test_a_packed_mask_lies_in_its_hosts_memory(report, tmp_path):
+def test_a_packed_mask_is_in_the_file_of_the_tensor_that_holds_it(report, tmp_path):
     report(0, "export", "out", "deform_conv2d", "--cases", 1, "--only", "layout=npu",
            "--only", "mask=1", "--only", "fill=normal")
     folder = tmp_path / "out/0000"
@@ -70,7 +70,7 @@ def test_a_packed_mask_lies_in_its_hosts_memory(report, tmp_path):
     assert np.isin(np.load(folder / "mask.npy"), memory).all()
 
 
-def test_no_expected_value_goes_out(report, case_file, tmp_path):
+def test_no_expected_value_is_exported(report, case_file, tmp_path):
     name = case_file(inputs={"x": [1234], "w": [2]}, expect={"y": [2468]}, note="gives 2468",
                      found={"kind": "wrong-value", "message": "want 2468"})
     report(0, "export", "out", name)
@@ -81,7 +81,7 @@ def test_no_expected_value_goes_out(report, case_file, tmp_path):
     assert np.load(tmp_path / "out/0000/x.npy").item() == 1234
 
 
-def test_given_cases_go_out_unless_assume_excludes_them(report, case_file):
+def test_given_cases_are_exported_unless_assume_excludes_them(report, case_file):
     names = case_file("a.json", dtype="bf16", layout="npu"), case_file("b.json")
     assert report(0, "export", "both", *names)["cases"] == 2
     result = report(0, "export", "one", *names, "--assume", "dtype=f32")

@@ -34,7 +34,7 @@ def test_a_kill_in_every_call_is_a_crash(replay):
     assert "crash: killed by SIGKILL" in result.stdout
 
 
-def test_closing_the_link_once_is_a_finding(replay):
+def test_closing_the_workers_connection_once_is_a_finding(replay):
     result = replay('if (open("once", O_CREAT | O_EXCL, 0600) >= 0) { close(5); pause(); }')
     assert result.returncode == 1
     assert "damaged its worker's link" in result.stdout

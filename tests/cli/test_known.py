@@ -1,4 +1,4 @@
-"""--known: fuzz steers round a file's lines, replay excuses them, and both report stale ones."""
+"""--known: fuzz avoids the listed cases, replay expects them to fail; both report stale lines."""
 import json
 
 import pytest
@@ -15,7 +15,7 @@ def known(tmp_path):
 
 
 @pytest.mark.parametrize("engine", ["builtin", "libfuzzer", "afl"])
-def test_fuzz_steers_round_a_line(report, faulty, known, engine):
+def test_fuzz_avoids_the_cases_of_a_line(report, faulty, known, engine):
     flags = known("# a comment", "", f"op=conv2d {FIVES} # aborts\r",
                   "out_channels=2 # mended", "op=conv3d # not offered")
     result = report(0, "fuzz", "--target", faulty("CRASH"), "--cases", 600, "--engine", engine,
@@ -28,13 +28,13 @@ def test_fuzz_steers_round_a_line(report, faulty, known, engine):
 
 
 @pytest.mark.parametrize("engine", ["builtin", "libfuzzer", "afl"])
-def test_fuzz_excuses_the_kinds_of_a_line(report, faulty, known, engine):
+def test_fuzz_expects_the_kinds_that_a_line_names(report, faulty, known, engine):
     result = report(0, "fuzz", "--target", faulty("CRASH"), "--cases", 600, "--engine", engine,
                     *known(f"op=conv2d kind=error,crash {FIVES} # aborts"))
     assert result["known"][0]["failed"] > 1 and result["failed"] == 0
 
 
-def test_time_does_not_bound_the_trial_of_lines(tilediff, faulty, known):
+def test_lines_are_tried_past_the_time_limit(tilediff, faulty, known):
     flags = known(*(f"out_channels={n} # mended" for n in (1, 2, 3)))
     fuzz = "fuzz", "--target", faulty("CRASH"), "--only", "out_channels=..4", "--json", *flags
     whole, hurried = (json.loads(tilediff(*fuzz, *limit).stdout)["known"]
@@ -55,7 +55,7 @@ def test_minimising_stays_out_of_a_line(report, faulty, known):
     assert " out_channels=21 " in result["findings"][0]["words"]
 
 
-def test_naming_stays_out_of_a_line(report, build_dir, known):
+def test_classifying_a_failure_stays_out_of_a_line(report, build_dir, known):
     result = report(1, "fuzz", "reflection_pad3d_grad", "--fail-fast", "--target",
                     build_dir / "tests/zoo/libzoo.so:pad_overlap", *known("dtype=f32 # wrong"))
     assert "f16 " in result["findings"][0]["words"]
@@ -69,7 +69,7 @@ def test_another_kind_is_a_finding(report, faulty, known, case_file):
         assert result["known"][0]["status"] == "stale"
 
 
-def test_replay_excuses_failures_and_names_passes(tilediff, report, tail_fault, known, case_file):
+def test_replay_expects_failures_and_names_passes(tilediff, report, tail_fault, known, case_file):
     cases = [case_file(f"{n}.json", {"in_channels": n}) for n in (33, 2, 3)]
     flags = "--target", tail_fault, *known("in_channels=33 # tail", "in_channels=2 # old \x1b")
     result = report(0, "replay", *cases, *flags)

@@ -156,7 +156,7 @@ def test_a_file_at_the_limits_on_size_and_values(capped, path):
 
 
 def test_a_long_file_meets_the_limits_before_its_values_are_parsed(capped, path):
-    """The slip among the values would be met first otherwise."""
+    """Otherwise the syntax error among the values would be reported first."""
     values = {"note": 'an open [ and a \\"', "inputs": {"x": [0] * 400_000 + ["slip"]}}
     for fields in {**HUGE, **values}, case(before=[case(), HUGE], **values):
         path.write_text(json.dumps(fields).replace('"slip"', "slip"))

@@ -193,7 +193,7 @@ def test_export_keeps_clear_of_what_is_there(refused, report, case_file, tmp_pat
     report(0, "export", "out", "--cases", 1)
 
 
-def test_what_a_kill_leaves_is_no_case(report, case_file, tmp_path):
+def test_a_file_left_by_a_killed_write_is_not_read_as_a_case(report, case_file, tmp_path):
     (tmp_path / "cases").mkdir()
     case_file("cases/a.json")
     (tmp_path / "cases/.tilediff-1-0.tmp").write_text('{"op": "con')
@@ -201,7 +201,7 @@ def test_what_a_kill_leaves_is_no_case(report, case_file, tmp_path):
         assert report(0, *command, "cases")["cases"] == 1
 
 
-def test_int8_goes_out_as_numpy_writes_it(report, case_file, tmp_path):
+def test_int8_is_exported_as_numpy_writes_it(report, case_file, tmp_path):
     report(0, "export", "out", case_file(dtype="i8"))
     ours, numpys = tmp_path / "out/0000/x.npy", io.BytesIO()
     np.save(numpys, np.load(ours))

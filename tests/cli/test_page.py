@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 HOSTILE = "</pre></script><img src=x onerror=alert(1)><!-- &amp; \"' */ ??/"
-# The example convolution, spoilt. Given $SAY, it prints that and fails with it.
+# The example convolution, with faults added. Given $SAY, it prints that and fails with it.
 PLUGIN = r"""
 #include <stdlib.h>
 #define FIXED
