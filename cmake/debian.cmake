@@ -23,8 +23,9 @@ set(CPACK_TILEDIFF_OUTPUTS ${outputs})
 set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_SOURCE_DIR}/debian-libraries.cmake)
 
 file(CONFIGURE OUTPUT prerm CONTENT "#!/bin/sh
-# Python leaves this behind when root runs a campaign.
-rm -rf '/usr/@companions@/python/tilediff/__pycache__'
+# Python leaves these behind when root runs a campaign.
+rm -rf '/usr/@companions@/python/tilediff/__pycache__' \\
+       '/usr/@companions@/python/tilediff/adapters/__pycache__'
 ")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
