@@ -18,7 +18,7 @@ tilediff_embed(td_page_style "${style}")
 
 # An emitted C test is one file, so the runner loses its include of types.h.
 tilediff_read(emit/c_test/types.h types)
-tilediff_read(emit/c_test/runner.c runner)
+tilediff_read(emit/c_test/test_main.c runner)
 string(REGEX REPLACE "#include \"[^\n]*\n" "" runner "${runner}")
 tilediff_embed(td_c_test_types "${types}")
 tilediff_embed(td_c_test_runner "${runner}")

@@ -1,5 +1,5 @@
-/* Prints a test as one C file: c_test/types.h, the case as data, then c_test/runner.c. Text from a
- * user or a target goes only into string literals, never into a comment. */
+/* Prints a test as one C file: c_test/types.h, the case as data, then c_test/test_main.c. Text from
+ * a user or a target goes only into string literals, never into a comment. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>

@@ -117,7 +117,7 @@ static bool parse_dict(npy_header *header, const char *at, const char *end, td_e
            td_fail(error, "has a header without descr, fortran_order or shape");
 }
 
-/* Sets *data_at to the offset of the first element. */
+/* Fills in a zeroed header, and sets *data_at to the offset of the first element. */
 static bool parse_header(npy_header *header, const char *file, size_t length, size_t *data_at,
                          td_error *error) {
     const unsigned char *bytes = (const unsigned char *)file;
@@ -138,7 +138,6 @@ static bool parse_header(npy_header *header, const char *file, size_t length, si
     if (dict_at > length || dict_length > length - dict_at) {
         return td_fail(error, "ends within its header");
     }
-    *header = (npy_header){0};
     *data_at = dict_at + dict_length;
     return parse_dict(header, file + dict_at, file + *data_at, error);
 }
@@ -304,7 +303,7 @@ static bool check_fit(const element_type *type, const td_operand *operand, const
 
 bool td_npy_parse(const char *file, size_t length, const td_operand *operand, double *values,
                   td_error *error) {
-    npy_header header;
+    npy_header header = {0};
     size_t data_at = 0;
     if (!parse_header(&header, file, length, &data_at, error)) {
         return false;
