@@ -3,7 +3,6 @@
 #define TD_FUZZ_GENERATE_CASE_METRICS_H
 
 #include "core/case.h"
-#include "core/schema.h"
 
 /* Estimates the nanoseconds that running and judging a valid shape takes. All budgets are counted
  * in this unit and not by the clock, which keeps campaigns reproducible. */

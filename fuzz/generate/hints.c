@@ -37,6 +37,7 @@ bool td_list_has(const char *list, const char *name) {
     return false;
 }
 
+/* Adds the words of one line, unless its op=... word leaves out this operator. */
 static void add_line(td_menu *declared, char *line, const td_op *op) {
     int first = declared->count;
     char *rest = NULL;

@@ -11,13 +11,14 @@ typedef struct {
 } pattern_context;
 
 static int64_t requested_value(const pattern_context *context, int quantity, int axis) {
-    const td_field_request *item = td_requested(context->request, (td_slot){quantity, axis});
+    const td_field_request *item =
+        td_shape_request_get(context->request, (td_slot){quantity, axis});
     return item ? item->value : td_shape_get(&context->request->simplest, quantity, axis);
 }
 
 static void set_on_axes(const pattern_context *context, int quantity, int64_t value) {
     for (int axis = context->first_axis; quantity >= 0 && axis < context->end_axis; axis++) {
-        td_request_essential(context->request, (td_slot){quantity, axis}, value);
+        td_shape_request_set_essential(context->request, (td_slot){quantity, axis}, value);
     }
 }
 
@@ -32,8 +33,8 @@ static void set_role(const pattern_context *context, td_role role, int64_t value
 /* Makes one field take the value of another, even if that is reduced later. */
 static void make_equal(const pattern_context *context, td_slot follower, td_slot leader) {
     int64_t value = requested_value(context, leader.quantity, leader.axis);
-    td_field_request *following = td_request_essential(context->request, follower, value);
-    td_field_request *leading = td_request_essential(context->request, leader, value);
+    td_field_request *following = td_shape_request_set_essential(context->request, follower, value);
+    td_field_request *leading = td_shape_request_set_essential(context->request, leader, value);
     leading->essential = false;
     following->same_as = following == leading ? -1 : (int)(leading - context->request->at);
 }
@@ -109,7 +110,7 @@ static void deep_pad(const pattern_context *context) {
          axis++) {
         int64_t value = requested_value(context, over, axis) + td_between(context->random, -1, 1);
         int side = td_below(context->random, 2) ? td_twin_of(context->op, pad) : pad;
-        td_request_value(context->request, (td_slot){side, axis}, value);
+        td_shape_request_set(context->request, (td_slot){side, axis}, value);
     }
 }
 
@@ -129,11 +130,12 @@ static void depthwise(const pattern_context *context) {
         return;
     }
     td_role scale = td_chance(context->random, 50) ? TD_ROLE_CHANNELS : TD_ROLE_GROUPS;
-    td_request_essential(context->request, (td_slot){groups, 0},
-                         td_draw_value(context->random, scale));
-    td_request_essential(context->request, (td_slot){per_group, 0}, 1);
-    td_request_essential(context->request, (td_slot){td_twin_of(context->op, per_group), 0},
-                         td_chance(context->random, 60) ? 1 : td_between(context->random, 2, 4));
+    td_shape_request_set_essential(context->request, (td_slot){groups, 0},
+                                   td_draw_value(context->random, scale));
+    td_shape_request_set_essential(context->request, (td_slot){per_group, 0}, 1);
+    td_shape_request_set_essential(
+        context->request, (td_slot){td_twin_of(context->op, per_group), 0},
+        td_chance(context->random, 60) ? 1 : td_between(context->random, 2, 4));
 }
 
 /* Channels = height = width, so that the dimensions alone do not tell the layouts apart. */
@@ -142,8 +144,8 @@ static void channels_equal_size(const pattern_context *context) {
     if (channels.quantity < 0) {
         return;
     }
-    td_request_value(context->request, channels,
-                     td_between(context->random, 2, td_chance(context->random, 70) ? 5 : 17));
+    td_shape_request_set(context->request, channels,
+                         td_between(context->random, 2, td_chance(context->random, 70) ? 5 : 17));
     for (int p = 0; p < context->op->param_count; p++) {
         for (int axis = context->first_axis; axis < context->end_axis; axis++) {
             if (context->op->quantities[p].role == TD_ROLE_SIZE) {
@@ -170,11 +172,11 @@ static void equal_pair(const pattern_context *context) {
 static void aligned_channels(const pattern_context *context) {
     int64_t block = INT64_C(4) << td_below(context->random, 4);
     for (int q = 0; q < context->op->quantity_count; q++) {
-        td_field_request *item = td_requested(context->request, (td_slot){q, 0});
+        td_field_request *item = td_shape_request_get(context->request, (td_slot){q, 0});
         if (item && context->op->quantities[q].role == TD_ROLE_CHANNELS &&
             td_chance(context->random, 85)) {
-            td_request_value(context->request, item->field,
-                             block * td_between(context->random, 1, 2))
+            td_shape_request_set(context->request, item->field,
+                                 block * td_between(context->random, 1, 2))
                 ->essential = true;
         }
     }
@@ -217,11 +219,11 @@ void td_apply_network_layer(td_shape_request *request, td_random *random) {
     for (int p = 0; p < context.op->param_count; p++) {
         td_role role = context.op->quantities[p].role;
         for (int axis = 0; role == TD_ROLE_SIZE && axis < context.end_axis; axis++) {
-            td_request_essential(request, (td_slot){p, axis}, side)->essential = false;
+            td_shape_request_set_essential(request, (td_slot){p, axis}, side)->essential = false;
         }
         if (role == TD_ROLE_CHANNELS) {
-            td_request_essential(request, (td_slot){p, 0},
-                                 channels[td_below(random, TD_COUNT(channels))]);
+            td_shape_request_set_essential(request, (td_slot){p, 0},
+                                           channels[td_below(random, TD_COUNT(channels))]);
         }
     }
 }
@@ -237,7 +239,7 @@ void td_apply_layer_rows(td_shape_request *request, td_random *random) {
     for (int q = 0; q < context.op->quantity_count; q++) {
         td_role role = context.op->quantities[q].role;
         if (role == TD_ROLE_CHANNELS) {
-            td_request_essential(request, (td_slot){q, 0}, lanes);
+            td_shape_request_set_essential(request, (td_slot){q, 0}, lanes);
         } else if (role == TD_ROLE_SIZE && q < context.op->param_count) {
             set_on_axes(&context, q, row);
         }

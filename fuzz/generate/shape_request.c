@@ -4,7 +4,7 @@
 
 enum { MAX_REDUCTIONS = 256, UNSET = -1 };
 
-void td_request_init(td_shape_request *request, const td_op *op, int axes) {
+void td_shape_request_init(td_shape_request *request, const td_op *op, int axes) {
     td_shape_init(&request->simplest, op);
     int length = td_derived_with_role(op, TD_ROLE_AXES);
     if (length >= 0) {
@@ -26,12 +26,12 @@ static td_field_request *find_item(td_shape_request *request, td_slot field) {
     return &request->at[i];
 }
 
-td_field_request *td_requested(td_shape_request *request, td_slot field) {
+td_field_request *td_shape_request_get(td_shape_request *request, td_slot field) {
     td_field_request *item = find_item(request, field);
     return item->value == UNSET ? NULL : item;
 }
 
-td_field_request *td_request_value(td_shape_request *request, td_slot field, int64_t value) {
+td_field_request *td_shape_request_set(td_shape_request *request, td_slot field, int64_t value) {
     td_field_request *item = find_item(request, field);
     item->value = value;
     item->same_as = -1;
@@ -46,8 +46,9 @@ static bool overrides(const td_shape *simplest, td_slot later, td_slot field) {
            td_shape_get(simplest, field.quantity, field.axis);
 }
 
-td_field_request *td_request_essential(td_shape_request *request, td_slot field, int64_t value) {
-    td_field_request *item = td_request_value(request, field, value);
+td_field_request *td_shape_request_set_essential(td_shape_request *request, td_slot field,
+                                                 int64_t value) {
+    td_field_request *item = td_shape_request_set(request, field, value);
     item->essential = true;
     for (td_field_request *later = item + 1; later < request->at + request->count; later++) {
         if (later->value != UNSET && later->field.quantity >= request->simplest.op->param_count &&
@@ -128,8 +129,8 @@ static int64_t cost_as_stored(const td_case *c) {
     return cost;
 }
 
-void td_request_resolve(td_shape_request *request, const td_domain *domain, int64_t budget,
-                        bool keep_essential, td_random *random, td_case *c) {
+void td_shape_request_resolve(td_shape_request *request, const td_domain *domain, int64_t budget,
+                              bool keep_essential, td_random *random, td_case *c) {
     build_shape(request, domain, c);
     for (int reductions = 0; reductions < MAX_REDUCTIONS && cost_as_stored(c) > budget;
          reductions++) {

@@ -26,22 +26,23 @@ typedef struct {
 
 /* Starts an empty request. `axes` is the length of the lists, for an operator where that can
  * vary. */
-void td_request_init(td_shape_request *request, const td_op *op, int axes);
+void td_shape_request_init(td_shape_request *request, const td_op *op, int axes);
 
 /* Requests a value for a field, replacing any earlier one. */
-td_field_request *td_request_value(td_shape_request *request, td_slot field, int64_t value);
+td_field_request *td_shape_request_set(td_shape_request *request, td_slot field, int64_t value);
 
 /* Returns what was requested for a field, or NULL. */
-td_field_request *td_requested(td_shape_request *request, td_slot field);
+td_field_request *td_shape_request_get(td_shape_request *request, td_slot field);
 
 /* Requests an essential value, and drops the requests for derived values that would override it. */
-td_field_request *td_request_essential(td_shape_request *request, td_slot field, int64_t value);
+td_field_request *td_shape_request_set_essential(td_shape_request *request, td_slot field,
+                                                 int64_t value);
 
 /* Sets the shape of `c` to a valid one in the domain, and reduces requested values until its cost
  * is within the budget or nothing can be reduced. With `keep_essential`, essential values never
  * are. */
-void td_request_resolve(td_shape_request *request, const td_domain *domain, int64_t budget,
-                        bool keep_essential, td_random *random, td_case *c);
+void td_shape_request_resolve(td_shape_request *request, const td_domain *domain, int64_t budget,
+                              bool keep_essential, td_random *random, td_case *c);
 
 /* Applies one special-case shape pattern to the requested values. It has no effect if the operator
  * lacks the parameters for that pattern. */

@@ -5,18 +5,21 @@
 #include "fuzz/generate/random.h"
 #include "fuzz/generate/shape_request.h"
 
-/* A huge extent gets BUDGET_PER_UNIT, in td_cost's units, for each unit of its value. */
+/* PATTERN_PERCENT of shapes get a special-case pattern, and each further pattern is half as likely.
+ * A huge extent gets BUDGET_PER_UNIT, in td_cost's units, for each unit of its value. */
 enum { PATTERN_PERCENT = 35, BUDGET_PER_UNIT = 120 };
 
 /* Each case follows one of these strategies. The rarer a strategy, the larger its cost budget. */
-static const struct {
+typedef struct {
     int weight;
     int edges;        /* how many numbers are set near a multiple of a tile size */
     bool mostly_tiny; /* the other extents are seldom above 3 */
     bool huge;        /* one number comes from td_draw_huge */
     bool layer, layer_rows, padding_only; /* the td_apply_ functions of shape_request.h */
     int64_t budget;
-} strategies[] = {
+} shape_strategy;
+
+static const shape_strategy strategies[] = {
     {400, .mostly_tiny = true, .budget = 4000},
     {160, .budget = 20000},
     {8, .padding_only = true, .budget = 20000},
@@ -57,9 +60,9 @@ static void request_quantity(td_shape_request *request, td_random *random, int q
     int surely_on = (int)td_below(random, width);
     for (int axis = 0; axis < width; axis++) {
         if (uniform || axis == surely_on) {
-            td_request_value(request, (td_slot){q, axis}, value);
+            td_shape_request_set(request, (td_slot){q, axis}, value);
         } else if (is_extent(quantity->role) || td_chance(random, 60)) {
-            td_request_value(request, (td_slot){q, axis}, draw_field(random, quantity, odds));
+            td_shape_request_set(request, (td_slot){q, axis}, draw_field(random, quantity, odds));
         }
     }
 }
@@ -116,7 +119,8 @@ static void request_tile_edges(td_shape_request *request, td_random *random, int
             edge = (INT64_C(16) << td_below(random, most > 64 ? 3 : 2)) +
                    (same_remainder ? shared_offset : 1);
         }
-        td_request_essential(request, draw_field_to_enlarge(&request->simplest, random), edge);
+        td_shape_request_set_essential(request, draw_field_to_enlarge(&request->simplest, random),
+                                       edge);
     }
 }
 
@@ -146,7 +150,7 @@ static void start_request(td_shape_request *request, const td_domain *domain, td
                           shape_odds odds) {
     int axes =
         td_chance(random, 35 + odds.features / 2) ? (int)td_draw_value(random, TD_ROLE_AXES) : 1;
-    td_request_init(request, domain->line->op, axes);
+    td_shape_request_init(request, domain->line->op, axes);
     request_all(request, random, odds);
 }
 
@@ -201,7 +205,9 @@ static int64_t request_huge(td_shape_request *request, td_random *random, bool w
            (value > VERY_LARGE_VALUE / 2 + 1 || (value > LARGE_VALUE && td_chance(random, 60)))) {
         value = td_draw_huge(random);
     }
-    td_request_essential(request, draw_field_to_enlarge(&request->simplest, random), value);
+    td_shape_request_set_essential(request, draw_field_to_enlarge(&request->simplest, random),
+                                   value);
+    /* The factor is how much the other fields may multiply the cost of the huge one. */
     int choice =
         td_weighted(random, factor_weights, value < VERY_LARGE_VALUE ? TD_COUNT(factors) : 2);
     int64_t factor = with_edge ? EDGE_FACTOR : factors[td_max(choice, 0)];
@@ -214,36 +220,37 @@ void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
     for (int i = 0; i < TD_COUNT(strategies); i++) {
         weights[i] = strategies[i].weight;
     }
-    int strategy = td_weighted(random, weights, TD_COUNT(strategies));
-    int64_t budget = strategies[strategy].budget;
+    const shape_strategy *strategy =
+        &strategies[td_weighted(random, weights, TD_COUNT(strategies))];
+    int64_t budget = strategy->budget;
     td_shape_request request;
     int percent_on = feature_percents[td_below(random, TD_COUNT(feature_percents))];
-    start_request(
-        &request, domain, random,
-        (shape_odds){percent_on, strategies[strategy].mostly_tiny ? percent_on / 4 : percent_on});
+    start_request(&request, domain, random,
+                  (shape_odds){percent_on, strategy->mostly_tiny ? percent_on / 4 : percent_on});
     for (int percent = PATTERN_PERCENT; td_chance(random, percent); percent /= 2) {
         td_apply_random_pattern(&request, random);
     }
-    if (strategies[strategy].layer) {
+    if (strategy->layer) {
         td_apply_network_layer(&request, random);
     }
-    if (strategies[strategy].layer_rows) {
+    if (strategy->layer_rows) {
         td_apply_layer_rows(&request, random);
     }
-    if (strategies[strategy].padding_only) {
+    if (strategy->padding_only) {
         td_apply_padding_only(&request, random);
     }
-    request_tile_edges(&request, random, strategies[strategy].edges,
-                       strategies[strategy].huge        ? 33
-                       : strategies[strategy].edges > 2 ? 65
-                                                        : INT64_MAX);
-    if (strategies[strategy].huge) {
-        budget += request_huge(&request, random, strategies[strategy].edges > 0);
+    /* Large extents multiply each other's cost, so edges stay small beside other large values. */
+    int64_t largest_edge = strategy->huge ? 33 : strategy->edges > 2 ? 65 : INT64_MAX;
+    request_tile_edges(&request, random, strategy->edges, largest_edge);
+    if (strategy->huge) {
+        budget += request_huge(&request, random, strategy->edges > 0);
     }
     spread_over_profile(&request, domain->line, random);
+    /* A profile may allow only large cases, so the budget also covers a few times its simplest
+     * one. */
     budget = td_add(budget, td_mul(4, td_cost(&domain->simplest.shape, domain->simplest.dtype)));
-    td_request_resolve(&request, domain, budget, false, random, c);
-    if (!strategies[strategy].padding_only) {
+    td_shape_request_resolve(&request, domain, budget, false, random, c);
+    if (!strategy->padding_only) {
         avoid_padding_only(domain, random, c);
     }
 }
@@ -252,6 +259,7 @@ void td_draw_giant_shape(const td_domain *domain, td_random *random, td_case *c)
     td_shape_request request;
     start_request(&request, domain, random, (shape_odds){15, 15});
     int64_t extent = (INT64_C(1) << 24) + td_draw_edge(random);
-    td_request_essential(&request, draw_field_to_enlarge(&request.simplest, random), extent);
-    td_request_resolve(&request, domain, extent * BUDGET_PER_UNIT, true, random, c);
+    td_shape_request_set_essential(&request, draw_field_to_enlarge(&request.simplest, random),
+                                   extent);
+    td_shape_request_resolve(&request, domain, extent * BUDGET_PER_UNIT, true, random, c);
 }

@@ -34,6 +34,7 @@ typedef struct {
     td_python_launch python; /* its count is 0 for other targets */
 } td_worker_command;
 
+/* Builds the command for the target that `options` names. It fails if there is no such target. */
 bool td_worker_command_resolve(td_worker_command *command, const td_target_options *options,
                                td_error *error);
 

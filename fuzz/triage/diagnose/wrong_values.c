@@ -23,7 +23,7 @@ typedef enum {
     ONLY_ADDENDS,
     NEGATED,
     NO_GAIN,
-    LAST_MISSING, /* these four: `amount` positions along an axis of the terms */
+    LAST_MISSING, /* this and the next three: `amount` positions along an axis of the terms */
     FIRST_MISSING,
     LAST_TWICE,
     LAST_UNSCALED,
@@ -31,6 +31,7 @@ typedef enum {
     OTHER_ELEMENT  /* amount: the distance along an axis of the output */
 } mistake_kind;
 
+/* One mistake, with the numbers that the comments above describe. */
 typedef struct {
     mistake_kind mistake;
     int axis;
