@@ -1,3 +1,5 @@
+/* `tilediff bench`: times targets on case files, beside the machine's peaks, and checks their
+ * outputs. */
 #include <math.h>
 #include <string.h>
 
@@ -5,8 +7,6 @@
 #include "cli/report/json.h"
 #include "cli/report/text.h"
 #include "core/dtype.h"
-#include "fuzz/triage/replay.h"
-#include "fuzz/trial/host.h"
 #include "opt/simd/peak.h"
 
 /* Targets take turns, so that a noisy spell on the machine hits them alike. */
@@ -38,22 +38,23 @@ typedef struct {
     cJSON *report, *results, *findings;
 } contest;
 
-/* Wrong values get the name that `replay` gives them, where a plain call shows them too. */
+/* Triage gives wrong values the kind that `replay` would, and dismisses a single kill. Any other
+ * failure is reported as the benchmark saw it, since it may need the repeated calls. */
 static bool report_failure(contest *self, td_runner *runner, const td_case *c,
                            const td_verdict *seen, const char *path, td_error *error) {
-    td_failure named = {0};
-    bool confirms = td_kind_is_of_values(seen->kind) || seen->killed;
-    bool ok = !confirms || td_confirm(runner, c, seen, &(td_past){0}, &named, error);
-    if (ok && confirms && named.kind == TD_KIND_NONE) {
-        td_warn(path, named.verdict.message);
+    td_triage_result result = {.outcome = TD_TRIAGE_NEW};
+    bool ok = !(td_kind_is_of_values(seen->kind) || seen->killed) ||
+              td_triage(runner, &(td_triage_request){.c = c, .verdict = seen}, &result, error);
+    if (ok && result.outcome == TD_TRIAGE_HARMLESS) {
+        td_warn(path, result.failure.verdict.message);
     } else if (ok) {
-        td_failure shown = td_kind_is_of_values(named.kind)
-                               ? td_as_in_file(&named, c, seen)
+        td_failure shown = td_kind_is_of_values(result.failure.kind)
+                               ? result.failure
                                : (td_failure){.c = *c, .kind = seen->kind, .verdict = *seen};
         cJSON_AddItemToArray(self->findings, td_json_of_failure(&shown, path, &runner->options));
         td_print_failure(self->arguments->json ? stderr : stdout, &shown, path, &runner->options);
     }
-    td_case_free(&named.c);
+    td_case_free(&result.failure.c);
     return ok;
 }
 

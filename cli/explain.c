@@ -1,8 +1,7 @@
+/* `tilediff explain`: diagnoses one failing case as it is. */
 #include "cli/one_case.h"
 #include "cli/report/json.h"
 #include "core/clock.h"
-#include "fuzz/triage/diagnose/diagnose.h"
-#include "fuzz/triage/replay.h"
 
 static bool report(const td_arguments *arguments, const td_runner *runner,
                    const td_failure *failure, const td_verdict *verdict, double seconds,
@@ -20,18 +19,17 @@ static td_exit explain(const td_arguments *arguments, td_runner *runner, td_case
                        td_error *error) {
     double started = td_now();
     td_verdict verdict;
-    td_failure named = {0};
-    td_failure shown = {0};
+    td_triage_result result = {0};
+    const td_failure *failure = &result.failure;
     bool ok = td_replay(runner, c, &verdict, error);
     if (ok && verdict.kind != TD_KIND_NONE) {
-        ok = td_name_replayed(runner, c, &verdict, &(td_past){0}, &named, error);
-        shown = td_as_in_file(&named, c, &verdict);
-        verdict = named.kind == TD_KIND_NONE ? named.verdict : verdict;
+        td_triage_request request = {c, &verdict, .diagnosis_effort = TD_THOROUGH_DIAGNOSIS};
+        ok = td_triage(runner, &request, &result, error);
+        verdict = failure->verdict;
     }
-    ok = ok && td_diagnose(runner, &shown, TD_THOROUGH_DIAGNOSIS, error) &&
-         report(arguments, runner, &shown, &verdict, td_now() - started, error);
-    td_case_free(&named.c);
-    return ok ? td_exit_of_run(!verdict.declined, shown.kind != TD_KIND_NONE)
+    ok = ok && report(arguments, runner, failure, &verdict, td_now() - started, error);
+    td_case_free(&result.failure.c);
+    return ok ? td_exit_of_run(!verdict.declined, failure->kind != TD_KIND_NONE)
               : td_exit_of_error(error);
 }
 

@@ -1,3 +1,4 @@
+/* `tilediff fuzz`: runs a campaign, shows its findings as they come, and writes its reports. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -175,11 +176,7 @@ static bool summarise(const td_campaign *campaign, const display *screen, const 
 static bool search_and_report(td_campaign *campaign, display *screen, td_error *error) {
     warn_of_untested(campaign);
     td_progress_watch(&screen->progress, campaign);
-    bool blind = campaign->options.engine == TD_ENGINE_BUILTIN;
-    bool ok = campaign->space.count == 0 ||
-              (td_probe_known(campaign, error) &&
-               (blind ? td_search_blindly : td_search_guided)(campaign, error)) ||
-              error->interrupted;
+    bool ok = td_campaign_run(campaign, error);
     td_progress_end(&screen->progress);
     if (ok) {
         return summarise(campaign, screen, NULL, error);

@@ -1,3 +1,4 @@
+/* `tilediff minimise`: shrinks one failing case, and writes it as a case file or as a test. */
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -9,9 +10,6 @@
 #include "cli/report/text.h"
 #include "core/case_file.h"
 #include "core/clock.h"
-#include "fuzz/triage/diagnose/diagnose.h"
-#include "fuzz/triage/minimise/minimise.h"
-#include "fuzz/triage/replay.h"
 
 /* case.json gives case.min.json. */
 static void output_path(const td_arguments *arguments, const char *suffix, char *path,
@@ -74,7 +72,8 @@ static td_exit minimise(const td_arguments *arguments, td_runner *runner, td_cas
     double started = td_now();
     char path[PATH_MAX];
     td_verdict verdict;
-    td_failure failure = {0};
+    td_triage_result result = {0};
+    td_failure *failure = &result.failure;
     const td_emitter *emitter =
         arguments->emit ? td_emitter_for(arguments->emit, &runner->options, error) : NULL;
     if (arguments->emit && !emitter) {
@@ -86,23 +85,22 @@ static td_exit minimise(const td_arguments *arguments, td_runner *runner, td_cas
     output_path(arguments, emitter ? emitter->suffix : ".min.json", path, sizeof path);
     bool ok = td_replay(runner, c, &verdict, error);
     if (ok && verdict.kind != TD_KIND_NONE) {
-        ok = td_confirm(runner, c, &verdict, &(td_past){0}, &failure, error) &&
-             td_minimise(runner, &failure, &(td_guide){0}, error);
-        verdict = failure.kind == TD_KIND_NONE ? failure.verdict : verdict;
+        td_triage_request request = {c, &verdict, .minimise = true,
+                                     .diagnosis_effort = TD_QUICK_DIAGNOSIS};
+        ok = td_triage(runner, &request, &result, error);
+        verdict = failure->verdict;
     }
-    if (ok && failure.kind != TD_KIND_NONE) {
-        char *note = failure.c.note;
-        failure.c.note = c->note;
+    if (ok && failure->kind != TD_KIND_NONE) {
+        char *note = failure->c.note; /* swapped, so that the smaller case keeps the user's note */
+        failure->c.note = c->note;
         c->note = note;
-        ok = td_failure_record(&failure, runner, error) &&
-             save(arguments, emitter, runner, &failure.c, path, error);
+        ok = save(arguments, emitter, runner, &failure->c, path, error);
     } else if (ok && emitter && !verdict.declined) {
         ok = save(arguments, emitter, runner, c, path, error);
     }
-    ok = ok && td_diagnose(runner, &failure, TD_QUICK_DIAGNOSIS, error) &&
-         report(arguments, runner, &failure, &verdict, path, td_now() - started, error);
-    td_case_free(&failure.c);
-    return ok ? td_exit_of_run(!verdict.declined, failure.kind != TD_KIND_NONE)
+    ok = ok && report(arguments, runner, failure, &verdict, path, td_now() - started, error);
+    td_case_free(&failure->c);
+    return ok ? td_exit_of_run(!verdict.declined, failure->kind != TD_KIND_NONE)
               : td_exit_of_error(error);
 }
 

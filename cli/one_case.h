@@ -3,7 +3,7 @@
 #define TD_CLI_ONE_CASE_H
 
 #include "cli/command.h"
-#include "fuzz/triage/failure.h"
+#include "fuzz/triage/triage.h"
 
 typedef td_exit td_case_action(const td_arguments *arguments, td_runner *runner, td_case *c,
                                td_error *error);

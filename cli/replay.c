@@ -1,12 +1,13 @@
-#include "fuzz/triage/replay.h"
+/* `tilediff replay`: runs case files on a target, and reports each one that fails or is declined.
+ */
 #include "cli/case_load.h"
 #include "cli/report/json.h"
 #include "cli/report/known.h"
 #include "cli/report/results.h"
 #include "cli/report/text.h"
 #include "core/clock.h"
-#include "fuzz/triage/diagnose/diagnose.h"
 
+/* Later findings get no diagnosis, so that a corpus with many failures still replays quickly. */
 enum { MOST_DIAGNOSED = 5 };
 
 typedef struct {
@@ -14,7 +15,7 @@ typedef struct {
     td_runner *runner;
     td_case_list list;
     int current;
-    td_past past;
+    td_call_log log;
     td_tally tally;
     td_known known;
     double began; /* of the current case */
@@ -23,12 +24,6 @@ typedef struct {
     int declined_findings; /* stored ones that the profile takes: their faults may still be there */
     char gap[64];
 } session;
-
-static bool fetch_earlier(void *context, int back, td_case *c, td_error *error) {
-    const session *self = context;
-    return td_load_case(c, self->list.paths[self->current - back], self->arguments,
-                        &self->runner->space, error);
-}
 
 static bool report_failure(session *self, const td_failure *failure, td_error *error) {
     return td_results_add_finding(&self->results, failure, self->list.paths[self->current],
@@ -67,24 +62,24 @@ static bool report_result(session *self, const td_case *c, const td_verdict *ver
     return td_results_add(&self->results, &result, error);
 }
 
-/* A failure that proves harmless leaves its later verdict. */
-static bool name_and_report(session *self, const td_case *c, td_verdict *verdict, td_error *error) {
-    td_failure named;
-    bool ok = td_name_replayed(self->runner, c, verdict, &self->past, &named, error);
-    self->kind = named.kind;
-    if (ok && named.kind != TD_KIND_NONE && td_known_find(&self->known, c, named.kind)) {
+/* If the failure proves harmless, `verdict` becomes that of the run that showed it. */
+static bool triage(session *self, const td_case *c, td_verdict *verdict, td_error *error) {
+    td_triage_request request = {
+        c, verdict,
+        .log = c->before_count > 0 ? NULL : &self->log, /* such a case has a new worker */
+        .diagnosis_effort = self->results.findings < MOST_DIAGNOSED ? TD_QUICK_DIAGNOSIS : 0};
+    td_triage_result result;
+    bool ok = td_triage(self->runner, &request, &result, error);
+    self->kind = result.failure.kind;
+    if (result.outcome == TD_TRIAGE_NEW) {
+        ok = report_failure(self, &result.failure, error) && ok;
+    } else if (result.outcome == TD_TRIAGE_KNOWN) {
         self->tally.failed--;
-    } else if (ok && named.kind != TD_KIND_NONE) {
-        td_failure shown = td_as_in_file(&named, c, verdict);
-        ok = self->results.findings >= MOST_DIAGNOSED ||
-             td_diagnose(self->runner, &shown, TD_QUICK_DIAGNOSIS, error);
-        ok = report_failure(self, &shown, error) && ok;
     } else if (ok) {
-        *verdict = named.verdict;
+        *verdict = result.failure.verdict;
         td_tally_dismiss(&self->tally, c, verdict);
     }
-    td_case_free(&named.c);
-    td_target_refresh(self->runner->target);
+    td_case_free(&result.failure.c);
     return ok;
 }
 
@@ -101,18 +96,18 @@ static bool replay_one(session *self, const td_case *c, td_error *error) {
     bool disputed = of_reference.verdict.kind != TD_KIND_NONE;
     self->tally.failed += disputed && verdict.kind == TD_KIND_NONE;
     bool ok = (!disputed || report_failure(self, &of_reference, error)) &&
-              (verdict.kind == TD_KIND_NONE || name_and_report(self, c, &verdict, error)) &&
+              (verdict.kind == TD_KIND_NONE || triage(self, c, &verdict, error)) &&
               report_result(self, c, &verdict, error);
     self->declined_findings += verdict.declined && c->found.kind != TD_KIND_NONE &&
                                td_profile_match(&self->runner->profile, c);
-    self->past.count = td_target_calls(self->runner->target) == 0 ? 0 : self->past.count + 1;
-    return ok;
+    return ok && td_call_log_follow(&self->log, self->runner->target, c, error);
 }
 
 static bool replay_all(session *self, td_error *error) {
     for (self->current = 0; self->current < self->list.count; self->current++) {
         td_case c;
-        if (!fetch_earlier(self, 0, &c, error)) {
+        if (!td_load_case(&c, self->list.paths[self->current], self->arguments,
+                          &self->runner->space, error)) {
             return false;
         }
         bool ok = replay_one(self, &c, error);
@@ -149,7 +144,6 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     double started = td_now();
     td_runner_options options;
     session self = {.arguments = arguments,
-                    .past = {0, fetch_earlier, &self},
                     .results = td_results_for(stdout, arguments->json, arguments->junit)};
     if (td_sole_runner_options(arguments, &options, error) &&
         td_known_read(&self.known, arguments->known, error) &&
@@ -164,6 +158,7 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     td_results_free(&self.results);
     td_case_list_free(&self.list);
     td_known_free(&self.known);
+    td_call_log_free(&self.log);
     td_tally_free(&self.tally);
     td_runner_close(self.runner);
     return ok ? td_exit_of_run(!*self.gap, self.results.findings) : td_exit_of_error(error);

@@ -64,7 +64,7 @@ static bool gather_tensor(const workspace *work, int t, td_test_tensor *tensor, 
 static bool gather_call(workspace *work, td_test_call *call, td_error *error) {
     const td_case *c = call->c;
     call->seconds =
-        td_patience_limit(&work->runner->patience, td_cost(&c->shape, c->dtype), true, false);
+        td_timeout_for(&work->runner->patience, td_cost(&c->shape, c->dtype), true, false);
     bool ok = td_solution_fill(&work->solution, c, error) &&
               td_solution_solve(&work->solution, &call->contract, error) &&
               lay_out(work, call, error);

@@ -4,6 +4,8 @@
 
 #include "core/clock.h"
 #include "core/integer.h"
+#include "fuzz/engines/job.h"
+#include "fuzz/generate/generate.h"
 
 static const char *const engine_names[] = {"builtin", "libfuzzer", "afl"};
 const td_vocabulary td_engines = {"engine", TD_COUNT(engine_names), engine_names};
@@ -37,9 +39,9 @@ bool td_campaign_open(td_campaign *campaign, const td_campaign_options *options,
     campaign->options = *options;
     campaign->options.runner.target.interrupted = options->interrupted;
     campaign->options.runner.lost = &campaign->lost;
-    campaign->probing = options->runner.known != NULL;
+    campaign->checking_known = true;
     pthread_mutex_init(&campaign->lock, NULL);
-    td_ledger_init(&campaign->ledger, options->out);
+    td_ledger_init(&campaign->ledger, options->out, options->fail_fast ? 1 : TD_MAX_FINDINGS);
     td_runner *runner = campaign->runner = td_runner_open(&campaign->options.runner, error);
     bool ok = runner && td_tally_init(&campaign->tally, runner, error) &&
               td_space_init(&campaign->space, &runner->profile,
@@ -56,25 +58,23 @@ void td_campaign_close(td_campaign *campaign) {
     pthread_mutex_destroy(&campaign->lock);
 }
 
+bool td_campaign_is_cut_short(td_campaign *campaign) {
+    pthread_mutex_lock(&campaign->lock);
+    bool broken = campaign->broken;
+    pthread_mutex_unlock(&campaign->lock);
+    return broken || *campaign->options.interrupted ||
+           campaign->ledger.count >= campaign->ledger.limit;
+}
+
 bool td_campaign_goes_on(td_campaign *campaign) {
     const td_campaign_options *options = &campaign->options;
     pthread_mutex_lock(&campaign->lock);
     campaign->seconds = td_now() - campaign->started;
-    bool timed = options->seconds > 0 && !campaign->probing;
-    campaign->stopped |= *options->interrupted || (timed && campaign->seconds >= options->seconds);
+    bool out_of_time =
+        options->seconds > 0 && !campaign->checking_known && campaign->seconds >= options->seconds;
     options->on_progress(options->context, campaign);
-    bool goes_on = !campaign->stopped;
     pthread_mutex_unlock(&campaign->lock);
-    return goes_on;
-}
-
-bool td_campaign_is_cut_short(td_campaign *campaign) {
-    pthread_mutex_lock(&campaign->lock);
-    int findings = campaign->ledger.count;
-    bool cut_short = *campaign->options.interrupted || campaign->broken ||
-                     findings >= (campaign->options.fail_fast ? 1 : TD_MAX_FINDINGS);
-    pthread_mutex_unlock(&campaign->lock);
-    return cut_short;
+    return !out_of_time && !td_campaign_is_cut_short(campaign);
 }
 
 void td_campaign_gap(const td_campaign *campaign, char *text, size_t size) {
@@ -88,17 +88,45 @@ void td_campaign_gap(const td_campaign *campaign, char *text, size_t size) {
     }
 }
 
-void td_campaign_break(td_campaign *campaign, const td_error *error) {
-    pthread_mutex_lock(&campaign->lock);
-    if (!campaign->broken || campaign->error.interrupted) {
-        campaign->error = *error;
-    }
-    campaign->stopped = campaign->broken = true;
-    pthread_mutex_unlock(&campaign->lock);
-}
-
 bool td_campaign_next(td_campaign *campaign, int64_t *index) {
     const td_campaign_options *options = &campaign->options;
     *index = atomic_fetch_add(&campaign->dealt, 1) * options->shards + options->shard;
     return options->cases == 0 || *index < options->cases;
+}
+
+/* The built-in engine: each job takes the next number, and generates that case from the seed. */
+static bool run_generated_cases(void *context, td_job *job, int number, td_error *error) {
+    (void)context, (void)number;
+    td_campaign *campaign = job->campaign;
+    const char *corpus = campaign->options.corpus.folder;
+    bool ok = true;
+    int64_t index = 0;
+    while (ok && td_campaign_goes_on(campaign) && td_campaign_next(campaign, &index)) {
+        td_case c;
+        ok = td_generate(&campaign->space, campaign->options.seed, (uint64_t)index, &c, error) &&
+             td_job_try(job, &c, index, error);
+        if (ok && corpus && job->passed && job->new_coverage) {
+            ok = td_corpus_keep(corpus, &c, error);
+        }
+        td_case_free(&c);
+    }
+    return ok;
+}
+
+bool td_campaign_run(td_campaign *campaign, td_error *error) {
+    if (campaign->space.count == 0) {
+        return true;
+    }
+    bool ok = td_check_known_lines(campaign, error);
+    pthread_mutex_lock(&campaign->lock);
+    campaign->started = td_now();
+    campaign->checking_known = false;
+    pthread_mutex_unlock(&campaign->lock);
+    if (ok && campaign->options.engine == TD_ENGINE_BUILTIN) {
+        ok = td_corpus_run(campaign, NULL, NULL, error) &&
+             td_run_jobs(campaign, run_generated_cases, NULL, error);
+    } else if (ok) {
+        ok = td_search_guided(campaign, error);
+    }
+    return ok || error->interrupted;
 }

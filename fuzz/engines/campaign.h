@@ -1,11 +1,12 @@
-/* A search for failures, whichever engine supplies the cases. */
+/* A campaign is one run of `tilediff fuzz`. An engine supplies cases; each of the campaign's jobs
+ * runs them on a worker process of its own, and hands those that fail to triage. */
 #ifndef TD_FUZZ_ENGINES_CAMPAIGN_H
 #define TD_FUZZ_ENGINES_CAMPAIGN_H
 
 #include <stdatomic.h>
 
 #include "fuzz/engines/tally.h"
-#include "fuzz/triage/ledger.h"
+#include "fuzz/triage/triage.h"
 
 typedef struct td_campaign td_campaign;
 
@@ -15,20 +16,20 @@ extern const td_vocabulary td_engines;
 typedef struct {
     td_engine engine;
     td_runner_options runner;
-    td_space_options space;
+    td_space_options space; /* which cases to search */
     uint64_t seed;
     int64_t cases;  /* of all shards together; 0 for no limit */
     double seconds; /* of searching; 0 for no limit */
     int jobs, shard, shards;
     bool fail_fast;
-    const char *out;
+    const char *out; /* the folder for findings */
     struct {
         const char *folder; /* or NULL */
         int count;
         char **paths; /* of the cases that it holds at the start */
     } corpus;
-    const atomic_int *interrupted; /* ends the search once it is not 0 */
-    /* Called from any job, with the campaign locked. */
+    const atomic_int *interrupted; /* set by a signal handler; ends the search */
+    /* For showing progress and new findings. Any job calls them, with the campaign locked. */
     void (*on_progress)(void *context, const td_campaign *campaign);
     void (*on_finding)(void *context, const td_campaign *campaign, const td_finding *finding);
     void *context;
@@ -40,41 +41,44 @@ struct td_campaign {
     td_space space;
     td_ledger ledger;
     td_lost_calls lost;
-    atomic_llong dealt;       /* this shard's cases so far */
-    atomic_int investigating; /* jobs that are confirming or minimising a failure */
-    pthread_mutex_t lock;     /* of all that follows */
+    atomic_llong dealt;       /* the cases of this shard that jobs have taken */
+    atomic_int investigating; /* the jobs that are in triage */
+    pthread_mutex_t lock;     /* guards the members below */
     td_tally tally;
     double started, seconds;
-    bool probing; /* known failures, which --time does not bound */
-    bool stopped, broken;
+    bool checking_known; /* the known lines are being tested, which --time does not bound */
+    bool broken;         /* a job has ended with `error`, so all must end */
     td_error error;
 };
 
-/* A hash of the options that choose and judge the cases. A campaign's shards share it, and so does
- * a longer run. */
+/* A hash of the options that choose and judge the cases. It names the campaign's report, and is
+ * the same for all its shards and for a longer run. */
 uint32_t td_campaign_name(const td_campaign_options *options);
 
 /* Loads the target. Close the campaign after a failure too. */
 bool td_campaign_open(td_campaign *campaign, const td_campaign_options *options, td_error *error);
 void td_campaign_close(td_campaign *campaign);
 
+/* Tests the lines of the known-failures file, then searches until the campaign's limits or a signal
+ * end it. A signal is no error. */
+bool td_campaign_run(td_campaign *campaign, td_error *error);
+
 /* Whether the search should go on. It also reports progress. */
 bool td_campaign_goes_on(td_campaign *campaign);
 
-/* Whether something other than its time or its count of cases has ended the search. */
-bool td_campaign_is_cut_short(td_campaign *campaign);
-
-/* Says what keeps the campaign from counting as a test, or leaves the text empty. */
+/* If too little was tested for "no findings" to be trusted, says why; else leaves the text empty.
+ */
 void td_campaign_gap(const td_campaign *campaign, char *text, size_t size);
 
-/* Stops every job because the harness failed, or was interrupted. */
-void td_campaign_break(td_campaign *campaign, const td_error *error);
+/* The rest is for the engines. */
 
-/* The index of this shard's next case; false if --cases allows no more. */
+/* Whether something other than its time or its number of cases has ended the search. */
+bool td_campaign_is_cut_short(td_campaign *campaign);
+
+/* Takes the number of this shard's next case. False if --cases allows no more. */
 bool td_campaign_next(td_campaign *campaign, int64_t *index);
 
-/* The built-in engine, and those that coverage guides. */
-bool td_search_blindly(td_campaign *campaign, td_error *error);
+/* Searches with libFuzzer or AFL++. */
 bool td_search_guided(td_campaign *campaign, td_error *error);
 
 #endif

@@ -1,71 +1,53 @@
 #include "fuzz/engines/job.h"
 
+#include <stdlib.h>
+
 #include "core/clock.h"
-#include "fuzz/engines/investigate.h"
 
-#define WASTE_ALLOWED_AT_FIRST INT64_C(600000000)
+/* The effort that each budget starts with: about 0.6 s. */
+enum { INITIAL_BUDGET = 600000000 };
 
-enum { AUDIT_ONE_IN = 64, STILL_RUN_ONE_IN = 16 };
+/* One in so many of the cases that only lie near a fatal finding is still run, so that its region
+ * goes on learning. */
+enum { STILL_RUN_ONE_IN = 16 };
 
-static bool within_ration(const td_job *job, int64_t spent) {
-    return spent < WASTE_ALLOWED_AT_FIRST + job->useful / 3;
+static bool within_budget(const td_job *job, int64_t spent) {
+    return spent < INITIAL_BUDGET + job->search_effort / 3;
 }
 
-static bool on_failure(td_job *job, const td_case *c, const td_verdict *verdict, int64_t index,
-                       td_error *error) {
-    td_ledger *ledger = &job->campaign->ledger;
-    td_sighting sighting = {td_case_call(c, verdict->call), verdict->kind, index,
-                            td_now() - job->campaign->started};
-    bool excusable = td_known_find(job->campaign->options.runner.known, c, verdict->kind);
-    td_whereabouts where =
-        excusable ? TD_OUTSIDE : td_ledger_locate(ledger, sighting.c, 1U << verdict->kind);
-    bool audited = where == TD_NEAR || index % AUDIT_ONE_IN == 0;
-    if (where == TD_OUTSIDE || (audited && within_ration(job, job->reminimised))) {
-        return td_investigate(job, c, verdict, &sighting, error);
+td_proximity td_job_skip_threshold(const td_job *job) {
+    if (within_budget(job, job->restart_effort)) {
+        return TD_OUTSIDE;
     }
-    td_ledger_note_repeat(ledger, &sighting);
-    return true;
-}
-
-td_whereabouts td_job_shuns(const td_job *job) {
-    bool desperate = !within_ration(job, job->wasted / 2);
-    return desperate ? TD_NEAR : within_ration(job, job->wasted) ? TD_OUTSIDE : TD_INSIDE;
-}
-
-/* Each hang or crash costs a worker, so once the ration is spent the search steers round them. */
-static bool steers_round(td_job *job, const td_case *c, int64_t index) {
-    td_whereabouts from = td_job_shuns(job);
-    return from != TD_OUTSIDE && td_ledger_locate(&job->campaign->ledger, c, TD_COSTLY_KINDS) >=
-                                     (index % STILL_RUN_ONE_IN == 0 ? TD_INSIDE : from);
+    bool far_over_budget = !within_budget(job, job->restart_effort / 2);
+    return far_over_budget ? TD_NEAR : TD_INSIDE;
 }
 
 bool td_job_avoids_all_known(const td_job *job) {
-    return !within_ration(job, job->excused);
+    return !within_budget(job, job->known_effort);
 }
 
-/* The first line that takes the case; if `whole`, one that excuses every kind. */
-static td_known_line *known_line(const td_job *job, const td_case *c, bool whole) {
+/* The first known line that selects the case; with `all_kinds`, the first such line without
+ * `kind=`. While the lines are being tested, their cases count as any others. */
+static td_known_line *known_line(const td_job *job, const td_case *c, bool all_kinds) {
     const td_known *known = job->campaign->options.runner.known;
-    for (int i = 0; known && !job->probing && i < known->count; i++) {
+    for (int i = 0; known && !job->campaign->checking_known && i < known->count; i++) {
         td_known_line *line = &known->lines[i];
-        if ((!whole || td_known_line_excuses_all(line)) && td_known_line_takes(line, c)) {
+        if ((!all_kinds || td_known_line_covers_all_kinds(line)) && td_known_line_takes(line, c)) {
             return line;
         }
     }
     return NULL;
 }
 
-/* Until a hang is a finding, or a known line expects one, every call gets the full timeout. */
-static bool may_expect_hangs(td_job *job, const td_case *c) {
-    td_ledger *ledger = &job->campaign->ledger;
-    unsigned symptoms = 0;
-    pthread_mutex_lock(&ledger->lock);
-    for (int i = 0; i < ledger->count; i++) {
-        symptoms |= ledger->at[i]->symptoms;
+static bool is_avoided(td_job *job, const td_case *c, int64_t index) {
+    td_proximity threshold = td_job_skip_threshold(job);
+    if (threshold == TD_NEAR && index % STILL_RUN_ONE_IN == 0) {
+        threshold = TD_INSIDE;
     }
-    pthread_mutex_unlock(&ledger->lock);
-    return (symptoms >> TD_KIND_TIMEOUT & 1) ||
-           td_known_find(job->campaign->options.runner.known, c, TD_KIND_TIMEOUT);
+    return known_line(job, c, !td_job_avoids_all_known(job)) ||
+           (threshold != TD_OUTSIDE &&
+            td_ledger_locate(&job->campaign->ledger, c, TD_FATAL_KINDS) >= threshold);
 }
 
 void td_job_note_avoided(td_job *job, const td_case *c) {
@@ -76,7 +58,53 @@ void td_job_note_avoided(td_job *job, const td_case *c) {
     pthread_mutex_lock(&job->campaign->lock);
     job->campaign->tally.avoided++;
     pthread_mutex_unlock(&job->campaign->lock);
-    job->ran = job->passed = false;
+    job->passed = false;
+}
+
+/* Corrects the counts of a failing case by what triage made of it, and shows a new finding. */
+static void record_triage(td_job *job, const td_case *c, const td_triage_result *result) {
+    td_campaign *campaign = job->campaign;
+    const td_failure *failure = &result->failure;
+    td_known_line *line = result->known_line ? result->known_line : known_line(job, c, false);
+    pthread_mutex_lock(&campaign->lock);
+    if (result->outcome == TD_TRIAGE_HARMLESS || result->outcome == TD_TRIAGE_KNOWN) {
+        bool has_passed = failure->verdict.kind == TD_KIND_NONE;
+        td_tally_dismiss(&campaign->tally, c, has_passed ? &failure->verdict : &(td_verdict){0});
+    } else if (result->finding) {
+        campaign->options.on_finding(campaign->options.context, campaign, result->finding);
+    }
+    if (line) {
+        ++*(result->outcome == TD_TRIAGE_KNOWN      ? &line->failed
+            : result->outcome == TD_TRIAGE_HARMLESS ? &line->passed
+                                                    : &line->mismatched);
+    }
+    pthread_mutex_unlock(&campaign->lock);
+}
+
+static bool triage(td_job *job, const td_case *c, const td_verdict *verdict, int64_t index,
+                   td_error *error) {
+    td_campaign *campaign = job->campaign;
+    td_triage_request request = {.c = c,
+                                 .verdict = verdict,
+                                 .log = &job->log,
+                                 .minimise = true,
+                                 .diagnosis_effort = TD_QUICK_DIAGNOSIS,
+                                 .findings = &campaign->ledger,
+                                 .index = index,
+                                 .seconds = td_now() - campaign->started,
+                                 .check_duplicates = within_budget(job, job->duplicate_effort)};
+    td_triage_result result;
+    int64_t effort = job->runner->effort;
+    campaign->investigating++;
+    bool ok = td_triage(job->runner, &request, &result, error);
+    campaign->investigating--;
+    record_triage(job, c, &result);
+    if (result.outcome != TD_TRIAGE_NEW) {
+        *(result.known_line ? &job->known_effort : &job->duplicate_effort) +=
+            job->runner->effort - effort;
+    }
+    td_case_free(&result.failure.c);
+    return ok;
 }
 
 bool td_job_judge(td_job *job, const td_case *c, const td_verdict *verdict, int64_t index,
@@ -86,52 +114,101 @@ bool td_job_judge(td_job *job, const td_case *c, const td_verdict *verdict, int6
         td_job_note_avoided(job, c);
         return true;
     }
+    job->passed = verdict->kind == TD_KIND_NONE && !verdict->declined;
+    td_known_line *line = job->passed ? known_line(job, c, false) : NULL;
     pthread_mutex_lock(&campaign->lock);
-    job->novel = td_tally_add(&campaign->tally, job->runner, c, verdict);
-    td_known_line *line = known_line(job, c, false);
-    if (line && !verdict->declined) {
-        ++*(verdict->kind == TD_KIND_NONE ? &line->passed : &line->mismatched);
+    job->new_coverage = td_tally_add(&campaign->tally, job->runner, c, verdict);
+    if (line) {
+        line->passed++;
     }
     pthread_mutex_unlock(&campaign->lock);
-    job->ran = true;
-    job->passed = verdict->kind == TD_KIND_NONE && !verdict->declined;
     if (job->passed) {
         td_ledger_note_pass(&campaign->ledger, c);
     }
-    return verdict->kind == TD_KIND_NONE || on_failure(job, c, verdict, index, error);
-}
-
-void td_job_dismiss(td_job *job, const td_case *c, const td_failure *failure,
-                    td_known_line *excuse) {
-    td_known_line *line = known_line(job, c, false);
-    pthread_mutex_lock(&job->campaign->lock);
-    td_tally_dismiss(&job->campaign->tally, c,
-                     failure->verdict.kind == TD_KIND_NONE ? &failure->verdict : &(td_verdict){0});
-    if (line) {
-        line->mismatched--;
-        td_known_line_count(excuse ? excuse : line, failure->kind);
-    }
-    pthread_mutex_unlock(&job->campaign->lock);
+    return verdict->kind == TD_KIND_NONE || triage(job, c, verdict, index, error);
 }
 
 bool td_job_try(td_job *job, const td_case *c, int64_t index, td_error *error) {
     td_runner *runner = job->runner;
-    if (known_line(job, c, !td_job_avoids_all_known(job)) || steers_round(job, c, index)) {
+    if (is_avoided(job, c, index)) {
         td_job_note_avoided(job, c);
         return true;
     }
-    td_verdict verdict;
+    /* Until a hang is a finding, or a known line expects one, every call gets the full timeout. */
+    bool expects_hangs = td_ledger_has_symptom(&job->campaign->ledger, NULL, TD_KIND_TIMEOUT) ||
+                         td_known_find(runner->options.known, c, TD_KIND_TIMEOUT);
+    bool restarts = td_target_calls(runner->target) == 0 && job->search_effort > 0;
     int64_t effort = runner->effort;
-    unsigned flags = TD_RUN_UNNAMED | (may_expect_hangs(job, c) ? TD_RUN_HASTY : 0);
-    if (!td_runner_run(runner, c, flags, &verdict, error)) {
+    td_verdict verdict;
+    if (!td_runner_run(runner, c, TD_RUN_UNNAMED | (expects_hangs ? TD_RUN_HASTY : 0), &verdict,
+                       error)) {
         return false;
     }
-    bool lost_worker = verdict.kind != TD_KIND_NONE && td_target_calls(runner->target) == 0;
-    bool restarted = job->past.count == 0 && job->useful > 0;
-    *(lost_worker || restarted ? &job->wasted : &job->useful) += runner->effort - effort;
-    if (!td_job_judge(job, c, &verdict, index, error)) {
-        return false;
+    bool is_fatal = verdict.kind != TD_KIND_NONE && td_target_calls(runner->target) == 0;
+    *(is_fatal || restarts ? &job->restart_effort : &job->search_effort) += runner->effort - effort;
+    return td_job_judge(job, c, &verdict, index, error) &&
+           td_call_log_follow(&job->log, runner->target, c, error);
+}
+
+typedef struct {
+    td_job job;
+    td_job_body *body;
+    void *context;
+    int number;
+    pthread_t thread;
+} job_thread;
+
+/* Ends every job. The first error is kept, unless it was only the interrupt. */
+static void break_campaign(td_campaign *campaign, const td_error *error) {
+    pthread_mutex_lock(&campaign->lock);
+    if (!campaign->broken || campaign->error.interrupted) {
+        campaign->error = *error;
     }
-    job->past.count = td_target_calls(runner->target) == 0 ? 0 : job->past.count + 1;
-    return true;
+    campaign->broken = true;
+    pthread_mutex_unlock(&campaign->lock);
+}
+
+/* Job 0 uses the campaign's own runner, and each other job opens one. */
+static void *run_job(void *context) {
+    job_thread *self = context;
+    td_campaign *campaign = self->job.campaign;
+    td_error error = {0};
+    self->job.runner =
+        self->number == 0 ? campaign->runner : td_runner_open(&campaign->options.runner, &error);
+    if (!self->job.runner || !self->body(self->context, &self->job, self->number, &error)) {
+        break_campaign(campaign, &error);
+    }
+    if (self->number > 0) {
+        td_runner_close(self->job.runner);
+    }
+    td_call_log_free(&self->job.log);
+    return NULL;
+}
+
+bool td_run_jobs(td_campaign *campaign, td_job_body *body, void *context, td_error *error) {
+    int jobs = campaign->options.jobs;
+    job_thread *threads = calloc((size_t)jobs, sizeof *threads);
+    if (!threads) {
+        return td_fail_system(error, "cannot start %d jobs", jobs);
+    }
+    int started = 0;
+    for (; started < jobs; started++) {
+        job_thread *self = &threads[started];
+        *self = (job_thread){{.campaign = campaign}, body, context, .number = started};
+        if (started > 0 && pthread_create(&self->thread, NULL, run_job, self) != 0) {
+            td_fail_system(error, "cannot start job %d", started + 1);
+            break_campaign(campaign, error);
+            break;
+        }
+    }
+    run_job(&threads[0]);
+    for (int i = 1; i < started; i++) {
+        pthread_join(threads[i].thread, NULL);
+    }
+    free(threads);
+    pthread_mutex_lock(&campaign->lock);
+    campaign->seconds = td_now() - campaign->started;
+    pthread_mutex_unlock(&campaign->lock);
+    *error = campaign->error;
+    return !campaign->broken;
 }

@@ -1,49 +1,63 @@
-/* A job decides which cases to run and which failures to look into. */
+/* A job is one of a campaign's parallel searches, with a runner of its own. It runs the cases that
+ * an engine supplies, counts them, and hands those that fail to triage. */
 #ifndef TD_FUZZ_ENGINES_JOB_H
 #define TD_FUZZ_ENGINES_JOB_H
 
 #include "fuzz/engines/campaign.h"
 
-/* The kinds of failure that cost a process. */
-enum { TD_COSTLY_KINDS = 1 << TD_KIND_TIMEOUT | 1 << TD_KIND_CRASH | 1 << TD_KIND_OUT_OF_BOUNDS };
+/* The kinds of failure that end the worker, so that a new one must be started. */
+enum { TD_FATAL_KINDS = 1 << TD_KIND_TIMEOUT | 1 << TD_KIND_CRASH | 1 << TD_KIND_OUT_OF_BOUNDS };
 
-/* One worker's share of the search. Effort `wasted` on workers lost to known findings, and effort
- * on failures `reminimised` into known ones, are each kept to a share of the `useful`, so that a
- * common fault cannot starve the search for rare ones. */
 typedef struct {
     td_campaign *campaign;
     td_runner *runner;
-    td_past past; /* the engine sets `fetch` and `context`; the job keeps `count` */
-    bool ran;     /* the latest case joined the past */
-    bool passed;  /* it was run, and passed */
-    bool novel;   /* it was the first to meet a class or a path */
-    int64_t useful, wasted, reminimised;
-    int64_t excused; /* effort on failures that a known line excuses, which is rationed alike */
-    bool probing;    /* it judges cases that the known-failures file covers, too */
+    td_call_log log;   /* what the process that runs the cases has run so far */
+    bool passed;       /* the latest case was run, and passed */
+    bool new_coverage; /* it was the first to meet some class of fault or code path */
+    /* Where the job's effort went. Each of the last three has a budget of a third of the first, so
+     * that a common fault cannot starve the search for rare ones. */
+    int64_t search_effort;
+    int64_t restart_effort;   /* on cases that ended the worker, and on starting new ones */
+    int64_t duplicate_effort; /* on triage that ended without a new finding */
+    int64_t known_effort;     /* on failures that a known line covers */
 } td_job;
 
-/* Runs and counts one case; confirms, minimises and files it if it fails. */
+/* Runs a case, unless it is to be avoided, and passes its verdict to td_job_judge. */
 bool td_job_try(td_job *job, const td_case *c, int64_t index, td_error *error);
 
-/* The same for a case that an engine has run, whose paths are in the runner's outcome. */
+/* Counts a case that has run, and sends it to triage if it failed. The code paths that it took must
+ * be in the runner's outcome. */
 bool td_job_judge(td_job *job, const td_case *c, const td_verdict *verdict, int64_t index,
                   td_error *error);
 
-/* Recounts a failing case that proved harmless, or that the known line `excuse` excuses. */
-void td_job_dismiss(td_job *job, const td_case *c, const td_failure *failure,
-                    td_known_line *excuse);
-
-/* Counts a case that was steered round, on its line if the known-failures file covers it. */
+/* Counts a case that was not run, on its line too if the known-failures file selects it. */
 void td_job_note_avoided(td_job *job, const td_case *c);
 
-/* Whether the search keeps out of the known lines that name kinds too, for now. */
+/* Cases this close or closer to a finding of a fatal kind are not run. TD_OUTSIDE while restarts
+ * are within their budget, and then all cases are run. */
+td_proximity td_job_skip_threshold(const td_job *job);
+
+/* The cases of a known line without `kind=` are never run. This says whether those of the other
+ * lines are avoided too, because their failures are over budget. */
 bool td_job_avoids_all_known(const td_job *job);
 
-/* How close to a costly finding the search should steer round it; TD_OUTSIDE for not at all. */
-td_whereabouts td_job_shuns(const td_job *job);
-
-/* Runs `body` once for each job, and waits for all. */
+/* Runs `body` on a thread for each of the campaign's jobs, and waits for all of them. */
 typedef bool td_job_body(void *context, td_job *job, int number, td_error *error);
-bool td_campaign_run_jobs(td_campaign *campaign, td_job_body *body, void *context, td_error *error);
+bool td_run_jobs(td_campaign *campaign, td_job_body *body, void *context, td_error *error);
+
+/* What comes before the search, in before_search.c. */
+
+/* Finds out whether each line of the known-failures file still fails, by running a bounded number
+ * of its cases. A failure of a kind that no line covers becomes a finding. */
+bool td_check_known_lines(td_campaign *campaign, td_error *error);
+
+/* Runs the cases of the --corpus folder that lie in the campaign's space, and gives those that pass
+ * to `on_pass`, which may be NULL. */
+typedef bool td_corpus_visitor(void *context, const td_job *job, const td_case *c, td_error *error);
+bool td_corpus_run(td_campaign *campaign, td_corpus_visitor *on_pass, void *context,
+                   td_error *error);
+
+/* Adds a case to that folder under a name made from its contents, unless that file is there. */
+bool td_corpus_keep(const char *folder, const td_case *c, td_error *error);
 
 #endif

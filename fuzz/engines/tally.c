@@ -2,9 +2,67 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 const double td_share_edges[TD_SHARE_BINS] = {0, 0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 1};
+
+/* Past this many texts, those that differ only in their numbers count as one. A message that quotes
+ * each case's sizes then leaves room for the others. */
+enum { KEPT_EXACTLY = 16 };
+
+static bool differ_only_in_numbers(const char *a, const char *b) {
+    static const char digits[] = "0123456789";
+    for (;; a++, b++) {
+        a += strspn(a, digits);
+        b += strspn(b, digits);
+        if (*a != *b || !*a) {
+            return *a == *b;
+        }
+    }
+}
+
+static int find_message(const td_messages *messages, const char *text) {
+    for (int i = 0; i < messages->count; i++) {
+        if (strcmp(messages->at[i].text, text) == 0) {
+            return i;
+        }
+    }
+    for (int i = 0; messages->count >= KEPT_EXACTLY && i < messages->count; i++) {
+        if (differ_only_in_numbers(messages->at[i].text, text)) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+void td_messages_add(td_messages *messages, const char *text) {
+    if (!*text) {
+        return;
+    }
+    int i = find_message(messages, text);
+    if (i < 0) {
+        char *copy = messages->count < TD_MAX_MESSAGES ? strdup(text) : NULL;
+        if (!copy) {
+            messages->others++;
+            return;
+        }
+        i = messages->count++;
+        messages->at[i] = (td_message){copy, 0};
+    }
+    td_message message = {messages->at[i].text, messages->at[i].count + 1};
+    for (; i > 0 && messages->at[i - 1].count < message.count; i--) {
+        messages->at[i] = messages->at[i - 1];
+    }
+    messages->at[i] = message;
+}
+
+void td_messages_free(td_messages *messages) {
+    messages->others = 0;
+    while (messages->count > 0) {
+        free(messages->at[--messages->count].text);
+    }
+}
 
 bool td_tally_init(td_tally *tally, const td_runner *runner, td_error *error) {
     memset(tally, 0, sizeof *tally);
@@ -35,13 +93,14 @@ int td_path_index(const td_menu *names, const char *path) {
     return -1;
 }
 
+/* True if some path is counted for the first time. */
 static bool add_paths(td_op_tally *tally, const td_outcome *outcome) {
-    bool novel = false;
+    bool is_first = false;
     for (int marked = 0; marked < outcome->path_count; marked++) {
         int i = td_path_index(&tally->path_names, outcome->paths[marked]);
-        novel |= i >= 0 && tally->paths[i]++ == 0;
+        is_first |= i >= 0 && tally->paths[i]++ == 0;
     }
-    return novel;
+    return is_first;
 }
 
 static void add_declined(td_tally *tally, const td_case *c, const td_verdict *verdict) {
@@ -93,17 +152,17 @@ bool td_tally_add(td_tally *tally, const td_runner *runner, const td_case *c,
     op->layouts[c->layout]++;
     op->fills[c->fill]++;
     unsigned classes = td_classes_of(c);
-    bool novel = add_paths(op, &runner->outcome);
+    bool is_first = add_paths(op, &runner->outcome);
     for (int i = 0; i < TD_CLASSES; i++) {
-        novel |= (classes >> i & 1) && op->classes[i]++ == 0;
+        is_first |= (classes >> i & 1) && op->classes[i]++ == 0;
     }
     if (verdict->kind != TD_KIND_NONE) {
         tally->failed++;
-        return novel;
+        return is_first;
     }
     tally->zeros_pass += verdict->comparison.zeros_pass;
     op->error_share[c->dtype] = fmax(op->error_share[c->dtype], verdict->comparison.error_share);
     op->share_counts[c->dtype][bin_of(verdict->comparison.error_share)]++;
     td_messages_add(&tally->warnings, verdict->message);
-    return novel;
+    return is_first;
 }

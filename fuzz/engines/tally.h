@@ -1,30 +1,50 @@
-/* What a campaign or a replay exercised. */
+/* The counts of a campaign, a replay or a check: how many cases passed, failed and were declined,
+ * what the target warned of, and which types, layouts, classes of fault and code paths were
+ * exercised. */
 #ifndef TD_FUZZ_ENGINES_TALLY_H
 #define TD_FUZZ_ENGINES_TALLY_H
 
-#include "fuzz/engines/messages.h"
 #include "fuzz/generate/classes.h"
 #include "fuzz/trial/runner.h"
 
-/* The upper edges of the bins that count passing cases by their error over bound. */
+enum { TD_MAX_MESSAGES = 256 };
+
+typedef struct {
+    char *text;
+    int64_t count;
+} td_message;
+
+/* Warnings, or reasons for declining, with the commonest first. Zero-initialise. */
+typedef struct {
+    int count;
+    td_message at[TD_MAX_MESSAGES];
+    int64_t others; /* messages that came when the list was full */
+} td_messages;
+
+/* Counts one message. An empty text is none. */
+void td_messages_add(td_messages *messages, const char *text);
+void td_messages_free(td_messages *messages);
+
+/* Passing cases are counted in bins by their largest error, as a share of its bound. These are the
+ * upper edges of the bins. */
 enum { TD_SHARE_BINS = 8 };
 extern const double td_share_edges[TD_SHARE_BINS];
 
 typedef struct {
     int64_t cases, declined;
     int64_t dtypes[TD_DTYPES], layouts[TD_LAYOUTS], fills[TD_FILLS], classes[TD_CLASSES];
-    double error_share[TD_DTYPES]; /* the largest of a passing case */
+    double error_share[TD_DTYPES]; /* the largest error of a passing case, over its bound */
     int64_t share_counts[TD_DTYPES][TD_SHARE_BINS];
-    td_menu path_names; /* as the target lists them */
+    td_menu path_names; /* the code paths that the target declares */
     int64_t paths[TD_MAX_PATHS];
 } td_op_tally;
 
 typedef struct {
     int64_t cases; /* run and judged */
     int64_t declined, failed;
-    int64_t avoided;               /* not run, as they lie where a known finding hangs or crashes */
-    int64_t zeros_pass;            /* an all-zero output would have passed */
-    td_messages reasons, warnings; /* the former for declining */
+    int64_t avoided;    /* not run, because of a known line, or a finding that hangs or crashes */
+    int64_t zeros_pass; /* passed, but an output of all zeros would have passed too */
+    td_messages reasons, warnings; /* `reasons` are those for declining */
     td_op_tally ops[TD_MAX_OPS];
 } td_tally;
 
@@ -46,7 +66,7 @@ bool td_is_tested(int64_t judged, int64_t declined);
 /* Says so if too little was judged; else leaves the text empty. */
 void td_tally_gap(const td_tally *tally, char *text, size_t size);
 
-/* -1 if the target does not list the path. */
+/* The place of a code path among those that the target declares, or -1. */
 int td_path_index(const td_menu *names, const char *path);
 
 #endif

@@ -6,8 +6,9 @@
 #include "core/integer.h"
 #include "core/layout.h"
 
-/* What a parameter adds to a case, over all its axes: 1 if nothing. The pads count as one. */
-static int64_t magnitude(const td_shape *shape, int p) {
+/* The product over a parameter's axes of its value, counted from 1 at its least. So a stride of 2
+ * has size 2 on whichever axis it lies. The pads at both ends count as one parameter. */
+static int64_t size_of(const td_shape *shape, int p) {
     const td_quantity *params = shape->op->quantities;
     int64_t product = 1;
     for (int q = 0; q < shape->op->param_count; q++) {
@@ -23,26 +24,26 @@ static unsigned features_of(const td_case *c) {
     unsigned features = 0;
     for (int p = 0; p < c->shape.op->param_count; p++) {
         bool optional = c->shape.op->quantities[p].fallback != TD_REQUIRED;
-        features |= (unsigned)(optional && magnitude(&c->shape, p) > 1) << p;
+        features |= (unsigned)(optional && size_of(&c->shape, p) > 1) << p;
     }
     return features;
 }
 
-/* The tensor that reaches over the most elements; of equals, the first. */
-static int widest_tensor(const td_case *c, int64_t *span) {
+/* The tensor whose memory spans the most elements; of equals, the first. */
+static int largest_tensor(const td_case *c, int64_t *span) {
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
-    int widest = 0;
+    int largest = 0;
     *span = 0;
     for (int t = 0; t < operands.count; t++) {
         td_placement placement = {0};
         if (operands.at[t].rank > 0) {
             td_place(c, &operands, t, &placement);
         }
-        widest = placement.span > *span ? t : widest;
+        largest = placement.span > *span ? t : largest;
         *span = td_max(*span, placement.span);
     }
-    return widest;
+    return largest;
 }
 
 static uint64_t hash_without_numbers(const char *text) {
@@ -66,57 +67,57 @@ td_cause td_cause_of(const td_failure *failure) {
                       .seen_once = failure->kind == TD_KIND_UNSTABLE && failure->failed == 1,
                       .long_history = c->before_count > TD_LONGEST_EDITED_HISTORY,
                       .features = features_of(c),
-                      .wording = hash_without_numbers(failure->verdict.message)};
-    cause.widest = widest_tensor(c, &cause.span);
+                      .message_hash = hash_without_numbers(failure->verdict.message)};
+    cause.largest_tensor = largest_tensor(c, &cause.span);
     for (int q = 0; q < op->quantity_count; q++) {
-        int64_t size =
-            q < op->param_count ? magnitude(&c->shape, q) : td_shape_get(&c->shape, q, 0);
+        int64_t size = q < op->param_count ? size_of(&c->shape, q) : td_shape_get(&c->shape, q, 0);
         cause.sizes[q] = (int32_t)td_min(size, INT32_MAX);
     }
     return cause;
 }
 
-/* The same parameters in use, at much the same values, but for the roles in `incidental`, which
- * need only be small. */
-static bool alike_in_shape(const td_cause *a, const td_cause *b, unsigned incidental) {
-    int64_t spread = a->needs_data && b->needs_data ? 4 : 1; /* luck sets the size */
+/* Whether each parameter has much the same size in both. A parameter with a role in `incidental`, a
+ * bit for each, need only be small in both. */
+static bool similar_sizes(const td_cause *a, const td_cause *b, unsigned incidental) {
     enum { TINY = 4, SMALL = 16 };
     for (int p = 0; p < a->op->param_count; p++) {
         int64_t low = td_min(a->sizes[p], b->sizes[p]);
         int64_t high = td_max(a->sizes[p], b->sizes[p]);
-        bool close =
-            high <= low + low / 2 || (low > 1 && high <= td_max(TINY, td_mul(spread, low)));
-        if (!close && !((incidental >> a->op->quantities[p].role & 1) && high <= SMALL)) {
+        bool within_half = high <= low + low / 2;
+        bool both_tiny = low > 1 && high <= TINY;
+        bool is_incidental = (incidental >> a->op->quantities[p].role & 1) && high <= SMALL;
+        if (!within_half && !both_tiny && !is_incidental) {
             return false;
         }
     }
     return true;
 }
 
-/* One K or one count of pixels, however it is factored. */
-static bool alike_in_product(const td_cause *a, const td_cause *b) {
-    enum { LEAST_TELLING = 4 };
+/* Whether both have nearly the same K, or number of pixels, however it is factored. It may differ
+ * by an eighth, since not every value can be factored. Products of up to 4 agree by chance too
+ * often. */
+static bool similar_product(const td_cause *a, const td_cause *b) {
     for (int q = a->op->param_count; q < a->op->quantity_count; q++) {
-        int64_t value = a->sizes[q];
-        if (a->op->quantities[q].role == TD_ROLE_PRODUCT && value > LEAST_TELLING &&
-            value == b->sizes[q]) {
+        int64_t low = td_min(a->sizes[q], b->sizes[q]);
+        if (a->op->quantities[q].role == TD_ROLE_PRODUCT && low > 4 &&
+            td_max(a->sizes[q], b->sizes[q]) <= low + low / 8) {
             return true;
         }
     }
     return false;
 }
 
-/* An offset that wraps stops the shrinking at one size of one tensor, whichever extents or strides
- * make it up. The minimised sizes differ by a last step along one axis: a factor of 2 at most. */
-static bool alike_in_reach(const td_cause *a, const td_cause *b) {
-    enum { LEAST_WRAP = 1 << 15 };
-    return a->features == b->features && a->widest == b->widest &&
-           td_min(a->span, b->span) > LEAST_WRAP &&
-           td_max(a->span, b->span) / 2 <= td_min(a->span, b->span);
+/* An offset that overflows 16 bits or more stops the shrinking when one tensor has a certain size,
+ * whichever extents or strides make it up. Two such cases differ by a last step along one axis,
+ * which is a factor of 2 at most. */
+static bool same_overflow(const td_cause *a, const td_cause *b) {
+    int64_t low = td_min(a->span, b->span);
+    return a->features == b->features && a->largest_tensor == b->largest_tensor &&
+           low > INT16_MAX + 1 && td_max(a->span, b->span) / 2 <= low;
 }
 
-/* Where rounding, chance or earlier calls decide, minimising ends on many shapes for one cause. */
-static bool ends_anywhere(const td_cause *cause) {
+/* Where rounding, chance or earlier calls decide, one fault shrinks to many different shapes. */
+static bool shape_is_arbitrary(const td_cause *cause) {
     return cause->fill != TD_FILL_EXACT || cause->kind == TD_KIND_PRECISION ||
            cause->kind == TD_KIND_HISTORY || cause->kind == TD_KIND_UNSTABLE;
 }
@@ -126,45 +127,45 @@ static bool same_symptom(const td_cause *a, const td_cause *b) {
            (td_kind_is_of_values(a->symptom) && td_kind_is_of_values(b->symptom));
 }
 
-static bool are_kinds(const td_cause *a, const td_cause *b, td_kind one, td_kind other) {
-    return (a->kind == one && b->kind == other) || (a->kind == other && b->kind == one);
-}
-
-/* A fault that any data shows has been minimised to its least shape, and is absent below it. */
-static bool lies_below(const td_cause *cause, const td_cause *least) {
-    for (int p = 0; !least->needs_data && p < least->op->param_count; p++) {
-        if (cause->sizes[p] < least->sizes[p]) {
+/* Whether some parameter of `a` is smaller than in `b`. */
+static bool is_smaller_somewhere(const td_cause *a, const td_cause *b) {
+    for (int p = 0; p < a->op->param_count; p++) {
+        if (a->sizes[p] < b->sizes[p]) {
             return true;
         }
     }
     return false;
 }
 
-static bool same_cause_of_other_kind(const td_cause *a, const td_cause *b) {
-    if (are_kinds(a, b, TD_KIND_HISTORY, TD_KIND_UNSTABLE)) {
-        /* State from beyond the calls that a campaign remembers looks like chance. */
-        const td_cause *unstable = a->kind == TD_KIND_UNSTABLE ? a : b;
-        return unstable->seen_once && same_symptom(a, b);
+/* Whether `a`, of one kind, is the fault of `b` showing as another. */
+static bool is_other_kind_of(const td_cause *a, const td_cause *b) {
+    if (a->kind == TD_KIND_UNSTABLE && b->kind == TD_KIND_HISTORY) {
+        /* State left by calls that are no longer in the log, or by the case's own repeats, looks
+         * like chance. */
+        return same_symptom(a, b) && (a->seen_once || similar_sizes(a, b, 0));
     }
-    if (a->layout != b->layout || a->dtype != b->dtype) {
+    if (b->kind != TD_KIND_WRONG_VALUE || a->layout != b->layout || a->dtype != b->dtype) {
         return false;
     }
-    if (are_kinds(a, b, TD_KIND_WRONG_VALUE, TD_KIND_PRECISION)) {
-        /* A wrong term that happens to be small. */
-        bool below = a->kind == TD_KIND_PRECISION ? lies_below(a, b) : lies_below(b, a);
-        return !below && alike_in_shape(a, b, 1U << TD_ROLE_FLAG | 1U << TD_ROLE_CHANNELS);
+    if (a->kind == TD_KIND_PRECISION) {
+        /* A wrong term that happens to be small looks like rounding. But a fault that shows on any
+         * data has been shrunk to its least shape, so it cannot explain a smaller one. */
+        return (b->needs_data || !is_smaller_somewhere(a, b)) &&
+               similar_sizes(a, b, 1U << TD_ROLE_FLAG | 1U << TD_ROLE_CHANNELS);
     }
-    /* In a strided view, the wrong element may be another one or the NaN between them. */
-    return are_kinds(a, b, TD_KIND_WRONG_VALUE, TD_KIND_NONFINITE) && a->layout == TD_STRIDED &&
-           a->fill == b->fill && a->features == b->features;
+    /* A wrong index into a strided view reads another element, or the NaN that fills the gaps. */
+    return a->kind == TD_KIND_NONFINITE && a->layout == TD_STRIDED && a->fill == b->fill &&
+           a->features == b->features;
 }
 
-/* Parameters that are only there to give some sample a place, or some view a second element. */
+/* Some parameters survive minimising without being part of the fault. A failure that needs certain
+ * data needs an image large enough for a sample to land in the right place. One that needs a
+ * strided view needs a second element along some axis. */
 static unsigned incidental_roles(const td_cause *a, const td_cause *b) {
-    unsigned placing = 1U << TD_ROLE_SIZE | 1U << TD_ROLE_PAD;
-    unsigned stepping = 1U << TD_ROLE_SIZE | 1U << TD_ROLE_CHANNELS | 1U << TD_ROLE_KERNEL;
-    return (a->needs_data || b->needs_data ? placing : 0) |
-           (a->layout == TD_STRIDED ? stepping : 0);
+    unsigned for_data = 1U << TD_ROLE_SIZE | 1U << TD_ROLE_PAD;
+    unsigned for_view = 1U << TD_ROLE_SIZE | 1U << TD_ROLE_CHANNELS | 1U << TD_ROLE_KERNEL;
+    return (a->needs_data || b->needs_data ? for_data : 0) |
+           (a->layout == TD_STRIDED ? for_view : 0);
 }
 
 bool td_same_cause(const td_cause *a, const td_cause *b) {
@@ -172,26 +173,26 @@ bool td_same_cause(const td_cause *a, const td_cause *b) {
         return false;
     }
     if (a->kind != b->kind) {
-        return same_cause_of_other_kind(a, b);
+        return is_other_kind_of(a, b) || is_other_kind_of(b, a);
     }
     if (a->kind == TD_KIND_HAZARD) {
-        return a->wording == b->wording;
+        return a->message_hash == b->message_hash; /* the report names the instructions at fault */
     }
     if (a->long_history || b->long_history || (a->seen_once && b->seen_once)) {
-        return same_symptom(a, b);
+        return same_symptom(a, b); /* their shapes were not minimised, and say nothing */
     }
     bool same_width = td_format_of(a->dtype)->bytes == td_format_of(b->dtype)->bytes;
-    if (same_width && alike_in_reach(a, b)) {
+    if (same_width && same_overflow(a, b)) {
         return true;
     }
     if (a->layout != b->layout) {
         return false;
     }
-    if (ends_anywhere(a) && ends_anywhere(b)) {
+    if (shape_is_arbitrary(a) && shape_is_arbitrary(b)) {
         unsigned shared = a->features & b->features;
         bool nested = shared == a->features || shared == b->features;
         return nested && (same_width || a->kind == TD_KIND_HISTORY || a->kind == TD_KIND_UNSTABLE);
     }
-    return same_width && (alike_in_shape(a, b, incidental_roles(a, b)) ||
-                          (a->features == b->features && alike_in_product(a, b)));
+    return same_width && (similar_sizes(a, b, incidental_roles(a, b)) ||
+                          (a->features == b->features && similar_product(a, b)));
 }

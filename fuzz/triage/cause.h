@@ -1,25 +1,33 @@
-/* Whether two minimised failures have one cause. */
+/* Decides whether two minimised failures come from one fault.
+ *
+ * Failures of one fault shrink to much the same case, but seldom to the very same one. So they are
+ * compared by a summary of the case, with the tolerance that each way of differing needs. */
 #ifndef TD_FUZZ_TRIAGE_CAUSE_H
 #define TD_FUZZ_TRIAGE_CAUSE_H
 
 #include "fuzz/triage/failure.h"
 
-/* All that the comparison needs of a failure: small, and quick to compare. */
+/* What the comparison needs of a failure. */
 typedef struct {
     const td_op *op;
-    td_kind kind, symptom;
+    td_kind kind, symptom; /* they differ for `history` and `unstable` */
     td_dtype dtype;
     td_layout layout;
     td_fill fill;
-    bool needs_data, seen_once, long_history;
-    unsigned features;                /* a bit for each optional parameter in use */
-    int widest;                       /* the tensor that reaches over the most elements */
-    int64_t span;                     /* of that tensor */
-    uint64_t wording;                 /* a hash of the message without its numbers */
-    int32_t sizes[TD_MAX_QUANTITIES]; /* a parameter's magnitude, or a product's value */
+    bool needs_data;    /* the same shape passes with other input values */
+    bool seen_once;     /* an unstable failure that did not come again */
+    bool long_history;  /* it needs too many earlier calls for its shape to have been minimised */
+    unsigned features;  /* a bit for each optional parameter that is not at its least */
+    int largest_tensor; /* the tensor whose memory spans the most elements */
+    int64_t span;       /* of that tensor */
+    uint64_t message_hash; /* leaves out the message's digits */
+    int32_t
+        sizes[TD_MAX_QUANTITIES]; /* of each parameter over all its axes, and each derived value */
 } td_cause;
 
 td_cause td_cause_of(const td_failure *failure);
+
+/* Symmetric, but not transitive. */
 bool td_same_cause(const td_cause *a, const td_cause *b);
 
 #endif

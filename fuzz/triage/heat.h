@@ -1,4 +1,5 @@
-/* Where in its output a case goes wrong: error over bound, as small pictures. */
+/* Heat maps of a failing output, for the HTML report: each cell shows how far its elements are from
+ * the reference, as a multiple of their error bound. */
 #ifndef TD_FUZZ_TRIAGE_HEAT_H
 #define TD_FUZZ_TRIAGE_HEAT_H
 
@@ -6,7 +7,8 @@
 
 enum { TD_HEAT_ROWS = 48, TD_HEAT_COLUMNS = 96, TD_HEAT_VIEWS = 2 };
 
-/* A cell that stands for several elements shows the last of their levels in this order. */
+/* The error of an element: none, within its bound, up to 10, 1,000 or a million times the bound, or
+ * worse. A cell that stands for several elements shows the worst. */
 typedef enum {
     TD_HEAT_EXACT,
     TD_HEAT_WITHIN,
@@ -22,7 +24,8 @@ typedef enum {
 /* One side of a picture: the tensor's axes from `first` to before `end`, flattened. */
 typedef struct {
     int first, end;
-    int64_t extent, per_cell;
+    int64_t extent;   /* the product of those axes */
+    int64_t per_cell; /* the indices that one cell stands for */
     int cells;
 } td_heat_side;
 
@@ -33,14 +36,15 @@ typedef struct {
 
 /* The first view holds every axis. A second holds the last two alone, where borders show. */
 typedef struct {
-    int count; /* of views; 0 if the run left no values to blame */
+    int count; /* of views; 0 if the run gave no wrong values */
     td_heat_view views[TD_HEAT_VIEWS];
     td_operand output;
-    int64_t failed;
-    char words[512]; /* the case */
+    int64_t failed;  /* elements */
+    char words[512]; /* the case, as td_case_words gives it */
 } td_heat;
 
-/* Runs a failing case again, under that guard, and maps the output that fails. */
+/* Runs a failing case again, with the guard pages placed as given, and maps the output that fails.
+ */
 bool td_heat_take(td_heat *heat, td_runner *runner, const td_case *c, td_guard guard,
                   td_error *error);
 

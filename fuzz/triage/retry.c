@@ -1,12 +1,15 @@
-#include "fuzz/triage/retry.h"
+/* Running a case with wrong values again, in variants that show the cause more clearly. */
+#include "fuzz/triage/confirm.h"
 
 #include "fuzz/generate/cost.h"
 
+/* A case below CHEAP_COST is tried on this many draws of exact data. */
 enum { EXACT_SEEDS = 4, CHEAP_COST = 100000 };
 
-/* Replaces the failure by a variant of its case if that fails as `wanted`. */
-static bool prefer(td_runner *runner, const td_case *variant, td_kind wanted, td_failure *failure,
-                   td_error *error) {
+/* Replaces the failure by a variant of its case if that fails with the kind `wanted`, unless that
+ * would move it into a line of the known-failures file. */
+static bool try_variant(td_runner *runner, const td_case *variant, td_kind wanted,
+                        td_failure *failure, td_error *error) {
     td_verdict verdict;
     if (failure->kind == wanted && failure->c.fill == variant->fill) {
         return true;
@@ -32,7 +35,8 @@ static bool prefer(td_runner *runner, const td_case *variant, td_kind wanted, td
     return true;
 }
 
-/* Exact data leaves no room for rounding, so it tells a wrong term from a narrow sum. */
+/* The `exact` fill has small integers, whose sums need no rounding. A case that fails on it has a
+ * wrong term, and not merely an accumulator that is too narrow. */
 static bool retry_on_exact_data(td_runner *runner, td_failure *failure, td_error *error) {
     const td_dtype types[] = {TD_F32, failure->c.dtype};
     /* One draw can make the wrong term small, as behind a softmax; a cheap case gets several. */
@@ -44,7 +48,7 @@ static bool retry_on_exact_data(td_runner *runner, td_failure *failure, td_error
         exact.dtype = types[i % TD_COUNT(types)];
         exact.seed = i < TD_COUNT(types) ? exact.seed : (uint64_t)(i / TD_COUNT(types));
         if (td_shape_check(&exact.shape, exact.dtype, NULL) &&
-            !prefer(runner, &exact, TD_KIND_WRONG_VALUE, failure, error)) {
+            !try_variant(runner, &exact, TD_KIND_WRONG_VALUE, failure, error)) {
             return false;
         }
     }
@@ -62,7 +66,8 @@ static bool has_logits(const td_case *c) {
     return false;
 }
 
-/* Nothing is exact behind a sigmoid or softmax, so the flag that asks for one is turned off too. */
+/* No data is exact once it has passed through a sigmoid or softmax. So each flag of the operator is
+ * turned off in turn, to find a case without one. */
 static bool retry_without_logits(td_runner *runner, td_failure *failure, td_error *error) {
     const td_op *op = failure->c.shape.op;
     for (int p = 0; p < op->param_count; p++) {
@@ -75,28 +80,28 @@ static bool retry_without_logits(td_runner *runner, td_failure *failure, td_erro
         exact.fill = TD_FILL_EXACT;
         exact.shape.value[p][0] = 0;
         if (td_shape_check(&exact.shape, exact.dtype, NULL) && !has_logits(&exact) &&
-            !prefer(runner, &exact, TD_KIND_WRONG_VALUE, failure, error)) {
+            !try_variant(runner, &exact, TD_KIND_WRONG_VALUE, failure, error)) {
             return false;
         }
     }
     return true;
 }
 
-/* A 16-bit kernel may declare arithmetic that excuses almost anything; one in f32 cannot. */
+/* With 16-bit arithmetic the bounds accept almost any small error; in f32 they do not. */
 static bool retry_in_f32(td_runner *runner, td_failure *failure, td_error *error) {
     td_case wide = failure->c;
     wide.dtype = TD_F32;
     return failure->kind != TD_KIND_PRECISION || failure->c.dtype == TD_F32 ||
            !td_shape_check(&wide.shape, wide.dtype, NULL) ||
-           prefer(runner, &wide, TD_KIND_WRONG_VALUE, failure, error);
+           try_variant(runner, &wide, TD_KIND_WRONG_VALUE, failure, error);
 }
 
-bool td_name_values(td_runner *runner, td_failure *failure, td_error *error) {
+bool td_retry_wrong_values(td_runner *runner, td_failure *failure, td_error *error) {
     for (td_guard guard = TD_GUARD_END; guard <= TD_GUARD_START; guard++) {
         td_case other = failure->c;
         other.guard = guard;
         if (guard != failure->c.guard &&
-            !prefer(runner, &other, TD_KIND_OUT_OF_BOUNDS, failure, error)) {
+            !try_variant(runner, &other, TD_KIND_OUT_OF_BOUNDS, failure, error)) {
             return false;
         }
     }

@@ -32,7 +32,7 @@ static bool read_kinds(const char *list, unsigned *kinds, td_error *error) {
     return true;
 }
 
-/* Takes each kind=... out of the text. */
+/* Reads each kind=... and removes it from the text. A text without one covers every kind. */
 static bool take_kinds(char *text, unsigned *kinds, td_error *error) {
     static const char *const name[] = {"kind"};
     td_words words;
@@ -48,7 +48,7 @@ static bool take_kinds(char *text, unsigned *kinds, td_error *error) {
     return ok;
 }
 
-/* The profile parser saw one line alone, so its own count of lines would mislead. */
+/* Drops the profile parser's line number from the message: it saw only one line of the file. */
 static bool fail_without_position(td_error *error) {
     static const char title[] = "filter line ";
     const char *rest = strstr(error->text, ": ");
@@ -146,7 +146,7 @@ td_known_line *td_known_find(const td_known *known, const td_case *c, td_kind ki
     return NULL;
 }
 
-bool td_known_line_excuses_all(const td_known_line *line) {
+bool td_known_line_covers_all_kinds(const td_known_line *line) {
     return line->kinds == ~0U;
 }
 

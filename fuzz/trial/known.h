@@ -1,4 +1,6 @@
-/* A known-failures file: profile lines that select cases, each with the reason why they fail. */
+/* The file given to --known. Each line selects cases with profile words such as `op=conv2d k=33..`,
+ * may limit itself to some kinds of failure with `kind=`, and gives its reason after a #. A failure
+ * that a line covers is expected, and is no finding. */
 #ifndef TD_FUZZ_TRIAL_KNOWN_H
 #define TD_FUZZ_TRIAL_KNOWN_H
 
@@ -7,12 +9,13 @@
 #include "core/profile.h"
 
 typedef struct {
-    int number;
-    const char *words, *reason; /* the words leave `kind` out */
-    unsigned kinds;             /* a bit for each that the line excuses */
-    td_profile filter;
-    atomic_llong avoided;               /* cases that a search left out */
-    int64_t passed, failed, mismatched; /* of those run; the last failed with another kind */
+    int number;                         /* in the file, from 1 */
+    const char *words;                  /* the text before the #, without `kind=` */
+    const char *reason;                 /* the text after it */
+    unsigned kinds;                     /* a bit for each kind of failure that the line covers */
+    td_profile filter;                  /* the words, parsed */
+    atomic_llong avoided;               /* its cases that a search did not run */
+    int64_t passed, failed, mismatched; /* its cases that ran; the last failed with another kind */
 } td_known_line;
 
 /* Zero-initialised, it has no lines. */
@@ -30,17 +33,17 @@ void td_known_free(td_known *known);
 /* Whether the line selects the case or one of its earlier calls. */
 bool td_known_line_takes(const td_known_line *line, const td_case *c);
 
-/* The first line that takes the case and excuses this kind, or any kind for TD_KIND_NONE. NULL if
+/* The first line that selects the case and covers this kind, or any kind for TD_KIND_NONE. NULL if
  * there is none, or if `known` is NULL. */
 td_known_line *td_known_find(const td_known *known, const td_case *c, td_kind kind);
 
 /* Whether the line has no `kind=`. */
-bool td_known_line_excuses_all(const td_known_line *line);
+bool td_known_line_covers_all_kinds(const td_known_line *line);
 
-/* Counts a case that ran, as passing for TD_KIND_NONE. */
+/* Counts a case that ran and ended with this kind; TD_KIND_NONE is a pass. */
 void td_known_line_count(td_known_line *line, td_kind kind);
 
-/* Some of its cases ran, and none failed in the way that it says. */
+/* Whether some of the line's cases ran, and none failed in the way that it says. */
 bool td_known_line_is_stale(const td_known_line *line);
 
 #endif

@@ -3,11 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 
+#include "core/clock.h"
 #include "core/integer.h"
 #include "fuzz/generate/cost.h"
 
-/* In td_cost's units. */
+/* The effort of any call, of starting a worker, of starting one in Python, and of a timeout. */
 enum {
     CALL_EFFORT = 20000,
     START_EFFORT = 2000000,
@@ -15,6 +17,11 @@ enum {
     HANG_EFFORT = 50000000
 };
 
+/* Limits on the repeats of one case. 20,000 runs miss a failure of one in 2,000 with a chance of
+ * e^-10. A slow target gets 2,000 runs, and more only for five seconds. */
+enum { LEAST_REPEATS = 2000, MOST_REPEATS = 20000, REPEAT_SECONDS = 5, REPEAT_EFFORT = 1000000000 };
+
+/* One call of the target, and where its expected outputs go. */
 typedef struct {
     const td_case *c;
     const td_contract *contract;
@@ -22,7 +29,7 @@ typedef struct {
     unsigned flags;
     double bench_seconds;
     td_solution *solution;
-} call;
+} call_plan;
 
 bool td_runner_interrupted(const td_runner *runner) {
     return runner->options.target.interrupted && *runner->options.target.interrupted;
@@ -40,20 +47,24 @@ int64_t td_runner_effort_of(const td_runner *runner, const td_case *c, td_kind s
                                                     (symptom == TD_KIND_TIMEOUT ? HANG_EFFORT : 0));
 }
 
-static bool read_profile(td_runner *runner, td_error *error) {
+/* Gives the runner its profile and, if it has a target, the space of that target's cases. */
+static bool set_up(td_runner *runner, const char *profile, td_error *error) {
     const td_runner_options *options = &runner->options;
+    if (!td_solution_init(&runner->solution, error) ||
+        !td_profile_parse(&runner->profile, profile, options->assumed, options->assumed_count,
+                          error)) {
+        return false;
+    }
+    if (!runner->target) {
+        return true;
+    }
     const td_target_info *about = td_target_about(runner->target);
     runner->patience = (td_patience){.given = options->timeout, .slow_start = about->slow_start};
-    if (!td_profile_parse(&runner->profile, about->profile, options->assumed,
-                          options->assumed_count, error) ||
-        !td_space_init(&runner->space, &runner->profile, about->tuning,
-                       &(td_space_options){.limits = options->limits}, error)) {
-        return td_fail_within(error, "%s", options->target.spec);
-    }
-    return true;
+    return td_space_init(&runner->space, &runner->profile, about->tuning,
+                         &(td_space_options){.limits = options->limits}, error);
 }
 
-td_runner *td_runner_open(const td_runner_options *options, td_error *error) {
+static td_runner *new_runner(const td_runner_options *options, td_error *error) {
     td_runner *runner = calloc(1, sizeof *runner);
     if (!runner) {
         td_fail_system(error, "cannot start a target");
@@ -61,31 +72,30 @@ td_runner *td_runner_open(const td_runner_options *options, td_error *error) {
     }
     runner->options = *options;
     runner->options.lost = options->lost ? options->lost : &runner->lost;
-    runner->target = td_target_open(&options->target, error);
-    if (!runner->target || !td_solution_init(&runner->solution, error) ||
-        !read_profile(runner, error)) {
-        td_runner_close(runner);
-        return NULL;
-    }
     return runner;
+}
+
+td_runner *td_runner_open(const td_runner_options *options, td_error *error) {
+    td_runner *runner = new_runner(options, error);
+    if (runner && (runner->target = td_target_open(&options->target, error))) {
+        if (set_up(runner, td_target_about(runner->target)->profile, error)) {
+            return runner;
+        }
+        td_fail_within(error, "%s", options->target.spec);
+    }
+    td_runner_close(runner);
+    return NULL;
 }
 
 td_runner *td_runner_open_detached(const td_runner_options *options, const char *profile,
                                    td_error *error) {
-    td_runner *runner = calloc(1, sizeof *runner);
-    if (!runner) {
-        td_fail_system(error, "cannot hold a profile");
-        return NULL;
+    td_runner *runner = new_runner(options, error);
+    if (runner && set_up(runner, profile, error)) {
+        runner->options.target = (td_target_options){0};
+        return runner;
     }
-    runner->options = *options;
-    runner->options.target = (td_target_options){0};
-    if (!td_solution_init(&runner->solution, error) ||
-        !td_profile_parse(&runner->profile, profile, options->assumed, options->assumed_count,
-                          error)) {
-        td_runner_close(runner);
-        return NULL;
-    }
-    return runner;
+    td_runner_close(runner);
+    return NULL;
 }
 
 void td_runner_close(td_runner *runner) {
@@ -107,39 +117,39 @@ static void judge(td_runner *runner, td_solution *solution, unsigned flags, td_v
 }
 
 /* The reference runs while the target does, unless the target is being timed. */
-static bool call_target(td_runner *runner, call *of, td_guard guard, double timeout,
+static bool call_target(td_runner *runner, call_plan *call, td_guard guard, double timeout,
                         td_error *error) {
     bool first = td_target_calls(runner->target) == 0;
     td_request request = {
-        of->c,   &of->solution->operands, &of->solution->inputs, of->contract, guard,
-        timeout, of->bench_seconds};
-    bool timed = of->bench_seconds > 0;
-    if ((timed && !td_solution_solve(of->solution, of->contract, error)) ||
+        call->c, &call->solution->operands, &call->solution->inputs, call->contract, guard,
+        timeout, call->bench_seconds};
+    bool timed = call->bench_seconds > 0;
+    if ((timed && !td_solution_solve(call->solution, call->contract, error)) ||
         !td_target_start(runner->target, &request, error) ||
-        !td_solution_solve(of->solution, of->contract, error) ||
+        !td_solution_solve(call->solution, call->contract, error) ||
         !td_target_finish(runner->target, &runner->outcome, error)) {
         return false;
     }
-    runner->effort += of->cost + CALL_EFFORT + (first ? start_effort(runner) : 0);
+    runner->effort += call->cost + CALL_EFFORT + (first ? start_effort(runner) : 0);
     if (runner->outcome.kind == TD_KIND_TIMEOUT) {
         runner->effort += HANG_EFFORT;
     } else if (td_target_calls(runner->target) > 0 && !runner->outcome.declined) {
-        td_patience_learn(&runner->patience, of->cost, first, runner->outcome.seconds);
+        td_timeout_learn(&runner->patience, call->cost, first, runner->outcome.seconds);
     }
     return true;
 }
 
 /* A first call that times out may only be slow to start. The smallest case gets one long wait, to
  * show how slow, and leaves the worker warm. If it answers at once, the timeout stands. */
-static bool warm_up(td_runner *runner, call *of, double timeout, bool *slow_start,
+static bool warm_up(td_runner *runner, call_plan *call, double timeout, bool *slow_start,
                     td_error *error) {
-    const td_domain *domain = td_space_domain(&runner->space, of->c);
-    const td_case *simplest = domain ? &domain->simplest : of->c;
-    call small = {.c = simplest, .contract = of->contract, .solution = of->solution};
+    const td_domain *domain = td_space_domain(&runner->space, call->c);
+    const td_case *simplest = domain ? &domain->simplest : call->c;
+    call_plan small = {.c = simplest, .contract = call->contract, .solution = call->solution};
     td_outcome late = runner->outcome;
     runner->patience.first_known = true;
-    if (!td_solution_fill(of->solution, simplest, error) ||
-        !call_target(runner, &small, TD_GUARD_END, td_patience_for_warm_up(&runner->patience),
+    if (!td_solution_fill(call->solution, simplest, error) ||
+        !call_target(runner, &small, TD_GUARD_END, td_timeout_for_warm_up(&runner->patience),
                      error)) {
         return false;
     }
@@ -148,30 +158,30 @@ static bool warm_up(td_runner *runner, call *of, double timeout, bool *slow_star
         runner->outcome = late;
         td_target_refresh(runner->target);
     }
-    return td_solution_fill(of->solution, of->c, error);
+    return td_solution_fill(call->solution, call->c, error);
 }
 
-static bool run_guarded(td_runner *runner, call *of, td_guard guard, td_verdict *verdict,
+static bool run_guarded(td_runner *runner, call_plan *call, td_guard guard, td_verdict *verdict,
                         td_error *error) {
     td_patience *patience = &runner->patience;
-    bool hasty = (of->flags & TD_RUN_HASTY) && patience->hang_seen;
+    bool is_short = (call->flags & TD_RUN_HASTY) && patience->hang_seen;
     double timeout = 0;
     for (bool again = true; again;) {
         timeout =
-            td_patience_limit(patience, of->cost, td_target_calls(runner->target) == 0, hasty);
-        if (!call_target(runner, of, guard, timeout, error)) {
+            td_timeout_for(patience, call->cost, td_target_calls(runner->target) == 0, is_short);
+        if (!call_target(runner, call, guard, timeout, error)) {
             return false;
         }
         again = runner->outcome.kind == TD_KIND_TIMEOUT && !patience->first_known;
-        if (again && !warm_up(runner, of, timeout, &again, error)) {
+        if (again && !warm_up(runner, call, timeout, &again, error)) {
             return false;
         }
     }
     td_verdict_clear(verdict);
     verdict->guard = guard;
-    judge(runner, of->solution, of->flags, verdict);
+    judge(runner, call->solution, call->flags, verdict);
     if (verdict->kind == TD_KIND_TIMEOUT) {
-        verdict->hung_for = hasty ? 0 : timeout;
+        verdict->hung_for = is_short ? 0 : timeout;
         patience->hang_seen = true;
     }
     return true;
@@ -190,21 +200,23 @@ static void keep_warning(td_verdict *verdict, const char *earlier) {
     }
 }
 
-/* A stray read on the open side shows only as a wrong value: the other side names it better. */
-static bool run_both_guards(td_runner *runner, call *of, td_verdict *verdict, td_error *error) {
-    if (!run_guarded(runner, of, TD_GUARD_END, verdict, error)) {
+/* Runs with the guard page after each tensor, then before it. A stray read on the unguarded side
+ * shows only as a wrong value, so a wrong value gets the second run too. */
+static bool run_both_guards(td_runner *runner, call_plan *call, td_verdict *verdict,
+                            td_error *error) {
+    if (!run_guarded(runner, call, TD_GUARD_END, verdict, error)) {
         return false;
     }
     if (verdict->kind == TD_KIND_NONE && !verdict->declined) {
         char warning[TD_MESSAGE_SIZE];
         memcpy(warning, verdict->message, strlen(verdict->message) + 1);
-        bool ok = run_guarded(runner, of, TD_GUARD_START, verdict, error);
+        bool ok = run_guarded(runner, call, TD_GUARD_START, verdict, error);
         keep_warning(verdict, warning);
         return ok;
     }
     td_verdict other;
     if (td_kind_is_of_values(verdict->kind)) {
-        if (!run_guarded(runner, of, TD_GUARD_START, &other, error)) {
+        if (!run_guarded(runner, call, TD_GUARD_START, &other, error)) {
             return false;
         }
         *verdict = other.kind == TD_KIND_OUT_OF_BOUNDS ? other : *verdict;
@@ -212,7 +224,7 @@ static bool run_both_guards(td_runner *runner, call *of, td_verdict *verdict, td
     return true;
 }
 
-/* NULL if the profile declines the case, which the verdict then says. */
+/* The profile's line that takes the case. If there is none, the verdict says why it is declined. */
 static const td_profile_line *admit(const td_runner *runner, const td_case *c,
                                     td_verdict *verdict) {
     const td_profile_line *line = td_profile_match(&runner->profile, c);
@@ -224,25 +236,25 @@ static const td_profile_line *admit(const td_runner *runner, const td_case *c,
     return line;
 }
 
-static bool run_call(td_runner *runner, call *of, td_verdict *verdict, td_error *error) {
-    const td_case *c = of->c;
+static bool run_call(td_runner *runner, call_plan *call, td_verdict *verdict, td_error *error) {
+    const td_case *c = call->c;
     const td_profile_line *line = admit(runner, c, verdict);
     if (!line) {
         return true;
     }
-    of->contract = &line->contract;
-    of->cost = td_cost(&c->shape, c->dtype);
-    bool borrows = of->solution && td_solution_holds(of->solution, c, of->contract);
-    of->solution = borrows ? of->solution : &runner->solution;
-    if (!td_solution_fill(of->solution, c, error)) {
+    call->contract = &line->contract;
+    call->cost = td_cost(&c->shape, c->dtype);
+    bool reuses = call->solution && td_solution_holds(call->solution, c, call->contract);
+    call->solution = reuses ? call->solution : &runner->solution;
+    if (!td_solution_fill(call->solution, c, error)) {
         return false;
     }
-    if (of->bench_seconds > 0) {
-        /* At the start, a tensor is aligned as an allocator would have it. */
-        return run_guarded(runner, of, TD_GUARD_START, verdict, error);
+    if (call->bench_seconds > 0) {
+        /* With the guard page before it, a tensor is aligned as an allocator would align it. */
+        return run_guarded(runner, call, TD_GUARD_START, verdict, error);
     }
-    return c->guard == TD_GUARD_BOTH ? run_both_guards(runner, of, verdict, error)
-                                     : run_guarded(runner, of, c->guard, verdict, error);
+    return c->guard == TD_GUARD_BOTH ? run_both_guards(runner, call, verdict, error)
+                                     : run_guarded(runner, call, c->guard, verdict, error);
 }
 
 bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdict *verdict,
@@ -256,8 +268,8 @@ bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdi
     char warning[TD_MESSAGE_SIZE];
     warning[0] = '\0';
     for (int i = 0;; i++) {
-        call of = {.c = td_case_call(c, i), .flags = flags};
-        if (!run_call(runner, &of, verdict, error)) {
+        call_plan call = {.c = td_case_call(c, i), .flags = flags};
+        if (!run_call(runner, &call, verdict, error)) {
             return false;
         }
         verdict->call = i;
@@ -274,10 +286,40 @@ bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdi
     }
 }
 
+int td_repeat_limit(const td_case *c) {
+    int64_t effort = td_cost(&c->shape, c->dtype) + (c->before_count > 0 ? START_EFFORT : 0);
+    return (int)td_min(MOST_REPEATS, 1 + REPEAT_EFFORT / td_max(effort, 1));
+}
+
+bool td_run_until_failure(td_runner *runner, const td_case *c, int *runs, td_verdict *verdict,
+                          td_error *error) {
+    int most = td_repeat_limit(c);
+    double deadline = td_now() + REPEAT_SECONDS;
+    *runs = 0;
+    do {
+        if (!td_runner_run(runner, c, c->before_count > 0 ? TD_RUN_FRESH : 0, verdict, error)) {
+            return false;
+        }
+    } while (++*runs < most && verdict->kind == TD_KIND_NONE && !verdict->declined &&
+             (*runs < LEAST_REPEATS || td_now() < deadline));
+    return true;
+}
+
+int td_replay_runs(const td_case *c) {
+    return c->found.kind == TD_KIND_UNSTABLE ? td_repeat_limit(c) : 1;
+}
+
+bool td_replay(td_runner *runner, const td_case *c, td_verdict *verdict, td_error *error) {
+    int runs = 0;
+    return c->found.kind == TD_KIND_UNSTABLE
+               ? td_run_until_failure(runner, c, &runs, verdict, error)
+               : td_runner_run(runner, c, c->before_count > 0 ? TD_RUN_FRESH : 0, verdict, error);
+}
+
 bool td_runner_bench(td_runner *runner, const td_case *c, double seconds, td_verdict *verdict,
                      td_error *error) {
-    td_solution *on_offer = runner->peer ? &runner->peer->solution : NULL;
-    return run_call(runner, &(call){.c = c, .bench_seconds = seconds, .solution = on_offer},
+    td_solution *of_peer = runner->peer ? &runner->peer->solution : NULL;
+    return run_call(runner, &(call_plan){.c = c, .bench_seconds = seconds, .solution = of_peer},
                     verdict, error);
 }
 
@@ -294,4 +336,19 @@ bool td_runner_judge(td_runner *runner, const td_case *c, td_verdict *verdict, t
     }
     judge(runner, solution, 0, verdict);
     return true;
+}
+
+void td_cpu_name(char *text, size_t size) {
+    char model[128] = "";
+    char line[256];
+    FILE *info = fopen("/proc/cpuinfo", "re");
+    while (info && !model[0] && fgets(line, sizeof line, info)) {
+        sscanf(line, "model name : %127[^\n]", model);
+    }
+    if (info) {
+        fclose(info);
+    }
+    struct utsname system = {0};
+    uname(&system);
+    snprintf(text, size, "%s%s%s", model, model[0] ? ", " : "", system.machine);
 }

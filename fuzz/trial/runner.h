@@ -1,4 +1,9 @@
-/* Calls a target on a case, with the patience and the guards that it needs, and has it judged. */
+/* A runner takes one case to a verdict: it fills the inputs, calls the target under a timeout, runs
+ * the reference meanwhile, and compares the outputs.
+ *
+ * It also adds up its effort: an estimate of the time that it has spent, in td_cost's units of
+ * about a nanosecond. Minimising and diagnosing are bounded by effort and not by the clock, so that
+ * they give the same result on every machine. */
 #ifndef TD_FUZZ_TRIAL_RUNNER_H
 #define TD_FUZZ_TRIAL_RUNNER_H
 
@@ -7,70 +12,88 @@
 #include "fuzz/generate/space.h"
 #include "fuzz/targets/target.h"
 #include "fuzz/trial/known.h"
-#include "fuzz/trial/patience.h"
+#include "fuzz/trial/timeout.h"
 #include "fuzz/trial/verdict.h"
 
-/* Hangs and kills that did not recur. One of each may be the machine's doing. */
+/* Counts of the calls that hung or were killed, although their case then passed. One of each may be
+ * the machine's doing; a second is the target's. */
 typedef struct {
     atomic_int hangs, kills;
 } td_lost_calls;
 
 typedef struct {
     td_target_options target;
-    const char *const *assumed;
+    const char *const *assumed; /* the values of --assume */
     int assumed_count;
     td_tolerance tolerance;
-    const char *tolerance_text; /* as given, or NULL */
-    const char *const *set;     /* words that changed the stored cases, to repeat in a report */
+    const char *tolerance_text; /* the value of --tolerance, or NULL */
+    const char *const *set;     /* the values of --set, which a report repeats in its command */
     int set_count;
-    double timeout; /* 0 scales it with the case */
+    double timeout; /* the value of --timeout; 0 scales it with the case */
     td_limits limits;
-    td_lost_calls *lost;   /* shared by a campaign's jobs; NULL gives the runner its own count */
-    const td_known *known; /* or NULL; no failure is named or minimised into one of its lines */
+    td_lost_calls *lost;   /* shared by a campaign's jobs; with NULL the runner counts its own */
+    const td_known *known; /* the known-failures file, or NULL */
 } td_runner_options;
 
-/* After a run, the last two members describe its last call. */
 typedef struct td_runner {
     td_runner_options options;
     td_target *target;
-    td_profile profile;
-    td_space space; /* the whole profile */
+    td_profile profile; /* the target's, with --assume applied */
+    td_space space;     /* all the cases that the profile takes */
     td_patience patience;
     td_lost_calls lost;
-    int64_t effort;         /* spent so far, in td_cost's units */
-    struct td_runner *peer; /* or NULL; a benchmark borrows its solution, where that fits */
-    td_solution solution;
-    td_outcome outcome;
+    int64_t effort;
+    struct td_runner *peer; /* or NULL; a benchmark reuses that runner's expected outputs */
+    td_solution solution;   /* of the last call */
+    td_outcome outcome;     /* of the last call */
 } td_runner;
 
+/* Flags for td_runner_run. */
 enum {
-    TD_RUN_FRESH = 1,  /* in a new worker */
-    TD_RUN_HASTY = 2,  /* with a short timeout, once a call has outlasted the full one */
-    TD_RUN_UNNAMED = 4 /* without telling `precision` from `wrong-value` and `nonfinite` */
+    TD_RUN_FRESH = 1,  /* start a new worker process first */
+    TD_RUN_HASTY = 2,  /* use the short timeout, if some call has timed out already */
+    TD_RUN_UNNAMED = 4 /* leave out td_name_precision, which runs the reference again */
 };
 
+/* Loads the target. NULL on failure. */
 td_runner *td_runner_open(const td_runner_options *options, td_error *error);
 
-/* Without a target, for td_runner_judge. Its options name no target either. */
+/* A runner with this profile and no target, for td_runner_judge. */
 td_runner *td_runner_open_detached(const td_runner_options *options, const char *profile,
                                    td_error *error);
 void td_runner_close(td_runner *runner);
 
-/* Runs the cases in `before`, then the case, up to the first failure. After a signal it fails,
- * with error->interrupted. */
+/* Runs the cases in `before`, then the case itself, and stops at the first failure. False means
+ * that the harness failed, or with error->interrupted that a signal arrived. */
 bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdict *verdict,
                    td_error *error);
 
-/* Judges runner->outcome, which the caller has set, as that of a call of the case. */
+/* Runs a case up to td_repeat_limit times, until it fails. Sets *runs to the number of runs. */
+bool td_run_until_failure(td_runner *runner, const td_case *c, int *runs, td_verdict *verdict,
+                          td_error *error);
+int td_repeat_limit(const td_case *c);
+
+/* Runs a stored case: in a new worker if it has earlier calls, and repeatedly if it records an
+ * `unstable` finding. */
+bool td_replay(td_runner *runner, const td_case *c, td_verdict *verdict, td_error *error);
+
+/* The most runs that td_replay gives a case. */
+int td_replay_runs(const td_case *c);
+
+/* Judges runner->outcome, which the caller has set, as the outcome of calling a target on `c`. */
 bool td_runner_judge(td_runner *runner, const td_case *c, td_verdict *verdict, td_error *error);
 
 /* Times the target on a case, then judges the output. Sets runner->outcome.seconds. */
 bool td_runner_bench(td_runner *runner, const td_case *c, double seconds, td_verdict *verdict,
                      td_error *error);
 
+/* Whether a signal has asked the program to stop. */
 bool td_runner_interrupted(const td_runner *runner);
 
-/* About the effort of running a case that ends in this symptom, a lost worker included. */
+/* About the effort of one run of a case that fails in this way, with the restart of its worker. */
 int64_t td_runner_effort_of(const td_runner *runner, const td_case *c, td_kind symptom);
+
+/* The model and architecture of the CPU that runs the targets. */
+void td_cpu_name(char *text, size_t size);
 
 #endif

@@ -22,23 +22,25 @@ static bool holds_inputs(const td_solution *solution, const td_case *c) {
 }
 
 static bool holds_bounds(const td_solution *solution, const td_contract *contract) {
-    return solution->solved && td_same_arithmetic(&solution->contract, contract);
+    return solution->computed && td_same_arithmetic(&solution->contract, contract);
 }
 
 bool td_solution_holds(const td_solution *solution, const td_case *c, const td_contract *contract) {
     return holds_inputs(solution, c) && holds_bounds(solution, contract);
 }
 
-/* Roughly, in elements: the oracle keeps far more for each term of a sum than for an element. */
+/* The memory that a case needs, roughly, in elements. The oracle keeps about 16 times as much for
+ * each term of a sum as for an element. */
 static int64_t footprint(const td_operands *operands) {
     return td_add(operands->elements, td_mul(16, operands->terms));
 }
 
-/* Buffers only grow, so a long campaign would come to hold the largest of every tensor at once. */
-static bool shed_large_buffers(td_solution *solution, const td_operands *next, td_error *error) {
-    enum { KEPT = 1 << 19 };
+/* Buffers only grow, so a long campaign would come to hold the largest of every tensor at once.
+ * They are freed when the next case needs less than a quarter of them. */
+static bool free_large_buffers(td_solution *solution, const td_operands *next, td_error *error) {
+    enum { ALWAYS_KEPT = 1 << 19 };
     int64_t held = footprint(&solution->operands);
-    if (solution->oracle && (held <= KEPT || footprint(next) > held / 4)) {
+    if (solution->oracle && (held <= ALWAYS_KEPT || footprint(next) > held / 4)) {
         return true;
     }
     td_solution_free(solution);
@@ -52,7 +54,7 @@ bool td_solution_fill(td_solution *solution, const td_case *c, td_error *error) 
     }
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
-    if (!shed_large_buffers(solution, &operands, error)) {
+    if (!free_large_buffers(solution, &operands, error)) {
         return false;
     }
     solution->operands = operands;
@@ -60,7 +62,7 @@ bool td_solution_fill(td_solution *solution, const td_case *c, td_error *error) 
     solution->dtype = c->dtype;
     solution->fill = c->fill;
     solution->seed = c->seed;
-    solution->solved = false;
+    solution->computed = false;
     bool filled = td_values_fill(&solution->inputs, c, &solution->operands, error);
     solution->from_fill = filled && !td_case_has_inputs(c);
     return filled;
@@ -70,8 +72,8 @@ bool td_solution_solve(td_solution *solution, const td_contract *contract, td_er
     if (!holds_bounds(solution, contract)) {
         td_problem problem = {td_reference_for(solution->shape.op), &solution->shape,
                               solution->dtype, &solution->operands, &solution->inputs};
-        solution->solved = td_oracle_expect(solution->oracle, &problem, contract, error);
+        solution->computed = td_oracle_expect(solution->oracle, &problem, contract, error);
     }
     solution->contract = *contract;
-    return solution->solved;
+    return solution->computed;
 }

@@ -1,5 +1,7 @@
-/* A case's inputs, and the oracle that holds what they should give. Both stay until other data or
- * another arithmetic is asked for, so that calling a case again costs only the call. */
+/* The inputs of a case, and the outputs and error bounds that the reference gives for them. Both
+ * are cached until other inputs are asked for, so that running a case again costs only the target's
+ * call.
+ */
 #ifndef TD_FUZZ_TRIAL_SOLUTION_H
 #define TD_FUZZ_TRIAL_SOLUTION_H
 
@@ -7,27 +9,27 @@
 
 typedef struct {
     td_shape shape;
-    td_operands operands;
-    td_values inputs;
-    td_oracle *oracle;
     td_dtype dtype;
     td_fill fill;
     uint64_t seed;
-    bool from_fill; /* the inputs follow from the shape and the three members above alone */
-    bool solved;    /* the oracle holds these inputs, under `contract` */
+    bool from_fill; /* the four members above determine the inputs: the case lists no values */
+    td_operands operands;
+    td_values inputs;
+    td_oracle *oracle; /* holds the expected outputs and their bounds */
+    bool computed;     /* the oracle is up to date for these inputs and for `contract` */
     td_contract contract;
 } td_solution;
 
 bool td_solution_init(td_solution *solution, td_error *error);
 void td_solution_free(td_solution *solution);
 
-/* Sets the shape, the operands and the inputs. */
+/* Makes the case's inputs. */
 bool td_solution_fill(td_solution *solution, const td_case *c, td_error *error);
 
-/* Runs the reference on those inputs. */
+/* Runs the reference on those inputs, and derives the bounds for a target with this arithmetic. */
 bool td_solution_solve(td_solution *solution, const td_contract *contract, td_error *error);
 
-/* Whether both steps would have nothing to do. */
+/* Whether the results of both steps are cached for this case. */
 bool td_solution_holds(const td_solution *solution, const td_case *c, const td_contract *contract);
 
 #endif

@@ -8,7 +8,7 @@ void td_verdict_clear(td_verdict *verdict) {
     verdict->declined = verdict->killed = false;
     verdict->hung_for = 0;
     verdict->call = 0;
-    verdict->excuse_at = 0;
+    verdict->advice_at = 0;
     verdict->guard = TD_GUARD_END;
     verdict->comparison = (td_comparison){0};
     verdict->message[0] = verdict->printed[0] = '\0';
@@ -18,6 +18,7 @@ bool td_kind_is_of_values(td_kind kind) {
     return kind == TD_KIND_WRONG_VALUE || kind == TD_KIND_PRECISION || kind == TD_KIND_NONFINITE;
 }
 
+/* Keeps the end of what the target printed. */
 static void keep_printed(const td_outcome *outcome, td_verdict *verdict) {
     size_t printed = outcome->printed ? strlen(outcome->printed) : 0;
     size_t skipped = printed < sizeof verdict->printed ? 0 : printed - sizeof verdict->printed + 1;
@@ -50,7 +51,7 @@ void td_name_precision(const td_outcome *outcome, td_solution *solution,
         return;
     }
     td_comparison derived = verdict->comparison;
-    verdict->excuse_at = strlen(verdict->message);
+    verdict->advice_at = strlen(verdict->message);
     if (tolerance->rule != TD_DERIVED) {
         td_oracle_compare(solution->oracle, &(td_tolerance){0}, outcome->outputs, &derived);
     }

@@ -1,4 +1,4 @@
-/* Judging what a call left behind. */
+/* Judging the outcome of one call: whether it passed, and if not, with what kind of failure. */
 #ifndef TD_FUZZ_TRIAL_VERDICT_H
 #define TD_FUZZ_TRIAL_VERDICT_H
 
@@ -6,33 +6,36 @@
 #include "fuzz/trial/solution.h"
 
 typedef struct {
-    td_kind kind;
-    bool declined;
-    bool killed;     /* by a SIGKILL that tilediff did not send */
-    double hung_for; /* the full timeout that the call outlasted; 0 for a short one */
+    td_kind kind;    /* TD_KIND_NONE if the case passed or was declined */
+    bool declined;   /* the profile or the target does not take the case */
+    bool killed;     /* the worker died of a SIGKILL that tilediff did not send */
+    double hung_for; /* the seconds of the full timeout that the call outlasted; else 0 */
     int call;        /* the entry of `before` that failed, or before_count for the case itself */
-    td_guard guard;  /* under which it failed */
+    td_guard guard;  /* the placement of the guard pages in that call */
     td_comparison comparison;
     char message[TD_MESSAGE_SIZE]; /* the failure, the reason for declining, or a warning */
-    size_t excuse_at;              /* where a `precision` message starts to say what accepts it */
-    char printed[TD_MESSAGE_SIZE]; /* by the target, during a failing call */
+    size_t advice_at; /* where a `precision` message starts to say which profile would accept it */
+    char printed[TD_MESSAGE_SIZE]; /* what the target printed during a failing call */
 } td_verdict;
 
 /* Makes it a pass, with no message. */
 void td_verdict_clear(td_verdict *verdict);
 
+/* Whether the kind is `wrong-value`, `precision` or `nonfinite`. */
 bool td_kind_is_of_values(td_kind kind);
 
-/* Completes a clear verdict. If the outcome has outputs, the solution must be that of its call. */
+/* Fills in a cleared verdict. If the outcome has outputs, `solution` must be for the same call. */
 void td_judge(const td_outcome *outcome, const td_solution *solution, const td_tolerance *tolerance,
               td_verdict *verdict);
 
-/* Renames a failure of values `precision` if another arithmetic explains it, or only a chosen
- * tolerance refuses it. That takes several more runs of the reference. */
+/* Changes the kind of a wrong value to `precision` if a less accurate arithmetic that a profile can
+ * declare would explain it, or if only --tolerance refuses it. It runs the reference several times.
+ */
 void td_name_precision(const td_outcome *outcome, td_solution *solution,
                        const td_tolerance *tolerance, td_verdict *verdict);
 
-/* Compares the case's `expect` with the reference: the kind is `reference` or none. */
+/* Compares the outputs that a case file lists under `expect` with the reference's. The verdict's
+ * kind is `reference` if they disagree. */
 bool td_judge_expect(td_solution *solution, const td_case *c, td_verdict *verdict, td_error *error);
 
 #endif

@@ -60,7 +60,7 @@ static int unpack(const td_packed_words *packed, const char *words[TD_BOARD_WORD
 static void pack_known(char texts[2][TD_TEXT_SIZE], const td_known *known) {
     texts[0][0] = texts[1][0] = '\0';
     for (int i = 0; known && i < known->count; i++) {
-        char *text = texts[!td_known_line_excuses_all(&known->lines[i])];
+        char *text = texts[!td_known_line_covers_all_kinds(&known->lines[i])];
         if (strlen(text) + strlen(known->lines[i].words) + 1 < TD_TEXT_SIZE) {
             td_append(text, TD_TEXT_SIZE, "%s\n", known->lines[i].words);
         }

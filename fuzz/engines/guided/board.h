@@ -14,12 +14,7 @@
 
 #define TD_BOARD_VARIABLE "TILEDIFF_BOARD"
 
-enum {
-    TD_RECORDS = 2048,
-    TD_MOST_UNREAD = 512, /* the other records are the past of a failure */
-    TD_BOARD_WORDS = 64,
-    TD_SHUNNED = 64
-};
+enum { TD_RECORDS = 1024, TD_MOST_UNREAD = 512, TD_BOARD_WORDS = 64, TD_SHUNNED = 64 };
 
 typedef struct {
     int count;
@@ -54,7 +49,7 @@ typedef struct {
 /* Where known findings crash or hang. */
 typedef struct {
     atomic_int count;
-    td_whereabouts from;
+    td_proximity from;
     atomic_bool all_known; /* the known lines that name kinds are avoided too */
     int ops[TD_SHUNNED];
     td_region regions[TD_SHUNNED];

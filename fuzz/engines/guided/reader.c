@@ -13,28 +13,6 @@ static const td_record *record_at(const td_reader *reader, int64_t back) {
     return &reader->board->records[(reader->at - back) % TD_RECORDS];
 }
 
-static bool fetch_earlier(void *context, int back, td_case *c, td_error *error) {
-    const td_reader *reader = context;
-    int64_t place = 0;
-    while (back > 0 && place < reader->at && place < TD_RECORDS) {
-        back -= record_at(reader, ++place)->state != TD_AVOIDED;
-    }
-    td_decoded decoded;
-    const td_space *space = &reader->job->campaign->space;
-    return td_case_copy(c, td_form_decode(space, &record_at(reader, place)->form, &decoded), error);
-}
-
-/* What the same process ran before. */
-static td_past past_of(td_reader *reader) {
-    td_past past = {0, fetch_earlier, reader};
-    for (int64_t back = 1; back <= td_min(reader->at, TD_RECORDS - TD_MOST_UNREAD - 1) &&
-                           record_at(reader, back)->pid == record_at(reader, 0)->pid;
-         back++) {
-        past.count += record_at(reader, back)->state != TD_AVOIDED;
-    }
-    return past;
-}
-
 /* The tally reads a case's paths from the runner. */
 static void restore_paths(td_job *job, const td_case *c, const td_record *record) {
     const td_menu *names = &job->campaign->tally.ops[td_op_index(c->shape.op)].path_names;
@@ -95,7 +73,8 @@ static bool take_death(td_reader *reader, const td_case *c, int64_t index, td_er
     td_scratch_drop_seed(reader->child.scratch, &record->form);
     td_job *job = reader->job;
     bool known = td_known_find(job->runner->options.known, c, TD_KIND_NONE);
-    *(known ? &job->excused : &job->wasted) += (int64_t)RESTART_EFFORT * (overdue ? 4 : 1);
+    *(known ? &job->known_effort : &job->restart_effort) +=
+        (int64_t)RESTART_EFFORT * (overdue ? 4 : 1);
     td_verdict verdict;
     if (!td_runner_run(job->runner, c, TD_RUN_HASTY | TD_RUN_UNNAMED, &verdict, error)) {
         return false;
@@ -103,8 +82,8 @@ static bool take_death(td_reader *reader, const td_case *c, int64_t index, td_er
     if (verdict.kind == TD_KIND_NONE && overdue) {
         verdict =
             (td_verdict){TD_KIND_TIMEOUT,
-                         .hung_for = td_patience_limit(&job->runner->patience,
-                                                       td_cost(&c->shape, c->dtype), false, false),
+                         .hung_for = td_timeout_for(&job->runner->patience,
+                                                    td_cost(&c->shape, c->dtype), false, false),
                          .call = c->before_count, .guard = c->guard,
                          .message = "no answer in the engine's process"};
     } else if (verdict.kind == TD_KIND_NONE && !report[0]) {
@@ -122,7 +101,7 @@ static bool take_death(td_reader *reader, const td_case *c, int64_t index, td_er
             verdict_of_report(report, c, &verdict);
         }
     }
-    job->past = past_of(reader);
+    job->log = reader->job->log; /* lent to the sanitized job, which only reads it */
     return td_job_judge(job, c, &verdict, index, error);
 }
 
@@ -130,11 +109,11 @@ static bool take_death(td_reader *reader, const td_case *c, int64_t index, td_er
 static void publish_shunned(td_reader *reader) {
     td_ledger *ledger = &reader->job->campaign->ledger;
     td_shunned *shunned = &reader->board->shunned;
-    td_whereabouts from = td_job_shuns(reader->job);
+    td_proximity from = td_job_skip_threshold(reader->job);
     int count = 0;
     pthread_mutex_lock(&ledger->lock);
     for (int i = 0; from != TD_OUTSIDE && i < ledger->count && count < TD_SHUNNED; i++) {
-        if (ledger->at[i]->symptoms & TD_COSTLY_KINDS) {
+        if (ledger->at[i]->symptoms & TD_FATAL_KINDS) {
             shunned->ops[count] = td_op_index(ledger->at[i]->failure.c.shape.op);
             shunned->regions[count++] = ledger->at[i]->region;
         }
@@ -145,26 +124,28 @@ static void publish_shunned(td_reader *reader) {
     shunned->count = count;
 }
 
-bool td_reader_take(td_reader *reader, int64_t index, td_error *error) {
+bool td_reader_take(td_reader *reader, int64_t index, bool counts, td_error *error) {
     enum { PUBLISH_ONE_IN = 256 };
     td_job *job = reader->job;
     const td_record *record = record_at(reader, 0);
     const td_case *c = td_form_decode(&job->campaign->space, &record->form, &reader->decoded);
     bool died = record->state == TD_BEGUN, ok = true;
+    if (reader->at > 0 && record_at(reader, 1)->pid != record->pid) {
+        td_call_log_clear(&job->log);
+    }
     if (record->state == TD_AVOIDED) {
         td_job_note_avoided(job, c);
     } else if (died) {
         ok = take_death(reader, c, index, error);
-    } else {
+    } else if (counts) {
         td_verdict verdict;
         restore_verdict(record, c, &verdict);
         restore_paths(job, c, record);
-        job->useful += CASE_EFFORT + td_cost(&c->shape, c->dtype);
-        job->past = verdict.kind == TD_KIND_NONE ? (td_past){0} : past_of(reader);
+        job->search_effort += CASE_EFFORT + td_cost(&c->shape, c->dtype);
         ok = td_job_judge(job, c, &verdict, index, error);
     }
     if (died || reader->at % PUBLISH_ONE_IN == 0) {
         publish_shunned(reader);
     }
-    return ok;
+    return ok && (record->state == TD_AVOIDED || td_call_log_add(&job->log, c, error));
 }

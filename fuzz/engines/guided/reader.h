@@ -15,7 +15,8 @@ typedef struct {
     td_decoded decoded;
 } td_reader;
 
-/* Of the record at `at`, which is finished or whose process has died. */
-bool td_reader_take(td_reader *reader, int64_t index, td_error *error);
+/* Of the record at `at`, which is finished or whose process has died. A record of a case that
+ * has passed before does not count, but is still logged as an earlier call. */
+bool td_reader_take(td_reader *reader, int64_t index, bool counts, td_error *error);
 
 #endif

@@ -71,12 +71,11 @@ static bool follow(td_reader *reader, td_error *error) {
             }
         }
         if (has_record(reader)) {
-            if (!is_repeat(reader)) {
-                if (!td_campaign_next(campaign, &index)) {
-                    break;
-                }
-                ok = td_reader_take(reader, index, error);
+            bool counts = !is_repeat(reader);
+            if (counts && !td_campaign_next(campaign, &index)) {
+                break;
             }
+            ok = td_reader_take(reader, index, counts, error);
             reader->board->read = ++reader->at;
         } else if (reader->child.pid == 0) {
             ok = started_at == reader->at ? td_child_fail(&reader->child, error)
@@ -123,7 +122,7 @@ bool td_search_guided(td_campaign *campaign, td_error *error) {
     bool ok = td_engine_files_find(&search.files, campaign->options.engine, error) &&
               check_loading(campaign, &search, error) && td_scratch_make(&search.scratch, error) &&
               td_corpus_run(campaign, add_seed, &search, error) &&
-              (td_campaign_run_jobs(campaign, run_job, &search, error) || error->interrupted) &&
+              (td_run_jobs(campaign, run_job, &search, error) || error->interrupted) &&
               export_corpus(campaign, &search.scratch, error);
     td_scratch_remove(&search.scratch);
     return ok;

@@ -91,7 +91,7 @@ static void open_runner(td_inside *self) {
 
 static bool is_shunned(const td_board *board, const td_case *c) {
     const td_shunned *shunned = &board->shunned;
-    td_whereabouts from = board->begun % STILL_RUN_ONE_IN == 0 ? TD_INSIDE : shunned->from;
+    td_proximity from = board->begun % STILL_RUN_ONE_IN == 0 ? TD_INSIDE : shunned->from;
     td_traits traits;
     int count = shunned->count;
     if (count > 0) {

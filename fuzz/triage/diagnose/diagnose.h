@@ -5,10 +5,6 @@
 
 #include "fuzz/triage/failure.h"
 
-/* Budgets in td_cost's units: one for a diagnosis during a campaign, and one for when the diagnosis
- * is all that the user asked for. */
-enum { TD_QUICK_DIAGNOSIS = 150000000, TD_THOROUGH_DIAGNOSIS = 2000000000 };
-
 /* Runs the failing case and variations of it, for a cost of about `effort`, and sets
  * failure->diagnosis. Returns false if the harness failed. */
 bool td_diagnose(td_runner *runner, td_failure *failure, int64_t effort, td_error *error);

@@ -1,40 +1,42 @@
-/* The order of the moves, and the checks on their result. */
+/* The order in which the minimiser tries its edits, and the checks on its result. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/integer.h"
 #include "fuzz/generate/cost.h"
-#include "fuzz/generate/slots.h"
-#include "fuzz/generate/views.h"
+#include "fuzz/triage/confirm.h"
 #include "fuzz/triage/minimise/shrink.h"
 
 enum {
-    LUCKY_SEEDS = 3,       /* for any failure */
-    PARTICULAR_SEEDS = 24, /* for one that depends on its data */
-    MOST_PINNED = 4096,    /* elements to write out */
-    RENAMINGS = 3
+    FEW_SEEDS = 3,      /* draws of data for a candidate, since a small case can pass by luck */
+    MANY_SEEDS = 24,    /* the same, for a failure that is known to depend on its data */
+    MOST_LISTED = 4096, /* elements of a case whose inputs are written out value by value */
+    MOST_ROUNDS = 3     /* of minimising, which starts again whenever the kind changes */
 };
 
-#define EFFORT INT64_C(8000000000)
+/* About eight seconds. */
+#define MINIMISING_EFFORT INT64_C(8000000000)
 
-static bool is_known(const td_guide *guide, const td_failure *failure) {
-    return guide->is_known && guide->is_known(guide->context, failure);
+static bool is_duplicate(td_ledger *findings, const td_failure *failure) {
+    return findings && td_ledger_has_cause(findings, failure);
 }
 
-/* Cheap moves until they stall, then the moves in pairs, until nothing helps. */
+/* Shrinks one call until no edit helps. Edits of two quantities at once are costly, so they are
+ * tried only when the others have stalled. */
 static void shrink_call(td_shrink *shrink) {
     for (int64_t accepted = -1; accepted != shrink->accepted && !shrink->finished;) {
         accepted = shrink->accepted;
         td_shrink_features(shrink);
         td_shrink_extents(shrink);
         td_shrink_views(shrink);
-        shrink->finished |= is_known(shrink->guide, shrink->best);
+        shrink->finished |= is_duplicate(shrink->findings, shrink->best);
         if (accepted == shrink->accepted) {
             td_shrink_pairs(shrink);
         }
     }
 }
 
+/* Removes earlier calls, then shrinks the rest: all alike at first, and then each by itself. */
 static void shrink_all_calls(td_shrink *shrink) {
     td_shrink_calls(shrink);
     int earlier = shrink->best->c.before_count;
@@ -53,6 +55,7 @@ static void shrink_all_calls(td_shrink *shrink) {
     shrink->focus = shrink->best->c.before_count;
 }
 
+/* Replaces listed input values by a fill, if some fill fails too. */
 static void drop_inputs(td_shrink *shrink) {
     const td_case *best = &shrink->best->c;
     for (td_fill fill = 0; fill < (td_fill)TD_FILLS && td_case_has_inputs(best); fill++) {
@@ -67,17 +70,18 @@ static void drop_inputs(td_shrink *shrink) {
 static void try_seeds(td_shrink *shrink) {
     td_failure *best = shrink->best;
     best->needs_data = td_case_has_inputs(&best->c) || best->c.fill != TD_FILL_EXACT;
-    for (int seed = 2 * LUCKY_SEEDS - 1; seed >= 0 && !shrink->finished; seed--) {
+    for (int seed = 2 * FEW_SEEDS - 1; seed >= 0 && !shrink->finished; seed--) {
         td_case c = best->c;
         c.seed = (uint64_t)seed;
         best->needs_data |= !td_shrink_test(shrink, &c) && !shrink->finished;
     }
 }
 
+/* If only some values fail, lists them in the case, so that they survive as its shape shrinks. */
 static void shrink_data(td_shrink *shrink) {
     td_failure *best = shrink->best;
     try_seeds(shrink);
-    shrink->seeds = best->needs_data ? PARTICULAR_SEEDS : LUCKY_SEEDS;
+    shrink->seeds = best->needs_data ? MANY_SEEDS : FEW_SEEDS;
     int64_t accepted = shrink->accepted;
     shrink_call(shrink);
     if (accepted != shrink->accepted && !shrink->finished) {
@@ -85,7 +89,7 @@ static void shrink_data(td_shrink *shrink) {
     }
     td_operands operands;
     td_shape_operands(&best->c.shape, best->c.dtype, &operands);
-    if (best->needs_data && (operands.elements <= MOST_PINNED || td_case_has_inputs(&best->c))) {
+    if (best->needs_data && (operands.elements <= MOST_LISTED || td_case_has_inputs(&best->c))) {
         td_shrink_pin_inputs(shrink);
         shrink_call(shrink);
         td_shrink_values(shrink);
@@ -93,35 +97,22 @@ static void shrink_data(td_shrink *shrink) {
     }
 }
 
-static void try_swaps(td_shrink *shrink) {
-    td_failure *best = shrink->best;
-    int axes = best->c.shape.op->axes;
-    best->swaps = 0;
-    for (int a = 0; a < axes; a++) {
-        for (int b = a + 1; b < axes && !shrink->finished; b++) {
-            td_case swapped;
-            td_verdict verdict;
-            td_case_copy_bare(&swapped, &best->c);
-            td_swap_axes(&swapped.shape, a, b);
-            td_carry_views(&swapped, &best->c);
-            bool alike = best->needs_data || td_shrink_fails(shrink, &swapped, &verdict);
-            best->swaps |= (unsigned)alike << (a * axes + b);
-        }
-    }
-}
-
-static bool shrink_failure(td_runner *runner, td_failure *failure, const td_guide *guide,
-                           bool fresh, td_error *error) {
+static bool shrink_failure(td_runner *runner, td_failure *failure, td_ledger *findings,
+                           bool new_workers, td_error *error) {
     td_shrink *shrink = calloc(1, sizeof *shrink);
     if (!shrink) {
         return td_fail_system(error, "cannot minimise");
     }
-    int64_t effort = td_add(EFFORT, td_mul(8, td_cost(&failure->c.shape, failure->c.dtype)));
+    int64_t effort =
+        td_add(MINIMISING_EFFORT, td_mul(8, td_cost(&failure->c.shape, failure->c.dtype)));
     shrink->runner = runner;
     shrink->best = failure;
-    shrink->guide = guide;
+    shrink->findings = findings;
+    if (findings) {
+        shrink->forbidden = td_ledger_predictors_lacking(findings, &failure->c);
+    }
     shrink->error = error;
-    shrink->fresh = fresh;
+    shrink->new_workers = new_workers;
     shrink->seeds = 1;
     shrink->effort_limit =
         td_add(runner->effort, runner->patience.slow_start ? 2 * effort : effort);
@@ -129,20 +120,20 @@ static bool shrink_failure(td_runner *runner, td_failure *failure, const td_guid
     shrink_all_calls(shrink);
     if (failure->kind != TD_KIND_HISTORY && failure->kind != TD_KIND_UNSTABLE) {
         shrink_data(shrink);
-        try_swaps(shrink);
     }
     bool ok = !shrink->broken;
     free(shrink);
     return ok;
 }
 
-/* Names the minimised case afresh, as a replay of it will. Sets *holds if it still fails. */
-static bool rename_failure(td_runner *runner, td_failure *failure, bool *holds, td_error *error) {
+/* Confirms the minimised case as a replay of it will, and adopts the kind that this gives. Sets
+ * *holds if the case fails in a new worker too. A hang must outlast the full timeout here. */
+static bool confirm_again(td_runner *runner, td_failure *failure, bool *holds, td_error *error) {
     td_failure again;
     failure->verdict.guard = failure->c.guard;
-    failure->verdict.hung_for = 0; /* a call that was already counted, or had a short timeout */
+    failure->verdict.hung_for = 0; /* the minimiser's timeouts were short ones */
     runner->patience.hang_seen &= failure->kind != TD_KIND_TIMEOUT;
-    bool ok = td_confirm(runner, &failure->c, &failure->verdict, &(td_past){0}, &again, error);
+    bool ok = td_confirm(runner, &failure->c, &failure->verdict, NULL, &again, error);
     *holds = again.kind != TD_KIND_UNSTABLE || again.failed > 1;
     if (ok && *holds && again.kind != failure->kind) {
         td_case_free(&failure->c);
@@ -160,7 +151,7 @@ static bool rename_failure(td_runner *runner, td_failure *failure, bool *holds, 
 static bool recheck_timeout(td_runner *runner, td_failure *failure, td_error *error) {
     td_failure again;
     runner->patience.hang_seen = false;
-    bool ok = td_confirm(runner, &failure->c, &failure->verdict, &(td_past){0}, &again, error);
+    bool ok = td_confirm(runner, &failure->c, &failure->verdict, NULL, &again, error);
     if (ok && again.kind != TD_KIND_TIMEOUT) {
         td_case_free(&failure->c);
         *failure = again;
@@ -171,15 +162,15 @@ static bool recheck_timeout(td_runner *runner, td_failure *failure, td_error *er
 }
 
 /* Minimises a copy. It replaces the failure if it holds, or if the work is cut short. */
-static bool shrink_copy(td_runner *runner, td_failure *failure, const td_guide *guide, bool *holds,
+static bool shrink_copy(td_runner *runner, td_failure *failure, td_ledger *findings, bool *holds,
                         td_error *error) {
     td_failure small = *failure;
     if (!td_case_copy(&small.c, &failure->c, error)) {
         return false;
     }
     *holds = true;
-    bool ok = shrink_failure(runner, &small, guide, false, error) &&
-              (is_known(guide, &small) || rename_failure(runner, &small, holds, error));
+    bool ok = shrink_failure(runner, &small, findings, false, error) &&
+              (is_duplicate(findings, &small) || confirm_again(runner, &small, holds, error));
     *holds = small.kind != TD_KIND_NONE && (*holds || !ok);
     td_case_free(*holds ? &failure->c : &small.c);
     *failure = *holds ? small : *failure;
@@ -189,12 +180,12 @@ static bool shrink_copy(td_runner *runner, td_failure *failure, const td_guide *
 /* A hang can shrink to a case that is only slow. That lengthens the short timeout, so a second try
  * gets past it. If that too ends on a slow case, the time grows with the size: nothing shows a
  * hang. */
-static bool minimise_timeout(td_runner *runner, td_failure *failure, const td_guide *guide,
+static bool minimise_timeout(td_runner *runner, td_failure *failure, td_ledger *findings,
                              td_error *error) {
     bool slow = false;
     for (int tries = 0; tries < 2; tries++) {
         bool holds = false;
-        bool ok = shrink_copy(runner, failure, guide, &holds, error);
+        bool ok = shrink_copy(runner, failure, findings, &holds, error);
         if (!ok || holds) {
             return ok;
         }
@@ -216,36 +207,37 @@ static bool minimise_timeout(td_runner *runner, td_failure *failure, const td_gu
     return true;
 }
 
-static bool minimise_steady(td_runner *runner, td_failure *failure, const td_guide *guide,
+static bool minimise_steady(td_runner *runner, td_failure *failure, td_ledger *findings,
                             td_error *error) {
     if (failure->kind == TD_KIND_TIMEOUT) {
-        return minimise_timeout(runner, failure, guide, error);
+        return minimise_timeout(runner, failure, findings, error);
     }
     bool holds = false;
     /* If state left by one candidate made another fail, start again with a new worker for each. */
-    return shrink_copy(runner, failure, guide, &holds, error) &&
-           (holds || shrink_failure(runner, failure, guide, true, error));
+    return shrink_copy(runner, failure, findings, &holds, error) &&
+           (holds || shrink_failure(runner, failure, findings, true, error));
 }
 
-bool td_minimise(td_runner *runner, td_failure *failure, const td_guide *guide, td_error *error) {
+bool td_minimise(td_runner *runner, td_failure *failure, td_ledger *findings, td_error *error) {
     td_kind kind = TD_KIND_NONE;
-    for (int round = 0; round < RENAMINGS && failure->kind != kind &&
+    for (int round = 0; round < MOST_ROUNDS && failure->kind != kind &&
                         failure->kind != TD_KIND_NONE && !td_is_rare(failure);
          round++) {
         kind = failure->kind;
         bool steady = kind != TD_KIND_HISTORY && kind != TD_KIND_UNSTABLE;
-        if (!(steady ? minimise_steady(runner, failure, guide, error)
-                     : shrink_failure(runner, failure, guide, false, error))) {
+        if (!(steady ? minimise_steady(runner, failure, findings, error)
+                     : shrink_failure(runner, failure, findings, false, error))) {
             return false;
         }
-        if (is_known(guide, failure)) {
+        if (is_duplicate(findings, failure)) {
             return true;
         }
         if (failure->kind == kind && !td_measure_rate(runner, failure, error)) {
             return false;
         }
     }
-    /* The default guard starts with this one, and checks the other end once the fault is mended. */
+    /* The default, `guard=both`, runs `end` first and so fails alike. Once the fault is mended, it
+     * checks the other end too. */
     if (failure->c.guard == TD_GUARD_END && failure->kind != TD_KIND_HISTORY) {
         failure->c.guard = TD_GUARD_BOTH;
     }

@@ -1,19 +1,17 @@
-/* Making a failure as simple as it can be: fewer features, then fewer elements, then plainer data.
- */
+/* Minimising: making a failing case as simple as it can be. Simpler means fewer earlier calls, then
+ * fewer optional features, then fewer elements, then plainer data. */
 #ifndef TD_FUZZ_TRIAGE_MINIMISE_MINIMISE_H
 #define TD_FUZZ_TRIAGE_MINIMISE_MINIMISE_H
 
-#include "fuzz/triage/failure.h"
+#include "fuzz/triage/findings.h"
 
-/* How a campaign steers minimising by what it has already found. Either function may be NULL. */
-typedef struct {
-    bool (*is_known)(void *context, const td_failure *failure); /* then stop early */
-    bool (*is_off_limits)(void *context, const td_case *c);     /* then do not try it */
-    void *context;
-} td_guide;
-
-/* Replaces a confirmed failure by the simplest one found, which fails with the same kind in a fresh
- * worker. The kind can still change to a better name, or to none for a hang that was only slow. */
-bool td_minimise(td_runner *runner, td_failure *failure, const td_guide *guide, td_error *error);
+/* Replaces a confirmed failure by the simplest one found that fails with the same kind in a new
+ * worker. Confirming that case can still change the kind, to none for a hang that was only slow.
+ *
+ * With a campaign's `findings`, which may be NULL, it stops once the failure is a duplicate. It
+ * also never gives the case a finding's predictor (see region.h) that it lacked at the start: the
+ * simplest cases often fail for a common fault, so every other failure would shrink into that one.
+ */
+bool td_minimise(td_runner *runner, td_failure *failure, td_ledger *findings, td_error *error);
 
 #endif

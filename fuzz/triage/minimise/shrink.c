@@ -11,7 +11,11 @@
 #include "fuzz/generate/views.h"
 #include "fuzz/triage/minimise/order.h"
 
-enum { MOST_REPEATS = 200, SEED_EFFORT = 2000000, COST_SLACK = 50000 };
+enum {
+    MOST_REPEATS = 200,    /* runs of a candidate for an unstable failure */
+    SEED_EFFORT = 2000000, /* for all the draws of data on one candidate */
+    COST_SLACK = 50000     /* a candidate may cost four times its original, plus four times this */
+};
 
 const td_case *td_shrink_subject(const td_shrink *shrink) {
     return td_case_call(&shrink->best->c, shrink->focus);
@@ -22,16 +26,19 @@ td_case *td_shrink_draft(const td_shrink *shrink, td_case *c) {
     return c;
 }
 
+/* Whether the case fails, in its last call. */
 static bool run(td_shrink *shrink, const td_case *c, td_verdict *verdict) {
-    bool fresh = shrink->fresh || shrink->best->kind == TD_KIND_HISTORY;
-    bool named = shrink->best->kind == shrink->best->verdict.kind;
-    unsigned flags = TD_RUN_HASTY | (fresh ? TD_RUN_FRESH : 0) | (named ? 0 : TD_RUN_UNNAMED);
+    bool fresh = shrink->new_workers || shrink->best->kind == TD_KIND_HISTORY;
+    bool kind_matters = shrink->best->kind == shrink->best->verdict.kind;
+    unsigned flags =
+        TD_RUN_HASTY | (fresh ? TD_RUN_FRESH : 0) | (kind_matters ? 0 : TD_RUN_UNNAMED);
     shrink->broken |= !td_runner_run(shrink->runner, c, flags, verdict, shrink->error);
     shrink->finished |= shrink->broken || shrink->runner->effort > shrink->effort_limit;
     return !shrink->broken && verdict->kind != TD_KIND_NONE && verdict->call == c->before_count;
 }
 
-bool td_shrink_fails(td_shrink *shrink, const td_case *candidate, td_verdict *verdict) {
+/* Whether the candidate fails as the best case does. */
+static bool fails_alike(td_shrink *shrink, const td_case *candidate, td_verdict *verdict) {
     const td_failure *best = shrink->best;
     if (best->kind == TD_KIND_HISTORY) {
         td_case alone = *candidate;
@@ -42,7 +49,8 @@ bool td_shrink_fails(td_shrink *shrink, const td_case *candidate, td_verdict *ve
     if (best->kind != TD_KIND_UNSTABLE) {
         return run(shrink, candidate, verdict) && verdict->kind == best->kind;
     }
-    /* Two failures, so that the rate does not dwindle from one lucky candidate to the next. */
+    /* An unstable candidate must fail twice. Were once enough, lucky candidates would lead to cases
+     * that fail ever more rarely. */
     int64_t repeats = td_min(MOST_REPEATS, 6 * best->runs / best->failed);
     int failed = 0;
     td_verdict latest;
@@ -55,8 +63,13 @@ bool td_shrink_fails(td_shrink *shrink, const td_case *candidate, td_verdict *ve
     return failed == 2;
 }
 
+static bool is_forbidden(const td_shrink *shrink, const td_case *candidate) {
+    td_traits traits;
+    td_traits_of(candidate, &traits);
+    return td_traits_overlap(&traits, &shrink->forbidden);
+}
+
 bool td_shrink_test(td_shrink *shrink, const td_case *candidate) {
-    const td_guide *guide = shrink->guide;
     if (shrink->finished) {
         return false;
     }
@@ -65,8 +78,7 @@ bool td_shrink_test(td_shrink *shrink, const td_case *candidate) {
     td_verdict verdict;
     if (*remembered == hash ||
         td_known_find(shrink->runner->options.known, candidate, shrink->best->kind) ||
-        (guide->is_off_limits && guide->is_off_limits(guide->context, candidate)) ||
-        !td_shrink_fails(shrink, candidate, &verdict)) {
+        is_forbidden(shrink, candidate) || !fails_alike(shrink, candidate, &verdict)) {
         *remembered = hash;
         return false;
     }
@@ -82,14 +94,15 @@ bool td_shrink_test(td_shrink *shrink, const td_case *candidate) {
     return true;
 }
 
-/* Repairs an edited copy of `old` within some line of the profile. */
+/* Repairs an edited copy of `old` so that a line of the profile takes it: the line that took `old`
+ * if possible, else another. False if none does, or if the repair made the case much larger. */
 static bool make_valid(const td_shrink *shrink, td_case *c, const td_case *old) {
     const td_space *space = &shrink->runner->space;
-    const td_domain *home = td_space_domain(space, old);
+    const td_domain *own = td_space_domain(space, old);
     const td_shape wish = c->shape;
     for (int i = -1; i < space->count; i++) {
-        const td_domain *domain = i < 0 ? home : &space->domains[i];
-        if (!domain || (i >= 0 && domain == home) || domain->line->op != c->shape.op) {
+        const td_domain *domain = i < 0 ? own : &space->domains[i];
+        if (!domain || (i >= 0 && domain == own) || domain->line->op != c->shape.op) {
             continue;
         }
         c->shape = wish;
@@ -105,8 +118,9 @@ static bool make_valid(const td_shrink *shrink, td_case *c, const td_case *old) 
     return false;
 }
 
-/* Makes in another call the edit from `old` to `edited`, keeping what sets the two calls apart. */
-static void follow(td_case *other, const td_case *old, const td_case *edited) {
+/* Applies the edit that turned `old` into `edited` to another call, keeping the differences between
+ * the two calls. */
+static void repeat_edit(td_case *other, const td_case *old, const td_case *edited) {
     other->dtype = other->dtype == old->dtype ? edited->dtype : other->dtype;
     other->layout = other->layout == old->layout ? edited->layout : other->layout;
     other->fill = other->fill == old->fill ? edited->fill : other->fill;
@@ -123,7 +137,8 @@ static void follow(td_case *other, const td_case *old, const td_case *edited) {
     }
 }
 
-/* calls[i] is a bare copy of call i, edited. The last one is the candidate. */
+/* Fills `calls` with the edited calls, without their inputs. The last one is the candidate, and its
+ * `before` points at the others. */
 static bool build_calls(const td_shrink *shrink, const td_case *edited, td_case *calls) {
     const td_case *best = &shrink->best->c;
     const td_case *subject = td_shrink_subject(shrink);
@@ -131,7 +146,7 @@ static bool build_calls(const td_shrink *shrink, const td_case *edited, td_case 
         const td_case *old = td_case_call(best, i);
         td_case_copy_bare(&calls[i], i == shrink->focus ? edited : old);
         if (i != shrink->focus && shrink->together && old->shape.op == subject->shape.op) {
-            follow(&calls[i], subject, edited);
+            repeat_edit(&calls[i], subject, edited);
         }
         if (!make_valid(shrink, &calls[i], old)) {
             return false;
@@ -142,6 +157,8 @@ static bool build_calls(const td_shrink *shrink, const td_case *edited, td_case 
     return true;
 }
 
+/* Tests the candidate with the best case's listed inputs, cut down from their start or their end.
+ */
 static bool test_cropped(td_shrink *shrink, td_case *calls, int count, bool from_end) {
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {

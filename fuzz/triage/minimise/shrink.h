@@ -1,4 +1,5 @@
-/* One minimisation in progress, and the moves that it tries. */
+/* The state of one minimisation, and the edits that it tries. Each edit makes a candidate from the
+ * best failing case so far, and the candidate takes its place if it is simpler and fails alike. */
 #ifndef TD_FUZZ_TRIAGE_MINIMISE_SHRINK_H
 #define TD_FUZZ_TRIAGE_MINIMISE_SHRINK_H
 
@@ -8,44 +9,43 @@ enum { TD_SHRINK_MEMORY = 1 << 15 };
 
 typedef struct {
     td_runner *runner;
-    td_failure *best;
-    const td_guide *guide;
+    td_failure *best;    /* the simplest failure so far */
+    td_ledger *findings; /* the campaign's, or NULL */
+    td_traits forbidden; /* no candidate may have any of these */
     td_error *error;
-    bool broken;   /* the harness failed */
-    bool finished; /* broken, out of effort, or known */
-    bool fresh;    /* a new worker for every run */
-    int focus;     /* the call that moves edit: an entry of `before`, or before_count */
-    bool together; /* the other calls follow the edit */
-    int seeds;     /* to try on each candidate */
+    bool broken;      /* the harness failed, or was interrupted */
+    bool finished;    /* broken, out of effort, or found to be a duplicate */
+    bool new_workers; /* every run gets a new worker */
+    int focus;     /* the call being edited: an entry of `before`, or before_count for the last */
+    bool together; /* each edit is applied to the other calls too */
+    int seeds;     /* draws of data to try on each candidate */
     int64_t effort_limit;
-    int64_t accepted;
-    uint64_t passed[TD_SHRINK_MEMORY]; /* hashes of cases that did not fail */
+    int64_t accepted;                  /* candidates that became the best */
+    uint64_t passed[TD_SHRINK_MEMORY]; /* a cache of the hashes of rejected candidates */
 } td_shrink;
 
-/* The call in focus, as it stands. */
+/* The call of the best case that is being edited. */
 const td_case *td_shrink_subject(const td_shrink *shrink);
 
-/* Makes `c` a bare copy of the subject, to edit, and returns it. */
+/* Makes `c` a copy of that call, without its inputs, for an edit to change. Returns `c`. */
 td_case *td_shrink_draft(const td_shrink *shrink, td_case *c);
 
-/* Offers an edited draft. It is repaired, given the subject's views and inputs,
- * and kept if it is simpler and fails alike. */
+/* Makes a candidate from an edited draft: moves it into the profile, and gives it what fits of the
+ * old strides and inputs. True if the candidate became the best. */
 bool td_shrink_offer(td_shrink *shrink, const td_case *edited);
 
-/* Runs a whole candidate as it is, and keeps a copy of it if it fails alike. */
+/* Runs a complete candidate as it is. True if it fails alike, and so became the best. */
 bool td_shrink_test(td_shrink *shrink, const td_case *candidate);
 
-/* Only runs it. */
-bool td_shrink_fails(td_shrink *shrink, const td_case *candidate, td_verdict *verdict);
+/* The edits. Each tries all that it can, on the call in focus. */
+void td_shrink_calls(td_shrink *shrink);    /* removes earlier calls */
+void td_shrink_features(td_shrink *shrink); /* plainer hints, fill, layout, type and guard */
+void td_shrink_views(td_shrink *shrink);    /* plainer strides and offsets */
+void td_shrink_extents(td_shrink *shrink);  /* lowers one quantity */
+void td_shrink_pairs(td_shrink *shrink);    /* changes two quantities at once */
+void td_shrink_values(td_shrink *shrink);   /* zeroes and rounds listed input values */
 
-void td_shrink_calls(td_shrink *shrink);
-void td_shrink_features(td_shrink *shrink);
-void td_shrink_views(td_shrink *shrink);
-void td_shrink_extents(td_shrink *shrink);
-void td_shrink_pairs(td_shrink *shrink);
-void td_shrink_values(td_shrink *shrink);
-
-/* Writes the fill out as `inputs`, so that the values survive a smaller shape. */
+/* Lists the fill's values as the case's `inputs`, so that they survive a smaller shape. */
 void td_shrink_pin_inputs(td_shrink *shrink);
 
 #endif

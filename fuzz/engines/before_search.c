@@ -1,0 +1,126 @@
+/* What a campaign runs before its search: cases of each known line, and the cases of its corpus. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/case_file.h"
+#include "fuzz/engines/job.h"
+#include "fuzz/generate/generate.h"
+#include "fuzz/generate/hash.h"
+
+/* The limits on testing one known line. The effort is about half a second. */
+enum { MOST_CASES = 1000, MOST_MISMATCHES = 4, LINE_EFFORT = 500000000 };
+
+/* Counts the case on its line. A failure that no line covers goes on to become a finding. */
+static bool try_known_case(td_job *job, td_known_line *line, const td_case *c, int64_t index,
+                           td_error *error) {
+    td_verdict verdict;
+    if (!td_runner_run(job->runner, c, TD_RUN_UNNAMED, &verdict, error)) {
+        return false;
+    }
+    if (verdict.kind == TD_KIND_NONE) {
+        line->passed += !verdict.declined;
+        return true;
+    }
+    td_triage_result result;
+    bool ok =
+        td_triage(job->runner, &(td_triage_request){c, &verdict, .log = &job->log}, &result, error);
+    if (ok) {
+        td_known_line_count(line, result.failure.kind);
+    }
+    td_case_free(&result.failure.c);
+    return ok && (result.outcome != TD_TRIAGE_NEW || td_job_judge(job, c, &verdict, index, error));
+}
+
+/* Runs cases of `space` until one fails as the line says. */
+static bool run_known_cases(td_campaign *campaign, td_known_line *line, const td_space *space,
+                            td_error *error) {
+    td_runner *runner = campaign->runner;
+    td_job job = {.campaign = campaign, .runner = runner};
+    int64_t limit = runner->effort + LINE_EFFORT;
+    bool ok = true;
+    for (int64_t index = 0;
+         ok && index < MOST_CASES && line->failed == 0 && line->mismatched < MOST_MISMATCHES &&
+         runner->effort < limit && td_campaign_goes_on(campaign);
+         index++) {
+        td_case c;
+        ok = td_generate(space, campaign->options.seed, (uint64_t)index, &c, error);
+        if (ok && td_known_line_takes(line, &c)) {
+            ok = try_known_case(&job, line, &c, index, error) &&
+                 td_call_log_follow(&job.log, runner->target, &c, error);
+        }
+        td_case_free(&c);
+    }
+    td_call_log_free(&job.log);
+    td_target_refresh(runner->target);
+    return ok;
+}
+
+static bool check_known_line(td_campaign *campaign, td_known_line *line, td_error *error) {
+    td_runner *runner = campaign->runner;
+    td_profile narrowed;
+    td_space space = {0};
+    bool ok = td_profile_copy(&narrowed, &runner->profile, error) &&
+              td_profile_narrow(&narrowed, line->words, error) &&
+              td_space_init(&space, &narrowed, td_target_about(runner->target)->tuning,
+                            &campaign->options.space, error);
+    /* A line whose smallest case is beyond the limits is no error: it stays untested. */
+    ok = ok ? space.count == 0 || run_known_cases(campaign, line, &space, error) : !error->ours;
+    td_space_free(&space);
+    td_profile_free(&narrowed);
+    return ok;
+}
+
+bool td_check_known_lines(td_campaign *campaign, td_error *error) {
+    const td_known *known = campaign->options.runner.known;
+    for (int i = 0; known && i < known->count; i++) {
+        if (!check_known_line(campaign, &known->lines[i], error)) {
+            return td_fail_within(error, "%s:%d", known->path, known->lines[i].number);
+        }
+    }
+    return true;
+}
+
+/* Whether the case sets each hint that --only names to one of the values that it lists. */
+static bool has_pinned_hints(const td_space *space, const td_case *c) {
+    for (int i = 0; i < space->pinned.count; i++) {
+        char list[TD_HINT_SIZE + 2], item[TD_HINT_SIZE + 2];
+        const char *value = td_tuning_get(&c->tuning, space->pinned.at[i].name);
+        snprintf(list, sizeof list, ",%s,", space->pinned.at[i].value);
+        snprintf(item, sizeof item, ",%s,", value ? value : "");
+        if (!strstr(list, item)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool td_corpus_run(td_campaign *campaign, td_corpus_visitor *on_pass, void *context,
+                   td_error *error) {
+    const td_space *space = &campaign->space;
+    td_job job = {.campaign = campaign, .runner = campaign->runner};
+    bool ok = true;
+    for (int i = 0; ok && i < campaign->options.corpus.count && td_campaign_goes_on(campaign);
+         i++) {
+        td_case c;
+        ok = td_case_read(&c, campaign->options.corpus.paths[i], space->limits, error);
+        if (ok && td_space_domain(space, &c) && has_pinned_hints(space, &c)) {
+            ok = td_job_try(&job, &c, i, error) &&
+                 (!job.passed || !on_pass || on_pass(context, &job, &c, error));
+        }
+        td_case_free(&c);
+    }
+    td_call_log_free(&job.log);
+    td_target_refresh(campaign->runner->target);
+    return ok;
+}
+
+bool td_corpus_keep(const char *folder, const td_case *c, td_error *error) {
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/%s-%016" PRIx64 ".json", folder, c->shape.op->name,
+                 td_case_hash(c)) >= (int)sizeof path) {
+        return td_fail(error, "--corpus: the path is too long");
+    }
+    return access(path, F_OK) == 0 || td_case_write(c, path, error);
+}

@@ -1,0 +1,225 @@
+#include "fuzz/triage/findings.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/case_file.h"
+#include "core/file.h"
+#include "core/json.h"
+#include "fuzz/generate/hash.h"
+
+void td_ledger_init(td_ledger *findings, const char *folder, int limit) {
+    *findings = (td_ledger){.lock = PTHREAD_MUTEX_INITIALIZER, .folder = folder, .limit = limit};
+}
+
+void td_ledger_free(td_ledger *findings) {
+    for (int i = 0; i < findings->count; i++) {
+        td_case_free(&findings->at[i]->failure.c);
+        free(findings->at[i]);
+    }
+    pthread_mutex_destroy(&findings->lock);
+}
+
+/* The next finding of this operator from place *i on, or NULL. */
+static td_finding *next_of(const td_ledger *findings, const td_op *op, int *i) {
+    while (*i < findings->count) {
+        td_finding *finding = findings->at[(*i)++];
+        if (!op || finding->failure.c.shape.op == op) {
+            return finding;
+        }
+    }
+    return NULL;
+}
+
+/* The first of the findings with such a symptom that lie closest to the case, or NULL. */
+static td_finding *closest(const td_ledger *findings, const td_case *c, unsigned symptoms,
+                           td_traits *traits, td_proximity *proximity) {
+    td_finding *best = NULL, *finding = NULL;
+    bool has_traits = false; /* most cases have no such finding, and need none */
+    *proximity = TD_OUTSIDE;
+    for (int i = 0; (finding = next_of(findings, c->shape.op, &i));) {
+        if (!(finding->symptoms & symptoms)) {
+            continue;
+        }
+        if (!has_traits) {
+            td_traits_of(c, traits);
+            has_traits = true;
+        }
+        td_proximity here = td_region_locate(&finding->region, traits);
+        if (here > *proximity) {
+            *proximity = here;
+            best = finding;
+        }
+    }
+    return best;
+}
+
+td_proximity td_ledger_locate(td_ledger *findings, const td_case *c, unsigned symptoms) {
+    td_traits traits;
+    td_proximity proximity;
+    pthread_mutex_lock(&findings->lock);
+    closest(findings, c, symptoms, &traits, &proximity);
+    pthread_mutex_unlock(&findings->lock);
+    return proximity;
+}
+
+bool td_ledger_has_symptom(td_ledger *findings, const td_op *op, td_kind symptom) {
+    unsigned symptoms = 0;
+    const td_finding *finding = NULL;
+    pthread_mutex_lock(&findings->lock);
+    for (int i = 0; (finding = next_of(findings, op, &i));) {
+        symptoms |= finding->symptoms;
+    }
+    pthread_mutex_unlock(&findings->lock);
+    return symptoms >> symptom & 1;
+}
+
+void td_ledger_note_pass(td_ledger *findings, const td_case *c) {
+    td_traits traits;
+    int i = 0;
+    pthread_mutex_lock(&findings->lock);
+    td_finding *finding = next_of(findings, c->shape.op, &i);
+    if (finding) {
+        td_traits_of(c, &traits);
+    }
+    for (; finding; finding = next_of(findings, c->shape.op, &i)) {
+        td_region_add_pass(&finding->region, &traits);
+    }
+    pthread_mutex_unlock(&findings->lock);
+}
+
+void td_ledger_note_duplicate(td_ledger *findings, const td_sighting *sighting) {
+    td_traits traits;
+    td_proximity proximity;
+    pthread_mutex_lock(&findings->lock);
+    td_finding *finding =
+        closest(findings, sighting->c, 1U << sighting->symptom, &traits, &proximity);
+    if (finding) {
+        td_region_add_failure(&finding->region, &traits);
+    }
+    pthread_mutex_unlock(&findings->lock);
+}
+
+static td_finding *with_cause_of(const td_ledger *findings, const td_failure *failure) {
+    td_cause cause = td_cause_of(failure);
+    for (int i = 0; i < findings->count; i++) {
+        if (td_same_cause(&findings->at[i]->cause, &cause)) {
+            return findings->at[i];
+        }
+    }
+    return NULL;
+}
+
+bool td_ledger_has_cause(td_ledger *findings, const td_failure *failure) {
+    pthread_mutex_lock(&findings->lock);
+    bool has = with_cause_of(findings, failure) != NULL;
+    pthread_mutex_unlock(&findings->lock);
+    return has;
+}
+
+td_traits td_ledger_predictors_lacking(td_ledger *findings, const td_case *c) {
+    td_traits traits, lacking = {0};
+    const td_finding *finding = NULL;
+    td_traits_of(c, &traits);
+    pthread_mutex_lock(&findings->lock);
+    for (int i = 0; (finding = next_of(findings, c->shape.op, &i));) {
+        td_region_note_if_lacking(&finding->region, &traits, &lacking);
+    }
+    pthread_mutex_unlock(&findings->lock);
+    return lacking;
+}
+
+void td_finding_name(const td_case *c, char name[NAME_MAX]) {
+    snprintf(name, NAME_MAX, "%s-%s-%08" PRIx32 ".json", c->shape.op->name,
+             td_kinds.names[c->found.kind], (uint32_t)td_case_hash(c));
+}
+
+static const char *message_of(const td_case *c) {
+    return c->found.message ? c->found.message : "";
+}
+
+/* Whether the file holds this case and this failure, whatever else a user has edited in it. The
+ * case is printed and parsed first, so that both sides are as a file gives them. */
+static bool file_holds(const char *path, const td_case *c) {
+    const td_limits any = {.elements = TD_JSON_MAX_INTEGER, .work = TD_JSON_MAX_INTEGER};
+    td_error ignored;
+    td_case ours = {0}, stored = {0};
+    char *text = td_case_print(c, &ignored);
+    bool same = text && td_case_parse(&ours, text, strlen(text), any, &ignored) &&
+                td_case_read(&stored, path, any, &ignored) &&
+                td_case_hash(&stored) == td_case_hash(&ours) &&
+                stored.found.kind == ours.found.kind &&
+                strcmp(message_of(&stored), message_of(&ours)) == 0;
+    td_case_free(&stored);
+    td_case_free(&ours);
+    free(text);
+    return same;
+}
+
+/* A file of an earlier run stays as it is. If it no longer holds this finding, NAME-2.json does. */
+static bool save(const td_ledger *findings, td_finding *finding, td_error *error) {
+    const td_case *c = &finding->failure.c;
+    char name[NAME_MAX];
+    td_finding_name(c, name);
+    snprintf(finding->path, sizeof finding->path, "%s/%s", findings->folder, name);
+    for (int copy = 2; td_file_would_replace(finding->path); copy++) {
+        if (file_holds(finding->path, c)) {
+            return true;
+        }
+        if (snprintf(finding->path, sizeof finding->path, "%s/%.*s-%d.json", findings->folder,
+                     (int)strcspn(name, "."), name, copy) >= (int)sizeof finding->path) {
+            return td_fail(error, "the folder's path is too long");
+        }
+    }
+    return td_folder_make(findings->folder, error) && td_case_write(c, finding->path, error);
+}
+
+static td_finding *add(td_ledger *findings, const td_failure *failure, const td_sighting *sighting,
+                       td_error *error) {
+    td_finding *finding = calloc(1, sizeof *finding);
+    if (!finding) {
+        td_fail_system(error, "cannot hold a finding");
+        return NULL;
+    }
+    finding->failure = *failure;
+    if (!td_case_copy(&finding->failure.c, &failure->c, error)) {
+        free(finding);
+        return NULL;
+    }
+    finding->cause = td_cause_of(failure);
+    td_region_init(&finding->region, &failure->c);
+    finding->index = sighting->index;
+    finding->seconds = sighting->seconds;
+    finding->saved = save(findings, finding, error);
+    if (!finding->saved) {
+        char words[512];
+        td_case_words(&failure->c, words, sizeof words);
+        td_fail_within(error, "cannot save a %s finding (%s)", td_kinds.names[failure->kind],
+                       words);
+    }
+    findings->at[findings->count] = finding;
+    findings->count++;
+    return finding;
+}
+
+bool td_ledger_file(td_ledger *findings, const td_failure *failure, const td_sighting *sighting,
+                    td_finding **added, td_error *error) {
+    bool ok = true;
+    pthread_mutex_lock(&findings->lock);
+    td_finding *finding = with_cause_of(findings, failure);
+    *added = NULL;
+    if (!finding && findings->count < findings->limit) {
+        *added = finding = add(findings, failure, sighting, error);
+        ok = finding && finding->saved;
+    }
+    if (finding) {
+        td_traits traits;
+        td_traits_of(sighting->c, &traits);
+        td_region_add_failure(&finding->region, &traits);
+        finding->symptoms |= 1U << sighting->symptom;
+    }
+    pthread_mutex_unlock(&findings->lock);
+    return ok;
+}

@@ -1,0 +1,77 @@
+/* The findings of a campaign: one for each cause, saved to a file as soon as it is known. The jobs
+ * of a campaign share them, so every function here takes the lock. */
+#ifndef TD_FUZZ_TRIAGE_FINDINGS_H
+#define TD_FUZZ_TRIAGE_FINDINGS_H
+
+#include <limits.h>
+#include <pthread.h>
+
+#include "fuzz/triage/cause.h"
+#include "fuzz/triage/heat.h"
+#include "fuzz/triage/region.h"
+
+enum { TD_MAX_FINDINGS = 256 };
+
+/* A failing case as the search met it, before it was confirmed or minimised. */
+typedef struct {
+    const td_case *c;
+    td_kind symptom; /* the kind of its first verdict */
+    int64_t index;   /* the case's number in the campaign */
+    double seconds;  /* since the campaign began */
+} td_sighting;
+
+typedef struct {
+    td_failure failure; /* minimised */
+    td_cause cause;
+    char path[PATH_MAX];
+    bool saved;         /* false if that file could not be written */
+    int64_t index;      /* of the first failure with this cause */
+    double seconds;     /* likewise */
+    td_heat heat;       /* of the minimised case */
+    td_heat first_heat; /* of the first failing case, which has more elements to show */
+    unsigned symptoms;  /* a bit for the symptom of each failure with this cause */
+    td_region region;
+} td_finding;
+
+/* Findings are only ever added. Read `at` without the lock only once every job has ended. */
+typedef struct {
+    pthread_mutex_t lock;
+    const char *folder;
+    int limit; /* once there are this many, further causes are not filed */
+    atomic_int count;
+    td_finding *at[TD_MAX_FINDINGS];
+} td_ledger;
+
+void td_ledger_init(td_ledger *findings, const char *folder, int limit);
+void td_ledger_free(td_ledger *findings);
+
+/* The name of a finding's file. It is made from the case, so campaigns that share a folder never
+ * replace one another's files. */
+void td_finding_name(const td_case *c, char name[NAME_MAX]);
+
+/* How close a case lies to any finding that has shown one of these symptoms, a bit for each. */
+td_proximity td_ledger_locate(td_ledger *findings, const td_case *c, unsigned symptoms);
+
+/* Whether some finding, of this operator or for NULL of any, has shown the symptom. */
+bool td_ledger_has_symptom(td_ledger *findings, const td_op *op, td_kind symptom);
+
+/* Tells the regions of a case that passed. */
+void td_ledger_note_pass(td_ledger *findings, const td_case *c);
+
+/* The rest is for triage itself. */
+
+/* Puts a failure down to the closest finding, without minimising it. */
+void td_ledger_note_duplicate(td_ledger *findings, const td_sighting *sighting);
+
+/* Whether some finding has the cause of this failure, as far as it has been minimised. */
+bool td_ledger_has_cause(td_ledger *findings, const td_failure *failure);
+
+/* The predictors of the findings' regions that the case does not have. */
+td_traits td_ledger_predictors_lacking(td_ledger *findings, const td_case *c);
+
+/* Files a minimised failure under its cause. If that is new, saves a copy of the failure and sets
+ * *added, even if the file cannot be written. */
+bool td_ledger_file(td_ledger *findings, const td_failure *failure, const td_sighting *sighting,
+                    td_finding **added, td_error *error);
+
+#endif

@@ -1,0 +1,145 @@
+#include "fuzz/triage/triage.h"
+
+#include "fuzz/triage/confirm.h"
+#include "fuzz/triage/diagnose/diagnose.h"
+#include "fuzz/triage/minimise/minimise.h"
+
+/* A failure near a finding's region may still have another cause, so it is minimised while the
+ * campaign has the effort to spare. */
+static bool is_probable_duplicate(const td_runner *runner, const td_triage_request *request,
+                                  const td_sighting *sighting) {
+    if (!request->findings || td_known_find(runner->options.known, request->c, sighting->symptom)) {
+        return false;
+    }
+    td_proximity proximity =
+        td_ledger_locate(request->findings, sighting->c, 1U << sighting->symptom);
+    return proximity == TD_INSIDE || (proximity == TD_NEAR && !request->check_duplicates);
+}
+
+/* Steps 1 and 2. Leaves the outcome TD_TRIAGE_NEW if the failure stands. */
+static bool confirm(td_runner *runner, const td_triage_request *request, td_triage_result *result,
+                    td_error *error) {
+    td_failure *failure = &result->failure;
+    const td_known *known = runner->options.known;
+    if (!td_confirm(runner, request->c, request->verdict, request->log, failure, error)) {
+        return false;
+    }
+    /* Two failing runs may be chance. Minimising ends by measuring the rate, but a known line with
+     * `kind=unstable` needs it sooner. */
+    bool needs_rate = !request->minimise || (td_known_find(known, request->c, TD_KIND_NONE) &&
+                                             !td_known_find(known, request->c, failure->kind));
+    bool seems_steady = failure->kind != TD_KIND_NONE && failure->kind != TD_KIND_UNSTABLE;
+    if (needs_rate && seems_steady && !td_measure_rate(runner, failure, error)) {
+        return false;
+    }
+    if (failure->kind != TD_KIND_NONE) {
+        result->known_line = td_known_find(known, request->c, failure->kind);
+        result->outcome = result->known_line ? TD_TRIAGE_KNOWN : TD_TRIAGE_NEW;
+    }
+    return true;
+}
+
+static bool has_same_data(const td_case *a, const td_case *b) {
+    return a->fill == b->fill && a->seed == b->seed && a->dtype == b->dtype &&
+           td_shape_equal(&a->shape, &b->shape) && td_case_has_inputs(a) == td_case_has_inputs(b);
+}
+
+/* Confirming may have moved to other data. This keeps the kind that it found, but goes back to the
+ * case and the message that the user has in front of them. */
+static bool restore_given_case(const td_triage_request *request, td_failure *failure,
+                               td_error *error) {
+    const td_verdict *seen = request->verdict;
+    if (has_same_data(&failure->c, td_case_call(request->c, seen->call))) {
+        return true;
+    }
+    bool exact = failure->c.fill == TD_FILL_EXACT && !td_case_has_inputs(&failure->c);
+    td_verdict *verdict = &failure->verdict;
+    *verdict = *seen;
+    if (seen->kind == TD_KIND_PRECISION) {
+        verdict->message[seen->advice_at] = '\0'; /* no profile would accept the other data */
+    }
+    if (td_kind_is_of_values(seen->kind)) {
+        td_append(verdict->message, sizeof verdict->message, "; it also fails %s",
+                  exact ? "on exact data" : "in f32");
+    }
+    td_case_free(&failure->c);
+    return td_case_copy(&failure->c, request->c, error);
+}
+
+/* Whether a failure whose triage a signal cut short is filed as it stands. A crash or a hang must
+ * have come twice, since a scheduler sends its signal to the workers too. */
+static bool stands_after_interrupt(const td_runner *runner, const td_triage_request *request,
+                                   td_failure *failure) {
+    td_kind symptom = failure->verdict.kind;
+    bool came_twice =
+        failure->kind == TD_KIND_UNSTABLE ? failure->failed > 1 : failure->kind != TD_KIND_NONE;
+    if (!came_twice &&
+        (symptom == TD_KIND_TIMEOUT || symptom == TD_KIND_CRASH || failure->c.before_count > 0)) {
+        return false;
+    }
+    failure->kind = failure->kind == TD_KIND_NONE ? symptom : failure->kind;
+    return failure->c.shape.op && failure->kind != TD_KIND_NONE &&
+           !td_known_find(runner->options.known, request->c, TD_KIND_NONE);
+}
+
+/* Step 4. A half-minimised case cannot be compared, so it counts as a duplicate of any finding with
+ * its operator and symptom. */
+static bool file(const td_runner *runner, td_ledger *findings, const td_sighting *sighting,
+                 td_triage_result *result, td_error *error) {
+    bool ok = (td_runner_interrupted(runner) &&
+               td_ledger_has_symptom(findings, sighting->c->shape.op, sighting->symptom)) ||
+              td_ledger_file(findings, &result->failure, sighting, &result->finding, error);
+    result->outcome = result->finding ? TD_TRIAGE_NEW : TD_TRIAGE_DUPLICATE;
+    return ok;
+}
+
+/* Step 5. A campaign's findings also get maps of their errors, for the HTML report. */
+static bool diagnose(td_runner *runner, const td_triage_request *request, const td_case *first,
+                     td_triage_result *result, td_error *error) {
+    td_failure *failure = &result->failure;
+    td_finding *finding = result->finding;
+    bool ok = request->diagnosis_effort == 0 ||
+              td_diagnose(runner, failure, request->diagnosis_effort, error);
+    if (!finding) {
+        return ok;
+    }
+    finding->failure.diagnosis = failure->diagnosis;
+    td_guard guard = failure->verdict.guard;
+    return ok && (failure->verdict.comparison.kind == TD_KIND_NONE ||
+                  (td_heat_take(&finding->heat, runner, &failure->c, guard, error) &&
+                   td_heat_take(&finding->first_heat, runner, first, guard, error)));
+}
+
+bool td_triage(td_runner *runner, const td_triage_request *request, td_triage_result *result,
+               td_error *error) {
+    td_failure *failure = &result->failure;
+    td_sighting sighting = {td_case_call(request->c, request->verdict->call),
+                            request->verdict->kind, request->index, request->seconds};
+    *result = (td_triage_result){TD_TRIAGE_HARMLESS};
+    if (is_probable_duplicate(runner, request, &sighting)) {
+        td_ledger_note_duplicate(request->findings, &sighting);
+        result->outcome = TD_TRIAGE_DUPLICATE;
+        return true;
+    }
+    bool ok = confirm(runner, request, result, error);
+    if (ok && result->outcome == TD_TRIAGE_NEW) {
+        ok = request->minimise ? td_minimise(runner, failure, request->findings, error)
+                               : restore_given_case(request, failure, error);
+    }
+    if (result->outcome != TD_TRIAGE_KNOWN) {
+        bool stands = ok ? failure->kind != TD_KIND_NONE
+                         : error->interrupted && stands_after_interrupt(runner, request, failure);
+        result->outcome = stands ? TD_TRIAGE_NEW : TD_TRIAGE_HARMLESS;
+    }
+    if (result->outcome == TD_TRIAGE_NEW && request->minimise) {
+        ok = td_failure_record(failure, runner, error) &&
+             (!request->findings || file(runner, request->findings, &sighting, result, error)) &&
+             ok;
+    }
+    if (result->outcome == TD_TRIAGE_NEW) {
+        td_error later; /* a finding that could not be saved is still diagnosed */
+        ok = diagnose(runner, request, sighting.c, result, ok ? error : &later) && ok;
+    }
+    td_target_refresh(runner->target); /* the failures may have left state behind */
+    return ok;
+}

@@ -1,0 +1,53 @@
+/* Triage takes a case that failed, and decides what to tell the user. td_triage does these in turn:
+ *
+ *   1. confirm.h    Run the case again, and give the failure its kind.
+ *   2.              Stop if it proved harmless, or if the known-failures file covers it.
+ *   3. minimise/    Shrink the case.
+ *   4. findings.h   File it under its cause (cause.h), so that one fault gives one finding.
+ *   5. diagnose/    Find out which elements are wrong, and which parameters matter.
+ *
+ * Only a campaign has step 4. It also skips every step for most failures that lie in the region of
+ * an earlier finding (region.h). Triage runs the target, but never calls back into its caller. */
+#ifndef TD_FUZZ_TRIAGE_TRIAGE_H
+#define TD_FUZZ_TRIAGE_TRIAGE_H
+
+#include "fuzz/triage/findings.h"
+#include "fuzz/trial/call_log.h"
+
+/* The effort for a diagnosis: beside other work, and when it is all that the user asked for. */
+enum { TD_QUICK_DIAGNOSIS = 150000000, TD_THOROUGH_DIAGNOSIS = 2000000000 };
+
+typedef struct {
+    const td_case *c;
+    const td_verdict *verdict; /* of the run in which it failed */
+    const td_call_log *log;    /* what that worker had run before, or NULL */
+    bool minimise;             /* if false, the result shows the case as it was given */
+    int64_t diagnosis_effort;  /* 0 for no diagnosis */
+
+    /* For a campaign, which must minimise. */
+    td_ledger *findings;
+    int64_t index;         /* the case's number in the campaign */
+    double seconds;        /* since the campaign began */
+    bool check_duplicates; /* there is effort to spare for failures that are probably duplicates */
+} td_triage_request;
+
+typedef enum {
+    TD_TRIAGE_HARMLESS,  /* the failure's verdict is a pass, a warning or a reason for declining */
+    TD_TRIAGE_KNOWN,     /* a line of the known-failures file covers it */
+    TD_TRIAGE_DUPLICATE, /* it was put down to an earlier finding */
+    TD_TRIAGE_NEW        /* it is to be reported */
+} td_triage_outcome;
+
+typedef struct {
+    td_triage_outcome outcome;
+    td_failure failure;
+    td_known_line *known_line; /* for TD_TRIAGE_KNOWN */
+    td_finding *finding;       /* for TD_TRIAGE_NEW in a campaign */
+} td_triage_result;
+
+/* Free the result's case with td_case_free, after an error too. A result that is TD_TRIAGE_NEW must
+ * be reported even after an error or an interrupt. */
+bool td_triage(td_runner *runner, const td_triage_request *request, td_triage_result *result,
+               td_error *error);
+
+#endif

@@ -1,0 +1,137 @@
+/* Which pairs of minimised failures count as one finding. Each rule has a pair that it joins, and a
+ * neighbouring pair that it must keep apart. */
+#include <stdio.h>
+
+#include "fuzz/triage/cause.h"
+#include "tests/unit.h"
+
+/* `words` change the smallest conv2d, as --set does. The kind defaults to `wrong-value`, and the
+ * symptom to the kind. */
+typedef struct {
+    const char *words;
+    td_kind kind, symptom;
+    bool needs_data;
+    int failed;
+    const char *message;
+} side;
+
+static const struct {
+    const char *rule;
+    bool same;
+    side a, b;
+} pairs[] = {
+    {"sizes within half", true, {.words = "batch=16"}, {.words = "batch=24"}},
+    {"sizes further apart", false, {.words = "batch=16"}, {.words = "batch=25"}},
+    {"tiny sizes", true, {.words = "batch=2"}, {.words = "batch=4"}},
+    {"a feature and none", false, {.words = "batch=2"}, {.words = "batch=1"}},
+    {"another axis", true, {.words = "stride=2x1"}, {.words = "stride=1x2"}},
+    {"another pad", true, {.words = "pad_begin=1x0"}, {.words = "pad_end=0x1"}},
+    {"another parameter", false, {.words = "in_channels=33"}, {.words = "out_channels=33"}},
+    {"types of one width", true, {.words = "dtype=f16"}, {.words = "dtype=bf16"}},
+    {"types of two widths", false, {.words = "dtype=f16"}, {.words = "dtype=f32"}},
+    {"two layouts", false, {.words = "layout=npu"}, {.words = "layout=contiguous"}},
+    {"two kinds", false, {.words = "batch=1"}, {"batch=1", .kind = TD_KIND_CRASH}},
+    {"one K", true, {.words = "in_channels=33"}, {.words = "in_channels=11 size=1x3 kernel=1x3"}},
+    {"two Ks", false, {.words = "in_channels=33"}, {.words = "in_channels=13 size=1x3 kernel=1x3"}},
+    {"one overflow",
+     true,
+     {.words = "size=1x65537"},
+     {.words = "size=256x256 in_channels=2 layout=channels_last"}},
+    {"two overflows", false, {.words = "size=1x65537"}, {.words = "size=1x200000"}},
+    {"room for the data", true, {"size=1x2", .needs_data = true}, {.words = "size=3x4"}},
+    {"no need of data", false, {.words = "size=1x2"}, {.words = "size=3x4"}},
+    {"room for a view",
+     true,
+     {.words = "layout=strided in_channels=2"},
+     {.words = "layout=strided size=1x2"}},
+    {"no view", false, {.words = "in_channels=2"}, {.words = "size=1x2"}},
+    {"rounding, nested features",
+     true,
+     {"in_channels=9", .kind = TD_KIND_PRECISION},
+     {"in_channels=300 bias=1", .kind = TD_KIND_PRECISION}},
+    {"rounding, other features",
+     false,
+     {"batch=2", .kind = TD_KIND_PRECISION},
+     {"bias=1", .kind = TD_KIND_PRECISION}},
+    {"a small wrong term",
+     true,
+     {.words = "in_channels=2"},
+     {"in_channels=9", .kind = TD_KIND_PRECISION}},
+    {"rounding below the fault",
+     false,
+     {.words = "in_channels=9"},
+     {"in_channels=2", .kind = TD_KIND_PRECISION}},
+    {"NaN in a view's gaps",
+     true,
+     {.words = "layout=strided"},
+     {"layout=strided", .kind = TD_KIND_NONFINITE}},
+    {"NaN without gaps", false, {.words = "batch=1"}, {"batch=1", .kind = TD_KIND_NONFINITE}},
+    {"history beyond the log",
+     true,
+     {"batch=1", TD_KIND_HISTORY, .symptom = TD_KIND_CRASH},
+     {"batch=9", TD_KIND_UNSTABLE, TD_KIND_CRASH, .failed = 1}},
+    {"history from repeats",
+     true,
+     {"batch=1", TD_KIND_HISTORY, .symptom = TD_KIND_CRASH},
+     {"batch=1", TD_KIND_UNSTABLE, TD_KIND_CRASH, .failed = 9}},
+    {"history and chance",
+     false,
+     {"batch=1", TD_KIND_HISTORY, .symptom = TD_KIND_CRASH},
+     {"batch=9", TD_KIND_UNSTABLE, TD_KIND_CRASH, .failed = 9}},
+    {"rare hangs",
+     true,
+     {"bias=1", TD_KIND_UNSTABLE, TD_KIND_TIMEOUT, .failed = 1},
+     {"layout=npu", TD_KIND_UNSTABLE, TD_KIND_TIMEOUT, .failed = 1}},
+    {"a rare hang and a rare crash",
+     false,
+     {"bias=1", TD_KIND_UNSTABLE, TD_KIND_TIMEOUT, .failed = 1},
+     {"bias=1", TD_KIND_UNSTABLE, TD_KIND_CRASH, .failed = 1}},
+    {"one hazard",
+     true,
+     {"batch=1", TD_KIND_HAZARD, .message = "V reads x[0]"},
+     {"batch=99", TD_KIND_HAZARD, .message = "V reads x[64]"}},
+    {"two hazards",
+     false,
+     {"batch=1", TD_KIND_HAZARD, .message = "V reads x[0]"},
+     {"batch=1", TD_KIND_HAZARD, .message = "V reads w[0]"}},
+};
+
+static td_cause cause_of(const char *op, const side *from) {
+    td_error error;
+    td_failure failure = {.kind = from->kind ? from->kind : TD_KIND_WRONG_VALUE,
+                          .needs_data = from->needs_data,
+                          .failed = from->failed};
+    failure.verdict.kind = from->symptom ? from->symptom : failure.kind;
+    snprintf(failure.verdict.message, sizeof failure.verdict.message, "%s",
+             from->message ? from->message : "");
+    td_case_init(&failure.c, td_op_named(op, &error));
+    assert_true(td_case_apply_word(&failure.c, from->words, &error));
+    assert_true(td_case_check(&failure.c, TD_DEFAULT_LIMITS, &error));
+    return td_cause_of(&failure);
+}
+
+static void each_pair_is_judged_alike_in_both_orders(void **state) {
+    (void)state;
+    for (int i = 0; i < TD_COUNT(pairs); i++) {
+        td_cause a = cause_of("conv2d", &pairs[i].a);
+        td_cause b = cause_of("conv2d", &pairs[i].b);
+        if (td_same_cause(&a, &b) != pairs[i].same || td_same_cause(&b, &a) != pairs[i].same) {
+            fail_msg("%s", pairs[i].rule);
+        }
+    }
+}
+
+static void operators_never_share_a_cause(void **state) {
+    (void)state;
+    td_cause a = cause_of("conv2d", &pairs[0].a);
+    td_cause b = cause_of("conv3d", &pairs[0].a);
+    assert_true(td_same_cause(&a, &a) && !td_same_cause(&a, &b));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_pair_is_judged_alike_in_both_orders),
+        cmocka_unit_test(operators_never_share_a_cause),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
