@@ -5,6 +5,46 @@
 
 #include "core/integer.h"
 
+int td_op_index(const td_op *op) {
+    int index = 0;
+    while (index < td_op_count() - 1 && td_op_at(index) != op) {
+        index++;
+    }
+    return index;
+}
+
+const td_op *td_op_named(const char *name, td_error *error) {
+    const char *names[TD_MAX_OPS];
+    for (int i = 0; i < td_op_count(); i++) {
+        names[i] = td_op_at(i)->name;
+    }
+    int index = td_lookup(&(td_vocabulary){"operator", td_op_count(), names}, name, error);
+    return index < 0 ? NULL : td_op_at(index);
+}
+
+void td_operands_add(td_operands *operands, const char *name, td_tensor_role role, td_dtype dtype,
+                     int rank, const int64_t *dims, const char *const *axis_names) {
+    td_operand *operand = &operands->at[operands->count++];
+    operand->name = name;
+    operand->role = role;
+    operand->dtype = dtype;
+    operand->rank = rank;
+    operand->axis_names = axis_names;
+    for (int axis = 0; axis < TD_MAX_RANK; axis++) {
+        operand->dims[axis] = axis < rank ? dims[axis] : 0;
+    }
+}
+
+void td_append_element(char *text, size_t size, const td_operand *operand, int64_t index) {
+    td_append(text, size, "%s", operand->name);
+    int64_t step = operand->count;
+    for (int axis = 0; axis < operand->rank; axis++) {
+        step /= operand->dims[axis];
+        td_append(text, size, "%c%" PRId64, axis ? ',' : '[', index / step % operand->dims[axis]);
+    }
+    td_append(text, size, "]");
+}
+
 int td_quantity_index(const td_op *op, const char *name) {
     for (int q = 0; q < op->quantity_count; q++) {
         if (op->quantities[q].name[0] == name[0] && strcmp(op->quantities[q].name, name) == 0) {

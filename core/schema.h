@@ -18,6 +18,8 @@ enum {
 };
 
 typedef struct td_op td_op;
+typedef struct td_values td_values; /* defined in core/values.h */
+typedef struct td_sink td_sink;     /* defined in core/reference.h */
 
 /* An operator with a value for every parameter. A scalar lies at axis 0. */
 typedef struct {
@@ -120,6 +122,11 @@ typedef struct {
     double padding; /* what an input holds between its logical elements */
 } td_placement;
 
+/* An operator's naive implementation. It emits every element of every output once, as
+ * core/reference.h describes. */
+typedef void td_reference(const td_shape *shape, const td_operands *operands,
+                          const td_values *inputs, td_sink *sink);
+
 struct td_op {
     const char *name;
     const char *help;
@@ -131,6 +138,7 @@ struct td_op {
     const td_rule *rules;
     /* Sets the tensors and `terms`; also `work`, if that is not `terms` for each output element. */
     void (*describe)(const td_shape *shape, td_dtype dtype, td_operands *operands);
+    td_reference *reference;
     /* For an operator with a coordinate tensor: the ruler of its element at `index`. */
     td_ruler (*ruler)(const td_shape *shape, const int64_t *index);
     /* For an operator with the npu layout: sets host, base, map, rank, dims and padding of a dense
@@ -139,11 +147,13 @@ struct td_op {
                       td_placement *placement);
 };
 
-/* The registry. */
+/* The table of operators. core only declares td_op_count and td_op_at; ref defines them. */
 enum { TD_MAX_OPS = 16 };
 int td_op_count(void);
 const td_op *td_op_at(int index);
+
 int td_op_index(const td_op *op);
+/* Accepts a name as td_lookup does. Returns NULL, with a message, if no operator has it. */
 const td_op *td_op_named(const char *name, td_error *error);
 
 /* -1 if there is none. */
@@ -198,5 +208,13 @@ bool td_shape_check(const td_shape *shape, td_dtype dtype, td_error *error);
 
 /* The tensors of a valid shape. */
 void td_shape_operands(const td_shape *shape, td_dtype dtype, td_operands *operands);
+
+/* Appends a tensor, for td_op.describe. `dims` holds `rank` extents; a rank of 0 marks it absent.
+ */
+void td_operands_add(td_operands *operands, const char *name, td_tensor_role role, td_dtype dtype,
+                     int rank, const int64_t *dims, const char *const *axis_names);
+
+/* Appends an element's name, such as "y[0,3,1,2]", given its logical row-major index. */
+void td_append_element(char *text, size_t size, const td_operand *operand, int64_t index);
 
 #endif

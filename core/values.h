@@ -5,10 +5,10 @@
 #include "core/case.h"
 
 /* Zero-initialise. at[i] is flat, in logical row-major order. */
-typedef struct {
+struct td_values {
     double *at[TD_MAX_TENSORS];
     int64_t capacity[TD_MAX_TENSORS];
-} td_values;
+};
 
 /* Replaces a block, or NULL, with room for `count` items. NULL frees it, and leaves errno. */
 void *td_enlarge(void *block, int64_t count, size_t size);

@@ -5,10 +5,11 @@
 enum { TF32_PRECISION = 11, BF16_PRECISION = 8 };
 
 static void allow_narrowing(td_arithmetic *a, int precision) {
-    /* Both narrow formats have f32's exponents. Truncation errs by up to a whole gap. */
-    a->slip_share = ldexp(1, 1 - precision);
-    a->narrow_least = a->slip_share * td_format_of(TD_F32)->tiny;
-    a->narrow_max = ldexp(2 - a->slip_share, 127);
+    /* tf32 and bf16 both have f32's exponent range. A kernel may truncate, which errs by up to one
+     * unit in the last place. */
+    a->narrowing_relative = ldexp(1, 1 - precision);
+    a->narrow_least = a->narrowing_relative * td_format_of(TD_F32)->tiny;
+    a->narrow_max = ldexp(2 - a->narrowing_relative, 127);
 }
 
 td_arithmetic td_arithmetic_of(td_dtype dtype, const td_contract *contract) {
@@ -25,34 +26,37 @@ td_arithmetic td_arithmetic_of(td_dtype dtype, const td_contract *contract) {
                        .flush_below = contract->flush ? storage->tiny : 0,
                        .narrow_max = INFINITY};
     int precision = contract->operands == TD_OPERANDS_TF32 ? TF32_PRECISION : BF16_PRECISION;
-    /* Even where every stored value fits, a computed sample or gain may not. */
+    /* This applies even if every stored value fits the narrow format, because a computed sample or
+     * gain may not. */
     if (contract->operands != TD_OPERANDS_FULL) {
         allow_narrowing(&a, precision);
     }
-    a.slip_floor = td_larger(a.flush_below, a.narrow_least);
+    a.narrowing_absolute = td_larger(a.flush_below, a.narrow_least);
     return a;
 }
 
-double td_slip(const td_arithmetic *arithmetic, double value) {
+double td_narrowing_error(const td_arithmetic *arithmetic, double value) {
     double size = fabs(value);
     if (size < arithmetic->flush_below) {
         return size;
     }
-    if (arithmetic->slip_share == 0) {
+    if (arithmetic->narrowing_relative == 0) {
         return 0;
     }
     if (!(size <= arithmetic->narrow_max)) {
         return INFINITY;
     }
-    /* What truncation drops. Rounding to nearest moves no further. */
-    double gap = td_larger(td_binade(size) * arithmetic->slip_share, arithmetic->narrow_least);
+    /* Return the part that truncation drops. Rounding to nearest never errs by more. */
+    double gap =
+        td_larger(td_binade(size) * arithmetic->narrowing_relative, arithmetic->narrow_least);
     return size - (double)(int64_t)(size / gap) * gap;
 }
 
-/* Sizes are ordered as their bits are, and a compiler vectorises the extremes of integers. */
-TD_VECTORISED void td_survey_add(td_survey *survey, const td_arithmetic *arithmetic,
-                                 const double *values, int64_t count) {
-    td_survey s = *survey;
+/* Magnitudes are compared as integers: their bit patterns have the same order, and compilers
+ * vectorise an integer minimum or maximum. */
+TD_VECTORISED void td_value_stats_add(td_value_stats *stats, const td_arithmetic *arithmetic,
+                                      const double *values, int64_t count) {
+    td_value_stats s = *stats;
     int64_t grid = (int64_t)td_bits_of(s.grid), largest = (int64_t)td_bits_of(s.largest);
     uint64_t nonfinite = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -64,8 +68,10 @@ TD_VECTORISED void td_survey_add(td_survey *survey, const td_arithmetic *arithme
     s.grid = td_from_bits((uint64_t)grid);
     s.largest = td_from_bits((uint64_t)largest);
     s.has_nonfinite |= nonfinite != 0;
-    for (int64_t i = 0; arithmetic->slip_floor > 0 && !s.slips && i < count; i++) {
-        s.slips = isfinite(values[i]) && td_slip(arithmetic, values[i]) > 0;
+    for (int64_t i = 0; arithmetic->narrowing_absolute > 0 && !s.has_narrowed_operand && i < count;
+         i++) {
+        s.has_narrowed_operand =
+            isfinite(values[i]) && td_narrowing_error(arithmetic, values[i]) > 0;
     }
-    *survey = s;
+    *stats = s;
 }

@@ -1,4 +1,5 @@
-/* The arithmetic that a contract allows a kernel, and what a case's data are like in it. */
+/* The floating-point arithmetic that a contract allows a kernel to use, and the statistics of a
+ * case's inputs that the error bounds need. docs/oracle.md defines the symbols. */
 #ifndef TD_ORACLE_ARITHMETIC_H
 #define TD_ORACLE_ARITHMETIC_H
 
@@ -9,32 +10,36 @@
 #include "core/profile.h"
 
 typedef struct {
-    /* An operation errs by at most u times its result, or by eta below `tiny`. */
+    /* One operation errs by at most u times its result, or by eta if the result is below `tiny`,
+     * the smallest normal value. `max` is the largest finite value. */
     double u, eta, tiny, max;
-    double least; /* the finest grid that it holds exactly */
-    /* Reading an operand moves it by at most slip_share * |operand| + slip_floor. */
-    double slip_share, slip_floor;
-    double flush_below, narrow_least, narrow_max;
+    double least; /* the smallest positive value that survives an operation */
+    /* A kernel may narrow an operand to tf32 or bf16, or flush it to zero. That changes it by at
+     * most narrowing_relative * |operand| + narrowing_absolute. */
+    double narrowing_relative, narrowing_absolute;
+    double flush_below;              /* smaller operands may be read as zero */
+    double narrow_least, narrow_max; /* the range of the narrow format */
 } td_arithmetic;
 
 td_arithmetic td_arithmetic_of(td_dtype dtype, const td_contract *contract);
 
 /* How far narrowing or flushing can move a finite operand; infinite if it can overflow. */
-double td_slip(const td_arithmetic *arithmetic, double value);
+double td_narrowing_error(const td_arithmetic *arithmetic, double value);
 
-/* Of the finite elements of one or more tensors. */
+/* Statistics of the finite elements of one or more tensors. */
 typedef struct {
-    double grid; /* infinite if all are zero */
+    double grid; /* the largest power of two that divides them all; infinite if all are zero */
     double largest;
-    bool has_nonfinite, slips;
-} td_survey;
+    bool has_nonfinite;
+    bool has_narrowed_operand; /* narrowing or flushing would change some element */
+} td_value_stats;
 
-#define TD_EMPTY_SURVEY ((td_survey){.grid = INFINITY})
+#define TD_EMPTY_STATS ((td_value_stats){.grid = INFINITY})
 
-void td_survey_add(td_survey *survey, const td_arithmetic *arithmetic, const double *values,
-                   int64_t count);
+void td_value_stats_add(td_value_stats *stats, const td_arithmetic *arithmetic,
+                        const double *values, int64_t count);
 
-/* The address need not lie in any object. */
+/* Takes an integer, because the address may lie outside any object. */
 static inline void td_prefetch(uintptr_t address) {
     __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
 }
@@ -43,12 +48,12 @@ static inline void td_prefetch(uintptr_t address) {
 static inline double td_grid(double value) {
     double size = fabs(value);
     uint64_t bits = td_bits_of(size);
-    double rest = td_from_bits(bits & (bits - 1)); /* without its last bit */
+    double rest = td_from_bits(bits & (bits - 1)); /* clears the lowest set bit */
     double grid = size == td_binade(size) ? size : size - rest;
     return size > 0 ? grid : INFINITY;
 }
 
-/* A float type's u: half the gap above 1. */
+/* The unit roundoff u of a float type: half the gap between 1 and the next value. */
 static inline double td_roundoff(const td_format *format) {
     return format->least / format->tiny / 2;
 }

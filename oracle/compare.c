@@ -1,7 +1,11 @@
-/* Holding a kernel's outputs against the wanted values and their bounds. */
+/* Compares a kernel's outputs with the expected values and their bounds, and describes the
+ * result. */
+#include <inttypes.h>
+#include <math.h>
+
 #include "oracle/state.h"
 
-/* One output under one rule. */
+/* What is needed to check one output under one tolerance. */
 typedef struct {
     const td_expectation *expected;
     const td_tolerance *tolerance;
@@ -9,165 +13,175 @@ typedef struct {
     const td_format *format;
     int64_t count;
     bool flush;
-} judge;
+} output_check;
 
-/* The kinds that values can show, gravest first. */
-enum { UNWRITTEN, WRONG_VALUE, NONFINITE, RANKS };
-static const td_kind KINDS[RANKS] = {TD_KIND_UNWRITTEN, TD_KIND_WRONG_VALUE, TD_KIND_NONFINITE};
+/* The kinds of failure that a value can show, the most serious first. */
+enum { UNWRITTEN, WRONG_VALUE, NONFINITE, SEVERITIES };
+static const td_kind KINDS[SEVERITIES] = {TD_KIND_UNWRITTEN, TD_KIND_WRONG_VALUE,
+                                          TD_KIND_NONFINITE};
 
+/* The failures of one output: for each kind, their number and the worst one's index and error. */
 typedef struct {
     struct {
         int64_t count, worst;
         double share, error;
-    } ranks[RANKS];
+    } by_kind[SEVERITIES];
     double largest_share;
 } tally;
 
-static judge judge_of(const td_oracle *oracle, const td_tolerance *tolerance, int tensor) {
+static output_check output_check_of(const td_oracle *oracle, const td_tolerance *tolerance,
+                                    int tensor) {
     const td_operand *operand = &oracle->problem.operands->at[tensor];
-    return (judge){&oracle->outputs[tensor],     tolerance,      operand->dtype,
-                   td_format_of(operand->dtype), operand->count, oracle->contract.flush};
+    return (output_check){&oracle->outputs[tensor],     tolerance,      operand->dtype,
+                          td_format_of(operand->dtype), operand->count, oracle->contract.flush};
 }
 
-static bool is_derived(const judge *j) {
-    return j->tolerance->rule == TD_DERIVED;
+static bool is_derived(const output_check *check) {
+    return check->tolerance->rule == TD_DERIVED;
 }
 
-static double radius_of(const judge *j, int64_t i) {
-    if (is_derived(j)) {
-        return j->expected->bound[i];
+/* The allowed error of element i, before the output's own rounding. */
+static double radius_of(const output_check *check, int64_t i) {
+    if (is_derived(check)) {
+        return check->expected->bound[i];
     }
-    return td_tolerance_radius(j->tolerance, j->dtype, td_round(j->dtype, j->expected->want[i]));
+    return td_tolerance_radius(check->tolerance, check->dtype,
+                               td_round(check->dtype, check->expected->want[i]));
 }
 
-static bool accepts(const judge *j, int64_t i, double got) {
-    double want = j->expected->want[i], bound = j->expected->bound[i];
-    if (j->format->is_integer) {
+static bool accepts(const output_check *check, int64_t i, double got) {
+    double want = check->expected->want[i], bound = check->expected->bound[i];
+    if (check->format->is_integer) {
         return got == want;
     }
     if (isnan(got)) {
-        return !td_is_poison(j->dtype, got) &&
-               (isinf(bound) || isnan(want) || j->expected->also[i] & TD_ALSO_NAN);
+        return !td_is_poison(check->dtype, got) &&
+               (isinf(bound) || isnan(want) || check->expected->also[i] & TD_ALSO_NAN);
     }
-    if (isinf(bound) || (isinf(got) && j->expected->also[i] & TD_ALSO_INFINITY)) {
+    if (isinf(bound) || (isinf(got) && check->expected->also[i] & TD_ALSO_INFINITY)) {
         return true;
     }
-    if (!is_derived(j)) {
-        want = td_round(j->dtype, want);
-        return got == want || fabs(got - want) <= radius_of(j, i);
+    if (!is_derived(check)) {
+        want = td_round(check->dtype, want);
+        return got == want || fabs(got - want) <= radius_of(check, i);
     }
-    if (got == 0 && j->flush && fabs(want) - bound < j->format->tiny) {
+    if (got == 0 && check->flush && fabs(want) - bound < check->format->tiny) {
         return true;
     }
-    return td_round(j->dtype, want - bound) <= got && got <= td_round(j->dtype, want + bound);
+    return td_round(check->dtype, want - bound) <= got &&
+           got <= td_round(check->dtype, want + bound);
 }
 
 bool td_oracle_accepts(const td_oracle *oracle, const td_tolerance *tolerance, int tensor,
                        int64_t index, double got) {
-    judge j = judge_of(oracle, tolerance, tensor);
-    return accepts(&j, index, got);
+    output_check check = output_check_of(oracle, tolerance, tensor);
+    return accepts(&check, index, got);
 }
 
 td_accepted td_oracle_accepted(const td_oracle *oracle, const td_tolerance *tolerance, int tensor,
                                int64_t index) {
-    judge j = judge_of(oracle, tolerance, tensor);
-    double want = j.expected->want[index];
-    if (j.format->is_integer) {
+    output_check check = output_check_of(oracle, tolerance, tensor);
+    double want = check.expected->want[index];
+    if (check.format->is_integer) {
         return (td_accepted){.low = want, .high = want};
     }
-    if (isinf(j.expected->bound[index])) {
+    if (isinf(check.expected->bound[index])) {
         return (td_accepted){.low = -INFINITY, .high = INFINITY, .nan = true};
     }
-    double radius = radius_of(&j, index), rounded = td_round(j.dtype, want);
+    double radius = radius_of(&check, index), rounded = td_round(check.dtype, want);
     return (td_accepted){
-        .low = is_derived(&j) ? td_round(j.dtype, want - radius) : rounded - radius,
-        .high = is_derived(&j) ? td_round(j.dtype, want + radius) : rounded + radius,
-        .nan = accepts(&j, index, NAN),
-        .infinity = j.expected->also[index] & TD_ALSO_INFINITY,
-        .zero = accepts(&j, index, 0)};
+        .low = is_derived(&check) ? td_round(check.dtype, want - radius) : rounded - radius,
+        .high = is_derived(&check) ? td_round(check.dtype, want + radius) : rounded + radius,
+        .nan = accepts(&check, index, NAN),
+        .infinity = check.expected->also[index] & TD_ALSO_INFINITY,
+        .zero = accepts(&check, index, 0)};
 }
 
-/* The error over what is allowed; 0 where the two cannot be compared. */
-static double share_of(const judge *j, int64_t i, double got) {
-    double want = j->expected->want[i], allowed = radius_of(j, i);
-    if (!is_derived(j)) {
-        want = td_round(j->dtype, want);
+/* The error divided by the allowed error; 0 if either is not finite. */
+static double share_of(const output_check *check, int64_t i, double got) {
+    double want = check->expected->want[i], allowed = radius_of(check, i);
+    if (!is_derived(check)) {
+        want = td_round(check->dtype, want);
     } else {
-        allowed += j->format->is_integer ? 0.5 : td_ulp(j->format, want) / 2;
+        allowed += check->format->is_integer ? 0.5 : td_ulp(check->format, want) / 2;
     }
     double error = fabs(got - want);
-    return error > 0 && isfinite(error) && isfinite(j->expected->bound[i]) ? error / allowed : 0;
+    return error > 0 && isfinite(error) && isfinite(check->expected->bound[i]) ? error / allowed
+                                                                               : 0;
 }
 
 double td_oracle_share(const td_oracle *oracle, const td_tolerance *tolerance, int tensor,
                        int64_t index, double got) {
-    judge j = judge_of(oracle, tolerance, tensor);
-    return share_of(&j, index, got);
+    output_check check = output_check_of(oracle, tolerance, tensor);
+    return share_of(&check, index, got);
 }
 
-static void count_failure(tally *t, int rank, int64_t i, double share, double error) {
-    bool worse = share > t->ranks[rank].share ||
-                 (share == t->ranks[rank].share && error > t->ranks[rank].error);
-    if (t->ranks[rank].count++ == 0 || worse) {
-        t->ranks[rank].worst = i;
-        t->ranks[rank].share = share;
-        t->ranks[rank].error = error;
+static void count_failure(tally *t, int severity, int64_t i, double share, double error) {
+    bool worse = share > t->by_kind[severity].share ||
+                 (share == t->by_kind[severity].share && error > t->by_kind[severity].error);
+    if (t->by_kind[severity].count++ == 0 || worse) {
+        t->by_kind[severity].worst = i;
+        t->by_kind[severity].share = share;
+        t->by_kind[severity].error = error;
     }
 }
 
-static void judge_carefully(const judge *j, int64_t i, double got, tally *t) {
-    double share = share_of(j, i, got), want = j->expected->want[i];
-    if (accepts(j, i, got)) {
+static void check_element(const output_check *check, int64_t i, double got, tally *t) {
+    double share = share_of(check, i, got), want = check->expected->want[i];
+    if (accepts(check, i, got)) {
         share = td_smaller(share, 1);
-    } else if (td_is_poison(j->dtype, got)) {
+    } else if (td_is_poison(check->dtype, got)) {
         count_failure(t, UNWRITTEN, i, 0, 0);
         return;
     } else {
-        bool finite = isfinite(got) && isfinite(td_round(j->dtype, want));
+        bool finite = isfinite(got) && isfinite(td_round(check->dtype, want));
         count_failure(t, finite ? WRONG_VALUE : NONFINITE, i, share, fabs(got - want));
     }
     t->largest_share = td_larger(share, t->largest_share);
 }
 
-/* Most elements pass without any rounding: a value of the type is the nearest one to everything
- * within half of its smaller gap. */
-static void judge_by_bound(const judge *j, const double *got, tally *t) {
-    const double *want = j->expected->want, *bound = j->expected->bound;
-    double u = j->format->is_integer ? 0 : td_roundoff(j->format);
-    for (int64_t i = 0; i < j->count; i++) {
+/* Most elements pass a cheap test that needs no rounding: `got` is a value of the type, so
+ * everything within half of its smaller gap rounds to it. */
+static void check_against_bound(const output_check *check, const double *got, tally *t) {
+    const double *want = check->expected->want, *bound = check->expected->bound;
+    double u = check->format->is_integer ? 0 : td_roundoff(check->format);
+    for (int64_t i = 0; i < check->count; i++) {
         double error = fabs(got[i] - want[i]);
         if (error == 0) {
             continue;
         }
+        /* The factor just below 1 selects the smaller gap when `got` is a power of two. */
         double allowed = bound[i] + u * td_binade(got[i] * (1 - 0x1p-40));
         if (!(error < allowed)) {
-            judge_carefully(j, i, got[i], t);
+            check_element(check, i, got[i], t);
         } else if (error > t->largest_share * allowed) {
-            t->largest_share = td_larger(td_smaller(share_of(j, i, got[i]), 1), t->largest_share);
+            t->largest_share =
+                td_larger(td_smaller(share_of(check, i, got[i]), 1), t->largest_share);
         }
     }
 }
 
-static void judge_by_rule(const judge *j, const double *got, tally *t) {
-    double limit = td_tolerance_mean_share(j->tolerance), total = 0;
-    for (int64_t i = 0; i < j->count; i++) {
-        judge_carefully(j, i, got[i], t);
-        total += isfinite(limit) ? share_of(j, i, got[i]) : 0;
+static void check_against_rule(const output_check *check, const double *got, tally *t) {
+    double limit = td_tolerance_mean_share(check->tolerance), total = 0;
+    for (int64_t i = 0; i < check->count; i++) {
+        check_element(check, i, got[i], t);
+        total += isfinite(limit) ? share_of(check, i, got[i]) : 0;
     }
-    if (total < limit * (double)j->count || t->ranks[WRONG_VALUE].count > 0) {
+    if (total < limit * (double)check->count || t->by_kind[WRONG_VALUE].count > 0) {
         return;
     }
-    /* Only the mean is too high: blame the elements that raise it. */
-    for (int64_t i = 0; i < j->count; i++) {
-        if (share_of(j, i, got[i]) >= limit) {
-            count_failure(t, WRONG_VALUE, i, share_of(j, i, got[i]), 0);
+    /* Every element is within its radius, but the mean error is too high. Report the elements that
+     * are above the limit for the mean. */
+    for (int64_t i = 0; i < check->count; i++) {
+        if (share_of(check, i, got[i]) >= limit) {
+            count_failure(t, WRONG_VALUE, i, share_of(check, i, got[i]), 0);
         }
     }
 }
 
-static bool accepts_zeros(const judge *j) {
-    for (int64_t i = 0; i < j->count; i++) {
-        if (j->expected->want[i] != 0 && !accepts(j, i, 0)) {
+static bool accepts_zeros(const output_check *check) {
+    for (int64_t i = 0; i < check->count; i++) {
+        if (check->expected->want[i] != 0 && !accepts(check, i, 0)) {
             return false;
         }
     }
@@ -177,30 +191,61 @@ static bool accepts_zeros(const judge *j) {
 void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
                        double *const got[TD_MAX_TENSORS], td_comparison *comparison) {
     *comparison = (td_comparison){.zeros_pass = true};
-    int gravest = RANKS;
+    int most_serious = SEVERITIES;
     for (int tensor = 0; tensor < oracle->problem.operands->count; tensor++) {
         if (!got[tensor] || !td_is_output(&oracle->problem.operands->at[tensor])) {
             continue;
         }
-        judge j = judge_of(oracle, tolerance, tensor);
+        output_check check = output_check_of(oracle, tolerance, tensor);
         tally t = {0};
-        (is_derived(&j) ? judge_by_bound : judge_by_rule)(&j, got[tensor], &t);
+        (is_derived(&check) ? check_against_bound : check_against_rule)(&check, got[tensor], &t);
         comparison->error_share = td_larger(comparison->error_share, t.largest_share);
-        comparison->zeros_pass = comparison->zeros_pass && accepts_zeros(&j);
-        for (int rank = 0; rank < gravest; rank++) {
-            if (t.ranks[rank].count == 0) {
+        comparison->zeros_pass = comparison->zeros_pass && accepts_zeros(&check);
+        for (int severity = 0; severity < most_serious; severity++) {
+            if (t.by_kind[severity].count == 0) {
                 continue;
             }
-            int64_t i = t.ranks[rank].worst;
-            gravest = rank;
-            comparison->kind = KINDS[rank];
+            int64_t i = t.by_kind[severity].worst;
+            most_serious = severity;
+            comparison->kind = KINDS[severity];
             comparison->tensor = tensor;
             comparison->index = i;
             comparison->got = got[tensor][i];
-            comparison->want = j.expected->want[i];
-            comparison->bound = radius_of(&j, i);
-            comparison->failed =
-                t.ranks[UNWRITTEN].count + t.ranks[WRONG_VALUE].count + t.ranks[NONFINITE].count;
+            comparison->want = check.expected->want[i];
+            comparison->bound = radius_of(&check, i);
+            comparison->failed = t.by_kind[UNWRITTEN].count + t.by_kind[WRONG_VALUE].count +
+                                 t.by_kind[NONFINITE].count;
         }
     }
+}
+
+static void append_value(char *text, size_t size, td_dtype dtype, double value) {
+    if (isnan(value)) {
+        td_append(text, size, "nan"); /* printf could write "-nan" */
+    } else {
+        td_append(text, size, "%.*g", dtype == TD_I32 ? 10 : dtype == TD_F32 ? 9 : 6, value);
+    }
+}
+
+void td_comparison_words(const td_comparison *comparison, const td_operands *operands, char *text,
+                         size_t size) {
+    text[0] = '\0';
+    if (comparison->kind == TD_KIND_NONE) {
+        td_append(text, size, "every element passes");
+        return;
+    }
+    const td_operand *operand = &operands->at[comparison->tensor];
+    td_append_element(text, size, operand, comparison->index);
+    bool written = comparison->kind != TD_KIND_UNWRITTEN;
+    td_append(text, size, written ? " = " : " was not written");
+    if (written) {
+        append_value(text, size, operand->dtype, comparison->got);
+    }
+    td_append(text, size, ", want ");
+    append_value(text, size, operand->dtype, comparison->want);
+    if (isfinite(comparison->want)) {
+        td_append(text, size, " ± %.3g", comparison->bound);
+    }
+    td_append(text, size, "; %" PRId64 " of %" PRId64 " elements fail", comparison->failed,
+              operand->count);
 }

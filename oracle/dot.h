@@ -1,10 +1,11 @@
-/* The long runs of products, four doubles at a time. The bounds leave room for the oracle's own
- * sums to run in any order. */
+/* A vectorised dot product, where the oracle spends most of its time. The error bounds leave room
+ * for these sums, which are in double, to run in any order. */
 #ifndef TD_ORACLE_DOT_H
 #define TD_ORACLE_DOT_H
 
 #include "oracle/arithmetic.h"
 
+/* A vector of four doubles. */
 typedef double td_quad __attribute__((vector_size(32)));
 typedef int64_t td_quad_bits __attribute__((vector_size(32)));
 
@@ -24,14 +25,15 @@ TD_SPECIALISED double td_quad_sum(td_quad quad) {
 
 typedef struct {
     double value, size;
-} td_dots;
+} td_dot_result;
 
-/* The sums of weights * values, and of |weights * sizes|. Each has two quads, since one would wait
- * for its own additions. */
-TD_SPECIALISED td_dots td_dot(const double *weights, const double *values, const double *sizes,
-                              int64_t count) {
-    enum { WEIGHTS_AHEAD = 2048 }; /* bytes: a real layer's weights outgrow the caches */
-    td_dots dots = {0};
+/* Returns the sum of weights * values as `value`, and the sum of |weights * sizes| as `size`. Each
+ * sum has two accumulators, to hide the latency of addition. */
+TD_SPECIALISED td_dot_result td_dot(const double *weights, const double *values,
+                                    const double *sizes, int64_t count) {
+    /* The prefetch distance in bytes. The weights of a real layer do not fit in cache. */
+    enum { WEIGHTS_AHEAD = 2048 };
+    td_dot_result dots = {0};
     int64_t k = 0;
     if (count >= 8) {
         td_quad value[2] = {0}, size[2] = {0};
@@ -43,7 +45,7 @@ TD_SPECIALISED td_dots td_dot(const double *weights, const double *values, const
             size[0] += td_quad_abs(low * td_quad_at(sizes + k));
             size[1] += td_quad_abs(high * td_quad_at(sizes + k + 4));
         }
-        dots = (td_dots){td_quad_sum(value[0] + value[1]), td_quad_sum(size[0] + size[1])};
+        dots = (td_dot_result){td_quad_sum(value[0] + value[1]), td_quad_sum(size[0] + size[1])};
     }
     for (; k < count; k++) {
         dots.value += weights[k] * values[k];

@@ -1,28 +1,31 @@
-/* Laying a case out in its slots. */
-#include "oracle/guard.h"
-
+/* Lays a case's tensors out in their slots before a kernel runs, and inspects the slots
+ * afterwards. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/dtype.h"
 #include "core/integer.h"
 #include "core/layout.h"
+#include "oracle/guard.h"
 
-enum { KEPT_BYTES = 16 << 20 };
+/* A larger buffer of input copies is given back once a case needs under a quarter of it. */
+enum { MAX_IDLE_BYTES = 16 << 20 };
 
-/* Signalling NaNs, so that `y[n] += v` changes them; a quiet one would survive that. They differ
- * from tensor to tensor, so that a copy which runs over the ends of both shows too. */
+/* Float canaries are signalling NaNs, so that even `y[n] += v` changes them; a quiet NaN would
+ * survive that. Each tensor has its own pattern, so that a copy which runs past the ends of two
+ * tensors is caught too. */
 uint64_t td_canary(td_dtype dtype, int tensor) {
-    uint64_t mark = (uint64_t)tensor;
+    uint64_t id = (uint64_t)tensor;
     switch (dtype) {
     case TD_F16:
-        return (0x7d50 + mark) * 0x0001000100010001U;
+        return (0x7d50 + id) * 0x0001000100010001U;
     case TD_BF16:
-        return (0x7fa0 + mark) * 0x0001000100010001U;
+        return (0x7fa0 + id) * 0x0001000100010001U;
     case TD_I8:
-        return (0x68 + mark) * 0x0101010101010101U;
+        return (0x68 + id) * 0x0101010101010101U;
     default:
-        return (0x7fa5c3d0 + mark) * 0x0000000100000001U;
+        return (0x7fa5c3d0 + id) * 0x0000000100000001U;
     }
 }
 
@@ -37,7 +40,7 @@ static int64_t allocated_bytes(const td_guarded *guarded, int tensor) {
 
 static bool reserve_originals(td_guarded *guarded, int64_t size, td_error *error) {
     int64_t held = guarded->originals_size;
-    if (size <= held && (held <= KEPT_BYTES || size > held / 4)) {
+    if (size <= held && (held <= MAX_IDLE_BYTES || size > held / 4)) {
         return true;
     }
     td_guard_free(guarded);
@@ -60,6 +63,8 @@ bool td_guard_plan(td_guarded *guarded, const td_case *c, const td_operands *ope
     guarded->align = align;
     guarded->overread = contract->overread;
     memset(guarded->needs, 0, sizeof guarded->needs);
+    /* Besides the tensor, a slot holds the declared over-read, the canaries, and the slack for
+     * aligning and shifting the first element. */
     int64_t margins = td_add(contract->overread, 2 * (align + 8) + TD_CANARY_BYTES);
     int64_t originals = 0;
     for (int t = 0; t < operands->count; t++) {
@@ -79,8 +84,9 @@ bool td_guard_plan(td_guarded *guarded, const td_case *c, const td_operands *ope
     return reserve_originals(guarded, originals, error);
 }
 
-/* As close to the chosen end of the slot as the declared alignment and over-read allow. */
-static td_extent locate(const td_guarded *guarded, int tensor, td_guard guard) {
+/* Places a tensor as close to the guarded end of its slot as the declared alignment and over-read
+ * allow. */
+static td_extent choose_extent(const td_guarded *guarded, int tensor, td_guard guard) {
     int64_t bytes = element_bytes(guarded, tensor), unit = td_max(guarded->align, bytes);
     int64_t lead = guarded->placements[tensor].lead * bytes;
     int64_t span = guarded->placements[tensor].span * bytes;
@@ -108,7 +114,8 @@ static void repeat_word(unsigned char *to, int64_t size, uint64_t word) {
     }
 }
 
-/* Packs an input, with those that it hosts, into its original. */
+/* Builds an input's bytes in `originals`: first the padding between its elements, then its own
+ * elements and those of any tensor packed into it. */
 static void pack_input(const td_guarded *guarded, int host, const td_values *inputs) {
     const td_operands *operands = guarded->operands;
     const td_placement *placement = &guarded->placements[host];
@@ -141,7 +148,7 @@ void td_guard_arm(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENSORS]
         }
         const td_operand *operand = &guarded->operands->at[t];
         unsigned char *memory = slots[t].memory;
-        td_extent extent = guarded->extents[t] = locate(guarded, t, guard);
+        td_extent extent = guarded->extents[t] = choose_extent(guarded, t, guard);
         uint64_t canary = td_canary(operand->dtype, t);
         repeat_word(memory + extent.low, extent.begin - extent.low, canary);
         repeat_word(memory + extent.end, extent.high - extent.end, canary);
@@ -165,4 +172,145 @@ void td_guard_free(td_guarded *guarded) {
     free(guarded->originals);
     guarded->originals = NULL;
     guarded->originals_size = 0;
+}
+
+static const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+void td_guard_trespass(const td_guarded *guarded, int tensor, int64_t offset, td_access access,
+                       td_memory_fault *fault) {
+    static const char *const verbs[] = {"access", "read", "write"};
+    const td_operand *operand = &guarded->operands->at[tensor];
+    const td_extent *extent = &guarded->extents[tensor];
+    int64_t size = td_format_of(operand->dtype)->bytes;
+    bool before = offset < extent->first;
+    long long elements =
+        td_ceil_div(before ? extent->first - offset : offset - extent->end + 1, size);
+    long long bytes = elements * size;
+    fault->kind = TD_KIND_OUT_OF_BOUNDS;
+    snprintf(fault->text, sizeof fault->text, "%s %lld element%s (%lld byte%s) %s of %s",
+             verbs[access], elements, plural(elements), bytes, plural(bytes),
+             before ? "before the start" : "past the end", operand->name);
+    if (!before && access != TD_ACCESS_WRITE && guarded->overread > 0) {
+        td_append(fault->text, sizeof fault->text, ", beyond overread=%lld",
+                  (long long)guarded->overread);
+    }
+}
+
+/* A run of canaries is intact if it starts with the pattern and repeats every 8 bytes. */
+static bool canaries_intact(const unsigned char *run, int64_t size, uint64_t canary) {
+    return memcmp(run, &canary, (size_t)td_min(size, 8)) == 0 &&
+           (size <= 8 || memcmp(run, run + 8, (size_t)(size - 8)) == 0);
+}
+
+/* The offset of the changed byte in [from, to) that is nearest to the tensor, or -1. */
+static int64_t find_changed_canary(const td_guarded *guarded, int tensor, int64_t from,
+                                   int64_t to) {
+    const unsigned char *memory = guarded->slots[tensor].memory;
+    uint64_t canary = td_canary(guarded->operands->at[tensor].dtype, tensor);
+    if (canaries_intact(memory + from, to - from, canary)) {
+        return -1;
+    }
+    const unsigned char *pattern = (const unsigned char *)&canary;
+    bool upwards = from == guarded->extents[tensor].end;
+    for (int64_t i = 0; i < to - from; i++) {
+        int64_t at = upwards ? from + i : to - 1 - i;
+        if (memory[at] != pattern[(at - from) % 8]) {
+            return at;
+        }
+    }
+    return -1;
+}
+
+static bool inspect_canaries(const td_guarded *guarded, int tensor, td_memory_fault *fault) {
+    const td_extent *extent = &guarded->extents[tensor];
+    int64_t at = find_changed_canary(guarded, tensor, extent->end, extent->high);
+    if (at < 0) {
+        at = find_changed_canary(guarded, tensor, extent->low, extent->begin);
+    }
+    if (at >= 0) {
+        td_guard_trespass(guarded, tensor, at, TD_ACCESS_WRITE, fault);
+    }
+    return at >= 0;
+}
+
+/* The logical index of the element at `offset` from its host's first; -1 if none lies there. */
+static int64_t element_at(const td_operand *operand, const td_placement *placement,
+                          int64_t offset) {
+    for (int64_t index = 0; index < operand->count; index++) {
+        int64_t rest = index, at = placement->base;
+        for (int axis = operand->rank - 1; axis >= 0; axis--) {
+            const td_axis_map *map = &placement->map[axis];
+            int64_t i = rest % operand->dims[axis];
+            rest /= operand->dims[axis];
+            at += i % map->block * map->inner + i / map->block * map->outer;
+        }
+        if (at == offset) {
+            return index;
+        }
+    }
+    return -1;
+}
+
+/* Starts the fault's text with "x[0,1,2]", or with the place of a gap. */
+static void name_element(const td_guarded *guarded, int host, int64_t offset,
+                         td_memory_fault *fault) {
+    const td_operands *operands = guarded->operands;
+    fault->text[0] = '\0';
+    for (int t = 0; t < operands->count; t++) {
+        bool hosted = operands->at[t].rank > 0 && guarded->placements[t].host == host;
+        int64_t index = hosted ? element_at(&operands->at[t], &guarded->placements[t], offset) : -1;
+        if (index >= 0) {
+            td_append_element(fault->text, sizeof fault->text, &operands->at[t], index);
+            return;
+        }
+    }
+    td_append(fault->text, sizeof fault->text,
+              "a gap in %s, at offset %lld from its first element,", operands->at[host].name,
+              (long long)offset);
+}
+
+static bool inspect_input(const td_guarded *guarded, int tensor, td_memory_fault *fault) {
+    const td_extent *extent = &guarded->extents[tensor];
+    const unsigned char *now = guarded->slots[tensor].memory + extent->begin;
+    const unsigned char *was = guarded->originals + guarded->original_at[tensor];
+    int64_t total = extent->end - extent->begin;
+    if (memcmp(now, was, (size_t)total) == 0) {
+        return false;
+    }
+    td_dtype dtype = guarded->operands->at[tensor].dtype;
+    int64_t size = td_format_of(dtype)->bytes, first = 0, changed = 0;
+    for (int64_t at = total - size; at >= 0; at -= size) {
+        if (memcmp(now + at, was + at, (size_t)size) != 0) {
+            first = at;
+            changed++;
+        }
+    }
+    double from, to;
+    td_load(dtype, &from, was + first, 1);
+    td_load(dtype, &to, now + first, 1);
+    fault->kind = TD_KIND_INPUT_MODIFIED;
+    name_element(guarded, tensor, first / size - guarded->placements[tensor].lead, fault);
+    td_append(fault->text, sizeof fault->text, " changed from %.9g to %.9g", from, to);
+    if (changed > 1) {
+        td_append(fault->text, sizeof fault->text, "; %lld elements changed", (long long)changed);
+    }
+    return true;
+}
+
+bool td_guard_inspect(const td_guarded *guarded, td_memory_fault *fault) {
+    const td_operands *operands = guarded->operands;
+    for (int t = 0; t < operands->count; t++) {
+        if (guarded->needs[t] > 0 && inspect_canaries(guarded, t, fault)) {
+            return true;
+        }
+    }
+    for (int t = 0; t < operands->count; t++) {
+        if (guarded->needs[t] > 0 && operands->at[t].role != TD_TENSOR_OUTPUT &&
+            inspect_input(guarded, t, fault)) {
+            return true;
+        }
+    }
+    return false;
 }

@@ -1,12 +1,13 @@
-/* Guarded memory: a case's tensors in slots that lie between inaccessible regions, and the
- * evidence that a kernel leaves there. Who maps the slots is the caller's business. */
+/* Guarded memory, which catches out-of-bounds accesses and modified inputs. Each tensor lies in its
+ * own slot, a block of memory between inaccessible pages. The bytes next to the tensor hold a known
+ * pattern, the canaries. The caller maps the slots. */
 #ifndef TD_ORACLE_GUARD_H
 #define TD_ORACLE_GUARD_H
 
 #include "core/profile.h"
 #include "core/values.h"
 
-/* Where the kernel runs, a slot's address and size are multiples of TD_SLOT_ALIGN. */
+/* In the process that runs the kernel, a slot's address and size are multiples of TD_SLOT_ALIGN. */
 enum { TD_SLOT_ALIGN = 1 << 16, TD_CANARY_BYTES = 256 };
 
 typedef struct {
@@ -14,8 +15,8 @@ typedef struct {
     int64_t size;
 } td_guard_slot;
 
-/* Byte offsets in a slot. Canaries fill [low, begin) and [end, high), and a view's lead
- * [begin, first). */
+/* Where a tensor lies in its slot, as byte offsets. Its elements occupy [first, end), and the
+ * unused start of a view [begin, first). Canaries fill [low, begin) and [end, high). */
 typedef struct {
     int64_t low, begin, first, end, high;
 } td_extent;
@@ -25,10 +26,12 @@ typedef struct {
     const td_operands *operands;
     int64_t align, overread;
     td_placement placements[TD_MAX_TENSORS];
-    int64_t needs[TD_MAX_TENSORS]; /* bytes of slot; 0 for a tensor absent or packed into another */
+    /* The size in bytes that each slot must have; 0 for a tensor that is absent or is packed into
+     * another. */
+    int64_t needs[TD_MAX_TENSORS];
     td_guard_slot slots[TD_MAX_TENSORS];
     td_extent extents[TD_MAX_TENSORS];
-    unsigned char *originals; /* the inputs as they went in, one after another */
+    unsigned char *originals; /* copies of the inputs, to compare with after the run */
     int64_t original_at[TD_MAX_TENSORS], originals_size;
 } td_guarded;
 
@@ -39,22 +42,24 @@ typedef struct {
     char text[256];
 } td_memory_fault;
 
-/* Sets placements and needs. `operands` must outlive the case. */
+/* Sets `placements` and `needs` for a case. `operands` must stay valid until the next plan. */
 bool td_guard_plan(td_guarded *guarded, const td_case *c, const td_operands *operands,
                    const td_contract *contract, td_error *error);
 
-/* Writes inputs, poison and canaries into slots that meet the needs, and sets the extents. */
+/* Writes the inputs and the canaries into slots of at least the planned sizes, fills the outputs
+ * with poison, and sets the extents. */
 void td_guard_arm(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENSORS], td_guard guard,
                   const td_values *inputs);
 
-/* After a kernel has run: true, with the fault, if a canary or an input has changed. */
+/* Call after the kernel has run. Returns true, and describes the fault, if a canary or an input has
+ * changed. */
 bool td_guard_inspect(const td_guarded *guarded, td_memory_fault *fault);
 
 /* Describes an access outside a tensor, at `offset` bytes from the start of its slot. */
 void td_guard_trespass(const td_guarded *guarded, int tensor, int64_t offset, td_access access,
                        td_memory_fault *fault);
 
-/* The logical values that a tensor now holds. */
+/* Reads a tensor from its slot, in logical row-major order. */
 void td_guard_read(const td_guarded *guarded, int tensor, double *values);
 
 void td_guard_free(td_guarded *guarded);

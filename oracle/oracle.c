@@ -1,4 +1,5 @@
-/* The oracle's storage, and running a reference into it. */
+/* Allocates the oracle's arrays, and runs a reference to fill them with expected values and
+ * bounds. */
 #include <stdlib.h>
 
 #include "oracle/state.h"
@@ -22,8 +23,8 @@ void td_oracle_free(td_oracle *oracle) {
     free(oracle);
 }
 
-/* Cuts an array off the front of a block. */
-static void *carve(char **block, int64_t count, size_t size) {
+/* Returns the start of a block as an array of `count` items, and advances the block past it. */
+static void *take_array(char **block, int64_t count, size_t size) {
     void *array = *block;
     *block += (size_t)count * size;
     return array;
@@ -38,14 +39,15 @@ static bool reserve_output(td_expectation *output, int64_t count, td_error *erro
     if (!block) {
         return td_fail_system(error, "cannot allocate the bounds of an output");
     }
-    output->want = carve(&block, count, sizeof(double));
-    output->bound = carve(&block, count, sizeof(double));
-    output->also = carve(&block, count, sizeof(uint8_t));
+    output->want = take_array(&block, count, sizeof(double));
+    output->bound = take_array(&block, count, sizeof(double));
+    output->also = take_array(&block, count, sizeof(uint8_t));
     output->capacity = count;
     return true;
 }
 
-/* A plain sum never touches the pages of the sampling arrays. */
+/* Makes room for a window of `count` terms. The sampling arrays cost an operator without samples
+ * nothing, because it never touches their pages. */
 static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
     if (count <= oracle->window_capacity) {
         return true;
@@ -53,50 +55,52 @@ static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
     td_sink *sink = &oracle->sink;
     td_sampling *sampling = &oracle->sampling;
     char *block = td_enlarge(sink->factors, count,
-                             4 * sizeof(double) + sizeof(td_point) + sizeof(td_spot) +
+                             4 * sizeof(double) + sizeof(td_point) + sizeof(td_footprint) +
                                  sizeof(td_sample) + sizeof(bool));
     sink->factors = NULL;
     oracle->window_capacity = 0;
     if (!block) {
         return td_fail_system(error, "cannot allocate the terms of a sum");
     }
-    sink->factors = carve(&block, count, sizeof(double));
-    sampling->errors = carve(&block, count, sizeof(double));
-    sampling->peaks = carve(&block, count, sizeof(double));
-    sampling->exact_errors = carve(&block, count, sizeof(double));
-    sink->points = carve(&block, count, sizeof(td_point));
-    sampling->spots = carve(&block, count, sizeof(td_spot));
-    sampling->samples = carve(&block, count, sizeof(td_sample));
-    sink->is_padding = carve(&block, count, sizeof(bool));
+    sink->factors = take_array(&block, count, sizeof(double));
+    sampling->errors = take_array(&block, count, sizeof(double));
+    sampling->peaks = take_array(&block, count, sizeof(double));
+    sampling->exact_errors = take_array(&block, count, sizeof(double));
+    sink->points = take_array(&block, count, sizeof(td_point));
+    sampling->footprints = take_array(&block, count, sizeof(td_footprint));
+    sampling->samples = take_array(&block, count, sizeof(td_sample));
+    sink->is_padding = take_array(&block, count, sizeof(bool));
     oracle->window_capacity = count;
     return true;
 }
 
-static void survey_inputs(td_oracle *o) {
-    td_survey *const by_role[] = {
+static void collect_input_stats(td_oracle *o) {
+    td_value_stats *const by_role[] = {
         [TD_TENSOR_DATA] = &o->data,      [TD_TENSOR_WEIGHT] = &o->weights,
         [TD_TENSOR_ADDEND] = &o->addends, [TD_TENSOR_COORDINATE] = &o->coordinates,
         [TD_TENSOR_GAIN] = &o->gains,     [TD_TENSOR_LOGIT] = &o->gains};
-    o->data = o->addends = o->coordinates = TD_EMPTY_SURVEY;
-    o->weights = o->gains = (td_survey){.grid = 1, .largest = 1}; /* if absent, all ones */
+    o->data = o->addends = o->coordinates = TD_EMPTY_STATS;
+    /* an absent factor counts as 1 */
+    o->weights = o->gains = (td_value_stats){.grid = 1, .largest = 1};
     o->samples = false;
     for (int t = 0; t < o->problem.operands->count; t++) {
         const td_operand *operand = &o->problem.operands->at[t];
         if (operand->rank == 0 || operand->role == TD_TENSOR_OUTPUT || o->storage->is_integer) {
             continue;
         }
-        td_survey *survey = by_role[operand->role];
+        td_value_stats *stats = by_role[operand->role];
         if (operand->role != TD_TENSOR_ADDEND) {
-            *survey = TD_EMPTY_SURVEY;
+            *stats = TD_EMPTY_STATS;
         }
-        td_survey_add(survey, &o->arithmetic, o->problem.inputs->at[t], operand->count);
+        td_value_stats_add(stats, &o->arithmetic, o->problem.inputs->at[t], operand->count);
         o->samples |= operand->role == TD_TENSOR_COORDINATE;
     }
-    o->slips = o->data.slips || o->weights.slips || o->addends.slips;
+    o->has_narrowed_operand = o->data.has_narrowed_operand || o->weights.has_narrowed_operand ||
+                              o->addends.has_narrowed_operand;
     o->grid = td_smaller(o->data.grid * o->weights.grid * o->gains.grid, o->addends.grid);
 }
 
-void td_derive(td_oracle *oracle, const td_contract *tried, const td_contract *declared) {
+void td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_contract *declared) {
     const td_problem *problem = &oracle->problem;
     oracle->trying_transform = tried->transform && !declared->transform;
     oracle->trying_normalised = tried->normalised_coordinates && !declared->normalised_coordinates;
@@ -104,7 +108,7 @@ void td_derive(td_oracle *oracle, const td_contract *tried, const td_contract *d
     oracle->contract = *tried;
     oracle->storage = td_format_of(problem->dtype);
     oracle->arithmetic = td_arithmetic_of(problem->dtype, tried);
-    survey_inputs(oracle);
+    collect_input_stats(oracle);
     oracle->transform_error = tried->transform ? td_transform_error(oracle) : 0;
     oracle->transform_length = tried->transform ? td_transform_length(oracle) : 1;
     if (oracle->samples) {
@@ -129,7 +133,7 @@ bool td_oracle_expect(td_oracle *oracle, const td_problem *problem, const td_con
         }
     }
     oracle->problem = *problem;
-    td_derive(oracle, contract, contract);
+    td_derive_bounds(oracle, contract, contract);
     return true;
 }
 

@@ -1,20 +1,177 @@
-/* How far off a kernel's bilinear sample can be, from the pixels around its point. */
+/* Bounds the error of a kernel's coordinates and gain at each sampling point, and from those the
+ * error of each bilinear sample. oracle/sampling.h defines the symbols, and docs/oracle.md derives
+ * the constants. */
+
+#include "core/integer.h"
 #include "oracle/state.h"
 
-/* Pixels that are not finite count as zero. */
+/* exp(-x) has underflowed in every supported arithmetic once x exceeds this. */
+static const double LOGIT_RANGE = 128;
+
+/* floor(value), clamped to [low, high]. */
+TD_SPECIALISED int64_t floor_within(double value, int64_t low, int64_t high) {
+    int64_t whole = (int64_t)(fabs(value) < 0x1p62 ? value : copysign(0x1p62, value));
+    return td_min(td_max(whole - (value < (double)whole), low), high);
+}
+
+/* False if the coordinate can overflow, or is not finite. */
+TD_SPECIALISED bool find_axis_footprint(const td_oracle *oracle, const td_coordinate *c,
+                                        td_axis_footprint *axis) {
+    const td_arithmetic *a = &oracle->arithmetic;
+    double r = fabs(c->at) + (double)c->padded_size;
+    if (!(4 * r <= a->max)) {
+        return false;
+    }
+    double grid = td_smaller(oracle->coordinates.grid, 0.5);
+    bool flushes = grid < a->flush_below;
+    bool exact = r * a->u <= grid && !flushes;
+    /* Computing a coordinate takes up to 4 roundings, or 8 if it passes through the range -1 to
+     * 1. */
+    double roundings = oracle->contract.normalised_coordinates ? 8 : exact ? 0 : 4;
+    axis->delta = roundings * a->u * r + (flushes ? a->flush_below * (double)c->size : 0);
+    axis->grid = exact ? td_smaller(td_grid(c->at), 1) : 0;
+    /* A point on a pixel belongs to the cells on both sides, even when it is exact. */
+    double margin = td_larger(axis->delta, 0x1p-40 * r);
+    axis->first = floor_within(c->at - margin, -1, c->size);
+    axis->last = floor_within(c->at + margin, -2, c->size - 1) + 1;
+    return true;
+}
+
+/* Converts without a branch, which would often be mispredicted for points around a small image. */
+TD_SPECIALISED double one_if(bool holds) {
+    return td_from_bits(td_bits_of(1) & -(uint64_t)holds);
+}
+
+static bool misses_image(const td_axis_footprint *axis, int64_t size) {
+    return axis->last < 0 || axis->first >= size;
+}
+
+TD_SPECIALISED void set_stencil(td_axis_footprint *axis, const td_coordinate *c, int width) {
+    int64_t last = td_min(axis->last, c->size - 1);
+#pragma GCC unroll 3
+    for (int i = 0; i < width; i++) {
+        int64_t pixel = axis->first + i, nearest = td_min(td_max(pixel, 0), last);
+        axis->pixels[i] = (int32_t)nearest;
+        axis->weights[i] = td_pixel_weight(c, pixel, 0) * one_if(pixel == nearest);
+    }
+    axis->starts_outside = one_if(axis->first < 0);
+    axis->ends_outside = one_if(axis->last > last);
+}
+
+TD_SPECIALISED td_footprint_kind find_footprint(const td_oracle *oracle, const td_point *point,
+                                                td_footprint *footprint) {
+    const td_axis_footprint *row = &footprint->row, *column = &footprint->column;
+    if (!find_axis_footprint(oracle, &point->row, &footprint->row) ||
+        !find_axis_footprint(oracle, &point->column, &footprint->column)) {
+        return TD_FOOTPRINT_UNDEFINED;
+    }
+    if (misses_image(row, point->row.size) || misses_image(column, point->column.size)) {
+        return TD_FOOTPRINT_OUTSIDE;
+    }
+    int64_t width = td_max(row->last - row->first, column->last - column->first) + 1;
+    if (width == 2) {
+        set_stencil(&footprint->row, &point->row, 2);
+        set_stencil(&footprint->column, &point->column, 2);
+        return TD_FOOTPRINT_2X2;
+    }
+    if (width == TD_STENCIL) {
+        set_stencil(&footprint->row, &point->row, TD_STENCIL);
+        set_stencil(&footprint->column, &point->column, TD_STENCIL);
+        return TD_FOOTPRINT_3X3;
+    }
+    int64_t pixels = td_mul(row->last - row->first + 1, column->last - column->first + 1);
+    return pixels <= TD_PATCH_PIXELS ? TD_FOOTPRINT_PATCH : TD_FOOTPRINT_TOO_LARGE;
+}
+
+/* What flushing subnormal logits adds to a gain's relative error. */
+static double logit_flush_error(const td_oracle *oracle) {
+    return oracle->gains.has_narrowed_operand ? 2 * oracle->arithmetic.flush_below : 0;
+}
+
+/* em for a sigmoid. It allows exp to be 4 units in the last place off, and the last term admits the
+ * form that uses tanh. */
+static double sigmoid_error(const td_oracle *oracle, const td_point *point) {
+    double u = oracle->arithmetic.u;
+    double depth = td_smaller(td_larger(-point->logit, 0), LOGIT_RANGE);
+    return point->gain * expm1(u * (12 + 2 * depth) + logit_flush_error(oracle)) + 4 * u;
+}
+
+/* The relative error of exp(logit - largest). */
+static double exp_error(double u, double largest, double logit) {
+    return u * (8 + 3 * td_smaller(largest - logit, LOGIT_RANGE));
+}
+
+/* em for a softmax: each numerator's own error, plus the error of the denominator that all
+ * share. */
+static void set_softmax_errors(td_oracle *oracle, int64_t count) {
+    const td_point *points = oracle->sink.points;
+    td_footprint *footprints = oracle->sampling.footprints;
+    double u = oracle->arithmetic.u, largest = -INFINITY;
+    for (int64_t k = 0; k < count; k++) {
+        largest = td_larger(points[k].logit, largest);
+    }
+    double shared = (double)(count + 2) * u + logit_flush_error(oracle);
+    for (int64_t k = 0; k < count; k++) {
+        shared += footprints[k].gain * exp_error(u, largest, points[k].logit);
+    }
+    for (int64_t k = 0; k < count; k++) {
+        double own = exp_error(u, largest, points[k].logit);
+        footprints[k].gain_error =
+            footprints[k].gain * expm1(own + shared) + oracle->arithmetic.tiny;
+        if (isinf(largest)) { /* logit - largest is NaN */
+            footprints[k].kind = TD_FOOTPRINT_UNDEFINED;
+        }
+    }
+}
+
+TD_VECTORISED void td_place_points(td_sink *sink, int64_t count, td_gain_kind kind) {
+    td_oracle *oracle = td_oracle_of(sink);
+    const td_arithmetic *a = &oracle->arithmetic;
+    for (int64_t k = 0; k < count; k++) {
+        const td_point *point = &sink->points[k];
+        td_footprint *footprint = &oracle->sampling.footprints[k];
+        footprint->kind = find_footprint(oracle, point, footprint);
+        footprint->has_nonfinite =
+            !isfinite(kind == TD_GAIN_GIVEN ? point->gain : point->logit) || !isfinite(point->gain);
+        footprint->gain = isfinite(point->gain) ? point->gain : 0;
+        footprint->gain_error = 0;
+        footprint->last_plane = 0;
+        if (kind == TD_GAIN_SIGMOID && isfinite(point->gain)) {
+            footprint->gain_error = sigmoid_error(oracle, point);
+        }
+    }
+    if (kind == TD_GAIN_SOFTMAX) {
+        set_softmax_errors(oracle, count);
+    }
+    for (int64_t k = 0; k < count; k++) {
+        td_footprint *footprint = &oracle->sampling.footprints[k];
+        if (kind != TD_GAIN_GIVEN) {
+            footprint->gain_error +=
+                a->narrowing_relative * (footprint->gain + footprint->gain_error) +
+                a->narrowing_absolute;
+        } else if (oracle->gains.has_narrowed_operand) {
+            footprint->gain_error = td_narrowing_error(a, footprint->gain);
+        }
+        footprint->grid =
+            footprint->gain_error > 0 ? 0 : footprint->row.grid * footprint->column.grid;
+    }
+}
+
+/* A summary of the pixels in a footprint. Pixels that are not finite count as zero. */
 typedef struct {
     double value, size;             /* s and B */
     double largest;                 /* M */
-    double row_slope, column_slope; /* Gy and Gx */
-    bool tainted;
-    double taint_weight;
+    double row_slope, column_slope; /* the largest steps between neighbouring pixels */
+    bool has_nonfinite;
+    double nonfinite_weight;
 } patch;
 
-/* The usual case, for a reach of at most `width` pixels on each axis. A step between a pixel and
- * its stand-in is zero, and one onto the padding is the pixel itself. False if one is not finite.
- */
-TD_SPECIALISED bool visit_stencil(const td_spot *spot, const td_plane *plane, int width, patch *p) {
-    const td_reach *row = &spot->row, *column = &spot->column;
+/* The fast path, for a footprint of at most `width` pixels on each axis. A replaced entry repeats
+ * its neighbour, so it adds no slope; the step onto the zero padding is the edge pixel itself.
+ * Returns false if a pixel is not finite. */
+TD_SPECIALISED bool visit_stencil(const td_footprint *footprint, const td_plane *plane, int width,
+                                  patch *p) {
+    const td_axis_footprint *row = &footprint->row, *column = &footprint->column;
     double x[TD_STENCIL][TD_STENCIL], in_row[TD_STENCIL], in_column[TD_STENCIL];
 #pragma GCC unroll 3
     for (int i = 0; i < width; i++) {
@@ -32,7 +189,7 @@ TD_SPECIALISED bool visit_stencil(const td_spot *spot, const td_plane *plane, in
         p->largest = i ? td_larger(p->largest, in_row[i]) : in_row[i];
     }
     if (row->delta + column->delta == 0) {
-        return isfinite(p->size); /* slopes count only where a point can move */
+        return isfinite(p->size); /* slopes matter only if the point can move */
     }
     p->row_slope =
         td_larger(row->starts_outside * in_row[0], row->ends_outside * in_row[width - 1]);
@@ -48,26 +205,27 @@ TD_SPECIALISED bool visit_stencil(const td_spot *spot, const td_plane *plane, in
     return isfinite(p->size);
 }
 
-static void visit_patch(const td_point *point, const td_spot *spot, const td_plane *plane,
+/* Visits a footprint of up to TD_PATCH_PIXELS pixels, which may hold NaN or infinity. */
+static void visit_patch(const td_point *point, const td_footprint *footprint, const td_plane *plane,
                         patch *p) {
     double above[TD_PATCH_PIXELS], reference_value = p->value;
     *p = (patch){0};
-    for (int64_t i = spot->row.first; i <= spot->row.last; i++) {
+    for (int64_t i = footprint->row.first; i <= footprint->row.last; i++) {
         double row_weight = td_pixel_weight(&point->row, i, 0), left = 0;
-        for (int64_t j = spot->column.first, k = 0; j <= spot->column.last; j++, k++) {
+        for (int64_t j = footprint->column.first, k = 0; j <= footprint->column.last; j++, k++) {
             bool inside = i >= 0 && i < point->row.size && j >= 0 && j < point->column.size;
             double x = inside ? plane->pixels[i * plane->row_step + j * plane->column_step] : 0;
             if (!isfinite(x)) {
                 x = 0;
-                p->tainted = true;
-                p->taint_weight += td_pixel_weight(&point->row, i, spot->row.delta) *
-                                   td_pixel_weight(&point->column, j, spot->column.delta);
+                p->has_nonfinite = true;
+                p->nonfinite_weight += td_pixel_weight(&point->row, i, footprint->row.delta) *
+                                       td_pixel_weight(&point->column, j, footprint->column.delta);
             }
             double term = row_weight * td_pixel_weight(&point->column, j, 0) * x;
             p->value += term;
             p->size += fabs(term);
             p->largest = td_larger(p->largest, fabs(x));
-            if (i > spot->row.first) {
+            if (i > footprint->row.first) {
                 p->row_slope = td_larger(p->row_slope, fabs(x - above[k]));
             }
             if (k > 0) {
@@ -76,123 +234,135 @@ static void visit_patch(const td_point *point, const td_spot *spot, const td_pla
             above[k] = left = x;
         }
     }
-    if (!p->tainted) {
+    if (!p->has_nonfinite) {
         p->value = reference_value;
     }
 }
 
-static patch visit_slowly(const td_oracle *oracle, int64_t k, const td_plane *plane, double value) {
-    const td_spot *spot = &oracle->sampling.spots[k];
+static patch visit_general(const td_oracle *oracle, int64_t k, const td_plane *plane,
+                           double value) {
+    const td_footprint *footprint = &oracle->sampling.footprints[k];
     patch p = {.value = value};
-    if (spot->kind == TD_SPOT_BLURRED) {
+    if (footprint->kind == TD_FOOTPRINT_TOO_LARGE) {
         p.value = isfinite(value) ? value : 0;
         p.size = p.largest = oracle->data.largest;
         p.row_slope = p.column_slope = 2 * p.largest;
-        p.tainted = oracle->data.has_nonfinite;
+        p.has_nonfinite = oracle->data.has_nonfinite;
     } else {
-        visit_patch(&oracle->sink.points[k], spot, plane, &p);
+        visit_patch(&oracle->sink.points[k], footprint, plane, &p);
     }
     return p;
 }
 
-TD_SPECIALISED patch visit(const td_oracle *oracle, int64_t k, const td_plane *plane,
-                           double value) {
-    const td_spot *spot = &oracle->sampling.spots[k];
+TD_SPECIALISED patch visit_pixels(const td_oracle *oracle, int64_t k, const td_plane *plane,
+                                  double value) {
+    const td_footprint *footprint = &oracle->sampling.footprints[k];
     patch p = {.value = value};
-    bool done = spot->kind == TD_SPOT_CELL      ? visit_stencil(spot, plane, 2, &p)
-                : spot->kind == TD_SPOT_STENCIL ? visit_stencil(spot, plane, TD_STENCIL, &p)
-                                                : spot->kind == TD_SPOT_OUTSIDE;
-    return done ? p : visit_slowly(oracle, k, plane, value);
+    bool done = footprint->kind == TD_FOOTPRINT_2X2 ? visit_stencil(footprint, plane, 2, &p)
+                : footprint->kind == TD_FOOTPRINT_3X3
+                    ? visit_stencil(footprint, plane, TD_STENCIL, &p)
+                    : footprint->kind == TD_FOOTPRINT_OUTSIDE;
+    return done ? p : visit_general(oracle, k, plane, value);
 }
 
-/* es */
-TD_SPECIALISED double interpolation_error(const td_oracle *oracle, const td_spot *spot,
+/* es: the effect of moving the point by delta, plus up to 12 roundings in the interpolation. */
+TD_SPECIALISED double interpolation_error(const td_oracle *oracle, const td_footprint *footprint,
                                           const patch *p) {
     const td_arithmetic *a = &oracle->arithmetic;
-    double shift = spot->row.delta * p->row_slope + spot->column.delta * p->column_slope;
+    double shift = footprint->row.delta * p->row_slope + footprint->column.delta * p->column_slope;
     double error = td_smaller(shift, 2 * p->largest) + 12 * a->u * p->largest;
-    if (oracle->data.slips && p->largest > 0) {
-        error += p->largest > a->narrow_max ? INFINITY : a->slip_share * p->largest + a->slip_floor;
+    if (oracle->data.has_narrowed_operand && p->largest > 0) {
+        error += p->largest > a->narrow_max
+                     ? INFINITY
+                     : a->narrowing_relative * p->largest + a->narrowing_absolute;
     }
     return error;
 }
 
-/* Of rounding s or m s to the tensors' type, where `bare` bounds |s| and `gain` |m|. */
-TD_SPECIALISED double store_error(const td_oracle *oracle, double bare, double gain) {
+/* The error of rounding s or m s to the tensors' type, where `raw` bounds |s| and `gain` bounds
+ * |m|. */
+TD_SPECIALISED double store_error(const td_oracle *oracle, double raw, double gain) {
     const td_sampling *s = &oracle->sampling;
-    if (s->store_u == 0 || bare == 0) {
+    if (s->store_u == 0 || raw == 0) {
         return 0;
     }
-    double lift = td_larger(gain, 1);
-    if (bare * lift > oracle->storage->max) {
+    double gain_or_one = td_larger(gain, 1);
+    if (raw * gain_or_one > oracle->storage->max) {
         return INFINITY;
     }
-    return s->store_u * gain * bare + s->store_eta * lift;
+    return s->store_u * gain * raw + s->store_eta * gain_or_one;
 }
 
-/* Of narrowing or flushing both s and m s. */
-static double slip_error(const td_arithmetic *a, double bare, double gain) {
-    double lift = td_larger(gain, 1);
-    if (bare * lift * (1 + a->slip_share) > a->narrow_max) {
+/* The error of narrowing or flushing both s and m s. */
+static double sample_narrowing_error(const td_arithmetic *a, double raw, double gain) {
+    double gain_or_one = td_larger(gain, 1);
+    if (raw * gain_or_one * (1 + a->narrowing_relative) > a->narrow_max) {
         return INFINITY;
     }
-    return a->slip_share * (2 + a->slip_share) * gain * bare + 2 * a->slip_floor * lift;
+    return a->narrowing_relative * (2 + a->narrowing_relative) * gain * raw +
+           2 * a->narrowing_absolute * gain_or_one;
 }
 
 /* A lower bound on what multiplies an operand that is not finite, each factor capped at 1. */
-TD_SPECIALISED double taint_weight(const td_point *point, const td_spot *spot, const patch *p,
-                                   double es) {
+TD_SPECIALISED double nonfinite_weight(const td_point *point, const td_footprint *footprint,
+                                       const patch *p, double es) {
     if (isfinite(point->gain)) {
-        return td_smaller(p->taint_weight, 1) * td_smaller(fabs(spot->gain) - spot->gain_error, 1);
+        return td_smaller(p->nonfinite_weight, 1) *
+               td_smaller(fabs(footprint->gain) - footprint->gain_error, 1);
     }
-    return td_smaller(td_larger(fabs(p->value) - es, p->taint_weight), 1);
+    return td_smaller(td_larger(fabs(p->value) - es, p->nonfinite_weight), 1);
 }
 
-/* A reference samples one point in plane after plane, and would wait for memory each time. This
- * asks for the corners of a later plane, if the planes go on at the same step. */
-TD_SPECIALISED void prefetch_corners(td_spot *spot, const td_plane *plane) {
+/* A reference samples the same point in one plane after another, and each plane would miss the
+ * cache. This prefetches the corners of a later plane, assuming that the planes are evenly
+ * spaced. */
+TD_SPECIALISED void prefetch_corners(td_footprint *footprint, const td_plane *plane) {
     enum { PLANES_AHEAD = 8 };
-    uintptr_t now = (uintptr_t)plane->pixels, later = now + PLANES_AHEAD * (now - spot->last_plane);
-    for (int i = 0; i < 2 && spot->last_plane; i++) {
-        int64_t row = spot->row.pixels[i] * plane->row_step;
+    uintptr_t now = (uintptr_t)plane->pixels,
+              later = now + PLANES_AHEAD * (now - footprint->last_plane);
+    for (int i = 0; i < 2 && footprint->last_plane; i++) {
+        int64_t row = footprint->row.pixels[i] * plane->row_step;
         for (int j = 0; j < 2; j++) {
-            td_prefetch(later + sizeof(double) *
-                                    (uintptr_t)(row + spot->column.pixels[j] * plane->column_step));
+            td_prefetch(later + sizeof(double) * (uintptr_t)(row + footprint->column.pixels[j] *
+                                                                       plane->column_step));
         }
     }
-    spot->last_plane = now;
+    footprint->last_plane = now;
 }
 
 TD_VECTORISED void td_add_sample(td_sink *sink, int64_t point, const td_plane *plane,
                                  double value) {
     td_oracle *oracle = td_oracle_of(sink);
-    td_spot *spot = &oracle->sampling.spots[point];
+    td_footprint *footprint = &oracle->sampling.footprints[point];
     td_sample *sample = &oracle->sampling.samples[sink->count++];
-    oracle->sampling.sealed = false;
-    if (spot->kind == TD_SPOT_UNDEFINED) {
+    oracle->sampling.is_flattened = false;
+    if (footprint->kind == TD_FOOTPRINT_UNDEFINED) {
         *sample = (td_sample){.error = INFINITY};
         return;
     }
-    if (oracle->sampling.prefetch && spot->kind <= TD_SPOT_STENCIL) {
-        prefetch_corners(spot, plane);
+    if (oracle->sampling.prefetch && footprint->kind <= TD_FOOTPRINT_3X3) {
+        prefetch_corners(footprint, plane);
     }
-    patch p = visit(oracle, point, plane, value);
-    double es = interpolation_error(oracle, spot, &p), em = spot->gain_error, m = fabs(spot->gain);
-    double bare = fabs(p.value) + es;
-    bool is_zero = p.largest == 0 && isfinite(em), tainted = p.tainted || spot->tainted;
-    *sample =
-        (td_sample){.bare = p.value,
-                    .value = spot->gain * p.value,
-                    .error = m * es + em * bare,
-                    .size = (m + em) * (p.size + es),
-                    .volume = td_larger(m, 1) * td_larger(p.largest, 1),
-                    .peak = m * p.largest,
-                    .grid = is_zero ? INFINITY : spot->grid,
-                    .gain = m,
-                    .store_error = store_error(oracle, bare, m + em),
-                    .tainted = tainted,
-                    .taint_weight = tainted ? taint_weight(&sink->points[point], spot, &p, es) : 0};
-    if (oracle->arithmetic.slip_floor > 0 && !is_zero) {
-        sample->error += slip_error(&oracle->arithmetic, bare, m + em);
+    patch p = visit_pixels(oracle, point, plane, value);
+    double es = interpolation_error(oracle, footprint, &p), em = footprint->gain_error,
+           m = fabs(footprint->gain);
+    double raw = fabs(p.value) + es;
+    bool is_zero = p.largest == 0 && isfinite(em),
+         has_nonfinite = p.has_nonfinite || footprint->has_nonfinite;
+    *sample = (td_sample){
+        .raw = p.value,
+        .value = footprint->gain * p.value,
+        .error = m * es + em * raw,
+        .size = (m + em) * (p.size + es),
+        .magnitude = td_larger(m, 1) * td_larger(p.largest, 1),
+        .peak = m * p.largest,
+        .grid = is_zero ? INFINITY : footprint->grid,
+        .gain = m,
+        .store_error = store_error(oracle, raw, m + em),
+        .has_nonfinite = has_nonfinite,
+        .nonfinite_weight =
+            has_nonfinite ? nonfinite_weight(&sink->points[point], footprint, &p, es) : 0};
+    if (oracle->arithmetic.narrowing_absolute > 0 && !is_zero) {
+        sample->error += sample_narrowing_error(&oracle->arithmetic, raw, m + em);
     }
 }

@@ -1,186 +1,204 @@
-/* The bound of a weighted sum of samples. */
+/* The error bound of one output element that is a weighted sum of samples. oracle/sampling.h
+ * defines the symbols, and docs/oracle.md derives the constants. */
 #include "oracle/dot.h"
 #include "oracle/state.h"
 
+/* Cases with more elements than this, 4 MiB of doubles, are worth prefetching. */
 enum { CACHED_ELEMENTS = 1 << 19 };
 
+/* The samples and weights of one output element. */
 typedef struct {
     const td_sample *samples;
     int64_t count;
     const double *weights;
     bool feeds_matrix; /* the samples are operands of a matrix product */
     bool stored;       /* a kernel may round each sample to the tensors' type */
-} run;
+} sum_terms;
 
 typedef struct {
-    double value, error, volume;
+    double value, error;
+    double magnitude;         /* V, which bounds every intermediate value */
     double peak, exact_error; /* the sum of |w m| M, and the error if all else is exact */
-    bool tainted, certainly_tainted;
+    bool has_nonfinite;       /* some operand is NaN or infinite */
+    bool certainly_nonfinite; /* and it cannot have a weight of zero */
 } totals;
 
 void td_prepare_sampling(td_oracle *oracle) {
     td_sampling *s = &oracle->sampling;
     const td_format *t = oracle->storage;
     bool never_exact = oracle->contract.normalised_coordinates && !oracle->trying_normalised;
-    s->finest = td_smaller(oracle->data.grid, 1) * td_smaller(oracle->weights.grid, 1) *
-                td_smaller(oracle->gains.grid, 1);
-    s->finest = oracle->slips || never_exact ? 0 : s->finest;
+    s->finest_grid = td_smaller(oracle->data.grid, 1) * td_smaller(oracle->weights.grid, 1) *
+                     td_smaller(oracle->gains.grid, 1);
+    s->finest_grid = oracle->has_narrowed_operand || never_exact ? 0 : s->finest_grid;
     s->store_u = t->bytes == 2 ? td_roundoff(t) : 0;
     s->store_eta = t->least / 2;
     s->prefetch = oracle->problem.operands->elements > CACHED_ELEMENTS;
 }
 
-static double rounding_share(const td_oracle *oracle, int64_t count) {
+/* The relative error of adding the 4 corners of `count` samples, and a bias, in any order. */
+static double summation_error(const td_oracle *oracle, int64_t count) {
     return (double)(4 * count + 2) * oracle->arithmetic.u;
 }
 
-static double error_of(const run *r, const td_sample *sample, double share) {
-    return sample->error + share * sample->size + (r->stored ? sample->store_error : 0);
+static double error_of(const sum_terms *terms, const td_sample *sample, double relative_error) {
+    return sample->error + relative_error * sample->size +
+           (terms->stored ? sample->store_error : 0);
 }
 
 /* What is left of a sample's error when it was computed exactly: storing and narrowing it. */
-TD_SPECIALISED double exact_error_of(const td_oracle *oracle, const run *r,
+TD_SPECIALISED double exact_error_of(const td_oracle *oracle, const sum_terms *terms,
                                      const td_sample *sample) {
     const td_arithmetic *a = &oracle->arithmetic;
     td_dtype dtype = oracle->problem.dtype;
     double error = 0;
-    if (r->stored && sample->store_error > 0 &&
-        (td_round(dtype, sample->bare) != sample->bare ||
+    if (terms->stored && sample->store_error > 0 &&
+        (td_round(dtype, sample->raw) != sample->raw ||
          td_round(dtype, sample->value) != sample->value)) {
         error = sample->store_error;
     }
-    if (a->slip_floor == 0 || (oracle->trying_operands && !r->feeds_matrix)) {
+    if (a->narrowing_absolute == 0 || (oracle->trying_operands && !terms->feeds_matrix)) {
         return error;
     }
-    error += sample->gain * td_slip(a, sample->bare);
+    error += sample->gain * td_narrowing_error(a, sample->raw);
     if (error == 0) {
-        return td_slip(a, sample->value);
+        return td_narrowing_error(a, sample->value);
     }
-    return error + a->slip_share * (fabs(sample->value) + error) + a->slip_floor;
+    return error + a->narrowing_relative * (fabs(sample->value) + error) + a->narrowing_absolute;
 }
 
-TD_SPECIALISED td_window window_of(const td_oracle *oracle, const run *r) {
+TD_SPECIALISED td_window window_of(const td_oracle *oracle, const sum_terms *terms) {
     td_window window = {.grid = INFINITY};
-    for (int64_t k = 0; k < r->count; k++) {
-        window.grid = td_smaller(window.grid, r->samples[k].grid);
-        window.tainted |= r->samples[k].tainted;
+    for (int64_t k = 0; k < terms->count; k++) {
+        window.grid = td_smaller(window.grid, terms->samples[k].grid);
+        window.has_nonfinite |= terms->samples[k].has_nonfinite;
     }
     /* Whatever order a kernel multiplies in, no partial product may underflow. */
-    if (td_smaller(window.grid, 1) * oracle->sampling.finest < oracle->arithmetic.least) {
+    if (td_smaller(window.grid, 1) * oracle->sampling.finest_grid < oracle->arithmetic.least) {
         window.grid = 0;
     }
     return window;
 }
 
-/* Takes care of one term's operands that are not finite. Returns the weight to go on with. */
-static double note_taint(const td_oracle *oracle, const td_sample *sample, double weight,
-                         totals *t) {
-    double certain = sample->taint_weight;
+/* Records a term that has an operand that is not finite. Returns the weight to use for the finite
+ * part of the sum. */
+static double note_nonfinite(const td_oracle *oracle, const td_sample *sample, double weight,
+                             totals *t) {
+    double certain = sample->nonfinite_weight;
     if (isfinite(weight)) {
-        certain *= td_smaller(fabs(weight) - td_slip(&oracle->arithmetic, weight), 1);
+        certain *= td_smaller(fabs(weight) - td_narrowing_error(&oracle->arithmetic, weight), 1);
     } else {
         certain = td_larger(certain, fabs(sample->value) - sample->error - sample->store_error);
     }
-    t->tainted = true;
-    t->certainly_tainted |= certain > oracle->arithmetic.tiny + oracle->arithmetic.slip_floor;
+    t->has_nonfinite = true;
+    t->certainly_nonfinite |=
+        certain > oracle->arithmetic.tiny + oracle->arithmetic.narrowing_absolute;
     return isfinite(weight) ? weight : 0;
 }
 
-static totals add_carefully(const td_oracle *oracle, const run *r, const td_window *window) {
-    double share = rounding_share(oracle, r->count);
+/* The general path, which handles narrowed weights, NaN and infinity. */
+static totals sum_general(const td_oracle *oracle, const sum_terms *terms,
+                          const td_window *window) {
+    double relative_error = summation_error(oracle, terms->count);
     totals t = {0};
-    for (int64_t k = 0; k < r->count; k++) {
-        const td_sample *sample = &r->samples[k];
-        double weight = r->weights ? r->weights[k] : 1;
-        if (sample->tainted || !isfinite(weight)) {
-            weight = note_taint(oracle, sample, weight, &t);
+    for (int64_t k = 0; k < terms->count; k++) {
+        const td_sample *sample = &terms->samples[k];
+        double weight = terms->weights ? terms->weights[k] : 1;
+        if (sample->has_nonfinite || !isfinite(weight)) {
+            weight = note_nonfinite(oracle, sample, weight, &t);
         }
-        double error = error_of(r, sample, share);
+        double error = error_of(terms, sample, relative_error);
         t.value += weight * sample->value;
         t.error += fabs(weight) * error;
-        t.volume += td_larger(fabs(weight), 1) * sample->volume;
-        if (oracle->weights.slips) {
-            t.error += td_slip(&oracle->arithmetic, weight) * (sample->size + error);
+        t.magnitude += td_larger(fabs(weight), 1) * sample->magnitude;
+        if (oracle->weights.has_narrowed_operand) {
+            t.error += td_narrowing_error(&oracle->arithmetic, weight) * (sample->size + error);
         }
         if (window->grid > 0) {
             t.peak += fabs(weight) * sample->peak;
-            t.exact_error += fabs(weight) * exact_error_of(oracle, r, sample);
+            t.exact_error += fabs(weight) * exact_error_of(oracle, terms, sample);
         }
     }
     return t;
 }
 
-static void seal(td_oracle *oracle, const run *r) {
+/* Copies the samples' fields into flat arrays, once for all the elements that share this window. */
+static void flatten_window(td_oracle *oracle, const sum_terms *terms) {
     td_sampling *s = &oracle->sampling;
-    double share = rounding_share(oracle, r->count);
-    s->window = window_of(oracle, r);
-    for (int64_t k = 0; k < r->count; k++) {
-        const td_sample *sample = &r->samples[k];
+    double relative_error = summation_error(oracle, terms->count);
+    s->window = window_of(oracle, terms);
+    for (int64_t k = 0; k < terms->count; k++) {
+        const td_sample *sample = &terms->samples[k];
         oracle->sink.factors[k] = sample->value;
-        s->errors[k] = error_of(r, sample, share);
-        s->window.volume += sample->volume;
+        s->errors[k] = error_of(terms, sample, relative_error);
+        s->window.magnitude += sample->magnitude;
         s->peaks[k] = sample->peak;
-        s->exact_errors[k] = s->window.grid > 0 ? exact_error_of(oracle, r, sample) : 0;
+        s->exact_errors[k] = s->window.grid > 0 ? exact_error_of(oracle, terms, sample) : 0;
     }
-    s->sealed = true;
+    s->is_flattened = true;
 }
 
-/* V stands in a bound as 16 eta V, and beside the arithmetic's limit. Mostly it is below the last
- * place of both whatever the weights, and the least that it can be will do. */
-TD_SPECIALISED double volume_of(const td_oracle *oracle, const run *r, double error) {
+/* Returns V, the sum of max(|w|, 1) times each sample's magnitude. V matters only in the underflow
+ * term 16 eta V and in the test for overflow. Usually even its upper bound is 2^64 times too small
+ * to affect either, and then the loop is skipped. */
+TD_SPECIALISED double magnitude_of(const td_oracle *oracle, const sum_terms *terms, double error) {
     const td_sampling *s = &oracle->sampling;
     const td_arithmetic *a = &oracle->arithmetic;
-    double most = td_larger(oracle->weights.largest, 1) * s->window.volume, volume = 0;
-    if (0x1p64 * most < a->max && 0x1p64 * a->eta * most < error) {
-        return s->window.volume;
+    double upper_bound = td_larger(oracle->weights.largest, 1) * s->window.magnitude, magnitude = 0;
+    if (0x1p64 * upper_bound < a->max && 0x1p64 * a->eta * upper_bound < error) {
+        return s->window.magnitude;
     }
-    for (int64_t k = 0; k < r->count; k++) {
-        volume += td_larger(fabs(r->weights[k]), 1) * r->samples[k].volume;
+    for (int64_t k = 0; k < terms->count; k++) {
+        magnitude += td_larger(fabs(terms->weights[k]), 1) * terms->samples[k].magnitude;
     }
-    return volume;
+    return magnitude;
 }
 
-/* As add_carefully, for a sealed window with finite operands and weights that do not slip. */
-TD_SPECIALISED totals add_quickly(const td_oracle *oracle, const run *r) {
+/* The fast path, for a flattened window with finite operands and weights that are not narrowed. */
+TD_SPECIALISED totals sum_fast(const td_oracle *oracle, const sum_terms *terms) {
     const td_sampling *s = &oracle->sampling;
-    td_dots usual = td_dot(r->weights, oracle->sink.factors, s->errors, r->count);
-    totals t = {
-        .value = usual.value, .error = usual.size, .volume = volume_of(oracle, r, usual.size)};
+    td_dot_result usual = td_dot(terms->weights, oracle->sink.factors, s->errors, terms->count);
+    totals t = {.value = usual.value,
+                .error = usual.size,
+                .magnitude = magnitude_of(oracle, terms, usual.size)};
     if (s->window.grid > 0) {
-        t.peak = td_dot(r->weights, s->peaks, s->peaks, r->count).size;
-        t.exact_error = td_dot(r->weights, s->exact_errors, s->exact_errors, r->count).size;
+        t.peak = td_dot(terms->weights, s->peaks, s->peaks, terms->count).size;
+        t.exact_error = td_dot(terms->weights, s->exact_errors, s->exact_errors, terms->count).size;
     }
     return t;
 }
 
-/* As add_carefully, for finite operands and no weights. */
-TD_SPECIALISED totals add_unweighted(const td_oracle *oracle, const run *r,
+/* The fast path for finite operands and no weights. */
+TD_SPECIALISED totals sum_unweighted(const td_oracle *oracle, const sum_terms *terms,
                                      const td_window *window) {
-    double share = rounding_share(oracle, r->count);
+    double relative_error = summation_error(oracle, terms->count);
     totals t = {0};
-    for (const td_sample *sample = r->samples; sample < r->samples + r->count; sample++) {
+    for (const td_sample *sample = terms->samples; sample < terms->samples + terms->count;
+         sample++) {
         t.value += sample->value;
-        t.error += error_of(r, sample, share);
-        t.volume += sample->volume;
+        t.error += error_of(terms, sample, relative_error);
+        t.magnitude += sample->magnitude;
         t.peak += sample->peak;
-        t.exact_error += window->grid > 0 ? exact_error_of(oracle, r, sample) : 0;
+        t.exact_error += window->grid > 0 ? exact_error_of(oracle, terms, sample) : 0;
     }
     return t;
 }
 
-TD_SPECIALISED double bound_of(const td_oracle *oracle, const run *r, const td_window *window,
-                               const totals *t, double bias) {
+TD_SPECIALISED double bound_of(const td_oracle *oracle, const sum_terms *terms,
+                               const td_window *window, const totals *t, double bias) {
     const td_arithmetic *a = &oracle->arithmetic;
-    double bound = t->error + rounding_share(oracle, r->count) * fabs(bias) +
-                   16 * a->eta * t->volume + (oracle->addends.slips ? td_slip(a, bias) : 0);
-    if (!(2 * t->volume + fabs(bias) + bound <= a->max)) {
+    double bound = t->error + summation_error(oracle, terms->count) * fabs(bias) +
+                   16 * a->eta * t->magnitude +
+                   (oracle->addends.has_narrowed_operand ? td_narrowing_error(a, bias) : 0);
+    if (!(2 * t->magnitude + fabs(bias) + bound <= a->max)) {
         return INFINITY;
     }
     if (window->grid == 0) {
         return bound;
     }
+    /* If every partial sum is a multiple of this grid and fits the precision, the arithmetic is
+     * exact, and only storing or narrowing a sample can add an error. */
     double grid = window->grid * oracle->data.grid * oracle->gains.grid;
-    if (r->weights) {
+    if (terms->weights) {
         grid = td_smaller(grid * oracle->weights.grid, oracle->addends.grid);
     }
     if (grid < a->least || (2 * t->peak + fabs(bias)) * a->u > grid) {
@@ -189,42 +207,42 @@ TD_SPECIALISED double bound_of(const td_oracle *oracle, const run *r, const td_w
     return td_smaller(t->exact_error + (oracle->trying_normalised ? grid / 2 : 0), bound);
 }
 
-TD_SPECIALISED run run_of(const td_oracle *oracle, const td_element *element) {
+TD_SPECIALISED sum_terms terms_of(const td_oracle *oracle, const td_element *element) {
     const td_sample *samples = oracle->sampling.samples;
     int64_t count = oracle->sink.count;
     if (!element->last_only) {
-        return (run){samples, count, element->weights, element->weights != NULL,
-                     element->weights != NULL};
+        return (sum_terms){samples, count, element->weights, element->weights != NULL,
+                           element->weights != NULL};
     }
     /* A sample that was stored before its gain is rounded again as an output. */
     const td_sample *last = samples + count - 1;
-    return (run){last, 1, NULL, true, last->gain != 1};
+    return (sum_terms){last, 1, NULL, true, last->gain != 1};
 }
 
 TD_VECTORISED void td_emit_sampled_sum(td_sink *sink, const td_element *element) {
     td_oracle *oracle = td_oracle_of(sink);
-    run r = run_of(oracle, element);
-    if (r.weights && !oracle->sampling.sealed) {
-        seal(oracle, &r);
+    sum_terms terms = terms_of(oracle, element);
+    if (terms.weights && !oracle->sampling.is_flattened) {
+        flatten_window(oracle, &terms);
     }
-    td_window window = r.weights ? oracle->sampling.window : window_of(oracle, &r);
+    td_window window = terms.weights ? oracle->sampling.window : window_of(oracle, &terms);
     totals t = {.value = NAN};
-    if (!window.tainted && !oracle->weights.slips) {
-        t = r.weights ? add_quickly(oracle, &r) : add_unweighted(oracle, &r, &window);
+    if (!window.has_nonfinite && !oracle->weights.has_narrowed_operand) {
+        t = terms.weights ? sum_fast(oracle, &terms) : sum_unweighted(oracle, &terms, &window);
     }
     if (!isfinite(t.value)) {
-        t = add_carefully(oracle, &r, &window);
+        t = sum_general(oracle, &terms, &window);
     }
 
     double bias = element->bias ? *element->bias : 0;
     if (!isfinite(bias)) {
-        t.tainted = t.certainly_tainted = true;
+        t.has_nonfinite = t.certainly_nonfinite = true;
         bias = 0;
     }
-    double bound = bound_of(oracle, &r, &window, &t, bias);
-    if (t.certainly_tainted) {
+    double bound = bound_of(oracle, &terms, &window, &t, bias);
+    if (t.certainly_nonfinite) {
         td_record(oracle, element, NAN, isfinite(bound) ? 0 : INFINITY, TD_ALSO_NONFINITE);
     } else {
-        td_record(oracle, element, t.value + bias, bound, t.tainted ? TD_ALSO_NONFINITE : 0);
+        td_record(oracle, element, t.value + bias, bound, t.has_nonfinite ? TD_ALSO_NONFINITE : 0);
     }
 }

@@ -1,4 +1,5 @@
-/* What the oracle's files share. docs/oracle.md derives the bounds. */
+/* The oracle's internal state, and the functions that its files share. docs/oracle.md derives the
+ * bounds. */
 #ifndef TD_ORACLE_STATE_H
 #define TD_ORACLE_STATE_H
 
@@ -6,29 +7,31 @@
 #include "oracle/oracle.h"
 #include "oracle/sampling.h"
 
-/* What passes besides the values within the bound. */
+/* Bits for the values that pass in addition to those within the bound. */
 enum { TD_ALSO_NAN = 1, TD_ALSO_INFINITY = 2, TD_ALSO_NONFINITE = 3 };
 
+/* What is expected of each element of one output. */
 typedef struct {
     double *want, *bound;
-    uint8_t *also;
+    uint8_t *also; /* TD_ALSO_ bits */
     int64_t capacity;
 } td_expectation;
 
 struct td_oracle {
-    td_sink sink; /* first, so that a sink is its oracle */
+    td_sink sink; /* must come first: td_oracle_of casts a sink to its oracle */
     td_problem problem;
     td_contract contract;
-    /* Words that are only being tried as an excuse, and must not hide a whole term of exact data.
-     */
+    /* Set while a contract word is being tried rather than declared. The word is then applied more
+     * strictly, so that it cannot hide a missing term in exact data. */
     bool trying_transform, trying_normalised, trying_operands;
 
     td_arithmetic arithmetic;
-    const td_format *storage;
-    bool samples; /* the operator has a coordinate tensor */
-    td_survey data, weights, addends, coordinates, gains;
-    bool slips;  /* some pixel, weight or addend does */
-    double grid; /* of every product and addend, interpolation aside */
+    const td_format *storage; /* the format of the case's dtype */
+    bool samples;             /* the operator has a coordinate tensor */
+    td_value_stats data, weights, addends, coordinates, gains;
+    bool has_narrowed_operand; /* in the data, the weights or the addends */
+    /* A power of two that divides every product and addend, before any interpolation. */
+    double grid;
     double transform_error;
     double transform_length;
 
@@ -53,10 +56,11 @@ static inline void td_record(td_oracle *oracle, const td_element *element, doubl
     output->also[element->index] = (uint8_t)also;
 }
 
-/* As td_oracle_expect for the problem held, where `tried` goes beyond what was `declared`. */
-void td_derive(td_oracle *oracle, const td_contract *tried, const td_contract *declared);
+/* Runs the reference again, and derives the bounds under `tried`, which is `declared` or a looser
+ * contract. */
+void td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_contract *declared);
 
-/* Works out what all samples of the problem share, once its inputs are surveyed. */
+/* Sets the constants that all samples share. The statistics of the inputs must be ready. */
 void td_prepare_sampling(td_oracle *oracle);
 
 /* td_sink.emit for windows of values and padding. */
@@ -68,13 +72,15 @@ bool td_transform_is_plausible(const td_oracle *oracle);
 /* What a Winograd or Fourier transform adds to every element's bound. */
 double td_transform_error(const td_oracle *oracle);
 
-/* The most points that such an FFT can have. */
+/* The largest length that such an FFT can have. */
 double td_transform_length(const td_oracle *oracle);
 
-/* How far from the rounded `want` a familiar rule lets an element lie. */
+/* How far from `want`, already rounded to the type, an element may lie under a rule other than the
+ * derived bound. */
 double td_tolerance_radius(const td_tolerance *tolerance, td_dtype dtype, double want);
 
-/* The share of that radius that the mean error must stay below; infinite if the rule has none. */
+/* The fraction of that radius that the mean error must stay below; infinite if the rule does not
+ * limit the mean. */
 double td_tolerance_mean_share(const td_tolerance *tolerance);
 
 #endif

@@ -1,12 +1,13 @@
-/* The bound of a plain sum of products: convolution and padding. */
+/* The error bound of a sum of n products, for operators without sampling: E = n(uS + 2 eta), where
+ * S is the sum of the terms' magnitudes. docs/oracle.md derives it. */
 #include "oracle/dot.h"
 #include "oracle/state.h"
 
 typedef struct {
-    double value, size; /* of the finite terms: their sum, and S */
-    double slip;        /* what narrowed or flushed operands can add */
-    double nonfinite;   /* the sum of the other terms */
-    unsigned also;
+    double value, size;     /* the sum of the finite terms, and S */
+    double narrowing_error; /* what narrowed or flushed operands can add */
+    double nonfinite;       /* the sum of the terms that are NaN or infinite */
+    unsigned also;          /* TD_ALSO_ bits */
 } sum;
 
 TD_SPECIALISED void add_addend(sum *s, const double *addend) {
@@ -16,11 +17,11 @@ TD_SPECIALISED void add_addend(sum *s, const double *addend) {
     }
 }
 
-/* Right only if no operand slips and the size comes out finite. */
-TD_SPECIALISED sum add_quickly(const td_sink *sink, const td_element *element) {
+/* The fast path. Its result is valid only if no operand is narrowed and `size` comes out finite. */
+TD_SPECIALISED sum sum_fast(const td_sink *sink, const td_element *element) {
     sum s = {0};
     if (element->weights) {
-        td_dots dots = td_dot(element->weights, sink->factors, sink->factors, sink->count);
+        td_dot_result dots = td_dot(element->weights, sink->factors, sink->factors, sink->count);
         s = (sum){.value = dots.value, .size = dots.size};
     } else {
         for (int64_t k = 0; k < sink->count; k++) {
@@ -33,23 +34,25 @@ TD_SPECIALISED sum add_quickly(const td_sink *sink, const td_element *element) {
 }
 
 static void add_term(sum *s, const td_arithmetic *arithmetic, double a, double b) {
-    bool may_slip = arithmetic->slip_floor > 0;
-    double slip_a = may_slip && isfinite(a) ? td_slip(arithmetic, a) : 0;
-    double slip_b = may_slip && isfinite(b) ? td_slip(arithmetic, b) : 0;
+    bool may_narrow = arithmetic->narrowing_absolute > 0;
+    double error_a = may_narrow && isfinite(a) ? td_narrowing_error(arithmetic, a) : 0;
+    double error_b = may_narrow && isfinite(b) ? td_narrowing_error(arithmetic, b) : 0;
     double term = a * b;
     if (isfinite(term)) {
         s->value += term;
         s->size += fabs(term);
-        s->slip += slip_a * (fabs(b) + slip_b) + fabs(a) * slip_b;
+        s->narrowing_error += error_a * (fabs(b) + error_b) + fabs(a) * error_b;
         return;
     }
     s->nonfinite += term;
-    if (slip_a == fabs(a) || slip_b == fabs(b)) {
-        s->also |= TD_ALSO_NAN; /* infinity times what may be read as zero */
+    if (error_a == fabs(a) || error_b == fabs(b)) {
+        /* Infinity times an operand that may be read as zero gives NaN. */
+        s->also |= TD_ALSO_NAN;
     }
 }
 
-static sum add_carefully(const td_oracle *oracle, const td_element *element) {
+/* The general path, which handles narrowed operands, NaN and infinity. */
+static sum sum_general(const td_oracle *oracle, const td_element *element) {
     const td_sink *sink = &oracle->sink;
     sum s = {0};
     for (int64_t k = 0; k < sink->count; k++) {
@@ -70,10 +73,11 @@ static sum add_carefully(const td_oracle *oracle, const td_element *element) {
     return s;
 }
 
+/* What a Winograd or Fourier transform adds to this element's bound. */
 static double transform_error(const td_oracle *oracle, sum s) {
     double error = oracle->transform_error;
-    /* The addends join afterwards, or in the constant term of an inverse FFT. There they are scaled
-     * by its length, and rounded once at each level. */
+    /* A kernel adds the addends afterwards, or puts them in the constant term of the inverse FFT.
+     * There they are scaled by its length, and rounded once at each level. */
     double carried = s.size + error;
     error += (2 + log2(oracle->transform_length)) * oracle->arithmetic.u * carried;
     if (s.nonfinite != 0 || carried * oracle->transform_length > oracle->arithmetic.max) {
@@ -82,6 +86,8 @@ static double transform_error(const td_oracle *oracle, sum s) {
     if (!oracle->trying_transform) {
         return error;
     }
+    /* The word is only being tried. If the sum is exact in f32, allow under one grid step, so that
+     * a missing term still fails. */
     if (s.size <= 0x1p24 * oracle->grid) {
         error = td_smaller(error, oracle->grid / 2);
     }
@@ -90,10 +96,11 @@ static double transform_error(const td_oracle *oracle, sum s) {
 
 TD_SPECIALISED double bound_of(const td_oracle *oracle, sum s, int64_t terms) {
     const td_arithmetic *a = &oracle->arithmetic;
-    double size = s.size + s.slip;
-    /* Narrowing moves an operand only to a coarser grid, so a sum that was exact still is. */
+    double size = s.size + s.narrowing_error;
+    /* No rounding occurs if every partial sum is a multiple of the grid that fits the precision.
+     * Narrowing only moves an operand to a coarser grid, so it keeps such a sum exact. */
     bool exact = size == 0 || (oracle->grid >= a->least && size * a->u <= oracle->grid);
-    double bound = s.slip + (exact ? 0 : (double)terms * (a->u * size + 2 * a->eta));
+    double bound = s.narrowing_error + (exact ? 0 : (double)terms * (a->u * size + 2 * a->eta));
     if (!(size + bound <= a->max)) {
         return INFINITY;
     }
@@ -113,12 +120,12 @@ TD_SPECIALISED void record(td_oracle *oracle, const td_element *element, sum s) 
 
 TD_VECTORISED void td_emit_sum(td_sink *sink, const td_element *element) {
     td_oracle *oracle = td_oracle_of(sink);
-    sum s = add_quickly(sink, element);
+    sum s = sum_fast(sink, element);
     if (oracle->storage->is_integer) {
         td_record(oracle, element, td_round(TD_I32, s.value), 0, 0);
-    } else if (isfinite(s.size) && !oracle->slips) {
+    } else if (isfinite(s.size) && !oracle->has_narrowed_operand) {
         record(oracle, element, s);
     } else {
-        record(oracle, element, add_carefully(oracle, element));
+        record(oracle, element, sum_general(oracle, element));
     }
 }

@@ -1,18 +1,20 @@
-/* The familiar rules that can stand in for the derived bound. */
+/* The conventional tolerances that --tolerance can select in place of the derived bound. */
 #include <stdlib.h>
 #include <strings.h>
 
 #include "oracle/state.h"
 
+/* The defaults of torch.testing.assert_close. */
 static const double TORCH_RTOL[] = {[TD_F32] = 1.3e-6, [TD_F16] = 1e-3, [TD_BF16] = 1.6e-2};
 static const double TORCH_ATOL = 1e-5;
+/* The rule "ascend" limits the mean relative error, and the largest one to ten times that. */
 static const double ASCEND_MEAN[] = {[TD_F32] = 0x1p-13, [TD_F16] = 0x1p-10, [TD_BF16] = 0x1p-7};
 static const double ASCEND_MAX_OVER_MEAN = 10, ASCEND_FLOOR = 1e-7;
 
 static const char BLANKS[] = " \t\r";
 
-/* Reads "NAME:NUMBER" and moves past it, if it is there and the number is finite and not negative.
- */
+/* Reads "NAME:NUMBER" and advances past it. Returns false unless the number is finite and not
+ * negative. */
 static bool take_number(const char **text, const char *name, double *number) {
     size_t length = strlen(name);
     const char *at = *text + strspn(*text, BLANKS);
@@ -30,7 +32,7 @@ static bool take_number(const char **text, const char *name, double *number) {
     return true;
 }
 
-/* Either or both, in either order. */
+/* Reads rtol, atol or both, in either order. */
 static bool take_rtol_atol(const char **text, td_tolerance *tolerance) {
     bool rtol_first = take_number(text, "rtol", &tolerance->rtol);
     if (!rtol_first && !take_number(text, "atol", &tolerance->atol)) {

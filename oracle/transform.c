@@ -1,31 +1,41 @@
-/* Convolution through a Winograd or Fourier transform, which mixes the pixels of a tile or plane:
- * its error follows the tensors' largest values, not an element's own terms. */
+/* The extra error of a convolution computed by a Winograd or Fourier transform. A transform mixes
+ * the pixels of a tile or plane, so its error depends on the tensors' largest values rather than on
+ * an element's own terms. */
 #include "oracle/state.h"
 
-/* For F(6,3) on the points 0, ±1, ±2, ±1/2 and infinity, the worst of the family: the largest row
- * sum of |At| (|G| 1 * |Bt| 1) is 67.7 for three taps, and a value is rounded up to 6 times in the
- * input's transform, 4 in the filter's and 7 in the output's. */
+/* These come from Winograd's F(6,3) on the points 0, ±1, ±2, ±1/2 and infinity, the least accurate
+ * one in common use. Its three matrices enlarge a value at most 67.7 times for three taps. A value
+ * is rounded up to 6 times in the input's transform, 4 in the filter's and 7 in the output's. */
 enum { WINOGRAD_GROWTH_PER_TAP = 23, WINOGRAD_ROUNDINGS_PER_AXIS = 17 };
 
 /* Percival's bound on a cyclic convolution by FFT: 3(1 + sqrt 5 + 1) roundings for each level. */
 enum { FFT_ROUNDINGS_PER_LEVEL = 13 };
 
-/* A library with tiles of a fixed size transforms a whole one, however small the plane. */
+/* Some libraries transform tiles of a fixed size, however small the plane is. */
 enum { FFT_TILE = 16 };
 
 typedef struct {
     double taps, pixels;
-    double length; /* of an FFT over the padded plane, each axis rounded up fourfold */
-    int long_axes; /* whose kernel is above 1 */
+    double length; /* of an FFT over the padded plane, with each axis up to 4 times as long */
+    int long_axes; /* the number of axes whose kernel extent is above 1 */
 } geometry;
 
+/* Adds up the parameters that have a role, on one axis: both pads, for example. 0 if none has it.
+ */
+static int64_t total_of_role(const td_shape *shape, td_role role, int axis) {
+    int64_t total = 0;
+    for (int p = 0; p < shape->op->param_count; p++) {
+        total += shape->op->quantities[p].role == role ? shape->value[p][axis] : 0;
+    }
+    return total;
+}
+
 static geometry geometry_of(const td_shape *shape) {
-    geometry g = {1, 1, 1, 0};
+    geometry g = {.taps = 1, .pixels = 1, .length = 1};
     for (int axis = 0; axis < shape->axes; axis++) {
-        int64_t kernel = td_shape_named(shape, "kernel", axis);
-        int64_t size = td_shape_named(shape, "size", axis);
-        int64_t pads =
-            td_shape_named(shape, "pad_begin", axis) + td_shape_named(shape, "pad_end", axis);
+        int64_t kernel = total_of_role(shape, TD_ROLE_KERNEL, axis);
+        int64_t size = total_of_role(shape, TD_ROLE_SIZE, axis);
+        int64_t pads = total_of_role(shape, TD_ROLE_PAD, axis);
         g.taps *= (double)kernel;
         g.pixels *= (double)size;
         g.length *= td_larger(4 * (double)(size + pads), FFT_TILE);
@@ -46,7 +56,7 @@ static bool has_weights(const td_operands *operands) {
 static bool is_float_convolution(const td_oracle *oracle) {
     return !oracle->storage->is_integer && !oracle->samples &&
            has_weights(oracle->problem.operands) &&
-           td_shape_named(oracle->problem.shape, "kernel", 0) > 0;
+           total_of_role(oracle->problem.shape, TD_ROLE_KERNEL, 0) > 0;
 }
 
 bool td_transform_is_plausible(const td_oracle *oracle) {
@@ -74,12 +84,13 @@ double td_transform_error(const td_oracle *oracle) {
         return INFINITY;
     }
 
-    /* Transformed operands have full significands, so they slip whatever the data. */
-    double per_sum = a->u * channels + a->slip_share * (2 + a->slip_share);
+    /* Transformed operands have full significands, so narrowing changes them whatever the data
+     * are. */
+    double per_sum = a->u * channels + a->narrowing_relative * (2 + a->narrowing_relative);
     double share =
         td_larger(winograd * (per_sum + a->u * WINOGRAD_ROUNDINGS_PER_AXIS * g.long_axes),
                   fourier * (per_sum + a->u * FFT_ROUNDINGS_PER_LEVEL * log2(g.length)));
     /* An underflow errs no more than rounding a value of this size would. */
-    double small = (a->eta + a->slip_floor) / a->u;
+    double small = (a->eta + a->narrowing_absolute) / a->u;
     return share * ((x + small) * (w + small) + small);
 }

@@ -1,4 +1,4 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(tilediff_ref STATIC ${sources})
 target_link_libraries(tilediff_ref PUBLIC tilediff_core)
 

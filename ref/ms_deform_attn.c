@@ -1,14 +1,105 @@
-/* Each head of each query sums weighted bilinear samples from a pyramid of images. */
+/* ms_deform_attn: each head of each query sums weighted bilinear samples from a pyramid of images,
+ * called levels. The schema comes first, then the reference. */
 #include <math.h>
 
+#include "core/integer.h"
 #include "ref/operators.h"
 
+enum { BATCH, QUERIES, HEADS, HEAD_DIM, POINTS, HEIGHTS, WIDTHS, SOFTMAX, PARAM_COUNT };
+
+/* The derived quantities. Each has a getter and a setter; td_quantity describes them. */
+static int64_t levels(const td_shape *shape, int axis) {
+    (void)axis;
+    return shape->axes;
+}
+
+static void set_levels(td_shape *shape, int axis, int64_t value) {
+    (void)axis;
+    int count = (int)td_min(value, TD_MAX_AXES);
+    for (int level = shape->axes; level < count; level++) {
+        shape->value[HEIGHTS][level] = shape->value[WIDTHS][level] = 1;
+    }
+    shape->axes = count;
+}
+
+static int64_t all_points(const td_shape *shape, int axis) {
+    return shape->value[POINTS][axis] * shape->axes;
+}
+
+static void set_all_points(td_shape *shape, int axis, int64_t value) {
+    shape->value[POINTS][axis] = td_ceil_div(value, shape->axes);
+}
+
+static int64_t pixels_of_levels(const td_shape *shape, int count) {
+    int64_t pixels = 0;
+    for (int level = 0; level < count; level++) {
+        pixels = td_add(pixels, shape->value[HEIGHTS][level] * shape->value[WIDTHS][level]);
+    }
+    return pixels;
+}
+
+static int64_t pixels(const td_shape *shape, int axis) {
+    (void)axis;
+    return pixels_of_levels(shape, shape->axes);
+}
+
+static void set_pixels(td_shape *shape, int axis, int64_t value) {
+    (void)axis;
+    int last = shape->axes - 1;
+    int64_t rest = td_max(1, value - pixels_of_levels(shape, last));
+    shape->value[WIDTHS][last] = td_ceil_div(rest, shape->value[HEIGHTS][last]);
+}
+
+static const td_quantity quantities[] = {
+    {"batch", "images", .role = TD_ROLE_BATCH, .fallback = 1},
+    {"queries", "queries per image", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},
+    {"heads", "attention heads", .role = TD_ROLE_GROUPS, .fallback = TD_REQUIRED},
+    {"head_dim", "channels per head", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},
+    {"points", "samples per level", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},
+    {"level_heights", "rows of each level", .role = TD_ROLE_SIZE, .per_axis = true,
+     .fallback = TD_REQUIRED},
+    {"level_widths", "columns of each level", .role = TD_ROLE_SIZE, .per_axis = true,
+     .fallback = TD_REQUIRED},
+    {"softmax", "the weights are logits", .role = TD_ROLE_FLAG, .opt_in = true},
+    {"levels", "the length of the lists", .role = TD_ROLE_AXES, .get = levels, .set = set_levels},
+    {"k", "levels * points", .role = TD_ROLE_PRODUCT, .get = all_points, .set = set_all_points},
+    {"pixels", "of all levels", .role = TD_ROLE_PRODUCT, .get = pixels, .set = set_pixels},
+};
+
+static void describe(const td_shape *shape, td_dtype dtype, td_operands *operands) {
+    static const char *const value_axes[] = {"image", "pixel", "head", "channel"};
+    static const char *const point_axes[] = {"image", "query", "head", "level", "point", "axis"};
+    static const char *const y_axes[] = {"image", "query", "channel"};
+    int64_t batch = shape->value[BATCH][0];
+    int64_t queries = shape->value[QUERIES][0];
+    int64_t heads = shape->value[HEADS][0];
+    const int64_t value[] = {batch, pixels(shape, 0), heads, shape->value[HEAD_DIM][0]};
+    const int64_t points[] = {batch, queries, heads, shape->axes, shape->value[POINTS][0], 2};
+    const int64_t y[] = {batch, queries, heads * shape->value[HEAD_DIM][0]};
+
+    td_operands_add(operands, "value", TD_TENSOR_DATA, dtype, 4, value, value_axes);
+    td_operands_add(operands, "locations", TD_TENSOR_COORDINATE, dtype, 6, points, point_axes);
+    td_operands_add(operands, "weights",
+                    shape->value[SOFTMAX][0] ? TD_TENSOR_LOGIT : TD_TENSOR_GAIN, dtype, 5, points,
+                    point_axes);
+    td_operands_add(operands, "y", TD_TENSOR_OUTPUT, dtype, 3, y, y_axes);
+    operands->terms = all_points(shape, 0);
+}
+
+/* A location is a pair (x, y), scaled so that 0 and 1 are the outer edges of its level. */
+static td_ruler ruler(const td_shape *shape, const int64_t *index) {
+    int64_t size = shape->value[index[5] == 0 ? WIDTHS : HEIGHTS][index[3]];
+    return (td_ruler){-0.5, (double)size, size};
+}
+
+/* The parameters and inputs of one case, as the reference reads them. */
 typedef struct {
     int64_t heads, head_dim, levels, points;
-    int64_t heights[TD_MAX_AXES], widths[TD_MAX_AXES], starts[TD_MAX_AXES + 1];
+    int64_t heights[TD_MAX_AXES], widths[TD_MAX_AXES];
+    int64_t starts[TD_MAX_AXES + 1]; /* each level's first pixel in `value`, then the total */
     td_gain_kind gain_kind;
     const double *value, *locations, *weights;
-    int y;
+    int y; /* the index of the output tensor */
 } attention;
 
 static void softmax(td_point *points, int64_t count) {
@@ -25,18 +116,19 @@ static void softmax(td_point *points, int64_t count) {
     }
 }
 
-static td_coordinate scaled(double location, int64_t size) {
+static td_coordinate to_pixels(double location, int64_t size) {
     return (td_coordinate){location * (double)size - 0.5, size, size};
 }
 
-/* `item` counts (batch, query, head) in row-major order. */
+/* Gives the sink the sampling points and attention weights of one head of one query. `item` is the
+ * row-major index of (batch, query, head). */
 static void place_points(const attention *a, int64_t item, td_sink *sink) {
     int64_t count = a->levels * a->points;
     const double *locations = a->locations + item * count * 2, *weights = a->weights + item * count;
     for (int64_t level = 0; level < a->levels; level++) {
         for (int64_t k = level * a->points; k < (level + 1) * a->points; k++) {
-            sink->points[k] = (td_point){.column = scaled(locations[2 * k], a->widths[level]),
-                                         .row = scaled(locations[2 * k + 1], a->heights[level]),
+            sink->points[k] = (td_point){.column = to_pixels(locations[2 * k], a->widths[level]),
+                                         .row = to_pixels(locations[2 * k + 1], a->heights[level]),
                                          .gain = weights[k],
                                          .logit = weights[k]};
         }
@@ -47,6 +139,7 @@ static void place_points(const attention *a, int64_t item, td_sink *sink) {
     sink->place(sink, count, a->gain_kind);
 }
 
+/* Emits every channel of one head of one query. */
 static void attend(const attention *a, int64_t n, int64_t head, int64_t item, td_sink *sink) {
     int64_t channels = a->heads * a->head_dim;
     const double *value = a->value + n * a->starts[a->levels] * channels + head * a->head_dim;
@@ -64,8 +157,8 @@ static void attend(const attention *a, int64_t n, int64_t head, int64_t item, td
     }
 }
 
-void td_ref_ms_deform_attn(const td_shape *shape, const td_operands *operands,
-                           const td_values *inputs, td_sink *sink) {
+static void reference(const td_shape *shape, const td_operands *operands, const td_values *inputs,
+                      td_sink *sink) {
     bool has_logits = td_shape_named(shape, "softmax", 0);
     attention a = {.heads = td_shape_named(shape, "heads", 0),
                    .head_dim = td_shape_named(shape, "head_dim", 0),
@@ -91,3 +184,16 @@ void td_ref_ms_deform_attn(const td_shape *shape, const td_operands *operands,
         }
     }
 }
+
+const td_op td_ms_deform_attn = {
+    .name = "ms_deform_attn",
+    .help = "Multi-scale deformable attention: a weighted sum of bilinear samples",
+    .dtypes = TD_FLOAT_TYPES,
+    .layouts = TD_PLAIN_LAYOUTS,
+    .param_count = PARAM_COUNT,
+    .quantity_count = TD_COUNT(quantities),
+    .quantities = quantities,
+    .describe = describe,
+    .reference = reference,
+    .ruler = ruler,
+};

@@ -1,32 +1,32 @@
-/* The references, and what they share. */
+/* The built-in operators, and the helpers that their schemas and references share. */
 #ifndef TD_REF_OPERATORS_H
 #define TD_REF_OPERATORS_H
 
 #include "core/reference.h"
 
-#define TD_OP(name) td_reference td_ref_##name;
-#include "ref/ops/list.def"
+#define TD_OP(name) extern const td_op td_##name;
+#include "ref/list.def"
 #undef TD_OP
 
-/* -1 if the case lacks the tensor. */
-int td_ref_tensor(const td_operands *operands, const char *name);
+/* Common values for td_op.dtypes and td_op.layouts. */
+enum {
+    TD_FLOAT_TYPES = 1U << TD_F32 | 1U << TD_F16 | 1U << TD_BF16,
+    TD_PLAIN_LAYOUTS = 1U << TD_CONTIGUOUS | 1U << TD_STRIDED,
+    TD_IMAGE_LAYOUTS = TD_PLAIN_LAYOUTS | 1U << TD_CHANNELS_LAST,
+    TD_ALL_LAYOUTS = TD_IMAGE_LAYOUTS | 1U << TD_NPU
+};
 
-/* NULL if the case lacks the tensor. */
-const double *td_ref_input(const td_operands *operands, const td_values *inputs, const char *name);
-
-/* One spatial axis of a convolution. */
-typedef struct {
-    int64_t size, kernel, stride, dilation, pad_begin, pad_end, out;
-} td_ref_axis;
-
-td_ref_axis td_ref_axis_of(const td_shape *shape, int axis);
-
-/* The input position that tap `tap` of output `at` reads. */
-static inline int64_t td_ref_position(const td_ref_axis *axis, int64_t at, int64_t tap) {
-    return at * axis->stride - axis->pad_begin + tap * axis->dilation;
+static inline td_reference *td_reference_for(const td_op *op) {
+    return op->reference;
 }
 
-/* Over the four pixels around the point; one outside the image counts as zero. */
+/* The index of a tensor in `operands`, or -1 if the case lacks it. */
+int td_ref_tensor(const td_operands *operands, const char *name);
+
+/* The values of an input, or NULL if the case lacks it. */
+const double *td_ref_input(const td_operands *operands, const td_values *inputs, const char *name);
+
+/* Interpolates between the four pixels around a point. Pixels outside the image count as zero. */
 double td_ref_bilinear(const td_plane *plane, const td_point *point);
 
 #endif

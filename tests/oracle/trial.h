@@ -7,7 +7,7 @@
 #include "core/case_file.h"
 #include "core/dtype.h"
 #include "oracle/oracle.h"
-#include "ref/ref.h"
+#include "ref/operators.h"
 #include "tests/unit.h"
 
 /* Zero-initialise. */

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "oracle/oracle.h"
-#include "ref/ref.h"
+#include "ref/operators.h"
 #include "tests/core/random_case.h"
 #include "tests/unit.h"
 

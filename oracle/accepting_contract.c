@@ -1,10 +1,19 @@
-/* The search for a declarable arithmetic that would have accepted a failing output. */
+/* After a failure, searches for the contract words, such as flush=1, under which the output would
+ * have passed. The user can then tell a precision choice from a wrong result. */
 #include <float.h>
 
 #include "oracle/state.h"
 
-/* A set of words is a bit for each. */
-enum { FLUSH = 1, NORMALISED = 2, TF32 = 4, BF16 = 8, TRANSFORM = 16, STORAGE = 32, WORDS = 6 };
+/* A set of contract words is a bit mask. */
+enum {
+    FLUSH = 1,
+    NORMALISED = 2,
+    TF32 = 4,
+    BF16 = 8,
+    TRANSFORM = 16,
+    STORAGE = 32,
+    WORD_COUNT = 6
+};
 
 static td_contract with_words(td_contract contract, unsigned words) {
     contract.flush |= (words & FLUSH) != 0;
@@ -18,7 +27,7 @@ static td_contract with_words(td_contract contract, unsigned words) {
 }
 
 /* The words that are not declared yet, and mean something for this problem. */
-static unsigned words_on_offer(const td_oracle *oracle, const td_contract *declared) {
+static unsigned candidate_words(const td_oracle *oracle, const td_contract *declared) {
     td_dtype dtype = oracle->problem.dtype;
     if (oracle->storage->is_integer) {
         return 0;
@@ -31,24 +40,26 @@ static unsigned words_on_offer(const td_oracle *oracle, const td_contract *decla
            (dtype != TD_F32 && !declared->storage_math ? STORAGE : 0);
 }
 
-/* Normalised 16-bit coordinates can be off by most of a pixel, which would excuse any fault. */
+/* tf32 and bf16 exclude each other. Normalised coordinates in 16-bit arithmetic can be off by most
+ * of a pixel, and so would accept any fault. */
 static bool is_worth_trying(const td_oracle *oracle, const td_contract *declared, unsigned words) {
     td_contract tried = with_words(*declared, words);
-    bool blurs = tried.normalised_coordinates && tried.storage_math && oracle->storage->bytes == 2;
-    return !(words & TF32 && words & BF16) && !(blurs && words & NORMALISED);
+    bool has_coarse_coordinates =
+        tried.normalised_coordinates && tried.storage_math && oracle->storage->bytes == 2;
+    return !(words & TF32 && words & BF16) && !(has_coarse_coordinates && words & NORMALISED);
 }
 
 static bool passes_with(td_oracle *oracle, const td_contract *declared, unsigned words,
                         double *const got[TD_MAX_TENSORS]) {
     td_contract tried = with_words(*declared, words);
     td_comparison comparison;
-    td_derive(oracle, &tried, declared);
+    td_derive_bounds(oracle, &tried, declared);
     td_oracle_compare(oracle, &(td_tolerance){0}, got, &comparison);
     return comparison.kind == TD_KIND_NONE;
 }
 
-/* The sum of the bounds held, where an infinite one outweighs any finite one. */
-static double looseness(const td_oracle *oracle) {
+/* The sum of the current bounds. An infinite bound counts as 2^128, above any finite f32. */
+static double total_bound(const td_oracle *oracle) {
     const td_operands *operands = oracle->problem.operands;
     double total = 0;
     for (int t = 0; t < operands->count; t++) {
@@ -59,7 +70,7 @@ static double looseness(const td_oracle *oracle) {
     return total;
 }
 
-static bool shows_a_subnormal(const td_oracle *oracle) {
+static bool has_subnormal(const td_oracle *oracle) {
     const td_operands *operands = oracle->problem.operands;
     for (int t = 0; t < operands->count; t++) {
         const td_operand *operand = &operands->at[t];
@@ -74,21 +85,22 @@ static bool shows_a_subnormal(const td_oracle *oracle) {
     return false;
 }
 
-/* Of the accepting sets of `size` words, the one with the tightest bounds; 0 if there is none.
- * Flushing comes last if no input or output is subnormal: in f16, its slack for intermediate values
- * can cover another rounding by chance. */
-static unsigned mildest_of_size(td_oracle *oracle, const td_contract *declared, unsigned offered,
-                                int size, double *const got[TD_MAX_TENSORS]) {
+/* Among the sets of `size` words that accept the output, returns the one with the tightest bounds,
+ * or 0. Sets with flush=1 rank last if no input or output is subnormal, because in f16 its
+ * allowance for intermediate values can cover an unrelated rounding by chance. */
+static unsigned tightest_accepting_set(td_oracle *oracle, const td_contract *declared,
+                                       unsigned candidates, int size,
+                                       double *const got[TD_MAX_TENSORS]) {
     unsigned best = 0;
     double tightest = INFINITY;
-    unsigned unlikely = shows_a_subnormal(oracle) ? 0 : FLUSH;
-    for (unsigned words = 1; words <= offered; words++) {
-        if (words & ~offered || __builtin_popcount(words) != size ||
+    unsigned unlikely = has_subnormal(oracle) ? 0 : FLUSH;
+    for (unsigned words = 1; words <= candidates; words++) {
+        if (words & ~candidates || __builtin_popcount(words) != size ||
             !is_worth_trying(oracle, declared, words) ||
             !passes_with(oracle, declared, words, got)) {
             continue;
         }
-        double total = words & unlikely ? DBL_MAX : looseness(oracle);
+        double total = words & unlikely ? DBL_MAX : total_bound(oracle);
         if (total < tightest) {
             tightest = total;
             best = words;
@@ -99,14 +111,14 @@ static unsigned mildest_of_size(td_oracle *oracle, const td_contract *declared, 
 
 bool td_oracle_excuse(td_oracle *oracle, const td_contract *declared,
                       double *const got[TD_MAX_TENSORS], td_contract *accepting) {
-    unsigned offered = words_on_offer(oracle, declared), words = 0;
-    /* What all the words together refuse, fewer refuse too. */
-    if (offered && passes_with(oracle, declared, offered, got)) {
-        for (int size = 1; size <= WORDS && !words; size++) {
-            words = mildest_of_size(oracle, declared, offered, size, got);
+    unsigned candidates = candidate_words(oracle, declared), words = 0;
+    /* If the output fails with all the words together, it fails with any subset too. */
+    if (candidates && passes_with(oracle, declared, candidates, got)) {
+        for (int size = 1; size <= WORD_COUNT && !words; size++) {
+            words = tightest_accepting_set(oracle, declared, candidates, size, got);
         }
     }
     *accepting = with_words(*declared, words);
-    td_derive(oracle, declared, declared);
+    td_derive_bounds(oracle, declared, declared);
     return words != 0;
 }

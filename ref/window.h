@@ -1,13 +1,16 @@
-/* What the three convolutions share: grouped channels under a sliding window. */
-#ifndef TD_REF_OPS_WINDOW_H
-#define TD_REF_OPS_WINDOW_H
+/* What conv2d, conv3d and deform_conv2d share: the parameters and tensors of a kernel window that
+ * slides over grouped channels. */
+#ifndef TD_REF_WINDOW_H
+#define TD_REF_WINDOW_H
 
-#include "ref/ops/ops.h"
+#include "ref/operators.h"
 
+/* Indices into td_shape.value, in the order of TD_WINDOW_PARAMS. An operator's own parameters
+ * follow them. */
 enum {
     BATCH,
-    IN,
-    OUT,
+    IN_CHANNELS,
+    OUT_CHANNELS,
     GROUPS,
     SIZE,
     KERNEL,
@@ -16,7 +19,7 @@ enum {
     PAD_BEGIN,
     PAD_END,
     BIAS,
-    OWN_PARAMS
+    WINDOW_PARAM_COUNT
 };
 
 /* clang-format off */
@@ -47,9 +50,10 @@ enum {
     {"pixels", "outputs of one channel of one image", .role = TD_ROLE_PRODUCT,                \
      .get = td_window_pixels, .set = td_window_set_pixels}
 
-#define TD_WINDOW_RULES {TD_RULE_MULTIPLE, IN, GROUPS}, {TD_RULE_MULTIPLE, OUT, GROUPS}
+#define TD_WINDOW_RULES {TD_RULE_MULTIPLE, IN_CHANNELS, GROUPS}, {TD_RULE_MULTIPLE, OUT_CHANNELS, GROUPS}
 /* clang-format on */
 
+/* The getters and setters of TD_WINDOW_DERIVED. */
 int64_t td_window_in_per_group(const td_shape *shape, int axis);
 int64_t td_window_out_per_group(const td_shape *shape, int axis);
 int64_t td_window_out(const td_shape *shape, int axis);
@@ -61,14 +65,27 @@ void td_window_set_out(td_shape *shape, int axis, int64_t value);
 void td_window_set_k(td_shape *shape, int axis, int64_t value);
 void td_window_set_pixels(td_shape *shape, int axis, int64_t value);
 
+/* The product of the kernel's extents. */
 int64_t td_window_taps(const td_shape *shape);
 
 /* Adds x, w and bias, and sets the number of terms. */
 void td_window_add_inputs(const td_shape *shape, td_dtype dtype, td_dtype bias_type,
                           td_operands *operands);
 
-/* Adds a tensor shaped as y. */
+/* Adds a tensor with the shape of y, or marks it absent. */
 void td_window_add_like_output(const td_shape *shape, const char *name, td_tensor_role role,
                                td_dtype dtype, bool present, td_operands *operands);
+
+/* One spatial axis of a convolution, as a reference reads it. */
+typedef struct {
+    int64_t size, kernel, stride, dilation, pad_begin, pad_end, out;
+} td_ref_axis;
+
+td_ref_axis td_ref_axis_of(const td_shape *shape, int axis);
+
+/* The input position that tap `tap` of output `at` reads. */
+static inline int64_t td_ref_position(const td_ref_axis *axis, int64_t at, int64_t tap) {
+    return at * axis->stride - axis->pad_begin + tap * axis->dilation;
+}
 
 #endif

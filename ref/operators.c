@@ -1,5 +1,30 @@
 #include "ref/operators.h"
 
+static const td_op *const operators[] = {
+#define TD_OP(name) &td_##name,
+#include "ref/list.def"
+#undef TD_OP
+};
+_Static_assert(TD_COUNT(operators) <= TD_MAX_OPS, "raise TD_MAX_OPS");
+
+int td_op_count(void) {
+    return TD_COUNT(operators);
+}
+
+const td_op *td_op_at(int index) {
+    return operators[index];
+}
+
+int td_ref_tensor(const td_operands *operands, const char *name) {
+    int tensor = td_operand_index(operands, name);
+    return tensor >= 0 && operands->at[tensor].rank > 0 ? tensor : -1;
+}
+
+const double *td_ref_input(const td_operands *operands, const td_values *inputs, const char *name) {
+    int tensor = td_ref_tensor(operands, name);
+    return tensor < 0 ? NULL : inputs->at[tensor];
+}
+
 static double pixel(const td_plane *plane, const td_point *point, int64_t row, int64_t column) {
     bool inside = row >= 0 && row < point->row.size && column >= 0 && column < point->column.size;
     return inside ? plane->pixels[row * plane->row_step + column * plane->column_step] : 0;
