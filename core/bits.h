@@ -1,12 +1,13 @@
-/* A double as its bits, and what it takes to run long loops over doubles in vector registers. */
+/* Access to the bits of a double, and other helpers that let loops over doubles be vectorised. */
 #ifndef TD_CORE_BITS_H
 #define TD_CORE_BITS_H
 
 #include <stdint.h>
 #include <string.h>
 
-/* Compiles a function a second time, for AVX2, and lets the loader choose. Both give the same bits,
- * since nothing is fused or reordered. The choice would run before ThreadSanitizer is ready. */
+/* Compiles a function a second time for AVX2, and lets the loader choose. Both versions give the
+ * same bits, since nothing is fused or reordered. It is off under ThreadSanitizer, because the
+ * loader chooses before the sanitizer has started. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) &&                            \
     !defined(__SANITIZE_THREAD__)
 #define TD_VECTORISED __attribute__((target_clones("avx2", "default")))
@@ -14,7 +15,8 @@
 #define TD_VECTORISED
 #endif
 
-/* For a function that takes on its caller's instruction set and constant arguments. */
+/* Always inlined, so that the function is compiled with its caller's instruction set and constant
+ * arguments. */
 #define TD_SPECIALISED static inline __attribute__((always_inline))
 
 #define TD_INFINITY_BITS UINT64_C(0x7ff0000000000000)
@@ -31,7 +33,8 @@ static inline double td_from_bits(uint64_t bits) {
     return value;
 }
 
-/* An integer below 2^52 as a double. Unlike a cast, this has a vector form everywhere. */
+/* Converts an integer below 2^52 to a double. Unlike a cast, this can be vectorised without
+ * AVX-512. */
 static inline double td_from_integer(uint64_t integer) {
     return td_from_bits(integer | td_bits_of(0x1p52)) - 0x1p52;
 }
@@ -41,7 +44,8 @@ static inline double td_binade(double value) {
     return td_from_bits(td_bits_of(value) & TD_INFINITY_BITS);
 }
 
-/* Unlike fmax and fmin, one instruction each. A NaN gives `b`. */
+/* Maximum and minimum in one instruction each, unlike fmax and fmin. If either argument is NaN, the
+ * result is `b`. */
 static inline double td_larger(double a, double b) {
     return a > b ? a : b;
 }

@@ -12,10 +12,10 @@ enum { TD_CASE_FORMAT = 1, TD_MAX_BEFORE = 10000 };
 bool td_case_parse(td_case *c, const char *text, size_t length, td_limits limits, td_error *error);
 bool td_case_read(td_case *c, const char *path, td_limits limits, td_error *error);
 
-/* Every field, laid out to read well in a diff. The caller frees the text. */
+/* Returns the JSON text of a case, laid out to read well in a diff. The caller frees it. */
 char *td_case_print(const td_case *c, td_error *error);
 
-/* The file appears whole or not at all. */
+/* Writes the file atomically, as td_file_write does. */
 bool td_case_write(const td_case *c, const char *path, td_error *error);
 
 #endif

@@ -13,6 +13,7 @@ static const td_format formats[] = {
     [TD_I32] = {"i32", 4, true, 31, INT32_MAX, 1, 1},
 };
 
+/* The bit patterns of td_store_poison. */
 static const uint32_t poisons[] = {
     [TD_F32] = 0x7fd1ed1f, [TD_F16] = 0x7ed5,     [TD_BF16] = 0x7fd5,
     [TD_I8] = 0x5b,        [TD_I32] = 0x5ad1ed1f,
@@ -22,36 +23,39 @@ const td_format *td_format_of(td_dtype dtype) {
     return &formats[dtype];
 }
 
-/* The 16-bit types convert directly: a detour through float would round twice. A NaN keeps the
- * top of its payload. */
+/* Rounds a double to the bits of f16 or bf16. It converts directly, because going through float
+ * would round twice. A NaN keeps the top bits of its payload. */
 TD_SPECIALISED uint16_t narrow(const td_format *format, double value) {
     int fraction = format->precision - 1, shift = 52 - fraction;
     uint64_t infinity = 0x7fffU >> fraction << fraction;
-    double size = fabs(value);
-    uint64_t sign = td_bits_of(value) >> 63 << 15, bits = td_bits_of(size);
+    double magnitude = fabs(value);
+    uint64_t sign = td_bits_of(value) >> 63 << 15, bits = td_bits_of(magnitude);
     uint64_t nan = infinity | 1U << (fraction - 1) | ((bits >> shift) & 0x7fff);
     uint64_t rebias = td_bits_of(format->tiny / 2);
     uint64_t below_half = (UINT64_C(1) << (shift - 1)) - 1;
     uint64_t normal = (bits - rebias + below_half + ((bits >> shift) & 1)) >> shift;
-    /* Beside 2^52 least subnormals, a double's last place is one least subnormal. */
-    uint64_t subnormal = td_bits_of(size + 0x1p52 * format->least) & 0x7fff;
-    uint64_t narrowed = size < 2 * td_binade(format->max) ? normal : infinity;
-    narrowed = size < format->tiny ? subnormal : narrowed;
-    return (uint16_t)(sign | (isnan(size) ? nan : narrowed));
+    /* Adding 2^52 times the least subnormal leaves the rounded number of subnormal steps in the low
+     * bits. */
+    uint64_t subnormal = td_bits_of(magnitude + 0x1p52 * format->least) & 0x7fff;
+    uint64_t narrowed = magnitude < 2 * td_binade(format->max) ? normal : infinity;
+    narrowed = magnitude < format->tiny ? subnormal : narrowed;
+    return (uint16_t)(sign | (isnan(magnitude) ? nan : narrowed));
 }
 
+/* The value of the bits of an f16 or bf16. */
 TD_SPECIALISED double widen(const td_format *format, uint64_t bits) {
     int fraction = format->precision - 1, shift = 52 - fraction;
-    uint64_t sign = bits >> 15 << 63, size = bits & 0x7fffU;
-    double normal = td_from_bits((size << shift) + td_bits_of(format->tiny / 2));
-    double subnormal = td_from_integer(size) * format->least;
+    uint64_t sign = bits >> 15 << 63, magnitude = bits & 0x7fffU;
+    double normal = td_from_bits((magnitude << shift) + td_bits_of(format->tiny / 2));
+    double subnormal = td_from_integer(magnitude) * format->least;
     uint64_t finite = td_bits_of(normal < format->tiny ? subnormal : normal);
-    return td_from_bits(sign | (normal > format->max ? TD_INFINITY_BITS | size << shift : finite));
+    return td_from_bits(sign |
+                        (normal > format->max ? TD_INFINITY_BITS | magnitude << shift : finite));
 }
 
-/* The nearest integer, modulo 2^32; 0 for what is not finite. Beside 1.5 * 2^52, a double's last
- * place is 1. */
-static inline uint32_t wrap(double value) {
+/* The nearest integer modulo 2^32, or 0 for NaN and infinity. Adding 1.5 * 2^52 rounds a double to
+ * an integer, and leaves that in its low bits. */
+static inline uint32_t wrap_to_32_bits(double value) {
     if (!(fabs(value) < 0x1p51)) {
         value = isfinite(value) ? fmod(value, 0x1p32) : 0;
     }
@@ -73,9 +77,9 @@ TD_SPECIALISED element encode(td_dtype dtype, double value) {
     case TD_F32:
         return (element){.f32 = (float)value};
     case TD_I8:
-        return (element){.u8 = (uint8_t)wrap(value)};
+        return (element){.u8 = (uint8_t)wrap_to_32_bits(value)};
     case TD_I32:
-        return (element){.u32 = wrap(value)};
+        return (element){.u32 = wrap_to_32_bits(value)};
     default:
         return (element){.u16 = narrow(&formats[dtype], value)};
     }
@@ -94,11 +98,12 @@ TD_SPECIALISED double decode(td_dtype dtype, element stored) {
     }
 }
 
-/* Adding a number whose last place is the format's, at this size, makes the hardware round. */
+/* Rounds a finite value that does not overflow the format. The unit in the last place of `shifter`
+ * equals the format's at this magnitude, so adding and subtracting it rounds. */
 TD_SPECIALISED double round_in_range(const td_format *format, double value) {
-    double pivot = td_larger(td_binade(value), format->tiny) *
-                   (double)(INT64_C(1) << (53 - format->precision));
-    return copysign(fabs(value) + pivot - pivot, value);
+    double shifter = td_larger(td_binade(value), format->tiny) *
+                     (double)(INT64_C(1) << (53 - format->precision));
+    return copysign(fabs(value) + shifter - shifter, value);
 }
 
 TD_SPECIALISED double round_16_bit(const td_format *format, double value) {
@@ -116,20 +121,21 @@ double td_round(td_dtype dtype, double value) {
     if (dtype == TD_F32) {
         return (float)value;
     }
-    return dtype == TD_I8 ? (int8_t)wrap(value) : (int32_t)wrap(value);
+    return dtype == TD_I8 ? (int8_t)wrap_to_32_bits(value) : (int32_t)wrap_to_32_bits(value);
 }
 
 TD_VECTORISED void td_round_saturating(td_dtype dtype, double *values, int64_t count) {
     const td_format format = formats[dtype];
     if (format.is_integer) {
         for (int64_t i = 0; i < count; i++) {
-            values[i] = dtype == TD_I8 ? (int8_t)wrap(values[i]) : (int32_t)wrap(values[i]);
+            values[i] = dtype == TD_I8 ? (int8_t)wrap_to_32_bits(values[i])
+                                       : (int32_t)wrap_to_32_bits(values[i]);
         }
         return;
     }
     for (int64_t i = 0; i < count; i++) {
-        double size = td_smaller(format.max, fabs(values[i]));
-        values[i] = round_in_range(&format, copysign(size, values[i]));
+        double magnitude = td_smaller(format.max, fabs(values[i]));
+        values[i] = round_in_range(&format, copysign(magnitude, values[i]));
     }
 }
 

@@ -14,10 +14,10 @@ typedef struct {
     char text[1024];
 } td_error;
 
-/* Bad input. Returns false. */
+/* Reports bad input from the user. Returns false. */
 TD_PRINTF(2) bool td_fail(td_error *error, const char *format, ...);
 
-/* A failed system call or allocation; appends errno's text. Returns false. */
+/* Reports a failed system call or allocation, and appends the text of errno. Returns false. */
 TD_PRINTF(2) bool td_fail_system(td_error *error, const char *format, ...);
 
 /* Abandons the work because of a signal. Returns false. */

@@ -58,9 +58,9 @@ char *td_file_read(const char *path, size_t limit, size_t *length, td_error *err
     return data;
 }
 
-/* A descriptor through which this process can already write to the file, or -1. That is what
- * /dev/stdout and /dev/fd/3 name, and replacing the file would cut off whoever else writes to it.
- */
+/* Returns a descriptor that this process already has open for writing to the file, or -1. Paths
+ * such as /dev/stdout name such a file, and replacing it would lose the output of its other
+ * writers. */
 static int descriptor_of(const struct stat *file) {
     DIR *descriptors = opendir("/dev/fd");
     int found = -1;
@@ -83,7 +83,8 @@ bool td_file_would_replace(const char *path) {
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && descriptor_of(&status) < 0;
 }
 
-/* A link that leads nowhere yet counts, so that it is written through and not replaced. */
+/* Whether the path must be written in place rather than replaced. That includes a dangling symbolic
+ * link, whose target is then created. */
 static bool is_stream(const char *path) {
     struct stat status;
     return lstat(path, &status) == 0 && !td_file_would_replace(path);
@@ -100,8 +101,9 @@ typedef struct {
     char final[PATH_MAX], temporary[PATH_MAX];
 } replacement;
 
-/* Hidden and not named *.json, so that nothing takes one that a killed process left for a case.
- * mkstemp would ignore the umask. */
+/* Creates a temporary file beside the final one. Its name is hidden and does not end in .json, so
+ * that a leftover from a killed process is never read as a case. mkstemp is not used because it
+ * ignores the umask. */
 static FILE *open_temporary(replacement *names) {
     const char *slash = strrchr(names->final, '/');
     int folder = slash ? (int)(slash + 1 - names->final) : 0;
@@ -118,7 +120,8 @@ static FILE *open_temporary(replacement *names) {
     }
 }
 
-/* rename asks only whether the folder is writable, and root may write to anything. */
+/* Opens the temporary file that will replace `path`. A read-only file is refused here, since rename
+ * checks only the folder's permissions, and access() allows root everything. */
 static FILE *start_replacing(const char *path, replacement *names) {
     struct stat old;
     bool exists = stat(path, &old) == 0;
@@ -141,7 +144,8 @@ static FILE *start_replacing(const char *path, replacement *names) {
 
 bool td_file_check_writable(const char *path, td_error *error) {
     struct stat status;
-    if (is_stream(path)) { /* opening a pipe and closing it would end its reader */
+    /* A pipe is not opened, because closing it again would end its reader's input. */
+    if (is_stream(path)) {
         bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
         errno = EISDIR;
         return !is_folder || fail_path(error, "write", path);
@@ -204,7 +208,7 @@ const char *td_temporary_folder(void) {
     return folder && folder[0] == '/' ? folder : "/tmp";
 }
 
-static bool make_one(const char *path) {
+static bool make_one_folder(const char *path) {
     struct stat status;
     if (mkdir(path, 0777) == 0) {
         return true;
@@ -223,10 +227,10 @@ bool td_folder_make(const char *path, td_error *error) {
             continue;
         }
         above[i] = '\0';
-        made = make_one(above);
+        made = make_one_folder(above);
         above[i] = '/';
     }
-    made = (made && make_one(path)) || fail_path(error, "make the folder", path);
+    made = (made && make_one_folder(path)) || fail_path(error, "make the folder", path);
     free(above);
     return made;
 }

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* For operands that are not negative. INT64_MAX stands for "too large". */
+/* Saturating product and sum of operands that are not negative. INT64_MAX means "too large". */
 static inline int64_t td_mul(int64_t a, int64_t b) {
     int64_t product;
     return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
@@ -31,7 +31,8 @@ static inline int64_t td_round_up(int64_t a, int64_t multiple) {
     return td_mul(td_ceil_div(a, multiple), multiple);
 }
 
-/* Folds a word into a hash, with SplitMix64's constants. Stored cases depend on it: frozen. */
+/* Mixes a word into a hash, as SplitMix64 does. It must never change: the data of stored cases
+ * depend on it. */
 static inline uint64_t td_hash(uint64_t hash, uint64_t word) {
     uint64_t z = hash + (word + 1) * 0x9e3779b97f4a7c15U;
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9U;

@@ -13,26 +13,28 @@ enum { TD_JSON_MAX_BYTES = 64 << 20, TD_JSON_MAX_VALUES = 1 << 22, TD_JSON_MAX_D
 /* The largest integer that every JSON reader holds exactly. */
 #define TD_JSON_MAX_INTEGER ((INT64_C(1) << 53) - 1)
 
-/* Checks the encoding, the limits and the usual slips, without allocating. */
-bool td_json_screen(const char *text, size_t length, td_error *error);
+/* Checks the encoding and the limits, and names common mistakes such as comments and trailing
+ * commas. It allocates nothing; td_json_parse calls it first. */
+bool td_json_precheck(const char *text, size_t length, td_error *error);
 
 /* A message gives the line, the column and the cause. The caller deletes the result. */
 cJSON *td_json_parse(const char *text, size_t length, td_error *error);
 
-/* A quick look at a long text, with its long flat lists left empty. NULL if the text is short, or
- * is not JSON. The caller deletes the result. */
+/* Parses a long text with its long lists of values left empty, which is fast. Returns NULL if the
+ * text is short or is not JSON. The caller deletes the result. */
 cJSON *td_json_outline(const char *text, size_t length);
 
-/* NULL if absent. Letter case counts. */
+/* The value of a key, or NULL. Keys are case-sensitive. */
 const cJSON *td_json_member(const cJSON *object, const char *key);
 
-/* "expected WANTED, found ...". Returns false. */
+/* Fails with "expected WANTED, found ...". Returns false. */
 bool td_json_fail_type(const cJSON *item, const char *wanted, td_error *error);
 
 /* Whether this is an object with no key twice, and none outside `keys`. With NULL for `keys`
  * the time is quadratic, so bound the count first. */
 bool td_json_object(const cJSON *item, const td_vocabulary *keys, td_error *error);
 
+/* Reads an integer from `low` to `high`, both included. */
 bool td_json_integer(const cJSON *item, int64_t low, int64_t high, int64_t *value, td_error *error);
 
 /* Whether the object's "format", if it has one, is at most `newest`. Check this before the keys,

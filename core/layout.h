@@ -4,7 +4,8 @@
 
 #include "core/case.h"
 
-/* For a tensor that the case has. Allocates nothing; sizes saturate. */
+/* Computes the placement of a tensor that the case has. It allocates nothing, and sizes saturate
+ * instead of overflowing. */
 void td_place(const td_case *c, const td_operands *operands, int tensor, td_placement *placement);
 
 /* Whether a view gives every element an address of its own. */

@@ -31,11 +31,12 @@ static const struct {
                 {"bfloat16", "bf16"},        {"int8", "i8"},  {"minimize", "minimise"},
                 {"normalized", "normalised"}};
 
+/* Names are compared without regard to letter case, and with - equal to _. */
 static int folded(char letter) {
     return letter == '-' ? '_' : tolower((unsigned char)letter);
 }
 
-static bool spells(const char *word, size_t length, const char *name) {
+static bool matches_name(const char *word, size_t length, const char *name) {
     size_t same = 0;
     while (same < length && folded(word[same]) == folded(name[same])) {
         same++;
@@ -47,12 +48,12 @@ int td_find_name(const td_vocabulary *vocabulary, const char *word) {
     size_t length = 0;
     word = td_text_trim(word, &length);
     for (int i = 0; i < TD_COUNT(synonyms); i++) {
-        if (spells(word, length, synonyms[i].typed)) {
+        if (matches_name(word, length, synonyms[i].typed)) {
             word = td_text_trim(synonyms[i].meant, &length);
         }
     }
     for (int i = 0; i < vocabulary->count; i++) {
-        if (spells(word, length, vocabulary->names[i])) {
+        if (matches_name(word, length, vocabulary->names[i])) {
             return i;
         }
     }
@@ -69,11 +70,12 @@ int td_lookup(const td_vocabulary *vocabulary, const char *word, td_error *error
 
 enum { LONGEST_NAME = 40 };
 
-static int least(int a, int b) {
+static int smaller(int a, int b) {
     return a < b ? a : b;
 }
 
-/* Insertions, deletions, changes and swaps of neighbours, ignoring case. */
+/* The number of insertions, deletions, changes and swaps of neighbours that turn one name into the
+ * other, ignoring case. */
 static int edit_distance(const char *a, const char *b) {
     int rows = (int)strnlen(a, LONGEST_NAME);
     int columns = (int)strnlen(b, LONGEST_NAME);
@@ -86,9 +88,9 @@ static int edit_distance(const char *a, const char *b) {
             }
             bool differ = folded(a[i - 1]) != folded(b[j - 1]);
             int best =
-                least(least(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + differ);
+                smaller(smaller(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + differ);
             bool swapped = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
-            cost[i][j] = swapped ? least(best, cost[i - 2][j - 2] + 1) : best;
+            cost[i][j] = swapped ? smaller(best, cost[i - 2][j - 2] + 1) : best;
         }
     }
     return cost[rows][columns];
@@ -101,7 +103,8 @@ const char *td_nearest(const char *word, const char *const *names, int count) {
     const char *nearest = NULL;
     for (int i = 0; i < count; i++) {
         int distance = edit_distance(word, names[i]);
-        /* kernel_size for kernel, or padding_end for pad_end: a shared start counts as close. */
+        /* A name with the same first three letters counts as close too, so that kernel_size
+         * suggests kernel. */
         if (distance < best && (distance <= limit || strncasecmp(word, names[i], 3) == 0)) {
             best = distance;
             nearest = names[i];

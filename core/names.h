@@ -1,12 +1,16 @@
-/* The closed sets of words in case files and profiles, read as people type them. */
+/* The enumerations that case files and profiles name, and the lookup of a name as a user typed
+ * it. */
 #ifndef TD_CORE_NAMES_H
 #define TD_CORE_NAMES_H
 
 #include "core/error.h"
 
-/* i32 is no case's type: it holds the sums of i8. */
+/* TD_I32 is never the type of a case. It is the type of the bias and the output when the inputs are
+ * i8. */
 typedef enum { TD_F32, TD_F16, TD_BF16, TD_I8, TD_I32 } td_dtype;
 typedef enum { TD_CONTIGUOUS, TD_CHANNELS_LAST, TD_STRIDED, TD_NPU } td_layout;
+
+/* How a case's input values are generated from its seed. */
 typedef enum {
     TD_FILL_EXACT,
     TD_FILL_NORMAL,
@@ -15,10 +19,12 @@ typedef enum {
     TD_FILL_NONFINITE
 } td_fill;
 
-/* Which end of each tensor meets the inaccessible page. SHIFTED starts one element (or one
- * declared alignment) past the page, so that whole vectors lie off their boundary too. */
+/* Which end of each tensor touches an inaccessible page. TD_GUARD_SHIFTED starts the tensor one
+ * element, or one declared alignment, after the page, so that vector accesses are misaligned
+ * too. */
 typedef enum { TD_GUARD_BOTH, TD_GUARD_END, TD_GUARD_START, TD_GUARD_SHIFTED } td_guard;
 
+/* The kinds of finding. */
 typedef enum {
     TD_KIND_NONE,
     TD_KIND_WRONG_VALUE,
@@ -38,6 +44,7 @@ typedef enum {
 
 enum { TD_DTYPES = 4, TD_LAYOUTS = 4, TD_FILLS = 5, TD_GUARDS = 4, TD_KINDS = 14 };
 
+/* The names of an enumeration's values. */
 typedef struct {
     const char *what; /* for messages: "dtype" */
     int count;
@@ -46,15 +53,17 @@ typedef struct {
 
 extern const td_vocabulary td_dtypes, td_layouts, td_fills, td_guards, td_kinds;
 
-/* The index of a word as typed: in any letter case, with - for _, between blanks, or as its usual
- * synonym (float32, fp16). Otherwise -1, and from td_lookup the message of td_fail_unknown. */
+/* Returns the index of a word, or -1. Letter case and outer blanks are ignored, - equals _, and
+ * usual synonyms such as float32 are accepted. td_lookup also sets the message of
+ * td_fail_unknown. */
 int td_find_name(const td_vocabulary *vocabulary, const char *word);
 int td_lookup(const td_vocabulary *vocabulary, const char *word, td_error *error);
 
 /* The name that a misspelt word most likely meant; NULL if none is close. */
 const char *td_nearest(const char *word, const char *const *names, int count);
 
-/* "unknown WHAT "word"", with the nearest name or else the choices. Returns false. */
+/* Fails with `unknown WHAT "word"`, followed by the nearest name or else all the choices. Returns
+ * false. */
 bool td_fail_unknown(td_error *error, const td_vocabulary *vocabulary, const char *word);
 
 #endif

@@ -1,4 +1,6 @@
-/* Profiles: which cases a target takes, and how it computes. */
+/* A profile says which cases a target takes, and how it computes them. It is a list of lines of
+ * NAME=VALUES words; a case is taken if it meets every word of some line. docs/profiles.md gives
+ * the syntax. */
 #ifndef TD_CORE_PROFILE_H
 #define TD_CORE_PROFILE_H
 
@@ -6,29 +8,33 @@
 
 typedef enum { TD_OPERANDS_FULL, TD_OPERANDS_TF32, TD_OPERANDS_BF16 } td_operand_width;
 
-/* What a target declares of its arithmetic and memory. All zeros is the strictest. */
+/* A contract is what a target declares about its arithmetic and its memory accesses.
+ * Zero-initialised, it is the strictest. */
 typedef struct {
-    bool storage_math;
-    td_operand_width operands;
-    bool normalised_coordinates;
-    bool transform;
-    bool flush;
-    bool finite_only;
-    int64_t overread, align;
+    bool storage_math;           /* computes in the tensors' type, not in f32 */
+    td_operand_width operands;   /* narrows operands before multiplying */
+    bool normalised_coordinates; /* scales coordinates to -1..1 and back */
+    bool transform;              /* convolves by Winograd or FFT */
+    bool flush;                  /* treats subnormals as zero */
+    bool finite_only;            /* takes no NaN or infinity */
+    int64_t overread;            /* the bytes that it may read past a tensor's end */
+    int64_t align;               /* the alignment that it needs, in bytes */
 } td_contract;
 
 enum { TD_MAX_RANGES = 32, TD_MAX_CONDITIONS = 48, TD_MAX_PROFILE_LINES = 2048 };
 enum { TD_EVERY_AXIS = -1 };
 
-/* Both ends are members, and values that the quantity can take. */
+/* The values low, low + step, ..., high. Both ends are values that the quantity can take. */
 typedef struct {
     int64_t low, high, step;
 } td_range;
 
-/* One word on a quantity: it lies in one of the ranges, or equals the alias. */
+/* A condition on a quantity: it lies in one of the ranges, or equals `alias`, another quantity. */
 typedef struct {
     int quantity, axis;
-    int alias, alias_axis; /* alias is -1 if there is none; TD_EVERY_AXIS pairs axis with axis */
+    /* alias is -1 if there is none. With TD_EVERY_AXIS, each axis is compared with the same axis of
+     * the alias. */
+    int alias, alias_axis;
     int range_count;
     td_range ranges[TD_MAX_RANGES];
 } td_condition;
@@ -36,7 +42,8 @@ typedef struct {
 /* One line as it applies to one operator, with all that it left out filled in. */
 typedef struct {
     const td_op *op;
-    unsigned dtypes, layouts, fills; /* a bit for each; never none, nor one the operator lacks */
+    /* Bit sets. None is empty, and they hold only what the operator supports. */
+    unsigned dtypes, layouts, fills;
     td_contract contract;
     int condition_count;
     td_condition conditions[TD_MAX_CONDITIONS]; /* all of them hold */
@@ -56,14 +63,15 @@ bool td_profile_parse(td_profile *profile, const char *text, const char *const *
  * empty line, which takes every case; a text of only blanks and comments has no lines. */
 bool td_profile_parse_filter(td_profile *profile, const char *text, td_error *error);
 
-/* Keeps only cases that also meet `word`. Lines left with no type, layout or fill go, and so do
- * those of operators that lack the name and those whose values plainly exclude the word's. */
+/* Restricts a profile to the cases that also meet `word`. It removes the lines that obviously take
+ * no case any more, and those whose operator lacks the word's name. */
 bool td_profile_narrow(td_profile *profile, const char *word, td_error *error);
 
 bool td_profile_copy(td_profile *to, const td_profile *from, td_error *error);
 void td_profile_free(td_profile *profile);
 
-/* On one axis, or on TD_EVERY_AXIS. It holds on axes that it does not cover or the shape lacks. */
+/* Checks a condition on one axis, or on TD_EVERY_AXIS. It holds on any axis that it does not cover
+ * or that the shape lacks. */
 bool td_condition_holds(const td_condition *condition, const td_shape *shape, int axis);
 
 /* The first line that takes the case, or NULL. A finite_only line takes neither the nonfinite

@@ -1,5 +1,6 @@
-/* An operator as data: its quantities, the rules between them, and its tensors. JSON, profiles,
- * generation and minimising are written against this and never name an operator. */
+/* An operator's schema: its parameters and derived values (together, its quantities), the rules
+ * between them, and its tensors. Case files, profiles, generation and minimising read only the
+ * schema, and never name an operator. */
 #ifndef TD_CORE_SCHEMA_H
 #define TD_CORE_SCHEMA_H
 
@@ -14,14 +15,15 @@ enum {
     TD_MAX_TENSORS = 8,
     TD_MAX_RANK = 6,
     TD_MAX_VALUE = INT32_MAX, /* of any parameter */
-    TD_REQUIRED = -1
+    TD_REQUIRED = -1          /* in place of a default value */
 };
 
 typedef struct td_op td_op;
 typedef struct td_values td_values; /* defined in core/values.h */
 typedef struct td_sink td_sink;     /* defined in core/reference.h */
 
-/* An operator with a value for every parameter. A scalar lies at axis 0. */
+/* An operator with a value for every parameter, indexed by parameter and axis. A scalar parameter
+ * uses axis 0. */
 typedef struct {
     const td_op *op;
     int axes;
@@ -51,11 +53,13 @@ typedef struct {
     bool per_axis;
     bool opt_in;      /* stays at its default unless a profile names it */
     int64_t fallback; /* the default, or TD_REQUIRED */
-    /* Derived only. `set` changes parameters so that `get` gives the value, or the next above. */
+    /* Set only for a derived value. `set` changes parameters so that `get` returns `value`, or the
+     * nearest possible value above it. */
     int64_t (*get)(const td_shape *shape, int axis);
     void (*set)(td_shape *shape, int axis, int64_t value);
 } td_quantity;
 
+/* A rule is a constraint between two parameters, `subject` and `other`. */
 typedef enum {
     TD_RULE_MULTIPLE, /* subject is a multiple of other */
     TD_RULE_BELOW,    /* subject < other, on every axis */
@@ -68,12 +72,14 @@ typedef struct {
     int subject, other;
 } td_rule;
 
+/* What a tensor does in the operator's sums. It decides the tensor's fill and its part in the
+ * error bound. */
 typedef enum {
     TD_TENSOR_DATA,
     TD_TENSOR_WEIGHT,
     TD_TENSOR_ADDEND,     /* bias, y0 */
     TD_TENSOR_COORDINATE, /* offsets, locations */
-    TD_TENSOR_GAIN,       /* a mask, attention weights */
+    TD_TENSOR_GAIN,       /* multiplies a sample: a mask, attention weights */
     TD_TENSOR_LOGIT,      /* a gain before its sigmoid or softmax */
     TD_TENSOR_OUTPUT
 } td_tensor_role;
@@ -89,11 +95,12 @@ typedef struct {
     int64_t count;
 } td_operand;
 
-/* A tensor keeps its index in every case of its operator; inputs come first. Sizes saturate. */
+/* The tensors of one case. A tensor has the same index in every case of its operator, and inputs
+ * come first. Sizes saturate at INT64_MAX. */
 typedef struct {
     int count;
     td_operand at[TD_MAX_TENSORS];
-    int64_t terms;    /* the most that one output element sums, addends aside */
+    int64_t terms;    /* the most terms in one output element's sum, without addends */
     int64_t elements; /* of all tensors */
     int64_t work;     /* the reference's multiply-adds */
 } td_operands;
@@ -102,20 +109,22 @@ typedef struct {
 typedef struct {
     double origin, scale;
     int64_t size;
-} td_ruler;
+} td_coordinate_map;
 
-/* Where logical index i of one axis lies, in elements: (i % block) * inner + (i / block) * outer.
- */
+/* Index i along an axis lies at the offset (i % block) * inner + (i / block) * outer, in elements.
+ * This covers both plain strides and blocked layouts. */
 typedef struct {
     int64_t block, inner, outer;
 } td_axis_map;
 
 /* Where a logical tensor lies in memory, and how a target sees that memory. */
 typedef struct {
-    int host;     /* the tensor whose memory holds it: itself, but for a packed mask */
-    int64_t base; /* of logical element 0, from the host's first element */
+    /* The tensor whose memory holds this one. That is itself, unless the layout packs it into
+     * another, as it does a mask into the offsets. */
+    int host;
+    int64_t base; /* the offset of logical element 0 from the host's first element */
     td_axis_map map[TD_MAX_RANK];
-    int rank; /* what follows describes the DLTensor */
+    int rank; /* this field and those below describe the DLTensor */
     int64_t dims[TD_MAX_RANK], strides[TD_MAX_RANK];
     int64_t lead;   /* elements of the allocation before the first one: a view's offset */
     int64_t span;   /* elements from the first to the last */
@@ -139,10 +148,11 @@ struct td_op {
     /* Sets the tensors and `terms`; also `work`, if that is not `terms` for each output element. */
     void (*describe)(const td_shape *shape, td_dtype dtype, td_operands *operands);
     td_reference *reference;
-    /* For an operator with a coordinate tensor: the ruler of its element at `index`. */
-    td_ruler (*ruler)(const td_shape *shape, const int64_t *index);
-    /* For an operator with the npu layout: sets host, base, map, rank, dims and padding of a dense
-     * placement that starts as the contiguous one. */
+    /* Only for an operator with a coordinate tensor: how the element at `index` maps to a position
+     * in the image. */
+    td_coordinate_map (*ruler)(const td_shape *shape, const int64_t *index);
+    /* Only for an operator with the npu layout. `placement` arrives as the contiguous one; this
+     * changes its host, base, map, rank, dims and padding. */
     void (*place_npu)(const td_shape *shape, const td_operands *operands, int tensor,
                       td_placement *placement);
 };
@@ -156,7 +166,7 @@ int td_op_index(const td_op *op);
 /* Accepts a name as td_lookup does. Returns NULL, with a message, if no operator has it. */
 const td_op *td_op_named(const char *name, td_error *error);
 
-/* -1 if there is none. */
+/* The index of a name, or -1. */
 int td_quantity_index(const td_op *op, const char *name);
 int td_operand_index(const td_operands *operands, const char *name);
 
@@ -174,7 +184,7 @@ static inline int64_t td_quantity_max(const td_quantity *quantity) {
     return quantity->get ? INT64_MAX : TD_MAX_VALUE;
 }
 
-/* The smallest valid shape: every default, and 1 for what is required. */
+/* Sets the smallest valid shape: each parameter has its default, or 1 if it is required. */
 void td_shape_init(td_shape *shape, const td_op *op);
 
 /* How many values a quantity has in this shape: its axes, or 1. */
@@ -196,7 +206,7 @@ static inline void td_shape_set(td_shape *shape, int quantity, int axis, int64_t
     }
 }
 
-/* By name, and 0 if the operator has no such quantity. */
+/* The value of a quantity, looked up by name; 0 if the operator has none of that name. */
 int64_t td_shape_named(const td_shape *shape, const char *name, int axis);
 
 bool td_shape_equal(const td_shape *a, const td_shape *b);

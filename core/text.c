@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool continues(unsigned char byte) {
+static bool is_continuation_byte(unsigned char byte) {
     return (byte & 0xc0) == 0x80;
 }
 
@@ -52,13 +52,13 @@ void td_utf8_repair(char *text) {
     }
 }
 
-static bool starts_with(const char *text, size_t length, const char *mark) {
-    return length >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0;
+static bool starts_with(const char *text, size_t length, const char *prefix) {
+    return length >= strlen(prefix) && memcmp(text, prefix, strlen(prefix)) == 0;
 }
 
 size_t td_text_mark(const char *text, size_t length) {
-    static const char mark[] = "\xef\xbb\xbf";
-    return starts_with(text, length, mark) ? strlen(mark) : 0;
+    static const char prefix[] = "\xef\xbb\xbf";
+    return starts_with(text, length, prefix) ? strlen(prefix) : 0;
 }
 
 bool td_text_locate(const char *start, const char *at, td_error *error) {
@@ -67,19 +67,22 @@ bool td_text_locate(const char *start, const char *at, td_error *error) {
         line++;
     }
     for (; start < at; start++) {
-        column += !continues((unsigned char)*start);
+        column += !is_continuation_byte((unsigned char)*start);
     }
     return td_fail_within(error, "line %zu, column %zu", line, column);
 }
 
 bool td_text_check_encoding(const char *text, size_t length, td_error *error) {
-    bool wide = starts_with(text, length, "\xff\xfe") || starts_with(text, length, "\xfe\xff") ||
-                (length >= 2 && (!text[0] || !text[1]));
-    size_t valid = wide ? 0 : td_utf8_span(text, length);
+    /* These start with a byte-order mark, or have a zero byte in their first character. */
+    bool is_utf16_or_32 = starts_with(text, length, "\xff\xfe") ||
+                          starts_with(text, length, "\xfe\xff") ||
+                          (length >= 2 && (!text[0] || !text[1]));
+    size_t valid = is_utf16_or_32 ? 0 : td_utf8_span(text, length);
     if (valid == length) {
         return true;
     }
-    td_fail(error, "the encoding is %s; save it as UTF-8", wide ? "UTF-16 or UTF-32" : "not UTF-8");
+    td_fail(error, "the encoding is %s; save it as UTF-8",
+            is_utf16_or_32 ? "UTF-16 or UTF-32" : "not UTF-8");
     return td_text_locate(text + td_text_mark(text, valid), text + valid, error);
 }
 

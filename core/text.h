@@ -1,4 +1,4 @@
-/* Text that came from outside, and so may hold any bytes. */
+/* Helpers for text from users and targets, which may hold any bytes. */
 #ifndef TD_CORE_TEXT_H
 #define TD_CORE_TEXT_H
 

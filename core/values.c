@@ -7,14 +7,15 @@
 
 enum { HUGE_PAGES_FROM = 4 << 20 };
 
-/* They take fewer faults, and a real layer's scattered samples would miss the TLB. */
+/* Huge pages mean fewer page faults, and fewer TLB misses when a large tensor is sampled at
+ * scattered points. */
 static void ask_for_huge_pages(char *block, size_t bytes) {
     size_t lead = (uintptr_t)block % (size_t)getpagesize();
     madvise(block - lead, lead + bytes, MADV_HUGEPAGE);
 }
 
 /* realloc keeps the pages that are already in memory, which a new block would fault in again. */
-void *td_enlarge(void *block, int64_t count, size_t size) {
+void *td_grow_array(void *block, int64_t count, size_t size) {
     errno = ENOMEM;
     bool fits = (uint64_t)count <= PTRDIFF_MAX / size;
     void *larger = fits ? realloc(block, (size_t)count * size) : NULL;
@@ -30,7 +31,7 @@ bool td_values_reserve(td_values *values, int tensor, int64_t count, td_error *e
     if (values->at[tensor] && count <= values->capacity[tensor]) {
         return true;
     }
-    values->at[tensor] = td_enlarge(values->at[tensor], count, sizeof(double));
+    values->at[tensor] = td_grow_array(values->at[tensor], count, sizeof(double));
     values->capacity[tensor] = values->at[tensor] ? count : 0;
     if (!values->at[tensor]) {
         td_fail_system(error, "cannot hold a tensor of %lld elements", (long long)count);

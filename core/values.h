@@ -10,8 +10,9 @@ struct td_values {
     int64_t capacity[TD_MAX_TENSORS];
 };
 
-/* Replaces a block, or NULL, with room for `count` items. NULL frees it, and leaves errno. */
-void *td_enlarge(void *block, int64_t count, size_t size);
+/* Reallocates a block, which may be NULL, for `count` items of `size` bytes. On failure it frees
+ * the block, sets errno and returns NULL. */
+void *td_grow_array(void *block, int64_t count, size_t size);
 
 /* Makes room in at[tensor]; its old contents may be lost. */
 bool td_values_reserve(td_values *values, int tensor, int64_t count, td_error *error);

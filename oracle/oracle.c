@@ -34,7 +34,7 @@ static bool reserve_output(td_expectation *output, int64_t count, td_error *erro
     if (count <= output->capacity) {
         return true;
     }
-    char *block = td_enlarge(output->want, count, 2 * sizeof(double) + sizeof(uint8_t));
+    char *block = td_grow_array(output->want, count, 2 * sizeof(double) + sizeof(uint8_t));
     *output = (td_expectation){0};
     if (!block) {
         return td_fail_system(error, "cannot allocate the bounds of an output");
@@ -54,9 +54,9 @@ static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
     }
     td_sink *sink = &oracle->sink;
     td_sampling *sampling = &oracle->sampling;
-    char *block = td_enlarge(sink->factors, count,
-                             4 * sizeof(double) + sizeof(td_point) + sizeof(td_footprint) +
-                                 sizeof(td_sample) + sizeof(bool));
+    char *block = td_grow_array(sink->factors, count,
+                                4 * sizeof(double) + sizeof(td_point) + sizeof(td_footprint) +
+                                    sizeof(td_sample) + sizeof(bool));
     sink->factors = NULL;
     oracle->window_capacity = 0;
     if (!block) {

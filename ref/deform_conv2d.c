@@ -58,13 +58,13 @@ static void describe(const td_shape *shape, td_dtype dtype, td_operands *operand
 
 /* The offset tensor has two channels for each tap, dy and then dx. An offset of 0 samples where an
  * ordinary convolution would read. */
-static td_ruler ruler(const td_shape *shape, const int64_t *index) {
+static td_coordinate_map ruler(const td_shape *shape, const int64_t *index) {
     int axis = (int)(index[1] % 2);
     int64_t tap = index[1] / 2 % td_window_taps(shape);
     int64_t step = axis == 0 ? tap / shape->value[KERNEL][1] : tap % shape->value[KERNEL][1];
     int64_t origin = index[2 + axis] * shape->value[STRIDE][axis] - shape->value[PAD_BEGIN][axis] +
                      step * shape->value[DILATION][axis];
-    return (td_ruler){(double)origin, 1, shape->value[SIZE][axis]};
+    return (td_coordinate_map){(double)origin, 1, shape->value[SIZE][axis]};
 }
 
 /* Lays the four logical axes out densely in the given order, outermost first. */

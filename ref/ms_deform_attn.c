@@ -87,9 +87,9 @@ static void describe(const td_shape *shape, td_dtype dtype, td_operands *operand
 }
 
 /* A location is a pair (x, y), scaled so that 0 and 1 are the outer edges of its level. */
-static td_ruler ruler(const td_shape *shape, const int64_t *index) {
+static td_coordinate_map ruler(const td_shape *shape, const int64_t *index) {
     int64_t size = shape->value[index[5] == 0 ? WIDTHS : HEIGHTS][index[3]];
-    return (td_ruler){-0.5, (double)size, size};
+    return (td_coordinate_map){-0.5, (double)size, size};
 }
 
 /* The parameters and inputs of one case, as the reference reads them. */

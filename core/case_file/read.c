@@ -1,15 +1,230 @@
+/* Reads a case from JSON. Each message names the key that is wrong. */
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "core/case_file.h"
-#include "core/case_file/sections.h"
+#include "core/dtype.h"
 #include "core/file.h"
+#include "core/json.h"
 #include "core/text.h"
 
-/* The read_ functions leave the default in place when their key is absent. */
+static bool read_number(const td_quantity *quantity, const cJSON *item, int64_t *value,
+                        td_error *error) {
+    if (quantity->role == TD_ROLE_FLAG && cJSON_IsBool(item)) {
+        *value = cJSON_IsTrue(item);
+        return true;
+    }
+    return td_json_integer(item, td_quantity_min(quantity), td_quantity_max(quantity), value,
+                           error);
+}
+
+static bool read_param(td_shape *shape, int param, const cJSON *item, td_error *error) {
+    const td_quantity *quantity = &shape->op->quantities[param];
+    int width = td_shape_width(shape, param);
+    bool listed = quantity->per_axis && cJSON_IsArray(item);
+    if (listed && !td_json_list(item, width, error)) {
+        return false;
+    }
+    for (int axis = 0; axis < width; axis++) {
+        if (!read_number(quantity, listed ? cJSON_GetArrayItem(item, axis) : item,
+                         &shape->value[param][axis], error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* If the operator has no fixed number of axes, the first list among the parameters gives it. */
+static bool read_axes(td_shape *shape, const cJSON *params, td_error *error) {
+    const td_op *op = shape->op;
+    for (const cJSON *item = params->child; item && op->axes == 0; item = item->next) {
+        if (!cJSON_IsArray(item) || !op->quantities[td_quantity_index(op, item->string)].per_axis) {
+            continue;
+        }
+        int count = cJSON_GetArraySize(item);
+        if (count < 1 || count > TD_MAX_AXES) {
+            return td_fail(error, "params.%s: expected 1 to %d values, found %d", item->string,
+                           TD_MAX_AXES, count);
+        }
+        shape->axes = count;
+        break;
+    }
+    return true;
+}
+
+static bool read_params(td_shape *shape, const cJSON *params, td_error *error) {
+    const td_op *op = shape->op;
+    const char *names[TD_MAX_PARAMS];
+    for (int i = 0; i < op->param_count; i++) {
+        names[i] = op->quantities[i].name;
+    }
+    if (!td_json_object(params, &(td_vocabulary){"key", op->param_count, names}, error)) {
+        return td_fail_within(error, "params");
+    }
+    if (!read_axes(shape, params, error)) {
+        return false;
+    }
+    for (int i = 0; i < op->param_count; i++) {
+        const cJSON *item = td_json_member(params, names[i]);
+        if (!item && op->quantities[i].fallback == TD_REQUIRED) {
+            return td_fail(error, "params: the key \"%s\" is missing", names[i]);
+        }
+        if (item && !read_param(shape, i, item, error)) {
+            return td_fail_within(error, "params.%s", names[i]);
+        }
+    }
+    return true;
+}
+
+/* Checks that each key names one of this case's outputs or, if `outputs` is false, one of its
+ * inputs. */
+static bool check_tensor_keys(const cJSON *section, const td_operands *operands, bool outputs,
+                              td_error *error) {
+    const char *names[TD_MAX_TENSORS];
+    td_vocabulary keys = {outputs ? "output" : "input", 0, names};
+    for (int i = 0; i < operands->count; i++) {
+        if (operands->at[i].rank > 0 && (operands->at[i].role == TD_TENSOR_OUTPUT) == outputs) {
+            names[keys.count++] = operands->at[i].name;
+        }
+    }
+    return td_json_object(section, &keys, error) || td_fail_within(error, "%s", section->string);
+}
+
+static bool read_strides(td_view *view, const cJSON *strides, int rank, td_error *error) {
+    if (!td_json_list(strides, rank, error)) {
+        return false;
+    }
+    for (int axis = 0; axis < rank; axis++) {
+        if (!td_json_integer(cJSON_GetArrayItem(strides, axis), 0, TD_JSON_MAX_INTEGER,
+                             &view->strides[axis], error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_view(td_view *view, const cJSON *item, int rank, td_error *error) {
+    static const char *const names[] = {"strides", "offset"};
+    if (!td_json_object(item, &(td_vocabulary){"key", TD_COUNT(names), names}, error)) {
+        return false;
+    }
+    const cJSON *strides = td_json_member(item, "strides");
+    const cJSON *offset = td_json_member(item, "offset");
+    if (!strides) {
+        return td_fail(error, "the key \"strides\" is missing");
+    }
+    if (!read_strides(view, strides, rank, error)) {
+        return td_fail_within(error, "strides");
+    }
+    if (offset && !td_json_integer(offset, 0, TD_JSON_MAX_INTEGER, &view->offset, error)) {
+        return td_fail_within(error, "offset");
+    }
+    view->set = true;
+    return true;
+}
+
+static bool read_views(td_case *c, const cJSON *root, const td_operands *operands,
+                       td_error *error) {
+    const cJSON *views = td_json_member(root, "views");
+    if (!views) {
+        return true;
+    }
+    if (!check_tensor_keys(views, operands, false, error)) {
+        return false;
+    }
+    if (views->child && c->layout != TD_STRIDED) {
+        return td_fail(error, "views: only the layout \"strided\" has views");
+    }
+    for (const cJSON *item = views->child; item; item = item->next) {
+        int tensor = td_operand_index(operands, item->string);
+        if (!read_view(&c->views[tensor], item, operands->at[tensor].rank, error)) {
+            return td_fail_within(error, "views.%s", item->string);
+        }
+    }
+    return true;
+}
+
+static bool read_nonfinite(const cJSON *item, double *value) {
+    static const struct {
+        const char *name;
+        double value;
+    } spellings[] = {{"nan", NAN},        {"inf", INFINITY},      {"+inf", INFINITY},
+                     {"-inf", -INFINITY}, {"infinity", INFINITY}, {"-infinity", -INFINITY}};
+    for (int i = 0; cJSON_IsString(item) && i < TD_COUNT(spellings); i++) {
+        if (strcasecmp(item->valuestring, spellings[i].name) == 0) {
+            *value = spellings[i].value;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool read_element(const cJSON *item, td_dtype dtype, double *value, td_error *error) {
+    const td_format *format = td_format_of(dtype);
+    if (format->is_integer) {
+        int64_t max = (int64_t)format->max, integer = 0;
+        bool read = td_json_integer(item, -max - 1, max, &integer, error);
+        *value = (double)integer;
+        return read;
+    }
+    if (!cJSON_IsNumber(item)) {
+        return read_nonfinite(item, value) ||
+               td_json_fail_type(item, "a number, \"nan\", \"inf\" or \"-inf\"", error);
+    }
+    *value = td_round(dtype, item->valuedouble);
+    return true;
+}
+
+static bool read_tensor(double **values, const cJSON *list, const td_operand *operand,
+                        td_error *error) {
+    if (cJSON_IsArray(list) && cJSON_IsArray(list->child)) {
+        return td_fail(error, "expected one flat list in row-major order, found nested lists");
+    }
+    if (!td_json_list(list, operand->count, error)) {
+        return false;
+    }
+    *values = malloc((size_t)operand->count * sizeof **values);
+    if (!*values) {
+        return td_fail_system(error, "cannot hold the values");
+    }
+    int64_t i = 0;
+    for (const cJSON *item = list->child; item; item = item->next, i++) {
+        if (!read_element(item, operand->dtype, &(*values)[i], error)) {
+            return td_fail_within(error, "element %" PRId64, i);
+        }
+    }
+    return true;
+}
+
+static bool read_tensors(double **tensors, const cJSON *section, const td_operands *operands,
+                         bool outputs, td_error *error) {
+    if (!section) {
+        return true;
+    }
+    if (!check_tensor_keys(section, operands, outputs, error)) {
+        return false;
+    }
+    for (const cJSON *list = section->child; list; list = list->next) {
+        int tensor = td_operand_index(operands, list->string);
+        if (!read_tensor(&tensors[tensor], list, &operands->at[tensor], error)) {
+            return td_fail_within(error, "%s.%s", section->string, list->string);
+        }
+    }
+    return true;
+}
+
+static bool read_values(td_case *c, const cJSON *root, const td_operands *operands,
+                        td_error *error) {
+    return read_tensors(c->inputs, td_json_member(root, "inputs"), operands, false, error) &&
+           read_tensors(c->expect, td_json_member(root, "expect"), operands, true, error);
+}
+
+/* read_word and read_text leave the default in place if their key is absent. */
 static bool read_word(const cJSON *object, const char *key, const td_vocabulary *vocabulary,
                       int *word, td_error *error) {
     const cJSON *item = td_json_member(object, key);
@@ -151,7 +366,7 @@ static bool check_keys(const cJSON *root, td_error *error) {
     return !missing || td_fail(error, "the key \"%s\" is missing", missing);
 }
 
-/* All but `before`, `inputs` and `expect`, into a zeroed case. */
+/* Reads everything but `before`, `inputs` and `expect` into a zeroed case. */
 static bool read_description(td_case *c, const cJSON *root, td_operands *operands,
                              td_error *error) {
     const td_op *op = check_keys(root, error) ? read_op(td_json_member(root, "op"), error) : NULL;
@@ -160,7 +375,7 @@ static bool read_description(td_case *c, const cJSON *root, td_operands *operand
     }
     td_case_init(c, op);
     if (!read_storage(c, root, error) || !read_text(root, "note", &c->note, error) ||
-        !td_read_params(&c->shape, td_json_member(root, "params"), error) ||
+        !read_params(&c->shape, td_json_member(root, "params"), error) ||
         !read_section(c, root, "data", read_data, error) ||
         !read_section(c, root, "tuning", read_tuning, error) ||
         !read_section(c, root, "found", read_found, error)) {
@@ -170,17 +385,19 @@ static bool read_description(td_case *c, const cJSON *root, td_operands *operand
         return td_fail_within(error, "params");
     }
     td_shape_operands(&c->shape, c->dtype, operands);
-    return td_read_views(c, root, operands, error);
+    return read_views(c, root, operands, error);
 }
 
-/* All but `before`. Values come last, once the limits are known to hold. */
+/* Reads everything but `before`. The values come last, once the case is known to be within the
+ * limits. */
 static bool read_case(td_case *c, const cJSON *root, td_limits limits, td_error *error) {
     td_operands operands;
     return read_description(c, root, &operands, error) && td_case_check(c, limits, error) &&
-           td_read_values(c, root, &operands, error);
+           read_values(c, root, &operands, error);
 }
 
-/* A call that cannot be read passes here: the full reading says why. */
+/* Checks one call of an outline against the limits. A malformed call passes here, since the full
+ * parse will report it. */
 static bool check_outlined_call(const cJSON *call, td_limits limits, td_error *error) {
     td_case c = {0};
     td_operands operands;
@@ -189,7 +406,8 @@ static bool check_outlined_call(const cJSON *call, td_limits limits, td_error *e
     return valid;
 }
 
-/* Millions of values take seconds to parse, so a long file meets the limits without them first. */
+/* Millions of values take seconds to parse, so a long file is first checked against the limits
+ * without them. */
 static bool check_outline(const char *text, size_t length, td_limits limits, td_error *error) {
     cJSON *root = td_json_outline(text, length);
     bool valid = !root || check_outlined_call(root, limits, error);

@@ -1,4 +1,5 @@
-/* Laid out by hand: cJSON's printer neither wraps lines nor keeps every number. */
+/* Writes a case as JSON. The text is laid out here because cJSON's printer neither wraps lines nor
+ * prints every number exactly. */
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -16,8 +17,8 @@ enum { COLUMNS = 100, NUMBER_SIZE = 32, LIST_SIZE = 64 + TD_MAX_AXES * 24 };
 typedef struct {
     FILE *out;
     int depth, column;
-    bool first;  /* nothing stands in the innermost bracket yet */
-    bool failed; /* for want of memory */
+    bool first;  /* the innermost bracket has no item yet */
+    bool failed; /* memory ran out */
 } writer;
 
 static void put(writer *w, const char *text) {
@@ -44,7 +45,8 @@ static void close_bracket(writer *w, const char *bracket, bool on_new_line) {
     w->first = false;
 }
 
-/* Starts an item: on this line if `width` columns fit, with room for two marks after them. */
+/* Starts an item of `width` columns. It goes on a new line unless it fits with two more characters,
+ * for a closing bracket and a comma. */
 static void start_item(writer *w, size_t width) {
     put(w, w->first ? "" : ",");
     if ((size_t)w->column + !w->first + width + 2 > COLUMNS) {
@@ -171,8 +173,9 @@ static void put_found(writer *w, const td_found *found) {
     close_bracket(w, "}", true);
 }
 
-/* The fewest digits that round back to the value in its type; whole numbers in full. */
-static const char *spell(double value, td_dtype dtype, char text[NUMBER_SIZE]) {
+/* Formats a value with the fewest digits that round back to it in its type. Whole numbers of up to
+ * ten digits get no exponent. */
+static const char *format_number(double value, td_dtype dtype, char text[NUMBER_SIZE]) {
     if (!isfinite(value)) {
         return isnan(value) ? "\"nan\"" : value > 0 ? "\"inf\"" : "\"-inf\"";
     }
@@ -204,7 +207,7 @@ static void put_values(writer *w, const char *section, double *const *tensors,
         open_bracket(w, "[");
         char text[NUMBER_SIZE];
         for (int64_t j = 0; j < operand->count; j++) {
-            put_item(w, spell(tensors[i][j], operand->dtype, text));
+            put_item(w, format_number(tensors[i][j], operand->dtype, text));
         }
         close_bracket(w, "]", false);
     }
@@ -213,7 +216,7 @@ static void put_values(writer *w, const char *section, double *const *tensors,
     }
 }
 
-/* All but `before`. */
+/* Writes every member but `before`. */
 static void put_members(writer *w, const td_case *c) {
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
@@ -273,7 +276,7 @@ bool td_case_write(const td_case *c, const char *path, td_error *error) {
         return false;
     }
     size_t length = strlen(text);
-    bool written = (td_json_screen(text, length, error) ||
+    bool written = (td_json_precheck(text, length, error) ||
                     td_fail_within(error, "%s: the case would not read back", path)) &&
                    td_file_write(path, text, length, error);
     free(text);

@@ -1,4 +1,5 @@
-/* Turns a word on a quantity into conditions on one operator. */
+/* Turns a word that names a quantity, such as stride.w=1,2 or size=9x7, into conditions on one
+ * operator. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,6 +17,7 @@ static span between(const char *start, const char *end) {
     return (span){start, (size_t)(end - start)};
 }
 
+/* Reads the axis after the dot in a name: a letter, as in stride.w, or a number. */
 static td_bind_result read_axis(const td_op *op, const td_quantity *quantity, const char *mark,
                                 int *axis, td_error *error) {
     const char *letter = op->axis_marks && strlen(mark) == 1 ? strchr(op->axis_marks, *mark) : NULL;
@@ -34,7 +36,7 @@ static td_bind_result read_axis(const td_op *op, const td_quantity *quantity, co
     } else {
         td_fail(error, "the axes of %s are .0 to .%d", op->name, TD_MAX_AXES - 1);
     }
-    return TD_LACKED;
+    return TD_NOT_APPLICABLE;
 }
 
 static td_bind_result read_name(const td_op *op, const char *name, int *quantity, int *axis,
@@ -44,11 +46,12 @@ static td_bind_result read_name(const td_op *op, const char *name, int *quantity
     *axis = TD_EVERY_AXIS;
     if (*quantity < 0) {
         td_fail_unknown_name(error, name, 1U << td_op_index(op), false);
-        return TD_LACKED;
+        return TD_NOT_APPLICABLE;
     }
     return dot ? read_axis(op, &op->quantities[*quantity], dot + 1, axis, error) : TD_BOUND;
 }
 
+/* Reads a value that is the name of another quantity, as in pad_end=pad_begin. */
 static td_bind_result read_alias(td_condition *condition, const td_op *op, span item,
                                  td_error *error) {
     if (condition->alias >= 0) {
@@ -75,7 +78,7 @@ static bool read_optional(span text, int64_t *value) {
     return text.length == 0 || td_word_number(text.at, text.length, value);
 }
 
-/* N, or LO..HI:STEP. A missing LO is 0, so that ..:8 means the multiples of 8. */
+/* Reads N or LO..HI:STEP. A missing LO is 0, so that ..:8 means the multiples of 8. */
 static bool read_range(span item, td_range *range) {
     const char *end = item.at + item.length, *dots = memmem(item.at, item.length, "..", 2);
     *range = (td_range){0, INT64_MAX, 1};
@@ -90,7 +93,7 @@ static bool read_range(span item, td_range *range) {
            (!colon || read_optional(between(colon + 1, end), &range->step));
 }
 
-/* Leaves both ends on members that the quantity can take. */
+/* Reads a range and adds it, with both ends moved to values that the quantity can take. */
 static bool add_range(td_condition *condition, const td_quantity *quantity, span item,
                       td_error *error) {
     td_range range;
@@ -140,7 +143,8 @@ static td_bind_result read_list(td_condition *condition, const td_op *op, span l
     }
 }
 
-/* The end of one axis's values in 9x7. The x of a name such as softmax follows a letter. */
+/* Finds the end of one axis's values in a text such as 9x7. An x after a letter belongs to a name,
+ * such as softmax. */
 static const char *end_of_part(const char *start) {
     const char *at = start;
     while (*at && !(*at == 'x' && at > start && !isalpha((unsigned char)at[-1]))) {
@@ -163,7 +167,7 @@ static td_condition *add_condition(td_binding *binding, int quantity, int axis) 
     return condition;
 }
 
-/* Where each case chooses its axes, 9x7 also says that there are two. */
+/* If the operator has no fixed number of axes, size=9x7 also requires that there are two. */
 static void pin_axes(td_binding *binding, const td_op *op, int count) {
     for (int i = 0; i < op->quantity_count; i++) {
         if (op->quantities[i].role != TD_ROLE_AXES) {
@@ -190,7 +194,7 @@ td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *bi
     if (parts > 1 && (op->axes ? parts != op->axes : parts > TD_MAX_AXES)) {
         td_fail(error, "%s has %s%d axes, not %d", op->name, op->axes ? "" : "at most ",
                 op->axes ? op->axes : TD_MAX_AXES, parts);
-        return TD_MISCOUNTED;
+        return TD_WRONG_AXIS_COUNT;
     }
     if (parts > 1 && op->axes == 0) {
         pin_axes(binding, op, parts);

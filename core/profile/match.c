@@ -1,4 +1,4 @@
-/* Whether a profile takes a case, and why not. */
+/* Decides whether a profile takes a case, and explains why not. */
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
@@ -26,8 +26,9 @@ static bool holds_at(const td_condition *condition, const td_shape *shape, int a
            value == td_shape_get(shape, condition->alias, other);
 }
 
-/* The first axis that breaks the condition, among those that `axis` means; -1 if none does. */
-static int broken_axis(const td_condition *condition, const td_shape *shape, int axis) {
+/* The first axis on which the condition fails, or -1. `axis` is one axis to check, or
+ * TD_EVERY_AXIS. */
+static int first_failing_axis(const td_condition *condition, const td_shape *shape, int axis) {
     int width = td_shape_width(shape, condition->quantity);
     for (int i = 0; i < width; i++) {
         if ((axis == TD_EVERY_AXIS || axis == i) &&
@@ -40,7 +41,7 @@ static int broken_axis(const td_condition *condition, const td_shape *shape, int
 }
 
 bool td_condition_holds(const td_condition *condition, const td_shape *shape, int axis) {
-    return broken_axis(condition, shape, axis) < 0;
+    return first_failing_axis(condition, shape, axis) < 0;
 }
 
 static bool has_nonfinite_inputs(const td_case *c) {
@@ -73,7 +74,7 @@ bool td_profile_line_takes(const td_profile_line *line, const td_case *c) {
         return false;
     }
     for (int i = 0; i < line->condition_count; i++) {
-        if (broken_axis(&line->conditions[i], &c->shape, TD_EVERY_AXIS) >= 0) {
+        if (first_failing_axis(&line->conditions[i], &c->shape, TD_EVERY_AXIS) >= 0) {
             return false;
         }
     }
@@ -89,18 +90,20 @@ const td_profile_line *td_profile_match(const td_profile *profile, const td_case
     return NULL;
 }
 
+/* How many of a line's requirements a case fails, and the first of them as NAME=VALUE. */
 typedef struct {
     int count;
     char first[96];
-} objections;
+} mismatches;
 
-static void object_unless(bool taken, objections *found, const char *name, const char *value) {
+static void note_mismatch_unless(bool taken, mismatches *found, const char *name,
+                                 const char *value) {
     if (!taken && found->count++ == 0) {
         snprintf(found->first, sizeof found->first, "%s=%s", name, value);
     }
 }
 
-static void object_to_value(objections *found, const td_shape *shape, int quantity, int axis) {
+static void note_value_mismatch(mismatches *found, const td_shape *shape, int quantity, int axis) {
     const td_op *op = shape->op;
     if (found->count++ > 0) {
         return;
@@ -114,32 +117,34 @@ static void object_to_value(objections *found, const td_shape *shape, int quanti
     td_append(found->first, sizeof found->first, "=%" PRId64, td_shape_get(shape, quantity, axis));
 }
 
-static objections objections_of(const td_profile_line *line, const td_case *c) {
-    objections found = {0};
-    object_unless(line->dtypes >> c->dtype & 1, &found, "dtype", td_dtypes.names[c->dtype]);
-    object_unless(line->layouts >> c->layout & 1, &found, "layout", td_layouts.names[c->layout]);
-    object_unless(line->fills >> c->fill & 1, &found, "fill", td_fills.names[c->fill]);
+static mismatches mismatches_of(const td_profile_line *line, const td_case *c) {
+    mismatches found = {0};
+    note_mismatch_unless(line->dtypes >> c->dtype & 1, &found, "dtype", td_dtypes.names[c->dtype]);
+    note_mismatch_unless(line->layouts >> c->layout & 1, &found, "layout",
+                         td_layouts.names[c->layout]);
+    note_mismatch_unless(line->fills >> c->fill & 1, &found, "fill", td_fills.names[c->fill]);
     for (int i = 0; i < line->condition_count; i++) {
-        int axis = broken_axis(&line->conditions[i], &c->shape, TD_EVERY_AXIS);
+        int axis = first_failing_axis(&line->conditions[i], &c->shape, TD_EVERY_AXIS);
         if (axis >= 0) {
-            object_to_value(&found, &c->shape, line->conditions[i].quantity, axis);
+            note_value_mismatch(&found, &c->shape, line->conditions[i].quantity, axis);
         }
     }
     if (found.count == 0 && !takes_values(line, c)) {
-        found = (objections){1, "an input that is not finite"};
+        found = (mismatches){1, "an input that is not finite"};
     }
     return found;
 }
 
-/* The line with the fewest objections is most likely the one that the case was meant for. */
+/* Explains by the line with the fewest mismatches, which is most likely the one that the case was
+ * meant for. */
 void td_profile_explain(const td_profile *profile, const td_case *c, char *text, size_t size) {
-    objections fewest = {.count = INT_MAX};
+    mismatches fewest = {.count = INT_MAX};
     snprintf(fewest.first, sizeof fewest.first, "op=%s", c->shape.op->name);
     for (int i = 0; i < profile->count; i++) {
         if (profile->lines[i].op != c->shape.op) {
             continue;
         }
-        objections found = objections_of(&profile->lines[i], c);
+        mismatches found = mismatches_of(&profile->lines[i], c);
         if (found.count < fewest.count) {
             fewest = found;
         }

@@ -1,34 +1,228 @@
-/* Builds and narrows profiles. */
+/* Builds a profile from text, and narrows one by further words. A line of text becomes one
+ * td_profile_line for each operator that it applies to. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/profile/line.h"
+#include "core/integer.h"
+#include "core/profile/word.h"
+
+/* A line that takes every case of the operator. */
+static void init_line(td_profile_line *line, const td_op *op) {
+    *line = (td_profile_line){
+        .op = op, .dtypes = op->dtypes, .layouts = op->layouts, .fills = (1U << TD_FILLS) - 1};
+}
+
+/* Whether the line still allows some type, some layout and some fill. */
+static bool takes_any_case(const td_profile_line *line) {
+    return line->dtypes && line->layouts && line->fills;
+}
+
+static bool names_a_set(const td_word *word) {
+    return word->kind == TD_WORD_DTYPE || word->kind == TD_WORD_LAYOUT ||
+           word->kind == TD_WORD_FILL;
+}
+
+static unsigned *set_of(td_profile_line *line, const td_word *word) {
+    return word->kind == TD_WORD_DTYPE    ? &line->dtypes
+           : word->kind == TD_WORD_LAYOUT ? &line->layouts
+                                          : &line->fills;
+}
+
+static bool add_condition(td_profile_line *line, const td_condition *condition, td_error *error) {
+    if (line->condition_count == TD_MAX_CONDITIONS) {
+        return td_fail(error, "more conditions on a line than the limit of %d", TD_MAX_CONDITIONS);
+    }
+    line->conditions[line->condition_count++] = *condition;
+    return true;
+}
+
+static bool add_conditions(td_profile_line *line, const td_binding *binding, td_error *error) {
+    for (int i = 0; i < binding->count; i++) {
+        if (!add_condition(line, &binding->at[i], error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Adds a word to what the line requires. A word that the operator lacks changes nothing in a
+ * target's profile, and makes a filter's line take no case. The word must have passed
+ * td_word_check. */
+static bool require_word(td_profile_line *line, const td_word *word, bool is_filter,
+                         td_error *error) {
+    if (names_a_set(word)) {
+        *set_of(line, word) &= word->members;
+        return true;
+    }
+    if (word->kind == TD_WORD_CONTRACT) {
+        return td_contract_apply(&line->contract, word, error);
+    }
+    td_binding binding;
+    if (word->kind == TD_WORD_QUANTITY &&
+        td_word_bind(word, line->op, &binding, error) == TD_BOUND) {
+        return add_conditions(line, &binding, error);
+    }
+    if (word->kind == TD_WORD_OP ? !(word->members >> td_op_index(line->op) & 1) : is_filter) {
+        line->dtypes = 0;
+    }
+    return true;
+}
+
+/* Splits each condition on all axes of a quantity into one for each axis. */
+static bool split_axes(td_profile_line *line, int quantity, td_error *error) {
+    for (int i = 0; i < line->condition_count; i++) {
+        td_condition copy = line->conditions[i];
+        if (copy.quantity != quantity || copy.axis != TD_EVERY_AXIS) {
+            continue;
+        }
+        line->conditions[i].axis = 0;
+        for (copy.axis = 1; copy.axis < (line->op->axes ? line->op->axes : TD_MAX_AXES);
+             copy.axis++) {
+            if (!add_condition(line, &copy, error)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static void remove_conditions(td_profile_line *line, int quantity, int axis) {
+    int kept = 0;
+    for (int i = 0; i < line->condition_count; i++) {
+        const td_condition *condition = &line->conditions[i];
+        if (condition->quantity != quantity || (axis != TD_EVERY_AXIS && condition->axis != axis)) {
+            line->conditions[kept++] = *condition;
+        }
+    }
+    line->condition_count = kept;
+}
+
+static bool assume_quantity(td_profile_line *line, const td_word *word, td_error *error) {
+    td_binding binding;
+    if (td_word_bind(word, line->op, &binding, error) != TD_BOUND) {
+        return true;
+    }
+    for (int i = 0; i < binding.count; i++) {
+        int axis = binding.count > 1 ? TD_EVERY_AXIS : binding.at[i].axis;
+        if (axis != TD_EVERY_AXIS && !split_axes(line, binding.at[i].quantity, error)) {
+            return false;
+        }
+        remove_conditions(line, binding.at[i].quantity, axis);
+    }
+    return add_conditions(line, &binding, error);
+}
+
+/* Replaces what the line says about the word's name, if the word applies to the operator. */
+static bool assume_word(td_profile_line *line, const td_word *word, td_error *error) {
+    if (word->kind == TD_WORD_QUANTITY) {
+        return assume_quantity(line, word, error);
+    }
+    if (word->kind == TD_WORD_CONTRACT) {
+        return td_contract_apply(&line->contract, word, error);
+    }
+    unsigned members = word->members & (word->kind == TD_WORD_DTYPE    ? line->op->dtypes
+                                        : word->kind == TD_WORD_LAYOUT ? line->op->layouts
+                                                                       : ~0U);
+    if (names_a_set(word) && members) {
+        *set_of(line, word) = members;
+    }
+    return true;
+}
+
+static bool has_condition_on(const td_profile_line *line, int quantity) {
+    for (int i = 0; i < line->condition_count; i++) {
+        if (line->conditions[i].quantity == quantity) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Fixes each opt-in quantity that the line does not mention at its default. */
+static bool pin_defaults(td_profile_line *line, td_error *error) {
+    for (int i = 0; i < line->op->quantity_count; i++) {
+        const td_quantity *quantity = &line->op->quantities[i];
+        td_condition pin = {.quantity = i,
+                            .axis = TD_EVERY_AXIS,
+                            .alias = -1,
+                            .range_count = 1,
+                            .ranges = {{quantity->fallback, quantity->fallback, 1}}};
+        if (quantity->opt_in && !has_condition_on(line, i) && !add_condition(line, &pin, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Whether two ranges may share a value. It tries the values of `a` from where `b` starts; their
+ * remainders repeat after b->step tries. After MAX_TRIES it assumes that they do. */
+static bool may_overlap(const td_range *a, const td_range *b) {
+    enum { MAX_TRIES = 1024 };
+    int64_t value = td_add(a->low, td_round_up(td_max(b->low - a->low, 0), a->step));
+    for (int tried = 0; tried < b->step && value <= td_min(a->high, b->high); tried++) {
+        if (tried == MAX_TRIES || (value - b->low) % b->step == 0) {
+            return true;
+        }
+        value = td_add(value, a->step);
+    }
+    return false;
+}
+
+static bool exclude_each_other(const td_condition *a, const td_condition *b, const td_op *op) {
+    bool same_axis = a->axis == b->axis || a->axis == TD_EVERY_AXIS || b->axis == TD_EVERY_AXIS;
+    bool axis_always_exists = td_max(a->axis, b->axis) < td_max(op->axes, 1);
+    if (a->quantity != b->quantity || !same_axis || !axis_always_exists || a->alias >= 0 ||
+        b->alias >= 0) {
+        return false;
+    }
+    for (int i = 0; i < a->range_count; i++) {
+        for (int j = 0; j < b->range_count; j++) {
+            if (may_overlap(&a->ranges[i], &b->ranges[j])) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* Whether two conditions on the same quantity exclude each other. This finds only the obvious
+ * contradictions. */
+static bool is_contradictory(const td_profile_line *line) {
+    for (int i = 0; i < line->condition_count; i++) {
+        for (int j = 0; j < i; j++) {
+            if (exclude_each_other(&line->conditions[i], &line->conditions[j], line->op)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
 
 typedef struct {
-    bool selects; /* a filter, not a target's profile */
+    bool is_filter; /* a filter, not a target's profile */
     const char *title;
     const td_words *assumed;
     int assumed_count;
-} reading;
+} parse_options;
 
-static bool check_word(const td_word *word, unsigned ops, bool selects, td_error *error) {
+static bool check_word(const td_word *word, unsigned ops, bool is_filter, td_error *error) {
     if (word->kind == TD_WORD_SEED || word->kind == TD_WORD_GUARD) {
         return td_fail(error, "%s is no profile word; only --set takes it", word->name);
     }
-    if (word->kind == TD_WORD_CONTRACT && selects) {
+    if (word->kind == TD_WORD_CONTRACT && is_filter) {
         return td_fail(error, "%s describes a target and selects no cases; use --assume",
                        word->name);
     }
     return td_word_check(word, ops, error);
 }
 
-/* Words from the command line, which may suit any operator. */
-static bool split_loose(td_words *words, const char *text, bool selects, td_error *error) {
+/* Splits and checks words from the command line, which may apply to any operator. */
+static bool split_argument(td_words *words, const char *text, bool is_filter, td_error *error) {
     if (!td_words_split(words, text, NULL, error)) {
         return false;
     }
     for (int i = 0; i < words->count; i++) {
-        if (!check_word(&words->at[i], TD_EVERY_OP, selects, error)) {
+        if (!check_word(&words->at[i], TD_EVERY_OP, is_filter, error)) {
             return td_fail_in_word(error, &words->at[i], NULL);
         }
     }
@@ -58,18 +252,18 @@ static bool append(td_profile *profile, const td_profile_line *line, td_error *e
     return true;
 }
 
-/* What a target's line leaves out, and what is assumed instead of what it says. */
-static bool complete(td_profile_line *line, const td_word *words, int count, const reading *how,
-                     td_error *error) {
+/* Fills in the defaults for what a target's line leaves out, and applies the words of --assume. */
+static bool complete_line(td_profile_line *line, const td_word *words, int count,
+                          const parse_options *options, td_error *error) {
     if (!has_kind(words, count, TD_WORD_DTYPE)) {
         line->dtypes &= 1U << TD_F32;
     }
     if (!has_kind(words, count, TD_WORD_LAYOUT)) {
         line->layouts &= 1U << TD_CONTIGUOUS;
     }
-    for (int i = 0; i < how->assumed_count; i++) {
-        for (int j = 0; j < how->assumed[i].count; j++) {
-            if (!td_line_assume(line, &how->assumed[i].at[j], error)) {
+    for (int i = 0; i < options->assumed_count; i++) {
+        for (int j = 0; j < options->assumed[i].count; j++) {
+            if (!assume_word(line, &options->assumed[i].at[j], error)) {
                 return false;
             }
         }
@@ -77,76 +271,78 @@ static bool complete(td_profile_line *line, const td_word *words, int count, con
     if (line->contract.finite_only) {
         line->fills &= ~(1U << TD_FILL_NONFINITE);
     }
-    return td_line_pin_defaults(line, error);
+    return pin_defaults(line, error);
 }
 
 static bool add_op_line(td_profile *profile, const td_op *op, const td_word *words, int count,
-                        const reading *how, td_error *error) {
+                        const parse_options *options, td_error *error) {
     td_profile_line line;
-    td_line_init(&line, op);
+    init_line(&line, op);
     for (int i = 0; i < count; i++) {
         if (words[i].kind != TD_WORD_OP &&
-            !td_line_require(&line, &words[i], how->selects, error)) {
+            !require_word(&line, &words[i], options->is_filter, error)) {
             return false;
         }
     }
-    if (!td_line_is_alive(&line)) {
+    if (!takes_any_case(&line)) {
         return true;
     }
-    if (!how->selects && !complete(&line, words, count, how, error)) {
+    if (!options->is_filter && !complete_line(&line, words, count, options, error)) {
         return false;
     }
-    return !td_line_is_alive(&line) || append(profile, &line, error);
+    return !takes_any_case(&line) || append(profile, &line, error);
 }
 
-static unsigned assumed_ops(unsigned ops, const reading *how) {
-    for (int i = 0; i < how->assumed_count; i++) {
-        for (int j = 0; j < how->assumed[i].count; j++) {
-            if (how->assumed[i].at[j].kind == TD_WORD_OP) {
-                ops = how->assumed[i].at[j].members;
+static unsigned assumed_ops(unsigned ops, const parse_options *options) {
+    for (int i = 0; i < options->assumed_count; i++) {
+        for (int j = 0; j < options->assumed[i].count; j++) {
+            if (options->assumed[i].at[j].kind == TD_WORD_OP) {
+                ops = options->assumed[i].at[j].members;
             }
         }
     }
     return ops;
 }
 
-static bool add_line(td_profile *profile, const td_word *words, int count, const reading *how,
-                     td_error *error) {
+static bool add_line(td_profile *profile, const td_word *words, int count,
+                     const parse_options *options, td_error *error) {
     unsigned written = TD_EVERY_OP;
     for (int i = 0; i < count; i++) {
         if (words[i].kind == TD_WORD_OP && !(written &= words[i].members)) {
             return td_fail(error, "%s line %d: two op words exclude each other; list both in one",
-                           how->title, words[i].line);
+                           options->title, words[i].line);
         }
     }
     for (int i = 0; i < count; i++) {
-        if (!check_word(&words[i], written, how->selects, error)) {
-            return td_fail_in_word(error, &words[i], how->title);
+        if (!check_word(&words[i], written, options->is_filter, error)) {
+            return td_fail_in_word(error, &words[i], options->title);
         }
     }
-    unsigned ops = assumed_ops(written, how);
+    unsigned ops = assumed_ops(written, options);
     int number = count > 0 ? words[0].line : 1, before = profile->count;
     for (int i = 0; i < td_op_count(); i++) {
-        if ((ops >> i & 1) && !add_op_line(profile, td_op_at(i), words, count, how, error)) {
-            return td_fail_within(error, "%s line %d", how->title, number);
+        if ((ops >> i & 1) && !add_op_line(profile, td_op_at(i), words, count, options, error)) {
+            return td_fail_within(error, "%s line %d", options->title, number);
         }
     }
     return profile->count > before || ops != written ||
            td_fail(error, "%s line %d: no operator of this line has such a dtype, layout%s",
-                   how->title, number, how->selects ? ", fill and parameters" : " and fill");
+                   options->title, number,
+                   options->is_filter ? ", fill and parameters" : " and fill");
 }
 
-static bool read_lines(td_profile *profile, const char *text, const reading *how, td_error *error) {
+static bool read_lines(td_profile *profile, const char *text, const parse_options *options,
+                       td_error *error) {
     td_words words;
-    bool read = td_words_split(&words, text, how->title, error);
-    if (read && words.count == 0 && (!how->selects || !*text)) {
-        read = add_line(profile, words.at, 0, how, error);
+    bool read = td_words_split(&words, text, options->title, error);
+    if (read && words.count == 0 && (!options->is_filter || !*text)) {
+        read = add_line(profile, words.at, 0, options, error);
     }
     for (int start = 0, end = 1; read && start < words.count; start = end++) {
         while (end < words.count && !words.at[end].leads) {
             end++;
         }
-        read = add_line(profile, &words.at[start], end - start, how, error);
+        read = add_line(profile, &words.at[start], end - start, options, error);
     }
     td_words_free(&words);
     if (!read) {
@@ -164,11 +360,11 @@ bool td_profile_parse(td_profile *profile, const char *text, const char *const *
     }
     bool read = true;
     for (int i = 0; read && i < assumed_count; i++) {
-        read =
-            split_loose(&words[i], assumed[i], false, error) || td_fail_within(error, "--assume");
+        read = split_argument(&words[i], assumed[i], false, error) ||
+               td_fail_within(error, "--assume");
     }
-    reading how = {.title = "profile", .assumed = words, .assumed_count = assumed_count};
-    read = read && read_lines(profile, text ? text : "", &how, error);
+    parse_options options = {.title = "profile", .assumed = words, .assumed_count = assumed_count};
+    read = read && read_lines(profile, text ? text : "", &options, error);
     for (int i = 0; i < assumed_count; i++) {
         td_words_free(&words[i]);
     }
@@ -178,19 +374,19 @@ bool td_profile_parse(td_profile *profile, const char *text, const char *const *
 
 bool td_profile_parse_filter(td_profile *profile, const char *text, td_error *error) {
     *profile = (td_profile){0};
-    return read_lines(profile, text, &(reading){.selects = true, .title = "filter"}, error);
+    return read_lines(profile, text, &(parse_options){.is_filter = true, .title = "filter"}, error);
 }
 
 bool td_profile_narrow(td_profile *profile, const char *word, td_error *error) {
     td_words words;
-    bool read = split_loose(&words, word, true, error);
+    bool read = split_argument(&words, word, true, error);
     int kept = 0;
     for (int i = 0; i < profile->count; i++) {
         td_profile_line *line = &profile->lines[i];
         for (int j = 0; read && j < words.count; j++) {
-            read = td_line_require(line, &words.at[j], true, error);
+            read = require_word(line, &words.at[j], true, error);
         }
-        if (td_line_is_alive(line) && !td_line_is_contradictory(line)) {
+        if (takes_any_case(line) && !is_contradictory(line)) {
             memmove(&profile->lines[kept++], line, sizeof *line);
         }
     }

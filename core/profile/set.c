@@ -1,4 +1,4 @@
-/* Changes a case by a word, as --set does. */
+/* Changes a case by a NAME=VALUE word, as --set does. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -41,7 +41,7 @@ static bool set_quantity(td_shape *shape, const td_word *word, td_error *error) 
     td_binding binding;
     td_bind_result result = td_word_bind(word, shape->op, &binding, error);
     if (result != TD_BOUND) {
-        return result == TD_LACKED;
+        return result == TD_NOT_APPLICABLE;
     }
     const td_quantity *quantity = &shape->op->quantities[td_word_quantity(shape->op, word->name)];
     if (quantity->get && !quantity->set) {
@@ -100,7 +100,7 @@ static bool set_word(td_case *c, const td_word *word, td_error *error) {
     return true;
 }
 
-/* No tensors at all for a shape that is invalid, as it may be between two words. */
+/* The tensors of a case, or none if its shape is invalid, as it may be between two words. */
 static td_operands operands_of(const td_case *c) {
     td_operands operands = {0};
     if (td_shape_check(&c->shape, c->dtype, NULL)) {
@@ -114,7 +114,8 @@ static bool same_dims(const td_operand *a, const td_operand *b) {
            memcmp(a->dims, b->dims, (size_t)a->rank * sizeof a->dims[0]) == 0;
 }
 
-/* As if read from a file of the new type: floats are rounded, and integers must fit. */
+/* Converts values to the operand's type as reading a case file would: floats are rounded, and
+ * integers must fit. */
 static bool convert(double *values, const td_operand *operand) {
     bool is_integer = td_format_of(operand->dtype)->is_integer;
     for (int64_t i = 0; i < operand->count; i++) {
@@ -132,6 +133,7 @@ static void drop(double **values) {
     *values = NULL;
 }
 
+/* Drops the views, inputs and expected outputs that the change from `old` has made invalid. */
 static void drop_stale(td_case *c, const td_case *old) {
     td_operands before = operands_of(old), after = operands_of(c);
     bool same_outputs = td_shape_equal(&old->shape, &c->shape) && old->dtype == c->dtype;

@@ -1,12 +1,16 @@
+/* Splits text into NAME=VALUES words, and reads those whose values need no operator: sets such as
+ * dtype=f16,bf16, and the words of a contract. */
 #include "core/profile/word.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/text.h"
 
+/* In the order of td_word_kind. */
 static const char *const case_names[] = {"op", "dtype", "layout", "fill", "seed", "guard"};
 
 static int index_of(const char *name, const char *const *names, int count) {
@@ -83,8 +87,8 @@ bool td_word_check(const td_word *word, unsigned ops, td_error *error) {
                    : td_fail_unknown_name(error, word->name, ops, true);
     }
     bool bound = false;
-    for (int i = td_op_count() - 1; i >= 0;
-         i--) { /* backwards, to leave the first operator's message */
+    /* Go backwards, so that the message that remains is the first operator's. */
+    for (int i = td_op_count() - 1; i >= 0; i--) {
         if (!(ops >> i & 1) || td_word_quantity(td_op_at(i), word->name) < 0) {
             continue;
         }
@@ -98,13 +102,13 @@ bool td_word_check(const td_word *word, unsigned ops, td_error *error) {
     return bound;
 }
 
-static bool spells(const char *text, size_t length, const char *word) {
+static bool equals_word(const char *text, size_t length, const char *word) {
     return length == strlen(word) && strncmp(text, word, length) == 0;
 }
 
 bool td_word_number(const char *text, size_t length, int64_t *value) {
-    *value = spells(text, length, "true");
-    return *value || spells(text, length, "false") || td_text_integer(text, length, value);
+    *value = equals_word(text, length, "true");
+    return *value || equals_word(text, length, "false") || td_text_integer(text, length, value);
 }
 
 static int member_index(td_word_kind kind, const char *value, td_error *error) {
@@ -182,11 +186,13 @@ static const char *copy_word(const char *from, char *to) {
 }
 
 bool td_words_split(td_words *words, const char *text, const char *title, td_error *error) {
-    size_t most = 1; /* the first word with no = ends the reading */
+    /* Every valid word has an =, and reading stops at the first invalid one. */
+    size_t max_words = 1;
     for (const char *c = text; *c; c++) {
-        most += *c == '=';
+        max_words += *c == '=';
     }
-    *words = (td_words){.at = calloc(most, sizeof(td_word)), .storage = malloc(strlen(text) + 1)};
+    *words =
+        (td_words){.at = calloc(max_words, sizeof(td_word)), .storage = malloc(strlen(text) + 1)};
     if (!words->at || !words->storage) {
         return td_fail_system(error, "cannot hold a profile");
     }
@@ -241,4 +247,94 @@ void td_words_free(td_words *words) {
     free(words->at);
     free(words->storage);
     *words = (td_words){0};
+}
+
+/* The words of a contract follow. These two limits are in bytes. */
+enum { MAX_OVERREAD = 4096, MAX_ALIGN = 4096 };
+
+static const char *const contract_names[] = {"math",  "operands",    "coordinates", "transform",
+                                             "flush", "finite_only", "overread",    "align"};
+enum { MATH, OPERANDS, COORDINATES, TRANSFORM, FLUSH, FINITE_ONLY, OVERREAD, ALIGN };
+const td_vocabulary td_contract_names = {"name", TD_COUNT(contract_names), contract_names};
+
+static const char *const maths[] = {"f32", "storage"};
+static const char *const widths[] = {"f32", "tf32", "bf16"};
+static const char *const coordinates[] = {"pixel", "normalised"};
+
+static bool read_choice(const td_word *word, const char *const *choices, int count, int64_t *value,
+                        td_error *error) {
+    *value = td_lookup(&(td_vocabulary){"value", count, choices}, word->values, error);
+    return *value >= 0;
+}
+
+static bool read_number(const td_word *word, int max, int64_t *value, td_error *error) {
+    return (td_word_number(word->values, strlen(word->values), value) && *value <= max) ||
+           td_fail(error, "expected one number from 0 to %d", max);
+}
+
+static bool read_contract_value(const td_word *word, int name, int64_t *value, td_error *error) {
+    switch (name) {
+    case MATH:
+        return read_choice(word, maths, TD_COUNT(maths), value, error);
+    case OPERANDS:
+        return read_choice(word, widths, TD_COUNT(widths), value, error);
+    case COORDINATES:
+        return read_choice(word, coordinates, TD_COUNT(coordinates), value, error);
+    case OVERREAD:
+        return read_number(word, MAX_OVERREAD, value, error);
+    case ALIGN:
+        return read_number(word, MAX_ALIGN, value, error) &&
+               ((*value & (*value - 1)) == 0 || td_fail(error, "expected a power of two"));
+    default:
+        return read_number(word, 1, value, error);
+    }
+}
+
+bool td_contract_apply(td_contract *contract, const td_word *word, td_error *error) {
+    bool *const flags[] = {[MATH] = &contract->storage_math,
+                           [COORDINATES] = &contract->normalised_coordinates,
+                           [TRANSFORM] = &contract->transform,
+                           [FLUSH] = &contract->flush,
+                           [FINITE_ONLY] = &contract->finite_only};
+    int name = td_lookup(&td_contract_names, word->name, error);
+    int64_t value = 0;
+    if (name < 0 || !read_contract_value(word, name, &value, error)) {
+        return false;
+    }
+    if (name == OPERANDS) {
+        contract->operands = (td_operand_width)value;
+    } else if (name == OVERREAD) {
+        contract->overread = value;
+    } else if (name == ALIGN) {
+        contract->align = value;
+    } else {
+        *flags[name] = value;
+    }
+    return true;
+}
+
+bool td_same_arithmetic(const td_contract *a, const td_contract *b) {
+    return a->storage_math == b->storage_math && a->operands == b->operands &&
+           a->normalised_coordinates == b->normalised_coordinates && a->transform == b->transform &&
+           a->flush == b->flush;
+}
+
+void td_contract_words(const td_contract *contract, char *text, size_t size) {
+    const int64_t values[] = {
+        contract->storage_math, contract->operands, contract->normalised_coordinates,
+        contract->transform,    contract->flush,    contract->finite_only,
+        contract->overread,     contract->align};
+    const char *const *const choices[] = {maths, widths, coordinates};
+    text[0] = '\0';
+    for (int i = 0; i < TD_COUNT(contract_names); i++) {
+        if (values[i] == 0) {
+            continue;
+        }
+        td_append(text, size, "%s%s=", text[0] ? " " : "", contract_names[i]);
+        if (i < TD_COUNT(choices)) {
+            td_append(text, size, "%s", choices[i][values[i]]);
+        } else {
+            td_append(text, size, "%" PRId64, values[i]);
+        }
+    }
 }

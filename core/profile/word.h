@@ -1,4 +1,6 @@
-/* NAME=VALUES words: split from a text, then bound to one operator at a time. */
+/* The NAME=VALUES words of profiles and of --only, --assume and --set. A text is first split into
+ * words. A word that names a quantity is then bound to one operator at a time, which turns it into
+ * conditions. */
 #ifndef TD_CORE_PROFILE_WORD_H
 #define TD_CORE_PROFILE_WORD_H
 
@@ -22,7 +24,7 @@ typedef enum {
 
 typedef struct {
     td_word_kind kind;
-    int line;   /* from 1; a semicolon does not count */
+    int line;   /* the line number in the text, from 1 */
     bool leads; /* the first word after a line break or a semicolon */
     const char *name, *values;
     unsigned members; /* of op, dtype, layout, fill or guard: a bit for each value */
@@ -34,13 +36,14 @@ typedef struct {
     char *storage;
 } td_words;
 
-/* Lower-cases and splits a text, and checks all that needs no operator. Free the words even after
- * a failure. With a `title`, messages start with it and the line. */
+/* Splits a text into lower-case words, and checks whatever does not depend on an operator. Free the
+ * words even after a failure. If `title` is not NULL, messages start with it and the line
+ * number. */
 bool td_words_split(td_words *words, const char *text, const char *title, td_error *error);
 void td_words_free(td_words *words);
 
-/* The words whose name is not among `names`, as one text that is no longer than theirs was. The
- * caller frees it. */
+/* Joins the words whose name is not in `names` into one text, which is no longer than the original.
+ * The caller frees it. */
 char *td_words_without(const td_words *words, const td_vocabulary *names, td_error *error);
 
 /* Puts the word, and with a title its line, before the message. Returns false. */
@@ -49,12 +52,13 @@ bool td_fail_in_word(td_error *error, const td_word *word, const char *title);
 /* Whether the name is reserved, or a quantity of some operator. */
 bool td_word_is_known(const td_word *word);
 
-/* Whether one of `ops`, a bit for each, can use the word. */
+/* Whether the word is valid for at least one operator in the bit set `ops`. */
 bool td_word_check(const td_word *word, unsigned ops, td_error *error);
 
-/* As td_text_integer, and true or false. */
+/* Reads a number as td_text_integer does; also true as 1 and false as 0. */
 bool td_word_number(const char *text, size_t length, int64_t *value);
 
+/* The names of a contract's words, and the function that applies such a word. */
 extern const td_vocabulary td_contract_names;
 bool td_contract_apply(td_contract *contract, const td_word *word, td_error *error);
 
@@ -64,8 +68,9 @@ typedef struct {
     td_condition at[TD_MAX_AXES + 1];
 } td_binding;
 
-/* LACKED: the word suits other operators at most. All but BOUND leave a message. */
-typedef enum { TD_BOUND, TD_LACKED, TD_MISCOUNTED, TD_MALFORMED } td_bind_result;
+/* TD_NOT_APPLICABLE means that this operator lacks the name or the axis, though another may have
+ * it. Every result but TD_BOUND comes with a message. */
+typedef enum { TD_BOUND, TD_NOT_APPLICABLE, TD_WRONG_AXIS_COUNT, TD_MALFORMED } td_bind_result;
 
 td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *binding,
                             td_error *error);
@@ -73,11 +78,12 @@ td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *bi
 /* The quantity of a name such as stride.w, or -1. */
 int td_word_quantity(const td_op *op, const char *name);
 
-/* Lists the quantities of `ops`, after the reserved names if asked, and returns the count. */
+/* Lists the names of the quantities of the operators in `ops`, and returns their number. With
+ * `reserved`, the names that are not quantities, such as dtype, come first. */
 enum { TD_MAX_WORD_NAMES = TD_MAX_OPS * TD_MAX_QUANTITIES + 16 };
 int td_word_names(unsigned ops, bool reserved, const char *names[TD_MAX_WORD_NAMES]);
 
-/* "unknown name", with the nearest among those. Returns false. */
+/* Fails with "unknown name", and suggests the nearest of td_word_names. Returns false. */
 bool td_fail_unknown_name(td_error *error, const char *name, unsigned ops, bool reserved);
 
 #endif

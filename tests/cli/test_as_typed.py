@@ -116,7 +116,7 @@ def test_every_command_takes_paths_with_spaces_and_accents(report, case_file, ta
     (["--known"], "\nk=1 # é".encode("latin-1"), "line 2, column 7: the encoding is not UTF-8"),
     (["--known"], "k=1 # why".encode("utf-16"), "line 1, column 1: the encoding is UTF-16"),
 ])
-def test_a_slip_gets_its_file_line_and_column(tilediff, case_file, tmp_path, flag, data, place):
-    (tmp_path / "slip é").write_bytes(data)
-    result = tilediff("replay", case_file(), *flag, "slip é")
-    assert result.returncode == 2 and f"slip é: {place}" in result.stderr, result.stderr
+def test_a_mistake_gets_its_file_line_and_column(tilediff, case_file, tmp_path, flag, data, place):
+    (tmp_path / "bad é").write_bytes(data)
+    result = tilediff("replay", case_file(), *flag, "bad é")
+    assert result.returncode == 2 and f"bad é: {place}" in result.stderr, result.stderr

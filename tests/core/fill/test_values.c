@@ -204,7 +204,7 @@ static census count_positions(sample *s, const char *op, const char *tensor, td_
         for (int64_t flat = 0; flat < td_min(filled(s, t), 100); flat++) {
             int64_t index[TD_MAX_RANK];
             unflatten(&s->operands.at[t], flat, index);
-            td_ruler ruler = s->c.shape.op->ruler(&s->c.shape, index);
+            td_coordinate_map ruler = s->c.shape.op->ruler(&s->c.shape, index);
             count_position(&n, ruler.origin + ruler.scale * s->values.at[t][flat],
                            (double)ruler.size);
         }
