@@ -76,7 +76,7 @@ mv "$SRC.away" "$SRC"
 mv "$WORK.away" "$WORK"
 
 plant opt/pad/axis.c 's/{1, axis->before}/{1, axis->before - (axis->before == 3)}/'
-plant core/case_file/write.c 's/c->seed);/c->seed \& UINT16_MAX);/'
+plant core/case_write.c 's/c->seed);/c->seed \& UINT16_MAX);/'
 plant core/profile/match.c 's/!(line->dtypes >> c->dtype & 1)/!line->dtypes/'
 build
 for fuzzer in "${!symptoms[@]}"; do

@@ -21,7 +21,7 @@ static td_case parsed(const char *text) {
     return c;
 }
 
-/* Frees the case. */
+/* Returns the JSON text of a case, and frees the case. */
 static char *printed(td_case c) {
     td_error error;
     char *text = td_case_print(&c, &error);

@@ -1,3 +1,4 @@
+/* Tests rounding, storing and loading of every element type. */
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -12,7 +13,8 @@ static const struct {
     uint16_t infinity;
 } halves[] = {{TD_F16, 10, 15, 0x7c00}, {TD_BF16, 7, 127, 0x7f80}};
 
-/* IEEE 754's definition. Infinity's bits give the power of two that follows the largest value. */
+/* The magnitude that IEEE 754 defines for a bit pattern. The bits of infinity give the power of two
+ * that follows the largest value. */
 static double defined_size(int type, unsigned bits) {
     int width = halves[type].fraction_bits;
     int exponent = (int)(bits >> width);
@@ -55,7 +57,8 @@ static void assert_rounds_to(td_dtype dtype, double value, unsigned bits) {
     assert_true(td_round(dtype, value) == loaded(dtype, (uint16_t)bits));
 }
 
-/* A tie's neighbours in double would become the tie itself on a detour through float. */
+/* Also checks the doubles next to each tie, which a conversion through float would first round onto
+ * the tie. */
 static void every_tie_goes_to_even_and_rounds_once(void **state) {
     (void)state;
     for (int type = 0; type < TD_COUNT(halves); type++) {

@@ -1,3 +1,4 @@
+/* Tests reading files up to a limit, and replacing them atomically. */
 #include <dirent.h>
 #include <ftw.h>
 #include <glob.h>

@@ -1,3 +1,4 @@
+/* Tests parsing, matching and narrowing profiles, and changing a case by a word. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

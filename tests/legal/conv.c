@@ -17,7 +17,7 @@ static window window_of(const legal_job *job, int axis) {
                     td_param(call, "dilation", own), td_param(call, "pad_begin", own)};
 }
 
-/* -1 in the padding. */
+/* The input position that a tap reads, or -1 if it lies in the padding. */
 static int64_t source(const window *axis, int64_t out, int64_t tap) {
     int64_t at = out * axis->stride + tap * axis->dilation - axis->pad;
     return at >= 0 && at < axis->size ? at : -1;
@@ -35,8 +35,8 @@ static void gather_patch(legal_job *job, const window axes[3], const double *gro
         int64_t column = source(w, pixel % w->out, tap % w->kernel);
         bool inside = layer >= 0 && row >= 0 && column >= 0;
         int64_t at = (layer * h->size + row) * w->size + column;
-        for (int64_t c = 0; c < channels && (inside || job->way->multiplies_padding); c++) {
-            job->picks[job->terms.count] = c * taps + tap;
+        for (int64_t c = 0; c < channels && (inside || job->variant->multiplies_padding); c++) {
+            job->weight_indices[job->terms.count] = c * taps + tap;
             job->terms.left[job->terms.count++] = inside ? (float)group[c * volume + at] : 0;
         }
     }

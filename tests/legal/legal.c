@@ -1,9 +1,9 @@
-/* The plug-in's entry points. liblegal.so:NAME computes in the way of that name. */
+/* The plug-in's entry points. The target liblegal.so:NAME runs the variant of that name. */
 #include "tests/legal/legal.h"
 
 #include <stdlib.h>
 
-static const legal_way ways[] = {
+static const legal_variant variants[] = {
     {"forward", "", .order = FORWARD},
     {"reverse", "", .order = REVERSE, .addends_first = true, .multiplies_padding = true,
      .interpolation = SEPARABLE, .coordinates = REGROUPED, .sigmoid = BY_SIGN, .base_two = true},
@@ -15,7 +15,7 @@ static const legal_way ways[] = {
      .coordinates = GRID_SAMPLE, .sigmoid = BY_TANH, .softmax = RECIPROCAL},
     {"corners", "", .order = LANES, .lanes = 3, .addends_first = true,
      .interpolation = LOOSE_CORNERS, .coordinates = REGROUPED, .sigmoid = BY_SIGN},
-    {"stored", "", .order = LANES, .lanes = MOST_LANES, .multiplies_padding = true,
+    {"stored", "", .order = LANES, .lanes = MAX_LANES, .multiplies_padding = true,
      .samples = STORED_AFTER_MASK, .sigmoid = BY_TANH, .softmax = DIVIDED_LAST},
     {"stored_early", "", .order = REVERSE, .fused = true, .interpolation = NESTED,
      .coordinates = REGROUPED, .samples = STORED_BEFORE_MASK, .softmax = RECIPROCAL},
@@ -24,31 +24,32 @@ static const legal_way ways[] = {
     {"tf32", "operands=tf32", .order = LANES, .lanes = 4, .fused = true, .tf32 = true,
      .interpolation = SEPARABLE},
 };
-enum { WAYS = sizeof ways / sizeof *ways };
+enum { WAYS = sizeof variants / sizeof *variants };
 
-static const legal_way *way_named(const char *name) {
+static const legal_variant *variant_named(const char *name) {
     for (int i = 0; i < WAYS; i++) {
-        if (strcmp(ways[i].name, name) == 0) {
-            return &ways[i];
+        if (strcmp(variants[i].name, name) == 0) {
+            return &variants[i];
         }
     }
     return NULL;
 }
 
 td_status tilediff_describe(const td_description *description) {
-    const legal_way *way = way_named(description->variant);
+    const legal_variant *variant = variant_named(description->variant);
     size_t room = description->text_size;
-    if (!way) {
+    if (!variant) {
         size_t used = (size_t)snprintf(description->message, room, "the ways are:");
         for (int i = 0; i < WAYS && used < room; i++) {
-            used += (size_t)snprintf(description->message + used, room - used, " %s", ways[i].name);
+            used +=
+                (size_t)snprintf(description->message + used, room - used, " %s", variants[i].name);
         }
         return TD_FAILED;
     }
     snprintf(description->profile, room,
              "dtype=f32,f16,bf16,i8 layout=contiguous,channels_last,strided accumulate=0,1 "
              "wide_output=0,1 mask_sigmoid=0,1 emit_samples=0,1 softmax=0,1 %s",
-             way->declares);
+             variant->declares);
     return TD_OK;
 }
 
@@ -72,13 +73,13 @@ static bool make_room_for_terms(legal_job *job) {
                                 : 27;
     job->terms.left = calloc((size_t)longest, 4 * sizeof(float));
     job->terms.right = calloc((size_t)longest, 4 * sizeof(float));
-    job->picks = calloc((size_t)longest, 4 * sizeof(int64_t));
+    job->weight_indices = calloc((size_t)longest, 4 * sizeof(int64_t));
     job->gains = calloc((size_t)longest, sizeof(float));
-    return job->terms.left && job->terms.right && job->picks && job->gains;
+    return job->terms.left && job->terms.right && job->weight_indices && job->gains;
 }
 
 td_status tilediff_run(const td_call *call) {
-    legal_job job = {.call = call, .way = way_named(call->variant)};
+    legal_job job = {.call = call, .variant = variant_named(call->variant)};
     const struct {
         const char *name;
         legal_array *array;
@@ -113,7 +114,7 @@ td_status tilediff_run(const td_call *call) {
     }
     free(job.terms.left);
     free(job.terms.right);
-    free(job.picks);
+    free(job.weight_indices);
     free(job.gains);
     return ok ? TD_OK : td_reply(call, TD_FAILED, "out of memory");
 }

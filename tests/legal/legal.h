@@ -1,11 +1,12 @@
-/* Correct kernels that differ in every choice that a real one is free to make. */
+/* Correct kernels, for showing that the oracle raises no false alarm. Their variants differ in
+ * every choice that a real kernel is free to make, such as the order of a sum. */
 #ifndef TILEDIFF_TESTS_LEGAL_H
 #define TILEDIFF_TESTS_LEGAL_H
 
 #include <stdbool.h>
 #include <tilediff/plugin.h>
 
-enum { MOST_LANES = 16 };
+enum { MAX_LANES = 16 };
 
 /* One set of choices. Zero is the textbook's choice in each field. */
 typedef struct {
@@ -19,7 +20,7 @@ typedef struct {
     enum { DIVIDED, RECIPROCAL, DIVIDED_LAST } softmax;
     enum { KEPT_WIDE, STORED_BEFORE_MASK, STORED_AFTER_MASK } samples;
     bool addends_first, fused, multiplies_padding, base_two, tf32;
-} legal_way;
+} legal_variant;
 
 /* A tensor's values in row-major order; NULL if the call lacks it. */
 typedef struct {
@@ -35,10 +36,10 @@ typedef struct {
 
 typedef struct {
     const td_call *call;
-    const legal_way *way;
+    const legal_variant *variant;
     legal_array x, w, bias, y0, offset, mask, value, locations, weights, dy, y, samples, dx;
     legal_terms terms;
-    int64_t *picks; /* for each term, the index of its weight */
+    int64_t *weight_indices; /* for each term, the index of its weight */
     float *gains;
 } legal_job;
 
@@ -58,19 +59,21 @@ bool legal_load(legal_array *array, const DLTensor *tensor, bool is_output);
 void legal_store(const legal_array *array);
 float legal_round(float value, DLDataType type);
 
-float legal_multiply_add(const legal_way *way, float a, float b, float c);
-float legal_sum(const legal_way *way, const legal_terms *terms, float bias, float y0);
-/* One output of a convolution, whose `terms.left` and `picks` are set. */
+float legal_multiply_add(const legal_variant *variant, float a, float b, float c);
+float legal_sum(const legal_variant *variant, const legal_terms *terms, float bias, float y0);
+/* Computes one output of a convolution. The caller has set `terms.left` and `weight_indices`. */
 double legal_apply_filter(legal_job *job, int64_t channel, int64_t output);
 
 legal_cell legal_cell_at(const legal_image *image, float row, float column);
 float legal_corner_weight(const legal_cell *cell, int corner);
-float legal_interpolate(const legal_way *way, const legal_cell *cell);
-float legal_shifted(const legal_way *way, int64_t origin, int64_t tap, float offset, int64_t size);
-float legal_scaled(const legal_way *way, float location, int64_t size);
-float legal_sigmoid(const legal_way *way, float logit);
+float legal_interpolate(const legal_variant *variant, const legal_cell *cell);
+/* The coordinate in pixels of a tap that is moved by an offset, and of a location from 0 to 1. */
+float legal_shifted(const legal_variant *variant, int64_t origin, int64_t tap, float offset,
+                    int64_t size);
+float legal_scaled(const legal_variant *variant, float location, int64_t size);
+float legal_sigmoid(const legal_variant *variant, float logit);
 /* Turns logits into gains, and returns what their weighted sum must still be divided by. */
-float legal_softmax(const legal_way *way, float *gains, int64_t count);
+float legal_softmax(const legal_variant *variant, float *gains, int64_t count);
 
 void legal_conv(legal_job *job);
 void legal_deform_conv2d(legal_job *job);

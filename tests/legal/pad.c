@@ -31,7 +31,7 @@ static float fold(legal_job *job, const double *volume, const mirrors axes[3]) {
             }
         }
     }
-    return legal_sum(job->way, &job->terms, 0, 0);
+    return legal_sum(job->variant, &job->terms, 0, 0);
 }
 
 void legal_reflection_pad3d_grad(legal_job *job) {

@@ -1,32 +1,34 @@
-/* The forms of a coordinate, a bilinear sample and a gain. */
+/* The different ways to compute a coordinate, a bilinear sample, a sigmoid and a softmax. */
 #include <math.h>
 
 #include "tests/legal/legal.h"
 
 /* grid_sample's step from -1..1 to pixels, without aligned corners. */
-static float unnormalised(const legal_way *way, float grid, float size) {
-    return legal_multiply_add(way, grid + 1, size, -1) / 2;
+static float unnormalised(const legal_variant *variant, float grid, float size) {
+    return legal_multiply_add(variant, grid + 1, size, -1) / 2;
 }
 
-float legal_shifted(const legal_way *way, int64_t origin, int64_t tap, float offset, int64_t size) {
-    if (way->coordinates == REGROUPED) {
+float legal_shifted(const legal_variant *variant, int64_t origin, int64_t tap, float offset,
+                    int64_t size) {
+    if (variant->coordinates == REGROUPED) {
         return (float)origin + ((float)tap + offset);
     }
     float at = (float)(origin + tap) + offset;
-    if (way->coordinates == NORMALISED) {
-        return unnormalised(way, (2 * at + 1) / (float)size - 1, (float)size);
+    if (variant->coordinates == NORMALISED) {
+        return unnormalised(variant, (2 * at + 1) / (float)size - 1, (float)size);
     }
     return at;
 }
 
-float legal_scaled(const legal_way *way, float location, int64_t size) {
-    if (way->coordinates == DIRECT) {
-        return legal_multiply_add(way, location, (float)size, -0.5F);
+float legal_scaled(const legal_variant *variant, float location, int64_t size) {
+    if (variant->coordinates == DIRECT) {
+        return legal_multiply_add(variant, location, (float)size, -0.5F);
     }
-    if (way->coordinates == REGROUPED) {
-        return legal_multiply_add(way, 2 * location - 1, (float)size / 2, (float)(size - 1) / 2);
+    if (variant->coordinates == REGROUPED) {
+        return legal_multiply_add(variant, 2 * location - 1, (float)size / 2,
+                                  (float)(size - 1) / 2);
     }
-    return unnormalised(way, 2 * location - 1, (float)size);
+    return unnormalised(variant, 2 * location - 1, (float)size);
 }
 
 legal_cell legal_cell_at(const legal_image *image, float row, float column) {
@@ -51,53 +53,54 @@ float legal_corner_weight(const legal_cell *cell, int corner) {
            (corner % 2 ? cell->across : 1 - cell->across);
 }
 
-static float between(const legal_way *way, float from, float to, float share) {
-    return way->interpolation == NESTED ? legal_multiply_add(way, share, to - from, from)
-                                        : legal_multiply_add(way, share, to, (1 - share) * from);
+static float lerp(const legal_variant *variant, float from, float to, float share) {
+    return variant->interpolation == NESTED
+               ? legal_multiply_add(variant, share, to - from, from)
+               : legal_multiply_add(variant, share, to, (1 - share) * from);
 }
 
-float legal_interpolate(const legal_way *way, const legal_cell *cell) {
+float legal_interpolate(const legal_variant *variant, const legal_cell *cell) {
     const float *pixel = cell->pixel;
-    if (way->interpolation == NESTED || way->interpolation == SEPARABLE) {
-        return between(way, between(way, pixel[0], pixel[1], cell->across),
-                       between(way, pixel[2], pixel[3], cell->across), cell->down);
+    if (variant->interpolation == NESTED || variant->interpolation == SEPARABLE) {
+        return lerp(variant, lerp(variant, pixel[0], pixel[1], cell->across),
+                    lerp(variant, pixel[2], pixel[3], cell->across), cell->down);
     }
     float sum = 0;
     for (int corner = 0; corner < 4; corner++) {
-        sum = legal_multiply_add(way, legal_corner_weight(cell, corner), pixel[corner], sum);
+        sum = legal_multiply_add(variant, legal_corner_weight(cell, corner), pixel[corner], sum);
     }
     return sum;
 }
 
-static float exponential(const legal_way *way, float power) {
-    return way->base_two ? exp2f(power * (float)M_LOG2E) : expf(power);
+static float exponential(const legal_variant *variant, float power) {
+    return variant->base_two ? exp2f(power * (float)M_LOG2E) : expf(power);
 }
 
-float legal_sigmoid(const legal_way *way, float logit) {
-    if (way->sigmoid == BY_TANH) {
-        return legal_multiply_add(way, 0.5F, tanhf(logit / 2), 0.5F);
+float legal_sigmoid(const legal_variant *variant, float logit) {
+    if (variant->sigmoid == BY_TANH) {
+        return legal_multiply_add(variant, 0.5F, tanhf(logit / 2), 0.5F);
     }
-    if (way->sigmoid == BY_SIGN && logit < 0) {
-        float small = exponential(way, logit);
+    if (variant->sigmoid == BY_SIGN && logit < 0) {
+        float small = exponential(variant, logit);
         return small / (1 + small);
     }
-    return 1 / (1 + exponential(way, -logit));
+    return 1 / (1 + exponential(variant, -logit));
 }
 
-float legal_softmax(const legal_way *way, float *gains, int64_t count) {
+float legal_softmax(const legal_variant *variant, float *gains, int64_t count) {
     float largest = -INFINITY, total = 0;
     for (int64_t i = 0; i < count; i++) {
         largest = fmaxf(largest, gains[i]);
     }
     for (int64_t i = 0; i < count; i++) {
-        gains[i] = exponential(way, gains[i] - largest);
+        gains[i] = exponential(variant, gains[i] - largest);
         total += gains[i];
     }
-    if (way->softmax == DIVIDED_LAST) {
+    if (variant->softmax == DIVIDED_LAST) {
         return total;
     }
     for (int64_t i = 0; i < count; i++) {
-        gains[i] = way->softmax == RECIPROCAL ? gains[i] * (1 / total) : gains[i] / total;
+        gains[i] = variant->softmax == RECIPROCAL ? gains[i] * (1 / total) : gains[i] / total;
     }
     return 1;
 }

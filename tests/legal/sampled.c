@@ -21,11 +21,11 @@ static legal_cell deformed_cell(const legal_job *job, const deformation *d, site
     float at[2];
     for (int axis = 0; axis < 2; axis++) {
         float offset = (float)job->offset.at[(2 * point + axis) * d->pixels + s.pixel];
-        at[axis] = legal_shifted(job->way, out[axis] * d->stride[axis] - d->pad[axis],
+        at[axis] = legal_shifted(job->variant, out[axis] * d->stride[axis] - d->pad[axis],
                                  tap[axis] * d->dilation[axis], offset, x[2 + axis]);
     }
     *gain = job->mask.at ? (float)job->mask.at[point * d->pixels + s.pixel] : 1;
-    *gain = d->has_logits ? legal_sigmoid(job->way, *gain) : *gain;
+    *gain = d->has_logits ? legal_sigmoid(job->variant, *gain) : *gain;
     legal_image image = {job->x.at + (s.image * x[1] + s.channel) * x[2] * x[3], x[2], x[3], 1};
     return legal_cell_at(&image, at[0], at[1]);
 }
@@ -39,19 +39,19 @@ static void emit_sample(const legal_job *job, const deformation *d, site s, floa
 }
 
 static void add_site(legal_job *job, const deformation *d, site s, int64_t pick) {
-    const legal_way *way = job->way;
+    const legal_variant *variant = job->variant;
     DLDataType type = job->x.tensor->dtype;
     float gain = 1;
     legal_cell cell = deformed_cell(job, d, s, &gain);
-    float sample = legal_interpolate(way, &cell);
-    sample = gain * (way->samples == STORED_BEFORE_MASK ? legal_round(sample, type) : sample);
-    sample = way->samples == STORED_AFTER_MASK ? legal_round(sample, type) : sample;
+    float sample = legal_interpolate(variant, &cell);
+    sample = gain * (variant->samples == STORED_BEFORE_MASK ? legal_round(sample, type) : sample);
+    sample = variant->samples == STORED_AFTER_MASK ? legal_round(sample, type) : sample;
     if (job->samples.at) {
         emit_sample(job, d, s, sample);
     }
-    bool loose = way->interpolation == LOOSE_CORNERS;
+    bool loose = variant->interpolation == LOOSE_CORNERS;
     for (int corner = 0; corner < (loose ? 4 : 1); corner++) {
-        job->picks[job->terms.count] = pick;
+        job->weight_indices[job->terms.count] = pick;
         job->terms.left[job->terms.count++] =
             loose ? gain * legal_corner_weight(&cell, corner) * cell.pixel[corner] : sample;
     }
@@ -92,15 +92,15 @@ void legal_deform_conv2d(legal_job *job) {
 }
 
 static void add_point(legal_job *job, const legal_image *image, const double *xy, float gain) {
-    const legal_way *way = job->way;
-    legal_cell cell = legal_cell_at(image, legal_scaled(way, (float)xy[1], image->height),
-                                    legal_scaled(way, (float)xy[0], image->width));
-    bool loose = way->interpolation == LOOSE_CORNERS;
+    const legal_variant *variant = job->variant;
+    legal_cell cell = legal_cell_at(image, legal_scaled(variant, (float)xy[1], image->height),
+                                    legal_scaled(variant, (float)xy[0], image->width));
+    bool loose = variant->interpolation == LOOSE_CORNERS;
     for (int corner = 0; corner < (loose ? 4 : 1); corner++) {
         job->terms.left[job->terms.count] =
             loose ? gain * legal_corner_weight(&cell, corner) : gain;
         job->terms.right[job->terms.count++] =
-            loose ? cell.pixel[corner] : legal_interpolate(way, &cell);
+            loose ? cell.pixel[corner] : legal_interpolate(variant, &cell);
     }
 }
 
@@ -117,7 +117,7 @@ static float attend(legal_job *job, const double *pixels, const double *location
         }
         pixels += level + 1 < shape[3] ? image.height * image.width * image.step : 0;
     }
-    return legal_sum(job->way, &job->terms, 0, 0);
+    return legal_sum(job->variant, &job->terms, 0, 0);
 }
 
 void legal_ms_deform_attn(legal_job *job) {
@@ -128,7 +128,7 @@ void legal_ms_deform_attn(legal_job *job) {
         for (int64_t i = 0; i < points; i++) {
             job->gains[i] = (float)job->weights.at[row * points + i];
         }
-        float divisor = has_logits ? legal_softmax(job->way, job->gains, points) : 1;
+        float divisor = has_logits ? legal_softmax(job->variant, job->gains, points) : 1;
         int64_t image = row / heads / shape[1];
         const double *head = job->value.at + (image * value[1] * heads + row % heads) * channels;
         for (int64_t c = 0; c < channels; c++) {

@@ -3,8 +3,8 @@
 
 #include "tests/legal/legal.h"
 
-float legal_multiply_add(const legal_way *way, float a, float b, float c) {
-    return way->fused ? fmaf(a, b, c) : a * b + c;
+float legal_multiply_add(const legal_variant *variant, float a, float b, float c) {
+    return variant->fused ? fmaf(a, b, c) : a * b + c;
 }
 
 static float truncated_to_tf32(float value) {
@@ -15,18 +15,20 @@ static float truncated_to_tf32(float value) {
     return value;
 }
 
-static float add_term(const legal_way *way, const legal_terms *terms, int64_t i, float sum) {
+static float add_term(const legal_variant *variant, const legal_terms *terms, int64_t i,
+                      float sum) {
     float a = terms->left[i], b = terms->right[i];
-    return way->tf32 ? legal_multiply_add(way, truncated_to_tf32(a), truncated_to_tf32(b), sum)
-                     : legal_multiply_add(way, a, b, sum);
+    return variant->tf32
+               ? legal_multiply_add(variant, truncated_to_tf32(a), truncated_to_tf32(b), sum)
+               : legal_multiply_add(variant, a, b, sum);
 }
 
 /* A binary counter: partial[level] holds a finished block of 2^level terms. */
-static float pairwise(const legal_way *way, const legal_terms *terms, float start) {
+static float pairwise(const legal_variant *variant, const legal_terms *terms, float start) {
     float partial[64], sum = 0;
     int depth = 0;
     for (int64_t i = 0; i < terms->count; i++) {
-        float block = add_term(way, terms, i, i == 0 ? start : 0);
+        float block = add_term(variant, terms, i, i == 0 ? start : 0);
         for (int64_t carry = i; depth > 0 && (carry & 1); carry >>= 1) {
             block += partial[--depth];
         }
@@ -38,32 +40,32 @@ static float pairwise(const legal_way *way, const legal_terms *terms, float star
     return terms->count > 0 ? sum : start;
 }
 
-static float in_lanes(const legal_way *way, const legal_terms *terms, float start) {
-    float lane[MOST_LANES] = {start}, sum = 0;
+static float in_lanes(const legal_variant *variant, const legal_terms *terms, float start) {
+    float lane[MAX_LANES] = {start}, sum = 0;
     int next = 0;
     for (int64_t i = 0; i < terms->count; i++) {
-        lane[next] = add_term(way, terms, i, lane[next]);
-        next = next + 1 < way->lanes ? next + 1 : 0;
+        lane[next] = add_term(variant, terms, i, lane[next]);
+        next = next + 1 < variant->lanes ? next + 1 : 0;
     }
-    for (int i = 0; i < way->lanes; i++) {
+    for (int i = 0; i < variant->lanes; i++) {
         sum += lane[i];
     }
     return sum;
 }
 
-static float in_line(const legal_way *way, const legal_terms *terms, float sum) {
+static float sequential(const legal_variant *variant, const legal_terms *terms, float sum) {
     for (int64_t i = 0; i < terms->count; i++) {
-        sum = add_term(way, terms, way->order == REVERSE ? terms->count - 1 - i : i, sum);
+        sum = add_term(variant, terms, variant->order == REVERSE ? terms->count - 1 - i : i, sum);
     }
     return sum;
 }
 
-float legal_sum(const legal_way *way, const legal_terms *terms, float bias, float y0) {
-    float start = way->addends_first ? bias + y0 : 0;
-    float sum = way->order == PAIRWISE ? pairwise(way, terms, start)
-                : way->order == LANES  ? in_lanes(way, terms, start)
-                                       : in_line(way, terms, start);
-    return way->addends_first ? sum : sum + bias + y0;
+float legal_sum(const legal_variant *variant, const legal_terms *terms, float bias, float y0) {
+    float start = variant->addends_first ? bias + y0 : 0;
+    float sum = variant->order == PAIRWISE ? pairwise(variant, terms, start)
+                : variant->order == LANES  ? in_lanes(variant, terms, start)
+                                           : sequential(variant, terms, start);
+    return variant->addends_first ? sum : sum + bias + y0;
 }
 
 double legal_apply_filter(legal_job *job, int64_t channel, int64_t output) {
@@ -74,12 +76,12 @@ double legal_apply_filter(legal_job *job, int64_t channel, int64_t output) {
     if (w->dtype.code == kDLInt) {
         double exact = bias + y0;
         for (int64_t i = 0; i < job->terms.count; i++) {
-            exact += job->terms.left[i] * filter[job->picks[i]];
+            exact += job->terms.left[i] * filter[job->weight_indices[i]];
         }
         return exact;
     }
     for (int64_t i = 0; i < job->terms.count; i++) {
-        job->terms.right[i] = (float)filter[job->picks[i]];
+        job->terms.right[i] = (float)filter[job->weight_indices[i]];
     }
-    return legal_sum(job->way, &job->terms, (float)bias, (float)y0);
+    return legal_sum(job->variant, &job->terms, (float)bias, (float)y0);
 }

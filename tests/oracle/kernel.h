@@ -9,7 +9,7 @@
 
 typedef enum {
     NO_FAULT,
-    DROPPED_TERM, /* this and the next hit one term that is not zero */
+    DROPPED_TERM, /* this fault and the next affect the first term that is not zero */
     DOUBLED_TERM,
     TRUNCATED_OUTPUT,
     ROUNDED_TWICE,
@@ -19,34 +19,35 @@ typedef enum {
 typedef struct {
     enum { FORWARD, BACKWARD, PAIRWISE } order;
     enum { FOUR_WEIGHTS, NESTED, GAIN_FIRST } interpolation;
-    enum { KEEP, STORE_BARE, STORE_GAINED } store;
+    enum { KEEP, STORE_BEFORE_GAIN, STORE_AFTER_GAIN } store;
     bool fused, skips_zeros, grid_sample, through_tanh, truncates_operands;
     td_contract contract;
     fault fault;
 } style;
 
-enum { MOST_TERMS = 4096 };
+enum { MAX_TERMS = 4096 };
 
 typedef struct {
     td_sink sink;
     style style;
     trial *trial;
-    bool fault_struck;
-    double factors[MOST_TERMS], weights[MOST_TERMS], terms[MOST_TERMS], gains[MOST_TERMS];
-    bool is_padding[MOST_TERMS];
-    td_point points[MOST_TERMS];
+    bool fault_applied;
+    double factors[MAX_TERMS], weights[MAX_TERMS], terms[MAX_TERMS], gains[MAX_TERMS];
+    bool is_padding[MAX_TERMS];
+    td_point points[MAX_TERMS];
 } kernel;
 
 static inline double flushed(const kernel *k, td_dtype dtype, double v) {
     return k->style.contract.flush && fabs(v) < td_format_of(dtype)->tiny ? 0 : v;
 }
 
-/* The result of one operation. */
+/* Rounds the result of one operation, as fl(x) does in error analysis. */
 static inline double fl(const kernel *k, double v) {
     td_dtype math = k->style.contract.storage_math ? k->trial->c.dtype : TD_F32;
     return flushed(k, math, td_round(math, v));
 }
 
+/* Rounds or truncates to `precision` significand bits. */
 static inline double to_bits(double v, int precision, bool truncate) {
     if (!isfinite(v) || v == 0) {
         return v;
@@ -55,6 +56,7 @@ static inline double to_bits(double v, int precision, bool truncate) {
     return td_round(TD_F32, (truncate ? trunc(v / gap) : rint(v / gap)) * gap);
 }
 
+/* A value as the kernel reads it: flushed or narrowed, if its contract says so. */
 static inline double operand(const kernel *k, double v) {
     td_operand_width width = k->style.contract.operands;
     int precision = width == TD_OPERANDS_TF32 ? 11 : 8;
@@ -151,11 +153,11 @@ static inline void kernel_add_sample(td_sink *sink, int64_t point, const td_plan
         value = interpolate(k, &k->points[point], plane, gain);
     } else {
         value = interpolate(k, &k->points[point], plane, 1);
-        value = may_store && k->style.store == STORE_BARE ? td_round(dtype, value) : value;
+        value = may_store && k->style.store == STORE_BEFORE_GAIN ? td_round(dtype, value) : value;
         value = fl(k, gain * value);
     }
     td_add_value(sink,
-                 may_store && k->style.store == STORE_GAINED ? td_round(dtype, value) : value);
+                 may_store && k->style.store == STORE_AFTER_GAIN ? td_round(dtype, value) : value);
 }
 
 static inline double add_up(const kernel *k, int64_t first, int64_t count) {
@@ -171,10 +173,10 @@ static inline double add_up(const kernel *k, int64_t first, int64_t count) {
 }
 
 static inline int64_t push_term(kernel *k, int64_t count, double weight, double factor) {
-    bool strikes = (k->style.fault == DROPPED_TERM || k->style.fault == DOUBLED_TERM) &&
-                   !k->fault_struck && weight * factor != 0;
-    k->fault_struck |= strikes;
-    k->weights[count] = operand(k, weight) * (!strikes                         ? 1
+    bool is_faulty = (k->style.fault == DROPPED_TERM || k->style.fault == DOUBLED_TERM) &&
+                     !k->fault_applied && weight * factor != 0;
+    k->fault_applied |= is_faulty;
+    k->weights[count] = operand(k, weight) * (!is_faulty                       ? 1
                                               : k->style.fault == DOUBLED_TERM ? 2
                                                                                : 0);
     k->terms[count] = operand(k, factor);
@@ -203,13 +205,13 @@ static inline void kernel_emit(td_sink *sink, const td_element *e) {
 
 /* Writes the trial's outputs. */
 static inline void kernel_run(kernel *k, trial *t, style s) {
-    assert_true(t->operands.terms + 2 <= MOST_TERMS);
+    assert_true(t->operands.terms + 2 <= MAX_TERMS);
     k->sink = (td_sink){
         0, 0, k->factors, k->is_padding, k->points, kernel_place, kernel_add_sample, kernel_emit};
     k->style = s;
     k->trial = t;
-    k->fault_struck = false;
-    td_reference_for(t->c.shape.op)(&t->c.shape, &t->operands, &t->values, &k->sink);
+    k->fault_applied = false;
+    t->c.shape.op->reference(&t->c.shape, &t->operands, &t->values, &k->sink);
 }
 
 #endif

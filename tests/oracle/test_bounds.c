@@ -95,7 +95,7 @@ static void integer_sums_wrap(void **state) {
     assert_true(accepts(t, -2147483649.0 + 16384) && !accepts(t, 2147483647));
 }
 
-static void operands_slip_only_where_they_do_not_fit(void **state) {
+static void operands_are_narrowed_only_where_they_do_not_fit(void **state) {
     trial *t = *state;
     start_dot(t, "f32", "255,3", "2,1", (td_contract){.operands = TD_OPERANDS_BF16, .flush = true});
     assert_true(bound(t) == 0);
@@ -107,7 +107,7 @@ static void operands_slip_only_where_they_do_not_fit(void **state) {
     assert_false(accepts(t, 0));
 }
 
-static td_contract excuse_of(const trial *t, double got) {
+static td_contract accepting_words(const trial *t, double got) {
     double *outputs[TD_MAX_TENSORS] = {0};
     td_contract accepting;
     outputs[t->output] = &got;
@@ -116,16 +116,16 @@ static td_contract excuse_of(const trial *t, double got) {
     return accepting;
 }
 
-static void flushing_is_blamed_only_beside_a_subnormal(void **state) {
+static void flushing_is_suggested_only_with_a_subnormal(void **state) {
     trial *t = *state;
     trial_start(
         t,
         "{'op':'deform_conv2d','dtype':'f16','params':{'in_channels':1,'out_channels':1,"
         "'size':1,'kernel':1},'inputs':{'x':[0.5405],'w':[-0.417],'offset':[0.3193,0.01189]}}",
         STRICT);
-    assert_false(excuse_of(t, -0.1517333984375).flush); /* torchvision's, computed in f16 */
+    assert_false(accepting_words(t, -0.1517333984375).flush); /* torchvision's, computed in f16 */
     start_dot(t, "f16", "0.00003,0", "1024,1", STRICT);
-    assert_true(excuse_of(t, 0).flush);
+    assert_true(accepting_words(t, 0).flush);
 }
 
 static void a_sample_errs_by_its_slopes_and_corners(void **state) {
@@ -169,7 +169,7 @@ static void check_verdict(trial *t, const double got[4], td_kind kind, const cha
     assert_false(comparison.zeros_pass);
 }
 
-static void the_gravest_kind_and_worst_element_are_reported(void **state) {
+static void the_most_serious_kind_and_worst_element_are_reported(void **state) {
     trial *t = *state;
     start_row(t);
     check_verdict(t, (double[]){1, 2, 3, 4}, TD_KIND_NONE, "every element passes");
@@ -217,11 +217,11 @@ int main(void) {
         cmocka_unit_test_prestate(the_output_rounds_to_even_and_may_overflow, &t),
         cmocka_unit_test_prestate(nonfinite_sums_match_by_class, &t),
         cmocka_unit_test_prestate(integer_sums_wrap, &t),
-        cmocka_unit_test_prestate(operands_slip_only_where_they_do_not_fit, &t),
-        cmocka_unit_test_prestate(flushing_is_blamed_only_beside_a_subnormal, &t),
+        cmocka_unit_test_prestate(operands_are_narrowed_only_where_they_do_not_fit, &t),
+        cmocka_unit_test_prestate(flushing_is_suggested_only_with_a_subnormal, &t),
         cmocka_unit_test_prestate(a_sample_errs_by_its_slopes_and_corners, &t),
         cmocka_unit_test_prestate(a_nonfinite_pixel_must_show_only_if_it_has_weight, &t),
-        cmocka_unit_test_prestate(the_gravest_kind_and_worst_element_are_reported, &t),
+        cmocka_unit_test_prestate(the_most_serious_kind_and_worst_element_are_reported, &t),
         cmocka_unit_test_prestate(familiar_rules_replace_the_bound, &t)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     trial_free(&t);

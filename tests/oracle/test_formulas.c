@@ -1,34 +1,35 @@
-/* The oracle's short cuts give the values and bounds of docs/oracle.md, worked out term by term.
- * These are the formulas for f32, finite data with full significands, and no logits. */
+/* Checks that the oracle's fast paths give the values and bounds of docs/oracle.md, computed here
+ * term by term. These are the formulas for f32, finite data with full significands, and no
+ * logits. */
 #include <math.h>
 
 #include "tests/core/random_case.h"
 #include "tests/oracle/trial.h"
 
-enum { MOST_TERMS = 1024, CASES = 400 };
+enum { MAX_TERMS = 1024, CASES = 400 };
 static const double U = 0x1p-24, ETA = 0x1p-150;
 
 typedef struct {
-    td_sink sink; /* first */
+    td_sink sink; /* must come first, since the sink is cast to this type */
     const trial *trial;
-    double factors[MOST_TERMS];
-    bool is_padding[MOST_TERMS];
-    td_point points[MOST_TERMS];
+    double factors[MAX_TERMS];
+    bool is_padding[MAX_TERMS];
+    td_point points[MAX_TERMS];
     struct {
         double m, es, b, largest;
-    } samples[MOST_TERMS];
+    } samples[MAX_TERMS];
     int64_t compared;
 } plain;
 
 typedef struct {
     int64_t first, last;
     double delta;
-} reach;
+} axis_footprint;
 
-/* Full significands leave no axis exact. */
-static reach reach_of(td_coordinate c) {
+/* With full significands, no coordinate is exact. */
+static axis_footprint footprint_of(td_coordinate c) {
     double delta = 4 * U * (fabs(c.at) + (double)c.padded_size);
-    return (reach){(int64_t)floor(c.at - delta), (int64_t)floor(c.at + delta) + 1, delta};
+    return (axis_footprint){(int64_t)floor(c.at - delta), (int64_t)floor(c.at + delta) + 1, delta};
 }
 
 static double pixel(const td_plane *plane, const td_point *p, int64_t i, int64_t j) {
@@ -42,7 +43,7 @@ static void place(td_sink *sink, int64_t count, td_gain_kind kind) {
 
 static void add_sample(td_sink *sink, int64_t point, const td_plane *plane, double value) {
     const td_point *p = &sink->points[point];
-    reach rows = reach_of(p->row), columns = reach_of(p->column);
+    axis_footprint rows = footprint_of(p->row), columns = footprint_of(p->column);
     double b = 0, largest = 0, gy = 0, gx = 0;
     for (int64_t i = rows.first; i <= rows.last; i++) {
         for (int64_t j = columns.first; j <= columns.last; j++) {
@@ -124,7 +125,7 @@ static void values_and_bounds_follow_the_formulas(void **state) {
             self.trial = &t;
             self.sink = (td_sink){0,           0,     self.factors, self.is_padding,
                                   self.points, place, add_sample,   emit};
-            td_reference_for(t.c.shape.op)(&t.c.shape, &t.operands, &t.values, &self.sink);
+            t.c.shape.op->reference(&t.c.shape, &t.operands, &t.values, &self.sink);
         }
         assert_true(self.compared > 5000);
     }

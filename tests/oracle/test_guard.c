@@ -1,4 +1,5 @@
-/* Guarded memory in plain buffers: what is laid out, and that every changed byte shows. */
+/* Tests guarded memory in plain buffers: how tensors are laid out, and that every changed byte is
+ * reported. */
 #include "oracle/guard.h"
 
 #include <math.h>
@@ -14,12 +15,13 @@ typedef struct {
     td_values inputs;
     td_guarded guarded;
     td_guard_slot slots[TD_MAX_TENSORS];
-} scene;
+} fixture;
 
 /* Slots get no more than they need, so a sanitizer sees any stray write. */
-static void arm(scene *s, td_dtype dtype, td_layout layout, td_guard guard, td_contract contract) {
+static void prepare_slots(fixture *s, td_dtype dtype, td_layout layout, td_guard guard,
+                          td_contract contract) {
     td_error error;
-    *s = (scene){0};
+    *s = (fixture){0};
     td_case_init(&s->c, td_op_named("conv2d", &error));
     td_shape_set(&s->c.shape, td_quantity_index(s->c.shape.op, "size"), 1, 3);
     s->c.dtype = dtype;
@@ -35,7 +37,7 @@ static void arm(scene *s, td_dtype dtype, td_layout layout, td_guard guard, td_c
     td_guard_arm(&s->guarded, s->slots, guard, &s->inputs);
 }
 
-static void clear(scene *s) {
+static void clear(fixture *s) {
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
         free(s->slots[t].memory);
     }
@@ -43,7 +45,7 @@ static void clear(scene *s) {
     td_values_free(&s->inputs);
 }
 
-static td_kind kind_after_flipping(scene *s, int tensor, int64_t at) {
+static td_kind kind_after_flipping(fixture *s, int tensor, int64_t at) {
     td_memory_fault fault = {.kind = TD_KIND_NONE};
     s->slots[tensor].memory[at] ^= 1;
     if (td_guard_inspect(&s->guarded, &fault)) {
@@ -59,7 +61,7 @@ static td_kind kind_after_flipping(scene *s, int tensor, int64_t at) {
     return fault.kind;
 }
 
-static void expect_every_byte_watched(scene *s, int tensor, td_guard guard) {
+static void expect_every_byte_watched(fixture *s, int tensor, td_guard guard) {
     td_extent extent = s->guarded.extents[tensor];
     bool output = s->operands.at[tensor].role == TD_TENSOR_OUTPUT;
     td_kind inside = output ? TD_KIND_NONE : TD_KIND_INPUT_MODIFIED;
@@ -81,9 +83,9 @@ static void every_changed_byte_is_found(void **state) {
     (void)state;
     static const td_contract contracts[] = {{.align = 0}, {.overread = 7, .align = 32}};
     for (int i = 0; i < TD_DTYPES * TD_LAYOUTS * 3 * 2; i++) {
-        scene s;
+        fixture s;
         td_guard guard = (td_guard)(TD_GUARD_END + i / 16 % 3);
-        arm(&s, (td_dtype)(i % 4), (td_layout)(i / 4 % 4), guard, contracts[i / 48]);
+        prepare_slots(&s, (td_dtype)(i % 4), (td_layout)(i / 4 % 4), guard, contracts[i / 48]);
         for (int t = 0; t < s.operands.count; t++) {
             if (s.guarded.needs[t] > 0) {
                 assert_int_equal(s.guarded.extents[t].first % s.guarded.align, 0);
@@ -99,13 +101,13 @@ static void every_changed_byte_is_found(void **state) {
 
 static void gaps_hold_the_padding(void **state) {
     (void)state;
-    scene s;
+    fixture s;
     float x[8];
-    arm(&s, TD_F32, TD_STRIDED, TD_GUARD_START, (td_contract){0});
+    prepare_slots(&s, TD_F32, TD_STRIDED, TD_GUARD_START, (td_contract){0});
     memcpy(x, s.slots[0].memory, sizeof x);
     assert_true(isnan(x[0]) && isnan(x[2]) && isnan(x[4]) && x[5] == s.inputs.at[0][1]);
     clear(&s);
-    arm(&s, TD_F32, TD_NPU, TD_GUARD_START, (td_contract){0});
+    prepare_slots(&s, TD_F32, TD_NPU, TD_GUARD_START, (td_contract){0});
     memcpy(x, s.slots[0].memory, sizeof x);
     assert_true(x[0] == s.inputs.at[0][0] && x[1] == 0 && x[7] == 0);
     clear(&s);
@@ -126,9 +128,9 @@ static void canaries_are_nans_but_no_poison(void **state) {
 
 static void an_impossible_alignment_is_refused(void **state) {
     (void)state;
-    scene s;
+    fixture s;
     td_error error;
-    arm(&s, TD_F32, TD_CONTIGUOUS, TD_GUARD_END, (td_contract){0});
+    prepare_slots(&s, TD_F32, TD_CONTIGUOUS, TD_GUARD_END, (td_contract){0});
     assert_false(td_guard_plan(&s.guarded, &s.c, &s.operands, &(td_contract){.align = 48}, &error));
     assert_non_null(strstr(error.text, "align=48"));
     clear(&s);

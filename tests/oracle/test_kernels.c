@@ -9,14 +9,14 @@ typedef struct {
     kernel kernel;
     uint64_t random;
     int trials;
-} bench;
+} fixture;
 
-static int draw(bench *b, int count) {
+static int draw(fixture *b, int count) {
     b->random = td_hash(b->random, 0);
     return (int)(b->random % (uint64_t)count);
 }
 
-static int64_t draw_value(bench *b, const td_quantity *quantity) {
+static int64_t draw_value(fixture *b, const td_quantity *quantity) {
     switch (quantity->role) {
     case TD_ROLE_FLAG:
         return draw(b, 2);
@@ -33,7 +33,7 @@ static int64_t draw_value(bench *b, const td_quantity *quantity) {
     }
 }
 
-static void draw_case(bench *b, td_dtype dtype, td_fill fill) {
+static void draw_case(fixture *b, td_dtype dtype, td_fill fill) {
     td_case *c = &b->trial.c;
     const td_op *op = td_op_at(draw(b, td_op_count()));
     td_case_init(c, op);
@@ -52,11 +52,11 @@ static void draw_case(bench *b, td_dtype dtype, td_fill fill) {
     trial_fill(&b->trial);
 }
 
-static td_dtype draw_float_type(bench *b) {
+static td_dtype draw_float_type(fixture *b) {
     return (td_dtype)draw(b, TD_I8);
 }
 
-static style draw_style(bench *b) {
+static style draw_style(fixture *b) {
     style s = {0};
     s.order = draw(b, 3);
     s.interpolation = draw(b, 3);
@@ -69,7 +69,7 @@ static style draw_style(bench *b) {
     return s;
 }
 
-static td_contract draw_contract(bench *b) {
+static td_contract draw_contract(fixture *b) {
     td_contract contract = {0};
     contract.storage_math = draw(b, 3) == 0;
     contract.operands = draw(b, 2) ? TD_OPERANDS_FULL : 1 + draw(b, 2);
@@ -78,17 +78,17 @@ static td_contract draw_contract(bench *b) {
     return contract;
 }
 
-static td_comparison judge(bench *b, style s, td_contract declared) {
+static td_comparison judge(fixture *b, style s, td_contract declared) {
     trial_expect(&b->trial, declared);
     kernel_run(&b->kernel, &b->trial, s);
     return trial_compare(&b->trial);
 }
 
-static bool is_excused(bench *b, td_contract *accepting) {
+static bool some_contract_accepts(fixture *b, td_contract *accepting) {
     return td_oracle_excuse(b->trial.oracle, &(td_contract){0}, b->trial.values.at, accepting);
 }
 
-static void report(const bench *b, const char *what, const td_comparison *comparison) {
+static void report(const fixture *b, const char *what, const td_comparison *comparison) {
     char words[512] = "", contract[128] = "", verdict[256];
     td_case_words(&b->trial.c, words, sizeof words);
     td_contract_words(&b->kernel.style.contract, contract, sizeof contract);
@@ -96,7 +96,7 @@ static void report(const bench *b, const char *what, const td_comparison *compar
     fail_msg("%s: %s [%s]: %s", what, words, contract, verdict);
 }
 
-static void run_legal_kernels(bench *b, bool with_words) {
+static void run_legal_kernels(fixture *b, bool with_words) {
     for (int i = 0; i < b->trials; i++) {
         draw_case(b, draw_float_type(b), (td_fill)(i % TD_FILLS));
         style s = draw_style(b);
@@ -127,8 +127,8 @@ static bool has_coordinates(const trial *t) {
 }
 
 /* In 16 bits, sampling may have too few bits to be exact in the tensors' own type. */
-static void one_wrong_term_in_exact_data_has_no_excuse(void **state) {
-    bench *b = *state;
+static void no_contract_accepts_a_wrong_term_in_exact_data(void **state) {
+    fixture *b = *state;
     int struck = 0;
     for (int i = 0; i < b->trials / 4; i++) {
         draw_case(b, draw_float_type(b), TD_FILL_EXACT);
@@ -138,11 +138,11 @@ static void one_wrong_term_in_exact_data_has_no_excuse(void **state) {
         style s = draw_style(b);
         s.fault = i % 2 ? DROPPED_TERM : DOUBLED_TERM;
         td_comparison comparison = judge(b, s, (td_contract){0});
-        struck += b->kernel.fault_struck;
-        if (b->kernel.fault_struck && comparison.kind != TD_KIND_WRONG_VALUE) {
+        struck += b->kernel.fault_applied;
+        if (b->kernel.fault_applied && comparison.kind != TD_KIND_WRONG_VALUE) {
             report(b, "missed", &comparison);
         }
-        if (b->kernel.fault_struck && is_excused(b, &b->kernel.style.contract)) {
+        if (b->kernel.fault_applied && some_contract_accepts(b, &b->kernel.style.contract)) {
             report(b, "excused", &comparison);
         }
     }
@@ -159,7 +159,7 @@ static uint64_t output_hash(const trial *t) {
 }
 
 /* The percentage that fail, of 100 cases in which the fault changes the output. */
-static int caught(bench *b, td_dtype dtype, td_fill fill, fault planted) {
+static int caught(fixture *b, td_dtype dtype, td_fill fill, fault planted) {
     int failures = 0;
     for (int changed = 0; changed < 100;) {
         draw_case(b, dtype, fill);
@@ -183,7 +183,7 @@ static void a_leaked_nan_is_caught(void **state) {
 }
 
 static void undeclared_words_are_caught_and_named(void **state) {
-    bench *b = *state;
+    fixture *b = *state;
     const struct {
         td_dtype dtype;
         td_fill fill;
@@ -205,7 +205,7 @@ static void undeclared_words_are_caught_and_named(void **state) {
                 continue;
             }
             td_contract accepting;
-            if (!is_excused(b, &accepting)) {
+            if (!some_contract_accepts(b, &accepting)) {
                 report(b, "not excused", &comparison);
             }
             assert_int_equal(trial_compare(&b->trial).failed, comparison.failed);
@@ -220,7 +220,7 @@ static void undeclared_words_are_caught_and_named(void **state) {
 }
 
 static int set_up(void **state) {
-    bench *b = calloc(1, sizeof *b);
+    fixture *b = calloc(1, sizeof *b);
     const char *trials = getenv("TILEDIFF_TRIALS");
     if (b) {
         b->trials = trials ? (int)strtol(trials, NULL, 10) : 4000;
@@ -230,7 +230,7 @@ static int set_up(void **state) {
 }
 
 static int tear_down(void **state) {
-    trial_free(&((bench *)*state)->trial);
+    trial_free(&((fixture *)*state)->trial);
     free(*state);
     return 0;
 }
@@ -240,7 +240,7 @@ static int tear_down(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {BENCH_TEST(legal_kernels_pass),
                                        BENCH_TEST(declared_arithmetics_pass),
-                                       BENCH_TEST(one_wrong_term_in_exact_data_has_no_excuse),
+                                       BENCH_TEST(no_contract_accepts_a_wrong_term_in_exact_data),
                                        BENCH_TEST(wrong_rounding_is_caught),
                                        BENCH_TEST(a_leaked_nan_is_caught),
                                        BENCH_TEST(undeclared_words_are_caught_and_named)};

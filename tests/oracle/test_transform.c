@@ -22,7 +22,7 @@ static const float POINTS[TILE - 1] = {0, 1, -1, 2, -2, 0.5F, -0.5F};
 static const float SCALES[TILE - 1] = {1,        -2.F / 9,  -2.F / 9, 1.F / 90,
                                        1.F / 90, 32.F / 45, 32.F / 45};
 
-/* t m t' */
+/* The matrix product t * m * transpose(t). */
 static matrix transformed(const matrix *t, matrix m) {
     for (int pass = 0; pass < 2; pass++) {
         matrix product = {0};
@@ -125,7 +125,7 @@ static void transforms_pass_when_declared(void **state) {
     }
 }
 
-static void a_transform_excuses_its_rounding_but_no_term(void **state) {
+static void a_transform_accepts_its_rounding_but_no_wrong_term(void **state) {
     trial *t = *state;
     for (int seed = 0; seed < 100; seed++) {
         td_contract strict = {0}, accepting;
@@ -158,7 +158,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(transforms_pass_when_declared, &t),
         cmocka_unit_test_prestate(a_bias_may_overflow_inside_a_tile, &t),
-        cmocka_unit_test_prestate(a_transform_excuses_its_rounding_but_no_term, &t)};
+        cmocka_unit_test_prestate(a_transform_accepts_its_rounding_but_no_wrong_term, &t)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     trial_free(&t);
     return failures;

@@ -41,7 +41,7 @@ static inline void trial_expect(trial *t, td_contract contract) {
     if (!t->oracle) {
         t->oracle = td_oracle_new(&error);
     }
-    td_problem problem = {td_reference_for(t->c.shape.op), &t->c.shape, t->c.dtype, &t->operands,
+    td_problem problem = {t->c.shape.op->reference, &t->c.shape, t->c.dtype, &t->operands,
                           &t->values};
     succeed(td_oracle_expect(t->oracle, &problem, &contract, &error), &error);
 }

@@ -1,4 +1,5 @@
-/* Fills against the oracle: their data must leave it something to check. */
+/* Checks that each fill gives data for which the oracle's bounds are tight enough to catch a
+ * fault. */
 #include <math.h>
 
 #include "oracle/oracle.h"
@@ -8,7 +9,7 @@
 
 enum { CASES = 1500, MOST_WORK = 20000 };
 
-/* Shares, of one case or summed over many. */
+/* Fractions of the output elements, for one case or summed over many. */
 typedef struct {
     double zeros_pass, exact, unbounded, nonfinite;
 } shares;
@@ -18,9 +19,9 @@ typedef struct {
     td_values values;
     td_case c;
     td_operands operands;
-} bench;
+} fixture;
 
-static void draw(bench *b, const td_op *op, td_fill fill, uint64_t seed) {
+static void draw(fixture *b, const td_op *op, td_fill fill, uint64_t seed) {
     td_dtype dtype = (td_dtype)(seed % (op->dtypes >> TD_I8 ? 4 : 3));
     do {
         seed = td_hash(seed, 0) >> 11;
@@ -40,8 +41,8 @@ static int tensor_with(const td_operands *operands, td_tensor_role role) {
     return -1;
 }
 
-static void judge(bench *b, td_contract contract, shares *sum) {
-    td_problem problem = {td_reference_for(b->c.shape.op), &b->c.shape, b->c.dtype, &b->operands,
+static void judge(fixture *b, td_contract contract, shares *sum) {
+    td_problem problem = {b->c.shape.op->reference, &b->c.shape, b->c.dtype, &b->operands,
                           &b->values};
     td_error error;
     assert_true(td_oracle_expect(b->oracle, &problem, &contract, &error));
@@ -74,11 +75,11 @@ static void most_outputs_are_checked_and_zeros_rarely_pass(void **state) {
 }
 
 static void exact_data_leaves_no_room_for_error(void **state) {
-    bench *b = *state;
+    fixture *b = *state;
     for (uint64_t seed = 0; seed < CASES; seed++) {
         const td_op *op = td_op_at((int)(seed % td_op_count()));
         draw(b, op, TD_FILL_EXACT, seed);
-        /* Attention's fractions can be too long for 16 bits. */
+        /* In attention, the interpolation weights can need more bits than a 16-bit type has. */
         bool in_own_type = td_operand_index(&b->operands, "locations") < 0;
         shares one = {0};
         judge(b, (td_contract){.storage_math = in_own_type}, &one);
@@ -88,7 +89,7 @@ static void exact_data_leaves_no_room_for_error(void **state) {
 
 int main(void) {
     td_error error;
-    bench b = {.oracle = td_oracle_new(&error)};
+    fixture b = {.oracle = td_oracle_new(&error)};
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(most_outputs_are_checked_and_zeros_rarely_pass, &b),
         cmocka_unit_test_prestate(exact_data_leaves_no_room_for_error, &b),

@@ -26,7 +26,7 @@ static void draw(sample *s, const char *op, td_dtype dtype, td_fill fill, uint64
     refill(s);
 }
 
-/* Any operator, in any of its types. */
+/* Draws a case whose operator and type depend on the seed. */
 static void draw_any(sample *s, td_fill fill, uint64_t seed) {
     const td_op *op = td_op_at((int)(seed % td_op_count()));
     draw(s, op->name, (td_dtype)(seed / td_op_count() % (op->dtypes >> TD_I8 ? 4 : 3)), fill, seed);
@@ -36,7 +36,7 @@ static void set(sample *s, const char *name, int axis, int64_t value) {
     td_shape_set(&s->c.shape, td_quantity_index(s->c.shape.op, name), axis, value);
 }
 
-/* 0 for a tensor that is absent, or no input. */
+/* The number of elements of an input; 0 for an output or an absent tensor. */
 static int64_t filled(const sample *s, int tensor) {
     const td_operand *t = &s->operands.at[tensor];
     return t->rank > 0 && t->role != TD_TENSOR_OUTPUT ? t->count : 0;
@@ -204,9 +204,9 @@ static census count_positions(sample *s, const char *op, const char *tensor, td_
         for (int64_t flat = 0; flat < td_min(filled(s, t), 100); flat++) {
             int64_t index[TD_MAX_RANK];
             unflatten(&s->operands.at[t], flat, index);
-            td_coordinate_map ruler = s->c.shape.op->ruler(&s->c.shape, index);
-            count_position(&n, ruler.origin + ruler.scale * s->values.at[t][flat],
-                           (double)ruler.size);
+            td_coordinate_map map = s->c.shape.op->ruler(&s->c.shape, index);
+            count_position(&n, map.origin + map.scale * s->values.at[t][flat],
+                           (double)map.size);
         }
     }
     return n;
