@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/case_load.h"
-#include "cli/report/json.h"
-#include "cli/report/text.h"
+#include "cli/case_files.h"
+#include "cli/report/json_report.h"
+#include "cli/report/text_report.h"
 #include "core/dtype.h"
 #include "opt/simd/peak.h"
 
@@ -43,12 +43,12 @@ typedef struct {
 static bool report_failure(contest *self, td_runner *runner, const td_case *c,
                            const td_verdict *seen, const char *path, td_error *error) {
     td_triage_result result = {.outcome = TD_TRIAGE_NEW};
-    bool ok = !(td_kind_is_of_values(seen->kind) || seen->killed) ||
+    bool ok = !(td_kind_is_numeric(seen->kind) || seen->killed) ||
               td_triage(runner, &(td_triage_request){.c = c, .verdict = seen}, &result, error);
     if (ok && result.outcome == TD_TRIAGE_HARMLESS) {
         td_warn(path, result.failure.verdict.message);
     } else if (ok) {
-        td_failure shown = td_kind_is_of_values(result.failure.kind)
+        td_failure shown = td_kind_is_numeric(result.failure.kind)
                                ? result.failure
                                : (td_failure){.c = *c, .kind = seen->kind, .verdict = *seen};
         cJSON_AddItemToArray(self->findings, td_json_of_failure(&shown, path, &runner->options));
@@ -116,7 +116,7 @@ static void record(contest *self, contender *who, const char *path, workload loa
     cJSON *result = td_json_append(self->results);
     td_json_add_text(result, "case", path);
     td_json_add_text(result, "target", who->runner->options.target.spec);
-    td_json_add_text(result, "version", td_target_about(who->runner->target)->version);
+    td_json_add_text(result, "version", td_target_get_info(who->runner->target)->version);
     cJSON_AddNumberToObject(result, "threads", load.threads);
     cJSON_AddNumberToObject(result, "seconds", who->seconds);
     cJSON_AddNumberToObject(result, "gflops", flop_rate / 1e9);
@@ -225,8 +225,8 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     self.results = cJSON_AddArrayToObject(self.report, "results");
     self.findings = cJSON_AddArrayToObject(self.report, "findings");
     td_case_list list = {0};
-    bool ok = td_case_list_of(&list, arguments, error) && open_targets(&self, error) &&
-              td_case_list_try(&list, arguments, &self.at[0].runner->space, error) &&
+    bool ok = td_list_case_operands(&list, arguments, error) && open_targets(&self, error) &&
+              td_check_set_flag(&list, arguments, &self.at[0].runner->space, error) &&
               bench_all(&self, &list, error);
     td_exit status =
         td_exit_of_run(cJSON_GetArraySize(self.results), cJSON_GetArraySize(self.findings));

@@ -143,7 +143,7 @@ static bool check_each(const td_case_list *list, const td_arguments *arguments,
     return true;
 }
 
-bool td_case_list_of(td_case_list *list, const td_arguments *arguments, td_error *error) {
+bool td_list_case_operands(td_case_list *list, const td_arguments *arguments, td_error *error) {
     *list = (td_case_list){0};
     if (arguments->operand_count == 0) {
         return td_fail(error, "name a case file, or a folder of them");
@@ -156,8 +156,8 @@ bool td_case_list_of(td_case_list *list, const td_arguments *arguments, td_error
     return check_each(list, arguments, NULL, error);
 }
 
-bool td_case_list_try(const td_case_list *list, const td_arguments *arguments,
-                      const td_space *space, td_error *error) {
+bool td_check_set_flag(const td_case_list *list, const td_arguments *arguments,
+                       const td_space *space, td_error *error) {
     return arguments->set.count == 0 || check_each(list, arguments, space, error);
 }
 

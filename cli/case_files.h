@@ -23,12 +23,12 @@ void td_case_list_free(td_case_list *list);
 
 /* Lists the case files of a command's operands and reads each once, so that a bad file stops the
  * command before a target starts. Free the list even after a failure. */
-bool td_case_list_of(td_case_list *list, const td_arguments *arguments, td_error *error);
+bool td_list_case_operands(td_case_list *list, const td_arguments *arguments, td_error *error);
 
 /* Checks that --set can be applied to every file, before any of them runs. `space` supplies the
  * hints that the target declares. */
-bool td_case_list_try(const td_case_list *list, const td_arguments *arguments,
-                      const td_space *space, td_error *error);
+bool td_check_set_flag(const td_case_list *list, const td_arguments *arguments,
+                       const td_space *space, td_error *error);
 
 /* Applies --set and --threads to a case and to its earlier calls. `space` is NULL until a target
  * has loaded, and any unknown name in --set is then accepted as a hint. */

@@ -39,7 +39,7 @@ static bool read_index(session *self, td_error *error) {
 static bool open_device(session *self, td_error *error) {
     td_runner_options options;
     const td_repeated *given = &self->arguments->assumed;
-    if (!td_sole_runner_options(self->arguments, &options, error)) {
+    if (!td_single_target_options(self->arguments, &options, error)) {
         return false;
     }
     memcpy(self->assumed, self->index.assumed, sizeof self->index.assumed);
@@ -87,7 +87,7 @@ static bool check_all(session *self, td_error *error) {
 }
 
 static bool summarise(session *self, double seconds, td_error *error) {
-    td_tally_gap(&self->tally, self->untested, sizeof self->untested);
+    td_tally_why_untested(&self->tally, self->untested, sizeof self->untested);
     if (!self->arguments->json) {
         td_print_totals(stdout, &self->tally, self->results.findings, self->untested, seconds);
     }
@@ -100,7 +100,7 @@ static bool summarise(session *self, double seconds, td_error *error) {
 static td_exit run(const td_arguments *arguments, td_error *error) {
     double started = td_now();
     session self = {.arguments = arguments,
-                    .results = td_results_for(stdout, arguments->json, arguments->junit)};
+                    .results = td_results_new(stdout, arguments->json, arguments->junit)};
     bool ok =
         read_index(&self, error) && open_device(&self, error) &&
         (self.is_one_case ? check_case(&self, self.folder, error) : check_all(&self, error)) &&

@@ -305,8 +305,8 @@ bool td_runner_options_of(const td_arguments *arguments, int index, td_runner_op
            td_tolerance_parse(&options->tolerance, arguments->tolerance, error);
 }
 
-bool td_sole_runner_options(const td_arguments *arguments, td_runner_options *options,
-                            td_error *error) {
+bool td_single_target_options(const td_arguments *arguments, td_runner_options *options,
+                              td_error *error) {
     return td_runner_options_of(arguments, 0, options, error) &&
            (arguments->targets.count <= 1 ||
             td_fail(error, "--target is given twice; only bench compares targets"));

@@ -87,7 +87,7 @@ bool td_runner_options_of(const td_arguments *arguments, int index, td_runner_op
                           td_error *error);
 
 /* Fills in the options for a command that takes one target, and fails if several were given. */
-bool td_sole_runner_options(const td_arguments *arguments, td_runner_options *options,
-                            td_error *error);
+bool td_single_target_options(const td_arguments *arguments, td_runner_options *options,
+                              td_error *error);
 
 #endif

@@ -1,6 +1,6 @@
 /* `tilediff explain`: diagnoses one failing case as it is. */
 #include "cli/one_case.h"
-#include "cli/report/json.h"
+#include "cli/report/json_report.h"
 #include "core/clock.h"
 
 static bool report(const td_arguments *arguments, const td_runner *runner,

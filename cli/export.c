@@ -88,9 +88,9 @@ static bool export_files(session *self, td_error *error) {
         return td_fail(error, "--cases, --seed and --only are for generated cases, not files");
     }
     td_case_list list;
-    bool ok = td_case_list_of(&list, arguments, error) &&
+    bool ok = td_list_case_operands(&list, arguments, error) &&
               td_export_check_unused(self->folder, list.count, error) &&
-              td_case_list_try(&list, arguments, &self->device->space, error);
+              td_check_set_flag(&list, arguments, &self->device->space, error);
     for (int i = 0; ok && i < list.count; i++) {
         ok = export_file(self, list.paths[i], error);
     }
@@ -157,7 +157,7 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     td_runner_options options;
     session self = {.arguments = *arguments, .index.assumed_count = arguments->assumed.count};
     memcpy(self.index.assumed, arguments->assumed.at, sizeof arguments->assumed.at);
-    if (take_folder(&self, error) && td_sole_runner_options(arguments, &options, error)) {
+    if (take_folder(&self, error) && td_single_target_options(arguments, &options, error)) {
         self.device = td_device_open(&options, error);
     }
     bool ok = self.device && export_operands(&self, error) &&

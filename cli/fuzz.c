@@ -5,17 +5,16 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "cli/case_list.h"
-#include "cli/command.h"
-#include "cli/report/json.h"
-#include "cli/report/known.h"
-#include "cli/report/page/page.h"
+#include "cli/case_files.h"
+#include "cli/command_line.h"
+#include "cli/report/html_report.h"
+#include "cli/report/json_report.h"
 #include "cli/report/progress.h"
 #include "cli/report/summary.h"
-#include "cli/report/text.h"
+#include "cli/report/text_report.h"
 #include "core/case_file.h"
 #include "core/file.h"
-#include "fuzz/engines/probe.h"
+#include "fuzz/engines/campaign.h"
 
 enum { DEFAULT_SECONDS = 30 };
 
@@ -103,7 +102,7 @@ static bool read_options(const td_arguments *arguments, td_campaign_options *opt
     if (engine > TD_ENGINE_BUILTIN && arguments->giants) {
         return td_fail(error, "--giants needs --engine builtin");
     }
-    return engine >= 0 && td_sole_runner_options(arguments, &options->runner, error);
+    return engine >= 0 && td_single_target_options(arguments, &options->runner, error);
 }
 
 /* Before the search, not when its first finding has nowhere to go. */
@@ -144,9 +143,9 @@ static bool write_reports(const td_campaign *campaign, cJSON *report, td_error *
     const char *out = campaign->options.out;
     char path[PATH_MAX];
     return td_folder_make(out, error) && td_summary_write(out, report, error) &&
-           td_write_latest_page(out, report, &campaign->ledger, error) &&
+           td_write_folder_page(out, report, &campaign->findings, error) &&
            td_report_path(out, report, ".html", path, error) &&
-           td_write_page(path, report, &campaign->ledger, error);
+           td_write_page(path, report, &campaign->findings, error);
 }
 
 /* A page that cannot be written is an error, but the summary still comes. `failure` is the error
@@ -161,11 +160,11 @@ static bool summarise(const td_campaign *campaign, const display *screen, const 
     if (screen->json) {
         return td_json_print(stdout, report, error) && ok;
     }
-    bool cut_short = campaign->options.fail_fast && campaign->ledger.count > 0;
+    bool cut_short = campaign->options.fail_fast && campaign->findings.count > 0;
     ok = (cut_short || td_print_coverage(stdout, campaign, error)) && ok;
     td_print_page_path(stdout, report);
     printf("seed: %" PRIu64 "\n", campaign->options.seed);
-    td_print_totals(stdout, &campaign->tally, campaign->ledger.count,
+    td_print_totals(stdout, &campaign->tally, campaign->findings.count,
                     interrupted ? "interrupted" : td_json_text(report, "untested"),
                     campaign->seconds);
     td_print_known(stdout, campaign->options.runner.known);
@@ -181,7 +180,7 @@ static bool search_and_report(td_campaign *campaign, display *screen, td_error *
     if (ok) {
         return summarise(campaign, screen, NULL, error);
     }
-    if (campaign->ledger.count > 0) {
+    if (campaign->findings.count > 0) {
         td_error later; /* the findings still count, and the first error stands */
         summarise(campaign, screen, error, &later);
     } else if (campaign->tally.cases > 0) {
@@ -200,10 +199,10 @@ static bool begin(const td_campaign_options *options, td_error *error) {
 
 static td_exit exit_of(const td_campaign *campaign) {
     char gap[TD_MESSAGE_SIZE];
-    td_campaign_gap(campaign, gap, sizeof gap);
-    return interrupted && campaign->ledger.count == 0
+    td_campaign_why_untested(campaign, gap, sizeof gap);
+    return interrupted && campaign->findings.count == 0
                ? (td_exit)(TD_EXIT_SIGNAL + interrupted)
-               : td_exit_of_run(!*gap, campaign->ledger.count);
+               : td_exit_of_run(!*gap, campaign->findings.count);
 }
 
 static td_exit run(const td_arguments *arguments, td_error *error) {
@@ -218,7 +217,7 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
         return td_exit_of_error(error);
     }
     options.runner.known = &known;
-    display screen = {td_progress_on(stderr), arguments->json};
+    display screen = {td_progress_new(stderr), arguments->json};
     options.context = &screen;
     td_campaign campaign;
     td_case_list corpus = {0};

@@ -27,8 +27,8 @@ static void add_op(cJSON *ops, const td_op *op) {
         td_json_add_text(entry, "name", quantity->name);
         td_json_add_text(entry, "help", quantity->help);
         cJSON_AddBoolToObject(entry, "list", quantity->per_axis);
-        if (q < op->param_count && quantity->fallback != TD_REQUIRED) {
-            cJSON_AddNumberToObject(entry, "default", (double)quantity->fallback);
+        if (q < op->param_count && quantity->default_value != TD_REQUIRED) {
+            cJSON_AddNumberToObject(entry, "default", (double)quantity->default_value);
         }
     }
 }
@@ -64,12 +64,12 @@ static void print_op(const td_op *op) {
         char name[64];
         char default_text[32];
         snprintf(name, sizeof name, quantity->per_axis ? "%s[%s]" : "%s", quantity->name,
-                 op->axis_marks ? op->axis_marks : "");
+                 op->axis_letters ? op->axis_letters : "");
         snprintf(default_text, sizeof default_text,
-                 quantity->get                       ? "derived"
-                 : quantity->fallback == TD_REQUIRED ? "required"
-                                                     : "= %d",
-                 (int)quantity->fallback);
+                 quantity->get                            ? "derived"
+                 : quantity->default_value == TD_REQUIRED ? "required"
+                                                          : "= %d",
+                 (int)quantity->default_value);
         printf("  %-22s %-9s %s\n", name, default_text, quantity->help);
     }
     putchar('\n');

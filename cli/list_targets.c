@@ -30,8 +30,8 @@ bool td_normalise_target(char *spec, td_error *error) {
 }
 
 void td_warn_of_target(const td_runner *runner) {
-    if (runner && td_target_about(runner->target)->warning[0]) {
-        td_warn(runner->options.target.spec, td_target_about(runner->target)->warning);
+    if (runner && td_target_get_info(runner->target)->warning[0]) {
+        td_warn(runner->options.target.spec, td_target_get_info(runner->target)->warning);
     }
 }
 
@@ -89,7 +89,7 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
             cJSON_Delete(report);
             return td_exit_of_error(error);
         }
-        describe(targets, name, runner ? td_target_about(runner->target) : NULL,
+        describe(targets, name, runner ? td_target_get_info(runner->target) : NULL,
                  !given && strchr(name, ':'), error->text);
         td_runner_close(runner);
     }

@@ -5,9 +5,9 @@
 
 #include "cli/emit/emit.h"
 #include "cli/one_case.h"
-#include "cli/outputs.h"
-#include "cli/report/json.h"
-#include "cli/report/text.h"
+#include "cli/overwrite_check.h"
+#include "cli/report/json_report.h"
+#include "cli/report/text_report.h"
 #include "core/case_file.h"
 #include "core/clock.h"
 

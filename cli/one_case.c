@@ -1,7 +1,7 @@
 #include "cli/one_case.h"
 
-#include "cli/case_load.h"
-#include "cli/report/text.h"
+#include "cli/case_files.h"
+#include "cli/report/text_report.h"
 #include "core/case_file.h"
 
 td_exit td_with_one_case(const char *command, const td_arguments *arguments, td_case_action *action,
@@ -13,7 +13,7 @@ td_exit td_with_one_case(const char *command, const td_arguments *arguments, td_
     const char *path = arguments->operands[0];
     td_runner_options options;
     td_case c;
-    if (!td_sole_runner_options(arguments, &options, error) ||
+    if (!td_single_target_options(arguments, &options, error) ||
         !td_case_read(&c, path, options.limits, error)) {
         return td_exit_of_error(error);
     }

@@ -2,7 +2,7 @@
 #ifndef TD_CLI_ONE_CASE_H
 #define TD_CLI_ONE_CASE_H
 
-#include "cli/command.h"
+#include "cli/command_line.h"
 #include "fuzz/triage/triage.h"
 
 typedef td_exit td_case_action(const td_arguments *arguments, td_runner *runner, td_case *c,

@@ -10,7 +10,7 @@
 #include "core/file.h"
 #include "core/json.h"
 #include "core/text.h"
-#include "fuzz/targets/command.h"
+#include "fuzz/targets/launch.h"
 
 /* Returns the text that writing to the path would replace, or NULL. The caller frees it. */
 static char *read_existing(const char *path, size_t *length) {
@@ -22,7 +22,7 @@ static char *read_existing(const char *path, size_t *length) {
 bool td_would_replace_case(const char *path) {
     size_t length = 0;
     char *text = read_existing(path, &length);
-    const char *start = text ? text + td_text_mark(text, length) : "";
+    const char *start = text ? text + td_bom_length(text, length) : "";
     bool is_case = start[strspn(start, " \t\r\n")] == '{' && strstr(start, "\"op\"") &&
                    strstr(start, "\"params\"");
     free(text);

@@ -1,10 +1,9 @@
 /* `tilediff replay`: runs case files on a target, and reports each one that fails or is declined.
  */
-#include "cli/case_load.h"
-#include "cli/report/json.h"
-#include "cli/report/known.h"
+#include "cli/case_files.h"
+#include "cli/report/json_report.h"
 #include "cli/report/results.h"
-#include "cli/report/text.h"
+#include "cli/report/text_report.h"
 #include "core/clock.h"
 
 /* Later findings get no diagnosis, so that a corpus with many failures still replays quickly. */
@@ -88,7 +87,7 @@ static bool replay_one(session *self, const td_case *c, td_error *error) {
     td_verdict verdict;
     self->began = td_now();
     self->kind = TD_KIND_NONE;
-    if (!td_judge_expect(&self->runner->solution, c, &of_reference.verdict, error) ||
+    if (!td_judge_expect(&self->runner->expected, c, &of_reference.verdict, error) ||
         !td_replay(self->runner, c, &verdict, error)) {
         return false;
     }
@@ -125,7 +124,7 @@ static bool summarise(session *self, double seconds, td_error *error) {
         snprintf(self->gap, sizeof self->gap, "%d stored finding%s not tested", declined,
                  declined == 1 ? " was" : "s were");
     } else if (self->tally.cases == 0) {
-        td_tally_gap(&self->tally, self->gap, sizeof self->gap);
+        td_tally_why_untested(&self->tally, self->gap, sizeof self->gap);
     }
     cJSON *totals = cJSON_CreateObject();
     td_json_add_text(totals, "target", self->runner->options.target.spec);
@@ -144,16 +143,16 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     double started = td_now();
     td_runner_options options;
     session self = {.arguments = arguments,
-                    .results = td_results_for(stdout, arguments->json, arguments->junit)};
-    if (td_sole_runner_options(arguments, &options, error) &&
+                    .results = td_results_new(stdout, arguments->json, arguments->junit)};
+    if (td_single_target_options(arguments, &options, error) &&
         td_known_read(&self.known, arguments->known, error) &&
-        td_case_list_of(&self.list, arguments, error)) {
+        td_list_case_operands(&self.list, arguments, error)) {
         options.known = &self.known;
         self.runner = td_runner_open(&options, error);
         td_warn_of_target(self.runner);
     }
     bool ok = self.runner && td_tally_init(&self.tally, self.runner, error) &&
-              td_case_list_try(&self.list, arguments, &self.runner->space, error) &&
+              td_check_set_flag(&self.list, arguments, &self.runner->space, error) &&
               replay_all(&self, error) && summarise(&self, td_now() - started, error);
     td_results_free(&self.results);
     td_case_list_free(&self.list);

@@ -218,7 +218,7 @@ static void append_param(const td_shape *shape, int p, char *text, size_t size) 
     for (int axis = 1; axis < width; axis++) {
         uniform = uniform && shape->value[p][axis] == shape->value[p][0];
     }
-    if (uniform && shape->value[p][0] == param->fallback) {
+    if (uniform && shape->value[p][0] == param->default_value) {
         return;
     }
     td_append(text, size, " %s=", param->name);

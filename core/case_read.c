@@ -71,7 +71,7 @@ static bool read_params(td_shape *shape, const cJSON *params, td_error *error) {
     }
     for (int i = 0; i < op->param_count; i++) {
         const cJSON *item = td_json_member(params, names[i]);
-        if (!item && op->quantities[i].fallback == TD_REQUIRED) {
+        if (!item && op->quantities[i].default_value == TD_REQUIRED) {
             return td_fail(error, "params: the key \"%s\" is missing", names[i]);
         }
         if (item && !read_param(shape, i, item, error)) {

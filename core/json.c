@@ -84,7 +84,7 @@ bool td_json_precheck(const char *text, size_t length, td_error *error) {
     if (length > TD_JSON_MAX_BYTES) {
         return td_fail(error, "the text is larger than the limit of %d bytes", TD_JSON_MAX_BYTES);
     }
-    const char *start = text + td_text_mark(text, length), *end = text + length;
+    const char *start = text + td_bom_length(text, length), *end = text + length;
     if (skip_space(start, end) == end) {
         return td_fail(error, "the file is empty");
     }
@@ -119,7 +119,7 @@ cJSON *td_json_parse(const char *text, size_t length, td_error *error) {
     if (!td_json_precheck(text, length, error)) {
         return NULL;
     }
-    const char *start = text + td_text_mark(text, length), *end = text + length, *stop = start;
+    const char *start = text + td_bom_length(text, length), *end = text + length, *stop = start;
     errno = 0;
     cJSON *root = cJSON_ParseWithLengthOpts(start, (size_t)(end - start), &stop, false);
     if (root && skip_space(stop, end) == end) {

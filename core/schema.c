@@ -68,9 +68,9 @@ void td_shape_init(td_shape *shape, const td_op *op) {
     shape->op = op;
     shape->axes = op->axes ? op->axes : 1;
     for (int p = 0; p < op->param_count; p++) {
-        int64_t fallback = op->quantities[p].fallback;
+        int64_t default_value = op->quantities[p].default_value;
         for (int axis = 0; axis < td_shape_width(shape, p); axis++) {
-            shape->value[p][axis] = fallback == TD_REQUIRED ? 1 : fallback;
+            shape->value[p][axis] = default_value == TD_REQUIRED ? 1 : default_value;
         }
     }
 }

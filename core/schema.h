@@ -51,8 +51,8 @@ typedef struct {
     const char *help;
     td_role role;
     bool per_axis;
-    bool opt_in;      /* stays at its default unless a profile names it */
-    int64_t fallback; /* the default, or TD_REQUIRED */
+    bool opt_in;           /* stays at its default unless a profile names it */
+    int64_t default_value; /* the default, or TD_REQUIRED */
     /* Set only for a derived value. `set` changes parameters so that `get` returns `value`, or the
      * nearest possible value above it. */
     int64_t (*get)(const td_shape *shape, int axis);
@@ -140,7 +140,7 @@ struct td_op {
     const char *name;
     const char *help;
     int axes;                 /* the length of its lists; 0 if each case chooses */
-    const char *axis_marks;   /* a letter for each axis, as in stride.w; NULL if axes is 0 */
+    const char *axis_letters; /* a letter for each axis, as in stride.w; NULL if axes is 0 */
     unsigned dtypes, layouts; /* a bit for each */
     int param_count, quantity_count, rule_count;
     const td_quantity *quantities; /* parameters, then derived values */
@@ -150,7 +150,7 @@ struct td_op {
     td_reference *reference;
     /* Only for an operator with a coordinate tensor: how the element at `index` maps to a position
      * in the image. */
-    td_coordinate_map (*ruler)(const td_shape *shape, const int64_t *index);
+    td_coordinate_map (*coordinate_map)(const td_shape *shape, const int64_t *index);
     /* Only for an operator with the npu layout. `placement` arrives as the contiguous one; this
      * changes its host, base, map, rank, dims and padding. */
     void (*place_npu)(const td_shape *shape, const td_operands *operands, int tensor,

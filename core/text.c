@@ -56,7 +56,7 @@ static bool starts_with(const char *text, size_t length, const char *prefix) {
     return length >= strlen(prefix) && memcmp(text, prefix, strlen(prefix)) == 0;
 }
 
-size_t td_text_mark(const char *text, size_t length) {
+size_t td_bom_length(const char *text, size_t length) {
     static const char prefix[] = "\xef\xbb\xbf";
     return starts_with(text, length, prefix) ? strlen(prefix) : 0;
 }
@@ -83,7 +83,7 @@ bool td_text_check_encoding(const char *text, size_t length, td_error *error) {
     }
     td_fail(error, "the encoding is %s; save it as UTF-8",
             is_utf16_or_32 ? "UTF-16 or UTF-32" : "not UTF-8");
-    return td_text_locate(text + td_text_mark(text, valid), text + valid, error);
+    return td_text_locate(text + td_bom_length(text, valid), text + valid, error);
 }
 
 const char *td_text_trim(const char *text, size_t *length) {

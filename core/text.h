@@ -17,7 +17,7 @@ size_t td_utf8_span(const char *text, size_t length);
 void td_utf8_repair(char *text);
 
 /* The length of the byte-order mark that a text starts with, or 0. */
-size_t td_text_mark(const char *text, size_t length);
+size_t td_bom_length(const char *text, size_t length);
 
 /* Whether a file's text is UTF-8. The message gives the line and the column. */
 bool td_text_check_encoding(const char *text, size_t length, td_error *error);

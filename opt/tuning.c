@@ -34,16 +34,17 @@ int opt_hint_word(const td_call *call, opt_tuning *tuning, const char *name,
     return -1;
 }
 
-int64_t opt_hint_size(const td_call *call, opt_tuning *tuning, const char *name, int64_t fallback) {
+int64_t opt_hint_size(const td_call *call, opt_tuning *tuning, const char *name,
+                      int64_t default_value) {
     const char *value = td_hint(call, name);
     if (!value) {
-        return fallback;
+        return default_value;
     }
     char *end = NULL;
     int64_t size = strtoll(value, &end, 10);
     if (*end || size < 1) {
         opt_ignore_hint(call, tuning, name, "not a positive integer");
-        return fallback;
+        return default_value;
     }
     return opt_min(size, MAX_SIZE_HINT);
 }

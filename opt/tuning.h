@@ -36,9 +36,10 @@ void opt_mark_tuning(const td_call *call, const opt_tuning *tuning);
 /* The place of a hint's value in `words`, which ends with NULL; -1 if it is unset or not there. */
 int opt_hint_word(const td_call *call, opt_tuning *tuning, const char *name,
                   const char *const *words);
-/* The value of a size hint, capped at 2^30, or `fallback` if it is unset or not a positive
+/* The value of a size hint, capped at 2^30, or `default_value` if it is unset or not a positive
  * integer. */
-int64_t opt_hint_size(const td_call *call, opt_tuning *tuning, const char *name, int64_t fallback);
+int64_t opt_hint_size(const td_call *call, opt_tuning *tuning, const char *name,
+                      int64_t default_value);
 /* Records a warning that the hint was ignored, unless there is one already. */
 void opt_ignore_hint(const td_call *call, opt_tuning *tuning, const char *name, const char *reason);
 

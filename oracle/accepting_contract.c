@@ -109,8 +109,8 @@ static unsigned tightest_accepting_set(td_oracle *oracle, const td_contract *dec
     return best;
 }
 
-bool td_oracle_excuse(td_oracle *oracle, const td_contract *declared,
-                      double *const got[TD_MAX_TENSORS], td_contract *accepting) {
+bool td_find_accepting_contract(td_oracle *oracle, const td_contract *declared,
+                                double *const got[TD_MAX_TENSORS], td_contract *accepting) {
     unsigned candidates = candidate_words(oracle, declared), words = 0;
     /* If the output fails with all the words together, it fails with any subset too. */
     if (candidates && passes_with(oracle, declared, candidates, got)) {

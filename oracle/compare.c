@@ -110,8 +110,8 @@ static double share_of(const output_check *check, int64_t i, double got) {
                                                                                : 0;
 }
 
-double td_oracle_share(const td_oracle *oracle, const td_tolerance *tolerance, int tensor,
-                       int64_t index, double got) {
+double td_oracle_error_ratio(const td_oracle *oracle, const td_tolerance *tolerance, int tensor,
+                             int64_t index, double got) {
     output_check check = output_check_of(oracle, tolerance, tensor);
     return share_of(&check, index, got);
 }

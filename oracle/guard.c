@@ -139,8 +139,8 @@ static void pack_input(const td_guarded *guarded, int host, const td_values *inp
     }
 }
 
-void td_guard_arm(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENSORS], td_guard guard,
-                  const td_values *inputs) {
+void td_guard_prepare(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENSORS],
+                      td_guard guard, const td_values *inputs) {
     memcpy(guarded->slots, slots, sizeof guarded->slots);
     for (int t = 0; t < guarded->operands->count; t++) {
         if (guarded->needs[t] == 0) {
@@ -178,8 +178,8 @@ static const char *plural(int64_t count) {
     return count == 1 ? "" : "s";
 }
 
-void td_guard_trespass(const td_guarded *guarded, int tensor, int64_t offset, td_access access,
-                       td_memory_fault *fault) {
+void td_guard_describe_access(const td_guarded *guarded, int tensor, int64_t offset,
+                              td_access access, td_memory_fault *fault) {
     static const char *const verbs[] = {"access", "read", "write"};
     const td_operand *operand = &guarded->operands->at[tensor];
     const td_extent *extent = &guarded->extents[tensor];
@@ -230,7 +230,7 @@ static bool inspect_canaries(const td_guarded *guarded, int tensor, td_memory_fa
         at = find_changed_canary(guarded, tensor, extent->low, extent->begin);
     }
     if (at >= 0) {
-        td_guard_trespass(guarded, tensor, at, TD_ACCESS_WRITE, fault);
+        td_guard_describe_access(guarded, tensor, at, TD_ACCESS_WRITE, fault);
     }
     return at >= 0;
 }

@@ -48,16 +48,16 @@ bool td_guard_plan(td_guarded *guarded, const td_case *c, const td_operands *ope
 
 /* Writes the inputs and the canaries into slots of at least the planned sizes, fills the outputs
  * with poison, and sets the extents. */
-void td_guard_arm(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENSORS], td_guard guard,
-                  const td_values *inputs);
+void td_guard_prepare(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENSORS],
+                      td_guard guard, const td_values *inputs);
 
 /* Call after the kernel has run. Returns true, and describes the fault, if a canary or an input has
  * changed. */
 bool td_guard_inspect(const td_guarded *guarded, td_memory_fault *fault);
 
 /* Describes an access outside a tensor, at `offset` bytes from the start of its slot. */
-void td_guard_trespass(const td_guarded *guarded, int tensor, int64_t offset, td_access access,
-                       td_memory_fault *fault);
+void td_guard_describe_access(const td_guarded *guarded, int tensor, int64_t offset,
+                              td_access access, td_memory_fault *fault);
 
 /* Reads a tensor from its slot, in logical row-major order. */
 void td_guard_read(const td_guarded *guarded, int tensor, double *values);

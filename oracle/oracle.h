@@ -54,8 +54,8 @@ td_accepted td_oracle_accepted(const td_oracle *oracle, const td_tolerance *tole
 
 /* An element's error divided by the allowed error, which includes the rounding of the output. It is
  * 0 if either is not finite. */
-double td_oracle_share(const td_oracle *oracle, const td_tolerance *tolerance, int tensor,
-                       int64_t index, double got);
+double td_oracle_error_ratio(const td_oracle *oracle, const td_tolerance *tolerance, int tensor,
+                             int64_t index, double got);
 
 typedef struct {
     /* The most serious kind that occurs: unwritten, then wrong-value, then nonfinite. TD_KIND_NONE
@@ -65,7 +65,7 @@ typedef struct {
     int64_t index;
     double got, want, bound;
     int64_t failed;     /* elements of that tensor that fail in any way */
-    double error_share; /* the largest td_oracle_share of any element */
+    double error_share; /* the largest td_oracle_error_ratio of any element */
     bool zeros_pass;    /* an all-zero output would have passed too */
 } td_comparison;
 
@@ -75,8 +75,8 @@ void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
 
 /* Looks for a looser contract than `declared` under which `got` would pass, and sets *accepting to
  * the strictest such contract. Afterwards the oracle holds the declared bounds again. */
-bool td_oracle_excuse(td_oracle *oracle, const td_contract *declared,
-                      double *const got[TD_MAX_TENSORS], td_contract *accepting);
+bool td_find_accepting_contract(td_oracle *oracle, const td_contract *declared,
+                                double *const got[TD_MAX_TENSORS], td_contract *accepting);
 
 /* Describes a comparison, as in "y[0,3,1,2] = 7, want 9 ± 0; 12 of 96 elements fail". */
 void td_comparison_words(const td_comparison *comparison, const td_operands *operands, char *text,

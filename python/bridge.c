@@ -103,10 +103,10 @@ static const char *input_of_flag(const td_op *op, int flag) {
 
 static cJSON *param_schema(const td_op *op, int p) {
     const td_quantity *param = &op->quantities[p];
-    bool is_extent = param->fallback == TD_REQUIRED || param->role == TD_ROLE_BATCH;
+    bool is_extent = param->default_value == TD_REQUIRED || param->role == TD_ROLE_BATCH;
     const char *input = param->role == TD_ROLE_FLAG ? input_of_flag(op, p) : NULL;
     cJSON *json = cJSON_CreateArray();
-    cJSON_AddItemToArray(json, is_extent ? cJSON_CreateNull() : json_integer(param->fallback));
+    cJSON_AddItemToArray(json, is_extent ? cJSON_CreateNull() : json_integer(param->default_value));
     cJSON_AddItemToArray(json, cJSON_CreateBool(param->opt_in));
     cJSON_AddItemToArray(json, input ? cJSON_CreateString(input) : cJSON_CreateNull());
     return json;

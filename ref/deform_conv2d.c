@@ -18,7 +18,8 @@ static void set_in_per_offset_group(td_shape *shape, int axis, int64_t value) {
 
 static const td_quantity quantities[] = {
     TD_WINDOW_PARAMS,
-    {"offset_groups", "channel groups that share offsets", .role = TD_ROLE_GROUPS, .fallback = 1},
+    {"offset_groups", "channel groups that share offsets", .role = TD_ROLE_GROUPS,
+     .default_value = 1},
     {"mask", "scale each sample", .role = TD_ROLE_FLAG},
     {"mask_sigmoid", "the mask holds logits", .role = TD_ROLE_FLAG, .opt_in = true},
     {"emit_samples", "also write the samples", .role = TD_ROLE_FLAG, .opt_in = true},
@@ -58,7 +59,7 @@ static void describe(const td_shape *shape, td_dtype dtype, td_operands *operand
 
 /* The offset tensor has two channels for each tap, dy and then dx. An offset of 0 samples where an
  * ordinary convolution would read. */
-static td_coordinate_map ruler(const td_shape *shape, const int64_t *index) {
+static td_coordinate_map coordinate_map(const td_shape *shape, const int64_t *index) {
     int axis = (int)(index[1] % 2);
     int64_t tap = index[1] / 2 % td_window_taps(shape);
     int64_t step = axis == 0 ? tap / shape->value[KERNEL][1] : tap % shape->value[KERNEL][1];
@@ -231,7 +232,7 @@ const td_op td_deform_conv2d = {
     .name = "deform_conv2d",
     .help = "2-D convolution of bilinear samples, taken at learnt offsets",
     .axes = 2,
-    .axis_marks = "hw",
+    .axis_letters = "hw",
     .dtypes = TD_FLOAT_TYPES,
     .layouts = TD_ALL_LAYOUTS,
     .param_count = PARAM_COUNT,
@@ -241,6 +242,6 @@ const td_op td_deform_conv2d = {
     .rules = rules,
     .describe = describe,
     .reference = reference,
-    .ruler = ruler,
+    .coordinate_map = coordinate_map,
     .place_npu = place_npu,
 };

@@ -51,15 +51,15 @@ static void set_pixels(td_shape *shape, int axis, int64_t value) {
 }
 
 static const td_quantity quantities[] = {
-    {"batch", "images", .role = TD_ROLE_BATCH, .fallback = 1},
-    {"queries", "queries per image", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},
-    {"heads", "attention heads", .role = TD_ROLE_GROUPS, .fallback = TD_REQUIRED},
-    {"head_dim", "channels per head", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},
-    {"points", "samples per level", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},
+    {"batch", "images", .role = TD_ROLE_BATCH, .default_value = 1},
+    {"queries", "queries per image", .role = TD_ROLE_CHANNELS, .default_value = TD_REQUIRED},
+    {"heads", "attention heads", .role = TD_ROLE_GROUPS, .default_value = TD_REQUIRED},
+    {"head_dim", "channels per head", .role = TD_ROLE_CHANNELS, .default_value = TD_REQUIRED},
+    {"points", "samples per level", .role = TD_ROLE_CHANNELS, .default_value = TD_REQUIRED},
     {"level_heights", "rows of each level", .role = TD_ROLE_SIZE, .per_axis = true,
-     .fallback = TD_REQUIRED},
+     .default_value = TD_REQUIRED},
     {"level_widths", "columns of each level", .role = TD_ROLE_SIZE, .per_axis = true,
-     .fallback = TD_REQUIRED},
+     .default_value = TD_REQUIRED},
     {"softmax", "the weights are logits", .role = TD_ROLE_FLAG, .opt_in = true},
     {"levels", "the length of the lists", .role = TD_ROLE_AXES, .get = levels, .set = set_levels},
     {"k", "levels * points", .role = TD_ROLE_PRODUCT, .get = all_points, .set = set_all_points},
@@ -87,7 +87,7 @@ static void describe(const td_shape *shape, td_dtype dtype, td_operands *operand
 }
 
 /* A location is a pair (x, y), scaled so that 0 and 1 are the outer edges of its level. */
-static td_coordinate_map ruler(const td_shape *shape, const int64_t *index) {
+static td_coordinate_map coordinate_map(const td_shape *shape, const int64_t *index) {
     int64_t size = shape->value[index[5] == 0 ? WIDTHS : HEIGHTS][index[3]];
     return (td_coordinate_map){-0.5, (double)size, size};
 }
@@ -195,5 +195,5 @@ const td_op td_ms_deform_attn = {
     .quantities = quantities,
     .describe = describe,
     .reference = reference,
-    .ruler = ruler,
+    .coordinate_map = coordinate_map,
 };

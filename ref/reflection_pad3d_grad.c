@@ -31,9 +31,9 @@ static void set_pixels(td_shape *shape, int axis, int64_t value) {
 }
 
 static const td_quantity quantities[] = {
-    {"batch", "volumes", .role = TD_ROLE_BATCH, .fallback = 1},
-    {"channels", "channels", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},
-    {"size", "extent of dx", .role = TD_ROLE_SIZE, .per_axis = true, .fallback = TD_REQUIRED},
+    {"batch", "volumes", .role = TD_ROLE_BATCH, .default_value = 1},
+    {"channels", "channels", .role = TD_ROLE_CHANNELS, .default_value = TD_REQUIRED},
+    {"size", "extent of dx", .role = TD_ROLE_SIZE, .per_axis = true, .default_value = TD_REQUIRED},
     {"pad_begin", "reflected elements before", .role = TD_ROLE_PAD, .per_axis = true},
     {"pad_end", "reflected elements after", .role = TD_ROLE_PAD, .per_axis = true},
     {"padded", "size + pad_begin + pad_end", .role = TD_ROLE_SIZE, .per_axis = true, .get = padded,
@@ -132,7 +132,7 @@ const td_op td_reflection_pad3d_grad = {
     .name = "reflection_pad3d_grad",
     .help = "The gradient of 3-D reflection padding",
     .axes = AXES,
-    .axis_marks = "dhw",
+    .axis_letters = "dhw",
     .dtypes = TD_FLOAT_TYPES,
     .layouts = TD_IMAGE_LAYOUTS,
     .param_count = PARAM_COUNT,

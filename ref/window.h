@@ -24,16 +24,16 @@ enum {
 
 /* clang-format off */
 #define TD_WINDOW_PARAMS                                                                      \
-    {"batch", "images", .role = TD_ROLE_BATCH, .fallback = 1},                                \
-    {"in_channels", "channels of x", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},      \
-    {"out_channels", "channels of y", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},     \
-    {"groups", "independent channel groups", .role = TD_ROLE_GROUPS, .fallback = 1},          \
-    {"size", "extent of x", .role = TD_ROLE_SIZE, .per_axis = true, .fallback = TD_REQUIRED}, \
-    {"kernel", "taps", .role = TD_ROLE_KERNEL, .per_axis = true, .fallback = TD_REQUIRED},    \
+    {"batch", "images", .role = TD_ROLE_BATCH, .default_value = 1},                                \
+    {"in_channels", "channels of x", .role = TD_ROLE_CHANNELS, .default_value = TD_REQUIRED},      \
+    {"out_channels", "channels of y", .role = TD_ROLE_CHANNELS, .default_value = TD_REQUIRED},     \
+    {"groups", "independent channel groups", .role = TD_ROLE_GROUPS, .default_value = 1},          \
+    {"size", "extent of x", .role = TD_ROLE_SIZE, .per_axis = true, .default_value = TD_REQUIRED}, \
+    {"kernel", "taps", .role = TD_ROLE_KERNEL, .per_axis = true, .default_value = TD_REQUIRED},    \
     {"stride", "step between windows", .role = TD_ROLE_STRIDE, .per_axis = true,              \
-     .fallback = 1},                                                                          \
+     .default_value = 1},                                                                          \
     {"dilation", "step between taps", .role = TD_ROLE_DILATION, .per_axis = true,             \
-     .fallback = 1},                                                                          \
+     .default_value = 1},                                                                          \
     {"pad_begin", "zeros before x", .role = TD_ROLE_PAD, .per_axis = true},                   \
     {"pad_end", "zeros after x", .role = TD_ROLE_PAD, .per_axis = true},                      \
     {"bias", "add a bias per output channel", .role = TD_ROLE_FLAG}

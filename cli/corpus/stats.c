@@ -4,12 +4,12 @@
 #include "cli/report/text_report.h"
 #include "core/case_file.h"
 #include "core/json.h"
-#include "fuzz/generate/classes.h"
+#include "fuzz/generate/fault_classes.h"
 
 /* How many of one operator's cases have each value of each property. */
 typedef struct {
-    int64_t cases, dtypes[TD_DTYPES], layouts[TD_LAYOUTS], fills[TD_FILLS], classes[TD_CLASSES],
-        kinds[TD_KINDS];
+    int64_t cases, dtypes[TD_DTYPES], layouts[TD_LAYOUTS], fills[TD_FILLS],
+        classes[TD_FAULT_CLASSES], kinds[TD_KINDS];
 } case_counts;
 
 static void count_case(case_counts *counts, const td_case *c) {
@@ -18,8 +18,8 @@ static void count_case(case_counts *counts, const td_case *c) {
     counts->layouts[c->layout]++;
     counts->fills[c->fill]++;
     counts->kinds[c->found.kind] += c->found.kind != TD_KIND_NONE;
-    unsigned classes = td_classes_of(c);
-    for (int i = 0; i < TD_CLASSES; i++) {
+    unsigned classes = td_fault_classes_of(c);
+    for (int i = 0; i < TD_FAULT_CLASSES; i++) {
         counts->classes[i] += classes >> i & 1;
     }
 }
@@ -39,18 +39,18 @@ static void add_property(cJSON *of_op, cJSON *missing, const char *key, const td
 }
 
 static void add_op(cJSON *coverage, const td_op *op, const case_counts *counts) {
-    const char *class_names[TD_CLASSES];
-    for (int i = 0; i < TD_CLASSES; i++) {
-        class_names[i] = td_class_name(i);
+    const char *class_names[TD_FAULT_CLASSES];
+    for (int i = 0; i < TD_FAULT_CLASSES; i++) {
+        class_names[i] = td_fault_class_name(i);
     }
-    td_vocabulary classes = {"class", TD_CLASSES, class_names};
+    td_vocabulary classes = {"class", TD_FAULT_CLASSES, class_names};
     cJSON *of_op = cJSON_AddObjectToObject(coverage, op->name);
     cJSON *missing = cJSON_CreateArray();
     cJSON_AddNumberToObject(of_op, "cases", (double)counts->cases);
     add_property(of_op, missing, "dtypes", &td_dtypes, counts->dtypes, op->dtypes);
     add_property(of_op, missing, "layouts", &td_layouts, counts->layouts, op->layouts);
     add_property(of_op, missing, "fills", &td_fills, counts->fills, ~0U);
-    add_property(of_op, missing, "classes", &classes, counts->classes, td_classes_for(op));
+    add_property(of_op, missing, "classes", &classes, counts->classes, td_fault_classes_for(op));
     add_property(of_op, missing, "kinds", &td_kinds, counts->kinds, 0);
     cJSON_AddItemToObject(of_op, "missing", missing);
 }

@@ -4,22 +4,22 @@
 
 #include "core/dtype.h"
 #include "core/integer.h"
-#include "fuzz/generate/cost.h"
-#include "fuzz/targets/command.h"
-#include "fuzz/triage/replay.h"
+#include "fuzz/generate/case_metrics.h"
+#include "fuzz/targets/launch.h"
+#include "fuzz/triage/triage.h"
 #include "oracle/guard.h"
 
 /* Buffers that are reused from call to call. */
 typedef struct {
     const td_runner *runner;
-    td_solution solution;
+    td_expected expected;
     td_guarded guarded;
 } workspace;
 
 /* Lays out the inputs with the harness's own guard code, so that the test sees the same bytes as
  * the target did, including those in the gaps. */
 static bool lay_out(workspace *work, const td_test_call *call, td_error *error) {
-    if (!td_guard_plan(&work->guarded, call->c, &work->solution.operands, &call->contract, error)) {
+    if (!td_guard_plan(&work->guarded, call->c, &work->expected.operands, &call->contract, error)) {
         return false;
     }
     td_guard_slot slots[TD_MAX_TENSORS];
@@ -30,7 +30,7 @@ static bool lay_out(workspace *work, const td_test_call *call, td_error *error) 
         ok = ok && slots[t].memory;
     }
     if (ok) {
-        td_guard_arm(&work->guarded, slots, TD_GUARD_END, &work->solution.inputs);
+        td_guard_prepare(&work->guarded, slots, TD_GUARD_END, &work->expected.inputs);
     }
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
         free(slots[t].memory);
@@ -41,13 +41,13 @@ static bool lay_out(workspace *work, const td_test_call *call, td_error *error) 
 static bool gather_tensor(const workspace *work, int t, td_test_tensor *tensor, td_error *error) {
     const td_guarded *guarded = &work->guarded;
     *tensor =
-        (td_test_tensor){t, work->solution.operands.at[t], guarded->placements[t], NULL, NULL};
+        (td_test_tensor){t, work->expected.operands.at[t], guarded->placements[t], NULL, NULL};
     const td_operand *operand = &tensor->operand;
     if (operand->role == TD_TENSOR_OUTPUT) {
         tensor->accepted = calloc((size_t)operand->count, sizeof *tensor->accepted);
         for (int64_t i = 0; tensor->accepted && i < operand->count; i++) {
             tensor->accepted[i] =
-                td_oracle_accepted(work->solution.oracle, &work->runner->options.tolerance, t, i);
+                td_oracle_accepted(work->expected.oracle, &work->runner->options.tolerance, t, i);
         }
     } else {
         int64_t count = tensor->placement.lead + tensor->placement.span;
@@ -64,11 +64,11 @@ static bool gather_tensor(const workspace *work, int t, td_test_tensor *tensor, 
 static bool gather_call(workspace *work, td_test_call *call, td_error *error) {
     const td_case *c = call->c;
     call->seconds =
-        td_timeout_for(&work->runner->patience, td_cost(&c->shape, c->dtype), true, false);
-    bool ok = td_solution_fill(&work->solution, c, error) &&
-              td_solution_solve(&work->solution, &call->contract, error) &&
+        td_timeout_for(&work->runner->timeouts, td_cost(&c->shape, c->dtype), true, false);
+    bool ok = td_expected_fill_inputs(&work->expected, c, error) &&
+              td_expected_compute(&work->expected, &call->contract, error) &&
               lay_out(work, call, error);
-    for (int t = 0; ok && t < work->solution.operands.count; t++) {
+    for (int t = 0; ok && t < work->expected.operands.count; t++) {
         if (work->guarded.needs[t] > 0) {
             ok = gather_tensor(work, t, &call->tensors[call->tensor_count++], error);
         }
@@ -90,7 +90,7 @@ static bool gather_test(td_test *test, const td_runner *runner, const td_case *c
         return td_fail_system(error, "cannot hold the calls of a test");
     }
     workspace work = {.runner = runner};
-    bool ok = td_solution_init(&work.solution, error) &&
+    bool ok = td_expected_init(&work.expected, error) &&
               td_worker_command_resolve(&test->command, &runner->options.target, error);
     for (int i = 0; ok && i <= c->before_count; i++) {
         const td_case *next = td_case_call(c, i);
@@ -103,7 +103,7 @@ static bool gather_test(td_test *test, const td_runner *runner, const td_case *c
             ok = td_fail(error, "the case is outside the target's profile");
         }
     }
-    td_solution_free(&work.solution);
+    td_expected_free(&work.expected);
     td_guard_free(&work.guarded);
     return ok;
 }

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "core/file.h"
-#include "fuzz/targets/command.h"
+#include "fuzz/targets/launch.h"
 #include "fuzz/trial/runner.h"
 
 /* A tensor as the target receives it. It owns its arrays. */

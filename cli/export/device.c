@@ -161,7 +161,7 @@ static bool read_declined(const char *folder, td_outcome *outcome, td_error *err
         return false;
     }
     *outcome = (td_outcome){.declined = true};
-    const char *line = reason + td_text_mark(reason, length);
+    const char *line = reason + td_bom_length(reason, length);
     td_append(outcome->message, sizeof outcome->message, "%s: %.*s", path,
               (int)strcspn(line, "\r\n"), line);
     free(reason);
@@ -207,16 +207,17 @@ static bool collect_outputs(const char *folder, const td_case *c, td_values *sto
 
 /* ---- Judging the outputs. ---- */
 
-static bool guess_mistake(const td_evidence *evidence, char *text, size_t size, td_error *error) {
-    td_suspects *suspects = td_suspects_new(evidence, error);
+static bool guess_mistake(const td_observed_output *evidence, char *text, size_t size,
+                          td_error *error) {
+    td_hypotheses *suspects = td_hypotheses_new(evidence, error);
     if (!suspects) {
         return false;
     }
-    bool ok = td_suspects_test(suspects, evidence, error);
+    bool ok = td_hypotheses_test(suspects, evidence, error);
     if (ok) {
-        td_suspects_words(suspects, text, size);
+        td_hypotheses_describe(suspects, text, size);
     }
-    td_suspects_free(suspects);
+    td_hypotheses_free(suspects);
     return ok;
 }
 
@@ -224,11 +225,11 @@ static bool guess_mistake(const td_evidence *evidence, char *text, size_t size, 
  * cannot be asked to run further cases. */
 static bool diagnose(const td_runner *device, td_failure *failure, td_error *error) {
     int tensor = failure->verdict.comparison.tensor;
-    td_evidence evidence = {device->solution.oracle, &device->options.tolerance, tensor,
-                            device->outcome.outputs[tensor]};
+    td_observed_output evidence = {device->expected.oracle, &device->options.tolerance, tensor,
+                                   device->outcome.outputs[tensor]};
     char where[TD_DIAGNOSIS_SIZE / 2] = "", values[TD_DIAGNOSIS_SIZE / 4] = "";
-    bool ok = (device->solution.operands.at[tensor].count == 1 ||
-               td_pattern_where(&evidence, where, sizeof where, error)) &&
+    bool ok = (device->expected.operands.at[tensor].count == 1 ||
+               td_describe_failing_positions(&evidence, where, sizeof where, error)) &&
               (failure->kind == TD_KIND_PRECISION || failure->kind == TD_KIND_UNWRITTEN ||
                guess_mistake(&evidence, values, sizeof values, error));
     snprintf(failure->diagnosis.pattern, sizeof failure->diagnosis.pattern, "%s%s%s", values,

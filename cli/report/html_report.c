@@ -107,7 +107,7 @@ static void write_view(FILE *to, const td_operand *output, const td_heat_view *v
     fputs("</div>\n", to);
 }
 
-static void write_heat_map(FILE *to, const char *title, const td_heat *heat) {
+static void write_heat_map(FILE *to, const char *title, const td_heat_map *heat) {
     if (heat->count == 0) {
         return;
     }
@@ -350,12 +350,12 @@ static void write_caveats(FILE *to, const cJSON *report, int shown, int count) {
 
 typedef struct {
     const cJSON *report;
-    const td_ledger *ledger;
+    const td_findings *of_campaign;
 } page_data;
 
 static bool print_page(FILE *to, void *context) {
     const cJSON *report = ((const page_data *)context)->report;
-    const td_ledger *ledger = ((const page_data *)context)->ledger;
+    const td_findings *of_campaign = ((const page_data *)context)->of_campaign;
     const cJSON *findings = cJSON_GetObjectItem(report, "findings");
     const cJSON *coverage = cJSON_GetObjectItem(report, "coverage");
     int shown = cJSON_GetArraySize(findings);
@@ -384,7 +384,7 @@ static bool print_page(FILE *to, void *context) {
     write_caveats(to, report, shown, count);
     write_totals(to, report);
     for (int i = 0; i < shown; i++) {
-        write_finding(to, cJSON_GetArrayItem(findings, i), ledger ? ledger->at[i] : NULL);
+        write_finding(to, cJSON_GetArrayItem(findings, i), of_campaign ? of_campaign->at[i] : NULL);
     }
     write_messages(to, "Warnings", cJSON_GetObjectItem(report, "warnings"));
     write_messages(to, "Why cases were declined", cJSON_GetObjectItem(report, "declined_reasons"));
@@ -398,8 +398,9 @@ static bool print_page(FILE *to, void *context) {
     return true;
 }
 
-bool td_write_page(const char *path, cJSON *report, const td_ledger *ledger, td_error *error) {
-    if (!td_file_print(path, print_page, &(page_data){report, ledger}, error)) {
+bool td_write_page(const char *path, cJSON *report, const td_findings *of_campaign,
+                   td_error *error) {
+    if (!td_file_print(path, print_page, &(page_data){report, of_campaign}, error)) {
         return false;
     }
     cJSON_DeleteItemFromObject(report, "report");
@@ -407,13 +408,13 @@ bool td_write_page(const char *path, cJSON *report, const td_ledger *ledger, td_
     return true;
 }
 
-bool td_write_latest_page(const char *folder, cJSON *report, const td_ledger *ledger,
+bool td_write_folder_page(const char *folder, cJSON *report, const td_findings *of_campaign,
                           td_error *error) {
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s/report.html", folder) >= PATH_MAX) {
         return td_fail(error, "the report's path is too long");
     }
-    return td_write_page(path, report, ledger, error);
+    return td_write_page(path, report, of_campaign, error);
 }
 
 bool td_write_merged_page(const char *folder, cJSON *report, const td_spool *findings,
@@ -426,7 +427,7 @@ bool td_write_merged_page(const char *folder, cJSON *report, const td_spool *fin
     cJSON_AddItemReferenceToObject(shown, "findings", findings->first);
     cJSON_AddNumberToObject(shown, "more_findings",
                             findings->count - cJSON_GetArraySize(findings->first));
-    bool ok = td_write_latest_page(folder, shown, NULL, error);
+    bool ok = td_write_folder_page(folder, shown, NULL, error);
     td_json_add_text(report, "report", td_json_text(shown, "report"));
     cJSON_Delete(shown);
     return ok;

@@ -5,14 +5,15 @@
 #include <cjson/cJSON.h>
 
 #include "cli/report/spool.h"
-#include "fuzz/triage/ledger.h"
+#include "fuzz/triage/triage.h"
 
 /* Writes a page that shows whichever parts the JSON report has, and records the page's path in the
- * report under "report". `ledger` supplies the findings' heat maps, and may be NULL. */
-bool td_write_page(const char *path, cJSON *report, const td_ledger *ledger, td_error *error);
+ * report under "report". `of_campaign` supplies the findings' heat maps, and may be NULL. */
+bool td_write_page(const char *path, cJSON *report, const td_findings *of_campaign,
+                   td_error *error);
 
 /* Writes the page as FOLDER/report.html. */
-bool td_write_latest_page(const char *folder, cJSON *report, const td_ledger *ledger,
+bool td_write_folder_page(const char *folder, cJSON *report, const td_findings *of_campaign,
                           td_error *error);
 
 /* Writes FOLDER/report.html for `corpus merge`, unless there are neither findings nor campaign

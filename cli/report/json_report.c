@@ -61,7 +61,7 @@ cJSON *td_json_of_failure(const td_failure *failure, const char *path,
     td_json_add_text(finding, "kind", td_kinds.names[failure->kind]);
     td_json_add_text(finding, "op", failure->c.shape.op->name);
     td_json_add_text(finding, "case", path);
-    td_failure_words(failure, text, sizeof text);
+    td_failure_message(failure, text, sizeof text);
     td_json_add_text(finding, "message", text);
     td_case_words(&failure->c, text, sizeof text);
     td_json_add_text(finding, "words", text);
@@ -129,9 +129,9 @@ static void add_op_coverage(cJSON *coverage, const td_op *op, const td_op_tally 
     add_counts(object, "fills", td_fills.names, tally->fills, TD_FILLS);
     add_counts(object, "paths", tally->path_names.words, tally->paths, tally->path_names.count);
     cJSON *classes = cJSON_AddObjectToObject(object, "classes");
-    for (int i = 0; i < TD_CLASSES; i++) {
-        if (td_classes_for(op) >> i & 1) {
-            add_count(classes, td_class_name(i), tally->classes[i]);
+    for (int i = 0; i < TD_FAULT_CLASSES; i++) {
+        if (td_fault_classes_for(op) >> i & 1) {
+            add_count(classes, td_fault_class_name(i), tally->classes[i]);
         }
     }
     cJSON *shares = cJSON_AddObjectToObject(object, "error_over_bound");
@@ -191,11 +191,11 @@ cJSON *td_json_of_campaign(const td_campaign *campaign) {
     add_count(report, "shards", options->shards);
     cJSON_AddBoolToObject(report, "interrupted", *options->interrupted != 0);
     cJSON *findings = cJSON_AddArrayToObject(report, "findings");
-    for (int i = 0; i < campaign->ledger.count; i++) {
-        cJSON_AddItemToArray(findings, json_of_finding(campaign->ledger.at[i], &options->runner));
+    for (int i = 0; i < campaign->findings.count; i++) {
+        cJSON_AddItemToArray(findings, json_of_finding(campaign->findings.at[i], &options->runner));
     }
     char untested[TD_MESSAGE_SIZE];
-    td_campaign_gap(campaign, untested, sizeof untested);
+    td_campaign_why_untested(campaign, untested, sizeof untested);
     td_json_add_tally(report, &campaign->tally, untested, campaign->seconds);
     td_json_add_known(report, options->runner.known);
     return report;

@@ -12,7 +12,7 @@ static double seconds_between_updates(const td_progress *progress) {
     return progress->is_terminal ? 0.2 : 10;
 }
 
-td_progress td_progress_on(FILE *to) {
+td_progress td_progress_new(FILE *to) {
     td_progress progress = {.to = to, .is_terminal = td_is_terminal(to)};
     progress.next_update = seconds_between_updates(&progress);
     return progress;
@@ -36,13 +36,13 @@ void td_progress_update(td_progress *progress, const td_campaign *campaign) {
         return;
     }
     progress->next_update = campaign->seconds + seconds_between_updates(progress);
-    int findings = campaign->ledger.count;
+    int findings = campaign->findings.count;
     char line[160];
     snprintf(line, sizeof line, "%.0f s: %" PRId64 " cases, %.0f a second, %d finding%s%s",
              campaign->seconds, campaign->tally.cases,
              (double)campaign->tally.cases / campaign->seconds, findings, findings == 1 ? "" : "s",
              *campaign->options.interrupted ? "; stopping"
-             : campaign->investigating > 0  ? "; minimising a failure"
+             : campaign->jobs_in_triage > 0 ? "; minimising a failure"
                                             : "");
     if (progress->is_terminal) {
         fprintf(progress->to, "\r%.*s\033[K", usable_columns(progress->to), line);

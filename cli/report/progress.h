@@ -18,7 +18,7 @@ typedef struct {
     sem_t done; /* posted to stop the ticker */
 } td_progress;
 
-td_progress td_progress_on(FILE *to);
+td_progress td_progress_new(FILE *to);
 /* Prints the campaign's progress if an update is due. */
 void td_progress_update(td_progress *progress, const td_campaign *campaign);
 

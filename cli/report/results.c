@@ -6,7 +6,7 @@
 #include "cli/report/text_report.h"
 #include "core/file.h"
 
-td_results td_results_for(FILE *to, bool json, const char *junit) {
+td_results td_results_new(FILE *to, bool json, const char *junit) {
     return (td_results){.to = to,
                         .json = json,
                         .junit = junit,

@@ -25,7 +25,7 @@ typedef struct {
     double seconds;
 } td_result;
 
-td_results td_results_for(FILE *to, bool json, const char *junit);
+td_results td_results_new(FILE *to, bool json, const char *junit);
 void td_results_free(td_results *results);
 
 /* For each case, add its findings first, if it has any, and then its result. */

@@ -122,7 +122,7 @@ static void print_diagnosis(FILE *to, const td_diagnosis *diagnosis) {
 void td_print_failure(FILE *to, const td_failure *failure, const char *path,
                       const td_runner_options *options) {
     char text[PATH_MAX + 2 * TD_MESSAGE_SIZE];
-    td_failure_words(failure, text, sizeof text);
+    td_failure_message(failure, text, sizeof text);
     td_print_coloured(to, TD_RED, td_kinds.names[failure->kind]);
     fputs(": ", to);
     td_print_plain(to, text, "    ");
@@ -266,9 +266,9 @@ static void print_nonzero_counts(FILE *to, const char *label, const char *const 
 static void print_never_exercised(FILE *to, const td_op *op, const td_op_tally *tally,
                                   unsigned allowed_classes) {
     wrapped_list items = {to, "never", 0};
-    for (int i = 0; i < TD_CLASSES; i++) {
-        if (tally->classes[i] == 0 && (td_classes_for(op) >> i & 1)) {
-            list_add(&items, "%s (%s)", td_class_name(i),
+    for (int i = 0; i < TD_FAULT_CLASSES; i++) {
+        if (tally->classes[i] == 0 && (td_fault_classes_for(op) >> i & 1)) {
+            list_add(&items, "%s (%s)", td_fault_class_name(i),
                      allowed_classes >> i & 1 ? "time" : "profile");
         }
     }
@@ -281,13 +281,13 @@ static void print_never_exercised(FILE *to, const td_op *op, const td_op_tally *
 }
 
 bool td_print_coverage(FILE *to, const td_campaign *campaign, td_error *error) {
-    const char *class_names[TD_CLASSES];
+    const char *class_names[TD_FAULT_CLASSES];
     unsigned allowed_classes[TD_MAX_OPS] = {0};
-    if (!td_classes_within(&campaign->space, allowed_classes, error)) {
+    if (!td_fault_classes_within(&campaign->space, allowed_classes, error)) {
         return false;
     }
-    for (int i = 0; i < TD_CLASSES; i++) {
-        class_names[i] = td_class_name(i);
+    for (int i = 0; i < TD_FAULT_CLASSES; i++) {
+        class_names[i] = td_fault_class_name(i);
     }
     for (int op = 0; op < td_op_count(); op++) {
         const td_op_tally *tally = &campaign->tally.ops[op];
@@ -298,7 +298,7 @@ bool td_print_coverage(FILE *to, const td_campaign *campaign, td_error *error) {
         print_nonzero_counts(to, "types", td_dtypes.names, tally->dtypes, TD_DTYPES);
         print_nonzero_counts(to, "layouts", td_layouts.names, tally->layouts, TD_LAYOUTS);
         print_nonzero_counts(to, "fills", td_fills.names, tally->fills, TD_FILLS);
-        print_nonzero_counts(to, "classes", class_names, tally->classes, TD_CLASSES);
+        print_nonzero_counts(to, "classes", class_names, tally->classes, TD_FAULT_CLASSES);
         print_nonzero_counts(to, "paths", tally->path_names.words, tally->paths,
                              tally->path_names.count);
         print_never_exercised(to, td_op_at(op), tally, allowed_classes[op]);

@@ -118,7 +118,7 @@ static void draw_coordinates(const td_fill_case *f, const td_distribution *distr
     coordinate_maps r;
     assert(count > 0 && count <= TD_FILL_BATCH);
     for (int64_t i = 0; i < count; i++, td_next_index(operand, index)) {
-        td_coordinate_map map = f->shape->op->ruler(f->shape, index);
+        td_coordinate_map map = f->shape->op->coordinate_map(f->shape, index);
         r.origin[i] = map.origin;
         r.scale[i] = map.scale;
         r.size[i] = (double)map.size;
@@ -142,7 +142,7 @@ double td_position_grid(const td_fill_case *f, double spacing) {
     double grid = spacing;
     int64_t index[TD_MAX_RANK] = {0}, count = td_min(operand->count, 2 * f->terms);
     for (int64_t i = 0; i < count; i++, td_next_index(operand, index)) {
-        double scale = f->shape->op->ruler(f->shape, index).scale;
+        double scale = f->shape->op->coordinate_map(f->shape, index).scale;
         double pitch = scale * element_step(scale, spacing);
         while (grid > finest_step && nearest_multiple(pitch, grid) != pitch) {
             grid /= 2;

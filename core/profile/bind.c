@@ -20,18 +20,20 @@ static span between(const char *start, const char *end) {
 /* Reads the axis after the dot in a name: a letter, as in stride.w, or a number. */
 static td_bind_result read_axis(const td_op *op, const td_quantity *quantity, const char *mark,
                                 int *axis, td_error *error) {
-    const char *letter = op->axis_marks && strlen(mark) == 1 ? strchr(op->axis_marks, *mark) : NULL;
-    int64_t index = letter ? letter - op->axis_marks : 0;
+    const char *letter =
+        op->axis_letters && strlen(mark) == 1 ? strchr(op->axis_letters, *mark) : NULL;
+    int64_t index = letter ? letter - op->axis_letters : 0;
     bool numbered = isdigit((unsigned char)*mark) && td_word_number(mark, strlen(mark), &index);
     if (!quantity->per_axis) {
         td_fail(error, "%s has no axes", quantity->name);
     } else if ((letter || numbered) && index < (op->axes ? op->axes : TD_MAX_AXES)) {
         *axis = (int)index;
         return TD_BOUND;
-    } else if (op->axis_marks) {
+    } else if (op->axis_letters) {
         td_fail(error, "the axes of %s are", op->name);
-        for (const char *c = op->axis_marks; *c; c++) {
-            td_append(error->text, sizeof error->text, "%s .%c", c > op->axis_marks ? "," : "", *c);
+        for (const char *c = op->axis_letters; *c; c++) {
+            td_append(error->text, sizeof error->text, "%s .%c", c > op->axis_letters ? "," : "",
+                      *c);
         }
     } else {
         td_fail(error, "the axes of %s are .0 to .%d", op->name, TD_MAX_AXES - 1);

@@ -109,8 +109,8 @@ static void note_value_mismatch(mismatches *found, const td_shape *shape, int qu
         return;
     }
     td_append(found->first, sizeof found->first, "%s", op->quantities[quantity].name);
-    if (op->quantities[quantity].per_axis && op->axis_marks) {
-        td_append(found->first, sizeof found->first, ".%c", op->axis_marks[axis]);
+    if (op->quantities[quantity].per_axis && op->axis_letters) {
+        td_append(found->first, sizeof found->first, ".%c", op->axis_letters[axis]);
     } else if (op->quantities[quantity].per_axis) {
         td_append(found->first, sizeof found->first, ".%d", axis);
     }

@@ -146,7 +146,7 @@ static bool pin_defaults(td_profile_line *line, td_error *error) {
                             .axis = TD_EVERY_AXIS,
                             .alias = -1,
                             .range_count = 1,
-                            .ranges = {{quantity->fallback, quantity->fallback, 1}}};
+                            .ranges = {{quantity->default_value, quantity->default_value, 1}}};
         if (quantity->opt_in && !has_condition_on(line, i) && !add_condition(line, &pin, error)) {
             return false;
         }

@@ -198,7 +198,7 @@ bool td_words_split(td_words *words, const char *text, const char *title, td_err
     }
     char *free_space = words->storage;
     td_word next = {.line = 1, .leads = true};
-    for (text += td_text_mark(text, strlen(text)); *text;) {
+    for (text += td_bom_length(text, strlen(text)); *text;) {
         if (*text == '#') {
             text += strcspn(text, "\n");
         } else if (strchr(" \t\r\n;", *text)) {

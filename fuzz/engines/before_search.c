@@ -6,8 +6,8 @@
 
 #include "core/case_file.h"
 #include "fuzz/engines/job.h"
+#include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/generate.h"
-#include "fuzz/generate/hash.h"
 
 /* The limits on testing one known line. The effort is about half a second. */
 enum { MOST_CASES = 1000, MOST_MISMATCHES = 4, LINE_EFFORT = 500000000 };
@@ -16,7 +16,7 @@ enum { MOST_CASES = 1000, MOST_MISMATCHES = 4, LINE_EFFORT = 500000000 };
 static bool try_known_case(td_job *job, td_known_line *line, const td_case *c, int64_t index,
                            td_error *error) {
     td_verdict verdict;
-    if (!td_runner_run(job->runner, c, TD_RUN_UNNAMED, &verdict, error)) {
+    if (!td_runner_run(job->runner, c, TD_RUN_SKIP_PRECISION_CHECK, &verdict, error)) {
         return false;
     }
     if (verdict.kind == TD_KIND_NONE) {
@@ -53,7 +53,7 @@ static bool run_known_cases(td_campaign *campaign, td_known_line *line, const td
         td_case_free(&c);
     }
     td_call_log_free(&job.log);
-    td_target_refresh(runner->target);
+    td_target_restart_worker(runner->target);
     return ok;
 }
 
@@ -63,7 +63,7 @@ static bool check_known_line(td_campaign *campaign, td_known_line *line, td_erro
     td_space space = {0};
     bool ok = td_profile_copy(&narrowed, &runner->profile, error) &&
               td_profile_narrow(&narrowed, line->words, error) &&
-              td_space_init(&space, &narrowed, td_target_about(runner->target)->tuning,
+              td_space_init(&space, &narrowed, td_target_get_info(runner->target)->tuning,
                             &campaign->options.space, error);
     /* A line whose smallest case is beyond the limits is no error: it stays untested. */
     ok = ok ? space.count == 0 || run_known_cases(campaign, line, &space, error) : !error->ours;
@@ -112,7 +112,7 @@ bool td_corpus_run(td_campaign *campaign, td_corpus_visitor *on_pass, void *cont
         td_case_free(&c);
     }
     td_call_log_free(&job.log);
-    td_target_refresh(campaign->runner->target);
+    td_target_restart_worker(campaign->runner->target);
     return ok;
 }
 

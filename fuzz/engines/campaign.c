@@ -41,11 +41,11 @@ bool td_campaign_open(td_campaign *campaign, const td_campaign_options *options,
     campaign->options.runner.lost = &campaign->lost;
     campaign->checking_known = true;
     pthread_mutex_init(&campaign->lock, NULL);
-    td_ledger_init(&campaign->ledger, options->out, options->fail_fast ? 1 : TD_MAX_FINDINGS);
+    td_findings_init(&campaign->findings, options->out, options->fail_fast ? 1 : TD_MAX_FINDINGS);
     td_runner *runner = campaign->runner = td_runner_open(&campaign->options.runner, error);
     bool ok = runner && td_tally_init(&campaign->tally, runner, error) &&
               td_space_init(&campaign->space, &runner->profile,
-                            td_target_about(runner->target)->tuning, &options->space, error);
+                            td_target_get_info(runner->target)->tuning, &options->space, error);
     campaign->started = td_now();
     return ok;
 }
@@ -53,7 +53,7 @@ bool td_campaign_open(td_campaign *campaign, const td_campaign_options *options,
 void td_campaign_close(td_campaign *campaign) {
     td_runner_close(campaign->runner);
     td_space_free(&campaign->space);
-    td_ledger_free(&campaign->ledger);
+    td_findings_free(&campaign->findings);
     td_tally_free(&campaign->tally);
     pthread_mutex_destroy(&campaign->lock);
 }
@@ -63,7 +63,7 @@ bool td_campaign_is_cut_short(td_campaign *campaign) {
     bool broken = campaign->broken;
     pthread_mutex_unlock(&campaign->lock);
     return broken || *campaign->options.interrupted ||
-           campaign->ledger.count >= campaign->ledger.limit;
+           campaign->findings.count >= campaign->findings.limit;
 }
 
 bool td_campaign_goes_on(td_campaign *campaign) {
@@ -77,9 +77,9 @@ bool td_campaign_goes_on(td_campaign *campaign) {
     return !out_of_time && !td_campaign_is_cut_short(campaign);
 }
 
-void td_campaign_gap(const td_campaign *campaign, char *text, size_t size) {
+void td_campaign_why_untested(const td_campaign *campaign, char *text, size_t size) {
     const td_tally *tally = &campaign->tally;
-    td_tally_gap(tally, text, size);
+    td_tally_why_untested(tally, text, size);
     for (int op = 0; op < td_op_count() && td_is_tested(tally->cases, tally->declined); op++) {
         if ((campaign->options.space.ops >> op & 1) &&
             !td_is_tested(tally->ops[op].cases, tally->ops[op].declined)) {
@@ -90,7 +90,7 @@ void td_campaign_gap(const td_campaign *campaign, char *text, size_t size) {
 
 bool td_campaign_next(td_campaign *campaign, int64_t *index) {
     const td_campaign_options *options = &campaign->options;
-    *index = atomic_fetch_add(&campaign->dealt, 1) * options->shards + options->shard;
+    *index = atomic_fetch_add(&campaign->cases_taken, 1) * options->shards + options->shard;
     return options->cases == 0 || *index < options->cases;
 }
 

@@ -39,11 +39,11 @@ struct td_campaign {
     td_campaign_options options;
     td_runner *runner; /* the first job's */
     td_space space;
-    td_ledger ledger;
+    td_findings findings;
     td_lost_calls lost;
-    atomic_llong dealt;       /* the cases of this shard that jobs have taken */
-    atomic_int investigating; /* the jobs that are in triage */
-    pthread_mutex_t lock;     /* guards the members below */
+    atomic_llong cases_taken;  /* the cases of this shard that jobs have taken */
+    atomic_int jobs_in_triage; /* the jobs that are in triage */
+    pthread_mutex_t lock;      /* guards the members below */
     td_tally tally;
     double started, seconds;
     bool checking_known; /* the known lines are being tested, which --time does not bound */
@@ -68,7 +68,7 @@ bool td_campaign_goes_on(td_campaign *campaign);
 
 /* If too little was tested for "no findings" to be trusted, says why; else leaves the text empty.
  */
-void td_campaign_gap(const td_campaign *campaign, char *text, size_t size);
+void td_campaign_why_untested(const td_campaign *campaign, char *text, size_t size);
 
 /* The rest is for the engines. */
 

@@ -47,7 +47,7 @@ static bool is_avoided(td_job *job, const td_case *c, int64_t index) {
     }
     return known_line(job, c, !td_job_avoids_all_known(job)) ||
            (threshold != TD_OUTSIDE &&
-            td_ledger_locate(&job->campaign->ledger, c, TD_FATAL_KINDS) >= threshold);
+            td_findings_locate(&job->campaign->findings, c, TD_FATAL_KINDS) >= threshold);
 }
 
 void td_job_note_avoided(td_job *job, const td_case *c) {
@@ -89,15 +89,15 @@ static bool triage(td_job *job, const td_case *c, const td_verdict *verdict, int
                                  .log = &job->log,
                                  .minimise = true,
                                  .diagnosis_effort = TD_QUICK_DIAGNOSIS,
-                                 .findings = &campaign->ledger,
+                                 .findings = &campaign->findings,
                                  .index = index,
                                  .seconds = td_now() - campaign->started,
                                  .check_duplicates = within_budget(job, job->duplicate_effort)};
     td_triage_result result;
     int64_t effort = job->runner->effort;
-    campaign->investigating++;
+    campaign->jobs_in_triage++;
     bool ok = td_triage(job->runner, &request, &result, error);
-    campaign->investigating--;
+    campaign->jobs_in_triage--;
     record_triage(job, c, &result);
     if (result.outcome != TD_TRIAGE_NEW) {
         *(result.known_line ? &job->known_effort : &job->duplicate_effort) +=
@@ -123,7 +123,7 @@ bool td_job_judge(td_job *job, const td_case *c, const td_verdict *verdict, int6
     }
     pthread_mutex_unlock(&campaign->lock);
     if (job->passed) {
-        td_ledger_note_pass(&campaign->ledger, c);
+        td_findings_note_pass(&campaign->findings, c);
     }
     return verdict->kind == TD_KIND_NONE || triage(job, c, verdict, index, error);
 }
@@ -135,13 +135,15 @@ bool td_job_try(td_job *job, const td_case *c, int64_t index, td_error *error) {
         return true;
     }
     /* Until a hang is a finding, or a known line expects one, every call gets the full timeout. */
-    bool expects_hangs = td_ledger_has_symptom(&job->campaign->ledger, NULL, TD_KIND_TIMEOUT) ||
-                         td_known_find(runner->options.known, c, TD_KIND_TIMEOUT);
+    bool expects_hangs =
+        td_findings_have_symptom(&job->campaign->findings, NULL, TD_KIND_TIMEOUT) ||
+        td_known_find(runner->options.known, c, TD_KIND_TIMEOUT);
     bool restarts = td_target_calls(runner->target) == 0 && job->search_effort > 0;
     int64_t effort = runner->effort;
     td_verdict verdict;
-    if (!td_runner_run(runner, c, TD_RUN_UNNAMED | (expects_hangs ? TD_RUN_HASTY : 0), &verdict,
-                       error)) {
+    if (!td_runner_run(runner, c,
+                       TD_RUN_SKIP_PRECISION_CHECK | (expects_hangs ? TD_RUN_SHORT_TIMEOUT : 0),
+                       &verdict, error)) {
         return false;
     }
     bool is_fatal = verdict.kind != TD_KIND_NONE && td_target_calls(runner->target) == 0;

@@ -67,8 +67,9 @@ void td_messages_free(td_messages *messages) {
 bool td_tally_init(td_tally *tally, const td_runner *runner, td_error *error) {
     memset(tally, 0, sizeof *tally);
     for (int op = 0; op < td_op_count(); op++) {
-        td_menu *names = &tally->ops[op].path_names;
-        if (!td_menu_parse(names, td_target_about(runner->target)->paths, td_op_at(op), error)) {
+        td_declared_words *names = &tally->ops[op].path_names;
+        if (!td_declared_words_parse(names, td_target_get_info(runner->target)->paths, td_op_at(op),
+                                     error)) {
             return false;
         }
         names->count = names->count < TD_MAX_PATHS ? names->count : TD_MAX_PATHS;
@@ -80,11 +81,11 @@ void td_tally_free(td_tally *tally) {
     td_messages_free(&tally->reasons);
     td_messages_free(&tally->warnings);
     for (int op = 0; op < td_op_count(); op++) {
-        td_menu_free(&tally->ops[op].path_names);
+        td_declared_words_free(&tally->ops[op].path_names);
     }
 }
 
-int td_path_index(const td_menu *names, const char *path) {
+int td_path_index(const td_declared_words *names, const char *path) {
     for (int i = 0; i < names->count; i++) {
         if (names->words[i][0] == path[0] && strcmp(names->words[i], path) == 0) {
             return i;
@@ -124,7 +125,7 @@ bool td_is_tested(int64_t judged, int64_t declined) {
     return judged > 0 && 10 * judged >= judged + declined;
 }
 
-void td_tally_gap(const td_tally *tally, char *text, size_t size) {
+void td_tally_why_untested(const td_tally *tally, char *text, size_t size) {
     snprintf(text, size, "%s",
              td_is_tested(tally->cases, tally->declined) ? ""
              : tally->cases > 0                          ? "under a tenth of the cases were judged"
@@ -151,9 +152,9 @@ bool td_tally_add(td_tally *tally, const td_runner *runner, const td_case *c,
     op->dtypes[c->dtype]++;
     op->layouts[c->layout]++;
     op->fills[c->fill]++;
-    unsigned classes = td_classes_of(c);
+    unsigned classes = td_fault_classes_of(c);
     bool is_first = add_paths(op, &runner->outcome);
-    for (int i = 0; i < TD_CLASSES; i++) {
+    for (int i = 0; i < TD_FAULT_CLASSES; i++) {
         is_first |= (classes >> i & 1) && op->classes[i]++ == 0;
     }
     if (verdict->kind != TD_KIND_NONE) {

@@ -4,7 +4,7 @@
 #ifndef TD_FUZZ_ENGINES_TALLY_H
 #define TD_FUZZ_ENGINES_TALLY_H
 
-#include "fuzz/generate/classes.h"
+#include "fuzz/generate/fault_classes.h"
 #include "fuzz/trial/runner.h"
 
 enum { TD_MAX_MESSAGES = 256 };
@@ -32,10 +32,10 @@ extern const double td_share_edges[TD_SHARE_BINS];
 
 typedef struct {
     int64_t cases, declined;
-    int64_t dtypes[TD_DTYPES], layouts[TD_LAYOUTS], fills[TD_FILLS], classes[TD_CLASSES];
+    int64_t dtypes[TD_DTYPES], layouts[TD_LAYOUTS], fills[TD_FILLS], classes[TD_FAULT_CLASSES];
     double error_share[TD_DTYPES]; /* the largest error of a passing case, over its bound */
     int64_t share_counts[TD_DTYPES][TD_SHARE_BINS];
-    td_menu path_names; /* the code paths that the target declares */
+    td_declared_words path_names; /* the code paths that the target declares */
     int64_t paths[TD_MAX_PATHS];
 } td_op_tally;
 
@@ -64,9 +64,9 @@ void td_tally_dismiss(td_tally *tally, const td_case *c, const td_verdict *verdi
 bool td_is_tested(int64_t judged, int64_t declined);
 
 /* Says so if too little was judged; else leaves the text empty. */
-void td_tally_gap(const td_tally *tally, char *text, size_t size);
+void td_tally_why_untested(const td_tally *tally, char *text, size_t size);
 
 /* The place of a code path among those that the target declares, or -1. */
-int td_path_index(const td_menu *names, const char *path);
+int td_path_index(const td_declared_words *names, const char *path);
 
 #endif

@@ -5,21 +5,22 @@
 
 #include "core/dtype.h"
 
-int td_slots(const td_shape *shape, int quantities, td_slot fields[TD_MAX_SLOTS]) {
+int td_shape_fields(const td_shape *shape, int quantities,
+                    td_shape_field fields[TD_MAX_SHAPE_FIELDS]) {
     int count = 0;
     for (int q = 0; q < quantities; q++) {
-        for (int axis = 0; axis < td_shape_width(shape, q) && count < TD_MAX_SLOTS; axis++) {
-            fields[count++] = (td_slot){q, axis};
+        for (int axis = 0; axis < td_shape_width(shape, q) && count < TD_MAX_SHAPE_FIELDS; axis++) {
+            fields[count++] = (td_shape_field){q, axis};
         }
     }
     return count;
 }
 
-void td_shape_field_name(const td_shape *shape, td_slot field, char *text, size_t size) {
+void td_shape_field_name(const td_shape *shape, td_shape_field field, char *text, size_t size) {
     const td_quantity *quantity = &shape->op->quantities[field.quantity];
     snprintf(text, size, "%s", quantity->name);
-    if (quantity->per_axis && shape->op->axis_marks) {
-        td_append(text, size, ".%c", shape->op->axis_marks[field.axis]);
+    if (quantity->per_axis && shape->op->axis_letters) {
+        td_append(text, size, ".%c", shape->op->axis_letters[field.axis]);
     } else if (quantity->per_axis) {
         td_append(text, size, ".%d", field.axis);
     }
@@ -52,7 +53,7 @@ int td_derived_with_role(const td_op *op, td_role role) {
     return with_role(op, op->param_count, op->quantity_count, role);
 }
 
-int td_twin_of(const td_op *op, int quantity) {
+int td_paired_quantity(const td_op *op, int quantity) {
     int end = quantity < op->param_count ? op->param_count : op->quantity_count;
     bool has_twin = quantity >= 0 && quantity + 1 < end &&
                     op->quantities[quantity + 1].role == op->quantities[quantity].role;
@@ -113,7 +114,8 @@ static bool depends_on(const td_shape *shape, int derived, int param) {
 
 /* Whether a derived value must be restored. After a change of groups, the channels per group can
  * look unchanged although the division is no longer exact, so they are always set. */
-static bool needs_setting(const td_shape *shape, const td_shape *old, td_slot derived, int edited) {
+static bool needs_setting(const td_shape *shape, const td_shape *old, td_shape_field derived,
+                          int edited) {
     td_role role = shape->op->quantities[derived.quantity].role;
     if (role == TD_ROLE_CHANNELS && shape->op->quantities[edited].role == TD_ROLE_GROUPS) {
         return depends_on(old, derived.quantity, edited);
@@ -123,12 +125,12 @@ static bool needs_setting(const td_shape *shape, const td_shape *old, td_slot de
                td_shape_get(old, derived.quantity, derived.axis);
 }
 
-void td_hold_derived(td_shape *shape, const td_shape *old, int edited) {
+void td_restore_derived(td_shape *shape, const td_shape *old, int edited) {
     const td_op *op = shape->op;
     for (int q = op->param_count; edited < op->param_count && q < op->quantity_count; q++) {
         for (int axis = 0; axis < td_shape_width(shape, q); axis++) {
             int64_t kept = shape->value[edited][axis];
-            if (needs_setting(shape, old, (td_slot){q, axis}, edited)) {
+            if (needs_setting(shape, old, (td_shape_field){q, axis}, edited)) {
                 td_shape_set(shape, q, axis, td_shape_get(old, q, axis));
             }
             shape->value[edited][axis] = kept;

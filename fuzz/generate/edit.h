@@ -6,19 +6,20 @@
 #include "core/case.h"
 #include "core/schema.h"
 
-enum { TD_MAX_SLOTS = 4 * TD_MAX_AXES };
+enum { TD_MAX_SHAPE_FIELDS = 4 * TD_MAX_AXES };
 
 /* A field is one number of a shape: a scalar such as `groups`, or one axis of a list such as
  * `stride`. */
 typedef struct {
     int quantity, axis;
-} td_slot;
+} td_shape_field;
 
 /* Lists the fields of the first `quantities` quantities, and returns their number. */
-int td_slots(const td_shape *shape, int quantities, td_slot fields[TD_MAX_SLOTS]);
+int td_shape_fields(const td_shape *shape, int quantities,
+                    td_shape_field fields[TD_MAX_SHAPE_FIELDS]);
 
 /* Writes a field's name as users see it: "groups", "stride.w" or "level_widths.2". */
-void td_shape_field_name(const td_shape *shape, td_slot field, char *text, size_t size);
+void td_shape_field_name(const td_shape *shape, td_shape_field field, char *text, size_t size);
 
 /* Exchanges two spatial axes in every per-axis parameter. */
 void td_swap_axes(td_shape *shape, int a, int b);
@@ -29,7 +30,7 @@ int td_derived_with_role(const td_op *op, td_role role);
 
 /* Returns the next quantity if it has the same role, as pad_end follows pad_begin. Otherwise
  * returns `quantity` itself, which may be -1. */
-int td_twin_of(const td_op *op, int quantity);
+int td_paired_quantity(const td_op *op, int quantity);
 
 /* Copies the explicit input values of `from`, if it has any, into `to`, which has none yet. Each
  * tensor is cropped or zero-filled to its new shape, aligned at the start of each axis or at its
@@ -38,6 +39,6 @@ bool td_crop_inputs(td_case *to, const td_case *from, bool from_end, td_error *e
 
 /* After the parameter `edited` has changed, adjusts the other parameters so that the output extents
  * and the channels per group are those of `old` again. `edited` keeps its new value. */
-void td_hold_derived(td_shape *shape, const td_shape *old, int edited);
+void td_restore_derived(td_shape *shape, const td_shape *old, int edited);
 
 #endif

@@ -20,8 +20,8 @@ enum {
     NONFINITE
 };
 
-const char *td_class_name(int index) {
-    static const char *const names[TD_CLASSES] = {
+const char *td_fault_class_name(int index) {
+    static const char *const names[TD_FAULT_CLASSES] = {
         "size-limits",    "padding",          "layout",
         "group-splits",   "axis-mix-ups",     "tails",
         "low-precision",  "stale-state",      "int8-saturation",
@@ -83,9 +83,9 @@ static bool has_uneven_shares(const td_case *c) {
     return planes > CORES && planes % CORES != 0;
 }
 
-unsigned td_classes_of(const td_case *c) {
+unsigned td_fault_classes_of(const td_case *c) {
     const td_shape *shape = &c->shape;
-    bool samples_outside = shape->op->ruler && c->fill == TD_FILL_EXTREME;
+    bool samples_outside = shape->op->coordinate_map && c->fill == TD_FILL_EXTREME;
     /* A kernel forgets to store an output that has no terms, or that falls to no core. */
     unsigned classes =
         bit_if(UNWRITTEN, samples_outside || has_empty_window(shape) || has_uneven_shares(c));
@@ -104,7 +104,7 @@ unsigned td_classes_of(const td_case *c) {
            bit_if(NONFINITE, is_float && c->fill == TD_FILL_NONFINITE);
 }
 
-bool td_classes_within(const td_space *space, unsigned classes[TD_MAX_OPS], td_error *error) {
+bool td_fault_classes_within(const td_space *space, unsigned classes[TD_MAX_OPS], td_error *error) {
     enum { SAMPLE_PER_OPERATOR = 1000 };
     int sample = SAMPLE_PER_OPERATOR * __builtin_popcount(td_space_ops(space));
     for (int i = 0; i < sample; i++) {
@@ -112,16 +112,16 @@ bool td_classes_within(const td_space *space, unsigned classes[TD_MAX_OPS], td_e
         if (!td_generate(space, 0, (uint64_t)i, &c, error)) {
             return false;
         }
-        classes[td_op_index(c.shape.op)] |= td_classes_of(&c);
+        classes[td_op_index(c.shape.op)] |= td_fault_classes_of(&c);
         td_case_free(&c);
     }
     return true;
 }
 
-unsigned td_classes_for(const td_op *op) {
+unsigned td_fault_classes_for(const td_op *op) {
     unsigned lacking = bit_if(PADDING, td_param_with_role(op, TD_ROLE_PAD) < 0) |
                        bit_if(GROUP_SPLITS, td_param_with_role(op, TD_ROLE_GROUPS) < 0) |
                        bit_if(SATURATION, !(op->dtypes >> TD_I8 & 1)) |
-                       bit_if(BORDERS, !op->ruler) | bit_if(AXIS_MIX_UPS, op->axes == 1);
-    return ((1U << TD_CLASSES) - 1) & ~lacking;
+                       bit_if(BORDERS, !op->coordinate_map) | bit_if(AXIS_MIX_UPS, op->axes == 1);
+    return ((1U << TD_FAULT_CLASSES) - 1) & ~lacking;
 }

@@ -25,8 +25,8 @@ static const td_domain *draw_domain(const td_space *space, td_random *random) {
         lines[op]++;
         present[op] = 1;
     }
-    int op = td_weighted(random, present, td_op_count());
-    int64_t skip = td_below(random, lines[op]);
+    int op = td_random_weighted(random, present, td_op_count());
+    int64_t skip = td_random_below(random, lines[op]);
     const td_domain *domain = space->domains;
     while (domain->line->op != td_op_at(op) || skip-- > 0) {
         domain++;
@@ -40,23 +40,23 @@ static int draw_allowed(td_random *random, unsigned allowed, const int *weights,
     for (int i = 0; i < count; i++) {
         masked[i] = allowed >> i & 1 ? weights[i] : 0;
     }
-    return td_weighted(random, masked, count);
+    return td_random_weighted(random, masked, count);
 }
 
 static void draw_hint(td_tuning *tuning, const char *name, const char *list, td_random *random) {
     char value[TD_HINT_SIZE];
     int count = td_list_item(list, -1, value, sizeof value);
-    td_list_item(list, (int)td_below(random, count), value, sizeof value);
+    td_list_item(list, (int)td_random_below(random, count), value, sizeof value);
     td_tuning_set(tuning, name, value);
 }
 
 void td_draw_tuning(const td_space *space, td_random *random, td_case *c) {
     static const int set_percents[] = {30, 70, 70, 95};
-    const td_menu *hints = &space->hints[td_op_index(c->shape.op)];
+    const td_declared_words *hints = &space->hints[td_op_index(c->shape.op)];
     /* Hints mostly force small tiles, so that a small shape has many. On a costly case they mainly
      * add time, so they are set less often. */
     int64_t cost = td_cost(&c->shape, c->dtype);
-    int percent = set_percents[td_below(random, TD_COUNT(set_percents))];
+    int percent = set_percents[td_random_below(random, TD_COUNT(set_percents))];
     percent = cost > 10 * CHEAP_COST ? 20 : cost > CHEAP_COST ? percent / 2 : percent;
     c->tuning.count = 0;
     for (int i = 0; i < hints->count; i++) {
@@ -84,7 +84,7 @@ static void draw_fill(const td_domain *domain, td_random *random, td_case *c) {
     td_shape_operands(&c->shape, c->dtype, &operands);
     c->fill = (td_fill)draw_allowed(random, domain->line->fills,
                                     operands.terms < 200 ? short_sums : long_sums, TD_FILLS);
-    c->seed = (uint64_t)td_below(random, SEEDS);
+    c->seed = (uint64_t)td_random_below(random, SEEDS);
 }
 
 static void draw_call(const td_space *space, const td_domain *domain, td_random *random,
@@ -96,8 +96,8 @@ static void draw_call(const td_space *space, const td_domain *domain, td_random 
     td_case_init(c, domain->line->op);
     c->dtype = (td_dtype)draw_allowed(random, domain->line->dtypes, dtype_weights, TD_DTYPES);
     c->layout = (td_layout)draw_allowed(random, domain->line->layouts, layout_weights, TD_LAYOUTS);
-    c->guard = (td_guard)td_weighted(random, guard_weights, TD_GUARDS);
-    bool giant = space->giants && td_below(random, GIANT_ONE_IN) == 0;
+    c->guard = (td_guard)td_random_weighted(random, guard_weights, TD_GUARDS);
+    bool giant = space->giants && td_random_below(random, GIANT_ONE_IN) == 0;
     bool stretched = giant && c->layout == TD_STRIDED;
     (giant && !stretched ? td_draw_giant_shape : td_draw_shape)(domain, random, c);
     td_draw_views(c, random);
@@ -117,7 +117,7 @@ static void draw_call(const td_space *space, const td_domain *domain, td_random 
 static void change_param(td_shape *shape, int p, td_random *random) {
     const td_quantity *param = &shape->op->quantities[p];
     int width = td_shape_width(shape, p);
-    int chosen = (int)td_below(random, width);
+    int chosen = (int)td_random_below(random, width);
     int64_t *value = &shape->value[p][chosen];
     int64_t *next = width > 1 ? &shape->value[p][(chosen + 1) % width]
                               : &shape->value[(p + 1) % shape->op->param_count][0];
@@ -140,7 +140,7 @@ static void change_param(td_shape *shape, int p, td_random *random) {
 static void change_shape(const td_domain *domain, td_case *c, td_random *random) {
     enum { TRIES = 4 };
     const td_shape old = c->shape;
-    int p = (int)td_below(random, old.op->param_count);
+    int p = (int)td_random_below(random, old.op->param_count);
     for (int i = 0; i < TRIES; i++) {
         c->shape = old;
         change_param(&c->shape, p, random);
@@ -158,7 +158,7 @@ static void draw_similar_call(const td_space *space, const td_domain *domain, td
     static const int change_weights[] = {14, 76, 5, 5};
     enum { DATA, SHAPE, DTYPE, LAYOUT };
     td_case_copy_bare(similar, c);
-    int change = td_weighted(random, change_weights, TD_COUNT(change_weights));
+    int change = td_random_weighted(random, change_weights, TD_COUNT(change_weights));
     if (change == SHAPE) {
         change_shape(domain, similar, random);
     } else if (change == DTYPE) {
@@ -166,7 +166,7 @@ static void draw_similar_call(const td_space *space, const td_domain *domain, td
     } else if (change == LAYOUT) {
         similar->layout = (td_layout)draw_allowed(random, domain->line->layouts, even, TD_LAYOUTS);
     }
-    td_fit(domain, similar);
+    td_fit_to_domain(domain, similar);
     td_draw_views(similar, random);
     td_error beyond_limits;
     if (!td_case_check(similar, space->limits, &beyond_limits) ||
@@ -189,7 +189,7 @@ bool td_generate(const td_space *space, uint64_t seed, uint64_t index, td_case *
     }
     /* To expose stale state, the case A is called in turn with similar ones: A, B, A, and for a
      * cheap case up to A, B, A, C, A, D, A. */
-    int similar_calls = cheap ? (int)td_between(&random, 1, MAX_SIMILAR_CALLS) : 1;
+    int similar_calls = cheap ? (int)td_random_between(&random, 1, MAX_SIMILAR_CALLS) : 1;
     c->before = calloc(2 * (size_t)similar_calls, sizeof *c->before);
     if (!c->before) {
         return td_fail_system(error, "cannot hold a case");

@@ -38,7 +38,7 @@ bool td_list_has(const char *list, const char *name) {
 }
 
 /* Adds the words of one line, unless its op=... word leaves out this operator. */
-static void add_line(td_menu *declared, char *line, const td_op *op) {
+static void add_line(td_declared_words *declared, char *line, const td_op *op) {
     int first = declared->count;
     char *rest = NULL;
     for (char *word = strtok_r(line, " \t\r", &rest); word; word = strtok_r(NULL, " \t\r", &rest)) {
@@ -51,10 +51,12 @@ static void add_line(td_menu *declared, char *line, const td_op *op) {
     }
 }
 
-bool td_menu_parse(td_menu *declared, const char *text, const td_op *op, td_error *error) {
-    *declared = (td_menu){strdup(text), 0, calloc(strlen(text) / 2 + 1, sizeof *declared->words)};
+bool td_declared_words_parse(td_declared_words *declared, const char *text, const td_op *op,
+                             td_error *error) {
+    *declared =
+        (td_declared_words){strdup(text), 0, calloc(strlen(text) / 2 + 1, sizeof *declared->words)};
     if (!declared->text || !declared->words) {
-        td_menu_free(declared);
+        td_declared_words_free(declared);
         return td_fail_system(error, "cannot read the target's description");
     }
     char *rest = NULL;
@@ -65,10 +67,10 @@ bool td_menu_parse(td_menu *declared, const char *text, const td_op *op, td_erro
     return true;
 }
 
-void td_menu_free(td_menu *declared) {
+void td_declared_words_free(td_declared_words *declared) {
     free(declared->text);
     free(declared->words);
-    *declared = (td_menu){0};
+    *declared = (td_declared_words){0};
 }
 
 enum { MAX_HINT_NAMES = 128 };
@@ -101,7 +103,8 @@ static void add_hint(hint_table *self, const char *word) {
     }
 }
 
-static void collect_hints(hint_table *self, const td_menu *declared, const td_words *words) {
+static void collect_hints(hint_table *self, const td_declared_words *declared,
+                          const td_words *words) {
     self->hints = (td_vocabulary){"name", 0, self->names};
     add_hint(self, "threads=1");
     for (int i = 0; !declared && i < words->count; i++) {
@@ -156,8 +159,8 @@ static bool take_word(hint_table *self, const td_word *word, bool lists, td_tuni
     return td_fail_unknown(error, &all, word->name);
 }
 
-char *td_take_hints(const td_menu *declared, const char *text, bool lists, td_tuning *tuning,
-                    td_error *error) {
+char *td_take_hints(const td_declared_words *declared, const char *text, bool lists,
+                    td_tuning *tuning, td_error *error) {
     hint_table self;
     td_words words;
     bool ok = td_words_split(&words, text, NULL, error) &&
@@ -189,7 +192,7 @@ static bool is_well_spelt(const char *word) {
     return true;
 }
 
-bool td_check_hint_spelling(const td_menu *declared, td_error *error) {
+bool td_check_hint_spelling(const td_declared_words *declared, td_error *error) {
     for (int i = 0; i < declared->count; i++) {
         if (!is_well_spelt(declared->words[i])) {
             return td_fail(error,

@@ -3,15 +3,16 @@
 /* Usually draws one below, at or one above `centre`; otherwise anywhere in the following block. */
 static int64_t draw_near(td_random *random, int64_t centre, int64_t block) {
     static const int weights[] = {18, 30, 32, 20};
-    int choice = td_weighted(random, weights, TD_COUNT(weights));
-    return centre + (choice < 3 ? choice - 1 : td_between(random, 2, block - 1));
+    int choice = td_random_weighted(random, weights, TD_COUNT(weights));
+    return centre + (choice < 3 ? choice - 1 : td_random_between(random, 2, block - 1));
 }
 
-int64_t td_draw_edge(td_random *random) {
+int64_t td_draw_tile_edge(td_random *random) {
     static const int block_weights[] = {14, 24, 26, 19, 12, 5};
     static const int multiple_weights[] = {60, 24, 10, 6};
-    int64_t block = INT64_C(4) << td_weighted(random, block_weights, TD_COUNT(block_weights));
-    int64_t multiple = 1 + td_weighted(random, multiple_weights, block < 128 ? 4 : 2);
+    int64_t block =
+        INT64_C(4) << td_random_weighted(random, block_weights, TD_COUNT(block_weights));
+    int64_t multiple = 1 + td_random_weighted(random, multiple_weights, block < 128 ? 4 : 2);
     return draw_near(random, block * multiple, block);
 }
 
@@ -37,21 +38,23 @@ static const struct {
 };
 
 int64_t td_draw_value(td_random *random, td_role role) {
-    int choice = td_weighted(random, distributions[role].weights, CHOICES);
+    int choice = td_random_weighted(random, distributions[role].weights, CHOICES);
     if (choice == EDGE) {
-        return td_draw_edge(random);
+        return td_draw_tile_edge(random);
     }
     return choice == UNIFORM
-               ? td_between(random, distributions[role].least, distributions[role].most)
+               ? td_random_between(random, distributions[role].least, distributions[role].most)
                : distributions[role].least + choice;
 }
 
 int64_t td_draw_huge(td_random *random) {
     static const int octave_weights[] = {260, 150, 170, 130, 170, 50, 14, 24, 32};
-    int64_t octave = INT64_C(256) << td_weighted(random, octave_weights, TD_COUNT(octave_weights));
+    int64_t octave =
+        INT64_C(256) << td_random_weighted(random, octave_weights, TD_COUNT(octave_weights));
     if (td_chance(random, 30)) {
-        int64_t block = INT64_C(8) << td_below(random, 4);
-        int64_t inside = td_between(random, octave, octave + octave / (octave < 16384 ? 1 : 8));
+        int64_t block = INT64_C(8) << td_random_below(random, 4);
+        int64_t inside =
+            td_random_between(random, octave, octave + octave / (octave < 16384 ? 1 : 8));
         return draw_near(random, inside / block * block, block);
     }
     return draw_near(random, octave, td_chance(random, 50) ? 8 : 130);

@@ -124,8 +124,8 @@ bool td_repair(const td_profile_line *line, td_shape *shape, td_dtype dtype) {
 }
 
 /* Sets one field to the desired value, or to one just below it, if the shape can stay valid. */
-static void adopt_value(const td_profile_line *line, td_shape *shape, td_dtype dtype, td_slot field,
-                        int64_t desired) {
+static void adopt_value(const td_profile_line *line, td_shape *shape, td_dtype dtype,
+                        td_shape_field field, int64_t desired) {
     for (int64_t value = desired; value > desired - NEIGHBOURS && value >= 0; value--) {
         if (field.axis >= td_shape_width(shape, field.quantity) ||
             td_shape_get(shape, field.quantity, field.axis) == value) {
@@ -140,7 +140,7 @@ static void adopt_value(const td_profile_line *line, td_shape *shape, td_dtype d
     }
 }
 
-void td_fit(const td_domain *domain, td_case *c) {
+void td_fit_to_domain(const td_domain *domain, td_case *c) {
     const td_profile_line *line = domain->line;
     const td_shape desired = c->shape;
     if (td_repair(line, &c->shape, c->dtype)) {
@@ -150,8 +150,8 @@ void td_fit(const td_domain *domain, td_case *c) {
     if (!td_shape_check(&c->shape, c->dtype, NULL)) {
         c->dtype = domain->simplest.dtype;
     }
-    td_slot fields[TD_MAX_SLOTS];
-    int count = td_slots(&desired, desired.op->param_count, fields);
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
+    int count = td_shape_fields(&desired, desired.op->param_count, fields);
     for (int i = 0; i < count; i++) {
         adopt_value(line, &c->shape, c->dtype, fields[i],
                     desired.value[fields[i].quantity][fields[i].axis]);
@@ -160,15 +160,16 @@ void td_fit(const td_domain *domain, td_case *c) {
 
 /* Changes one to four parameters, to values that the line mentions or to small ones. */
 static void perturb(const td_profile_line *line, td_shape *shape, td_random *random) {
-    td_slot fields[TD_MAX_SLOTS];
-    int count = td_slots(shape, shape->op->param_count, fields);
-    int changes = (int)td_between(random, 1, 4);
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
+    int count = td_shape_fields(shape, shape->op->param_count, fields);
+    int changes = (int)td_random_between(random, 1, 4);
     for (int i = 0; i < changes; i++) {
-        td_slot field = fields[td_below(random, count)];
-        int64_t value = td_between(random, 1, INT64_C(2) << td_below(random, 8));
+        td_shape_field field = fields[td_random_below(random, count)];
+        int64_t value = td_random_between(random, 1, INT64_C(2) << td_random_below(random, 8));
         if (line->condition_count > 0 && td_chance(random, 50)) {
-            const td_condition *c = &line->conditions[td_below(random, line->condition_count)];
-            value = c->range_count > 0 ? c->ranges[0].low / td_between(random, 1, 4) : value;
+            const td_condition *c =
+                &line->conditions[td_random_below(random, line->condition_count)];
+            value = c->range_count > 0 ? c->ranges[0].low / td_random_between(random, 1, 4) : value;
         }
         bool whole_list = td_chance(random, 50);
         for (int axis = 0; axis < td_shape_width(shape, field.quantity); axis++) {

@@ -19,6 +19,6 @@ bool td_repair(const td_profile_line *line, td_shape *shape, td_dtype dtype);
 
 /* Repairs the shape of `c`. If that fails, it starts from the domain's simplest case and adopts as
  * many values of the shape as it can. It always succeeds, but may change the type. */
-void td_fit(const td_domain *domain, td_case *c);
+void td_fit_to_domain(const td_domain *domain, td_case *c);
 
 #endif

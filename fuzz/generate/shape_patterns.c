@@ -12,13 +12,13 @@ typedef struct {
 
 static int64_t requested_value(const pattern_context *context, int quantity, int axis) {
     const td_field_request *item =
-        td_shape_request_get(context->request, (td_slot){quantity, axis});
+        td_shape_request_get(context->request, (td_shape_field){quantity, axis});
     return item ? item->value : td_shape_get(&context->request->simplest, quantity, axis);
 }
 
 static void set_on_axes(const pattern_context *context, int quantity, int64_t value) {
     for (int axis = context->first_axis; quantity >= 0 && axis < context->end_axis; axis++) {
-        td_shape_request_set_essential(context->request, (td_slot){quantity, axis}, value);
+        td_shape_request_set_essential(context->request, (td_shape_field){quantity, axis}, value);
     }
 }
 
@@ -31,7 +31,8 @@ static void set_role(const pattern_context *context, td_role role, int64_t value
 }
 
 /* Makes one field take the value of another, even if that is reduced later. */
-static void make_equal(const pattern_context *context, td_slot follower, td_slot leader) {
+static void make_equal(const pattern_context *context, td_shape_field follower,
+                       td_shape_field leader) {
     int64_t value = requested_value(context, leader.quantity, leader.axis);
     td_field_request *following = td_shape_request_set_essential(context->request, follower, value);
     td_field_request *leading = td_shape_request_set_essential(context->request, leader, value);
@@ -42,7 +43,7 @@ static void make_equal(const pattern_context *context, td_slot follower, td_slot
 static void make_lists_equal(const pattern_context *context, int follower, int leader) {
     for (int axis = context->first_axis; follower >= 0 && leader >= 0 && axis < context->end_axis;
          axis++) {
-        make_equal(context, (td_slot){follower, axis}, (td_slot){leader, axis});
+        make_equal(context, (td_shape_field){follower, axis}, (td_shape_field){leader, axis});
     }
 }
 
@@ -75,7 +76,7 @@ static void kernel_is_input(const pattern_context *context) {
 static void patches(const pattern_context *context) {
     static const int64_t sides[] = {2, 2, 3, 4, 4, 7, 8, 14, 16, 16, 32};
     mostly_no_pad_or_dilation(context);
-    set_role(context, TD_ROLE_KERNEL, sides[td_below(context->random, TD_COUNT(sides))]);
+    set_role(context, TD_ROLE_KERNEL, sides[td_random_below(context->random, TD_COUNT(sides))]);
     make_lists_equal(context, param_of(context, TD_ROLE_STRIDE), param_of(context, TD_ROLE_KERNEL));
 }
 
@@ -87,7 +88,8 @@ static void pointwise(const pattern_context *context) {
 /* An odd kernel with "same" padding. */
 static void same_size(const pattern_context *context) {
     static const int radius_weights[] = {70, 18, 12};
-    int64_t radius = 1 + td_weighted(context->random, radius_weights, TD_COUNT(radius_weights));
+    int64_t radius =
+        1 + td_random_weighted(context->random, radius_weights, TD_COUNT(radius_weights));
     int64_t dilation =
         td_chance(context->random, 80) ? 1 : td_draw_value(context->random, TD_ROLE_DILATION);
     set_role(context, TD_ROLE_KERNEL, 2 * radius + 1);
@@ -98,7 +100,7 @@ static void same_size(const pattern_context *context) {
 
 static void symmetric_pads(const pattern_context *context) {
     int begin = param_of(context, TD_ROLE_PAD);
-    make_lists_equal(context, td_twin_of(context->op, begin), begin);
+    make_lists_equal(context, td_paired_quantity(context->op, begin), begin);
 }
 
 /* A pad of about the length of the kernel or of the input. */
@@ -108,16 +110,17 @@ static void deep_pad(const pattern_context *context) {
     over = over < 0 ? param_of(context, TD_ROLE_SIZE) : over;
     for (int axis = context->first_axis; pad >= 0 && over >= 0 && axis < context->end_axis;
          axis++) {
-        int64_t value = requested_value(context, over, axis) + td_between(context->random, -1, 1);
-        int side = td_below(context->random, 2) ? td_twin_of(context->op, pad) : pad;
-        td_shape_request_set(context->request, (td_slot){side, axis}, value);
+        int64_t value =
+            requested_value(context, over, axis) + td_random_between(context->random, -1, 1);
+        int side = td_random_below(context->random, 2) ? td_paired_quantity(context->op, pad) : pad;
+        td_shape_request_set(context->request, (td_shape_field){side, axis}, value);
     }
 }
 
 static void one_value_on_every_axis(const pattern_context *context) {
     for (int p = 0; p < context->op->param_count; p++) {
         for (int axis = 1; axis < td_shape_width(&context->request->simplest, p); axis++) {
-            make_equal(context, (td_slot){p, axis}, (td_slot){p, 0});
+            make_equal(context, (td_shape_field){p, axis}, (td_shape_field){p, 0});
         }
     }
 }
@@ -130,26 +133,27 @@ static void depthwise(const pattern_context *context) {
         return;
     }
     td_role scale = td_chance(context->random, 50) ? TD_ROLE_CHANNELS : TD_ROLE_GROUPS;
-    td_shape_request_set_essential(context->request, (td_slot){groups, 0},
+    td_shape_request_set_essential(context->request, (td_shape_field){groups, 0},
                                    td_draw_value(context->random, scale));
-    td_shape_request_set_essential(context->request, (td_slot){per_group, 0}, 1);
+    td_shape_request_set_essential(context->request, (td_shape_field){per_group, 0}, 1);
     td_shape_request_set_essential(
-        context->request, (td_slot){td_twin_of(context->op, per_group), 0},
-        td_chance(context->random, 60) ? 1 : td_between(context->random, 2, 4));
+        context->request, (td_shape_field){td_paired_quantity(context->op, per_group), 0},
+        td_chance(context->random, 60) ? 1 : td_random_between(context->random, 2, 4));
 }
 
 /* Channels = height = width, so that the dimensions alone do not tell the layouts apart. */
 static void channels_equal_size(const pattern_context *context) {
-    td_slot channels = {param_of(context, TD_ROLE_CHANNELS), 0};
+    td_shape_field channels = {param_of(context, TD_ROLE_CHANNELS), 0};
     if (channels.quantity < 0) {
         return;
     }
-    td_shape_request_set(context->request, channels,
-                         td_between(context->random, 2, td_chance(context->random, 70) ? 5 : 17));
+    td_shape_request_set(
+        context->request, channels,
+        td_random_between(context->random, 2, td_chance(context->random, 70) ? 5 : 17));
     for (int p = 0; p < context->op->param_count; p++) {
         for (int axis = context->first_axis; axis < context->end_axis; axis++) {
             if (context->op->quantities[p].role == TD_ROLE_SIZE) {
-                make_equal(context, (td_slot){p, axis}, channels);
+                make_equal(context, (td_shape_field){p, axis}, channels);
             }
         }
     }
@@ -157,11 +161,11 @@ static void channels_equal_size(const pattern_context *context) {
 
 /* Two arbitrary parameters with the same value. */
 static void equal_pair(const pattern_context *context) {
-    td_slot fields[TD_MAX_SLOTS];
-    int count = td_slots(&context->request->simplest, context->op->param_count, fields);
-    int first = (int)td_below(context->random, count);
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
+    int count = td_shape_fields(&context->request->simplest, context->op->param_count, fields);
+    int first = (int)td_random_below(context->random, count);
     int second = td_chance(context->random, 50) ? (first + 1) % count
-                                                : (int)td_below(context->random, count);
+                                                : (int)td_random_below(context->random, count);
     if (context->op->quantities[fields[first].quantity].role != TD_ROLE_FLAG &&
         context->op->quantities[fields[second].quantity].role != TD_ROLE_FLAG) {
         make_equal(context, fields[second], fields[first]);
@@ -170,13 +174,13 @@ static void equal_pair(const pattern_context *context) {
 
 /* Channel counts that are whole numbers of vectors, as aligned fast paths need. */
 static void aligned_channels(const pattern_context *context) {
-    int64_t block = INT64_C(4) << td_below(context->random, 4);
+    int64_t block = INT64_C(4) << td_random_below(context->random, 4);
     for (int q = 0; q < context->op->quantity_count; q++) {
-        td_field_request *item = td_shape_request_get(context->request, (td_slot){q, 0});
+        td_field_request *item = td_shape_request_get(context->request, (td_shape_field){q, 0});
         if (item && context->op->quantities[q].role == TD_ROLE_CHANNELS &&
             td_chance(context->random, 85)) {
             td_shape_request_set(context->request, item->field,
-                                 block * td_between(context->random, 1, 2))
+                                 block * td_random_between(context->random, 1, 2))
                 ->essential = true;
         }
     }
@@ -204,10 +208,10 @@ void td_apply_random_pattern(td_shape_request *request, td_random *random) {
                                                                 one_value_on_every_axis};
     pattern_context context = context_of(request, random);
     if (td_chance(random, 25)) {
-        context.first_axis = (int)td_below(random, context.end_axis);
+        context.first_axis = (int)td_random_below(random, context.end_axis);
         context.end_axis = context.first_axis + 1;
     }
-    patterns[td_below(random, TD_COUNT(patterns))](&context);
+    patterns[td_random_below(random, TD_COUNT(patterns))](&context);
 }
 
 void td_apply_network_layer(td_shape_request *request, td_random *random) {
@@ -215,15 +219,16 @@ void td_apply_network_layer(td_shape_request *request, td_random *random) {
     static const int64_t sides[] = {4, 7, 7, 8, 13, 14, 14, 16, 28, 32, 56};
     pattern_context context = context_of(request, random);
     (td_chance(random, 65) ? same_size : pointwise)(&context);
-    int64_t side = sides[td_below(random, TD_COUNT(sides))];
+    int64_t side = sides[td_random_below(random, TD_COUNT(sides))];
     for (int p = 0; p < context.op->param_count; p++) {
         td_role role = context.op->quantities[p].role;
         for (int axis = 0; role == TD_ROLE_SIZE && axis < context.end_axis; axis++) {
-            td_shape_request_set_essential(request, (td_slot){p, axis}, side)->essential = false;
+            td_shape_request_set_essential(request, (td_shape_field){p, axis}, side)->essential =
+                false;
         }
         if (role == TD_ROLE_CHANNELS) {
-            td_shape_request_set_essential(request, (td_slot){p, 0},
-                                           channels[td_below(random, TD_COUNT(channels))]);
+            td_shape_request_set_essential(request, (td_shape_field){p, 0},
+                                           channels[td_random_below(random, TD_COUNT(channels))]);
         }
     }
 }
@@ -234,12 +239,12 @@ void td_apply_layer_rows(td_shape_request *request, td_random *random) {
     context.first_axis = td_chance(random, 50) ? context.end_axis - 1 : 0;
     same_size(&context);
     context.first_axis = context.end_axis - 1;
-    int64_t lanes = vectors[td_below(random, TD_COUNT(vectors))];
-    int64_t row = td_between(random, 6, 34);
+    int64_t lanes = vectors[td_random_below(random, TD_COUNT(vectors))];
+    int64_t row = td_random_between(random, 6, 34);
     for (int q = 0; q < context.op->quantity_count; q++) {
         td_role role = context.op->quantities[q].role;
         if (role == TD_ROLE_CHANNELS) {
-            td_shape_request_set_essential(request, (td_slot){q, 0}, lanes);
+            td_shape_request_set_essential(request, (td_shape_field){q, 0}, lanes);
         } else if (role == TD_ROLE_SIZE && q < context.op->param_count) {
             set_on_axes(&context, q, row);
         }
@@ -251,15 +256,16 @@ void td_apply_padding_only(td_shape_request *request, td_random *random) {
     if (param_of(&context, TD_ROLE_KERNEL) < 0) {
         return;
     }
-    context.first_axis =
-        td_chance(random, 40) ? context.end_axis - 1 : (int)td_below(random, context.end_axis);
+    context.first_axis = td_chance(random, 40) ? context.end_axis - 1
+                                               : (int)td_random_below(random, context.end_axis);
     context.end_axis = context.first_axis + 1;
-    int64_t size = td_between(random, 1, 3);
-    int64_t pad = td_between(random, 1, 3);
+    int64_t size = td_random_between(random, 1, 3);
+    int64_t pad = td_random_between(random, 1, 3);
     bool by_stride = td_chance(random, 65);
     set_role(&context, TD_ROLE_SIZE, size);
     set_role(&context, TD_ROLE_PAD, pad);
     set_role(&context, TD_ROLE_KERNEL, by_stride ? 1 : 2);
-    set_role(&context, TD_ROLE_STRIDE, by_stride ? pad + size : td_between(random, 1, 3));
-    set_role(&context, TD_ROLE_DILATION, by_stride ? td_between(random, 1, 3) : 2 * pad + size - 1);
+    set_role(&context, TD_ROLE_STRIDE, by_stride ? pad + size : td_random_between(random, 1, 3));
+    set_role(&context, TD_ROLE_DILATION,
+             by_stride ? td_random_between(random, 1, 3) : 2 * pad + size - 1);
 }

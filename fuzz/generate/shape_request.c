@@ -10,14 +10,14 @@ void td_shape_request_init(td_shape_request *request, const td_op *op, int axes)
     if (length >= 0) {
         td_shape_set(&request->simplest, length, 0, axes);
     }
-    td_slot fields[TD_MAX_SLOTS];
-    request->count = td_slots(&request->simplest, op->quantity_count, fields);
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
+    request->count = td_shape_fields(&request->simplest, op->quantity_count, fields);
     for (int i = 0; i < request->count; i++) {
         request->at[i] = (td_field_request){.field = fields[i], .value = UNSET, .same_as = -1};
     }
 }
 
-static td_field_request *find_item(td_shape_request *request, td_slot field) {
+static td_field_request *find_item(td_shape_request *request, td_shape_field field) {
     int i = 0;
     while (i < request->count - 1 && (request->at[i].field.quantity != field.quantity ||
                                       request->at[i].field.axis != field.axis)) {
@@ -26,12 +26,13 @@ static td_field_request *find_item(td_shape_request *request, td_slot field) {
     return &request->at[i];
 }
 
-td_field_request *td_shape_request_get(td_shape_request *request, td_slot field) {
+td_field_request *td_shape_request_get(td_shape_request *request, td_shape_field field) {
     td_field_request *item = find_item(request, field);
     return item->value == UNSET ? NULL : item;
 }
 
-td_field_request *td_shape_request_set(td_shape_request *request, td_slot field, int64_t value) {
+td_field_request *td_shape_request_set(td_shape_request *request, td_shape_field field,
+                                       int64_t value) {
     td_field_request *item = find_item(request, field);
     item->value = value;
     item->same_as = -1;
@@ -39,14 +40,14 @@ td_field_request *td_shape_request_set(td_shape_request *request, td_slot field,
 }
 
 /* Whether setting `later` changes the value of `field`, found by trying it. */
-static bool overrides(const td_shape *simplest, td_slot later, td_slot field) {
+static bool overrides(const td_shape *simplest, td_shape_field later, td_shape_field field) {
     td_shape trial = *simplest;
     td_shape_set(&trial, later.quantity, later.axis, 2);
     return td_shape_get(&trial, field.quantity, field.axis) !=
            td_shape_get(simplest, field.quantity, field.axis);
 }
 
-td_field_request *td_shape_request_set_essential(td_shape_request *request, td_slot field,
+td_field_request *td_shape_request_set_essential(td_shape_request *request, td_shape_field field,
                                                  int64_t value) {
     td_field_request *item = td_shape_request_set(request, field, value);
     item->essential = true;
@@ -82,7 +83,7 @@ static void build_shape(const td_shape_request *request, const td_domain *domain
             add_extra_input(&c->shape, item);
         }
     }
-    td_fit(domain, c);
+    td_fit_to_domain(domain, c);
 }
 
 /* How likely a value is to be reduced next. Large values go first, and an optional feature is
@@ -95,25 +96,25 @@ static int reduction_weight(const td_shape_request *request, const td_field_requ
         return 0;
     }
     bool cheap = quantity->role == TD_ROLE_STRIDE || quantity->role == TD_ROLE_DILATION ||
-                 quantity->fallback == 0;
-    if (quantity->fallback != TD_REQUIRED && !quantity->get && item->value <= 3) {
+                 quantity->default_value == 0;
+    if (quantity->default_value != TD_REQUIRED && !quantity->get && item->value <= 3) {
         return 1;
     }
     return (int)td_min(excess * excess, 64) * (cheap && !quantity->get ? 2 : 8);
 }
 
 static bool reduce_one(td_shape_request *request, bool essential, td_random *random) {
-    int weights[TD_MAX_SLOTS];
+    int weights[TD_MAX_SHAPE_FIELDS];
     for (int i = 0; i < request->count; i++) {
         weights[i] =
             request->at[i].essential == essential ? reduction_weight(request, &request->at[i]) : 0;
     }
-    int chosen = td_weighted(random, weights, request->count);
+    int chosen = td_random_weighted(random, weights, request->count);
     if (chosen < 0) {
         return false;
     }
     int64_t *value = &request->at[chosen].value;
-    *value = *value <= 3 ? *value - 1 : td_between(random, 2, td_min(*value / 2, 5));
+    *value = *value <= 3 ? *value - 1 : td_random_between(random, 2, td_min(*value / 2, 5));
     return true;
 }
 

@@ -9,7 +9,7 @@
 #include "fuzz/generate/repair.h"
 
 typedef struct {
-    td_slot field;
+    td_shape_field field;
     int64_t value;
     int same_as;         /* the index of a request whose value it takes instead, or -1 */
     int64_t extra_input; /* for an output size: unread input after the last window */
@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     td_shape simplest;
     int count;
-    td_field_request at[TD_MAX_SLOTS];
+    td_field_request at[TD_MAX_SHAPE_FIELDS];
 } td_shape_request;
 
 /* Starts an empty request. `axes` is the length of the lists, for an operator where that can
@@ -29,13 +29,14 @@ typedef struct {
 void td_shape_request_init(td_shape_request *request, const td_op *op, int axes);
 
 /* Requests a value for a field, replacing any earlier one. */
-td_field_request *td_shape_request_set(td_shape_request *request, td_slot field, int64_t value);
+td_field_request *td_shape_request_set(td_shape_request *request, td_shape_field field,
+                                       int64_t value);
 
 /* Returns what was requested for a field, or NULL. */
-td_field_request *td_shape_request_get(td_shape_request *request, td_slot field);
+td_field_request *td_shape_request_get(td_shape_request *request, td_shape_field field);
 
 /* Requests an essential value, and drops the requests for derived values that would override it. */
-td_field_request *td_shape_request_set_essential(td_shape_request *request, td_slot field,
+td_field_request *td_shape_request_set_essential(td_shape_request *request, td_shape_field field,
                                                  int64_t value);
 
 /* Sets the shape of `c` to a valid one in the domain, and reduces requested values until its cost

@@ -46,7 +46,7 @@ typedef struct {
 static int64_t draw_field(td_random *random, const td_quantity *quantity, shape_odds odds) {
     if (is_extent(quantity->role)) {
         return td_chance(random, odds.extents) ? td_draw_value(random, quantity->role)
-                                               : td_between(random, 1, 3);
+                                               : td_random_between(random, 1, 3);
     }
     return td_draw_value(random, quantity->role);
 }
@@ -57,12 +57,13 @@ static void request_quantity(td_shape_request *request, td_random *random, int q
     bool uniform = td_chance(random, 25);
     int64_t value = draw_field(random, quantity, odds);
     int width = td_shape_width(&request->simplest, q);
-    int surely_on = (int)td_below(random, width);
+    int surely_on = (int)td_random_below(random, width);
     for (int axis = 0; axis < width; axis++) {
         if (uniform || axis == surely_on) {
-            td_shape_request_set(request, (td_slot){q, axis}, value);
+            td_shape_request_set(request, (td_shape_field){q, axis}, value);
         } else if (is_extent(quantity->role) || td_chance(random, 60)) {
-            td_shape_request_set(request, (td_slot){q, axis}, draw_field(random, quantity, odds));
+            td_shape_request_set(request, (td_shape_field){q, axis},
+                                 draw_field(random, quantity, odds));
         }
     }
 }
@@ -87,13 +88,14 @@ static void request_all(td_shape_request *request, td_random *random, shape_odds
     for (td_field_request *item = request->at; item < request->at + request->count; item++) {
         const td_quantity *quantity = &op->quantities[item->field.quantity];
         bool derived_extent = quantity->get && quantity->role == TD_ROLE_SIZE;
-        item->extra_input = derived_extent && td_chance(random, 50) ? td_below(random, 64) : 0;
+        item->extra_input =
+            derived_extent && td_chance(random, 50) ? td_random_below(random, 64) : 0;
     }
 }
 
 /* Picks a field to make large. Sizes and channels are the likeliest, and the innermost axis is
  * favoured. */
-static td_slot draw_field_to_enlarge(const td_shape *shape, td_random *random) {
+static td_shape_field draw_field_to_enlarge(const td_shape *shape, td_random *random) {
     static const int role_weights[] = {
         [TD_ROLE_BATCH] = 5,    [TD_ROLE_CHANNELS] = 9, [TD_ROLE_GROUPS] = 5,
         [TD_ROLE_SIZE] = 14,    [TD_ROLE_KERNEL] = 4,   [TD_ROLE_STRIDE] = 2,
@@ -102,9 +104,10 @@ static td_slot draw_field_to_enlarge(const td_shape *shape, td_random *random) {
     for (int q = 0; q < shape->op->quantity_count; q++) {
         weights[q] = role_weights[shape->op->quantities[q].role];
     }
-    int q = td_weighted(random, weights, shape->op->quantity_count);
+    int q = td_random_weighted(random, weights, shape->op->quantity_count);
     int width = td_shape_width(shape, q);
-    return (td_slot){q, td_chance(random, 20) ? width - 1 : (int)td_below(random, width)};
+    return (td_shape_field){q, td_chance(random, 20) ? width - 1
+                                                     : (int)td_random_below(random, width)};
 }
 
 /* Sets `count` fields near multiples of a tile size, up to `most`. They often get the same
@@ -112,11 +115,11 @@ static td_slot draw_field_to_enlarge(const td_shape *shape, td_random *random) {
 static void request_tile_edges(td_shape_request *request, td_random *random, int count,
                                int64_t most) {
     bool same_remainder = td_chance(random, 30);
-    int64_t shared_offset = td_between(random, -1, 1);
+    int64_t shared_offset = td_random_between(random, -1, 1);
     for (int i = 0; i < count; i++) {
-        int64_t edge = td_draw_edge(random);
+        int64_t edge = td_draw_tile_edge(random);
         if (same_remainder || edge > most) {
-            edge = (INT64_C(16) << td_below(random, most > 64 ? 3 : 2)) +
+            edge = (INT64_C(16) << td_random_below(random, most > 64 ? 3 : 2)) +
                    (same_remainder ? shared_offset : 1);
         }
         td_shape_request_set_essential(request, draw_field_to_enlarge(&request->simplest, random),
@@ -137,7 +140,7 @@ static void spread_over_profile(td_shape_request *request, const td_profile_line
                 td_chance(random, 50)) {
                 continue;
             }
-            td_range range = c->ranges[td_below(random, c->range_count)];
+            td_range range = c->ranges[td_random_below(random, c->range_count)];
             if (item->value < range.low) {
                 item->value =
                     td_min(range.high, td_add(range.low, td_mul(item->value - 1, range.step)));
@@ -188,9 +191,10 @@ static void avoid_padding_only(const td_domain *domain, td_random *random, td_ca
     }
     for (int axis = 0; axis < c->shape.axes; axis++) {
         if (!reads_input(&c->shape, axis)) {
-            c->shape.value[td_twin_of(c->shape.op, begin)][axis] += c->shape.value[begin][axis];
+            c->shape.value[td_paired_quantity(c->shape.op, begin)][axis] +=
+                c->shape.value[begin][axis];
             c->shape.value[begin][axis] = 0;
-            td_fit(domain, c);
+            td_fit_to_domain(domain, c);
         }
     }
 }
@@ -208,8 +212,8 @@ static int64_t request_huge(td_shape_request *request, td_random *random, bool w
     td_shape_request_set_essential(request, draw_field_to_enlarge(&request->simplest, random),
                                    value);
     /* The factor is how much the other fields may multiply the cost of the huge one. */
-    int choice =
-        td_weighted(random, factor_weights, value < VERY_LARGE_VALUE ? TD_COUNT(factors) : 2);
+    int choice = td_random_weighted(random, factor_weights,
+                                    value < VERY_LARGE_VALUE ? TD_COUNT(factors) : 2);
     int64_t factor = with_edge ? EDGE_FACTOR : factors[td_max(choice, 0)];
     return value * BUDGET_PER_UNIT * factor;
 }
@@ -221,10 +225,10 @@ void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
         weights[i] = strategies[i].weight;
     }
     const shape_strategy *strategy =
-        &strategies[td_weighted(random, weights, TD_COUNT(strategies))];
+        &strategies[td_random_weighted(random, weights, TD_COUNT(strategies))];
     int64_t budget = strategy->budget;
     td_shape_request request;
-    int percent_on = feature_percents[td_below(random, TD_COUNT(feature_percents))];
+    int percent_on = feature_percents[td_random_below(random, TD_COUNT(feature_percents))];
     start_request(&request, domain, random,
                   (shape_odds){percent_on, strategy->mostly_tiny ? percent_on / 4 : percent_on});
     for (int percent = PATTERN_PERCENT; td_chance(random, percent); percent /= 2) {
@@ -258,7 +262,7 @@ void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
 void td_draw_giant_shape(const td_domain *domain, td_random *random, td_case *c) {
     td_shape_request request;
     start_request(&request, domain, random, (shape_odds){15, 15});
-    int64_t extent = (INT64_C(1) << 24) + td_draw_edge(random);
+    int64_t extent = (INT64_C(1) << 24) + td_draw_tile_edge(random);
     td_shape_request_set_essential(&request, draw_field_to_enlarge(&request.simplest, random),
                                    extent);
     td_shape_request_resolve(&request, domain, extent * BUDGET_PER_UNIT, true, random, c);

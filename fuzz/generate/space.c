@@ -4,7 +4,7 @@
 
 #include "fuzz/generate/hints.h"
 
-static bool narrow(td_space *space, const td_menu *hints, const td_space_options *options,
+static bool narrow(td_space *space, const td_declared_words *hints, const td_space_options *options,
                    td_error *error) {
     for (int i = 0; i < options->only_count; i++) {
         char *words = td_take_hints(hints, options->only[i], true, &space->pinned, error);
@@ -29,7 +29,7 @@ bool td_space_init(td_space *space, const td_profile *profile, const char *tunin
                    const td_space_options *options, td_error *error) {
     *space = (td_space){.limits = options->limits, .giants = options->giants};
     for (int op = 0; op < td_op_count(); op++) {
-        if (!td_menu_parse(&space->hints[op], tuning, td_op_at(op), error) ||
+        if (!td_declared_words_parse(&space->hints[op], tuning, td_op_at(op), error) ||
             !td_check_hint_spelling(&space->hints[op], error)) {
             return false;
         }
@@ -59,7 +59,7 @@ bool td_space_init(td_space *space, const td_profile *profile, const char *tunin
 
 void td_space_free(td_space *space) {
     for (int op = 0; op < td_op_count(); op++) {
-        td_menu_free(&space->hints[op]);
+        td_declared_words_free(&space->hints[op]);
     }
     td_profile_free(&space->profile);
     free(space->domains);

@@ -8,10 +8,10 @@
 
 typedef struct {
     td_profile profile;
-    int count;                 /* 0 if the narrowing left nothing */
-    td_domain *domains;        /* one for each line of the profile that has a valid case */
-    td_menu hints[TD_MAX_OPS]; /* words such as chip=host,tiny */
-    td_tuning pinned;          /* lists that --only gave; these hints are always set */
+    int count;          /* 0 if the narrowing left nothing */
+    td_domain *domains; /* one for each line of the profile that has a valid case */
+    td_declared_words hints[TD_MAX_OPS]; /* words such as chip=host,tiny */
+    td_tuning pinned;                    /* lists that --only gave; these hints are always set */
     td_limits limits;
     bool giants; /* also build cases past 2^24 elements and 2^31 bytes */
 } td_space;

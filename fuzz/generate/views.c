@@ -66,7 +66,7 @@ static void permute(td_view_recipe *recipe, int rank, td_random *random) {
         return;
     }
     for (int i = td_chance(random, 50) ? rank - 1 : 1; i > 0 && i < rank; i--) {
-        swap_order(recipe, i, (int)td_below(random, i == 1 && rank == 2 ? 1 : i + 1));
+        swap_order(recipe, i, (int)td_random_below(random, i == 1 && rank == 2 ? 1 : i + 1));
     }
 }
 
@@ -76,14 +76,14 @@ static td_view_recipe draw_recipe(int rank, td_random *random) {
         permute(&recipe, rank, random);
     }
     if (td_chance(random, 40)) {
-        int level = td_chance(random, 50) ? 0 : (int)td_below(random, rank);
+        int level = td_chance(random, 50) ? 0 : (int)td_random_below(random, rank);
         recipe.step[recipe.order[level]] = td_chance(random, 75) ? 2 : 3;
     }
     if (td_chance(random, 40)) {
-        int axis = (int)td_below(random, rank);
-        recipe.gap[axis] = td_between(random, 1, axis == recipe.order[0] ? 1 : 7);
+        int axis = (int)td_random_below(random, rank);
+        recipe.gap[axis] = td_random_between(random, 1, axis == recipe.order[0] ? 1 : 7);
     }
-    recipe.offset = td_chance(random, 45) ? td_between(random, 1, 9) : 0;
+    recipe.offset = td_chance(random, 45) ? td_random_between(random, 1, 9) : 0;
     return recipe;
 }
 
@@ -111,7 +111,7 @@ void td_draw_views(td_case *c, td_random *random) {
 void td_draw_giant_view(td_case *c, td_random *random) {
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
-    int t = (int)td_below(random, operands.count);
+    int t = (int)td_random_below(random, operands.count);
     t = takes_view(c, &operands.at[t]) ? t : 0;
     const td_operand *operand = &operands.at[t];
     td_view_recipe recipe = td_view_recipe_of(&c->views[t], operand);
@@ -126,7 +126,7 @@ void td_draw_giant_view(td_case *c, td_random *random) {
     }
 }
 
-void td_carry_views(td_case *to, const td_case *from) {
+void td_rebuild_views(td_case *to, const td_case *from) {
     if (to->layout != TD_STRIDED || from->layout != TD_STRIDED) {
         memset(to->views, 0, sizeof to->views);
         return;

@@ -25,6 +25,6 @@ void td_draw_views(td_case *c, td_random *random);
 void td_draw_giant_view(td_case *c, td_random *random);
 
 /* Gives `to` the views of `from`, rebuilt for its own shape and layout. */
-void td_carry_views(td_case *to, const td_case *from);
+void td_rebuild_views(td_case *to, const td_case *from);
 
 #endif

@@ -10,7 +10,7 @@
 
 #include "fuzz/targets/serve.h"
 
-bool td_companion_find(const char *name, char path[PATH_MAX], td_error *error) {
+bool td_find_support_file(const char *name, char path[PATH_MAX], td_error *error) {
     static const char *const places[] = {"", "/" TD_SUPPORT_FOLDER};
     char self[PATH_MAX];
     const char *folder = realpath("/proc/self/exe", self) ? dirname(self) : ".";
@@ -48,7 +48,7 @@ static const library *library_named(const char *name) {
 }
 
 static bool find_library_plugin(const library *wanted, char path[PATH_MAX], td_error *error) {
-    return td_companion_find(wanted->file, path, error) ||
+    return td_find_support_file(wanted->file, path, error) ||
            td_fail(error,
                    "this tilediff was built without %s. Install %s (in a checkout: `ci/setup "
                    "libraries`), then configure its source and build everything again. CMake "
@@ -147,7 +147,7 @@ static bool find_interpreters(td_python_launch *launch, const char *python, td_e
 }
 
 static bool find_file(const char *name, char path[PATH_MAX], td_error *error) {
-    return td_companion_find(name, path, error) ||
+    return td_find_support_file(name, path, error) ||
            td_fail(error, "%s is missing; build or install tilediff again", name);
 }
 

@@ -11,7 +11,7 @@
 /* Finds a file that is built and installed with this program, such as an adapter or an engine. It
  * looks beside the executable, then in the installed folder. The error advises how to build the
  * engines, so callers that seek another file replace it. */
-bool td_companion_find(const char *name, char path[PATH_MAX], td_error *error);
+bool td_find_support_file(const char *name, char path[PATH_MAX], td_error *error);
 
 enum { TD_MAX_INTERPRETERS = 3 };
 

@@ -144,7 +144,7 @@ static const char *find_engine_program(int file) {
 static void exec_engine_program(const char *program, char **argv) {
     char path[PATH_MAX];
     td_error missing;
-    if (td_companion_find(program, path, &missing)) {
+    if (td_find_support_file(program, path, &missing)) {
         execv(path, argv);
     }
 }

@@ -275,7 +275,7 @@ int td_process_kill(td_process *process) {
     return status;
 }
 
-void td_process_retire(td_process *process) {
+void td_process_shut_down(td_process *process) {
     if (process->pid > 0) {
         close_end(&process->request[WRITE_END]);
         td_process_wait(process, td_now() + retire_seconds, NULL);

@@ -70,6 +70,6 @@ int td_process_kill(td_process *process);
 
 /* Ends an idle worker, after giving it a moment to exit normally and write out coverage or a
  * log. */
-void td_process_retire(td_process *process);
+void td_process_shut_down(td_process *process);
 
 #endif

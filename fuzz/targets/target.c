@@ -137,7 +137,7 @@ static void explain_exit(td_outcome *outcome, int wait_status, const td_shared_m
     int tensor = td_shm_find_guard(shm, answer->slots_address, crash.address, &offset);
     if (tensor >= 0 && guarded->needs[tensor] > 0) {
         td_memory_fault fault;
-        td_guard_trespass(guarded, tensor, offset, access, &fault);
+        td_guard_describe_access(guarded, tensor, offset, access, &fault);
         set_memory_fault(outcome, &fault);
     } else {
         append_access(outcome, &crash, access);
@@ -288,7 +288,7 @@ void td_target_close(td_target *target) {
     if (!target) {
         return;
     }
-    td_process_retire(&target->process);
+    td_process_shut_down(&target->process);
     td_fork_server_close(&target->process.fork_server);
     td_shm_close(&target->shm);
     td_guard_free(&target->guarded);
@@ -301,13 +301,13 @@ void td_target_close(td_target *target) {
     free(target);
 }
 
-const td_target_info *td_target_about(const td_target *target) {
+const td_target_info *td_target_get_info(const td_target *target) {
     return &target->info;
 }
 
-void td_target_refresh(td_target *target) {
+void td_target_restart_worker(td_target *target) {
     if (target->calls > 0) {
-        td_process_retire(&target->process);
+        td_process_shut_down(&target->process);
         target->calls = 0;
     }
 }
@@ -325,7 +325,7 @@ static bool lay_out(td_target *target, const td_request *request, td_error *erro
     if (shrunk) {
         td_values_free(&target->outputs);
     }
-    td_guard_arm(&target->guarded, target->shm.slots, request->guard, request->inputs);
+    td_guard_prepare(&target->guarded, target->shm.slots, request->guard, request->inputs);
     return true;
 }
 

@@ -30,11 +30,11 @@ typedef struct {
  * belongs to one thread at a time; several may be open at once. */
 td_target *td_target_open(const td_target_options *options, td_error *error);
 void td_target_close(td_target *target);
-const td_target_info *td_target_about(const td_target *target);
+const td_target_info *td_target_get_info(const td_target *target);
 
 /* Makes the next call run in a new process. It does nothing if the worker has not been called
  * yet. */
-void td_target_refresh(td_target *target);
+void td_target_restart_worker(td_target *target);
 
 /* Counts the current worker's calls. It is 0 after a refresh, or after a call that ended the
  * worker. */

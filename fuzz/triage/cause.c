@@ -23,7 +23,7 @@ static int64_t size_of(const td_shape *shape, int p) {
 static unsigned features_of(const td_case *c) {
     unsigned features = 0;
     for (int p = 0; p < c->shape.op->param_count; p++) {
-        bool optional = c->shape.op->quantities[p].fallback != TD_REQUIRED;
+        bool optional = c->shape.op->quantities[p].default_value != TD_REQUIRED;
         features |= (unsigned)(optional && size_of(&c->shape, p) > 1) << p;
     }
     return features;
@@ -124,7 +124,7 @@ static bool shape_is_arbitrary(const td_cause *cause) {
 
 static bool same_symptom(const td_cause *a, const td_cause *b) {
     return a->symptom == b->symptom ||
-           (td_kind_is_of_values(a->symptom) && td_kind_is_of_values(b->symptom));
+           (td_kind_is_numeric(a->symptom) && td_kind_is_numeric(b->symptom));
 }
 
 /* Whether some parameter of `a` is smaller than in `b`. */

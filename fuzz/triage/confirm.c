@@ -13,7 +13,7 @@ static bool count_failures(td_runner *runner, td_failure *failure, int runs, uns
     failure->failed = failure->runs = 0;
     while (failure->runs < runs && (failure->runs < 2 || runner->effort < limit)) {
         td_verdict verdict;
-        if (!td_runner_run(runner, &failure->c, flags | TD_RUN_HASTY, &verdict, error)) {
+        if (!td_runner_run(runner, &failure->c, flags | TD_RUN_SHORT_TIMEOUT, &verdict, error)) {
             return false;
         }
         failure->runs++;
@@ -31,7 +31,7 @@ bool td_measure_rate(td_runner *runner, td_failure *failure, td_error *error) {
          * that the kernel keeps, and only runs in new workers can tell that from chance. */
         for (int new_worker = failure->kind == TD_KIND_HISTORY; new_worker < 2; new_worker++) {
             if (!count_failures(runner, failure, new_worker ? STEADY_NEW_WORKER_RUNS : STEADY_RUNS,
-                                new_worker ? TD_RUN_FRESH : 0, error)) {
+                                new_worker ? TD_RUN_NEW_WORKER : 0, error)) {
                 return false;
             }
             if (failure->failed == failure->runs) {
@@ -105,7 +105,7 @@ static bool confirm_lost_call(td_runner *runner, bool stored, td_failure *failur
         dismiss(failure, "a user, a scheduler or a lack of memory killed a worker (SIGKILL); its "
                          "case then passed. A second kill is a finding");
     } else {
-        runner->patience.hang_seen = false;
+        runner->timeouts.hang_seen = false;
         dismiss(failure, "a call gave no answer, as when the machine stalls; its case then passed. "
                          "A second such call is a finding");
     }
@@ -132,7 +132,7 @@ static bool confirm_timeout(td_runner *runner, bool stored, td_failure *failure,
         failure->verdict = verdict; /* it outlasted only the short timeout, which proves nothing */
         return true;
     }
-    if (runner->patience.given <= 0 && waited <= TD_SLOW_FACTOR * runner->outcome.seconds) {
+    if (runner->timeouts.given <= 0 && waited <= TD_SLOW_FACTOR * runner->outcome.seconds) {
         dismiss(failure, "a slow case outlasted the timeout once, which is now longer");
         return true;
     }
@@ -173,7 +173,7 @@ bool td_confirm(td_runner *runner, const td_case *c, const td_verdict *seen, con
     *failure = (td_failure){.verdict = *seen};
     td_verdict again;
     if (!td_case_copy(&failure->c, &alone, error) ||
-        !td_runner_run(runner, &alone, TD_RUN_FRESH | TD_RUN_HASTY, &again, error)) {
+        !td_runner_run(runner, &alone, TD_RUN_NEW_WORKER | TD_RUN_SHORT_TIMEOUT, &again, error)) {
         return false;
     }
     /* The short timeout must not turn a failure of another kind into a hang. */
@@ -183,5 +183,5 @@ bool td_confirm(td_runner *runner, const td_case *c, const td_verdict *seen, con
     failure->kind = again.kind;
     failure->verdict = again;
     failure->verdict.hung_for = fmax(seen->hung_for, again.hung_for);
-    return !td_kind_is_of_values(again.kind) || td_retry_wrong_values(runner, failure, error);
+    return !td_kind_is_numeric(again.kind) || td_retry_wrong_values(runner, failure, error);
 }

@@ -9,7 +9,7 @@ bool td_is_rare(const td_failure *failure) {
     return failure->kind == TD_KIND_UNSTABLE && failure->runs > RARE_ONE_IN * failure->failed;
 }
 
-void td_failure_words(const td_failure *failure, char *text, size_t size) {
+void td_failure_message(const td_failure *failure, char *text, size_t size) {
     const char *symptom = td_kinds.names[failure->verdict.kind];
     int earlier = failure->c.before_count;
     text[0] = '\0';
@@ -26,10 +26,10 @@ void td_failure_words(const td_failure *failure, char *text, size_t size) {
 bool td_failure_record(td_failure *failure, const td_runner *runner, td_error *error) {
     char message[2 * TD_MESSAGE_SIZE];
     char cpu[128];
-    td_failure_words(failure, message, sizeof message);
+    td_failure_message(failure, message, sizeof message);
     td_cpu_name(cpu, sizeof cpu);
     td_found *found = &failure->c.found;
-    const char *texts[] = {runner->options.target.spec, td_target_about(runner->target)->version,
+    const char *texts[] = {runner->options.target.spec, td_target_get_info(runner->target)->version,
                            cpu, message};
     char **fields[] = {&found->target, &found->version, &found->cpu, &found->message};
     found->kind = failure->kind;

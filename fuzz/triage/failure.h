@@ -33,7 +33,7 @@ typedef struct {
 bool td_is_rare(const td_failure *failure);
 
 /* The verdict's message, after the number of earlier calls or the rate of failure. */
-void td_failure_words(const td_failure *failure, char *text, size_t size);
+void td_failure_message(const td_failure *failure, char *text, size_t size);
 
 /* Fills in the `found` section of the failure's case. */
 bool td_failure_record(td_failure *failure, const td_runner *runner, td_error *error);

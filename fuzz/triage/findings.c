@@ -8,13 +8,13 @@
 #include "core/case_file.h"
 #include "core/file.h"
 #include "core/json.h"
-#include "fuzz/generate/hash.h"
+#include "fuzz/generate/case_metrics.h"
 
-void td_ledger_init(td_ledger *findings, const char *folder, int limit) {
-    *findings = (td_ledger){.lock = PTHREAD_MUTEX_INITIALIZER, .folder = folder, .limit = limit};
+void td_findings_init(td_findings *findings, const char *folder, int limit) {
+    *findings = (td_findings){.lock = PTHREAD_MUTEX_INITIALIZER, .folder = folder, .limit = limit};
 }
 
-void td_ledger_free(td_ledger *findings) {
+void td_findings_free(td_findings *findings) {
     for (int i = 0; i < findings->count; i++) {
         td_case_free(&findings->at[i]->failure.c);
         free(findings->at[i]);
@@ -23,7 +23,7 @@ void td_ledger_free(td_ledger *findings) {
 }
 
 /* The next finding of this operator from place *i on, or NULL. */
-static td_finding *next_of(const td_ledger *findings, const td_op *op, int *i) {
+static td_finding *next_of(const td_findings *findings, const td_op *op, int *i) {
     while (*i < findings->count) {
         td_finding *finding = findings->at[(*i)++];
         if (!op || finding->failure.c.shape.op == op) {
@@ -34,7 +34,7 @@ static td_finding *next_of(const td_ledger *findings, const td_op *op, int *i) {
 }
 
 /* The first of the findings with such a symptom that lie closest to the case, or NULL. */
-static td_finding *closest(const td_ledger *findings, const td_case *c, unsigned symptoms,
+static td_finding *closest(const td_findings *findings, const td_case *c, unsigned symptoms,
                            td_traits *traits, td_proximity *proximity) {
     td_finding *best = NULL, *finding = NULL;
     bool has_traits = false; /* most cases have no such finding, and need none */
@@ -56,7 +56,7 @@ static td_finding *closest(const td_ledger *findings, const td_case *c, unsigned
     return best;
 }
 
-td_proximity td_ledger_locate(td_ledger *findings, const td_case *c, unsigned symptoms) {
+td_proximity td_findings_locate(td_findings *findings, const td_case *c, unsigned symptoms) {
     td_traits traits;
     td_proximity proximity;
     pthread_mutex_lock(&findings->lock);
@@ -65,7 +65,7 @@ td_proximity td_ledger_locate(td_ledger *findings, const td_case *c, unsigned sy
     return proximity;
 }
 
-bool td_ledger_has_symptom(td_ledger *findings, const td_op *op, td_kind symptom) {
+bool td_findings_have_symptom(td_findings *findings, const td_op *op, td_kind symptom) {
     unsigned symptoms = 0;
     const td_finding *finding = NULL;
     pthread_mutex_lock(&findings->lock);
@@ -76,7 +76,7 @@ bool td_ledger_has_symptom(td_ledger *findings, const td_op *op, td_kind symptom
     return symptoms >> symptom & 1;
 }
 
-void td_ledger_note_pass(td_ledger *findings, const td_case *c) {
+void td_findings_note_pass(td_findings *findings, const td_case *c) {
     td_traits traits;
     int i = 0;
     pthread_mutex_lock(&findings->lock);
@@ -90,7 +90,7 @@ void td_ledger_note_pass(td_ledger *findings, const td_case *c) {
     pthread_mutex_unlock(&findings->lock);
 }
 
-void td_ledger_note_duplicate(td_ledger *findings, const td_sighting *sighting) {
+void td_findings_note_duplicate(td_findings *findings, const td_sighting *sighting) {
     td_traits traits;
     td_proximity proximity;
     pthread_mutex_lock(&findings->lock);
@@ -102,7 +102,7 @@ void td_ledger_note_duplicate(td_ledger *findings, const td_sighting *sighting) 
     pthread_mutex_unlock(&findings->lock);
 }
 
-static td_finding *with_cause_of(const td_ledger *findings, const td_failure *failure) {
+static td_finding *with_cause_of(const td_findings *findings, const td_failure *failure) {
     td_cause cause = td_cause_of(failure);
     for (int i = 0; i < findings->count; i++) {
         if (td_same_cause(&findings->at[i]->cause, &cause)) {
@@ -112,14 +112,14 @@ static td_finding *with_cause_of(const td_ledger *findings, const td_failure *fa
     return NULL;
 }
 
-bool td_ledger_has_cause(td_ledger *findings, const td_failure *failure) {
+bool td_findings_have_cause(td_findings *findings, const td_failure *failure) {
     pthread_mutex_lock(&findings->lock);
     bool has = with_cause_of(findings, failure) != NULL;
     pthread_mutex_unlock(&findings->lock);
     return has;
 }
 
-td_traits td_ledger_predictors_lacking(td_ledger *findings, const td_case *c) {
+td_traits td_findings_predictors_lacking(td_findings *findings, const td_case *c) {
     td_traits traits, lacking = {0};
     const td_finding *finding = NULL;
     td_traits_of(c, &traits);
@@ -159,7 +159,7 @@ static bool file_holds(const char *path, const td_case *c) {
 }
 
 /* A file of an earlier run stays as it is. If it no longer holds this finding, NAME-2.json does. */
-static bool save(const td_ledger *findings, td_finding *finding, td_error *error) {
+static bool save(const td_findings *findings, td_finding *finding, td_error *error) {
     const td_case *c = &finding->failure.c;
     char name[NAME_MAX];
     td_finding_name(c, name);
@@ -176,8 +176,8 @@ static bool save(const td_ledger *findings, td_finding *finding, td_error *error
     return td_folder_make(findings->folder, error) && td_case_write(c, finding->path, error);
 }
 
-static td_finding *add(td_ledger *findings, const td_failure *failure, const td_sighting *sighting,
-                       td_error *error) {
+static td_finding *add(td_findings *findings, const td_failure *failure,
+                       const td_sighting *sighting, td_error *error) {
     td_finding *finding = calloc(1, sizeof *finding);
     if (!finding) {
         td_fail_system(error, "cannot hold a finding");
@@ -204,8 +204,8 @@ static td_finding *add(td_ledger *findings, const td_failure *failure, const td_
     return finding;
 }
 
-bool td_ledger_file(td_ledger *findings, const td_failure *failure, const td_sighting *sighting,
-                    td_finding **added, td_error *error) {
+bool td_findings_file(td_findings *findings, const td_failure *failure, const td_sighting *sighting,
+                      td_finding **added, td_error *error) {
     bool ok = true;
     pthread_mutex_lock(&findings->lock);
     td_finding *finding = with_cause_of(findings, failure);

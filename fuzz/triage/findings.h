@@ -7,7 +7,7 @@
 #include <pthread.h>
 
 #include "fuzz/triage/cause.h"
-#include "fuzz/triage/heat.h"
+#include "fuzz/triage/heat_map.h"
 #include "fuzz/triage/region.h"
 
 enum { TD_MAX_FINDINGS = 256 };
@@ -24,12 +24,12 @@ typedef struct {
     td_failure failure; /* minimised */
     td_cause cause;
     char path[PATH_MAX];
-    bool saved;         /* false if that file could not be written */
-    int64_t index;      /* of the first failure with this cause */
-    double seconds;     /* likewise */
-    td_heat heat;       /* of the minimised case */
-    td_heat first_heat; /* of the first failing case, which has more elements to show */
-    unsigned symptoms;  /* a bit for the symptom of each failure with this cause */
+    bool saved;             /* false if that file could not be written */
+    int64_t index;          /* of the first failure with this cause */
+    double seconds;         /* likewise */
+    td_heat_map heat;       /* of the minimised case */
+    td_heat_map first_heat; /* of the first failing case, which has more elements to show */
+    unsigned symptoms;      /* a bit for the symptom of each failure with this cause */
     td_region region;
 } td_finding;
 
@@ -40,38 +40,38 @@ typedef struct {
     int limit; /* once there are this many, further causes are not filed */
     atomic_int count;
     td_finding *at[TD_MAX_FINDINGS];
-} td_ledger;
+} td_findings;
 
-void td_ledger_init(td_ledger *findings, const char *folder, int limit);
-void td_ledger_free(td_ledger *findings);
+void td_findings_init(td_findings *findings, const char *folder, int limit);
+void td_findings_free(td_findings *findings);
 
 /* The name of a finding's file. It is made from the case, so campaigns that share a folder never
  * replace one another's files. */
 void td_finding_name(const td_case *c, char name[NAME_MAX]);
 
 /* How close a case lies to any finding that has shown one of these symptoms, a bit for each. */
-td_proximity td_ledger_locate(td_ledger *findings, const td_case *c, unsigned symptoms);
+td_proximity td_findings_locate(td_findings *findings, const td_case *c, unsigned symptoms);
 
 /* Whether some finding, of this operator or for NULL of any, has shown the symptom. */
-bool td_ledger_has_symptom(td_ledger *findings, const td_op *op, td_kind symptom);
+bool td_findings_have_symptom(td_findings *findings, const td_op *op, td_kind symptom);
 
 /* Tells the regions of a case that passed. */
-void td_ledger_note_pass(td_ledger *findings, const td_case *c);
+void td_findings_note_pass(td_findings *findings, const td_case *c);
 
 /* The rest is for triage itself. */
 
 /* Puts a failure down to the closest finding, without minimising it. */
-void td_ledger_note_duplicate(td_ledger *findings, const td_sighting *sighting);
+void td_findings_note_duplicate(td_findings *findings, const td_sighting *sighting);
 
 /* Whether some finding has the cause of this failure, as far as it has been minimised. */
-bool td_ledger_has_cause(td_ledger *findings, const td_failure *failure);
+bool td_findings_have_cause(td_findings *findings, const td_failure *failure);
 
 /* The predictors of the findings' regions that the case does not have. */
-td_traits td_ledger_predictors_lacking(td_ledger *findings, const td_case *c);
+td_traits td_findings_predictors_lacking(td_findings *findings, const td_case *c);
 
 /* Files a minimised failure under its cause. If that is new, saves a copy of the failure and sets
  * *added, even if the file cannot be written. */
-bool td_ledger_file(td_ledger *findings, const td_failure *failure, const td_sighting *sighting,
-                    td_finding **added, td_error *error);
+bool td_findings_file(td_findings *findings, const td_failure *failure, const td_sighting *sighting,
+                      td_finding **added, td_error *error);
 
 #endif

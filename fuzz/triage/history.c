@@ -27,13 +27,13 @@ static bool prepend(td_case *to, const td_case *call, td_guard guard, td_error *
 static bool test_history(td_runner *runner, td_failure *failure, td_error *error) {
     td_case alone = failure->c;
     alone.before_count = 0;
-    int rounds = runner->patience.slow_start ? 2 : 5;
+    int rounds = runner->timeouts.slow_start ? 2 : 5;
     td_verdict after;
     td_verdict without;
     for (int round = 0; round < rounds; round++) {
         /* Only the full timeout can show that a target which hung once hangs a second time. */
         bool hung_once = failure->verdict.hung_for > 0 && failure->failed == 0;
-        unsigned flags = TD_RUN_FRESH | (hung_once ? 0 : TD_RUN_HASTY);
+        unsigned flags = TD_RUN_NEW_WORKER | (hung_once ? 0 : TD_RUN_SHORT_TIMEOUT);
         if (!td_runner_run(runner, &failure->c, flags, &after, error)) {
             return false;
         }
@@ -41,7 +41,8 @@ static bool test_history(td_runner *runner, td_failure *failure, td_error *error
         if (after.kind == TD_KIND_NONE || after.call < failure->c.before_count) {
             return true;
         }
-        if (!td_runner_run(runner, &alone, TD_RUN_FRESH | TD_RUN_HASTY, &without, error)) {
+        if (!td_runner_run(runner, &alone, TD_RUN_NEW_WORKER | TD_RUN_SHORT_TIMEOUT, &without,
+                           error)) {
             return false;
         }
         if (without.kind != TD_KIND_NONE) {

@@ -1,7 +1,7 @@
 /* Running a case with wrong values again, in variants that show the cause more clearly. */
 #include "fuzz/triage/confirm.h"
 
-#include "fuzz/generate/cost.h"
+#include "fuzz/generate/case_metrics.h"
 
 /* A case below CHEAP_COST is tried on this many draws of exact data. */
 enum { EXACT_SEEDS = 4, CHEAP_COST = 100000 };
@@ -18,7 +18,7 @@ static bool try_variant(td_runner *runner, const td_case *variant, td_kind wante
     if (td_known_find(known, variant, wanted) && !td_known_find(known, &failure->c, wanted)) {
         return true;
     }
-    if (!td_runner_run(runner, variant, TD_RUN_HASTY, &verdict, error)) {
+    if (!td_runner_run(runner, variant, TD_RUN_SHORT_TIMEOUT, &verdict, error)) {
         return false;
     }
     if (verdict.kind != wanted) {
@@ -105,7 +105,7 @@ bool td_retry_wrong_values(td_runner *runner, td_failure *failure, td_error *err
             return false;
         }
     }
-    return !td_kind_is_of_values(failure->kind) ||
+    return !td_kind_is_numeric(failure->kind) ||
            (retry_on_exact_data(runner, failure, error) && retry_in_f32(runner, failure, error) &&
             retry_without_logits(runner, failure, error));
 }

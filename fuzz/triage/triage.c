@@ -12,7 +12,7 @@ static bool is_probable_duplicate(const td_runner *runner, const td_triage_reque
         return false;
     }
     td_proximity proximity =
-        td_ledger_locate(request->findings, sighting->c, 1U << sighting->symptom);
+        td_findings_locate(request->findings, sighting->c, 1U << sighting->symptom);
     return proximity == TD_INSIDE || (proximity == TD_NEAR && !request->check_duplicates);
 }
 
@@ -58,7 +58,7 @@ static bool restore_given_case(const td_triage_request *request, td_failure *fai
     if (seen->kind == TD_KIND_PRECISION) {
         verdict->message[seen->advice_at] = '\0'; /* no profile would accept the other data */
     }
-    if (td_kind_is_of_values(seen->kind)) {
+    if (td_kind_is_numeric(seen->kind)) {
         td_append(verdict->message, sizeof verdict->message, "; it also fails %s",
                   exact ? "on exact data" : "in f32");
     }
@@ -84,11 +84,11 @@ static bool stands_after_interrupt(const td_runner *runner, const td_triage_requ
 
 /* Step 4. A half-minimised case cannot be compared, so it counts as a duplicate of any finding with
  * its operator and symptom. */
-static bool file(const td_runner *runner, td_ledger *findings, const td_sighting *sighting,
+static bool file(const td_runner *runner, td_findings *findings, const td_sighting *sighting,
                  td_triage_result *result, td_error *error) {
     bool ok = (td_runner_interrupted(runner) &&
-               td_ledger_has_symptom(findings, sighting->c->shape.op, sighting->symptom)) ||
-              td_ledger_file(findings, &result->failure, sighting, &result->finding, error);
+               td_findings_have_symptom(findings, sighting->c->shape.op, sighting->symptom)) ||
+              td_findings_file(findings, &result->failure, sighting, &result->finding, error);
     result->outcome = result->finding ? TD_TRIAGE_NEW : TD_TRIAGE_DUPLICATE;
     return ok;
 }
@@ -106,8 +106,8 @@ static bool diagnose(td_runner *runner, const td_triage_request *request, const 
     finding->failure.diagnosis = failure->diagnosis;
     td_guard guard = failure->verdict.guard;
     return ok && (failure->verdict.comparison.kind == TD_KIND_NONE ||
-                  (td_heat_take(&finding->heat, runner, &failure->c, guard, error) &&
-                   td_heat_take(&finding->first_heat, runner, first, guard, error)));
+                  (td_heat_map_make(&finding->heat, runner, &failure->c, guard, error) &&
+                   td_heat_map_make(&finding->first_heat, runner, first, guard, error)));
 }
 
 bool td_triage(td_runner *runner, const td_triage_request *request, td_triage_result *result,
@@ -117,7 +117,7 @@ bool td_triage(td_runner *runner, const td_triage_request *request, td_triage_re
                             request->verdict->kind, request->index, request->seconds};
     *result = (td_triage_result){TD_TRIAGE_HARMLESS};
     if (is_probable_duplicate(runner, request, &sighting)) {
-        td_ledger_note_duplicate(request->findings, &sighting);
+        td_findings_note_duplicate(request->findings, &sighting);
         result->outcome = TD_TRIAGE_DUPLICATE;
         return true;
     }
@@ -140,6 +140,6 @@ bool td_triage(td_runner *runner, const td_triage_request *request, td_triage_re
         td_error later; /* a finding that could not be saved is still diagnosed */
         ok = diagnose(runner, request, sighting.c, result, ok ? error : &later) && ok;
     }
-    td_target_refresh(runner->target); /* the failures may have left state behind */
+    td_target_restart_worker(runner->target); /* the failures may have left state behind */
     return ok;
 }

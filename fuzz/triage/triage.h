@@ -25,7 +25,7 @@ typedef struct {
     int64_t diagnosis_effort;  /* 0 for no diagnosis */
 
     /* For a campaign, which must minimise. */
-    td_ledger *findings;
+    td_findings *findings;
     int64_t index;         /* the case's number in the campaign */
     double seconds;        /* since the campaign began */
     bool check_duplicates; /* there is effort to spare for failures that are probably duplicates */

@@ -6,7 +6,7 @@
 #include "core/file.h"
 #include "core/profile/word.h"
 #include "core/text.h"
-#include "fuzz/generate/menu.h"
+#include "fuzz/generate/hints.h"
 
 enum { LARGEST_FILE = 1 << 20 };
 
@@ -108,7 +108,7 @@ bool td_known_read(td_known *known, const char *path, td_error *error) {
     if (!known->lines) {
         return td_fail_system(error, "cannot hold %s", path);
     }
-    char *rest = known->text + td_text_mark(known->text, length);
+    char *rest = known->text + td_bom_length(known->text, length);
     int room = TD_MAX_PROFILE_LINES;
     for (int number = 1; rest; number++) {
         if (!read_line(known, strsep(&rest, "\n"), number, &room, error)) {

@@ -7,7 +7,7 @@
 
 #include "core/clock.h"
 #include "core/integer.h"
-#include "fuzz/generate/cost.h"
+#include "fuzz/generate/case_metrics.h"
 
 /* The effort of any call, of starting a worker, of starting one in Python, and of a timeout. */
 enum {
@@ -28,7 +28,7 @@ typedef struct {
     int64_t cost;
     unsigned flags;
     double bench_seconds;
-    td_solution *solution;
+    td_expected *expected;
 } call_plan;
 
 bool td_runner_interrupted(const td_runner *runner) {
@@ -36,7 +36,7 @@ bool td_runner_interrupted(const td_runner *runner) {
 }
 
 static int64_t start_effort(const td_runner *runner) {
-    return runner->patience.slow_start ? SLOW_START_EFFORT : START_EFFORT;
+    return runner->timeouts.slow_start ? SLOW_START_EFFORT : START_EFFORT;
 }
 
 int64_t td_runner_effort_of(const td_runner *runner, const td_case *c, td_kind symptom) {
@@ -50,7 +50,7 @@ int64_t td_runner_effort_of(const td_runner *runner, const td_case *c, td_kind s
 /* Gives the runner its profile and, if it has a target, the space of that target's cases. */
 static bool set_up(td_runner *runner, const char *profile, td_error *error) {
     const td_runner_options *options = &runner->options;
-    if (!td_solution_init(&runner->solution, error) ||
+    if (!td_expected_init(&runner->expected, error) ||
         !td_profile_parse(&runner->profile, profile, options->assumed, options->assumed_count,
                           error)) {
         return false;
@@ -58,8 +58,8 @@ static bool set_up(td_runner *runner, const char *profile, td_error *error) {
     if (!runner->target) {
         return true;
     }
-    const td_target_info *about = td_target_about(runner->target);
-    runner->patience = (td_patience){.given = options->timeout, .slow_start = about->slow_start};
+    const td_target_info *about = td_target_get_info(runner->target);
+    runner->timeouts = (td_timeouts){.given = options->timeout, .slow_start = about->slow_start};
     return td_space_init(&runner->space, &runner->profile, about->tuning,
                          &(td_space_options){.limits = options->limits}, error);
 }
@@ -78,7 +78,7 @@ static td_runner *new_runner(const td_runner_options *options, td_error *error) 
 td_runner *td_runner_open(const td_runner_options *options, td_error *error) {
     td_runner *runner = new_runner(options, error);
     if (runner && (runner->target = td_target_open(&options->target, error))) {
-        if (set_up(runner, td_target_about(runner->target)->profile, error)) {
+        if (set_up(runner, td_target_get_info(runner->target)->profile, error)) {
             return runner;
         }
         td_fail_within(error, "%s", options->target.spec);
@@ -105,14 +105,14 @@ void td_runner_close(td_runner *runner) {
     td_target_close(runner->target);
     td_space_free(&runner->space);
     td_profile_free(&runner->profile);
-    td_solution_free(&runner->solution);
+    td_expected_free(&runner->expected);
     free(runner);
 }
 
-static void judge(td_runner *runner, td_solution *solution, unsigned flags, td_verdict *verdict) {
-    td_judge(&runner->outcome, solution, &runner->options.tolerance, verdict);
-    if (!(flags & TD_RUN_UNNAMED)) {
-        td_name_precision(&runner->outcome, solution, &runner->options.tolerance, verdict);
+static void judge(td_runner *runner, td_expected *expected, unsigned flags, td_verdict *verdict) {
+    td_judge(&runner->outcome, expected, &runner->options.tolerance, verdict);
+    if (!(flags & TD_RUN_SKIP_PRECISION_CHECK)) {
+        td_check_precision(&runner->outcome, expected, &runner->options.tolerance, verdict);
     }
 }
 
@@ -121,12 +121,12 @@ static bool call_target(td_runner *runner, call_plan *call, td_guard guard, doub
                         td_error *error) {
     bool first = td_target_calls(runner->target) == 0;
     td_request request = {
-        call->c, &call->solution->operands, &call->solution->inputs, call->contract, guard,
+        call->c, &call->expected->operands, &call->expected->inputs, call->contract, guard,
         timeout, call->bench_seconds};
     bool timed = call->bench_seconds > 0;
-    if ((timed && !td_solution_solve(call->solution, call->contract, error)) ||
+    if ((timed && !td_expected_compute(call->expected, call->contract, error)) ||
         !td_target_start(runner->target, &request, error) ||
-        !td_solution_solve(call->solution, call->contract, error) ||
+        !td_expected_compute(call->expected, call->contract, error) ||
         !td_target_finish(runner->target, &runner->outcome, error)) {
         return false;
     }
@@ -134,7 +134,7 @@ static bool call_target(td_runner *runner, call_plan *call, td_guard guard, doub
     if (runner->outcome.kind == TD_KIND_TIMEOUT) {
         runner->effort += HANG_EFFORT;
     } else if (td_target_calls(runner->target) > 0 && !runner->outcome.declined) {
-        td_timeout_learn(&runner->patience, call->cost, first, runner->outcome.seconds);
+        td_timeout_learn(&runner->timeouts, call->cost, first, runner->outcome.seconds);
     }
     return true;
 }
@@ -145,44 +145,44 @@ static bool warm_up(td_runner *runner, call_plan *call, double timeout, bool *sl
                     td_error *error) {
     const td_domain *domain = td_space_domain(&runner->space, call->c);
     const td_case *simplest = domain ? &domain->simplest : call->c;
-    call_plan small = {.c = simplest, .contract = call->contract, .solution = call->solution};
+    call_plan small = {.c = simplest, .contract = call->contract, .expected = call->expected};
     td_outcome late = runner->outcome;
-    runner->patience.first_known = true;
-    if (!td_solution_fill(call->solution, simplest, error) ||
-        !call_target(runner, &small, TD_GUARD_END, td_timeout_for_warm_up(&runner->patience),
+    runner->timeouts.first_known = true;
+    if (!td_expected_fill_inputs(call->expected, simplest, error) ||
+        !call_target(runner, &small, TD_GUARD_END, td_timeout_for_warm_up(&runner->timeouts),
                      error)) {
         return false;
     }
     *slow_start = runner->outcome.seconds > timeout / TD_SLOW_FACTOR;
     if (!*slow_start) {
         runner->outcome = late;
-        td_target_refresh(runner->target);
+        td_target_restart_worker(runner->target);
     }
-    return td_solution_fill(call->solution, call->c, error);
+    return td_expected_fill_inputs(call->expected, call->c, error);
 }
 
 static bool run_guarded(td_runner *runner, call_plan *call, td_guard guard, td_verdict *verdict,
                         td_error *error) {
-    td_patience *patience = &runner->patience;
-    bool is_short = (call->flags & TD_RUN_HASTY) && patience->hang_seen;
+    td_timeouts *timeouts = &runner->timeouts;
+    bool is_short = (call->flags & TD_RUN_SHORT_TIMEOUT) && timeouts->hang_seen;
     double timeout = 0;
     for (bool again = true; again;) {
         timeout =
-            td_timeout_for(patience, call->cost, td_target_calls(runner->target) == 0, is_short);
+            td_timeout_for(timeouts, call->cost, td_target_calls(runner->target) == 0, is_short);
         if (!call_target(runner, call, guard, timeout, error)) {
             return false;
         }
-        again = runner->outcome.kind == TD_KIND_TIMEOUT && !patience->first_known;
+        again = runner->outcome.kind == TD_KIND_TIMEOUT && !timeouts->first_known;
         if (again && !warm_up(runner, call, timeout, &again, error)) {
             return false;
         }
     }
     td_verdict_clear(verdict);
     verdict->guard = guard;
-    judge(runner, call->solution, call->flags, verdict);
+    judge(runner, call->expected, call->flags, verdict);
     if (verdict->kind == TD_KIND_TIMEOUT) {
         verdict->hung_for = is_short ? 0 : timeout;
-        patience->hang_seen = true;
+        timeouts->hang_seen = true;
     }
     return true;
 }
@@ -215,7 +215,7 @@ static bool run_both_guards(td_runner *runner, call_plan *call, td_verdict *verd
         return ok;
     }
     td_verdict other;
-    if (td_kind_is_of_values(verdict->kind)) {
+    if (td_kind_is_numeric(verdict->kind)) {
         if (!run_guarded(runner, call, TD_GUARD_START, &other, error)) {
             return false;
         }
@@ -244,9 +244,9 @@ static bool run_call(td_runner *runner, call_plan *call, td_verdict *verdict, td
     }
     call->contract = &line->contract;
     call->cost = td_cost(&c->shape, c->dtype);
-    bool reuses = call->solution && td_solution_holds(call->solution, c, call->contract);
-    call->solution = reuses ? call->solution : &runner->solution;
-    if (!td_solution_fill(call->solution, c, error)) {
+    bool reuses = call->expected && td_expected_is_cached(call->expected, c, call->contract);
+    call->expected = reuses ? call->expected : &runner->expected;
+    if (!td_expected_fill_inputs(call->expected, c, error)) {
         return false;
     }
     if (call->bench_seconds > 0) {
@@ -262,8 +262,8 @@ bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdi
     if (td_runner_interrupted(runner)) {
         return td_fail_interrupted(error);
     }
-    if (flags & TD_RUN_FRESH) {
-        td_target_refresh(runner->target);
+    if (flags & TD_RUN_NEW_WORKER) {
+        td_target_restart_worker(runner->target);
     }
     char warning[TD_MESSAGE_SIZE];
     warning[0] = '\0';
@@ -297,7 +297,8 @@ bool td_run_until_failure(td_runner *runner, const td_case *c, int *runs, td_ver
     double deadline = td_now() + REPEAT_SECONDS;
     *runs = 0;
     do {
-        if (!td_runner_run(runner, c, c->before_count > 0 ? TD_RUN_FRESH : 0, verdict, error)) {
+        if (!td_runner_run(runner, c, c->before_count > 0 ? TD_RUN_NEW_WORKER : 0, verdict,
+                           error)) {
             return false;
         }
     } while (++*runs < most && verdict->kind == TD_KIND_NONE && !verdict->declined &&
@@ -313,13 +314,14 @@ bool td_replay(td_runner *runner, const td_case *c, td_verdict *verdict, td_erro
     int runs = 0;
     return c->found.kind == TD_KIND_UNSTABLE
                ? td_run_until_failure(runner, c, &runs, verdict, error)
-               : td_runner_run(runner, c, c->before_count > 0 ? TD_RUN_FRESH : 0, verdict, error);
+               : td_runner_run(runner, c, c->before_count > 0 ? TD_RUN_NEW_WORKER : 0, verdict,
+                               error);
 }
 
 bool td_runner_bench(td_runner *runner, const td_case *c, double seconds, td_verdict *verdict,
                      td_error *error) {
-    td_solution *of_peer = runner->peer ? &runner->peer->solution : NULL;
-    return run_call(runner, &(call_plan){.c = c, .bench_seconds = seconds, .solution = of_peer},
+    td_expected *of_peer = runner->peer ? &runner->peer->expected : NULL;
+    return run_call(runner, &(call_plan){.c = c, .bench_seconds = seconds, .expected = of_peer},
                     verdict, error);
 }
 
@@ -329,12 +331,12 @@ bool td_runner_judge(td_runner *runner, const td_case *c, td_verdict *verdict, t
         return true;
     }
     bool has_outputs = runner->outcome.kind == TD_KIND_NONE && !runner->outcome.declined;
-    td_solution *solution = &runner->solution;
-    if (has_outputs && !(td_solution_fill(solution, c, error) &&
-                         td_solution_solve(solution, &line->contract, error))) {
+    td_expected *expected = &runner->expected;
+    if (has_outputs && !(td_expected_fill_inputs(expected, c, error) &&
+                         td_expected_compute(expected, &line->contract, error))) {
         return false;
     }
-    judge(runner, solution, 0, verdict);
+    judge(runner, expected, 0, verdict);
     return true;
 }
 

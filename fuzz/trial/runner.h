@@ -40,19 +40,20 @@ typedef struct td_runner {
     td_target *target;
     td_profile profile; /* the target's, with --assume applied */
     td_space space;     /* all the cases that the profile takes */
-    td_patience patience;
+    td_timeouts timeouts;
     td_lost_calls lost;
     int64_t effort;
     struct td_runner *peer; /* or NULL; a benchmark reuses that runner's expected outputs */
-    td_solution solution;   /* of the last call */
+    td_expected expected;   /* of the last call */
     td_outcome outcome;     /* of the last call */
 } td_runner;
 
 /* Flags for td_runner_run. */
 enum {
-    TD_RUN_FRESH = 1,  /* start a new worker process first */
-    TD_RUN_HASTY = 2,  /* use the short timeout, if some call has timed out already */
-    TD_RUN_UNNAMED = 4 /* leave out td_name_precision, which runs the reference again */
+    TD_RUN_NEW_WORKER = 1,    /* start a new worker process first */
+    TD_RUN_SHORT_TIMEOUT = 2, /* use the short timeout, if some call has timed out already */
+    TD_RUN_SKIP_PRECISION_CHECK =
+        4 /* leave out td_check_precision, which runs the reference again */
 };
 
 /* Loads the target. NULL on failure. */

@@ -23,15 +23,15 @@ typedef struct {
     double first_call; /* the slowest first call of a worker */
     bool first_known;  /* some first call has ended, or has had the wait for warming up */
     bool hang_seen;    /* a call has timed out, so the short timeout may be used */
-} td_patience;
+} td_timeouts;
 
 /* The timeout for a case of this td_cost. `first` is true for a worker's first call. */
-double td_timeout_for(const td_patience *patience, int64_t cost, bool first, bool is_short);
+double td_timeout_for(const td_timeouts *timeouts, int64_t cost, bool first, bool is_short);
 
 /* The long wait that a target gets once, in case its first call imports or compiles code. */
-double td_timeout_for_warm_up(const td_patience *patience);
+double td_timeout_for_warm_up(const td_timeouts *timeouts);
 
 /* Records how long a call took. */
-void td_timeout_learn(td_patience *patience, int64_t cost, bool first, double seconds);
+void td_timeout_learn(td_timeouts *timeouts, int64_t cost, bool first, double seconds);
 
 #endif

@@ -14,7 +14,7 @@ void td_verdict_clear(td_verdict *verdict) {
     verdict->message[0] = verdict->printed[0] = '\0';
 }
 
-bool td_kind_is_of_values(td_kind kind) {
+bool td_kind_is_numeric(td_kind kind) {
     return kind == TD_KIND_WRONG_VALUE || kind == TD_KIND_PRECISION || kind == TD_KIND_NONFINITE;
 }
 
@@ -26,18 +26,18 @@ static void keep_printed(const td_outcome *outcome, td_verdict *verdict) {
              printed ? outcome->printed + skipped : "");
 }
 
-void td_judge(const td_outcome *outcome, const td_solution *solution, const td_tolerance *tolerance,
+void td_judge(const td_outcome *outcome, const td_expected *expected, const td_tolerance *tolerance,
               td_verdict *verdict) {
     verdict->kind = outcome->kind;
     verdict->declined = outcome->declined;
     verdict->killed = outcome->killed;
     memcpy(verdict->message, outcome->message, strlen(outcome->message) + 1);
     if (outcome->kind == TD_KIND_NONE && !outcome->declined) {
-        td_oracle_compare(solution->oracle, tolerance, outcome->outputs, &verdict->comparison);
+        td_oracle_compare(expected->oracle, tolerance, outcome->outputs, &verdict->comparison);
         verdict->kind = verdict->comparison.kind;
     }
     if (verdict->comparison.kind != TD_KIND_NONE) {
-        td_comparison_words(&verdict->comparison, &solution->operands, verdict->message,
+        td_comparison_words(&verdict->comparison, &expected->operands, verdict->message,
                             sizeof verdict->message);
     }
     if (verdict->kind != TD_KIND_NONE) {
@@ -45,15 +45,15 @@ void td_judge(const td_outcome *outcome, const td_solution *solution, const td_t
     }
 }
 
-void td_name_precision(const td_outcome *outcome, td_solution *solution,
-                       const td_tolerance *tolerance, td_verdict *verdict) {
-    if (!td_kind_is_of_values(verdict->kind)) {
+void td_check_precision(const td_outcome *outcome, td_expected *expected,
+                        const td_tolerance *tolerance, td_verdict *verdict) {
+    if (!td_kind_is_numeric(verdict->kind)) {
         return;
     }
     td_comparison derived = verdict->comparison;
     verdict->advice_at = strlen(verdict->message);
     if (tolerance->rule != TD_DERIVED) {
-        td_oracle_compare(solution->oracle, &(td_tolerance){0}, outcome->outputs, &derived);
+        td_oracle_compare(expected->oracle, &(td_tolerance){0}, outcome->outputs, &derived);
     }
     if (derived.kind == TD_KIND_NONE) {
         verdict->kind = TD_KIND_PRECISION;
@@ -62,7 +62,8 @@ void td_name_precision(const td_outcome *outcome, td_solution *solution,
         return;
     }
     td_contract accepting;
-    if (td_oracle_excuse(solution->oracle, &solution->contract, outcome->outputs, &accepting)) {
+    if (td_find_accepting_contract(expected->oracle, &expected->contract, outcome->outputs,
+                                   &accepting)) {
         char words[128];
         td_contract_words(&accepting, words, sizeof words);
         verdict->kind = TD_KIND_PRECISION;
@@ -71,7 +72,7 @@ void td_name_precision(const td_outcome *outcome, td_solution *solution,
     }
 }
 
-bool td_judge_expect(td_solution *solution, const td_case *c, td_verdict *verdict,
+bool td_judge_expect(td_expected *expected, const td_case *c, td_verdict *verdict,
                      td_error *error) {
     bool any = false;
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
@@ -81,14 +82,14 @@ bool td_judge_expect(td_solution *solution, const td_case *c, td_verdict *verdic
     if (!any) {
         return true;
     }
-    if (!td_solution_fill(solution, c, error) ||
-        !td_solution_solve(solution, &(td_contract){0}, error)) {
+    if (!td_expected_fill_inputs(expected, c, error) ||
+        !td_expected_compute(expected, &(td_contract){0}, error)) {
         return false;
     }
-    td_oracle_compare(solution->oracle, &(td_tolerance){0}, c->expect, &verdict->comparison);
+    td_oracle_compare(expected->oracle, &(td_tolerance){0}, c->expect, &verdict->comparison);
     if (verdict->comparison.kind != TD_KIND_NONE) {
         char words[TD_MESSAGE_SIZE];
-        td_comparison_words(&verdict->comparison, &solution->operands, words, sizeof words);
+        td_comparison_words(&verdict->comparison, &expected->operands, words, sizeof words);
         verdict->kind = TD_KIND_REFERENCE;
         td_append(verdict->message, sizeof verdict->message,
                   "\"expect\" disagrees with the reference: %s", words);

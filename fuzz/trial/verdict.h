@@ -3,7 +3,7 @@
 #define TD_FUZZ_TRIAL_VERDICT_H
 
 #include "fuzz/targets/target.h"
-#include "fuzz/trial/solution.h"
+#include "fuzz/trial/expected.h"
 
 typedef struct {
     td_kind kind;    /* TD_KIND_NONE if the case passed or was declined */
@@ -22,20 +22,20 @@ typedef struct {
 void td_verdict_clear(td_verdict *verdict);
 
 /* Whether the kind is `wrong-value`, `precision` or `nonfinite`. */
-bool td_kind_is_of_values(td_kind kind);
+bool td_kind_is_numeric(td_kind kind);
 
-/* Fills in a cleared verdict. If the outcome has outputs, `solution` must be for the same call. */
-void td_judge(const td_outcome *outcome, const td_solution *solution, const td_tolerance *tolerance,
+/* Fills in a cleared verdict. If the outcome has outputs, `expected` must be for the same call. */
+void td_judge(const td_outcome *outcome, const td_expected *expected, const td_tolerance *tolerance,
               td_verdict *verdict);
 
 /* Changes the kind of a wrong value to `precision` if a less accurate arithmetic that a profile can
  * declare would explain it, or if only --tolerance refuses it. It runs the reference several times.
  */
-void td_name_precision(const td_outcome *outcome, td_solution *solution,
-                       const td_tolerance *tolerance, td_verdict *verdict);
+void td_check_precision(const td_outcome *outcome, td_expected *expected,
+                        const td_tolerance *tolerance, td_verdict *verdict);
 
 /* Compares the outputs that a case file lists under `expect` with the reference's. The verdict's
  * kind is `reference` if they disagree. */
-bool td_judge_expect(td_solution *solution, const td_case *c, td_verdict *verdict, td_error *error);
+bool td_judge_expect(td_expected *expected, const td_case *c, td_verdict *verdict, td_error *error);
 
 #endif

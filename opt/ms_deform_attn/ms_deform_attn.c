@@ -46,10 +46,10 @@ static void read_shape(const td_call *call, int levels, opt_attn_plan *plan) {
     plan->row_points = levels * plan->points;
 }
 
-/* Returns the hint, or `fallback` without one, capped at `limit`. */
+/* Returns the hint, or `default_value` without one, capped at `limit`. */
 static int64_t capped_hint(const td_call *call, opt_tuning *tuning, const char *name,
-                           int64_t fallback, int64_t limit) {
-    return opt_min(opt_hint_size(call, tuning, name, fallback), limit);
+                           int64_t default_value, int64_t limit) {
+    return opt_min(opt_hint_size(call, tuning, name, default_value), limit);
 }
 
 /* Chooses the slab's channels first, so that a corner buffer holds at least two points. The

@@ -32,7 +32,7 @@ def engine(request):
 
 @pytest.fixture(scope="module")
 def hidden(tmp_path_factory):
-    """hidden(compiler) is the path of the plug-in, built as docs/engines.md says."""
+    """hidden(compiler) is the path of the plug-in, built as docs/campaigns.md says."""
     @functools.cache
     def build(compiler):
         library = tmp_path_factory.mktemp("hidden") / "libhidden.so"

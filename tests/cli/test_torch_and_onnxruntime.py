@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 FIELD = ROOT / "corpus/field"
 ADAPTERS = ROOT / "python/tilediff/adapters"
 
-# A fault of docs/torch-and-onnxruntime.md, on every CPU. Cases that the line takes are not run.
+# A fault of docs/library-faults.md, on every CPU. Cases that the line takes are not run.
 TORCH_KNOWN = "op=deform_conv2d fill=nonfinite kind=crash  # an offset that is NaN\n"
 
 

@@ -1,4 +1,4 @@
-/* Layouts against the index formulas of docs/data.md. */
+/* Layouts against the index formulas of docs/operators.md. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

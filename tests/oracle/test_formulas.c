@@ -86,8 +86,8 @@ static void emit(td_sink *sink, const td_element *e) {
         size += fabs(term);
         n += !sink->is_padding[k];
     }
-    double bound = self->trial->c.shape.op->ruler ? sampled_bound(self, e, first)
-                                                  : (double)n * (U * size + 2 * ETA);
+    double bound = self->trial->c.shape.op->coordinate_map ? sampled_bound(self, e, first)
+                                                           : (double)n * (U * size + 2 * ETA);
     const td_oracle *oracle = self->trial->oracle;
     assert_true(fabs(td_oracle_want(oracle, e->tensor)[e->index] - want) <= 1e-12 * size);
     double derived = td_oracle_bound(oracle, e->tensor)[e->index];

@@ -34,7 +34,7 @@ static void prepare_slots(fixture *s, td_dtype dtype, td_layout layout, td_guard
         int64_t size = (s->guarded.needs[t] + 31) / 32 * 32;
         s->slots[t] = (td_guard_slot){calloc(1, (size_t)size + !size), size};
     }
-    td_guard_arm(&s->guarded, s->slots, guard, &s->inputs);
+    td_guard_prepare(&s->guarded, s->slots, guard, &s->inputs);
 }
 
 static void clear(fixture *s) {

@@ -85,7 +85,8 @@ static td_comparison judge(fixture *b, style s, td_contract declared) {
 }
 
 static bool some_contract_accepts(fixture *b, td_contract *accepting) {
-    return td_oracle_excuse(b->trial.oracle, &(td_contract){0}, b->trial.values.at, accepting);
+    return td_find_accepting_contract(b->trial.oracle, &(td_contract){0}, b->trial.values.at,
+                                      accepting);
 }
 
 static void report(const fixture *b, const char *what, const td_comparison *comparison) {
@@ -123,7 +124,7 @@ static bool has_logits(const trial *t) {
 }
 
 static bool has_coordinates(const trial *t) {
-    return t->c.shape.op->ruler != NULL;
+    return t->c.shape.op->coordinate_map != NULL;
 }
 
 /* In 16 bits, sampling may have too few bits to be exact in the tensors' own type. */

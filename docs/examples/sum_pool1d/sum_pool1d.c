@@ -22,11 +22,12 @@ static void set_out(td_shape *shape, int axis, int64_t value) {
 }
 
 static const td_quantity quantities[] = {
-    {"batch", "signals", .role = TD_ROLE_BATCH, .fallback = 1},
-    {"channels", "channels", .role = TD_ROLE_CHANNELS, .fallback = TD_REQUIRED},
-    {"size", "extent of x", .role = TD_ROLE_SIZE, .per_axis = true, .fallback = TD_REQUIRED},
-    {"kernel", "taps", .role = TD_ROLE_KERNEL, .per_axis = true, .fallback = TD_REQUIRED},
-    {"stride", "step between windows", .role = TD_ROLE_STRIDE, .per_axis = true, .fallback = 1},
+    {"batch", "signals", .role = TD_ROLE_BATCH, .default_value = 1},
+    {"channels", "channels", .role = TD_ROLE_CHANNELS, .default_value = TD_REQUIRED},
+    {"size", "extent of x", .role = TD_ROLE_SIZE, .per_axis = true, .default_value = TD_REQUIRED},
+    {"kernel", "taps", .role = TD_ROLE_KERNEL, .per_axis = true, .default_value = TD_REQUIRED},
+    {"stride", "step between windows", .role = TD_ROLE_STRIDE, .per_axis = true,
+     .default_value = 1},
     {"pad", "zeros on both sides of x", .role = TD_ROLE_PAD, .per_axis = true},
     {"out", "(size + 2 * pad - kernel) / stride + 1", .role = TD_ROLE_SIZE, .per_axis = true,
      .get = out, .set = set_out},
@@ -71,7 +72,7 @@ const td_op td_sum_pool1d = {
     .name = "sum_pool1d",
     .help = "The sum of each window of a zero-padded signal",
     .axes = 1,
-    .axis_marks = "w",
+    .axis_letters = "w",
     .dtypes = TD_FLOAT_TYPES,
     .layouts = TD_PLAIN_LAYOUTS,
     .param_count = PARAMS,

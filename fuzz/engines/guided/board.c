@@ -70,7 +70,7 @@ static void pack_known(char texts[2][TD_TEXT_SIZE], const td_known *known) {
 bool td_settings_write(td_settings *settings, const td_runner *runner,
                        const td_space_options *space, td_error *error) {
     const td_runner_options *options = &runner->options;
-    const td_target_info *about = td_target_about(runner->target);
+    const td_target_info *about = td_target_get_info(runner->target);
     snprintf(settings->spec, sizeof settings->spec, "%s", options->target.spec);
     snprintf(settings->profile, sizeof settings->profile, "%s", about->profile);
     snprintf(settings->tuning, sizeof settings->tuning, "%s", about->tuning);

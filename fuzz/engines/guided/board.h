@@ -8,7 +8,7 @@
 
 #include "fuzz/engines/guided/comparisons.h"
 #include "fuzz/engines/guided/form.h"
-#include "fuzz/targets/mailbox.h"
+#include "fuzz/targets/shared_memory.h"
 #include "fuzz/triage/region.h"
 #include "fuzz/trial/runner.h"
 

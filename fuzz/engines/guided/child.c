@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "fuzz/engines/guided/board.h"
-#include "fuzz/targets/companion.h"
+#include "fuzz/targets/launch.h"
 
 enum { MOST_WORDS = 1024, STOP_MILLISECONDS = 3000, LAST_WORDS = 600 };
 
@@ -38,10 +38,10 @@ static bool find_on_path(const char *name, char path[PATH_MAX]) {
 bool td_engine_files_find(td_engine_files *files, td_engine engine, td_error *error) {
     files->engine = engine;
     if (engine == TD_ENGINE_LIBFUZZER) {
-        return td_companion_find("tilediff-libfuzzer", files->program, error);
+        return td_find_support_file("tilediff-libfuzzer", files->program, error);
     }
-    return td_companion_find("tilediff-afl", files->program, error) &&
-           td_companion_find("tilediff-afl-mutator.so", files->mutator, error) &&
+    return td_find_support_file("tilediff-afl", files->program, error) &&
+           td_find_support_file("tilediff-afl-mutator.so", files->mutator, error) &&
            (find_on_path("afl-fuzz", files->afl_fuzz) ||
             td_fail(error, "afl-fuzz is not on the PATH: install afl++"));
 }

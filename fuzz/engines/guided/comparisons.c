@@ -3,13 +3,13 @@
 
 enum { PROBES = 8, LARGEST_WANTED = 1 << 20, LONGEST_RUN = 12 };
 
-static int watched_slots(const td_shape *shape, td_slot slots[TD_MAX_SLOTS]) {
-    return (int)td_min(td_slots(shape, shape->op->quantity_count, slots), TD_WATCHED_SLOTS);
+static int watched_slots(const td_shape *shape, td_shape_field slots[TD_MAX_SHAPE_FIELDS]) {
+    return (int)td_min(td_shape_fields(shape, shape->op->quantity_count, slots), TD_WATCHED_SLOTS);
 }
 
 void td_watch_begin(td_watch *watch, td_comparisons *table, const td_shape *shape) {
     *watch = (td_watch){table, (uint8_t)td_op_index(shape->op), (uint8_t)shape->axes, .slots = 0};
-    td_slot slots[TD_MAX_SLOTS];
+    td_shape_field slots[TD_MAX_SHAPE_FIELDS];
     for (int i = watched_slots(shape, slots) - 1; i >= 0; i--) {
         watch->values[i] = td_shape_get(shape, slots[i].quantity, slots[i].axis);
         watch->slots |= (uint64_t)(shape->op->quantities[slots[i].quantity].role != TD_ROLE_FLAG)
@@ -68,7 +68,7 @@ static const td_site *draw_site(const td_comparisons *table, td_random *random,
         if (is_usable(site, shape)) {
             int64_t weight = site->wanted > 1 ? 8 : 1;
             total += weight;
-            drawn = td_below(random, total) < weight ? site : drawn;
+            drawn = td_random_below(random, total) < weight ? site : drawn;
         }
     }
     return drawn;
@@ -76,7 +76,8 @@ static const td_site *draw_site(const td_comparisons *table, td_random *random,
 
 /* A parameter rather than what derives from it, mostly: slots list parameters first. */
 static int draw_candidate(uint64_t candidates, td_random *random) {
-    int64_t skip = td_chance(random, 60) ? 0 : td_below(random, __builtin_popcountll(candidates));
+    int64_t skip =
+        td_chance(random, 60) ? 0 : td_random_below(random, __builtin_popcountll(candidates));
     for (; skip > 0; skip--) {
         candidates &= candidates - 1;
     }
@@ -88,12 +89,12 @@ bool td_comparisons_apply(const td_comparisons *table, td_random *random, td_sha
     if (!site) {
         return false;
     }
-    td_slot slots[TD_MAX_SLOTS];
+    td_shape_field slots[TD_MAX_SHAPE_FIELDS];
     int count = watched_slots(shape, slots);
-    int64_t run = td_chance(random, 50) ? 1 : td_between(random, 2, LONGEST_RUN);
-    int64_t miss = run == 1 && td_chance(random, 30) ? td_between(random, -1, 1) : 0;
+    int64_t run = td_chance(random, 50) ? 1 : td_random_between(random, 2, LONGEST_RUN);
+    int64_t miss = run == 1 && td_chance(random, 30) ? td_random_between(random, -1, 1) : 0;
     for (; run > 0 && is_usable(site, shape); run--) {
-        td_slot slot = slots[draw_candidate(site->candidates, random) % count];
+        td_shape_field slot = slots[draw_candidate(site->candidates, random) % count];
         const td_quantity *quantity = &shape->op->quantities[slot.quantity];
         if (slot.quantity < shape->op->param_count || td_shape_check(shape, TD_F16, NULL)) {
             int64_t value = td_min(site->wanted + miss, td_quantity_max(quantity));

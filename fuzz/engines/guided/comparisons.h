@@ -4,8 +4,8 @@
 #ifndef TD_FUZZ_ENGINES_GUIDED_COMPARISONS_H
 #define TD_FUZZ_ENGINES_GUIDED_COMPARISONS_H
 
+#include "fuzz/generate/edit.h"
 #include "fuzz/generate/random.h"
-#include "fuzz/generate/slots.h"
 
 enum { TD_SITES = 1 << 15, TD_SITE_BUCKETS = 4 * TD_SITES, TD_WATCHED_SLOTS = 64 };
 

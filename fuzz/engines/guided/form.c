@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fuzz/generate/cost.h"
+#include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/views.h"
 
 enum { PLAIN_BELOW = 1 << 22, SMALL = 32, AFFORDABLE_ELEMENTS = 1 << 22, MOST_THREADS = 8 };
@@ -75,7 +75,7 @@ static int item_index(const char *list, const char *value) {
 }
 
 static void decode_tuning(const td_space *space, const td_call_form *form, td_case *c) {
-    const td_menu *menu = &space->hints[td_op_index(c->shape.op)];
+    const td_declared_words *menu = &space->hints[td_op_index(c->shape.op)];
     char text[TD_HINT_SIZE];
     for (int i = 0; i < menu->count && i < TD_FORM_HINTS; i++) {
         const char *list = form->hints[i] ? split_hint(menu->words[i], text) : NULL;
@@ -93,7 +93,7 @@ static void decode_tuning(const td_space *space, const td_call_form *form, td_ca
 }
 
 static void encode_tuning(const td_space *space, const td_case *c, td_call_form *form) {
-    const td_menu *menu = &space->hints[td_op_index(c->shape.op)];
+    const td_declared_words *menu = &space->hints[td_op_index(c->shape.op)];
     for (int i = 0; i < menu->count && i < TD_FORM_HINTS; i++) {
         char name[TD_HINT_SIZE];
         const char *list = split_hint(menu->words[i], name);
@@ -156,9 +156,9 @@ static bool is_affordable(const td_space *space, const td_case *c) {
 
 /* False once there is nothing left to halve. */
 static bool halve_largest(td_shape *wish) {
-    td_slot slots[TD_MAX_SLOTS];
+    td_shape_field slots[TD_MAX_SHAPE_FIELDS];
     int64_t *largest = &wish->value[0][0];
-    for (int i = td_slots(wish, wish->op->param_count, slots) - 1; i >= 0; i--) {
+    for (int i = td_shape_fields(wish, wish->op->param_count, slots) - 1; i >= 0; i--) {
         int64_t *value = &wish->value[slots[i].quantity][slots[i].axis];
         largest = *value > *largest ? value : largest;
     }
@@ -170,14 +170,14 @@ static void decode_shape(const td_space *space, const td_domain *domain, const t
                          td_case *c) {
     td_shape wish = c->shape;
     wish.axes = wish.op->axes ? wish.op->axes : 1 + form->more_axes % TD_MAX_AXES;
-    td_slot slots[TD_MAX_SLOTS];
-    for (int i = td_slots(&wish, wish.op->param_count, slots) - 1; i >= 0; i--) {
+    td_shape_field slots[TD_MAX_SHAPE_FIELDS];
+    for (int i = td_shape_fields(&wish, wish.op->param_count, slots) - 1; i >= 0; i--) {
         wish.value[slots[i].quantity][slots[i].axis] = number(form->values[i]);
     }
     int cuts = 0;
     do {
         c->shape = wish;
-        td_fit(domain, c);
+        td_fit_to_domain(domain, c);
         if (is_affordable(space, c) && td_profile_line_takes(domain->line, c)) {
             return;
         }
@@ -248,8 +248,8 @@ static void encode_call(const td_space *space, const td_case *c, td_call_form *f
                            .guard = (uint8_t)c->guard,
                            .more_axes = (uint8_t)(c->shape.axes - 1),
                            .seed = c->seed};
-    td_slot slots[TD_MAX_SLOTS];
-    for (int i = td_slots(&c->shape, c->shape.op->param_count, slots) - 1; i >= 0; i--) {
+    td_shape_field slots[TD_MAX_SHAPE_FIELDS];
+    for (int i = td_shape_fields(&c->shape, c->shape.op->param_count, slots) - 1; i >= 0; i--) {
         form->values[i] = raw_number(c->shape.value[slots[i].quantity][slots[i].axis]);
     }
     encode_tuning(space, c, form);

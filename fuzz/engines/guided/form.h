@@ -3,7 +3,7 @@
 #ifndef TD_FUZZ_ENGINES_GUIDED_FORM_H
 #define TD_FUZZ_ENGINES_GUIDED_FORM_H
 
-#include "fuzz/generate/slots.h"
+#include "fuzz/generate/edit.h"
 #include "fuzz/generate/space.h"
 
 enum {
@@ -23,7 +23,7 @@ typedef struct {
     uint16_t domain;
     uint8_t dtype, layout, fill, guard, threads, more_axes;
     uint64_t seed;
-    uint32_t values[TD_MAX_SLOTS];
+    uint32_t values[TD_MAX_SHAPE_FIELDS];
     uint8_t hints[TD_FORM_HINTS]; /* 0 leaves one unset */
     uint8_t pinned[TD_MAX_HINTS];
     td_view_form views[TD_MAX_TENSORS];

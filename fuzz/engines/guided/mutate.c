@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "fuzz/generate/cost.h"
+#include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/generate.h"
-#include "fuzz/generate/numbers.h"
+#include "fuzz/generate/random.h"
 #include "fuzz/generate/views.h"
 
 enum {
@@ -26,54 +26,56 @@ typedef struct {
 
 typedef void move(mutation *m, td_case *c);
 
-static td_slot draw_slot(td_random *random, const td_shape *shape, int quantities) {
-    td_slot slots[TD_MAX_SLOTS];
-    return slots[td_below(random, td_slots(shape, quantities, slots))];
+static td_shape_field draw_slot(td_random *random, const td_shape *shape, int quantities) {
+    td_shape_field slots[TD_MAX_SHAPE_FIELDS];
+    return slots[td_random_below(random, td_shape_fields(shape, quantities, slots))];
 }
 
-static void set_slot(td_shape *shape, td_slot slot, int64_t value) {
+static void set_slot(td_shape *shape, td_shape_field slot, int64_t value) {
     const td_quantity *quantity = &shape->op->quantities[slot.quantity];
     td_shape_set(shape, slot.quantity, slot.axis,
                  td_max(td_quantity_min(quantity), td_min(value, td_quantity_max(quantity))));
 }
 
 static void to_tile_edge(mutation *m, td_case *c) {
-    td_slot slot = draw_slot(m->random, &c->shape, c->shape.op->quantity_count);
+    td_shape_field slot = draw_slot(m->random, &c->shape, c->shape.op->quantity_count);
     td_role role = c->shape.op->quantities[slot.quantity].role;
     bool tiled = role == TD_ROLE_CHANNELS || role == TD_ROLE_SIZE || role == TD_ROLE_PRODUCT;
     if (td_chance(m->random, 4)) {
         set_slot(&c->shape, slot, td_draw_huge(m->random));
     } else {
-        set_slot(&c->shape, slot, tiled ? td_draw_edge(m->random) : td_draw_value(m->random, role));
+        set_slot(&c->shape, slot,
+                 tiled ? td_draw_tile_edge(m->random) : td_draw_value(m->random, role));
     }
 }
 
 static void to_any_value(mutation *m, td_case *c) {
     set_slot(&c->shape, draw_slot(m->random, &c->shape, c->shape.op->param_count),
-             td_below(m->random, INT64_C(8) << td_below(m->random, 5)));
+             td_random_below(m->random, INT64_C(8) << td_random_below(m->random, 5)));
 }
 
 static void nudge(mutation *m, td_case *c) {
-    td_slot slot = draw_slot(m->random, &c->shape, c->shape.op->quantity_count);
+    td_shape_field slot = draw_slot(m->random, &c->shape, c->shape.op->quantity_count);
     int64_t value = td_shape_get(&c->shape, slot.quantity, slot.axis);
     set_slot(&c->shape, slot, value + (td_chance(m->random, 50) ? 1 : -1));
 }
 
 static void simplify(mutation *m, td_case *c) {
-    td_slot slot = draw_slot(m->random, &c->shape, c->shape.op->param_count);
-    set_slot(&c->shape, slot, c->shape.op->quantities[slot.quantity].fallback);
+    td_shape_field slot = draw_slot(m->random, &c->shape, c->shape.op->param_count);
+    set_slot(&c->shape, slot, c->shape.op->quantities[slot.quantity].default_value);
 }
 
 /* Another divisor of the same channels. */
 static void split_groups(mutation *m, td_case *c) {
     const td_op *op = c->shape.op;
-    const td_rule *rule = op->rule_count ? &op->rules[td_below(m->random, op->rule_count)] : NULL;
+    const td_rule *rule =
+        op->rule_count ? &op->rules[td_random_below(m->random, op->rule_count)] : NULL;
     if (!rule || rule->kind != TD_RULE_MULTIPLE) {
         to_tile_edge(m, c);
         return;
     }
     int64_t channels = c->shape.value[rule->subject][0];
-    int64_t groups = td_between(m->random, 1, channels);
+    int64_t groups = td_random_between(m->random, 1, channels);
     while (channels % groups != 0) {
         groups--;
     }
@@ -84,14 +86,14 @@ static void split_groups(mutation *m, td_case *c) {
 static void move_pad(mutation *m, td_case *c) {
     const td_op *op = c->shape.op;
     int first = td_param_with_role(op, TD_ROLE_PAD);
-    if (td_twin_of(op, first) == first) {
+    if (td_paired_quantity(op, first) == first) {
         nudge(m, c);
         return;
     }
-    int64_t axis = td_below(m->random, c->shape.axes);
+    int64_t axis = td_random_below(m->random, c->shape.axes);
     int64_t *begin = &c->shape.value[first][axis], *end = &c->shape.value[first + 1][axis];
     int64_t total = td_max(*begin + *end, 1);
-    *begin = td_chance(m->random, 50) ? *end : td_between(m->random, 0, total);
+    *begin = td_chance(m->random, 50) ? *end : td_random_between(m->random, 0, total);
     *end = total - *begin;
 }
 
@@ -124,16 +126,16 @@ static void splice(mutation *m, td_case *c) {
 
 static void change_format(mutation *m, td_case *c) {
     if (td_chance(m->random, 50)) {
-        c->dtype = (td_dtype)td_below(m->random, TD_DTYPES);
+        c->dtype = (td_dtype)td_random_below(m->random, TD_DTYPES);
     } else {
-        c->layout = (td_layout)td_below(m->random, TD_LAYOUTS);
+        c->layout = (td_layout)td_random_below(m->random, TD_LAYOUTS);
     }
 }
 
 static void change_data(mutation *m, td_case *c) {
-    c->fill = (td_fill)td_below(m->random, TD_FILLS);
-    c->seed = (uint64_t)td_below(m->random, SEEDS);
-    c->guard = (td_guard)td_between(m->random, TD_GUARD_END, TD_GUARD_SHIFTED);
+    c->fill = (td_fill)td_random_below(m->random, TD_FILLS);
+    c->seed = (uint64_t)td_random_below(m->random, SEEDS);
+    c->guard = (td_guard)td_random_between(m->random, TD_GUARD_END, TD_GUARD_SHIFTED);
 }
 
 static void change_hints(mutation *m, td_case *c) {
@@ -151,7 +153,7 @@ static move *draw_move(td_random *random) {
                                   split_groups,  move_pad,     splice,      follow_comparison,
                                   change_format, change_data,  change_hints};
     static const int weights[TD_COUNT(moves)] = {14, 14, 8, 10, 4, 4, 10, 18, 6, 8, 6};
-    return moves[td_weighted(random, weights, TD_COUNT(moves))];
+    return moves[td_random_weighted(random, weights, TD_COUNT(moves))];
 }
 
 /* The moves need a valid shape, which a trip through the form restores. */
@@ -173,7 +175,7 @@ static void make_move(mutation *m, td_form *form, td_decoded *decoded) {
 
 /* A case that costs n times its allowance is kept once in n times. */
 static bool is_worth_it(td_random *random, const td_case *c, int64_t allowance) {
-    return td_below(random, td_cost(&c->shape, c->dtype) + 1) < allowance * CHEAP_COST;
+    return td_random_below(random, td_cost(&c->shape, c->dtype) + 1) < allowance * CHEAP_COST;
 }
 
 static bool try_fresh(mutation *m, td_form *form) {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "fuzz/generate/cost.h"
+#include "fuzz/generate/case_metrics.h"
 
 /* In td_cost's units. */
 enum { CASE_EFFORT = 100000, RESTART_EFFORT = 150000000, REPORT_SIZE = 16384 };
@@ -15,7 +15,7 @@ static const td_record *record_at(const td_reader *reader, int64_t back) {
 
 /* The tally reads a case's paths from the runner. */
 static void restore_paths(td_job *job, const td_case *c, const td_record *record) {
-    const td_menu *names = &job->campaign->tally.ops[td_op_index(c->shape.op)].path_names;
+    const td_declared_words *names = &job->campaign->tally.ops[td_op_index(c->shape.op)].path_names;
     td_outcome *outcome = &job->runner->outcome;
     outcome->path_count = 0;
     for (int i = 0; i < names->count; i++) {
@@ -76,13 +76,14 @@ static bool take_death(td_reader *reader, const td_case *c, int64_t index, td_er
     *(known ? &job->known_effort : &job->restart_effort) +=
         (int64_t)RESTART_EFFORT * (overdue ? 4 : 1);
     td_verdict verdict;
-    if (!td_runner_run(job->runner, c, TD_RUN_HASTY | TD_RUN_UNNAMED, &verdict, error)) {
+    if (!td_runner_run(job->runner, c, TD_RUN_SHORT_TIMEOUT | TD_RUN_SKIP_PRECISION_CHECK, &verdict,
+                       error)) {
         return false;
     }
     if (verdict.kind == TD_KIND_NONE && overdue) {
         verdict =
             (td_verdict){TD_KIND_TIMEOUT,
-                         .hung_for = td_timeout_for(&job->runner->patience,
+                         .hung_for = td_timeout_for(&job->runner->timeouts,
                                                     td_cost(&c->shape, c->dtype), false, false),
                          .call = c->before_count, .guard = c->guard,
                          .message = "no answer in the engine's process"};
@@ -94,7 +95,8 @@ static bool take_death(td_reader *reader, const td_case *c, int64_t index, td_er
     } else if (verdict.kind == TD_KIND_NONE) {
         job = &reader->sanitized;
         if (!open_sanitized(reader, error) ||
-            !td_runner_run(job->runner, c, TD_RUN_HASTY | TD_RUN_UNNAMED, &verdict, error)) {
+            !td_runner_run(job->runner, c, TD_RUN_SHORT_TIMEOUT | TD_RUN_SKIP_PRECISION_CHECK,
+                           &verdict, error)) {
             return false;
         }
         if (verdict.kind == TD_KIND_NONE || verdict.kind == TD_KIND_TIMEOUT) {
@@ -107,18 +109,18 @@ static bool take_death(td_reader *reader, const td_case *c, int64_t index, td_er
 
 /* Each crash or hang costs the engine a process, so once the ration is spent it steers round. */
 static void publish_shunned(td_reader *reader) {
-    td_ledger *ledger = &reader->job->campaign->ledger;
+    td_findings *findings = &reader->job->campaign->findings;
     td_shunned *shunned = &reader->board->shunned;
     td_proximity from = td_job_skip_threshold(reader->job);
     int count = 0;
-    pthread_mutex_lock(&ledger->lock);
-    for (int i = 0; from != TD_OUTSIDE && i < ledger->count && count < TD_SHUNNED; i++) {
-        if (ledger->at[i]->symptoms & TD_FATAL_KINDS) {
-            shunned->ops[count] = td_op_index(ledger->at[i]->failure.c.shape.op);
-            shunned->regions[count++] = ledger->at[i]->region;
+    pthread_mutex_lock(&findings->lock);
+    for (int i = 0; from != TD_OUTSIDE && i < findings->count && count < TD_SHUNNED; i++) {
+        if (findings->at[i]->symptoms & TD_FATAL_KINDS) {
+            shunned->ops[count] = td_op_index(findings->at[i]->failure.c.shape.op);
+            shunned->regions[count++] = findings->at[i]->region;
         }
     }
-    pthread_mutex_unlock(&ledger->lock);
+    pthread_mutex_unlock(&findings->lock);
     shunned->from = from;
     shunned->all_known = td_job_avoids_all_known(reader->job);
     shunned->count = count;

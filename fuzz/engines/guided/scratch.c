@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "core/file.h"
-#include "fuzz/engines/corpus.h"
+#include "fuzz/engines/job.h"
 
 enum { OPEN_FOLDERS = 16 };
 

@@ -5,8 +5,8 @@
 
 #include "core/clock.h"
 #include "core/integer.h"
-#include "fuzz/engines/corpus.h"
 #include "fuzz/engines/guided/reader.h"
+#include "fuzz/engines/job.h"
 
 enum { IDLE_MICROSECONDS = 4000, EXPORT_SECONDS = 30 };
 

@@ -10,7 +10,7 @@
 
 #include "core/case_file.h"
 #include "fuzz/engines/inside/features.h"
-#include "fuzz/targets/command.h"
+#include "fuzz/targets/launch.h"
 #include "fuzz/targets/serve.h"
 
 enum { WAIT_MICROSECONDS = 2000, STILL_RUN_ONE_IN = 16 };
@@ -120,7 +120,7 @@ static td_record *begin_record(td_inside *self, const uint8_t *bytes, size_t siz
 }
 
 static void note_paths(const td_inside *self, const td_case *c, td_record *record) {
-    const td_menu *names = &self->tally.ops[td_op_index(c->shape.op)].path_names;
+    const td_declared_words *names = &self->tally.ops[td_op_index(c->shape.op)].path_names;
     const td_outcome *outcome = &self->runner->outcome;
     memset(record->paths, 0, sizeof record->paths);
     for (int marked = 0; marked < outcome->path_count; marked++) {
@@ -170,7 +170,8 @@ void td_inside_run(const uint8_t *bytes, size_t size) {
     }
     td_verdict verdict;
     td_error error;
-    require(td_runner_run(self->runner, c, TD_RUN_HASTY | TD_RUN_UNNAMED, &verdict, &error),
+    require(td_runner_run(self->runner, c, TD_RUN_SHORT_TIMEOUT | TD_RUN_SKIP_PRECISION_CHECK,
+                          &verdict, &error),
             &error);
     if (verdict.kind != TD_KIND_NONE && !self->attended) {
         abort_with(c, &verdict);

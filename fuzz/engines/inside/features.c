@@ -1,8 +1,8 @@
 #include "fuzz/engines/inside/features.h"
 
-#include "fuzz/generate/classes.h"
+#include "fuzz/generate/edit.h"
+#include "fuzz/generate/fault_classes.h"
 #include "fuzz/generate/random.h"
-#include "fuzz/generate/slots.h"
 
 enum { LANES = 16 };
 typedef enum { FORMAT = 1, FILL, CLASS, PATH, MAGNITUDE, TAIL } family;
@@ -28,11 +28,11 @@ static int64_t tail_of(int64_t extent) {
 void td_features_mark_case(const td_case *c) {
     mark(FORMAT, c, c->dtype, c->layout);
     mark(FILL, c, c->dtype, c->fill);
-    for (unsigned classes = td_classes_of(c); classes; classes &= classes - 1) {
+    for (unsigned classes = td_fault_classes_of(c); classes; classes &= classes - 1) {
         mark(CLASS, c, __builtin_ctz(classes), c->dtype);
     }
-    td_slot slots[TD_MAX_SLOTS];
-    for (int i = td_slots(&c->shape, c->shape.op->quantity_count, slots) - 1; i >= 0; i--) {
+    td_shape_field slots[TD_MAX_SHAPE_FIELDS];
+    for (int i = td_shape_fields(&c->shape, c->shape.op->quantity_count, slots) - 1; i >= 0; i--) {
         td_role role = c->shape.op->quantities[slots[i].quantity].role;
         int64_t value = td_shape_get(&c->shape, slots[i].quantity, slots[i].axis);
         int64_t subject = slots[i].quantity * TD_MAX_AXES + td_min(slots[i].axis, 2);

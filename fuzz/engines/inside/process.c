@@ -57,7 +57,7 @@ td_wait td_process_wait(td_process *process, double deadline, const atomic_int *
         inside->record->deadline = td_now() + seconds;
         end_process_in(seconds);
     }
-    td_watch_begin(&inside->watch, &inside->board->comparisons, &inside->runner->solution.shape);
+    td_watch_begin(&inside->watch, &inside->board->comparisons, &inside->runner->expected.shape);
     memset(inside->visits, 0, sizeof inside->visits);
     inside->watching = true;
     td_server_answer(worker.server);
@@ -76,6 +76,6 @@ int td_process_kill(td_process *process) {
     return 0;
 }
 
-void td_process_retire(td_process *process) {
+void td_process_shut_down(td_process *process) {
     process->pid = 0;
 }

@@ -25,41 +25,41 @@ static bool fails_alike(td_rerun *rerun, const td_case *c) {
     once.guard = rerun->failure->verdict.guard;
     return td_rerun_exact(rerun, &once) == TD_FAILS &&
            (rerun->verdict.kind == symptom ||
-            (symptom == TD_KIND_PRECISION && td_kind_is_of_values(rerun->verdict.kind)));
+            (symptom == TD_KIND_PRECISION && td_kind_is_numeric(rerun->verdict.kind)));
 }
 
-static td_evidence last_output(const td_rerun *rerun) {
+static td_observed_output last_output(const td_rerun *rerun) {
     const td_runner *runner = rerun->runner;
     int tensor = rerun->verdict.comparison.tensor;
-    return (td_evidence){runner->solution.oracle, &runner->options.tolerance, tensor,
-                         runner->outcome.outputs[tensor]};
+    return (td_observed_output){runner->expected.oracle, &runner->options.tolerance, tensor,
+                                runner->outcome.outputs[tensor]};
 }
 
 static void describe_positions(td_rerun *rerun, char *text, size_t size) {
-    td_evidence observed = last_output(rerun);
-    rerun->harness_failed |= !td_pattern_where(&observed, text, size, rerun->error);
+    td_observed_output observed = last_output(rerun);
+    rerun->harness_failed |= !td_describe_failing_positions(&observed, text, size, rerun->error);
 }
 
 /* Finds a mistake that explains the wrong values, running other seeds until there are enough of
  * them. */
 static void describe_values(td_rerun *rerun, char *text, size_t size) {
-    td_evidence first = last_output(rerun);
-    td_suspects *hypotheses = td_suspects_new(&first, rerun->error);
-    rerun->harness_failed |= !hypotheses || !td_suspects_test(hypotheses, &first, rerun->error);
+    td_observed_output first = last_output(rerun);
+    td_hypotheses *hypotheses = td_hypotheses_new(&first, rerun->error);
+    rerun->harness_failed |= !hypotheses || !td_hypotheses_test(hypotheses, &first, rerun->error);
     td_case c;
     td_case_copy_bare(&c, &rerun->failure->c);
     for (uint64_t i = 1;
          i <= EXTRA_SEEDS && !rerun->harness_failed && td_hypotheses_need_data(hypotheses); i++) {
         c.seed = rerun->failure->c.seed ^ i;
         if (fails_alike(rerun, &c) && rerun->verdict.comparison.tensor == first.tensor) {
-            td_evidence observed = last_output(rerun);
-            rerun->harness_failed |= !td_suspects_test(hypotheses, &observed, rerun->error);
+            td_observed_output observed = last_output(rerun);
+            rerun->harness_failed |= !td_hypotheses_test(hypotheses, &observed, rerun->error);
         }
     }
     if (!rerun->harness_failed) {
-        td_suspects_words(hypotheses, text, size);
+        td_hypotheses_describe(hypotheses, text, size);
     }
-    td_suspects_free(hypotheses);
+    td_hypotheses_free(hypotheses);
 }
 
 /* The extent at which a pattern along an axis becomes clear. Three positions tell "the last" from
@@ -70,7 +70,7 @@ static int64_t wide_enough(const td_op *op, td_role role) {
     case TD_ROLE_GROUPS:
         return 3;
     case TD_ROLE_CHANNELS:
-        return op->ruler ? 16 : 3;
+        return op->coordinate_map ? 16 : 3;
     case TD_ROLE_SIZE:
         return 4;
     default:
@@ -104,8 +104,8 @@ static void widen(td_rerun *rerun, int tensor, char *where, size_t size, td_diag
     td_case c;
     td_case_copy_bare(&c, &rerun->failure->c);
     const td_op *op = c.shape.op;
-    td_slot fields[TD_MAX_SLOTS];
-    for (int i = td_slots(&c.shape, op->quantity_count, fields) - 1; i >= 0; i--) {
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
+    for (int i = td_shape_fields(&c.shape, op->quantity_count, fields) - 1; i >= 0; i--) {
         td_role role = op->quantities[fields[i].quantity].role;
         int64_t enough = wide_enough(op, role);
         td_case wider = c;
@@ -132,7 +132,7 @@ static bool describe_output(td_rerun *rerun, td_diagnosis *diagnosis) {
         }
     }
     const td_comparison seen = rerun->verdict.comparison;
-    int64_t count = rerun->runner->solution.operands.at[seen.tensor].count;
+    int64_t count = rerun->runner->expected.operands.at[seen.tensor].count;
     char where[TD_DIAGNOSIS_SIZE / 2] = "";
     char values[TD_DIAGNOSIS_SIZE / 4] = "";
     if (count > 1) {
@@ -142,7 +142,7 @@ static bool describe_output(td_rerun *rerun, td_diagnosis *diagnosis) {
         describe_values(rerun, values, sizeof values);
     }
     /* Samples land at random, so it takes many to see which of them go wrong. */
-    bool needs_many = seen.failed == count || failure->c.shape.op->ruler;
+    bool needs_many = seen.failed == count || failure->c.shape.op->coordinate_map;
     if (!unstable && failure->c.before_count == 0 &&
         count < (needs_many ? ENOUGH_ELEMENTS : FEW_ELEMENTS)) {
         widen(rerun, seen.tensor, where, sizeof where, diagnosis);
@@ -163,13 +163,13 @@ bool td_diagnose(td_runner *runner, td_failure *failure, int64_t effort, td_erro
     }
     int64_t cost = td_cost(&failure->c.shape, failure->c.dtype);
     effort += td_max(cost, td_min(td_mul(FEW_RUNS, cost), FEW_RUNS_EFFORT)) +
-              (runner->patience.slow_start ? SLOW_START_EFFORT : 0);
+              (runner->timeouts.slow_start ? SLOW_START_EFFORT : 0);
     int64_t end = td_add(runner->effort, effort);
     /* Describing the output may use half of the budget. */
     td_rerun rerun = {runner, failure, error,
                       .effort_limit = td_max(end - effort / 2, runner->effort + cost)};
     td_kind symptom = failure->verdict.kind;
-    bool has_output = td_kind_is_of_values(symptom) || symptom == TD_KIND_UNWRITTEN;
+    bool has_output = td_kind_is_numeric(symptom) || symptom == TD_KIND_UNWRITTEN;
     bool recurs = !has_output || describe_output(&rerun, &failure->diagnosis);
     /* If the case itself passes now and then, a variation that passes shows nothing. */
     if (recurs && failure->kind != TD_KIND_UNSTABLE) {

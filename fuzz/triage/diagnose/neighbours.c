@@ -12,7 +12,7 @@ enum { MAX_SCAN_STEPS = 64, MAX_SCANNED = 4 * MAX_SCAN_STEPS };
 
 /* The values of one field, around the failing one, at which the case passes or fails. */
 typedef struct {
-    td_slot field;
+    td_shape_field field;
     bool passes[2];      /* below the failing value, and above it */
     td_shape passing[2]; /* the nearest found on that side */
     int failed;
@@ -79,7 +79,7 @@ static void bisect(td_rerun *rerun, value_scan *scan, int64_t low, int64_t faile
 
 /* Tries at most `max_steps` values below the failing one, and as many above it. If none below
  * passes, it bisects down to the minimum. */
-static void scan_field(td_rerun *rerun, td_slot field, int64_t max_steps, value_scan *scan) {
+static void scan_field(td_rerun *rerun, td_shape_field field, int64_t max_steps, value_scan *scan) {
     const td_shape *shape = &rerun->failure->c.shape;
     const td_quantity *quantity = &shape->op->quantities[field.quantity];
     int64_t least = td_quantity_min(quantity);
@@ -104,12 +104,12 @@ static void scan_field(td_rerun *rerun, td_slot field, int64_t max_steps, value_
 
 /* Appends the other parameters that had to change with the field `moved`, then the derived values
  * that changed, unless they merely repeat a number. */
-static void append_side_effects(char *text, size_t size, td_slot moved, const td_shape *shape,
-                                const td_shape *failing) {
-    td_slot fields[TD_MAX_SLOTS];
+static void append_side_effects(char *text, size_t size, td_shape_field moved,
+                                const td_shape *shape, const td_shape *failing) {
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     const td_op *op = shape->op;
     bool regrouped = op->quantities[moved.quantity].role == TD_ROLE_GROUPS;
-    int count = td_slots(shape, regrouped ? op->param_count : op->quantity_count, fields);
+    int count = td_shape_fields(shape, regrouped ? op->param_count : op->quantity_count, fields);
     int listed = 0;
     int64_t value = td_shape_get(shape, moved.quantity, moved.axis);
     int64_t last_listed = value;
@@ -307,7 +307,7 @@ static void try_quantity(sensitivity *self, int index, int64_t max_steps) {
     bool unaffected = quantity->role != TD_ROLE_FLAG || shape->value[index][0];
     for (int axis = 0; axis < td_shape_width(shape, index); axis++) {
         value_scan scan;
-        scan_field(self->rerun, (td_slot){index, axis}, max_steps, &scan);
+        scan_field(self->rerun, (td_shape_field){index, axis}, max_steps, &scan);
         bool passes = scan.passes[0] || scan.passes[1];
         unaffected &= !passes && scan.failed > 1;
         if (passes) {

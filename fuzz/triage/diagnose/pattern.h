@@ -10,27 +10,29 @@ typedef struct {
     const td_tolerance *tolerance;
     int tensor;
     const double *got;
-} td_evidence;
+} td_observed_output;
 
 /* Says which elements fail, such as "only in the last 3 of 19 output channels of each group". The
  * text is empty if none does. */
-bool td_pattern_where(const td_evidence *observed, char *text, size_t size, td_error *error);
+bool td_describe_failing_positions(const td_observed_output *observed, char *text, size_t size,
+                                   td_error *error);
 
 /* The hypotheses, such as a missing bias, that explain every wrong value seen so far. All the
  * outputs tested against them must have the same shape. */
-typedef struct td_suspects td_suspects;
+typedef struct td_hypotheses td_hypotheses;
 
-td_suspects *td_suspects_new(const td_evidence *observed, td_error *error);
-void td_suspects_free(td_suspects *hypotheses);
+td_hypotheses *td_hypotheses_new(const td_observed_output *observed, td_error *error);
+void td_hypotheses_free(td_hypotheses *hypotheses);
 
 /* Drops each hypothesis that mispredicts the value of some failing element. */
-bool td_suspects_test(td_suspects *hypotheses, const td_evidence *observed, td_error *error);
+bool td_hypotheses_test(td_hypotheses *hypotheses, const td_observed_output *observed,
+                        td_error *error);
 
 /* Whether other data could still change the answer. */
-bool td_hypotheses_need_data(const td_suspects *hypotheses);
+bool td_hypotheses_need_data(const td_hypotheses *hypotheses);
 
 /* Writes the first remaining hypothesis, such as "got = want without the bias". The text is empty
  * if none is left, or if so few values agree that it may be chance. */
-void td_suspects_words(const td_suspects *hypotheses, char *text, size_t size);
+void td_hypotheses_describe(const td_hypotheses *hypotheses, char *text, size_t size);
 
 #endif

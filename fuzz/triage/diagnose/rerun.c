@@ -20,7 +20,8 @@ td_rerun_result td_rerun_exact(td_rerun *rerun, const td_case *c) {
     td_case whole = *c;
     whole.before = failure->c.before;
     whole.before_count = failure->c.before_count;
-    unsigned flags = TD_RUN_HASTY | TD_RUN_UNNAMED | (whole.before_count > 0 ? TD_RUN_FRESH : 0);
+    unsigned flags = TD_RUN_SHORT_TIMEOUT | TD_RUN_SKIP_PRECISION_CHECK |
+                     (whole.before_count > 0 ? TD_RUN_NEW_WORKER : 0);
     const td_verdict *verdict = &rerun->verdict;
     rerun->harness_failed = !td_runner_run(runner, &whole, flags, &rerun->verdict, rerun->error);
     if (rerun->harness_failed || verdict->declined || verdict->call != whole.before_count ||
@@ -36,7 +37,7 @@ static bool is_allowed(const td_rerun *rerun, td_case *c) {
         !td_profile_match(&rerun->runner->profile, c)) {
         return false;
     }
-    td_carry_views(c, &rerun->failure->c);
+    td_rebuild_views(c, &rerun->failure->c);
     return td_case_check(c, rerun->runner->space.limits, &invalid);
 }
 
@@ -55,7 +56,7 @@ td_rerun_result td_rerun_variation(td_rerun *rerun, const td_case *edited) {
         return TD_UNTRIED;
     }
     bool depends_on_data = rerun->failure->needs_data || td_case_has_inputs(failing) ||
-                           failing->fill != TD_FILL_EXACT || c.shape.op->ruler;
+                           failing->fill != TD_FILL_EXACT || c.shape.op->coordinate_map;
     int64_t seeds = td_min(depends_on_data && !failing->before_count ? MANY_SEEDS : FEW_SEEDS,
                            SEED_EFFORT / td_cost(&c.shape, c.dtype));
     td_rerun_result result =
@@ -67,13 +68,13 @@ td_rerun_result td_rerun_variation(td_rerun *rerun, const td_case *edited) {
     return result;
 }
 
-bool td_rerun_set_field(const td_rerun *rerun, td_case *c, td_slot field, int64_t value,
+bool td_rerun_set_field(const td_rerun *rerun, td_case *c, td_shape_field field, int64_t value,
                         bool hold) {
     const td_profile_line *line = td_profile_match(&rerun->runner->profile, c);
     td_case moved = *c;
     td_shape_set(&moved.shape, field.quantity, field.axis, value);
     if (hold || !is_allowed(rerun, &moved)) {
-        td_hold_derived(&moved.shape, &c->shape, field.quantity);
+        td_restore_derived(&moved.shape, &c->shape, field.quantity);
         if (!is_allowed(rerun, &moved) &&
             !(line && td_repair(line, &moved.shape, moved.dtype) && is_allowed(rerun, &moved))) {
             return false;

@@ -28,7 +28,8 @@ td_rerun_result td_rerun_variation(td_rerun *rerun, const td_case *edited);
 /* Sets one field of a case that has no explicit inputs. Other parameters change only if the value
  * needs them to, or, with `hold`, to keep the output extents and the channels per group. Returns
  * false if the profile has no such case. */
-bool td_rerun_set_field(const td_rerun *rerun, td_case *c, td_slot field, int64_t value, bool hold);
+bool td_rerun_set_field(const td_rerun *rerun, td_case *c, td_shape_field field, int64_t value,
+                        bool hold);
 
 /* Fills in the parameters that matter to the failure, and those that do not. */
 void td_diagnose_neighbours(td_rerun *rerun, td_diagnosis *diagnosis);

@@ -55,8 +55,9 @@ static void emit(td_sink *sink, const td_element *element) {
                                            self->borders + first, element->bias, element->start});
 }
 
-bool td_walk_terms(const td_evidence *observed, void (*visit)(void *context, const td_terms *terms),
-                   void *context, td_error *error) {
+bool td_walk_terms(const td_observed_output *observed,
+                   void (*visit)(void *context, const td_terms *terms), void *context,
+                   td_error *error) {
     const td_problem *problem = &observed->oracle->problem;
     size_t room = (size_t)problem->operands->terms;
     double *numbers = calloc(room, 4 * sizeof *numbers);

@@ -20,8 +20,9 @@ typedef struct {
 } td_terms;
 
 /* Runs the reference again, and calls `visit` with the sum behind each element of the output. */
-bool td_walk_terms(const td_evidence *observed, void (*visit)(void *context, const td_terms *terms),
-                   void *context, td_error *error);
+bool td_walk_terms(const td_observed_output *observed,
+                   void (*visit)(void *context, const td_terms *terms), void *context,
+                   td_error *error);
 
 /* Element i of a flat array lies at i / step % extent along this axis. */
 typedef struct {
@@ -44,7 +45,7 @@ void td_append_noun(char *text, size_t size, const char *noun, int64_t count);
 /* Appends "the last 3 of 19 rows", or "the first of 19 rows". */
 void td_append_end(char *text, size_t size, const char *end, int64_t count, td_axis axis);
 
-static inline bool td_element_fails(const td_evidence *observed, int64_t index) {
+static inline bool td_element_fails(const td_observed_output *observed, int64_t index) {
     return !td_oracle_accepts(observed->oracle, observed->tolerance, observed->tensor, index,
                               observed->got[index]);
 }

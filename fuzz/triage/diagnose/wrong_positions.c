@@ -147,7 +147,7 @@ static int64_t append_axes(char *text, size_t size, const failure_mask *mask, co
         const projection *found = &projections[a];
         bool at_an_end =
             found->period == 1 && (found->at[0] == 0 || found->last == found->axis.extent - 1);
-        bool exact = box == mask->failed && !shape->op->ruler;
+        bool exact = box == mask->failed && !shape->op->coordinate_map;
         if (!is_partial(found) || (!exact && may_be_chance(found->count, found->axis.extent,
                                                            mask->independent, !at_an_end))) {
             continue;
@@ -197,8 +197,8 @@ static int shared_trait(const trait_counts *c) {
     return best;
 }
 
-static bool describe(const td_evidence *observed, const failure_mask *mask, char *text, size_t size,
-                     td_error *error) {
+static bool describe(const td_observed_output *observed, const failure_mask *mask, char *text,
+                     size_t size, td_error *error) {
     const td_problem *problem = &observed->oracle->problem;
     trait_counts traits = {.failure_mask = mask};
     if (!td_walk_terms(observed, count_traits, &traits, error)) {
@@ -230,7 +230,7 @@ static bool describe(const td_evidence *observed, const failure_mask *mask, char
  * one failure. */
 static int64_t count_independent(const failure_mask *mask, const td_shape *shape,
                                  const td_operand *output) {
-    for (int a = 0; shape->op->ruler && a < output->rank; a++) {
+    for (int a = 0; shape->op->coordinate_map && a < output->rank; a++) {
         td_axis axis = td_axis_of(output, a);
         if (!td_is_of_channels(axis)) {
             continue;
@@ -243,7 +243,8 @@ static int64_t count_independent(const failure_mask *mask, const td_shape *shape
     return mask->failed;
 }
 
-bool td_pattern_where(const td_evidence *observed, char *text, size_t size, td_error *error) {
+bool td_describe_failing_positions(const td_observed_output *observed, char *text, size_t size,
+                                   td_error *error) {
     const td_problem *problem = &observed->oracle->problem;
     const td_operand *output = &problem->operands->at[observed->tensor];
     int64_t count = output->count;

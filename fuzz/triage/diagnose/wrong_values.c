@@ -41,7 +41,7 @@ typedef struct {
 /* With fewer different errors than the minimum, a hypothesis may fit by chance. */
 enum { MIN_DISTINCT_ERRORS = 4, ENOUGH_DISTINCT_ERRORS = 12 };
 
-struct td_suspects {
+struct td_hypotheses {
     td_operands operands;
     int output, bias, start, gain; /* tensors; -1 if absent */
     int term_axis_count;
@@ -56,7 +56,7 @@ struct td_suspects {
 
 enum { MAX_DISTANCE = 1024 }; /* the largest distance, or number of terms, that is considered */
 
-static void find_tensors(td_suspects *set) {
+static void find_tensors(td_hypotheses *set) {
     set->bias = set->start = set->gain = -1;
     for (int t = 0; t < set->operands.count; t++) {
         const td_operand *operand = &set->operands.at[t];
@@ -71,7 +71,7 @@ static void find_tensors(td_suspects *set) {
 }
 
 /* The terms of a sum run over the inner axes of the weights, or of the gains if there are none. */
-static void find_term_axes(td_suspects *set) {
+static void find_term_axes(td_hypotheses *set) {
     int64_t terms = set->operands.terms;
     int source = set->gain;
     for (int t = 0; t < set->operands.count; t++) {
@@ -86,14 +86,15 @@ static void find_term_axes(td_suspects *set) {
     }
 }
 
-static void add(td_suspects *set, hypothesis guess) {
+static void add(td_hypotheses *set, hypothesis guess) {
     if (set->at) {
         set->at[set->count] = guess;
     }
     set->count++;
 }
 
-static void add_if(td_suspects *set, bool applies, mistake_kind mistake, int axis, int64_t amount) {
+static void add_if(td_hypotheses *set, bool applies, mistake_kind mistake, int axis,
+                   int64_t amount) {
     if (applies) {
         add(set, (hypothesis){.mistake = mistake, .axis = axis, .amount = amount});
     }
@@ -101,7 +102,7 @@ static void add_if(td_suspects *set, bool applies, mistake_kind mistake, int axi
 
 /* Adds the hypotheses that the tail of the sum, after tiles of some power of two, is read from the
  * wrong place. */
-static void add_replaced_tails(td_suspects *set) {
+static void add_replaced_tails(td_hypotheses *set) {
     int64_t terms = set->operands.terms;
     for (int64_t tile = 2; tile < terms && tile <= MAX_DISTANCE; tile *= 2) {
         int64_t tail = terms % tile;
@@ -112,7 +113,7 @@ static void add_replaced_tails(td_suspects *set) {
     }
 }
 
-static void add_distances(td_suspects *set, mistake_kind mistake, int axis, int64_t extent) {
+static void add_distances(td_hypotheses *set, mistake_kind mistake, int axis, int64_t extent) {
     for (int64_t distance = 1; distance < extent && distance <= MAX_DISTANCE; distance++) {
         add_if(set, true, mistake, axis, -distance);
         add_if(set, true, mistake, axis, distance);
@@ -120,7 +121,7 @@ static void add_distances(td_suspects *set, mistake_kind mistake, int axis, int6
 }
 
 /* Lists every hypothesis that applies to the shape. While set->at is NULL, it only counts them. */
-static void list_hypotheses(td_suspects *set, const td_shape *shape) {
+static void list_hypotheses(td_hypotheses *set, const td_shape *shape) {
     bool bias = set->bias >= 0, start = set->start >= 0, gain = set->gain >= 0;
     set->count = 0;
     add_if(set, bias, NO_BIAS, 0, 0);
@@ -129,7 +130,7 @@ static void list_hypotheses(td_suspects *set, const td_shape *shape) {
     add_if(set, bias, BIAS_TWICE, 0, 0);
     add_if(set, start, INITIAL_TWICE, 0, 0);
     for (int border = 0; border < TD_BORDERS; border++) {
-        add_if(set, shape->op->ruler, BORDER_MISSING, 0, border);
+        add_if(set, shape->op->coordinate_map, BORDER_MISSING, 0, border);
     }
     add_if(set, true, ALWAYS_ZERO, 0, 0);
     add_if(set, true, ALWAYS_NAN, 0, 0);
@@ -158,9 +159,9 @@ static void list_hypotheses(td_suspects *set, const td_shape *shape) {
     }
 }
 
-td_suspects *td_suspects_new(const td_evidence *observed, td_error *error) {
+td_hypotheses *td_hypotheses_new(const td_observed_output *observed, td_error *error) {
     const td_problem *problem = &observed->oracle->problem;
-    td_suspects *set = calloc(1, sizeof *set);
+    td_hypotheses *set = calloc(1, sizeof *set);
     if (set) {
         set->operands = *problem->operands;
         set->output = observed->tensor;
@@ -174,14 +175,14 @@ td_suspects *td_suspects_new(const td_evidence *observed, td_error *error) {
     }
     if (!set || !set->sums || !set->unscaled_sums || !set->at) {
         td_fail_system(error, "cannot list what may have gone wrong");
-        td_suspects_free(set);
+        td_hypotheses_free(set);
         return NULL;
     }
     list_hypotheses(set, problem->shape);
     return set;
 }
 
-void td_suspects_free(td_suspects *hypotheses) {
+void td_hypotheses_free(td_hypotheses *hypotheses) {
     if (!hypotheses) {
         return;
     }
@@ -193,19 +194,19 @@ void td_suspects_free(td_suspects *hypotheses) {
 
 /* One failing element under examination. */
 typedef struct {
-    td_suspects *hypotheses;
-    const td_evidence *observed;
+    td_hypotheses *hypotheses;
+    const td_observed_output *observed;
     const td_terms *terms;
     const double *want;
 } failing_element;
 
-static int64_t sums_of(const td_suspects *set, int axis) {
+static int64_t sums_of(const td_hypotheses *set, int axis) {
     return axis * (set->operands.terms + 1);
 }
 
 /* Computes one element's prefix sums, so that each hypothesis about a range of terms takes constant
  * time. */
-static void accumulate(td_suspects *set, const td_terms *terms) {
+static void accumulate(td_hypotheses *set, const td_terms *terms) {
     for (int a = 0; a < set->term_axis_count; a++) {
         td_axis axis = set->term_axes[a];
         double *sums = set->sums + sums_of(set, a),
@@ -228,7 +229,7 @@ static void accumulate(td_suspects *set, const td_terms *terms) {
 /* What a mistake about some of the terms adds to the sum. This and the following functions return
  * NaN if the hypothesis cannot apply to the element. */
 static double change_of_terms(const failing_element *element, hypothesis guess) {
-    const td_suspects *set = element->hypotheses;
+    const td_hypotheses *set = element->hypotheses;
     const double *sums = set->sums + sums_of(set, guess.axis);
     const double *unscaled = set->unscaled_sums + sums_of(set, guess.axis);
     int64_t end = guess.axis == 0 ? element->terms->count : set->term_axes[guess.axis].extent;
@@ -261,7 +262,7 @@ static double sum_at_border(const td_terms *terms, int64_t border) {
 }
 
 static double other_bias(const failing_element *element, hypothesis guess) {
-    const td_suspects *set = element->hypotheses;
+    const td_hypotheses *set = element->hypotheses;
     if (!element->terms->bias) {
         return NAN;
     }
@@ -315,7 +316,7 @@ static double predict(const failing_element *element, hypothesis guess) {
 }
 
 static bool explains(const failing_element *element, hypothesis guess) {
-    const td_evidence *observed = element->observed;
+    const td_observed_output *observed = element->observed;
     double got = observed->got[element->terms->index];
     if (guess.mistake == ALWAYS_ZERO || guess.mistake == ALWAYS_NAN) {
         return guess.mistake == ALWAYS_ZERO ? got == 0 : isnan(got) != 0;
@@ -328,7 +329,7 @@ static bool explains(const failing_element *element, hypothesis guess) {
 }
 
 /* Elements that are off by the same amount, as along one channel, count once. */
-static void count_distinct_error(td_suspects *set, double error) {
+static void count_distinct_error(td_hypotheses *set, double error) {
     for (int64_t i = 0; i < set->distinct_errors; i++) {
         if (set->errors[i] == error) {
             return;
@@ -341,7 +342,7 @@ static void count_distinct_error(td_suspects *set, double error) {
 
 static void examine(void *context, const td_terms *terms) {
     failing_element *element = context;
-    td_suspects *set = element->hypotheses;
+    td_hypotheses *set = element->hypotheses;
     if (set->count == 0 || !td_element_fails(element->observed, terms->index)) {
         return;
     }
@@ -358,17 +359,18 @@ static void examine(void *context, const td_terms *terms) {
     set->count = kept;
 }
 
-bool td_suspects_test(td_suspects *hypotheses, const td_evidence *observed, td_error *error) {
+bool td_hypotheses_test(td_hypotheses *hypotheses, const td_observed_output *observed,
+                        td_error *error) {
     failing_element element = {hypotheses, observed, NULL,
                                td_oracle_want(observed->oracle, observed->tensor)};
     return td_walk_terms(observed, examine, &element, error);
 }
 
-bool td_hypotheses_need_data(const td_suspects *hypotheses) {
+bool td_hypotheses_need_data(const td_hypotheses *hypotheses) {
     return hypotheses->count > 0 && hypotheses->distinct_errors < ENOUGH_DISTINCT_ERRORS;
 }
 
-static const char *name_of(const td_suspects *set, int tensor) {
+static const char *name_of(const td_hypotheses *set, int tensor) {
     return tensor < 0 ? "" : set->operands.at[tensor].name;
 }
 
@@ -391,7 +393,7 @@ static void append_some(char *text, size_t size, const char *end, int64_t count,
     td_append_noun(text, size, noun, count);
 }
 
-static void append_terms(char *text, size_t size, const td_suspects *set, hypothesis guess) {
+static void append_terms(char *text, size_t size, const td_hypotheses *set, hypothesis guess) {
     const char *end = guess.mistake == FIRST_MISSING ? "first" : "last";
     bool one = guess.axis == 0 && guess.amount == 1;
     if (guess.axis == 0 && set->terms_vary) {
@@ -424,14 +426,15 @@ static void append_terms(char *text, size_t size, const td_suspects *set, hypoth
     }
 }
 
-static void append_addends(char *text, size_t size, const td_suspects *set, bool bias, bool start) {
+static void append_addends(char *text, size_t size, const td_hypotheses *set, bool bias,
+                           bool start) {
     bias = bias && set->bias >= 0;
     start = start && set->start >= 0;
     td_append(text, size, "%s%s%s%s", bias ? "the " : "", bias ? name_of(set, set->bias) : "",
               bias && start ? " and " : "", start ? name_of(set, set->start) : "");
 }
 
-static void append_hypothesis(char *text, size_t size, const td_suspects *set, hypothesis guess) {
+static void append_hypothesis(char *text, size_t size, const td_hypotheses *set, hypothesis guess) {
     mistake_kind mistake = guess.mistake;
     switch (mistake) {
     case NO_BIAS:
@@ -482,7 +485,7 @@ static void append_hypothesis(char *text, size_t size, const td_suspects *set, h
     }
 }
 
-void td_suspects_words(const td_suspects *hypotheses, char *text, size_t size) {
+void td_hypotheses_describe(const td_hypotheses *hypotheses, char *text, size_t size) {
     text[0] = '\0';
     if (hypotheses->count > 0 && hypotheses->distinct_errors >= MIN_DISTINCT_ERRORS) {
         append_hypothesis(text, size, hypotheses, hypotheses->at[0]);

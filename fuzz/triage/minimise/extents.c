@@ -5,8 +5,8 @@
 
 enum { EVERY_VALUE_UP_TO = 17, ALL_AXES = -1 };
 
-static int64_t value_of(const td_shrink *shrink, td_slot field) {
-    const td_shape *shape = &td_shrink_subject(shrink)->shape;
+static int64_t value_of(const td_shrink *shrink, td_shape_field field) {
+    const td_shape *shape = &td_shrink_current_call(shrink)->shape;
     int axis = field.axis == ALL_AXES ? 0 : field.axis;
     return axis < td_shape_width(shape, field.quantity) ? td_shape_get(shape, field.quantity, axis)
                                                         : 0;
@@ -14,8 +14,8 @@ static int64_t value_of(const td_shrink *shrink, td_slot field) {
 
 /* Tries a value for a field: first with the output extents and the channels per group restored,
  * then with those left to change. */
-static bool offer_value(td_shrink *shrink, td_slot field, int64_t value) {
-    const td_case *subject = td_shrink_subject(shrink);
+static bool offer_value(td_shrink *shrink, td_shape_field field, int64_t value) {
+    const td_case *subject = td_shrink_current_call(shrink);
     td_case direct;
     td_case_copy_bare(&direct, subject);
     for (int axis = 0; axis < td_shape_width(&direct.shape, field.quantity); axis++) {
@@ -25,7 +25,7 @@ static bool offer_value(td_shrink *shrink, td_slot field, int64_t value) {
     }
     if (field.quantity < direct.shape.op->param_count) {
         td_case restored = direct;
-        td_hold_derived(&restored.shape, &subject->shape, field.quantity);
+        td_restore_derived(&restored.shape, &subject->shape, field.quantity);
         if (!td_shape_equal(&restored.shape, &direct.shape) && td_shrink_offer(shrink, &restored)) {
             return true;
         }
@@ -36,7 +36,7 @@ static bool offer_value(td_shrink *shrink, td_slot field, int64_t value) {
 /* Tail faults are periodic in the extent, so bisection alone would miss the smallest failing value.
  * This tries every small value, then values around each power of two, including one with the
  * current remainder. Returns a lower bound for the bisection that follows. */
-static int64_t search_upwards(td_shrink *shrink, td_slot field, int64_t min) {
+static int64_t search_upwards(td_shrink *shrink, td_shape_field field, int64_t min) {
     int64_t value = value_of(shrink, field);
     int64_t passed = min - 1;
     for (int64_t small = min; small < value && small <= EVERY_VALUE_UP_TO; passed = small++) {
@@ -57,8 +57,9 @@ static int64_t search_upwards(td_shrink *shrink, td_slot field, int64_t min) {
     return passed;
 }
 
-static void lower(td_shrink *shrink, td_slot field) {
-    int64_t min = td_quantity_min(&td_shrink_subject(shrink)->shape.op->quantities[field.quantity]);
+static void lower(td_shrink *shrink, td_shape_field field) {
+    int64_t min =
+        td_quantity_min(&td_shrink_current_call(shrink)->shape.op->quantities[field.quantity]);
     int64_t passed = search_upwards(shrink, field, min);
     /* Bisect by whole blocks, which keep the remainder, and then by ones. */
     for (int64_t block = 64; block > 0 && !shrink->finished; block /= 2) {
@@ -73,7 +74,7 @@ static void lower(td_shrink *shrink, td_slot field) {
 }
 
 /* The largest field is lowered first, which makes every later run cheaper. */
-static int largest_left(const td_shrink *shrink, const td_slot *fields, int count) {
+static int largest_left(const td_shrink *shrink, const td_shape_field *fields, int count) {
     int largest = 0;
     for (int i = 1; i < count; i++) {
         largest = value_of(shrink, fields[i]) > value_of(shrink, fields[largest]) ? i : largest;
@@ -87,15 +88,15 @@ static bool may_lower(const td_op *op, int quantity) {
 }
 
 void td_shrink_extents(td_shrink *shrink) {
-    const td_op *op = td_shrink_subject(shrink)->shape.op;
+    const td_op *op = td_shrink_current_call(shrink)->shape.op;
     /* Most quantities do not matter to the fault, so first try each at its minimum. */
     for (int q = op->quantity_count - 1; q >= 0; q--) {
         if (may_lower(op, q)) {
-            offer_value(shrink, (td_slot){q, ALL_AXES}, td_quantity_min(&op->quantities[q]));
+            offer_value(shrink, (td_shape_field){q, ALL_AXES}, td_quantity_min(&op->quantities[q]));
         }
     }
-    td_slot fields[TD_MAX_SLOTS];
-    int count = td_slots(&td_shrink_subject(shrink)->shape, op->quantity_count, fields);
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
+    int count = td_shape_fields(&td_shrink_current_call(shrink)->shape, op->quantity_count, fields);
     while (count > 0 && !shrink->finished) {
         int next = largest_left(shrink, fields, count);
         if (may_lower(op, fields[next].quantity)) {

@@ -40,9 +40,9 @@ static void drop_hints(td_shrink *shrink) {
     td_case c;
     td_shrink_draft(shrink, &c)->tuning.count = 0;
     td_shrink_offer(shrink, &c);
-    for (int i = td_shrink_subject(shrink)->tuning.count - 1; i >= 0; i--) {
+    for (int i = td_shrink_current_call(shrink)->tuning.count - 1; i >= 0; i--) {
         td_shrink_draft(shrink, &c);
-        td_tuning_set(&c.tuning, td_shrink_subject(shrink)->tuning.at[i].name, NULL);
+        td_tuning_set(&c.tuning, td_shrink_current_call(shrink)->tuning.at[i].name, NULL);
         td_shrink_offer(shrink, &c);
     }
 }
@@ -51,21 +51,21 @@ void td_shrink_features(td_shrink *shrink) {
     td_case c;
     drop_hints(shrink);
     /* Each of these enums is in order of simplicity, so only earlier members are tried. */
-    for (td_fill fill = 0; fill < td_shrink_subject(shrink)->fill; fill++) {
+    for (td_fill fill = 0; fill < td_shrink_current_call(shrink)->fill; fill++) {
         td_shrink_draft(shrink, &c)->fill = fill;
-        if (!td_case_has_inputs(td_shrink_subject(shrink))) {
+        if (!td_case_has_inputs(td_shrink_current_call(shrink))) {
             td_shrink_offer(shrink, &c);
         }
     }
-    for (td_layout layout = 0; layout < td_shrink_subject(shrink)->layout; layout++) {
+    for (td_layout layout = 0; layout < td_shrink_current_call(shrink)->layout; layout++) {
         td_shrink_draft(shrink, &c)->layout = layout;
         td_shrink_offer(shrink, &c);
     }
-    for (td_dtype dtype = 0; dtype < td_shrink_subject(shrink)->dtype; dtype++) {
+    for (td_dtype dtype = 0; dtype < td_shrink_current_call(shrink)->dtype; dtype++) {
         td_shrink_draft(shrink, &c)->dtype = dtype;
         td_shrink_offer(shrink, &c);
     }
-    for (td_guard guard = TD_GUARD_END; guard < td_shrink_subject(shrink)->guard; guard++) {
+    for (td_guard guard = TD_GUARD_END; guard < td_shrink_current_call(shrink)->guard; guard++) {
         td_shrink_draft(shrink, &c)->guard = guard;
         td_shrink_offer(shrink, &c);
     }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/integer.h"
-#include "fuzz/generate/cost.h"
+#include "fuzz/generate/case_metrics.h"
 #include "fuzz/triage/confirm.h"
 #include "fuzz/triage/minimise/shrink.h"
 
@@ -17,8 +17,8 @@ enum {
 /* About eight seconds. */
 #define MINIMISING_EFFORT INT64_C(8000000000)
 
-static bool is_duplicate(td_ledger *findings, const td_failure *failure) {
-    return findings && td_ledger_has_cause(findings, failure);
+static bool is_duplicate(td_findings *findings, const td_failure *failure) {
+    return findings && td_findings_have_cause(findings, failure);
 }
 
 /* Shrinks one call until no edit helps. Edits of two quantities at once are costly, so they are
@@ -90,14 +90,14 @@ static void shrink_data(td_shrink *shrink) {
     td_operands operands;
     td_shape_operands(&best->c.shape, best->c.dtype, &operands);
     if (best->needs_data && (operands.elements <= MOST_LISTED || td_case_has_inputs(&best->c))) {
-        td_shrink_pin_inputs(shrink);
+        td_shrink_list_inputs(shrink);
         shrink_call(shrink);
         td_shrink_values(shrink);
         shrink_call(shrink);
     }
 }
 
-static bool shrink_failure(td_runner *runner, td_failure *failure, td_ledger *findings,
+static bool shrink_failure(td_runner *runner, td_failure *failure, td_findings *findings,
                            bool new_workers, td_error *error) {
     td_shrink *shrink = calloc(1, sizeof *shrink);
     if (!shrink) {
@@ -109,13 +109,13 @@ static bool shrink_failure(td_runner *runner, td_failure *failure, td_ledger *fi
     shrink->best = failure;
     shrink->findings = findings;
     if (findings) {
-        shrink->forbidden = td_ledger_predictors_lacking(findings, &failure->c);
+        shrink->forbidden = td_findings_predictors_lacking(findings, &failure->c);
     }
     shrink->error = error;
     shrink->new_workers = new_workers;
     shrink->seeds = 1;
     shrink->effort_limit =
-        td_add(runner->effort, runner->patience.slow_start ? 2 * effort : effort);
+        td_add(runner->effort, runner->timeouts.slow_start ? 2 * effort : effort);
     drop_inputs(shrink);
     shrink_all_calls(shrink);
     if (failure->kind != TD_KIND_HISTORY && failure->kind != TD_KIND_UNSTABLE) {
@@ -132,7 +132,7 @@ static bool confirm_again(td_runner *runner, td_failure *failure, bool *holds, t
     td_failure again;
     failure->verdict.guard = failure->c.guard;
     failure->verdict.hung_for = 0; /* the minimiser's timeouts were short ones */
-    runner->patience.hang_seen &= failure->kind != TD_KIND_TIMEOUT;
+    runner->timeouts.hang_seen &= failure->kind != TD_KIND_TIMEOUT;
     bool ok = td_confirm(runner, &failure->c, &failure->verdict, NULL, &again, error);
     *holds = again.kind != TD_KIND_UNSTABLE || again.failed > 1;
     if (ok && *holds && again.kind != failure->kind) {
@@ -150,7 +150,7 @@ static bool confirm_again(td_runner *runner, td_failure *failure, bool *holds, t
  * with the full one. If it answers, that result replaces the failure. */
 static bool recheck_timeout(td_runner *runner, td_failure *failure, td_error *error) {
     td_failure again;
-    runner->patience.hang_seen = false;
+    runner->timeouts.hang_seen = false;
     bool ok = td_confirm(runner, &failure->c, &failure->verdict, NULL, &again, error);
     if (ok && again.kind != TD_KIND_TIMEOUT) {
         td_case_free(&failure->c);
@@ -162,7 +162,7 @@ static bool recheck_timeout(td_runner *runner, td_failure *failure, td_error *er
 }
 
 /* Minimises a copy. It replaces the failure if it holds, or if the work is cut short. */
-static bool shrink_copy(td_runner *runner, td_failure *failure, td_ledger *findings, bool *holds,
+static bool shrink_copy(td_runner *runner, td_failure *failure, td_findings *findings, bool *holds,
                         td_error *error) {
     td_failure small = *failure;
     if (!td_case_copy(&small.c, &failure->c, error)) {
@@ -180,7 +180,7 @@ static bool shrink_copy(td_runner *runner, td_failure *failure, td_ledger *findi
 /* A hang can shrink to a case that is only slow. That lengthens the short timeout, so a second try
  * gets past it. If that too ends on a slow case, the time grows with the size: nothing shows a
  * hang. */
-static bool minimise_timeout(td_runner *runner, td_failure *failure, td_ledger *findings,
+static bool minimise_timeout(td_runner *runner, td_failure *failure, td_findings *findings,
                              td_error *error) {
     bool slow = false;
     for (int tries = 0; tries < 2; tries++) {
@@ -197,7 +197,7 @@ static bool minimise_timeout(td_runner *runner, td_failure *failure, td_ledger *
             return true;
         }
     }
-    if (slow && runner->patience.given <= 0) {
+    if (slow && runner->timeouts.given <= 0) {
         failure->kind = TD_KIND_NONE;
         td_verdict_clear(&failure->verdict);
         failure->verdict.declined = true;
@@ -207,7 +207,7 @@ static bool minimise_timeout(td_runner *runner, td_failure *failure, td_ledger *
     return true;
 }
 
-static bool minimise_steady(td_runner *runner, td_failure *failure, td_ledger *findings,
+static bool minimise_steady(td_runner *runner, td_failure *failure, td_findings *findings,
                             td_error *error) {
     if (failure->kind == TD_KIND_TIMEOUT) {
         return minimise_timeout(runner, failure, findings, error);
@@ -218,7 +218,7 @@ static bool minimise_steady(td_runner *runner, td_failure *failure, td_ledger *f
            (holds || shrink_failure(runner, failure, findings, true, error));
 }
 
-bool td_minimise(td_runner *runner, td_failure *failure, td_ledger *findings, td_error *error) {
+bool td_minimise(td_runner *runner, td_failure *failure, td_findings *findings, td_error *error) {
     td_kind kind = TD_KIND_NONE;
     for (int round = 0; round < MOST_ROUNDS && failure->kind != kind &&
                         failure->kind != TD_KIND_NONE && !td_is_rare(failure);

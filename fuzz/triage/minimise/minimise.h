@@ -12,6 +12,6 @@
  * also never gives the case a finding's predictor (see region.h) that it lacked at the start: the
  * simplest cases often fail for a common fault, so every other failure would shrink into that one.
  */
-bool td_minimise(td_runner *runner, td_failure *failure, td_ledger *findings, td_error *error);
+bool td_minimise(td_runner *runner, td_failure *failure, td_findings *findings, td_error *error);
 
 #endif

@@ -17,19 +17,19 @@ enum {
 
 static void measure_call(const td_case *c, int64_t measures[TD_MEASURES]) {
     td_operands operands;
-    td_slot fields[TD_MAX_SLOTS];
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     td_shape_operands(&c->shape, c->dtype, &operands);
     measures[CALLS]++;
     measures[FEATURES] += (c->dtype != TD_F32) + (c->layout != TD_CONTIGUOUS) +
                           (c->fill != TD_FILL_EXACT) + c->tuning.count + c->shape.axes;
     measures[ELEMENTS] = td_add(measures[ELEMENTS], operands.elements);
     measures[CHOICES] += c->dtype + c->layout + c->fill + c->guard;
-    int count = td_slots(&c->shape, c->shape.op->param_count, fields);
+    int count = td_shape_fields(&c->shape, c->shape.op->param_count, fields);
     for (int i = 0; i < count; i++) {
         const td_quantity *param = &c->shape.op->quantities[fields[i].quantity];
         int64_t value = c->shape.value[fields[i].quantity][fields[i].axis];
         bool in_use = value != td_quantity_min(param);
-        measures[param->fallback == TD_REQUIRED ? EXTENTS_IN_USE : FEATURES] += in_use;
+        measures[param->default_value == TD_REQUIRED ? EXTENTS_IN_USE : FEATURES] += in_use;
         measures[PARAM_SUM] += value;
     }
 }
@@ -53,9 +53,10 @@ bool td_is_simpler(const td_case *a, const td_case *b) {
         }
     }
     /* In a tie, prefer the case whose large values are in later parameters and inner axes. */
-    td_slot fields[TD_MAX_SLOTS];
-    int count =
-        a->shape.axes == b->shape.axes ? td_slots(&a->shape, a->shape.op->param_count, fields) : 0;
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
+    int count = a->shape.axes == b->shape.axes
+                    ? td_shape_fields(&a->shape, a->shape.op->param_count, fields)
+                    : 0;
     for (int i = 0; i < count; i++) {
         int64_t in_a = a->shape.value[fields[i].quantity][fields[i].axis];
         int64_t in_b = b->shape.value[fields[i].quantity][fields[i].axis];

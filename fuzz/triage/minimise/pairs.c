@@ -6,22 +6,23 @@
 
 enum { EVERY_VALUE_UP_TO = 9 };
 
-static int64_t *value_at(td_case *c, td_slot field) {
+static int64_t *value_at(td_case *c, td_shape_field field) {
     return &c->shape.value[field.quantity][field.axis];
 }
 
-static td_role role_of(const td_case *c, td_slot field) {
+static td_role role_of(const td_case *c, td_shape_field field) {
     return c->shape.op->quantities[field.quantity].role;
 }
 
-static int64_t min_of(const td_case *c, td_slot field) {
+static int64_t min_of(const td_case *c, td_shape_field field) {
     return td_quantity_min(&c->shape.op->quantities[field.quantity]);
 }
 
 /* Tries a case with its output extents and channels per group restored, and then as it is. */
-static bool offer_with_and_without_restoring(td_shrink *shrink, const td_case *c, td_slot kept) {
+static bool offer_with_and_without_restoring(td_shrink *shrink, const td_case *c,
+                                             td_shape_field kept) {
     td_case restored = *c;
-    td_hold_derived(&restored.shape, &td_shrink_subject(shrink)->shape, kept.quantity);
+    td_restore_derived(&restored.shape, &td_shrink_current_call(shrink)->shape, kept.quantity);
     return td_shrink_offer(shrink, &restored) || td_shrink_offer(shrink, c);
 }
 
@@ -49,7 +50,7 @@ static void drop_or_swap_axes(td_shrink *shrink) {
 
 /* A fault may need two parameters to be equal. This lowers `first` together with `second`, or, if
  * that is -1, with every field of the same value. */
-static bool lower_equals(td_shrink *shrink, const td_slot *fields, int count, int first,
+static bool lower_equals(td_shrink *shrink, const td_shape_field *fields, int count, int first,
                          int second) {
     td_case c;
     int64_t value = *value_at(td_shrink_draft(shrink, &c), fields[first]);
@@ -70,17 +71,17 @@ static bool lower_equals(td_shrink *shrink, const td_slot *fields, int count, in
     return false;
 }
 
-static bool is_factor_of(const td_shape *shape, int product, td_slot field) {
+static bool is_factor_of(const td_shape *shape, int product, td_shape_field field) {
     td_shape doubled = *shape;
     doubled.value[field.quantity][field.axis] =
         td_min(TD_MAX_VALUE, 2 * shape->value[field.quantity][field.axis]);
-    td_hold_derived(&doubled, shape, field.quantity);
+    td_restore_derived(&doubled, shape, field.quantity);
     return td_shape_get(&doubled, product, 0) > td_shape_get(shape, product, 0);
 }
 
 /* Whether kernels commonly fold the two into one loop. Between unrelated parameters a move would
  * only lead from one fault to another. */
-static bool share_a_loop(const td_case *c, td_slot from, td_slot to) {
+static bool share_a_loop(const td_case *c, td_shape_field from, td_shape_field to) {
     const td_op *op = c->shape.op;
     td_role role = role_of(c, to);
     if (role != TD_ROLE_CHANNELS && role != TD_ROLE_SIZE && role != TD_ROLE_KERNEL) {
@@ -106,7 +107,7 @@ static int64_t least_factor(int64_t value) {
 }
 
 /* Keeps a product such as K or the count of pixels, and moves a factor from one part to another. */
-static bool move_factor(td_shrink *shrink, td_slot from, td_slot to) {
+static bool move_factor(td_shrink *shrink, td_shape_field from, td_shape_field to) {
     td_case c;
     int64_t value = *value_at(td_shrink_draft(shrink, &c), from);
     if (role_of(&c, from) == TD_ROLE_PAD || !share_a_loop(&c, from, to)) {
@@ -126,7 +127,7 @@ static bool move_factor(td_shrink *shrink, td_slot from, td_slot to) {
 
 /* Lowers both fields by one. Failing that, sets `from` to its minimum and raises `to` by as much,
  * or by one, if they are per-axis values of the same axis or the same parameter. */
-static bool shift_between(td_shrink *shrink, td_slot from, td_slot to) {
+static bool shift_between(td_shrink *shrink, td_shape_field from, td_shape_field to) {
     td_case c;
     *value_at(td_shrink_draft(shrink, &c), from) -= 1;
     *value_at(&c, to) -= 1;
@@ -150,14 +151,14 @@ static bool shift_between(td_shrink *shrink, td_slot from, td_slot to) {
 
 /* A pad or a dilation may matter only because it makes a product, such as the number of output
  * pixels, large enough. This sets it to its minimum and enlarges an extent to keep the product. */
-static void minimise_keeping_product(td_shrink *shrink, td_slot field) {
+static void minimise_keeping_product(td_shrink *shrink, td_shape_field field) {
     td_case c;
     const td_op *op = td_shrink_draft(shrink, &c)->shape.op;
     for (int q = op->param_count; q < op->quantity_count; q++) {
         if (op->quantities[q].role == TD_ROLE_PRODUCT) {
             int64_t product = td_shape_get(&td_shrink_draft(shrink, &c)->shape, q, 0);
             *value_at(&c, field) = min_of(&c, field);
-            td_hold_derived(&c.shape, &td_shrink_subject(shrink)->shape, field.quantity);
+            td_restore_derived(&c.shape, &td_shrink_current_call(shrink)->shape, field.quantity);
             td_shape_set(&c.shape, q, 0, product);
             td_shrink_offer(shrink, &c);
         }
@@ -167,9 +168,9 @@ static void minimise_keeping_product(td_shrink *shrink, td_slot field) {
 void td_shrink_pairs(td_shrink *shrink) {
     drop_or_swap_axes(shrink);
     td_case c;
-    td_slot fields[TD_MAX_SLOTS];
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     td_shrink_draft(shrink, &c);
-    int count = td_slots(&c.shape, c.shape.op->param_count, fields);
+    int count = td_shape_fields(&c.shape, c.shape.op->param_count, fields);
     for (int i = 0; i < count && !shrink->finished; i++) {
         if (*value_at(td_shrink_draft(shrink, &c), fields[i]) == min_of(&c, fields[i]) ||
             role_of(&c, fields[i]) == TD_ROLE_FLAG) {

@@ -4,10 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fuzz/generate/carry.h"
-#include "fuzz/generate/cost.h"
-#include "fuzz/generate/hash.h"
-#include "fuzz/generate/slots.h"
+#include "fuzz/generate/case_metrics.h"
+#include "fuzz/generate/edit.h"
 #include "fuzz/generate/views.h"
 #include "fuzz/triage/minimise/order.h"
 
@@ -17,12 +15,12 @@ enum {
     COST_SLACK = 50000     /* a candidate may cost four times its original, plus four times this */
 };
 
-const td_case *td_shrink_subject(const td_shrink *shrink) {
+const td_case *td_shrink_current_call(const td_shrink *shrink) {
     return td_case_call(&shrink->best->c, shrink->focus);
 }
 
 td_case *td_shrink_draft(const td_shrink *shrink, td_case *c) {
-    td_case_copy_bare(c, td_shrink_subject(shrink));
+    td_case_copy_bare(c, td_shrink_current_call(shrink));
     return c;
 }
 
@@ -30,8 +28,8 @@ td_case *td_shrink_draft(const td_shrink *shrink, td_case *c) {
 static bool run(td_shrink *shrink, const td_case *c, td_verdict *verdict) {
     bool fresh = shrink->new_workers || shrink->best->kind == TD_KIND_HISTORY;
     bool kind_matters = shrink->best->kind == shrink->best->verdict.kind;
-    unsigned flags =
-        TD_RUN_HASTY | (fresh ? TD_RUN_FRESH : 0) | (kind_matters ? 0 : TD_RUN_UNNAMED);
+    unsigned flags = TD_RUN_SHORT_TIMEOUT | (fresh ? TD_RUN_NEW_WORKER : 0) |
+                     (kind_matters ? 0 : TD_RUN_SKIP_PRECISION_CHECK);
     shrink->broken |= !td_runner_run(shrink->runner, c, flags, verdict, shrink->error);
     shrink->finished |= shrink->broken || shrink->runner->effort > shrink->effort_limit;
     return !shrink->broken && verdict->kind != TD_KIND_NONE && verdict->call == c->before_count;
@@ -109,7 +107,7 @@ static bool make_valid(const td_shrink *shrink, td_case *c, const td_case *old) 
         if (td_repair(domain->line, &c->shape, c->dtype) &&
             td_profile_line_takes(domain->line, c)) {
             td_error beyond_limits;
-            td_carry_views(c, old);
+            td_rebuild_views(c, old);
             return td_cost(&c->shape, c->dtype) / 4 <=
                        td_cost(&old->shape, old->dtype) + COST_SLACK &&
                    td_case_check(c, space->limits, &beyond_limits);
@@ -128,11 +126,11 @@ static void repeat_edit(td_case *other, const td_case *old, const td_case *edite
     other->tuning = edited->tuning;
     other->shape.axes =
         other->shape.axes == old->shape.axes ? edited->shape.axes : other->shape.axes;
-    td_slot slots[TD_MAX_SLOTS];
-    int count = td_slots(&edited->shape, edited->shape.op->param_count, slots);
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
+    int count = td_shape_fields(&edited->shape, edited->shape.op->param_count, fields);
     for (int i = 0; i < count; i++) {
-        int q = slots[i].quantity;
-        int axis = slots[i].axis;
+        int q = fields[i].quantity;
+        int axis = fields[i].axis;
         other->shape.value[q][axis] += edited->shape.value[q][axis] - old->shape.value[q][axis];
     }
 }
@@ -141,7 +139,7 @@ static void repeat_edit(td_case *other, const td_case *old, const td_case *edite
  * `before` points at the others. */
 static bool build_calls(const td_shrink *shrink, const td_case *edited, td_case *calls) {
     const td_case *best = &shrink->best->c;
-    const td_case *subject = td_shrink_subject(shrink);
+    const td_case *subject = td_shrink_current_call(shrink);
     for (int i = 0; i <= best->before_count; i++) {
         const td_case *old = td_case_call(best, i);
         td_case_copy_bare(&calls[i], i == shrink->focus ? edited : old);

@@ -9,9 +9,9 @@ enum { TD_SHRINK_MEMORY = 1 << 15 };
 
 typedef struct {
     td_runner *runner;
-    td_failure *best;    /* the simplest failure so far */
-    td_ledger *findings; /* the campaign's, or NULL */
-    td_traits forbidden; /* no candidate may have any of these */
+    td_failure *best;      /* the simplest failure so far */
+    td_findings *findings; /* the campaign's, or NULL */
+    td_traits forbidden;   /* no candidate may have any of these */
     td_error *error;
     bool broken;      /* the harness failed, or was interrupted */
     bool finished;    /* broken, out of effort, or found to be a duplicate */
@@ -25,7 +25,7 @@ typedef struct {
 } td_shrink;
 
 /* The call of the best case that is being edited. */
-const td_case *td_shrink_subject(const td_shrink *shrink);
+const td_case *td_shrink_current_call(const td_shrink *shrink);
 
 /* Makes `c` a copy of that call, without its inputs, for an edit to change. Returns `c`. */
 td_case *td_shrink_draft(const td_shrink *shrink, td_case *c);
@@ -46,6 +46,6 @@ void td_shrink_pairs(td_shrink *shrink);    /* changes two quantities at once */
 void td_shrink_values(td_shrink *shrink);   /* zeroes and rounds listed input values */
 
 /* Lists the fill's values as the case's `inputs`, so that they survive a smaller shape. */
-void td_shrink_pin_inputs(td_shrink *shrink);
+void td_shrink_list_inputs(td_shrink *shrink);
 
 #endif

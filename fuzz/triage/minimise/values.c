@@ -9,7 +9,7 @@
 
 enum { MAX_REJECTED_PIECES = 64 };
 
-void td_shrink_pin_inputs(td_shrink *shrink) {
+void td_shrink_list_inputs(td_shrink *shrink) {
     td_case c = shrink->best->c;
     td_operands operands;
     td_values values = {0};

@@ -204,9 +204,8 @@ static census count_positions(sample *s, const char *op, const char *tensor, td_
         for (int64_t flat = 0; flat < td_min(filled(s, t), 100); flat++) {
             int64_t index[TD_MAX_RANK];
             unflatten(&s->operands.at[t], flat, index);
-            td_coordinate_map map = s->c.shape.op->ruler(&s->c.shape, index);
-            count_position(&n, map.origin + map.scale * s->values.at[t][flat],
-                           (double)map.size);
+            td_coordinate_map map = s->c.shape.op->coordinate_map(&s->c.shape, index);
+            count_position(&n, map.origin + map.scale * s->values.at[t][flat], (double)map.size);
         }
     }
     return n;

@@ -1,9 +1,8 @@
 #include <string.h>
 
 #include "fuzz/engines/guided/mutate.h"
-#include "fuzz/generate/cost.h"
+#include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/generate.h"
-#include "fuzz/generate/hash.h"
 #include "tests/unit.h"
 
 static const char *const profiles[] = {
@@ -40,10 +39,10 @@ static void any_bytes_decode(void **state) {
         td_random random = td_random_for(1, 0);
         for (size_t size = 0; size < 2 * sizeof(td_call_form); size += 3) {
             td_form form = {.size = size};
-            int percent = (int)td_between(&random, 0, 100);
+            int percent = (int)td_random_between(&random, 0, 100);
             for (size_t i = 0; i < size; i++) {
                 ((uint8_t *)form.calls)[i] =
-                    td_chance(&random, percent) ? (uint8_t)td_below(&random, 256) : 0;
+                    td_chance(&random, percent) ? (uint8_t)td_random_below(&random, 256) : 0;
             }
             check_decodes(&space, &form);
         }

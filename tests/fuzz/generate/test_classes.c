@@ -18,7 +18,7 @@ static unsigned classes_of(const char *op, const char *params, const char *fill)
     if (!td_case_parse(&c, json, strlen(json), TD_DEFAULT_LIMITS, &error)) {
         fail_msg("%s", error.text);
     }
-    unsigned classes = td_classes_of(&c);
+    unsigned classes = td_fault_classes_of(&c);
     td_case_free(&c);
     return classes;
 }
@@ -47,7 +47,7 @@ static void unwritten_output_needs_an_output_that_is_easy_to_forget(void **state
         {"reflection_pad3d_grad", "'batch': 4, 'channels': 4, 'size': 2", "exact", false},
     };
     int unwritten = 0;
-    while (strcmp(td_class_name(unwritten), "unwritten-output") != 0) {
+    while (strcmp(td_fault_class_name(unwritten), "unwritten-output") != 0) {
         unwritten++;
     }
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

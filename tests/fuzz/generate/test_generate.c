@@ -87,9 +87,9 @@ static void an_open_profile_meets_every_class(void **state) {
     td_error error;
     unsigned classes[TD_MAX_OPS] = {0};
     open_space(&space, "dtype=f32,i8");
-    assert_true(td_classes_within(&space, classes, &error));
+    assert_true(td_fault_classes_within(&space, classes, &error));
     for (int op = 0; op < td_op_count(); op++) {
-        assert_int_equal(classes[op], td_classes_for(td_op_at(op)));
+        assert_int_equal(classes[op], td_fault_classes_for(td_op_at(op)));
     }
     td_space_free(&space);
 }

@@ -76,7 +76,7 @@ static void refresh_gives_a_new_process(void **state) {
     fixture_expect_correct(f);
     assert_string_equal(fixture_call(f, "calls", NULL, 0)->printed, "2");
     assert_int_equal(td_target_calls(f->target), 2);
-    td_target_refresh(f->target);
+    td_target_restart_worker(f->target);
     assert_int_equal(td_target_calls(f->target), 0);
     assert_string_equal(fixture_call(f, "calls", NULL, 0)->printed, "1");
 }

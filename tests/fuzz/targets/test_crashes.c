@@ -67,7 +67,7 @@ static void a_runaway_write_cannot_hurt_the_harness(void **state) {
         assert_in_range(strlen(outcome->message), 0, TD_MESSAGE_SIZE - 1);
         assert_in_range(outcome->path_count, 0, TD_MAX_PATHS);
         fixture_expect_correct(f);
-        td_target_refresh(f->target);
+        td_target_restart_worker(f->target);
     }
     fixture_call(f, "stray", NULL, 0);
     assert_int_equal(f->outcome.kind, TD_KIND_CRASH);

@@ -5,21 +5,21 @@
 #include <unistd.h>
 
 static void the_description_comes_back(void **state) {
-    const td_target_info *info = td_target_about(((fixture *)*state)->target);
+    const td_target_info *info = td_target_get_info(((fixture *)*state)->target);
     assert_string_equal(info->version, "planted 1.0");
     assert_string_equal(info->profile, "op=conv2d kernel=1");
     assert_string_equal(info->tuning, "unroll=1,2");
     assert_string_equal(info->paths, "path0 path1");
     fixture *wide = fixture_open(PLANTED ":wide");
-    assert_string_equal(td_target_about(wide->target)->profile, "op=conv2d");
+    assert_string_equal(td_target_get_info(wide->target)->profile, "op=conv2d");
     fixture_close(wide);
 }
 
 static void only_run_is_required(void **state) {
     (void)state;
     fixture *f = fixture_open(PLUGINS "minimal.so");
-    assert_string_equal(td_target_about(f->target)->profile, "");
-    assert_string_equal(td_target_about(f->target)->version, "");
+    assert_string_equal(td_target_get_info(f->target)->profile, "");
+    assert_string_equal(td_target_get_info(f->target)->version, "");
     assert_true(fixture_call(f, NULL, NULL, 0)->declined);
     fixture_close(f);
 }
@@ -27,7 +27,7 @@ static void only_run_is_required(void **state) {
 static void opt_is_built_in(void **state) {
     (void)state;
     fixture *f = fixture_open("opt:scalar");
-    assert_contains(td_target_about(f->target)->profile, "conv2d");
+    assert_contains(td_target_get_info(f->target)->profile, "conv2d");
     assert_int_equal(fixture_call(f, NULL, NULL, 0)->kind, TD_KIND_NONE);
     const double *y = f->outcome.outputs[td_operand_index(&f->operands, "y")];
     assert_non_null(y);

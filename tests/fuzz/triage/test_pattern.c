@@ -24,27 +24,27 @@ static position position_of(int i) {
     return (position){i / PLANE / CHANNELS, i / PLANE % CHANNELS, i / COLUMNS % ROWS, i % COLUMNS};
 }
 
-static td_evidence observed_output(const trial *t) {
+static td_observed_output observed_output(const trial *t) {
     static const td_tolerance derived = {0};
-    return (td_evidence){t->oracle, &derived, t->output, t->values.at[t->output]};
+    return (td_observed_output){t->oracle, &derived, t->output, t->values.at[t->output]};
 }
 
 static void assert_where(const trial *t, const char *expected) {
     char text[256];
     td_error error;
-    td_evidence observed = observed_output(t);
-    succeed(td_pattern_where(&observed, text, sizeof text, &error), &error);
+    td_observed_output observed = observed_output(t);
+    succeed(td_describe_failing_positions(&observed, text, sizeof text, &error), &error);
     assert_string_equal(text, expected);
 }
 
 static void assert_values(const trial *t, const char *expected) {
     char text[256];
     td_error error;
-    td_evidence observed = observed_output(t);
-    td_suspects *hypotheses = td_suspects_new(&observed, &error);
-    succeed(hypotheses && td_suspects_test(hypotheses, &observed, &error), &error);
-    td_suspects_words(hypotheses, text, sizeof text);
-    td_suspects_free(hypotheses);
+    td_observed_output observed = observed_output(t);
+    td_hypotheses *hypotheses = td_hypotheses_new(&observed, &error);
+    succeed(hypotheses && td_hypotheses_test(hypotheses, &observed, &error), &error);
+    td_hypotheses_describe(hypotheses, text, sizeof text);
+    td_hypotheses_free(hypotheses);
     assert_string_equal(text, expected);
 }
 

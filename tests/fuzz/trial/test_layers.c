@@ -21,7 +21,7 @@ static void assert_caught(td_runner *runner, const td_case *c, int tensor, int64
     td_verdict verdict;
     td_verdict_clear(&verdict);
     *got = td_round(c->dtype, right + change);
-    td_judge(&runner->outcome, &runner->solution, &(td_tolerance){0}, &verdict);
+    td_judge(&runner->outcome, &runner->expected, &(td_tolerance){0}, &verdict);
     *got = right;
     assert_int_equal(verdict.kind, TD_KIND_WRONG_VALUE);
     assert_int_equal(verdict.comparison.index, index);
@@ -44,7 +44,7 @@ static void assert_judged(const char *path, double share) {
     while (!runner->outcome.outputs[tensor]) {
         tensor++;
     }
-    int64_t count = runner->solution.operands.at[tensor].count;
+    int64_t count = runner->expected.operands.at[tensor].count;
     double change = share * root_mean_square(runner->outcome.outputs[tensor], count);
     assert_caught(runner, &c, tensor, 0, change);
     assert_caught(runner, &c, tensor, count * 3 / 7, -change);

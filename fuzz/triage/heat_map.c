@@ -1,4 +1,4 @@
-#include "fuzz/triage/heat.h"
+#include "fuzz/triage/heat_map.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,7 +15,7 @@ static td_heat_side side_of(const td_operand *output, int first, int end, int mo
     return side;
 }
 
-static void add_view(td_heat *heat, int first, int split) {
+static void add_view(td_heat_map *heat, int first, int split) {
     td_heat_view *view = &heat->views[heat->count++];
     view->rows = side_of(&heat->output, first, split, TD_HEAT_ROWS);
     view->columns = side_of(&heat->output, split, heat->output.rank, TD_HEAT_COLUMNS);
@@ -23,10 +23,10 @@ static void add_view(td_heat *heat, int first, int split) {
 
 static td_heat_level level_of(const td_runner *runner, int tensor, int64_t index) {
     const td_tolerance *tolerance = &runner->options.tolerance;
-    td_dtype dtype = runner->solution.operands.at[tensor].dtype;
+    td_dtype dtype = runner->expected.operands.at[tensor].dtype;
     double got = runner->outcome.outputs[tensor][index];
-    double want = td_round(dtype, td_oracle_want(runner->solution.oracle, tensor)[index]);
-    if (td_oracle_accepts(runner->solution.oracle, tolerance, tensor, index, got)) {
+    double want = td_round(dtype, td_oracle_want(runner->expected.oracle, tensor)[index]);
+    if (td_oracle_accepts(runner->expected.oracle, tolerance, tensor, index, got)) {
         return got == want || (isnan(got) && isnan(want)) ? TD_HEAT_EXACT : TD_HEAT_WITHIN;
     }
     if (td_is_poison(dtype, got)) {
@@ -35,7 +35,7 @@ static td_heat_level level_of(const td_runner *runner, int tensor, int64_t index
     if (!isfinite(got) || !isfinite(want)) {
         return TD_HEAT_NONFINITE;
     }
-    double share = td_oracle_share(runner->solution.oracle, tolerance, tensor, index, got);
+    double share = td_oracle_error_ratio(runner->expected.oracle, tolerance, tensor, index, got);
     return TD_HEAT_TO_10 + (share > 10) + (share > 1e3) + (share > 1e6);
 }
 
@@ -46,21 +46,22 @@ static void paint(td_heat_view *view, int64_t index, td_heat_level level) {
     *cell = *cell > level ? *cell : (uint8_t)level;
 }
 
-bool td_heat_take(td_heat *heat, td_runner *runner, const td_case *c, td_guard guard,
-                  td_error *error) {
+bool td_heat_map_make(td_heat_map *heat, td_runner *runner, const td_case *c, td_guard guard,
+                      td_error *error) {
     td_case guarded = *c;
     guarded.guard = guard;
     td_verdict verdict;
     memset(heat, 0, sizeof *heat);
-    if (!td_runner_run(runner, &guarded, TD_RUN_FRESH | TD_RUN_HASTY | TD_RUN_UNNAMED, &verdict,
-                       error)) {
+    if (!td_runner_run(runner, &guarded,
+                       TD_RUN_NEW_WORKER | TD_RUN_SHORT_TIMEOUT | TD_RUN_SKIP_PRECISION_CHECK,
+                       &verdict, error)) {
         return false;
     }
     if (verdict.comparison.kind == TD_KIND_NONE || verdict.call != c->before_count) {
         return true;
     }
     int tensor = verdict.comparison.tensor;
-    const td_operand *output = &runner->solution.operands.at[tensor];
+    const td_operand *output = &runner->expected.operands.at[tensor];
     heat->output = *output;
     heat->failed = verdict.comparison.failed;
     td_case_words(c, heat->words, sizeof heat->words);

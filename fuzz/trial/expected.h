@@ -2,8 +2,8 @@
  * are cached until other inputs are asked for, so that running a case again costs only the target's
  * call.
  */
-#ifndef TD_FUZZ_TRIAL_SOLUTION_H
-#define TD_FUZZ_TRIAL_SOLUTION_H
+#ifndef TD_FUZZ_TRIAL_EXPECTED_H
+#define TD_FUZZ_TRIAL_EXPECTED_H
 
 #include "oracle/oracle.h"
 
@@ -18,18 +18,19 @@ typedef struct {
     td_oracle *oracle; /* holds the expected outputs and their bounds */
     bool computed;     /* the oracle is up to date for these inputs and for `contract` */
     td_contract contract;
-} td_solution;
+} td_expected;
 
-bool td_solution_init(td_solution *solution, td_error *error);
-void td_solution_free(td_solution *solution);
+bool td_expected_init(td_expected *expected, td_error *error);
+void td_expected_free(td_expected *expected);
 
 /* Makes the case's inputs. */
-bool td_solution_fill(td_solution *solution, const td_case *c, td_error *error);
+bool td_expected_fill_inputs(td_expected *expected, const td_case *c, td_error *error);
 
 /* Runs the reference on those inputs, and derives the bounds for a target with this arithmetic. */
-bool td_solution_solve(td_solution *solution, const td_contract *contract, td_error *error);
+bool td_expected_compute(td_expected *expected, const td_contract *contract, td_error *error);
 
 /* Whether the results of both steps are cached for this case. */
-bool td_solution_holds(const td_solution *solution, const td_case *c, const td_contract *contract);
+bool td_expected_is_cached(const td_expected *expected, const td_case *c,
+                           const td_contract *contract);
 
 #endif

@@ -1,7 +1,7 @@
 /* Heat maps of a failing output, for the HTML report: each cell shows how far its elements are from
  * the reference, as a multiple of their error bound. */
-#ifndef TD_FUZZ_TRIAGE_HEAT_H
-#define TD_FUZZ_TRIAGE_HEAT_H
+#ifndef TD_FUZZ_TRIAGE_HEAT_MAP_H
+#define TD_FUZZ_TRIAGE_HEAT_MAP_H
 
 #include "fuzz/trial/runner.h"
 
@@ -41,11 +41,11 @@ typedef struct {
     td_operand output;
     int64_t failed;  /* elements */
     char words[512]; /* the case, as td_case_words gives it */
-} td_heat;
+} td_heat_map;
 
 /* Runs a failing case again, with the guard pages placed as given, and maps the output that fails.
  */
-bool td_heat_take(td_heat *heat, td_runner *runner, const td_case *c, td_guard guard,
-                  td_error *error);
+bool td_heat_map_make(td_heat_map *heat, td_runner *runner, const td_case *c, td_guard guard,
+                      td_error *error);
 
 #endif

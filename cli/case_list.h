@@ -1,1 +1,0 @@
-#include "cli/case_files.h"

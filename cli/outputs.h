@@ -1,1 +1,0 @@
-#include "cli/overwrite_check.h"

@@ -1,1 +1,0 @@
-#include "cli/report/json_report.h"

@@ -1,1 +1,0 @@
-#include "cli/report/text_report.h"

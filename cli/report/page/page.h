@@ -1,1 +1,0 @@
-#include "cli/report/html_report.h"

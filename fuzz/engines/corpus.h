@@ -1,1 +1,0 @@
-#include "fuzz/engines/job.h"

@@ -1,1 +1,0 @@
-#include "fuzz/generate/edit.h"

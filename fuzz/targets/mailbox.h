@@ -1,1 +1,0 @@
-#include "fuzz/targets/shared_memory.h"

@@ -1,1 +1,0 @@
-#include "fuzz/triage/triage.h"

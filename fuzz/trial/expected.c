@@ -1,0 +1,80 @@
+#include "fuzz/trial/expected.h"
+
+#include <malloc.h>
+
+#include "core/integer.h"
+#include "ref/operators.h"
+
+bool td_expected_init(td_expected *expected, td_error *error) {
+    *expected = (td_expected){.oracle = td_oracle_new(error)};
+    return expected->oracle != NULL;
+}
+
+void td_expected_free(td_expected *expected) {
+    td_oracle_free(expected->oracle);
+    td_values_free(&expected->inputs);
+}
+
+static bool holds_inputs(const td_expected *expected, const td_case *c) {
+    return expected->from_fill && expected->seed == c->seed && expected->fill == c->fill &&
+           expected->dtype == c->dtype && td_shape_equal(&expected->shape, &c->shape) &&
+           !td_case_has_inputs(c);
+}
+
+static bool holds_bounds(const td_expected *expected, const td_contract *contract) {
+    return expected->computed && td_same_arithmetic(&expected->contract, contract);
+}
+
+bool td_expected_is_cached(const td_expected *expected, const td_case *c,
+                           const td_contract *contract) {
+    return holds_inputs(expected, c) && holds_bounds(expected, contract);
+}
+
+/* The memory that a case needs, roughly, in elements. The oracle keeps about 16 times as much for
+ * each term of a sum as for an element. */
+static int64_t footprint(const td_operands *operands) {
+    return td_add(operands->elements, td_mul(16, operands->terms));
+}
+
+/* Buffers only grow, so a long campaign would come to hold the largest of every tensor at once.
+ * They are freed when the next case needs less than a quarter of them. */
+static bool free_large_buffers(td_expected *expected, const td_operands *next, td_error *error) {
+    enum { ALWAYS_KEPT = 1 << 19 };
+    int64_t held = footprint(&expected->operands);
+    if (expected->oracle && (held <= ALWAYS_KEPT || footprint(next) > held / 4)) {
+        return true;
+    }
+    td_expected_free(expected);
+    malloc_trim(0);
+    return td_expected_init(expected, error);
+}
+
+bool td_expected_fill_inputs(td_expected *expected, const td_case *c, td_error *error) {
+    if (holds_inputs(expected, c)) {
+        return true;
+    }
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    if (!free_large_buffers(expected, &operands, error)) {
+        return false;
+    }
+    expected->operands = operands;
+    expected->shape = c->shape;
+    expected->dtype = c->dtype;
+    expected->fill = c->fill;
+    expected->seed = c->seed;
+    expected->computed = false;
+    bool filled = td_values_fill(&expected->inputs, c, &expected->operands, error);
+    expected->from_fill = filled && !td_case_has_inputs(c);
+    return filled;
+}
+
+bool td_expected_compute(td_expected *expected, const td_contract *contract, td_error *error) {
+    if (!holds_bounds(expected, contract)) {
+        td_problem problem = {td_reference_for(expected->shape.op), &expected->shape,
+                              expected->dtype, &expected->operands, &expected->inputs};
+        expected->computed = td_oracle_expect(expected->oracle, &problem, contract, error);
+    }
+    expected->contract = *contract;
+    return expected->computed;
+}

@@ -1,1 +1,0 @@
-#include "fuzz/trial/runner.h"

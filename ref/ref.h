@@ -1,1 +1,0 @@
-#include "ref/operators.h"
