@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "core/case_file.h"
-#include "fuzz/triage/cause.h"
+#include "fuzz/triage/triage.h"
 
 /* One run's report of one finding. Several runs may have saved the same finding. */
 typedef struct {

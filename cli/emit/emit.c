@@ -6,7 +6,6 @@
 #include "core/integer.h"
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/targets/launch.h"
-#include "fuzz/triage/triage.h"
 #include "oracle/guard.h"
 
 /* Buffers that are reused from call to call. */

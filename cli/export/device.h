@@ -3,7 +3,7 @@
 #ifndef TD_CLI_EXPORT_DEVICE_H
 #define TD_CLI_EXPORT_DEVICE_H
 
-#include "fuzz/triage/failure.h"
+#include "fuzz/triage/triage.h"
 
 /* Opens a runner that has no target. Its profile accepts every case that --assume does not exclude.
  */

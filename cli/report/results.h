@@ -4,7 +4,7 @@
 #define TD_CLI_REPORT_RESULTS_H
 
 #include "cli/report/spool.h"
-#include "fuzz/triage/failure.h"
+#include "fuzz/triage/triage.h"
 
 typedef struct {
     FILE *to;

@@ -23,6 +23,7 @@ INCLUDES = [
     ("fuzz/triage/minimise/a.c", "fuzz/engines/x.h", "fuzz/triage/ may include only"),
     ("fuzz/engines/a.c", "cli/x.h", "fuzz/engines/ may include only"),
     ("fuzz/engines/b.c", "fuzz/triage/minimise/x.h", "private to fuzz/triage/"),
+    ("cli/c.c", "fuzz/triage/x.h", "private to fuzz/triage/"),
     ("cli/a.c", "python/x.h", "cli/ may include only"),
     ("cli/emit/c_test/a.c", "cli/x.h", "c_test/ may include only"),
     ("python/a.c", "cli/x.h", "python/ may include only"),
