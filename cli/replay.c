@@ -29,7 +29,7 @@ static bool report_failure(session *self, const td_failure *failure, td_error *e
                                   &self->runner->options, error);
 }
 
-/* Counts the case on each known line that takes it. Returns the line that excuses its failure, or
+/* Counts the case on each --known line that takes it. Returns the line that excuses its failure, or
  * that it passes in spite of. */
 static const td_known_line *count_known(session *self, const td_case *c) {
     for (int i = 0; i < self->known.count; i++) {

@@ -1,4 +1,4 @@
-/* What a campaign runs before its search: cases of each known line, and the cases of its corpus. */
+/* What a campaign runs before its search: cases of each --known line, and of its corpus. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/generate.h"
 
-/* The limits on testing one known line. The effort is about half a second. */
+/* The limits on testing one --known line. The effort is about half a second. */
 enum { MOST_CASES = 1000, MOST_MISMATCHES = 4, LINE_EFFORT = 500000000 };
 
 /* Counts the case on its line. A failure that no line covers goes on to become a finding. */

@@ -46,7 +46,7 @@ struct td_campaign {
     pthread_mutex_t lock;      /* guards the members below */
     td_tally tally;
     double started, seconds;
-    bool checking_known; /* the known lines are being tested, which --time does not bound */
+    bool checking_known; /* the --known lines are being tested, which --time does not bound */
     bool broken;         /* a job has ended with `error`, so all must end */
     td_error error;
 };

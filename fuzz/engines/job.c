@@ -7,8 +7,8 @@
 /* The effort that each budget starts with: about 0.6 s. */
 enum { INITIAL_BUDGET = 600000000 };
 
-/* One in so many of the cases that only lie near a fatal finding is still run, so that its region
- * goes on learning. */
+/* One in so many of the cases that are only TD_NEAR a hang or crash is still run, so that the
+ * estimate of which cases fail keeps improving. */
 enum { STILL_RUN_ONE_IN = 16 };
 
 static bool within_budget(const td_job *job, int64_t spent) {
@@ -27,7 +27,7 @@ bool td_job_avoids_all_known(const td_job *job) {
     return !within_budget(job, job->known_effort);
 }
 
-/* The first known line that selects the case; with `all_kinds`, the first such line without
+/* The first --known line that selects the case; with `all_kinds`, the first such line without
  * `kind=`. While the lines are being tested, their cases count as any others. */
 static td_known_line *known_line(const td_job *job, const td_case *c, bool all_kinds) {
     const td_known *known = job->campaign->options.runner.known;
@@ -134,7 +134,7 @@ bool td_job_try(td_job *job, const td_case *c, int64_t index, td_error *error) {
         td_job_note_avoided(job, c);
         return true;
     }
-    /* Until a hang is a finding, or a known line expects one, every call gets the full timeout. */
+    /* Calls get the full timeout until a hang is a finding or a --known line expects one. */
     bool expects_hangs =
         td_findings_have_symptom(&job->campaign->findings, NULL, TD_KIND_TIMEOUT) ||
         td_known_find(runner->options.known, c, TD_KIND_TIMEOUT);

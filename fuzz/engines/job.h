@@ -1,5 +1,6 @@
-/* A job is one of a campaign's parallel searches, with a runner of its own. It runs the cases that
- * an engine supplies, counts them, and hands those that fail to triage. */
+/* A job is one of a campaign's parallel searches, with its own runner and so its own worker, the
+ * process that calls the kernel. It runs the cases that an engine (the generator, libFuzzer or
+ * AFL++) supplies, counts them, and hands those that fail to triage. */
 #ifndef TD_FUZZ_ENGINES_JOB_H
 #define TD_FUZZ_ENGINES_JOB_H
 
@@ -11,15 +12,16 @@ enum { TD_FATAL_KINDS = 1 << TD_KIND_TIMEOUT | 1 << TD_KIND_CRASH | 1 << TD_KIND
 typedef struct {
     td_campaign *campaign;
     td_runner *runner;
-    td_call_log log;   /* what the process that runs the cases has run so far */
+    td_call_log log;   /* the calls made in the current worker process */
     bool passed;       /* the latest case was run, and passed */
-    bool new_coverage; /* it was the first to meet some class of fault or code path */
-    /* Where the job's effort went. Each of the last three has a budget of a third of the first, so
-     * that a common fault cannot starve the search for rare ones. */
+    bool new_coverage; /* it was the first to exercise some class of fault or code path */
+    /* Where the job's effort (estimated nanoseconds; see runner.h) went. Each of the last three has
+     * a budget of a third of the first, so that a common fault cannot starve the search for rare
+     * ones. */
     int64_t search_effort;
     int64_t restart_effort;   /* on cases that ended the worker, and on starting new ones */
     int64_t duplicate_effort; /* on triage that ended without a new finding */
-    int64_t known_effort;     /* on failures that a known line covers */
+    int64_t known_effort;     /* on failures that a --known line covers */
 } td_job;
 
 /* Runs a case, unless it is to be avoided, and passes its verdict to td_job_judge. */
@@ -30,14 +32,15 @@ bool td_job_try(td_job *job, const td_case *c, int64_t index, td_error *error);
 bool td_job_judge(td_job *job, const td_case *c, const td_verdict *verdict, int64_t index,
                   td_error *error);
 
-/* Counts a case that was not run, on its line too if the known-failures file selects it. */
+/* Counts a case that was not run, also on the --known line that selects it, if any. */
 void td_job_note_avoided(td_job *job, const td_case *c);
 
-/* Cases this close or closer to a finding of a fatal kind are not run. TD_OUTSIDE while restarts
- * are within their budget, and then all cases are run. */
+/* How much a case must resemble an earlier failure of TD_FATAL_KINDS to be skipped (see
+ * triage/region.h). While restarts are within their budget it is TD_OUTSIDE, which skips nothing.
+ */
 td_proximity td_job_skip_threshold(const td_job *job);
 
-/* The cases of a known line without `kind=` are never run. This says whether those of the other
+/* The cases of a --known line without `kind=` are never run. This says whether those of the other
  * lines are avoided too, because their failures are over budget. */
 bool td_job_avoids_all_known(const td_job *job);
 
@@ -51,8 +54,8 @@ bool td_run_jobs(td_campaign *campaign, td_job_body *body, void *context, td_err
  * of its cases. A failure of a kind that no line covers becomes a finding. */
 bool td_check_known_lines(td_campaign *campaign, td_error *error);
 
-/* Runs the cases of the --corpus folder that lie in the campaign's space, and gives those that pass
- * to `on_pass`, which may be NULL. */
+/* Runs the cases of the --corpus folder that the campaign's options and the target allow, and gives
+ * those that pass to `on_pass`, which may be NULL. */
 typedef bool td_corpus_visitor(void *context, const td_job *job, const td_case *c, td_error *error);
 bool td_corpus_run(td_campaign *campaign, td_corpus_visitor *on_pass, void *context,
                    td_error *error);

@@ -1,6 +1,6 @@
-/* The counts of a campaign, a replay or a check: how many cases passed, failed and were declined,
- * what the target warned of, and which types, layouts, classes of fault and code paths were
- * exercised. */
+/* The counts of a campaign, a replay or a check: how many cases passed, failed and were declined
+ * (the target does not support them), what the target warned of, and which types, layouts, classes
+ * of fault and code paths were exercised. */
 #ifndef TD_FUZZ_ENGINES_TALLY_H
 #define TD_FUZZ_ENGINES_TALLY_H
 
@@ -21,12 +21,12 @@ typedef struct {
     int64_t others; /* messages that came when the list was full */
 } td_messages;
 
-/* Counts one message. An empty text is none. */
+/* Counts one message. An empty text is ignored. */
 void td_messages_add(td_messages *messages, const char *text);
 void td_messages_free(td_messages *messages);
 
-/* Passing cases are counted in bins by their largest error, as a share of its bound. These are the
- * upper edges of the bins. */
+/* Passing cases are counted in bins by their largest error, as a fraction of the error bound. These
+ * are the upper edges of the bins. */
 enum { TD_SHARE_BINS = 8 };
 extern const double td_share_edges[TD_SHARE_BINS];
 
@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     int64_t cases; /* run and judged */
     int64_t declined, failed;
-    int64_t avoided;    /* not run, because of a known line, or a finding that hangs or crashes */
+    int64_t avoided;    /* skipped: listed in --known, or likely to repeat a hang or crash */
     int64_t zeros_pass; /* passed, but an output of all zeros would have passed too */
     td_messages reasons, warnings; /* `reasons` are those for declining */
     td_op_tally ops[TD_MAX_OPS];
@@ -52,21 +52,22 @@ typedef struct {
 bool td_tally_init(td_tally *tally, const td_runner *runner, td_error *error);
 void td_tally_free(td_tally *tally);
 
-/* Counts the case that the runner has just run. True if it is the first of its operator to meet
- * some class or path. */
+/* Counts the case that the runner has just run. True if it is the first of its operator to exercise
+ * some class of fault or code path. */
 bool td_tally_add(td_tally *tally, const td_runner *runner, const td_case *c,
                   const td_verdict *verdict);
 
-/* Recounts a failing case that proved harmless, by its later verdict. */
+/* Takes a case out of `failed`, because it is a known failure or triage found no fault. `verdict`
+ * is that of its rerun, which may have been declined or have given a warning. */
 void td_tally_dismiss(td_tally *tally, const td_case *c, const td_verdict *verdict);
 
-/* Whether enough was judged for "no findings" to mean something: a tenth of the cases. */
+/* Whether enough was judged for "no findings" to mean something: at least a tenth of the cases. */
 bool td_is_tested(int64_t judged, int64_t declined);
 
-/* Says so if too little was judged; else leaves the text empty. */
+/* Writes the reason why td_is_tested is false, or an empty text if it is true. */
 void td_tally_why_untested(const td_tally *tally, char *text, size_t size);
 
-/* The place of a code path among those that the target declares, or -1. */
+/* The index of a code path among those that the target declares, or -1. */
 int td_path_index(const td_declared_words *names, const char *path);
 
 #endif

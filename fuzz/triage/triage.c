@@ -24,8 +24,8 @@ static bool confirm(td_runner *runner, const td_triage_request *request, td_tria
     if (!td_confirm(runner, request->c, request->verdict, request->log, failure, error)) {
         return false;
     }
-    /* Two failing runs may be chance. Minimising ends by measuring the rate, but a known line with
-     * `kind=unstable` needs it sooner. */
+    /* Two failing runs may be chance. Minimising ends by measuring the rate, but a --known line
+     * with `kind=unstable` needs it sooner. */
     bool needs_rate = !request->minimise || (td_known_find(known, request->c, TD_KIND_NONE) &&
                                              !td_known_find(known, request->c, failure->kind));
     bool seems_steady = failure->kind != TD_KIND_NONE && failure->kind != TD_KIND_UNSTABLE;

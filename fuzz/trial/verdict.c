@@ -50,6 +50,8 @@ void td_check_precision(const td_outcome *outcome, td_expected *expected,
     if (!td_kind_is_numeric(verdict->kind)) {
         return;
     }
+    /* `derived` is the comparison under the default error bound, which a zeroed tolerance selects.
+     */
     td_comparison derived = verdict->comparison;
     verdict->advice_at = strlen(verdict->message);
     if (tolerance->rule != TD_DERIVED) {
@@ -61,7 +63,7 @@ void td_check_precision(const td_outcome *outcome, td_expected *expected,
                   "; outside --tolerance, but within the derived bound");
         return;
     }
-    td_contract accepting;
+    td_contract accepting; /* a declaration of arithmetic under which the outputs would pass */
     if (td_find_accepting_contract(expected->oracle, &expected->contract, outcome->outputs,
                                    &accepting)) {
         char words[128];
@@ -74,12 +76,12 @@ void td_check_precision(const td_outcome *outcome, td_expected *expected,
 
 bool td_judge_expect(td_expected *expected, const td_case *c, td_verdict *verdict,
                      td_error *error) {
-    bool any = false;
+    bool has_expect = false;
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        any = any || c->expect[t];
+        has_expect = has_expect || c->expect[t];
     }
     td_verdict_clear(verdict);
-    if (!any) {
+    if (!has_expect) {
         return true;
     }
     if (!td_expected_fill_inputs(expected, c, error) ||

@@ -9,9 +9,9 @@ typedef struct {
     td_kind kind;    /* TD_KIND_NONE if the case passed or was declined */
     bool declined;   /* the profile or the target does not take the case */
     bool killed;     /* the worker died of a SIGKILL that tilediff did not send */
-    double hung_for; /* the seconds of the full timeout that the call outlasted; else 0 */
-    int call;        /* the entry of `before` that failed, or before_count for the case itself */
-    td_guard guard;  /* the placement of the guard pages in that call */
+    double hung_for; /* the timeout in seconds, if the call outlasted the unshortened one; else 0 */
+    int call; /* which call failed: an index in the case's `before`, or before_count for its own */
+    td_guard guard; /* the placement of the guard pages in that call */
     td_comparison comparison;
     char message[TD_MESSAGE_SIZE]; /* the failure, the reason for declining, or a warning */
     size_t advice_at; /* where a `precision` message starts to say which profile would accept it */
@@ -28,9 +28,9 @@ bool td_kind_is_numeric(td_kind kind);
 void td_judge(const td_outcome *outcome, const td_expected *expected, const td_tolerance *tolerance,
               td_verdict *verdict);
 
-/* Changes the kind of a wrong value to `precision` if a less accurate arithmetic that a profile can
- * declare would explain it, or if only --tolerance refuses it. It runs the reference several times.
- */
+/* Changes the kind of a wrong value to `precision` if it would pass had the target's profile
+ * declared less accurate arithmetic, or if only --tolerance refuses it. Runs the reference several
+ * times. */
 void td_check_precision(const td_outcome *outcome, td_expected *expected,
                         const td_tolerance *tolerance, td_verdict *verdict);
 

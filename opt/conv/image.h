@@ -1,8 +1,9 @@
-/* Addresses the tensors of a convolution in any layout. An image is a four-dimensional array of
- * pixels, each with channels that may be stored in blocks. In elements:
+/* Addresses the tensors of a convolution in any layout. An image is an array of pixels on the axes
+ * (batch, depth, height, width). Each pixel's channels may be stored in blocks. In elements:
  *
- *     offset = pixel . stride + channel / block * block_stride + channel % block * channel_stride
- * */
+ *     offset = dot(pixel, stride) + channel / block * block_stride
+ *                                 + channel % block * channel_stride
+ */
 #ifndef TD_OPT_CONV_IMAGE_H
 #define TD_OPT_CONV_IMAGE_H
 
@@ -20,24 +21,27 @@ typedef struct {
     int64_t run, run_stride;
 } opt_image;
 
-/* Describes x, y0 or y, whose pixels have the given extent. */
+/* Describes the input x, the output y, or y0, the initial values to which the result is added. */
 opt_image opt_activations(const opt_conv *conv, const DLTensor *tensor, tdp_ptr origin,
                           const int64_t extent[OPT_AXES]);
 /* Describes the bias as an image of one pixel. */
 opt_image opt_bias_image(const DLTensor *bias, tdp_ptr origin);
-/* Describes the first filter of w as an image whose pixels are the taps. */
+/* Describes the first filter of w as an image whose pixels are the taps (the positions in the
+ * filter). */
 opt_image opt_filter_image(const opt_conv *conv, const DLTensor *w);
-/* The offset in elements from the first filter to that of an output channel of a group. */
+/* The offset in elements from the first filter to the filter of output `channel` in `group`. */
 int64_t opt_filter_offset(const opt_conv *conv, const DLTensor *w, int64_t group, int64_t channel);
 
 /* Whether micro-kernels can use the image in place: its elements are 32 bits wide and each
  * pixel's channels are contiguous. */
 bool opt_image_is_viewable(const opt_image *image);
 
-/* An instruction visits its part of an image twice: first to declare the access to the hazard
- * checker, then to copy it to a buffer (widen) or from one (narrow). */
+/* A copy instruction of the NPU model (tilediff/pipe.h) visits its part of an image twice. First it
+ * declares the access, so that races can be detected. Then it copies the elements to a buffer,
+ * widening them for arithmetic, or from one, narrowing them to the image's type. */
 typedef enum { OPT_DECLARE_READ, OPT_DECLARE_WRITE, OPT_WIDEN, OPT_NARROW } opt_action;
 
+/* One such visit: what to do, to which channels of which image. */
 typedef struct {
     opt_action action;
     tdp_core *core;
