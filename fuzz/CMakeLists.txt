@@ -6,4 +6,4 @@ add_library(tilediff_fuzz STATIC ${sources})
 target_link_libraries(tilediff_fuzz
                       PUBLIC tilediff_targets tilediff_ref tilediff_oracle Threads::Threads)
 
-add_subdirectory(engines/inside)
+add_subdirectory(engines/in_process)

@@ -169,10 +169,26 @@ def wait_until(condition):
 
 
 def test_the_engine_dies_with_the_campaign(build_dir, engine, tmp_path):
-    mark = f"TILEDIFF_BOARD={tmp_path}".encode()
+    mark = f"TILEDIFF_SHARED_STATE={tmp_path}".encode()
     campaign = subprocess.Popen([build_dir / "tilediff", "fuzz", "--engine", engine], cwd=tmp_path,
                                 env={**os.environ, "TMPDIR": str(tmp_path)})
     started = wait_until(lambda: len(processes_with(mark)) == (3 if engine == "afl" else 1))
     campaign.send_signal(signal.SIGKILL)
     campaign.wait()
     assert started and wait_until(lambda: not processes_with(mark))
+    assert wait_until(lambda: not list(tmp_path.glob("tilediff-" + "?" * 16)))
+
+
+def test_a_missing_afl_fuzz_says_how_to_get_it(build_dir, tmp_path):
+    result = subprocess.run([build_dir / "tilediff", "fuzz", "--engine", "afl"], cwd=tmp_path,
+                            env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+    assert result.returncode == 2 and "afl-fuzz is not on the PATH" in result.stderr
+
+
+def test_a_large_environment_runs_and_leaves_no_scratch_folder(build_dir, engine, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    variables = {f"FILLER_{i}": "1" for i in range(2000)}
+    subprocess.run([build_dir / "tilediff", "fuzz", "--engine", engine, "--cases", "20"],
+                   check=True, cwd=tmp_path,
+                   env={**os.environ, **variables, "TMPDIR": str(tmp_path / "tmp")})
+    assert not list((tmp_path / "tmp").iterdir())

@@ -7,65 +7,64 @@
 #include "fuzz/generate/random.h"
 #include "fuzz/generate/views.h"
 
+/* Costly cases slow the search, so they are mostly rejected. See accept_by_cost. */
 enum {
-    CHEAP_COST = 50000,
-    COMPARED_ALLOWANCE = 16,
-    FRESH_ALLOWANCE = 4,
-    TRIES = 6,
-    FRESH_PERCENT = 20
+    CHEAP_COST = 50000,      /* the td_cost up to which any mutant is accepted */
+    COMPARED_ALLOWANCE = 16, /* multiplies that for a mutant that satisfies a comparison */
+    FRESH_ALLOWANCE = 4      /* multiplies it for a newly generated case */
 };
-enum { SEEDS = 1000000 };
+enum { TRIES = 6, FRESH_PERCENT = 20, DATA_SEEDS = 1000000 };
 
 typedef struct {
     const td_space *space;
     const td_comparisons *comparisons;
     td_random *random;
-    const td_case *other; /* or NULL */
-    bool compared;        /* a comparison asked for this case */
+    const td_case *other; /* the second parent of a crossover, or NULL */
+    bool compared;        /* a value was taken from a traced comparison */
 } mutation;
 
-typedef void move(mutation *m, td_case *c);
+typedef void mutator(mutation *m, td_case *c);
 
-static td_shape_field draw_slot(td_random *random, const td_shape *shape, int quantities) {
-    td_shape_field slots[TD_MAX_SHAPE_FIELDS];
-    return slots[td_random_below(random, td_shape_fields(shape, quantities, slots))];
+static td_shape_field draw_field(td_random *random, const td_shape *shape, int quantities) {
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
+    return fields[td_random_below(random, td_shape_fields(shape, quantities, fields))];
 }
 
-static void set_slot(td_shape *shape, td_shape_field slot, int64_t value) {
-    const td_quantity *quantity = &shape->op->quantities[slot.quantity];
-    td_shape_set(shape, slot.quantity, slot.axis,
+static void set_field(td_shape *shape, td_shape_field field, int64_t value) {
+    const td_quantity *quantity = &shape->op->quantities[field.quantity];
+    td_shape_set(shape, field.quantity, field.axis,
                  td_max(td_quantity_min(quantity), td_min(value, td_quantity_max(quantity))));
 }
 
 static void to_tile_edge(mutation *m, td_case *c) {
-    td_shape_field slot = draw_slot(m->random, &c->shape, c->shape.op->quantity_count);
-    td_role role = c->shape.op->quantities[slot.quantity].role;
+    td_shape_field field = draw_field(m->random, &c->shape, c->shape.op->quantity_count);
+    td_role role = c->shape.op->quantities[field.quantity].role;
     bool tiled = role == TD_ROLE_CHANNELS || role == TD_ROLE_SIZE || role == TD_ROLE_PRODUCT;
     if (td_chance(m->random, 4)) {
-        set_slot(&c->shape, slot, td_draw_huge(m->random));
+        set_field(&c->shape, field, td_draw_huge(m->random));
     } else {
-        set_slot(&c->shape, slot,
-                 tiled ? td_draw_tile_edge(m->random) : td_draw_value(m->random, role));
+        set_field(&c->shape, field,
+                  tiled ? td_draw_tile_edge(m->random) : td_draw_value(m->random, role));
     }
 }
 
 static void to_any_value(mutation *m, td_case *c) {
-    set_slot(&c->shape, draw_slot(m->random, &c->shape, c->shape.op->param_count),
-             td_random_below(m->random, INT64_C(8) << td_random_below(m->random, 5)));
+    set_field(&c->shape, draw_field(m->random, &c->shape, c->shape.op->param_count),
+              td_random_below(m->random, INT64_C(8) << td_random_below(m->random, 5)));
 }
 
-static void nudge(mutation *m, td_case *c) {
-    td_shape_field slot = draw_slot(m->random, &c->shape, c->shape.op->quantity_count);
-    int64_t value = td_shape_get(&c->shape, slot.quantity, slot.axis);
-    set_slot(&c->shape, slot, value + (td_chance(m->random, 50) ? 1 : -1));
+static void step_by_one(mutation *m, td_case *c) {
+    td_shape_field field = draw_field(m->random, &c->shape, c->shape.op->quantity_count);
+    int64_t value = td_shape_get(&c->shape, field.quantity, field.axis);
+    set_field(&c->shape, field, value + (td_chance(m->random, 50) ? 1 : -1));
 }
 
-static void simplify(mutation *m, td_case *c) {
-    td_shape_field slot = draw_slot(m->random, &c->shape, c->shape.op->param_count);
-    set_slot(&c->shape, slot, c->shape.op->quantities[slot.quantity].default_value);
+static void to_default(mutation *m, td_case *c) {
+    td_shape_field field = draw_field(m->random, &c->shape, c->shape.op->param_count);
+    set_field(&c->shape, field, c->shape.op->quantities[field.quantity].default_value);
 }
 
-/* Another divisor of the same channels. */
+/* Sets the number of groups to another divisor of the channels. */
 static void split_groups(mutation *m, td_case *c) {
     const td_op *op = c->shape.op;
     const td_rule *rule =
@@ -82,12 +81,12 @@ static void split_groups(mutation *m, td_case *c) {
     c->shape.value[rule->other][0] = td_chance(m->random, 50) ? groups : channels / groups;
 }
 
-/* The output keeps its extent. */
-static void move_pad(mutation *m, td_case *c) {
+/* Moves padding between the two ends of an axis, which keeps the output's extent. */
+static void shift_padding(mutation *m, td_case *c) {
     const td_op *op = c->shape.op;
     int first = td_param_with_role(op, TD_ROLE_PAD);
     if (td_paired_quantity(op, first) == first) {
-        nudge(m, c);
+        step_by_one(m, c);
         return;
     }
     int64_t axis = td_random_below(m->random, c->shape.axes);
@@ -105,7 +104,7 @@ static void follow_comparison(mutation *m, td_case *c) {
     }
 }
 
-static void splice(mutation *m, td_case *c) {
+static void cross_over(mutation *m, td_case *c) {
     const td_case *other = m->other;
     if (!other) {
         to_tile_edge(m, c);
@@ -134,7 +133,7 @@ static void change_format(mutation *m, td_case *c) {
 
 static void change_data(mutation *m, td_case *c) {
     c->fill = (td_fill)td_random_below(m->random, TD_FILLS);
-    c->seed = (uint64_t)td_random_below(m->random, SEEDS);
+    c->seed = (uint64_t)td_random_below(m->random, DATA_SEEDS);
     c->guard = (td_guard)td_random_between(m->random, TD_GUARD_END, TD_GUARD_SHIFTED);
 }
 
@@ -148,77 +147,79 @@ static void change_hints(mutation *m, td_case *c) {
     }
 }
 
-static move *draw_move(td_random *random) {
-    static move *const moves[] = {to_tile_edge,  to_any_value, nudge,       simplify,
-                                  split_groups,  move_pad,     splice,      follow_comparison,
-                                  change_format, change_data,  change_hints};
-    static const int weights[TD_COUNT(moves)] = {14, 14, 8, 10, 4, 4, 10, 18, 6, 8, 6};
-    return moves[td_random_weighted(random, weights, TD_COUNT(moves))];
+static mutator *draw_mutator(td_random *random) {
+    static mutator *const mutators[] = {
+        to_tile_edge, to_any_value,      step_by_one,   to_default,  split_groups, shift_padding,
+        cross_over,   follow_comparison, change_format, change_data, change_hints};
+    static const int weights[TD_COUNT(mutators)] = {14, 14, 8, 10, 4, 4, 10, 18, 6, 8, 6};
+    return mutators[td_random_weighted(random, weights, TD_COUNT(mutators))];
 }
 
-/* The moves need a valid shape, which a trip through the form restores. */
-static void make_move(mutation *m, td_form *form, td_decoded *decoded) {
+/* Applies one random mutation. It may leave the shape invalid, so the case is then encoded and
+ * decoded, which repairs it. The views are carried over as their encoding, which suits any shape.
+ */
+static void mutate_once(mutation *m, td_encoded_case *encoded, td_decoded_case *decoded) {
     td_case *c = decoded->calls;
-    td_view_form views[TD_MAX_TENSORS];
+    td_encoded_view views[TD_MAX_TENSORS];
     bool redraw_views = c->layout != TD_STRIDED || td_chance(m->random, 20);
-    td_form_encode(m->space, c, form);
-    memcpy(views, form->calls[0].views, sizeof views);
-    draw_move(m->random)(m, c);
+    td_encode_case(m->space, c, encoded);
+    memcpy(views, encoded->calls[0].views, sizeof views);
+    draw_mutator(m->random)(m, c);
     memset(c->views, 0, sizeof c->views);
-    td_form_encode(m->space, c, form);
-    memcpy(form->calls[0].views, views, sizeof views);
-    td_form_decode(m->space, form, decoded);
+    td_encode_case(m->space, c, encoded);
+    memcpy(encoded->calls[0].views, views, sizeof views);
+    td_decode_case(m->space, encoded, decoded);
     if (redraw_views) {
         td_draw_views(c, m->random);
     }
 }
 
-/* A case that costs n times its allowance is kept once in n times. */
-static bool is_worth_it(td_random *random, const td_case *c, int64_t allowance) {
+/* A case that costs n times `allowance * CHEAP_COST` is accepted with probability 1/n. */
+static bool accept_by_cost(td_random *random, const td_case *c, int64_t allowance) {
     return td_random_below(random, td_cost(&c->shape, c->dtype) + 1) < allowance * CHEAP_COST;
 }
 
-static bool try_fresh(mutation *m, td_form *form) {
+static bool try_new_case(mutation *m, td_encoded_case *encoded) {
     td_case c;
     td_error out_of_memory;
     bool ok = td_generate(m->space, m->random->key, m->random->counter++, &c, &out_of_memory);
     if (ok) {
-        td_form_encode(m->space, &c, form);
-        ok = is_worth_it(m->random, &c, FRESH_ALLOWANCE);
+        td_encode_case(m->space, &c, encoded);
+        ok = accept_by_cost(m->random, &c, FRESH_ALLOWANCE);
     }
     td_case_free(&c);
     return ok;
 }
 
-static bool try_moves(mutation *m, const td_form *from, td_form *to) {
-    td_decoded decoded;
-    td_case *c = td_form_decode(m->space, from, &decoded);
+static bool try_mutant(mutation *m, const td_encoded_case *from, td_encoded_case *to) {
+    td_decoded_case decoded;
+    td_case *c = td_decode_case(m->space, from, &decoded);
     if (c->before_count > 0 && td_chance(m->random, 70)) {
         c->before_count = 0;
     }
     m->compared = false;
     do {
-        make_move(m, to, &decoded);
+        mutate_once(m, to, &decoded);
     } while (td_chance(m->random, 35));
-    td_form_encode(m->space, c, to);
-    return is_worth_it(m->random, c, m->compared ? COMPARED_ALLOWANCE : 1);
+    td_encode_case(m->space, c, to);
+    return accept_by_cost(m->random, c, m->compared ? COMPARED_ALLOWANCE : 1);
 }
 
 void td_mutate(const td_space *space, const td_comparisons *comparisons, td_random *random,
-               td_form *form, const td_form *other) {
-    td_decoded mate;
-    mutation m = {space, comparisons, random, other ? td_form_decode(space, other, &mate) : NULL,
-                  false};
-    bool fresh = form->size < sizeof(td_call_form) || td_chance(random, FRESH_PERCENT);
+               td_encoded_case *encoded, const td_encoded_case *other) {
+    td_decoded_case decoded_other;
+    mutation m = {space, comparisons, random,
+                  other ? td_decode_case(space, other, &decoded_other) : NULL, false};
+    bool fresh = encoded->size < sizeof(td_encoded_call) || td_chance(random, FRESH_PERCENT);
     for (int attempt = 0; !fresh && attempt < TRIES; attempt++) {
-        td_form changed;
-        if (try_moves(&m, form, &changed)) {
-            td_form_set(form, changed.calls, changed.size);
+        td_encoded_case changed;
+        if (try_mutant(&m, encoded, &changed)) {
+            td_encoded_case_set(encoded, changed.calls, changed.size);
             return;
         }
     }
     for (int attempt = 0; attempt < TRIES; attempt++) {
-        if (try_fresh(&m, form)) {
+        if (try_new_case(&m, encoded)) {
             return;
         }
     }

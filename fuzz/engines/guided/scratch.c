@@ -2,14 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <glob.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,13 +16,14 @@
 #include "core/file.h"
 #include "fuzz/engines/job.h"
 
-enum { OPEN_FOLDERS = 16 };
-
-/* A process group of its own keeps the campaign's signals from it. False leaves errno. */
-static bool start_janitor(td_scratch *scratch) {
+/* Starts a shell that waits for the end of its input and then removes the folder. The input also
+ * ends when tilediff and its engines die, so this one mechanism serves for every way of ending. The
+ * shell has its own process group, out of reach of signals to the campaign. Sets errno on
+ * failure. */
+static bool start_cleaner(td_scratch *scratch) {
     char *argv[] = {"sh", "-c", "read -r line; exec rm -rf -- \"$0\"", scratch->root, NULL};
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) {
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         return false;
     }
     posix_spawnattr_t attributes;
@@ -35,20 +35,21 @@ static bool start_janitor(td_scratch *scratch) {
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     int failed =
-        posix_spawn(&scratch->janitor, "/bin/sh", &actions, &attributes, argv, (char *[]){NULL});
+        posix_spawn(&scratch->cleaner, "/bin/sh", &actions, &attributes, argv, (char *[]){NULL});
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     close(ends[0]);
-    scratch->lifeline = ends[1];
+    scratch->cleaner_socket = ends[1];
     if (failed) {
         close(ends[1]);
-        scratch->janitor = 0;
+        scratch->cleaner = 0;
     }
     errno = failed;
     return !failed;
 }
 
-/* The janitor starts before the folder exists, so the name cannot come from mkdtemp. */
+/* The cleaner starts before the folder exists, so that a kill at any moment leaves nothing behind.
+ * That is why the name cannot come from mkdtemp. */
 bool td_scratch_make(td_scratch *scratch, td_error *error) {
     const char *base = td_temporary_folder();
     uint64_t name = 0;
@@ -56,7 +57,7 @@ bool td_scratch_make(td_scratch *scratch, td_error *error) {
     if (getrandom(&name, sizeof name, 0) != sizeof name ||
         snprintf(scratch->root, sizeof scratch->root, "%s/tilediff-%016" PRIx64, base, name) >=
             (int)sizeof scratch->root ||
-        !start_janitor(scratch) || mkdir(scratch->root, 0700) != 0) {
+        !start_cleaner(scratch) || mkdir(scratch->root, 0700) != 0) {
         scratch->root[0] = '\0';
         return td_fail_system(error, "cannot make a folder in %s", base);
     }
@@ -64,70 +65,65 @@ bool td_scratch_make(td_scratch *scratch, td_error *error) {
     snprintf(queue, sizeof queue, "%s/libfuzzer/queue", scratch->root);
     snprintf(seeds, sizeof seeds, "%s/seeds", scratch->root);
     snprintf(first, sizeof first, "%s/seeds/blank", scratch->root);
-    /* An engine needs one input that cannot fail, and the entry point runs none this short. */
+    /* An engine needs one seed that cannot fail. The harness skips an input of one byte. */
     return td_folder_make(queue, error) && td_folder_make(seeds, error) &&
            td_file_write(first, "\n", 1, error);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-    (void)status, (void)type, (void)walk;
-    remove(path);
-    return 0;
-}
-
 void td_scratch_remove(const td_scratch *scratch) {
-    if (scratch->root[0]) {
-        nftw(scratch->root, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-    }
-    if (scratch->janitor > 0) {
-        kill(scratch->janitor, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(scratch->janitor, NULL, 0));
-        close(scratch->lifeline);
+    if (scratch->cleaner > 0) {
+        /* Unlike close, this ends the cleaner's input even if a stray process holds the socket. */
+        shutdown(scratch->cleaner_socket, SHUT_WR);
+        TEMP_FAILURE_RETRY(waitpid(scratch->cleaner, NULL, 0));
+        close(scratch->cleaner_socket);
     }
 }
 
-static void seed_path(const td_scratch *scratch, const td_form *form, char path[PATH_MAX]) {
-    snprintf(path, PATH_MAX, "%s/seeds/%016" PRIx64, scratch->root, td_form_hash(form));
+static void seed_path(const td_scratch *scratch, const td_encoded_case *encoded,
+                      char path[PATH_MAX]) {
+    snprintf(path, PATH_MAX, "%s/seeds/%016" PRIx64, scratch->root, td_encoded_case_hash(encoded));
 }
 
-bool td_scratch_add_seed(const td_scratch *scratch, const td_form *form, td_error *error) {
+bool td_scratch_add_seed(const td_scratch *scratch, const td_encoded_case *encoded,
+                         td_error *error) {
     char path[PATH_MAX];
-    seed_path(scratch, form, path);
-    return td_file_write(path, form->calls, form->size, error);
+    seed_path(scratch, encoded, path);
+    return td_file_write(path, encoded->calls, encoded->size, error);
 }
 
-bool td_scratch_is_seed(const td_scratch *scratch, const td_form *form) {
+bool td_scratch_is_seed(const td_scratch *scratch, const td_encoded_case *encoded) {
     char path[PATH_MAX];
-    seed_path(scratch, form, path);
+    seed_path(scratch, encoded, path);
     return access(path, F_OK) == 0;
 }
 
-/* It is replaced and not removed, since another job's engine may have listed it. */
-void td_scratch_drop_seed(const td_scratch *scratch, const td_form *form) {
+/* The seed is blanked rather than removed, since another job's engine may be about to open it. */
+void td_scratch_drop_seed(const td_scratch *scratch, const td_encoded_case *encoded) {
     char path[PATH_MAX];
     td_error ignored;
-    seed_path(scratch, form, path);
+    seed_path(scratch, encoded, path);
     if (access(path, F_OK) == 0) {
         td_file_write(path, "\n", 1, &ignored);
     }
 }
 
-/* An engine may be writing or replacing the file, which is then passed over. */
+/* A file that is unreadable or too short is skipped, since an engine may still be writing it. */
 static bool export_file(const td_scratch *scratch, const td_space *space, const char *path,
                         const char *corpus, td_error *error) {
-    td_form form;
+    td_encoded_case encoded;
     size_t size = 0;
-    char *bytes = td_file_read(path, sizeof form.calls, &size, error);
-    td_form_set(&form, bytes, bytes ? size : 0);
+    char *bytes = td_file_read(path, sizeof encoded.calls, &size, error);
+    td_encoded_case_set(&encoded, bytes, bytes ? size : 0);
     free(bytes);
-    td_decoded decoded;
-    return form.size < sizeof(td_call_form) || td_scratch_is_seed(scratch, &form) ||
-           td_corpus_keep(corpus, td_form_decode(space, &form, &decoded), error);
+    td_decoded_case decoded;
+    return encoded.size < sizeof(td_encoded_call) || td_scratch_is_seed(scratch, &encoded) ||
+           td_corpus_keep(corpus, td_decode_case(space, &encoded, &decoded), error);
 }
 
 bool td_scratch_export(const td_scratch *scratch, const td_space *space, const char *corpus,
                        td_error *error) {
     char pattern[2 * PATH_MAX] = "";
+    /* Escape the folder's name, so that glob takes it literally. */
     for (const char *at = scratch->root; *at; at++) {
         td_append(pattern, sizeof pattern, *at == '/' ? "%c" : "\\%c", *at);
     }

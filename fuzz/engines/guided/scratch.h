@@ -1,27 +1,29 @@
-/* A campaign's private folder: seeds/ from the corpus, the engine's queue, and each job's files. */
+/* The temporary folder of a guided campaign. It holds the seed inputs, the engines' queues of
+ * interesting inputs, and each job's log and shared state. */
 #ifndef TD_FUZZ_ENGINES_GUIDED_SCRATCH_H
 #define TD_FUZZ_ENGINES_GUIDED_SCRATCH_H
 
 #include <limits.h>
 #include <sys/types.h>
 
-#include "fuzz/engines/guided/form.h"
+#include "fuzz/engines/guided/encoding.h"
 
 typedef struct {
     char root[PATH_MAX / 2];
-    pid_t janitor; /* removes the folder if tilediff is killed */
-    int lifeline;  /* it waits until no process holds this */
+    pid_t cleaner;      /* a process that removes the folder, even after kill -9 */
+    int cleaner_socket; /* the cleaner acts when this is shut down, or closed by all */
 } td_scratch;
 
-/* Zero-initialise the scratch, and remove it after a failure too. */
+/* `scratch` must start as zeros. Call td_scratch_remove after a failure too. */
 bool td_scratch_make(td_scratch *scratch, td_error *error);
 void td_scratch_remove(const td_scratch *scratch);
 
-bool td_scratch_add_seed(const td_scratch *scratch, const td_form *form, td_error *error);
-bool td_scratch_is_seed(const td_scratch *scratch, const td_form *form);
+bool td_scratch_add_seed(const td_scratch *scratch, const td_encoded_case *encoded,
+                         td_error *error);
+bool td_scratch_is_seed(const td_scratch *scratch, const td_encoded_case *encoded);
 
 /* Takes an input out of the seeds, so that a restarted engine does not die of it again. */
-void td_scratch_drop_seed(const td_scratch *scratch, const td_form *form);
+void td_scratch_drop_seed(const td_scratch *scratch, const td_encoded_case *encoded);
 
 /* Writes the cases that the engines have queued into a corpus folder. */
 bool td_scratch_export(const td_scratch *scratch, const td_space *space, const char *corpus,

@@ -1,14 +1,179 @@
-/* A campaign in which each job runs libFuzzer or AFL++, and follows what it does. */
+/* A coverage-guided campaign. Each job runs libFuzzer or AFL++ as a child process, reads the record
+ * of each case from shared memory, and sends failures to triage. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/integer.h"
-#include "fuzz/engines/guided/reader.h"
+#include "fuzz/engines/guided/engine_process.h"
+#include "fuzz/engines/guided/shared_state.h"
 #include "fuzz/engines/job.h"
+#include "fuzz/generate/case_metrics.h"
 
-enum { IDLE_MICROSECONDS = 4000, EXPORT_SECONDS = 30 };
+/* What a case and a restart of the engine count in the job's budgets, in the units of td_cost. */
+enum { CASE_EFFORT = 100000, RESTART_EFFORT = 150000000 };
+enum { REPORT_SIZE = 16384, IDLE_MICROSECONDS = 4000, EXPORT_SECONDS = 30 };
+
+/* One job's view of its engine. */
+typedef struct {
+    td_job *job;
+    td_job sanitized; /* reruns cases in the engine's instrumented program; opened on demand */
+    td_engine_process process;
+    td_shared_state *shared;
+    int64_t at; /* the number of the record being read */
+    td_decoded_case decoded;
+} engine_monitor;
+
+/* Returns the record `back` places before the one being read. */
+static const td_case_record *record_at(const engine_monitor *monitor, int64_t back) {
+    return &monitor->shared->records[(monitor->at - back) % TD_RECORDS];
+}
+
+/* Copies the code paths of a record into the runner's outcome, where td_job_judge expects them. */
+static void restore_paths(td_job *job, const td_case *c, const td_case_record *record) {
+    const td_declared_words *names = &job->campaign->tally.ops[td_op_index(c->shape.op)].path_names;
+    td_outcome *outcome = &job->runner->outcome;
+    outcome->path_count = 0;
+    for (int i = 0; i < names->count; i++) {
+        if (record->paths[i / 64] >> i % 64 & 1) {
+            outcome->paths[outcome->path_count++] = names->words[i];
+        }
+    }
+}
+
+/* The target can write to the record, so nothing in it is trusted. */
+static void restore_verdict(const td_case_record *record, const td_case *c, td_verdict *verdict) {
+    *verdict = (td_verdict){.comparison = record->comparison};
+    if (record->state == TD_PASSED) {
+        td_append(verdict->message, sizeof verdict->message, "%.255s", record->warning);
+        return;
+    }
+    const td_verdict *seen = &record->verdict;
+    verdict->kind = (td_kind)((unsigned)seen->kind % TD_KINDS);
+    verdict->declined = verdict->kind == TD_KIND_NONE;
+    verdict->guard = (td_guard)((unsigned)seen->guard % TD_GUARDS);
+    verdict->call = (int)td_max(0, td_min(seen->call, c->before_count));
+    memcpy(verdict->message, seen->message, sizeof verdict->message - 1);
+    memcpy(verdict->printed, seen->printed, sizeof verdict->printed - 1);
+}
+
+static void verdict_of_report(const char *report, const td_case *c, td_verdict *verdict) {
+    const char *summary = strstr(report, "SUMMARY: ");
+    summary = summary ? summary + strlen("SUMMARY: ") : "the engine's process ended in this call";
+    *verdict =
+        (td_verdict){.kind = strstr(summary, "buffer-") ? TD_KIND_OUT_OF_BOUNDS : TD_KIND_CRASH,
+                     .call = c->before_count,
+                     .guard = c->guard};
+    td_append(verdict->message, sizeof verdict->message, "%.*s", (int)strcspn(summary, "\n"),
+              summary);
+    td_append(verdict->printed, sizeof verdict->printed, "%s", report);
+}
+
+static bool open_sanitized(engine_monitor *monitor, td_error *error) {
+    if (!monitor->sanitized.runner) {
+        td_runner_options options = monitor->job->runner->options;
+        options.target.worker = monitor->process.files->program;
+        monitor->sanitized.campaign = monitor->job->campaign;
+        monitor->sanitized.runner = td_runner_open(&options, error);
+    }
+    return monitor->sanitized.runner != NULL;
+}
+
+/* Judges a case during which the engine's process died. It is rerun in the ordinary worker first,
+ * since `replay` uses that. A fault that only a sanitizer sees is rerun and minimised in the
+ * instrumented program. If neither run fails, the sanitizer's report alone makes the finding. */
+static bool judge_fatal_case(engine_monitor *monitor, const td_case *c, int64_t index,
+                             td_error *error) {
+    const td_case_record *record = record_at(monitor, 0);
+    char report[REPORT_SIZE];
+    td_engine_process_take_report(&monitor->process, record->pid, report, sizeof report);
+    bool timed_out = !report[0] && td_now() >= record->deadline;
+    td_scratch_drop_seed(monitor->process.scratch, &record->encoded);
+    td_job *job = monitor->job;
+    bool known = td_known_find(job->runner->options.known, c, TD_KIND_NONE);
+    *(known ? &job->known_effort : &job->restart_effort) +=
+        (int64_t)RESTART_EFFORT * (timed_out ? 4 : 1);
+    td_verdict verdict;
+    if (!td_runner_run(job->runner, c, TD_RUN_SHORT_TIMEOUT | TD_RUN_SKIP_PRECISION_CHECK, &verdict,
+                       error)) {
+        return false;
+    }
+    if (verdict.kind == TD_KIND_NONE && timed_out) {
+        verdict =
+            (td_verdict){TD_KIND_TIMEOUT,
+                         .hung_for = td_timeout_for(&job->runner->timeouts,
+                                                    td_cost(&c->shape, c->dtype), false, false),
+                         .call = c->before_count, .guard = c->guard,
+                         .message = "no answer in the engine's process"};
+    } else if (verdict.kind == TD_KIND_NONE && !report[0]) {
+        /* The sanitizers report every signal that an instruction can raise. */
+        verdict =
+            (td_verdict){TD_KIND_CRASH, .killed = true, .call = c->before_count, .guard = c->guard,
+                         .message = "the engine's process was killed in this call"};
+    } else if (verdict.kind == TD_KIND_NONE) {
+        job = &monitor->sanitized;
+        if (!open_sanitized(monitor, error) ||
+            !td_runner_run(job->runner, c, TD_RUN_SHORT_TIMEOUT | TD_RUN_SKIP_PRECISION_CHECK,
+                           &verdict, error)) {
+            return false;
+        }
+        if (verdict.kind == TD_KIND_NONE || verdict.kind == TD_KIND_TIMEOUT) {
+            verdict_of_report(report, c, &verdict);
+        }
+    }
+    job->log = monitor->job->log; /* the sanitized job borrows the log, and only reads it */
+    return td_job_judge(job, c, &verdict, index, error);
+}
+
+/* Tells the engine which cases to avoid. Each crash or hang costs it a new process, so once
+ * restarts are over budget it avoids the regions of the findings that cause them. */
+static void publish_avoided(engine_monitor *monitor) {
+    td_findings *findings = &monitor->job->campaign->findings;
+    td_avoided_regions *avoided = &monitor->shared->avoided;
+    td_proximity threshold = td_job_skip_threshold(monitor->job);
+    int count = 0;
+    pthread_mutex_lock(&findings->lock);
+    for (int i = 0; threshold != TD_OUTSIDE && i < findings->count && count < TD_MAX_AVOIDED; i++) {
+        if (findings->at[i]->symptoms & TD_FATAL_KINDS) {
+            avoided->ops[count] = td_op_index(findings->at[i]->failure.c.shape.op);
+            avoided->regions[count++] = findings->at[i]->region;
+        }
+    }
+    pthread_mutex_unlock(&findings->lock);
+    avoided->threshold = threshold;
+    avoided->all_known = td_job_avoids_all_known(monitor->job);
+    avoided->count = count;
+}
+
+/* Handles the current record, which is complete or whose process has died. If `counts` is false,
+ * the case is a repeat: it is not counted, but is still logged as an earlier call. */
+static bool take_record(engine_monitor *monitor, int64_t index, bool counts, td_error *error) {
+    enum { PUBLISH_ONE_IN = 256 };
+    td_job *job = monitor->job;
+    const td_case_record *record = record_at(monitor, 0);
+    const td_case *c = td_decode_case(&job->campaign->space, &record->encoded, &monitor->decoded);
+    bool died = record->state == TD_BEGUN, ok = true;
+    if (monitor->at > 0 && record_at(monitor, 1)->pid != record->pid) {
+        td_call_log_clear(&job->log);
+    }
+    if (record->state == TD_AVOIDED) {
+        td_job_note_avoided(job, c);
+    } else if (died) {
+        ok = judge_fatal_case(monitor, c, index, error);
+    } else if (counts) {
+        td_verdict verdict;
+        restore_verdict(record, c, &verdict);
+        restore_paths(job, c, record);
+        job->search_effort += CASE_EFFORT + td_cost(&c->shape, c->dtype);
+        ok = td_job_judge(job, c, &verdict, index, error);
+    }
+    if (died || monitor->at % PUBLISH_ONE_IN == 0) {
+        publish_avoided(monitor);
+    }
+    return ok && (record->state == TD_AVOIDED || td_call_log_add(&job->log, c, error));
+}
 
 typedef struct {
     td_engine_files files;
@@ -17,9 +182,9 @@ typedef struct {
 
 static bool add_seed(void *context, const td_job *job, const td_case *c, td_error *error) {
     const guided_search *search = context;
-    td_form form;
-    td_form_encode(&job->campaign->space, c, &form);
-    return td_scratch_add_seed(&search->scratch, &form, error);
+    td_encoded_case encoded;
+    td_encode_case(&job->campaign->space, c, &encoded);
+    return td_scratch_add_seed(&search->scratch, &encoded, error);
 }
 
 static bool export_corpus(const td_campaign *campaign, const td_scratch *scratch, td_error *error) {
@@ -27,64 +192,66 @@ static bool export_corpus(const td_campaign *campaign, const td_scratch *scratch
     return !folder || td_scratch_export(scratch, &campaign->space, folder, error);
 }
 
-/* A record that was only begun belongs to a dead process once another follows or the engine ends.
- */
-static bool has_record(td_reader *reader) {
-    const td_board *board = reader->board;
-    int64_t begun = board->begun;
-    return begun > reader->at + 1 ||
-           (begun > reader->at &&
-            (reader->child.pid == 0 || board->records[reader->at % TD_RECORDS].state != TD_BEGUN));
+/* A record can be read once it is complete, or once its process is known to have died: either a
+ * later record has begun, or the engine has ended. */
+static bool has_record(engine_monitor *monitor) {
+    const td_shared_state *shared = monitor->shared;
+    int64_t begun = shared->begun;
+    return begun > monitor->at + 1 ||
+           (begun > monitor->at && (monitor->process.pid == 0 ||
+                                    shared->records[monitor->at % TD_RECORDS].state != TD_BEGUN));
 }
 
-/* Engines run their seeds, which the corpus has counted, and AFL++ repeats each new input. */
-static bool is_repeat(const td_reader *reader) {
-    const td_record *record = &reader->board->records[reader->at % TD_RECORDS];
-    const td_record *last = &reader->board->records[(reader->at + TD_RECORDS - 1) % TD_RECORDS];
+/* A passing case is not counted twice. An engine runs its seeds, which were counted with the
+ * corpus, and AFL++ runs each new input several times. */
+static bool is_repeat(const engine_monitor *monitor) {
+    const td_case_record *record = &monitor->shared->records[monitor->at % TD_RECORDS];
+    const td_case_record *last =
+        &monitor->shared->records[(monitor->at + TD_RECORDS - 1) % TD_RECORDS];
     return record->state == TD_PASSED &&
            ((last->state == TD_PASSED &&
-             td_form_hash(&record->form) == td_form_hash(&last->form)) ||
-            (reader->job->campaign->options.corpus.count > 0 &&
-             td_scratch_is_seed(reader->child.scratch, &record->form)));
+             td_encoded_case_hash(&record->encoded) == td_encoded_case_hash(&last->encoded)) ||
+            (monitor->job->campaign->options.corpus.count > 0 &&
+             td_scratch_is_seed(monitor->process.scratch, &record->encoded)));
 }
 
-static bool restart(td_reader *reader, td_error *error) {
-    const td_campaign_options *options = &reader->job->campaign->options;
+static bool restart(engine_monitor *monitor, td_error *error) {
+    const td_campaign_options *options = &monitor->job->campaign->options;
     uint64_t seed = td_hash(td_hash(options->seed, (uint64_t)options->shard),
-                            (uint64_t)(reader->at * options->jobs + reader->child.job));
-    /* Its sites are addresses, which a new process moves. */
-    memset(&reader->board->comparisons, 0, sizeof reader->board->comparisons);
-    return td_child_start(&reader->child, seed, error);
+                            (uint64_t)(monitor->at * options->jobs + monitor->process.job));
+    /* The comparisons are keyed by code addresses, which differ in a new process. */
+    memset(&monitor->shared->comparisons, 0, sizeof monitor->shared->comparisons);
+    return td_engine_process_start(&monitor->process, seed, error);
 }
 
-static bool follow(td_reader *reader, td_error *error) {
-    td_campaign *campaign = reader->job->campaign;
+static bool monitor_engine(engine_monitor *monitor, td_error *error) {
+    td_campaign *campaign = monitor->job->campaign;
     int64_t started_at = -1, index = 0;
     double exported = td_now();
     bool ok = true;
     /* When the time is up, the cases that the engine has begun are still judged: one may hang. */
     for (int64_t last = INT64_MAX; ok;) {
         if (!td_campaign_goes_on(campaign)) {
-            last = td_min(last, reader->board->begun);
-            if (reader->at >= last || td_campaign_is_cut_short(campaign)) {
+            last = td_min(last, monitor->shared->begun);
+            if (monitor->at >= last || td_campaign_is_cut_short(campaign)) {
                 break;
             }
         }
-        if (has_record(reader)) {
-            bool counts = !is_repeat(reader);
+        if (has_record(monitor)) {
+            bool counts = !is_repeat(monitor);
             if (counts && !td_campaign_next(campaign, &index)) {
                 break;
             }
-            ok = td_reader_take(reader, index, counts, error);
-            reader->board->read = ++reader->at;
-        } else if (reader->child.pid == 0) {
-            ok = started_at == reader->at ? td_child_fail(&reader->child, error)
-                                          : restart(reader, error);
-            started_at = reader->at;
-        } else if (reader->child.job == 0 && td_now() - exported > EXPORT_SECONDS) {
-            ok = export_corpus(campaign, reader->child.scratch, error);
+            ok = take_record(monitor, index, counts, error);
+            monitor->shared->read = ++monitor->at;
+        } else if (monitor->process.pid == 0) {
+            ok = started_at == monitor->at ? td_engine_process_fail(&monitor->process, error)
+                                           : restart(monitor, error);
+            started_at = monitor->at;
+        } else if (monitor->process.job == 0 && td_now() - exported > EXPORT_SECONDS) {
+            ok = export_corpus(campaign, monitor->process.scratch, error);
             exported = td_now();
-        } else if (td_child_is_running(&reader->child)) {
+        } else if (td_engine_process_is_running(&monitor->process)) {
             usleep(IDLE_MICROSECONDS);
         }
     }
@@ -93,21 +260,24 @@ static bool follow(td_reader *reader, td_error *error) {
 
 static bool run_job(void *context, td_job *job, int number, td_error *error) {
     guided_search *search = context;
-    td_reader reader = {.job = job, .child = {&search->files, &search->scratch, number, 0}};
+    engine_monitor monitor = {
+        .job = job,
+        .process = {.files = &search->files, .scratch = &search->scratch, .job = number}};
     char path[PATH_MAX];
-    td_child_path(&reader.child, "board", path);
-    reader.board = td_board_open(path, error);
-    bool ok = reader.board &&
-              td_settings_write(&reader.board->settings, job->runner, &job->campaign->options.space,
-                                error) &&
-              follow(&reader, error);
-    td_child_stop(&reader.child);
-    td_runner_close(reader.sanitized.runner);
-    td_board_close(reader.board);
+    td_engine_process_path(&monitor.process, "shared-state", path);
+    monitor.shared = td_shared_state_open(path, error);
+    bool ok = monitor.shared &&
+              td_settings_write(&monitor.shared->settings, job->runner,
+                                &job->campaign->options.space, error) &&
+              monitor_engine(&monitor, error);
+    td_engine_process_stop(&monitor.process);
+    td_runner_close(monitor.sanitized.runner);
+    td_shared_state_close(monitor.shared);
     return ok;
 }
 
-/* An engine that cannot load the target would say so less clearly than its worker does. */
+/* Loads the target in the engine's program as a worker, which reports a failure more clearly than
+ * the engine would. */
 static bool check_loading(const td_campaign *campaign, const guided_search *search,
                           td_error *error) {
     td_target_options options = campaign->options.runner.target;

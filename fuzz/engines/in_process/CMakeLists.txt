@@ -1,16 +1,16 @@
-# The programs in which libFuzzer and AFL++ call a target. The harness's own objects serve in both
+# The programs in which libFuzzer and AFL++ call a target. Both link tilediff's ordinary libraries
 # as they are; only opt is compiled again, once, with sanitizers and coverage.
-set(entry entry.c features.c process.c)
+set(harness harness.c features.c local_worker.c)
 
-# For a service that instruments the whole build with its own flags, and whose engine is C++.
+# For a service such as ClusterFuzzLite, which instruments the whole build and links a C++ engine.
 if(TILEDIFF_FUZZING_ENGINE)
   separate_arguments(engine UNIX_COMMAND "${TILEDIFF_FUZZING_ENGINE}")
-  add_executable(tilediff-fuzz-opt ${entry} libfuzzer.c)
+  add_executable(tilediff-fuzz-opt ${harness} libfuzzer.c)
   foreach(parser case_file profile)
     add_executable(tilediff-fuzz-${parser} ${PROJECT_SOURCE_DIR}/tests/core/fuzzers/${parser}.c)
   endforeach()
-  # Hot loops: the judge's branches are not the ones to explore, and only the parsers' mutator has a
-  # use for comparisons.
+  # Instrumentation slows hot loops. The branches of the reference and the oracle are not under
+  # test, and only the parsers' fuzzers use traced comparisons.
   target_compile_options(tilediff_ref PRIVATE -fno-sanitize=fuzzer-no-link)
   target_compile_options(tilediff_oracle PRIVATE -fno-sanitize=fuzzer-no-link)
   foreach(library opt pipe targets fuzz)
@@ -85,9 +85,9 @@ foreach(source ${opt_sources} ${pipe_sources})
 endforeach()
 add_custom_target(tilediff_opt_instrumented DEPENDS ${instrumented})
 
-add_library(tilediff_inside OBJECT ${entry} hooks.c)
-add_library(tilediff_inside_libfuzzer OBJECT libfuzzer.c)
-add_library(tilediff_inside_afl OBJECT afl.c)
+add_library(tilediff_harness OBJECT ${harness} hooks.c)
+add_library(tilediff_harness_libfuzzer OBJECT libfuzzer.c)
+add_library(tilediff_harness_afl OBJECT afl.c)
 
 set(archives tilediff_fuzz tilediff_targets tilediff_opt tilediff_oracle tilediff_core tilediff_ref)
 list(TRANSFORM archives REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archive_files)
@@ -95,7 +95,7 @@ list(TRANSFORM archives REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archiv
 # hooks.c defines functions that the engines' runtimes have too: the linker takes the first.
 function(tilediff_engine name)
   set(program ${outputs}/tilediff-${name})
-  set(objects $<TARGET_OBJECTS:tilediff_inside> $<TARGET_OBJECTS:tilediff_inside_${name}>
+  set(objects $<TARGET_OBJECTS:tilediff_harness> $<TARGET_OBJECTS:tilediff_harness_${name}>
               ${instrumented})
   add_custom_command(OUTPUT ${program} DEPENDS ${objects} ${archives} VERBATIM COMMAND_EXPAND_LISTS
                      COMMENT "Linking tilediff-${name}"
@@ -107,15 +107,15 @@ function(tilediff_engine name)
                              -Wl,--export-dynamic-symbol=__cmplog_*
                              -Wl,--export-dynamic-symbol=__afl_*)
   add_custom_target(tilediff_engine_${name} DEPENDS ${program})
-  add_dependencies(tilediff_engine_${name} tilediff_opt_instrumented tilediff_inside
-                   tilediff_inside_${name})
+  add_dependencies(tilediff_engine_${name} tilediff_opt_instrumented tilediff_harness
+                   tilediff_harness_${name})
   add_dependencies(tilediff_companions tilediff_engine_${name})
   if(TILEDIFF_INSTALL)
     install(PROGRAMS ${program} DESTINATION ${companions})
   endif()
 endfunction()
 
-# By its path, as -fsanitize=fuzzer would put it before our objects.
+# libFuzzer's runtime is linked by its path, as -fsanitize=fuzzer would put it before our objects.
 execute_process(COMMAND ${TILEDIFF_CLANG} -fsanitize=fuzzer "-###" probe.c
                 WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} ERROR_VARIABLE link_line)
 string(REGEX MATCH "[^\"]*libclang_rt\\.fuzzer(-[^\"]*)?\\.a" runtime "${link_line}")

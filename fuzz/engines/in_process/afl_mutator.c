@@ -1,19 +1,19 @@
-/* The library through which afl-fuzz mutates. It reads the space and the comparisons off the board.
- */
+/* The custom mutator library that afl-fuzz loads. It reads the space of cases and the traced
+ * comparisons from the shared state. */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "fuzz/engines/guided/board.h"
 #include "fuzz/engines/guided/mutate.h"
+#include "fuzz/engines/guided/shared_state.h"
 
 /* AFL++ would stay with one input for thousands of cases, which take too long here. */
 enum { MUTATIONS_PER_TURN = 32 };
 
 typedef struct {
-    td_board *board;
+    td_shared_state *shared;
     td_space space;
     td_random random;
-    td_form form;
+    td_encoded_case encoded;
 } mutator;
 
 #pragma GCC visibility push(default)
@@ -24,11 +24,12 @@ void *afl_custom_init(void *afl, unsigned seed) {
     mutator *self = calloc(1, sizeof *self);
     if (self) {
         self->random = td_random_for(seed, 0);
-        self->board = td_board_open(getenv(TD_BOARD_VARIABLE), &error);
+        self->shared = td_shared_state_open(getenv(TD_SHARED_STATE_VARIABLE), &error);
     }
-    if (!self || !self->board || !td_settings_space(&self->board->settings, &self->space, &error)) {
+    if (!self || !self->shared ||
+        !td_settings_space(&self->shared->settings, &self->space, &error)) {
         fprintf(stderr, "tilediff: %s\n", error.text);
-        exit(2); /* afl-fuzz would go on with NULL */
+        exit(2); /* afl-fuzz would ignore a NULL result */
     }
     return self;
 }
@@ -41,18 +42,18 @@ unsigned afl_custom_fuzz_count(void *context, const uint8_t *bytes, size_t size)
 size_t afl_custom_fuzz(void *context, const uint8_t *bytes, size_t size, uint8_t **out,
                        const uint8_t *other_bytes, size_t other_size, size_t room) {
     mutator *self = context;
-    td_form other;
-    td_form_set(&self->form, bytes, size);
-    td_form_set(&other, other_bytes, other_bytes ? other_size : 0);
-    td_mutate(&self->space, &self->board->comparisons, &self->random, &self->form, &other);
-    *out = (uint8_t *)self->form.calls;
-    return self->form.size < room ? self->form.size : room;
+    td_encoded_case other;
+    td_encoded_case_set(&self->encoded, bytes, size);
+    td_encoded_case_set(&other, other_bytes, other_bytes ? other_size : 0);
+    td_mutate(&self->space, &self->shared->comparisons, &self->random, &self->encoded, &other);
+    *out = (uint8_t *)self->encoded.calls;
+    return self->encoded.size < room ? self->encoded.size : room;
 }
 
 void afl_custom_deinit(void *context) {
     mutator *self = context;
     td_space_free(&self->space);
-    td_board_close(self->board);
+    td_shared_state_close(self->shared);
     free(self);
 }
 

@@ -5,15 +5,14 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "fuzz/engines/inside/entry.h"
-#include "fuzz/engines/inside/features.h"
+#include "fuzz/engines/in_process/harness.h"
 
 enum { MOST_MODULES = 64, CASES_PER_PROCESS = 100000 };
 
 typedef struct {
     uint8_t *counters;
     size_t count;
-    uint32_t *places; /* in the map */
+    uint32_t *map_indexes; /* the index of each counter in AFL++'s coverage map */
 } module;
 
 static module modules[MOST_MODULES];
@@ -31,7 +30,7 @@ void __sanitizer_cov_trace_pc_guard_init(uint32_t *start, uint32_t *stop);
 
 int __afl_sharedmem_fuzzing = 1;
 
-/* afl-fuzz looks for these in the file. */
+/* afl-fuzz searches the executable for these strings to enable the two modes. */
 const char td_afl_modes[][32] = {"##SIG_AFL_PERSISTENT##", "##SIG_AFL_DEFER_FORKSRV##"};
 
 void __sanitizer_cov_8bit_counters_init(uint8_t *start, const uint8_t *stop) {
@@ -44,36 +43,39 @@ void __sanitizer_cov_8bit_counters_init(uint8_t *start, const uint8_t *stop) {
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #pragma GCC visibility pop
 
-/* Otherwise the runtime of a worker starts by itself, and then refuses to load a plug-in. */
+/* Keeps AFL++'s runtime from starting before main. Once started, it refuses to load an instrumented
+ * plug-in. */
 __attribute__((constructor(101))) static void defer_runtime(void) {
     setenv("__AFL_DEFER_FORKSRV", "1", 1);
 }
 
-static bool claim_places(module *of) {
-    of->places = calloc(of->count, sizeof *of->places);
-    if (of->places) {
-        __sanitizer_cov_trace_pc_guard_init(of->places, of->places + of->count);
+static bool assign_map_indexes(module *code) {
+    code->map_indexes = calloc(code->count, sizeof *code->map_indexes);
+    if (code->map_indexes) {
+        __sanitizer_cov_trace_pc_guard_init(code->map_indexes, code->map_indexes + code->count);
     }
-    return of->places != NULL;
+    return code->map_indexes != NULL;
 }
 
-static void move_counters(const module *of) {
-    for (size_t at = 0; at < of->count; at += sizeof(uint64_t)) {
+/* Moves the counters into AFL++'s map. Most are zero, so they are tested eight at a time. */
+static void move_counters(const module *code) {
+    for (size_t at = 0; at < code->count; at += sizeof(uint64_t)) {
         uint64_t word = 1;
-        if (at + sizeof word <= of->count) {
-            memcpy(&word, of->counters + at, sizeof word);
+        if (at + sizeof word <= code->count) {
+            memcpy(&word, code->counters + at, sizeof word);
         }
-        for (size_t i = at; word && i < at + sizeof word && i < of->count; i++) {
-            __afl_area_ptr[of->places[i]] = of->counters[i];
-            of->counters[i] = 0;
+        for (size_t i = at; word && i < at + sizeof word && i < code->count; i++) {
+            __afl_area_ptr[code->map_indexes[i]] = code->counters[i];
+            code->counters[i] = 0;
         }
     }
 }
 
-/* AFL_LLVM_CMPLOG code calls its hooks only if there is a log, where those not ours write. The log
- * has grown between versions, from 128 to 144 MiB, and AFL++ installs no header that gives its
- * size. Untouched pages cost nothing, so it gets far more. An inaccessible stretch of the same size
- * follows, where a still larger log would fault rather than reach the board. */
+/* Code built with AFL_LLVM_CMPLOG calls its hooks only if there is a log, and the hooks that we do
+ * not replace write to it. AFL++ installs no header with the log's size, which has grown from 128
+ * to 144 MiB between versions. Untouched pages cost nothing, so we map far more, followed by an
+ * inaccessible range where an even larger log would fault rather than overwrite the shared
+ * state. */
 static bool map_comparison_log(void) {
     const size_t room = (size_t)4 << 30;
     void *log = mmap(NULL, 2 * room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -87,10 +89,10 @@ static bool map_comparison_log(void) {
 
 int main(int argc, char **argv) {
     __sanitizer_cov_8bit_counters_init(td_features, td_features + TD_FEATURES);
-    td_inside_start(argc, argv);
+    td_harness_start(argc, argv);
     int count = module_count;
     for (int i = 0; i < count; i++) {
-        if (!claim_places(&modules[i])) {
+        if (!assign_map_indexes(&modules[i])) {
             return 2;
         }
     }
@@ -103,7 +105,7 @@ int main(int argc, char **argv) {
         return 2;
     }
     while (__afl_persistent_loop(CASES_PER_PROCESS)) {
-        td_inside_run(__afl_fuzz_ptr, *__afl_fuzz_len);
+        td_harness_run(__afl_fuzz_ptr, *__afl_fuzz_len);
         for (int i = 0; i < count; i++) {
             move_counters(&modules[i]);
         }

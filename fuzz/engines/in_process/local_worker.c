@@ -1,5 +1,6 @@
-/* A worker that is this very process. Linked in place of fuzz/targets/process.c, it gives an
- * engine the ordinary runner, with its guard pages, poison and canaries. */
+/* Implements the worker interface by calling the target in this process, where the engine sees its
+ * coverage. It is linked in place of fuzz/targets/process.c, so the ordinary runner and its memory
+ * checks work unchanged. */
 #include "fuzz/targets/process.h"
 
 #include <fcntl.h>
@@ -9,10 +10,10 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "fuzz/engines/inside/entry.h"
+#include "fuzz/engines/in_process/harness.h"
 #include "fuzz/targets/serve.h"
 
-/* Instrumented code is slow, and a call that is cut short costs a process. */
+/* Timeouts are longer here, because instrumented code is slow and a timeout kills the process. */
 static const double least_seconds = 0.5, slowdown = 2;
 
 static struct {
@@ -41,34 +42,35 @@ bool td_process_request(td_process *process, td_error *error) {
            td_fail_system(error, "cannot make a timer");
 }
 
-static void end_process_in(double seconds) {
+static void set_kill_timer(double seconds) {
     struct itimerspec when = {.it_value = {(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)}};
     timer_settime(worker.timer, 0, &when, NULL);
 }
 
 td_wait td_process_wait(td_process *process, double deadline, const atomic_int *interrupted) {
     (void)interrupted;
-    td_inside *inside = &td_the_inside;
+    td_harness *harness = &td_the_harness;
     if (process->number == 0) {
         return TD_WAIT_REPLIED;
     }
-    if (inside->attended) {
+    if (harness->in_campaign) {
         double seconds = fmax(least_seconds, slowdown * (deadline - td_now()));
-        inside->record->deadline = td_now() + seconds;
-        end_process_in(seconds);
+        harness->record->deadline = td_now() + seconds;
+        set_kill_timer(seconds);
     }
-    td_watch_begin(&inside->watch, &inside->board->comparisons, &inside->runner->expected.shape);
-    memset(inside->visits, 0, sizeof inside->visits);
-    inside->watching = true;
+    td_trace_begin(&harness->trace, &harness->shared->comparisons,
+                   &harness->runner->expected.shape);
+    memset(harness->visits, 0, sizeof harness->visits);
+    harness->tracing = true;
     td_server_answer(worker.server);
-    inside->watching = false;
-    end_process_in(0);
+    harness->tracing = false;
+    set_kill_timer(0);
     return TD_WAIT_REPLIED;
 }
 
 bool td_process_drain(td_process *process) {
     (void)process;
-    return true; /* the call has yet to begin, so the reference's time does not count */
+    return true; /* the call runs later, in td_process_wait */
 }
 
 int td_process_kill(td_process *process) {

@@ -1,4 +1,4 @@
-#include "fuzz/engines/guided/board.h"
+#include "fuzz/engines/guided/shared_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,31 +7,31 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* On a full disk, a page without room behind it would raise SIGBUS. */
+/* Allocates the disk blocks now. On a full disk, a write to an unallocated page raises SIGBUS. */
 static bool reserve(int file) {
-    errno = posix_fallocate(file, 0, sizeof(td_board));
+    errno = posix_fallocate(file, 0, sizeof(td_shared_state));
     return errno == 0;
 }
 
-td_board *td_board_open(const char *path, td_error *error) {
+td_shared_state *td_shared_state_open(const char *path, td_error *error) {
     int file = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)
-                    : memfd_create("tilediff-board", MFD_CLOEXEC);
-    void *board = MAP_FAILED;
+                    : memfd_create("tilediff-shared-state", MFD_CLOEXEC);
+    void *shared = MAP_FAILED;
     if (file >= 0 && (lseek(file, 0, SEEK_END) > 0 || reserve(file))) {
-        board = mmap(NULL, sizeof(td_board), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        shared = mmap(NULL, sizeof(td_shared_state), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     }
-    if (board == MAP_FAILED) {
+    if (shared == MAP_FAILED) {
         td_fail_system(error, "cannot share memory with the engine");
     }
     if (file >= 0) {
         close(file);
     }
-    return board == MAP_FAILED ? NULL : board;
+    return shared == MAP_FAILED ? NULL : shared;
 }
 
-void td_board_close(td_board *board) {
-    if (board) {
-        munmap(board, sizeof *board);
+void td_shared_state_close(td_shared_state *shared) {
+    if (shared) {
+        munmap(shared, sizeof *shared);
     }
 }
 
@@ -39,7 +39,7 @@ static bool pack(td_packed_words *packed, const char *const *words, int count) {
     size_t used = 0;
     for (packed->count = 0; packed->count < count; packed->count++) {
         size_t size = strlen(words[packed->count]) + 1;
-        if (packed->count == TD_BOARD_WORDS || size > sizeof packed->text - used) {
+        if (packed->count == TD_MAX_PACKED_WORDS || size > sizeof packed->text - used) {
             return false;
         }
         memcpy(packed->text + used, words[packed->count], size);
@@ -48,7 +48,7 @@ static bool pack(td_packed_words *packed, const char *const *words, int count) {
     return true;
 }
 
-static int unpack(const td_packed_words *packed, const char *words[TD_BOARD_WORDS]) {
+static int unpack(const td_packed_words *packed, const char *words[TD_MAX_PACKED_WORDS]) {
     const char *next = packed->text;
     for (int i = 0; i < packed->count; i++) {
         words[i] = next;
@@ -85,7 +85,7 @@ bool td_settings_write(td_settings *settings, const td_runner *runner,
 }
 
 td_runner_options td_settings_runner(const td_settings *settings,
-                                     const char *assumed[TD_BOARD_WORDS]) {
+                                     const char *assumed[TD_MAX_PACKED_WORDS]) {
     return (td_runner_options){.target = {.spec = settings->spec},
                                .assumed = assumed,
                                .assumed_count = unpack(&settings->assumed, assumed),
@@ -95,7 +95,7 @@ td_runner_options td_settings_runner(const td_settings *settings,
 }
 
 bool td_settings_space(const td_settings *settings, td_space *space, td_error *error) {
-    const char *assumed[TD_BOARD_WORDS], *only[TD_BOARD_WORDS];
+    const char *assumed[TD_MAX_PACKED_WORDS], *only[TD_MAX_PACKED_WORDS];
     int assumed_count = unpack(&settings->assumed, assumed);
     td_space_options options = {.ops = settings->ops,
                                 .only = only,

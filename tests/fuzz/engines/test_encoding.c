@@ -1,3 +1,4 @@
+/* Any bytes decode to a valid case, generated cases survive encoding, and mutants stay valid. */
 #include <string.h>
 
 #include "fuzz/engines/guided/mutate.h"
@@ -19,10 +20,10 @@ static void open_space(td_space *space, const char *text) {
     td_profile_free(&profile);
 }
 
-static void check_decodes(const td_space *space, const td_form *form) {
-    td_decoded decoded;
+static void check_decodes(const td_space *space, const td_encoded_case *encoded) {
+    td_decoded_case decoded;
     td_error error;
-    int count = td_form_decode(space, form, &decoded)->before_count + 1;
+    int count = td_decode_case(space, encoded, &decoded)->before_count + 1;
     for (int i = 0; i < count; i++) {
         const td_case *c = &decoded.calls[i];
         assert_true(td_case_check(c, space->limits, &error));
@@ -37,20 +38,20 @@ static void any_bytes_decode(void **state) {
         td_space space;
         open_space(&space, profiles[p]);
         td_random random = td_random_for(1, 0);
-        for (size_t size = 0; size < 2 * sizeof(td_call_form); size += 3) {
-            td_form form = {.size = size};
+        for (size_t size = 0; size < 2 * sizeof(td_encoded_call); size += 3) {
+            td_encoded_case encoded = {.size = size};
             int percent = (int)td_random_between(&random, 0, 100);
             for (size_t i = 0; i < size; i++) {
-                ((uint8_t *)form.calls)[i] =
+                ((uint8_t *)encoded.calls)[i] =
                     td_chance(&random, percent) ? (uint8_t)td_random_below(&random, 256) : 0;
             }
-            check_decodes(&space, &form);
+            check_decodes(&space, &encoded);
         }
         td_space_free(&space);
     }
 }
 
-static void generated_cases_come_back(void **state) {
+static void generated_cases_round_trip(void **state) {
     (void)state;
     for (int p = 0; p < TD_COUNT(profiles); p++) {
         td_space space;
@@ -58,12 +59,12 @@ static void generated_cases_come_back(void **state) {
         for (uint64_t index = 0; index < 3000; index++) {
             td_case c;
             td_error error;
-            td_form form;
-            td_decoded decoded;
+            td_encoded_case encoded;
+            td_decoded_case decoded;
             assert_true(td_generate(&space, 1, index, &c, &error));
-            td_form_encode(&space, &c, &form);
+            td_encode_case(&space, &c, &encoded);
             if (td_cost(&c.shape, c.dtype) <= TD_AFFORDABLE_COST / 8) {
-                assert_int_equal(td_case_hash(td_form_decode(&space, &form, &decoded)),
+                assert_int_equal(td_case_hash(td_decode_case(&space, &encoded, &decoded)),
                                  td_case_hash(&c));
             }
             td_case_free(&c);
@@ -79,14 +80,14 @@ static void mutants_differ_and_decode(void **state) {
     td_space space;
     open_space(&space, profiles[0]);
     td_random random = td_random_for(2, 0);
-    td_form form = {0}, other = {0};
+    td_encoded_case encoded = {0}, other = {0};
     int changed = 0;
     for (int i = 0; i < MUTANTS; i++) {
-        uint64_t before = td_form_hash(&form);
-        other = i % 10 == 0 ? form : other;
-        td_mutate(&space, &none, &random, &form, &other);
-        check_decodes(&space, &form);
-        changed += td_form_hash(&form) != before;
+        uint64_t before = td_encoded_case_hash(&encoded);
+        other = i % 10 == 0 ? encoded : other;
+        td_mutate(&space, &none, &random, &encoded, &other);
+        check_decodes(&space, &encoded);
+        changed += td_encoded_case_hash(&encoded) != before;
     }
     assert_true(changed > MUTANTS * 3 / 4);
     td_space_free(&space);
@@ -94,7 +95,7 @@ static void mutants_differ_and_decode(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(any_bytes_decode),
-                                       cmocka_unit_test(generated_cases_come_back),
+                                       cmocka_unit_test(generated_cases_round_trip),
                                        cmocka_unit_test(mutants_differ_and_decode)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

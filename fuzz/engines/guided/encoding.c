@@ -1,0 +1,275 @@
+#include "fuzz/engines/guided/encoding.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fuzz/generate/case_metrics.h"
+#include "fuzz/generate/views.h"
+
+enum { FOLD_FROM = 1 << 22, FOLDED_RANGE = 32, AFFORDABLE_ELEMENTS = 1 << 22, MOST_THREADS = 8 };
+enum { MAX_HALVINGS = 256 };
+
+void td_encoded_case_set(td_encoded_case *encoded, const void *bytes, size_t size) {
+    encoded->size = size < sizeof encoded->calls ? size : sizeof encoded->calls;
+    if (size > 0) {
+        memcpy(encoded->calls, bytes, encoded->size);
+    }
+}
+
+static size_t clamped_size(const td_encoded_case *encoded) {
+    return encoded->size < sizeof encoded->calls ? encoded->size : sizeof encoded->calls;
+}
+
+uint64_t td_encoded_case_hash(const td_encoded_case *encoded) {
+    uint64_t hash = encoded->size;
+    for (size_t at = 0; at + sizeof hash <= clamped_size(encoded); at += sizeof hash) {
+        uint64_t word;
+        memcpy(&word, (const char *)encoded->calls + at, sizeof word);
+        hash = td_hash(hash, word);
+    }
+    return hash;
+}
+
+/* Random bytes would make nearly every number huge, so a huge one is folded into a small range. */
+static int64_t decode_number(uint32_t raw) {
+    return raw < FOLD_FROM ? raw : raw % FOLDED_RANGE;
+}
+
+static uint32_t encode_number(int64_t value) {
+    return (uint32_t)td_max(0, td_min(value, FOLD_FROM - 1));
+}
+
+/* Returns the first member of the bit set `allowed` from `requested` onwards, wrapping at `count`.
+ */
+static int nearest_allowed(unsigned allowed, int requested, int count) {
+    while (!(allowed >> requested % count & 1)) {
+        requested++;
+    }
+    return requested % count;
+}
+
+/* Splits NAME=LIST, and returns the list or NULL. */
+static const char *split_hint(const char *word, char name[TD_HINT_SIZE]) {
+    const char *equals = strchr(word, '=');
+    snprintf(name, TD_HINT_SIZE, "%.*s", (int)strcspn(word, "="), word);
+    return equals ? equals + 1 : NULL;
+}
+
+static void set_item(td_tuning *tuning, const char *name, const char *list, int index) {
+    char value[TD_HINT_SIZE];
+    td_list_item(list, index % td_list_item(list, -1, value, sizeof value), value, sizeof value);
+    td_tuning_set(tuning, name, value);
+}
+
+/* Returns the position of `value` in the list, or -1. */
+static int item_index(const char *list, const char *value) {
+    char item[TD_HINT_SIZE];
+    int count = list && value ? td_list_item(list, -1, item, sizeof item) : 0;
+    for (int i = 0; i < count; i++) {
+        td_list_item(list, i, item, sizeof item);
+        if (strcmp(item, value) == 0) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+static void decode_tuning(const td_space *space, const td_encoded_call *encoded, td_case *c) {
+    const td_declared_words *hints = &space->hints[td_op_index(c->shape.op)];
+    char text[TD_HINT_SIZE];
+    for (int i = 0; i < hints->count && i < TD_ENCODED_HINTS; i++) {
+        const char *list = encoded->hints[i] ? split_hint(hints->words[i], text) : NULL;
+        if (list) {
+            set_item(&c->tuning, text, list, encoded->hints[i] - 1);
+        }
+    }
+    if (encoded->threads > 0 && encoded->threads <= MOST_THREADS) {
+        snprintf(text, sizeof text, "%d", encoded->threads);
+        td_tuning_set(&c->tuning, "threads", text);
+    }
+    for (int i = 0; i < space->pinned.count; i++) {
+        set_item(&c->tuning, space->pinned.at[i].name, space->pinned.at[i].value,
+                 encoded->pinned[i]);
+    }
+}
+
+static void encode_tuning(const td_space *space, const td_case *c, td_encoded_call *encoded) {
+    const td_declared_words *hints = &space->hints[td_op_index(c->shape.op)];
+    for (int i = 0; i < hints->count && i < TD_ENCODED_HINTS; i++) {
+        char name[TD_HINT_SIZE];
+        const char *list = split_hint(hints->words[i], name);
+        encoded->hints[i] = (uint8_t)(item_index(list, td_tuning_get(&c->tuning, name)) + 1);
+    }
+    const char *threads = td_tuning_get(&c->tuning, "threads");
+    encoded->threads = threads ? (uint8_t)strtol(threads, NULL, 10) : 0;
+    for (int i = 0; i < space->pinned.count; i++) {
+        const char *value = td_tuning_get(&c->tuning, space->pinned.at[i].name);
+        encoded->pinned[i] = (uint8_t)td_max(0, item_index(space->pinned.at[i].value, value));
+    }
+}
+
+static td_view decode_view(const td_encoded_view *encoded, const td_operand *operand) {
+    td_view_recipe recipe = {.offset = decode_number(encoded->offset)};
+    unsigned left = (1U << operand->rank) - 1;
+    for (int i = 0; i < operand->rank; i++) {
+        recipe.order[i] = nearest_allowed(left, encoded->order[i], operand->rank);
+        left &= ~(1U << recipe.order[i]);
+        recipe.step[i] = td_max(1, encoded->step[i]);
+        recipe.gap[i] = decode_number(encoded->gap[i]);
+    }
+    return td_view_from(&recipe, operand);
+}
+
+static void decode_views(const td_encoded_call *encoded, td_case *c) {
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    for (int t = 0; t < operands.count; t++) {
+        const td_operand *operand = &operands.at[t];
+        if (encoded->views[t].set && operand->rank > 0 && operand->role != TD_TENSOR_OUTPUT) {
+            c->views[t] = decode_view(&encoded->views[t], operand);
+        }
+    }
+}
+
+static void encode_views(const td_case *c, td_encoded_call *encoded) {
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    for (int t = 0; t < operands.count; t++) {
+        if (!c->views[t].set) {
+            continue;
+        }
+        td_view_recipe recipe = td_view_recipe_of(&c->views[t], &operands.at[t]);
+        td_encoded_view *view = &encoded->views[t];
+        *view = (td_encoded_view){.set = 1, .offset = encode_number(recipe.offset)};
+        for (int i = 0; i < operands.at[t].rank; i++) {
+            view->order[i] = (uint8_t)recipe.order[i];
+            view->step[i] = (uint16_t)recipe.step[i];
+            view->gap[i] = encode_number(recipe.gap[i]);
+        }
+    }
+}
+
+static bool is_affordable(const td_space *space, const td_case *c) {
+    td_limits limits = {td_min(space->limits.elements, AFFORDABLE_ELEMENTS), space->limits.work};
+    td_error why;
+    return td_case_check(c, limits, &why) && td_cost(&c->shape, c->dtype) <= TD_AFFORDABLE_COST;
+}
+
+/* Halves the largest parameter. Returns false once there is nothing left to halve. */
+static bool halve_largest(td_shape *requested) {
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
+    int64_t *largest = &requested->value[0][0];
+    for (int i = td_shape_fields(requested, requested->op->param_count, fields) - 1; i >= 0; i--) {
+        int64_t *value = &requested->value[fields[i].quantity][fields[i].axis];
+        largest = *value > *largest ? value : largest;
+    }
+    *largest /= 2;
+    return *largest > 0;
+}
+
+/* Fits the stored parameters to the domain, and halves the largest until the case is affordable. If
+ * that fails, it takes the domain's simplest shape. */
+static void decode_shape(const td_space *space, const td_domain *domain,
+                         const td_encoded_call *encoded, td_case *c) {
+    td_shape requested = c->shape;
+    requested.axes =
+        requested.op->axes ? requested.op->axes : 1 + encoded->axes_minus_one % TD_MAX_AXES;
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
+    for (int i = td_shape_fields(&requested, requested.op->param_count, fields) - 1; i >= 0; i--) {
+        requested.value[fields[i].quantity][fields[i].axis] = decode_number(encoded->values[i]);
+    }
+    int halvings = 0;
+    do {
+        c->shape = requested;
+        td_fit_to_domain(domain, c);
+        if (is_affordable(space, c) && td_profile_line_takes(domain->line, c)) {
+            return;
+        }
+    } while (++halvings < MAX_HALVINGS && halve_largest(&requested));
+    c->shape = domain->simplest.shape;
+    if (!is_affordable(space, c)) {
+        c->dtype = domain->simplest.dtype;
+        c->layout = domain->simplest.layout;
+    }
+}
+
+static void decode_call(const td_space *space, const td_encoded_call *encoded, td_case *c) {
+    const td_domain *domain = &space->domains[encoded->domain % space->count];
+    const td_profile_line *line = domain->line;
+    td_case_init(c, line->op);
+    c->dtype = (td_dtype)nearest_allowed(line->dtypes, encoded->dtype, TD_DTYPES);
+    c->layout = (td_layout)nearest_allowed(line->layouts, encoded->layout, TD_LAYOUTS);
+    c->fill = (td_fill)nearest_allowed(line->fills, encoded->fill, TD_FILLS);
+    c->guard = (td_guard)(encoded->guard % TD_GUARDS);
+    c->seed = encoded->seed % (UINT64_C(1) << 53); /* a JSON number holds 53 bits exactly */
+    decode_shape(space, domain, encoded, c);
+    if (c->layout == TD_STRIDED) {
+        decode_views(encoded, c);
+        if (!is_affordable(space, c)) {
+            memset(c->views, 0, sizeof c->views);
+        }
+    }
+    decode_tuning(space, encoded, c);
+}
+
+td_case *td_decode_case(const td_space *space, const td_encoded_case *encoded,
+                        td_decoded_case *decoded) {
+    size_t size = clamped_size(encoded);
+    int count = (int)td_max(1, (int64_t)(size / sizeof(td_encoded_call)));
+    for (int i = 0; i < count; i++) {
+        td_encoded_call call = {0};
+        memcpy(&call, &encoded->calls[i], size < sizeof call ? size : sizeof call);
+        decode_call(space, &call, &decoded->calls[i]);
+    }
+    decoded->calls[0].before = count > 1 ? &decoded->calls[1] : NULL;
+    decoded->calls[0].before_count = count - 1;
+    return decoded->calls;
+}
+
+/* Returns the domain that holds the case, or else the one of its operator that best matches its
+ * type and layout. */
+static int closest_domain(const td_space *space, const td_case *c) {
+    const td_domain *exact =
+        td_shape_check(&c->shape, c->dtype, NULL) ? td_space_domain(space, c) : NULL;
+    if (exact) {
+        return (int)(exact - space->domains);
+    }
+    int best = 0;
+    unsigned best_score = 0;
+    for (int i = 0; i < space->count; i++) {
+        const td_profile_line *line = space->domains[i].line;
+        unsigned score = 1 + (line->dtypes >> c->dtype & 1) + (line->layouts >> c->layout & 1);
+        if (line->op == c->shape.op && score > best_score) {
+            best = i;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static void encode_call(const td_space *space, const td_case *c, td_encoded_call *encoded) {
+    *encoded = (td_encoded_call){.domain = (uint16_t)closest_domain(space, c),
+                                 .dtype = (uint8_t)c->dtype,
+                                 .layout = (uint8_t)c->layout,
+                                 .fill = (uint8_t)c->fill,
+                                 .guard = (uint8_t)c->guard,
+                                 .axes_minus_one = (uint8_t)(c->shape.axes - 1),
+                                 .seed = c->seed};
+    td_shape_field fields[TD_MAX_SHAPE_FIELDS];
+    for (int i = td_shape_fields(&c->shape, c->shape.op->param_count, fields) - 1; i >= 0; i--) {
+        encoded->values[i] = encode_number(c->shape.value[fields[i].quantity][fields[i].axis]);
+    }
+    encode_tuning(space, c, encoded);
+    if (c->layout == TD_STRIDED && td_shape_check(&c->shape, c->dtype, NULL)) {
+        encode_views(c, encoded);
+    }
+}
+
+void td_encode_case(const td_space *space, const td_case *c, td_encoded_case *encoded) {
+    int count = (int)td_min(c->before_count + 1, TD_ENCODED_CALLS);
+    for (int i = 0; i < count; i++) {
+        encode_call(space, i == 0 ? c : &c->before[i - 1], &encoded->calls[i]);
+    }
+    encoded->size = (size_t)count * sizeof(td_encoded_call);
+}

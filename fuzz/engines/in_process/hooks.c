@@ -1,0 +1,96 @@
+/* The functions that -fsanitize=fuzzer-no-link and AFL_LLVM_CMPLOG put before comparisons. They
+ * replace the engines' own, which look for compared values among an input's bytes and so cannot
+ * tell one small parameter from another.
+ */
+#include "fuzz/engines/in_process/harness.h"
+
+#pragma GCC visibility push(default)
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+enum { MAX_OPERANDS = 64 }; /* the most per comparison, which a switch can reach */
+enum { TRACED_VISITS = 4 };
+
+/* Only the first few visits to a comparison in a call are traced. The rest of a loop would tell
+ * nothing new, at many times the cost of the kernel. */
+static inline bool should_trace(const void *caller) {
+    uint8_t *visits = &td_the_harness.visits[(uintptr_t)caller / 4 % TD_VISIT_COUNTERS];
+    return *visits < TRACED_VISITS && td_the_harness.tracing && ++*visits;
+}
+
+static void trace(const void *caller, uint64_t operand, uint64_t value, uint64_t other_value) {
+    uint32_t match =
+        td_trace_comparison(&td_the_harness.trace, (uintptr_t)caller * MAX_OPERANDS + operand,
+                            (int64_t)value, (int64_t)other_value);
+    if (match) {
+        td_features_mark(match);
+    }
+}
+
+static inline void trace_constant(const void *caller, uint64_t value, uint64_t constant) {
+    if (should_trace(caller)) {
+        trace(caller, 0, value, constant);
+    }
+}
+
+static inline void trace_both(const void *caller, uint64_t left, uint64_t right) {
+    if (should_trace(caller)) {
+        trace(caller, 0, left, right);
+        trace(caller, 1, right, left);
+    }
+}
+
+void __sanitizer_cov_trace_const_cmp2(uint16_t constant, uint16_t value) {
+    trace_constant(__builtin_return_address(0), value, constant);
+}
+
+void __sanitizer_cov_trace_const_cmp4(uint32_t constant, uint32_t value) {
+    trace_constant(__builtin_return_address(0), value, constant);
+}
+
+void __sanitizer_cov_trace_const_cmp8(uint64_t constant, uint64_t value) {
+    trace_constant(__builtin_return_address(0), value, constant);
+}
+
+void __sanitizer_cov_trace_cmp4(uint32_t left, uint32_t right) {
+    trace_both(__builtin_return_address(0), left, right);
+}
+
+void __sanitizer_cov_trace_cmp8(uint64_t left, uint64_t right) {
+    trace_both(__builtin_return_address(0), left, right);
+}
+
+/* labels[0] is the number of case labels, labels[1] their width in bits, and the labels follow. */
+void __sanitizer_cov_trace_switch(uint64_t value, const uint64_t *labels) {
+    uint64_t count = should_trace(__builtin_return_address(0)) ? labels[0] : 0;
+    for (uint64_t i = 0; i < count && i < MAX_OPERANDS; i++) {
+        trace(__builtin_return_address(0), i, value, labels[2 + i]);
+    }
+}
+
+/* AFL++ puts a constant on the right, and adds a third argument that we have no use for. */
+void __cmplog_ins_hook4(uint32_t left, uint32_t right) {
+    trace_both(__builtin_return_address(0), left, right);
+}
+
+void __cmplog_ins_hook8(uint64_t left, uint64_t right) {
+    trace_both(__builtin_return_address(0), left, right);
+}
+
+/* String comparisons are ignored: no case holds free text, and the engines' own hooks would make
+ * system calls for each td_param. */
+void __cmplog_rtn_hook(void) {
+}
+
+void __cmplog_rtn_hook_str(void) {
+}
+
+void __sanitizer_weak_hook_strcmp(void) {
+}
+
+/* A finding keeps only the end of a report, which ASan's legend of shadow bytes would fill. */
+const char *__asan_default_options(void) {
+    return "print_legend=0:detect_leaks=0";
+}
+
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#pragma GCC visibility pop
