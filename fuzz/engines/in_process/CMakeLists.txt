@@ -116,8 +116,8 @@ function(tilediff_engine name)
 endfunction()
 
 # libFuzzer's runtime is linked by its path, as -fsanitize=fuzzer would put it before our objects.
-execute_process(COMMAND ${TILEDIFF_CLANG} -fsanitize=fuzzer "-###" probe.c
-                WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} ERROR_VARIABLE link_line)
+execute_process(COMMAND ${TILEDIFF_CLANG} -fsanitize=fuzzer "-###" -xc /dev/null
+                ERROR_VARIABLE link_line)
 string(REGEX MATCH "[^\"]*libclang_rt\\.fuzzer(-[^\"]*)?\\.a" runtime "${link_line}")
 list(APPEND runtime -lstdc++)
 tilediff_engine(libfuzzer ${TILEDIFF_CLANG})
