@@ -173,8 +173,8 @@ int64_t td_stored_elements(const td_case *c, const td_operands *operands) {
         td_placement placement;
         if (operands->at[t].rank > 0) {
             td_place(c, operands, t, &placement);
-            elements =
-                td_add(elements, placement.host == t ? td_add(placement.lead, placement.span) : 0);
+            elements = td_add(
+                elements, placement.container == t ? td_add(placement.lead, placement.span) : 0);
         }
     }
     return elements;
@@ -227,7 +227,7 @@ static void append_param(const td_shape *shape, int p, char *text, size_t size) 
     }
 }
 
-void td_case_words(const td_case *c, char *text, size_t size) {
+void td_case_text(const td_case *c, char *text, size_t size) {
     snprintf(text, size, "op=%s", c->shape.op->name);
     if (c->dtype != TD_F32) {
         td_append(text, size, " dtype=%s", td_dtypes.names[c->dtype]);

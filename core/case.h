@@ -99,6 +99,6 @@ bool td_case_check(const td_case *c, td_limits limits, td_error *error);
 
 /* Describes a case in one line of profile words, without those that have their default value:
  * "op=conv2d dtype=bf16 size=9x7 fill=normal". */
-void td_case_words(const td_case *c, char *text, size_t size);
+void td_case_text(const td_case *c, char *text, size_t size);
 
 #endif

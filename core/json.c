@@ -49,7 +49,7 @@ static const char *skip_string(const char **at, const char *end) {
     return "this string is not closed on its line";
 }
 
-/* Names a common mistake at this place outside a string, or returns NULL. */
+/* Names a common mistake that starts at `at`, which is outside any string, or returns NULL. */
 static const char *common_mistake(const char *at, const char *end) {
     static const char comment[] = "JSON allows no comment; the key \"note\" holds free text";
     static const char quotes[] = "a string needs plain double quotes";
@@ -131,15 +131,15 @@ cJSON *td_json_parse(const char *text, size_t length, td_error *error) {
         td_fail_system(error, "cannot hold the JSON");
     } else if (*stop == '\\') {
         fail_at(start, stop, "a bad escape; write a backslash as \\\\", error);
-    } else { /* cJSON gives only the place. */
+    } else { /* cJSON reports a position but no cause. */
         fail_at(start, stop, "expected a value, a key in double quotes, a comma or a colon", error);
     }
     cJSON_Delete(root);
     return NULL;
 }
 
-/* In bytes: the shortest text that is worth an outline, and the longest list that an outline
- * keeps. */
+/* td_json_outline skips texts of up to LONG_TEXT bytes, and empties lists of more than LONG_LIST
+ * bytes. */
 enum { LONG_TEXT = 1 << 20, LONG_LIST = 1 << 10 };
 
 /* Copies JSON text, leaving out the items of each long list that holds no list or object. Returns

@@ -47,7 +47,7 @@ static int64_t span_of(const td_placement *placement) {
 
 void td_place(const td_case *c, const td_operands *operands, int tensor, td_placement *placement) {
     const td_operand *operand = &operands->at[tensor];
-    *placement = (td_placement){.host = tensor, .rank = operand->rank};
+    *placement = (td_placement){.container = tensor, .rank = operand->rank};
     for (int axis = 0; axis < operand->rank; axis++) {
         placement->dims[axis] = operand->dims[axis];
     }

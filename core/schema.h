@@ -121,8 +121,8 @@ typedef struct {
 typedef struct {
     /* The tensor whose memory holds this one. That is itself, unless the layout packs it into
      * another, as it does a mask into the offsets. */
-    int host;
-    int64_t base; /* the offset of logical element 0 from the host's first element */
+    int container;
+    int64_t base; /* the offset of logical element 0 from the container's first element */
     td_axis_map map[TD_MAX_RANK];
     int rank; /* this field and those below describe the DLTensor */
     int64_t dims[TD_MAX_RANK], strides[TD_MAX_RANK];
@@ -152,7 +152,7 @@ struct td_op {
      * in the image. */
     td_coordinate_map (*coordinate_map)(const td_shape *shape, const int64_t *index);
     /* Only for an operator with the npu layout. `placement` arrives as the contiguous one; this
-     * changes its host, base, map, rank, dims and padding. */
+     * changes its container, base, map, rank, dims and padding. */
     void (*place_npu)(const td_shape *shape, const td_operands *operands, int tensor,
                       td_placement *placement);
 };

@@ -227,8 +227,8 @@ static void append_value(char *text, size_t size, td_dtype dtype, double value) 
     }
 }
 
-void td_comparison_words(const td_comparison *comparison, const td_operands *operands, char *text,
-                         size_t size) {
+void td_comparison_text(const td_comparison *comparison, const td_operands *operands, char *text,
+                        size_t size) {
     text[0] = '\0';
     if (comparison->kind == TD_KIND_NONE) {
         td_append(text, size, "every element passes");

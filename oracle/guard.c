@@ -72,7 +72,7 @@ bool td_guard_plan(td_guarded *guarded, const td_case *c, const td_operands *ope
             continue;
         }
         td_place(c, operands, t, &guarded->placements[t]);
-        if (guarded->placements[t].host != t) {
+        if (guarded->placements[t].container != t) {
             continue;
         }
         guarded->needs[t] = td_add(allocated_bytes(guarded, t), margins);
@@ -116,23 +116,23 @@ static void repeat_word(unsigned char *to, int64_t size, uint64_t word) {
 
 /* Builds an input's bytes in `originals`: first the padding between its elements, then its own
  * elements and those of any tensor packed into it. */
-static void pack_input(const td_guarded *guarded, int host, const td_values *inputs) {
+static void pack_input(const td_guarded *guarded, int container, const td_values *inputs) {
     const td_operands *operands = guarded->operands;
-    const td_placement *placement = &guarded->placements[host];
-    const td_extent *extent = &guarded->extents[host];
-    unsigned char *original = guarded->originals + guarded->original_at[host];
-    if (placement->lead + placement->span != operands->at[host].count) {
+    const td_placement *placement = &guarded->placements[container];
+    const td_extent *extent = &guarded->extents[container];
+    unsigned char *original = guarded->originals + guarded->original_at[container];
+    if (placement->lead + placement->span != operands->at[container].count) {
         unsigned char bytes[8];
-        int64_t size = element_bytes(guarded, host);
+        int64_t size = element_bytes(guarded, container);
         for (int64_t at = 0; at < 8; at += size) {
-            td_store(operands->at[host].dtype, bytes + at, &placement->padding, 1);
+            td_store(operands->at[container].dtype, bytes + at, &placement->padding, 1);
         }
         uint64_t word;
         memcpy(&word, bytes, 8);
         repeat_word(original, extent->end - extent->begin, word);
     }
     for (int t = 0; t < operands->count; t++) {
-        if (operands->at[t].rank > 0 && guarded->placements[t].host == host) {
+        if (operands->at[t].rank > 0 && guarded->placements[t].container == container) {
             td_pack(&operands->at[t], &guarded->placements[t], inputs->at[t],
                     original + (extent->first - extent->begin));
         }
@@ -163,9 +163,9 @@ void td_guard_prepare(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENS
 }
 
 void td_guard_read(const td_guarded *guarded, int tensor, double *values) {
-    int host = guarded->placements[tensor].host;
+    int container = guarded->placements[tensor].container;
     td_unpack(&guarded->operands->at[tensor], &guarded->placements[tensor],
-              guarded->slots[host].memory + guarded->extents[host].first, values);
+              guarded->slots[container].memory + guarded->extents[container].first, values);
 }
 
 void td_guard_free(td_guarded *guarded) {
@@ -235,7 +235,8 @@ static bool inspect_canaries(const td_guarded *guarded, int tensor, td_memory_fa
     return at >= 0;
 }
 
-/* The logical index of the element at `offset` from its host's first; -1 if none lies there. */
+/* The logical index of the element at `offset` from its container's first; -1 if none lies there.
+ */
 static int64_t element_at(const td_operand *operand, const td_placement *placement,
                           int64_t offset) {
     for (int64_t index = 0; index < operand->count; index++) {
@@ -254,20 +255,22 @@ static int64_t element_at(const td_operand *operand, const td_placement *placeme
 }
 
 /* Starts the fault's text with "x[0,1,2]", or with the place of a gap. */
-static void name_element(const td_guarded *guarded, int host, int64_t offset,
+static void name_element(const td_guarded *guarded, int container, int64_t offset,
                          td_memory_fault *fault) {
     const td_operands *operands = guarded->operands;
     fault->text[0] = '\0';
     for (int t = 0; t < operands->count; t++) {
-        bool hosted = operands->at[t].rank > 0 && guarded->placements[t].host == host;
-        int64_t index = hosted ? element_at(&operands->at[t], &guarded->placements[t], offset) : -1;
+        bool is_contained =
+            operands->at[t].rank > 0 && guarded->placements[t].container == container;
+        int64_t index =
+            is_contained ? element_at(&operands->at[t], &guarded->placements[t], offset) : -1;
         if (index >= 0) {
             td_append_element(fault->text, sizeof fault->text, &operands->at[t], index);
             return;
         }
     }
     td_append(fault->text, sizeof fault->text,
-              "a gap in %s, at offset %lld from its first element,", operands->at[host].name,
+              "a gap in %s, at offset %lld from its first element,", operands->at[container].name,
               (long long)offset);
 }
 

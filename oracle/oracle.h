@@ -79,7 +79,7 @@ bool td_find_accepting_contract(td_oracle *oracle, const td_contract *declared,
                                 double *const got[TD_MAX_TENSORS], td_contract *accepting);
 
 /* Describes a comparison, as in "y[0,3,1,2] = 7, want 9 ± 0; 12 of 96 elements fail". */
-void td_comparison_words(const td_comparison *comparison, const td_operands *operands, char *text,
-                         size_t size);
+void td_comparison_text(const td_comparison *comparison, const td_operands *operands, char *text,
+                        size_t size);
 
 #endif

@@ -88,7 +88,7 @@ static void place_packed(const td_shape *shape, int tensor, td_placement *placem
     int64_t plane = td_mul(dims[4], dims[5]);
     int64_t pixel = td_mul(3, plane);
     bool is_mask = tensor == TENSOR_MASK;
-    placement->host = TENSOR_OFFSET;
+    placement->container = TENSOR_OFFSET;
     placement->base = is_mask ? td_mul(2, plane) : plane;
     placement->padding = 1;
     placement->map[0] = (td_axis_map){1, 0, td_mul(td_mul(dims[1], dims[2]), pixel)};

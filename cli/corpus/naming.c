@@ -77,7 +77,7 @@ static void append_word(char stem[LONGEST_STEM], const char *word) {
 
 static void make_stem(const td_case *c, char stem[LONGEST_STEM]) {
     char words[WORDS_SIZE];
-    td_case_words(c, words, sizeof words);
+    td_case_text(c, words, sizeof words);
     snprintf(stem, LONGEST_STEM, "%s", c->shape.op->name);
     if (c->found.kind != TD_KIND_NONE) {
         append_word(stem, td_kinds.names[c->found.kind]);

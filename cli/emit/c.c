@@ -135,7 +135,7 @@ static void print_call(FILE *to, int number, const td_test_call *call) {
     char id[24], summary[1024];
     td_call_frame frame;
     snprintf(id, sizeof id, "call%d", number);
-    td_case_words(call->c, summary, sizeof summary);
+    td_case_text(call->c, summary, sizeof summary);
     td_call_build(&frame, call->c, &(td_operands){0}, NULL, NULL);
     fprintf(to, "\n/* ---- Call %d. ---- */\n\n", number);
     print_params(to, id, &frame.call);

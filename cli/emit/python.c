@@ -127,7 +127,7 @@ static void print_tensor(FILE *to, const td_test_tensor *tensor, td_layout layou
 
 static void print_call(FILE *to, const td_test_call *call, bool hangs) {
     char summary[1024];
-    td_case_words(call->c, summary, sizeof summary);
+    td_case_text(call->c, summary, sizeof summary);
     fputs("\nCALL = {\n", to);
     print_text_field(to, "summary", summary);
     print_text_field(to, "op", call->c->shape.op->name);

@@ -141,12 +141,12 @@ static int64_t memory_bytes(const exported_case *self, int tensor) {
            td_format_of(self->operands.at[tensor].dtype)->bytes;
 }
 
-/* Writes NAME.bin, the raw memory of input number `host`. That includes the elements before a
- * view's start, the gaps between strides, and any other tensor that is packed into it. */
-static bool write_memory(const exported_case *self, int host, td_error *error) {
-    const td_operand *operand = &self->operands.at[host];
-    const td_placement *placement = &self->placements[host];
-    int64_t size = memory_bytes(self, host), bytes = td_format_of(operand->dtype)->bytes;
+/* Writes NAME.bin, the raw memory of one input. That includes the elements before a
+ * view's start, the gaps between strides, and any other tensor that the layout stores inside it. */
+static bool write_memory(const exported_case *self, int container, td_error *error) {
+    const td_operand *operand = &self->operands.at[container];
+    const td_placement *placement = &self->placements[container];
+    int64_t size = memory_bytes(self, container), bytes = td_format_of(operand->dtype)->bytes;
     char path[PATH_MAX];
     char *memory = malloc((size_t)size);
     if (!memory) {
@@ -156,7 +156,7 @@ static bool write_memory(const exported_case *self, int host, td_error *error) {
         td_store(operand->dtype, memory + at, &placement->padding, 1);
     }
     for (int t = 0; t < self->operands.count; t++) {
-        if (self->operands.at[t].rank > 0 && self->placements[t].host == host) {
+        if (self->operands.at[t].rank > 0 && self->placements[t].container == container) {
             td_pack(&self->operands.at[t], &self->placements[t], self->inputs.at[t],
                     memory + placement->lead * bytes);
         }
@@ -172,7 +172,7 @@ static bool write_input(const exported_case *self, int tensor, td_error *error) 
     char path[PATH_MAX];
     return td_path_in(path, self->folder, operand->name, ".npy", error) &&
            td_npy_write(path, operand, self->inputs.at[tensor], error) &&
-           (self->placements[tensor].host != tensor || write_memory(self, tensor, error));
+           (self->placements[tensor].container != tensor || write_memory(self, tensor, error));
 }
 
 static void add_list(cJSON *object, const char *key, const int64_t *values, int count) {
@@ -196,8 +196,8 @@ static void describe_tensor(const exported_case *self, int tensor, cJSON *group)
     add_list(entry, "shape", operand->dims, operand->rank);
     add_file_name(entry, operand->name, "npy");
     cJSON_AddStringToObject(entry, "npy_dtype", td_npy_type_name(operand->dtype));
-    if (placement->host != tensor) {
-        cJSON_AddStringToObject(entry, "packed_in", self->operands.at[placement->host].name);
+    if (placement->container != tensor) {
+        cJSON_AddStringToObject(entry, "packed_in", self->operands.at[placement->container].name);
         return;
     }
     add_file_name(entry, operand->name, "bin");

@@ -1,4 +1,5 @@
-/* Writes an exported folder and reads its index. The folder holds export.json, which is the index,
+/* Writes the folder of `tilediff export`, whose cases are run on another device, and reads its
+ * index. The folder holds export.json, which is the index,
  * and a numbered folder for each case with case.json, the inputs and manifest.json. */
 #ifndef TD_CLI_EXPORT_FOLDER_H
 #define TD_CLI_EXPORT_FOLDER_H
@@ -14,7 +15,7 @@ enum { TD_EXPORT_FORMAT = 1, TD_MAX_EXPORTED = 1000000, TD_MAX_ASSUMED = 64 };
 typedef struct {
     int64_t cases;
     int assumed_count;
-    const char *assumed[TD_MAX_ASSUMED]; /* the --assume words of the export */
+    const char *assumed[TD_MAX_ASSUMED]; /* the profile settings given with --assume */
     cJSON *parsed;                       /* owns those words, if the index was read from a file */
 } td_export_index;
 

@@ -234,7 +234,7 @@ static void write_finding(FILE *to, const cJSON *finding, const td_finding *foun
     for (int i = 0; found && i < found->failure.c.before_count && i < TD_LONGEST_EDITED_HISTORY;
          i++) {
         char words[1024];
-        td_case_words(&found->failure.c.before[i], words, sizeof words);
+        td_case_text(&found->failure.c.before[i], words, sizeof words);
         write_field(to, "after", words);
     }
     write_field(to, "case", td_json_text(finding, "words"));

@@ -63,7 +63,7 @@ cJSON *td_json_of_failure(const td_failure *failure, const char *path,
     td_json_add_text(finding, "case", path);
     td_failure_message(failure, text, sizeof text);
     td_json_add_text(finding, "message", text);
-    td_case_words(&failure->c, text, sizeof text);
+    td_case_text(&failure->c, text, sizeof text);
     td_json_add_text(finding, "words", text);
     add_count(finding, "elements", operands.elements);
     td_json_add_text(finding, "pattern", failure->diagnosis.pattern);
@@ -78,7 +78,7 @@ cJSON *td_json_of_failure(const td_failure *failure, const char *path,
 
 cJSON *td_json_of_saved(const td_case *c, const char *path) {
     char words[TEXT_SIZE];
-    td_case_words(c, words, sizeof words);
+    td_case_text(c, words, sizeof words);
     cJSON *finding = cJSON_CreateObject();
     td_json_add_text(finding, "kind", td_kinds.names[c->found.kind]);
     td_json_add_text(finding, "op", c->shape.op->name);

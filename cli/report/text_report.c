@@ -128,10 +128,10 @@ void td_print_failure(FILE *to, const td_failure *failure, const char *path,
     td_print_plain(to, text, "    ");
     fputc('\n', to);
     for (int i = 0; i < failure->c.before_count && i < EARLIER_CALLS; i++) {
-        td_case_words(&failure->c.before[i], text, sizeof text);
+        td_case_text(&failure->c.before[i], text, sizeof text);
         print_field(to, "after", text);
     }
-    td_case_words(&failure->c, text, sizeof text);
+    td_case_text(&failure->c, text, sizeof text);
     print_field(to, "case", text);
     print_diagnosis(to, &failure->diagnosis);
     if (failure->verdict.printed[0]) {

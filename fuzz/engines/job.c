@@ -47,7 +47,7 @@ static bool is_avoided(td_job *job, const td_case *c, int64_t index) {
     }
     return known_line(job, c, !td_job_avoids_all_known(job)) ||
            (threshold != TD_OUTSIDE &&
-            td_findings_locate(&job->campaign->findings, c, TD_FATAL_KINDS) >= threshold);
+            td_findings_proximity(&job->campaign->findings, c, TD_FATAL_KINDS) >= threshold);
 }
 
 void td_job_note_avoided(td_job *job, const td_case *c) {

@@ -41,7 +41,7 @@ void td_call_build(td_call_frame *frame, const td_case *c, const td_operands *op
                             .params = frame->params,
                             .hints = frame->hints};
     for (int t = 0; t < operands->count; t++) {
-        if (operands->at[t].rank > 0 && placements[t].host == t) {
+        if (operands->at[t].rank > 0 && placements[t].container == t) {
             add_tensor(frame, &operands->at[t], &placements[t], data[t]);
         }
     }

@@ -91,6 +91,7 @@ static void read_context(const ucontext_t *context, td_fatal_signal *crash) {
 #else
     (void)context;
 #endif
+    /* Unsigned wrap-around makes this one comparison test both sides of the stack pointer. */
     crash->stack_overflow = stack && crash->address - (stack - STACK_FAULT_DISTANCE) <
                                          2 * (uint64_t)STACK_FAULT_DISTANCE;
 }
@@ -101,6 +102,8 @@ static void on_signal(int number, siginfo_t *info, void *context) {
         pause();
     }
     td_fatal_signal crash = {.signal = number};
+    /* si_addr is valid only for a memory fault: not for a signal that a process sent (si_code <=
+     * 0), nor for a general protection fault (SI_KERNEL). */
     if ((number == SIGSEGV || number == SIGBUS) && info->si_code > 0 &&
         info->si_code != SI_KERNEL) {
         crash.has_address = true;

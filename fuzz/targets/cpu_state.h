@@ -1,5 +1,6 @@
-/* The parts of a worker that depend on the CPU architecture: the floating-point control register,
- * which a kernel must leave as it found it, and the details of a fatal signal. */
+/* The parts of a worker (the process that calls the kernel) that depend on the CPU architecture:
+ * the floating-point control register, which a kernel must leave as it found it, and the details of
+ * a fatal signal. */
 #ifndef TD_FUZZ_TARGETS_CPU_STATE_H
 #define TD_FUZZ_TARGETS_CPU_STATE_H
 
@@ -11,7 +12,7 @@
 /* Returns this thread's floating-point control state, without the exception flags. */
 uint64_t td_float_mode(void);
 
-/* Goes back to a mode, and returns the td_mode_change bits of what differed. */
+/* Restores a mode from td_float_mode, and returns the td_mode_change bits of what differed. */
 int td_float_mode_restore(uint64_t mode);
 
 /* From now on, a fatal signal fills in `crash` and exits with status 128 + its number. Call it on

@@ -22,7 +22,7 @@ void td_findings_free(td_findings *findings) {
     pthread_mutex_destroy(&findings->lock);
 }
 
-/* The next finding of this operator from place *i on, or NULL. */
+/* The next finding of this operator from index *i on, or NULL. */
 static td_finding *next_of(const td_findings *findings, const td_op *op, int *i) {
     while (*i < findings->count) {
         td_finding *finding = findings->at[(*i)++];
@@ -37,7 +37,7 @@ static td_finding *next_of(const td_findings *findings, const td_op *op, int *i)
 static td_finding *closest(const td_findings *findings, const td_case *c, unsigned symptoms,
                            td_traits *traits, td_proximity *proximity) {
     td_finding *best = NULL, *finding = NULL;
-    bool has_traits = false; /* most cases have no such finding, and need none */
+    bool has_traits = false; /* computed on demand, since most cases match no finding */
     *proximity = TD_OUTSIDE;
     for (int i = 0; (finding = next_of(findings, c->shape.op, &i));) {
         if (!(finding->symptoms & symptoms)) {
@@ -56,7 +56,7 @@ static td_finding *closest(const td_findings *findings, const td_case *c, unsign
     return best;
 }
 
-td_proximity td_findings_locate(td_findings *findings, const td_case *c, unsigned symptoms) {
+td_proximity td_findings_proximity(td_findings *findings, const td_case *c, unsigned symptoms) {
     td_traits traits;
     td_proximity proximity;
     pthread_mutex_lock(&findings->lock);
@@ -143,12 +143,12 @@ static const char *message_of(const td_case *c) {
 /* Whether the file holds this case and this failure, whatever else a user has edited in it. The
  * case is printed and parsed first, so that both sides are as a file gives them. */
 static bool file_holds(const char *path, const td_case *c) {
-    const td_limits any = {.elements = TD_JSON_MAX_INTEGER, .work = TD_JSON_MAX_INTEGER};
+    const td_limits unlimited = {.elements = TD_JSON_MAX_INTEGER, .work = TD_JSON_MAX_INTEGER};
     td_error ignored;
     td_case ours = {0}, stored = {0};
     char *text = td_case_print(c, &ignored);
-    bool same = text && td_case_parse(&ours, text, strlen(text), any, &ignored) &&
-                td_case_read(&stored, path, any, &ignored) &&
+    bool same = text && td_case_parse(&ours, text, strlen(text), unlimited, &ignored) &&
+                td_case_read(&stored, path, unlimited, &ignored) &&
                 td_case_hash(&stored) == td_case_hash(&ours) &&
                 stored.found.kind == ours.found.kind &&
                 strcmp(message_of(&stored), message_of(&ours)) == 0;
@@ -158,7 +158,7 @@ static bool file_holds(const char *path, const td_case *c) {
     return same;
 }
 
-/* A file of an earlier run stays as it is. If it no longer holds this finding, NAME-2.json does. */
+/* Never overwrites a file. If NAME.json holds something else, tries NAME-2.json, and so on. */
 static bool save(const td_findings *findings, td_finding *finding, td_error *error) {
     const td_case *c = &finding->failure.c;
     char name[NAME_MAX];
@@ -195,7 +195,7 @@ static td_finding *add(td_findings *findings, const td_failure *failure,
     finding->saved = save(findings, finding, error);
     if (!finding->saved) {
         char words[512];
-        td_case_words(&failure->c, words, sizeof words);
+        td_case_text(&failure->c, words, sizeof words);
         td_fail_within(error, "cannot save a %s finding (%s)", td_kinds.names[failure->kind],
                        words);
     }
@@ -204,8 +204,8 @@ static td_finding *add(td_findings *findings, const td_failure *failure,
     return finding;
 }
 
-bool td_findings_file(td_findings *findings, const td_failure *failure, const td_sighting *sighting,
-                      td_finding **added, td_error *error) {
+bool td_findings_record(td_findings *findings, const td_failure *failure,
+                        const td_sighting *sighting, td_finding **added, td_error *error) {
     bool ok = true;
     pthread_mutex_lock(&findings->lock);
     td_finding *finding = with_cause_of(findings, failure);

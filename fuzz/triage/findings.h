@@ -1,5 +1,6 @@
-/* The findings of a campaign: one for each cause, saved to a file as soon as it is known. The jobs
- * of a campaign share them, so every function here takes the lock. */
+/* The findings of a campaign: one for each distinct fault (cause.h), saved to a file as soon as it
+ * is known. Each has a region (region.h), an estimate of which cases fail for that cause. The jobs
+ * of a campaign share the findings, so every function here takes the lock. */
 #ifndef TD_FUZZ_TRIAGE_FINDINGS_H
 #define TD_FUZZ_TRIAGE_FINDINGS_H
 
@@ -27,7 +28,7 @@ typedef struct {
     bool saved;             /* false if that file could not be written */
     int64_t index;          /* of the first failure with this cause */
     double seconds;         /* likewise */
-    td_heat_map heat;       /* of the minimised case */
+    td_heat_map heat;       /* which output elements of the minimised case are wrong */
     td_heat_map first_heat; /* of the first failing case, which has more elements to show */
     unsigned symptoms;      /* a bit for the symptom of each failure with this cause */
     td_region region;
@@ -37,7 +38,7 @@ typedef struct {
 typedef struct {
     pthread_mutex_t lock;
     const char *folder;
-    int limit; /* once there are this many, further causes are not filed */
+    int limit; /* once there are this many, further causes are dropped */
     atomic_int count;
     td_finding *at[TD_MAX_FINDINGS];
 } td_findings;
@@ -49,29 +50,31 @@ void td_findings_free(td_findings *findings);
  * replace one another's files. */
 void td_finding_name(const td_case *c, char name[NAME_MAX]);
 
-/* How close a case lies to any finding that has shown one of these symptoms, a bit for each. */
-td_proximity td_findings_locate(td_findings *findings, const td_case *c, unsigned symptoms);
+/* How well the case matches the region of any finding that has shown one of `symptoms`, which has
+ * a bit for each td_kind. */
+td_proximity td_findings_proximity(td_findings *findings, const td_case *c, unsigned symptoms);
 
-/* Whether some finding, of this operator or for NULL of any, has shown the symptom. */
+/* Whether some finding of this operator has shown the symptom. A NULL `op` means any operator. */
 bool td_findings_have_symptom(td_findings *findings, const td_op *op, td_kind symptom);
 
-/* Tells the regions of a case that passed. */
+/* Updates the findings' regions with a case that passed. */
 void td_findings_note_pass(td_findings *findings, const td_case *c);
 
 /* The rest is for triage itself. */
 
-/* Puts a failure down to the closest finding, without minimising it. */
+/* Counts a failure as a duplicate of the closest finding, without minimising it. */
 void td_findings_note_duplicate(td_findings *findings, const td_sighting *sighting);
 
 /* Whether some finding has the cause of this failure, as far as it has been minimised. */
 bool td_findings_have_cause(td_findings *findings, const td_failure *failure);
 
-/* The predictors of the findings' regions that the case does not have. */
+/* The traits that predict earlier findings and that the case does not have. Minimising avoids
+ * them, so that a new fault does not shrink into an old one. */
 td_traits td_findings_predictors_lacking(td_findings *findings, const td_case *c);
 
-/* Files a minimised failure under its cause. If that is new, saves a copy of the failure and sets
+/* Records a minimised failure under its cause. If that is new, saves a copy of the failure and sets
  * *added, even if the file cannot be written. */
-bool td_findings_file(td_findings *findings, const td_failure *failure, const td_sighting *sighting,
-                      td_finding **added, td_error *error);
+bool td_findings_record(td_findings *findings, const td_failure *failure,
+                        const td_sighting *sighting, td_finding **added, td_error *error);
 
 #endif

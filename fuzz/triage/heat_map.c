@@ -64,7 +64,7 @@ bool td_heat_map_make(td_heat_map *heat, td_runner *runner, const td_case *c, td
     const td_operand *output = &runner->expected.operands.at[tensor];
     heat->output = *output;
     heat->failed = verdict.comparison.failed;
-    td_case_words(c, heat->words, sizeof heat->words);
+    td_case_text(c, heat->words, sizeof heat->words);
     add_view(heat, 0, output->rank > 2 ? 2 : output->rank - 1);
     if (output->rank > 3 && output->dims[output->rank - 2] > 1 &&
         output->dims[output->rank - 1] > 1) {

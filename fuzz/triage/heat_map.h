@@ -40,7 +40,7 @@ typedef struct {
     td_heat_view views[TD_HEAT_VIEWS];
     td_operand output;
     int64_t failed;  /* elements */
-    char words[512]; /* the case, as td_case_words gives it */
+    char words[512]; /* the case, as td_case_text gives it */
 } td_heat_map;
 
 /* Runs a failing case again, with the guard pages placed as given, and maps the output that fails.

@@ -28,7 +28,7 @@ typedef struct {
 
 /* It holds no pointers, so that it can be copied into an engine's process. */
 typedef struct {
-    int64_t failures;   /* that were put down to this cause */
+    int64_t failures;   /* that were attributed to this cause */
     td_traits required; /* the traits that all those failures share */
     /* For a common fault, the one trait of its minimised case that best predicts failure, such as
      * an odd number of channels. Empty until there is such a trait. */

@@ -12,7 +12,7 @@ static bool is_probable_duplicate(const td_runner *runner, const td_triage_reque
         return false;
     }
     td_proximity proximity =
-        td_findings_locate(request->findings, sighting->c, 1U << sighting->symptom);
+        td_findings_proximity(request->findings, sighting->c, 1U << sighting->symptom);
     return proximity == TD_INSIDE || (proximity == TD_NEAR && !request->check_duplicates);
 }
 
@@ -66,8 +66,8 @@ static bool restore_given_case(const td_triage_request *request, td_failure *fai
     return td_case_copy(&failure->c, request->c, error);
 }
 
-/* Whether a failure whose triage a signal cut short is filed as it stands. A crash or a hang must
- * have come twice, since a scheduler sends its signal to the workers too. */
+/* Whether a failure whose triage a signal cut short is recorded as it stands. A crash or a hang
+ * must have come twice, since a scheduler sends its signal to the workers too. */
 static bool stands_after_interrupt(const td_runner *runner, const td_triage_request *request,
                                    td_failure *failure) {
     td_kind symptom = failure->verdict.kind;
@@ -88,7 +88,7 @@ static bool file(const td_runner *runner, td_findings *findings, const td_sighti
                  td_triage_result *result, td_error *error) {
     bool ok = (td_runner_interrupted(runner) &&
                td_findings_have_symptom(findings, sighting->c->shape.op, sighting->symptom)) ||
-              td_findings_file(findings, &result->failure, sighting, &result->finding, error);
+              td_findings_record(findings, &result->failure, sighting, &result->finding, error);
     result->outcome = result->finding ? TD_TRIAGE_NEW : TD_TRIAGE_DUPLICATE;
     return ok;
 }

@@ -34,7 +34,7 @@ typedef struct {
 typedef enum {
     TD_TRIAGE_HARMLESS,  /* the failure's verdict is a pass, a warning or a reason for declining */
     TD_TRIAGE_KNOWN,     /* a line of the known-failures file covers it */
-    TD_TRIAGE_DUPLICATE, /* it was put down to an earlier finding */
+    TD_TRIAGE_DUPLICATE, /* it was attributed to an earlier finding */
     TD_TRIAGE_NEW        /* it is to be reported */
 } td_triage_outcome;
 

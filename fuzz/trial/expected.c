@@ -37,7 +37,8 @@ static int64_t footprint(const td_operands *operands) {
 }
 
 /* Buffers only grow, so a long campaign would come to hold the largest of every tensor at once.
- * They are freed when the next case needs less than a quarter of them. */
+ * They are freed when the next case needs at most a quarter of them, unless their footprint is
+ * within ALWAYS_KEPT elements. */
 static bool free_large_buffers(td_expected *expected, const td_operands *next, td_error *error) {
     enum { ALWAYS_KEPT = 1 << 19 };
     int64_t held = footprint(&expected->operands);

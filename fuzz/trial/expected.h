@@ -1,7 +1,5 @@
 /* The inputs of a case, and the outputs and error bounds that the reference gives for them. Both
- * are cached until other inputs are asked for, so that running a case again costs only the target's
- * call.
- */
+ * are cached, so that running the same case again costs only the target's call. */
 #ifndef TD_FUZZ_TRIAL_EXPECTED_H
 #define TD_FUZZ_TRIAL_EXPECTED_H
 
@@ -13,11 +11,11 @@ typedef struct {
     td_fill fill;
     uint64_t seed;
     bool from_fill; /* the four members above determine the inputs: the case lists no values */
-    td_operands operands;
+    td_operands operands; /* each tensor's type and dimensions */
     td_values inputs;
-    td_oracle *oracle; /* holds the expected outputs and their bounds */
-    bool computed;     /* the oracle is up to date for these inputs and for `contract` */
-    td_contract contract;
+    td_oracle *oracle;    /* holds the expected outputs and their bounds */
+    bool computed;        /* the oracle is up to date for these inputs and for `contract` */
+    td_contract contract; /* the declared arithmetic that the bounds allow for */
 } td_expected;
 
 bool td_expected_init(td_expected *expected, td_error *error);

@@ -37,8 +37,8 @@ void td_judge(const td_outcome *outcome, const td_expected *expected, const td_t
         verdict->kind = verdict->comparison.kind;
     }
     if (verdict->comparison.kind != TD_KIND_NONE) {
-        td_comparison_words(&verdict->comparison, &expected->operands, verdict->message,
-                            sizeof verdict->message);
+        td_comparison_text(&verdict->comparison, &expected->operands, verdict->message,
+                           sizeof verdict->message);
     }
     if (verdict->kind != TD_KIND_NONE) {
         keep_printed(outcome, verdict);
@@ -91,7 +91,7 @@ bool td_judge_expect(td_expected *expected, const td_case *c, td_verdict *verdic
     td_oracle_compare(expected->oracle, &(td_tolerance){0}, c->expect, &verdict->comparison);
     if (verdict->comparison.kind != TD_KIND_NONE) {
         char words[TD_MESSAGE_SIZE];
-        td_comparison_words(&verdict->comparison, &expected->operands, words, sizeof words);
+        td_comparison_text(&verdict->comparison, &expected->operands, words, sizeof words);
         verdict->kind = TD_KIND_REFERENCE;
         td_append(verdict->message, sizeof verdict->message,
                   "\"expect\" disagrees with the reference: %s", words);

@@ -74,9 +74,9 @@ static inline void run_and_check(direct_call *d) {
     td_comparison comparison = trial_compare(t);
     if (status != TD_OK || comparison.kind != TD_KIND_NONE) {
         char words[TEXT_SIZE];
-        td_case_words(&t->c, words, sizeof words);
+        td_case_text(&t->c, words, sizeof words);
         if (status == TD_OK) {
-            td_comparison_words(&comparison, &t->operands, d->message, sizeof d->message);
+            td_comparison_text(&comparison, &t->operands, d->message, sizeof d->message);
         }
         fail_msg("%s: %s", words, d->message);
     }

@@ -163,7 +163,7 @@ static void check_verdict(trial *t, const double got[4], td_kind kind, const cha
     memcpy(t->values.at[t->output], got, 4 * sizeof *got);
     td_comparison comparison = trial_compare(t);
     char text[128];
-    td_comparison_words(&comparison, &t->operands, text, sizeof text);
+    td_comparison_text(&comparison, &t->operands, text, sizeof text);
     assert_int_equal(comparison.kind, kind);
     assert_string_equal(text, words);
     assert_false(comparison.zeros_pass);

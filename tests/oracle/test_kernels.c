@@ -91,9 +91,9 @@ static bool some_contract_accepts(fixture *b, td_contract *accepting) {
 
 static void report(const fixture *b, const char *what, const td_comparison *comparison) {
     char words[512] = "", contract[128] = "", verdict[256];
-    td_case_words(&b->trial.c, words, sizeof words);
+    td_case_text(&b->trial.c, words, sizeof words);
     td_contract_words(&b->kernel.style.contract, contract, sizeof contract);
-    td_comparison_words(comparison, &b->trial.operands, verdict, sizeof verdict);
+    td_comparison_text(comparison, &b->trial.operands, verdict, sizeof verdict);
     fail_msg("%s: %s [%s]: %s", what, words, contract, verdict);
 }
 

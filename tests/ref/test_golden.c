@@ -36,7 +36,7 @@ static bool check(trial *t, const char *name) {
     td_comparison comparison;
     td_oracle_compare(t->oracle, &(td_tolerance){0}, t->c.expect, &comparison);
     char words[256];
-    td_comparison_words(&comparison, &t->operands, words, sizeof words);
+    td_comparison_text(&comparison, &t->operands, words, sizeof words);
     if (comparison.kind != TD_KIND_NONE) {
         fail_msg("%s: %s", name, words);
     }

@@ -114,7 +114,7 @@ static void widen(td_rerun *rerun, int tensor, char *where, size_t size, td_diag
             is_wider(&wider, &c, role, tensor) && fails_alike_with_some_seed(rerun, &wider)) {
             c = wider;
             describe_positions(rerun, where, size);
-            td_case_words(&c, diagnosis->seen_on, sizeof diagnosis->seen_on);
+            td_case_text(&c, diagnosis->seen_on, sizeof diagnosis->seen_on);
             if (c.seed != 0) {
                 td_append(diagnosis->seen_on, sizeof diagnosis->seen_on, " seed=%" PRIu64, c.seed);
             }

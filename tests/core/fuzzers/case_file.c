@@ -84,7 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     }
     char words[256];
-    td_case_words(&c, words, sizeof words);
+    td_case_text(&c, words, sizeof words);
     require(td_case_copy(&copy, &c, &error), "a case copies", error.text);
     td_case_free(&c);
     check_round_trip(&copy);
