@@ -1,5 +1,6 @@
 /* What conv2d, conv3d and deform_conv2d share: the parameters and tensors of a kernel window that
- * slides over grouped channels. */
+ * slides over grouped channels. x is the input, w the weights and y the output. A tap is one
+ * position in the window. */
 #ifndef TD_REF_WINDOW_H
 #define TD_REF_WINDOW_H
 
@@ -22,6 +23,8 @@ enum {
     WINDOW_PARAM_COUNT
 };
 
+/* The shared entries of an operator's schema (core/schema.h): its parameters, the quantities
+ * derived from them, and the rules that a valid shape obeys. */
 /* clang-format off */
 #define TD_WINDOW_PARAMS                                                                      \
     {"batch", "images", .role = TD_ROLE_BATCH, .default_value = 1},                                \
@@ -68,11 +71,11 @@ void td_window_set_pixels(td_shape *shape, int axis, int64_t value);
 /* The product of the kernel's extents. */
 int64_t td_window_taps(const td_shape *shape);
 
-/* Adds x, w and bias, and sets the number of terms. */
+/* Adds x, w and bias, and sets the number of terms in the sum for one output element. */
 void td_window_add_inputs(const td_shape *shape, td_dtype dtype, td_dtype bias_type,
                           td_operands *operands);
 
-/* Adds a tensor with the shape of y, or marks it absent. */
+/* Adds a tensor with the shape of y, or marks it absent if `present` is false. */
 void td_window_add_like_output(const td_shape *shape, const char *name, td_tensor_role role,
                                td_dtype dtype, bool present, td_operands *operands);
 

@@ -1,5 +1,5 @@
 /* The space of cases that a campaign may build: the target's profile, narrowed by --op and --only,
- * and the hints to vary. */
+ * and the tuning hints (hints.h) to vary. */
 #ifndef TD_FUZZ_GENERATE_SPACE_H
 #define TD_FUZZ_GENERATE_SPACE_H
 
@@ -8,12 +8,12 @@
 
 typedef struct {
     td_profile profile;
-    int count;          /* 0 if the narrowing left nothing */
+    int count;          /* of `domains`; 0 if --op and --only rule out every case */
     td_domain *domains; /* one for each line of the profile that has a valid case */
-    td_declared_words hints[TD_MAX_OPS]; /* words such as chip=host,tiny */
-    td_tuning pinned;                    /* lists that --only gave; these hints are always set */
+    td_declared_words hints[TD_MAX_OPS]; /* each hint's choices, as in chip=host,tiny */
+    td_tuning pinned;                    /* hints that --only names; every case sets them */
     td_limits limits;
-    bool giants; /* also build cases past 2^24 elements and 2^31 bytes */
+    bool giants; /* also build cases past 2^24 elements or 2^31 bytes, to overflow indices */
 } td_space;
 
 typedef struct {
@@ -29,8 +29,8 @@ bool td_space_init(td_space *space, const td_profile *profile, const char *tunin
                    const td_space_options *options, td_error *error);
 void td_space_free(td_space *space);
 
-/* Checks the words of --only as far as is possible without the target, which may be slow to
- * load. */
+/* Checks the NAME=VALUE settings of --only as far as is possible without the target, which may be
+ * slow to load. */
 bool td_space_check_words(const td_space_options *options, td_error *error);
 
 /* A bit for each operator that has a case. */

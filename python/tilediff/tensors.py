@@ -1,6 +1,7 @@
-"""Gives a module its inputs as NumPy or PyTorch tensors, and checks and stores its results.
+"""Gives a Python kernel its inputs as NumPy or PyTorch tensors, and checks and stores its results.
 
-Emitted tests hold a copy of all that follows the imports, and import the same.
+The build copies everything below the imports into the pytest files that `minimise --emit` writes.
+So each import here must also be in cli/emit/python_test/runner.py.
 """
 from __future__ import annotations
 
@@ -9,7 +10,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-# NumPy has no bfloat16, so its bits travel as int16.
+# NumPy has no bfloat16, so its bits are stored as int16.
 TYPE_CODES = {"float32": "=f4", "float16": "=f2", "bfloat16": "=i2", "int8": "|i1", "int32": "=i4"}
 
 
@@ -28,6 +29,8 @@ class Memory:
 
 
 class Tensors:
+    """Converts to and from the library that the module names in its TENSORS setting."""
+
     def __init__(self, library: object) -> None:
         if library not in ("numpy", "torch"):
             raise Refusal(f'TENSORS is {library!r}; it can be "numpy" or "torch"')
@@ -53,9 +56,9 @@ class Tensors:
                     return tensor.view(torch.int16).numpy(), "bfloat16"
                 value = tensor.numpy()
             elif hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):
-                value = value.get()
+                value = value.get()  # CuPy
             elif hasattr(value, "copy_to_host"):
-                value = value.copy_to_host()
+                value = value.copy_to_host()  # Numba
             elif not hasattr(value, "__array__"):
                 kind = "None" if value is None else f"a {type(value).__name__}"
                 raise Refusal(f"returned {kind} for {name}, not a tensor")

@@ -69,11 +69,11 @@ td_rerun_result td_rerun_variation(td_rerun *rerun, const td_case *edited) {
 }
 
 bool td_rerun_set_field(const td_rerun *rerun, td_case *c, td_shape_field field, int64_t value,
-                        bool hold) {
+                        bool keep_derived) {
     const td_profile_line *line = td_profile_match(&rerun->runner->profile, c);
     td_case moved = *c;
     td_shape_set(&moved.shape, field.quantity, field.axis, value);
-    if (hold || !is_allowed(rerun, &moved)) {
+    if (keep_derived || !is_allowed(rerun, &moved)) {
         td_restore_derived(&moved.shape, &c->shape, field.quantity);
         if (!is_allowed(rerun, &moved) &&
             !(line && td_repair(line, &moved.shape, moved.dtype) && is_allowed(rerun, &moved))) {

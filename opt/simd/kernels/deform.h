@@ -1,11 +1,15 @@
 /* The micro-kernels of deformable convolution. locate_cells finds each sampling point's four
- * corner pixels and their bilinear weights, and blend_cells computes the weighted sums. */
+ * corner pixels and their bilinear weights, which make up its cell, and blend_cells computes the
+ * weighted sums. opt/simd/bilinear.h describes their arguments.
+ *
+ * Each file of opt/simd/isa compiles this one, with its own `vec` (LANES floats), `bits` (LANES
+ * 32-bit integers) and operations on them. */
 #include "opt/simd/kernels/convert.h"
 
 /* Where points fall along one axis: between pixel `first` and the next. */
 typedef struct {
     bits first;
-    bits inside[2];
+    bits inside[2]; /* all ones where that pixel is in the image */
     vec weight[2];
 } deform_axis;
 
@@ -25,6 +29,7 @@ static inline deform_axis deform_split(vec at, uint32_t size) {
         axis.inside[i] =
             less_integers(pixel, splat_bits(size)) & ~less_integers(pixel, splat_bits(0));
     }
+    /* Where both pixels are outside, use 0, so that address arithmetic cannot overflow. */
     axis.first &= axis.inside[0] | axis.inside[1];
     return axis;
 }
@@ -38,6 +43,7 @@ static inline vec deform_mask_factor(const opt_locate_args *job, int64_t point) 
     return job->logits ? splat(1) / (splat(1) + exponential(-mask)) : mask;
 }
 
+/* The sampling coordinate: the position in the undeformed window, plus the learned offset. */
 static inline vec deform_coordinate(const opt_locate_args *job, int axis, int64_t point) {
     vec base = load(job->grid + axis * job->plane + point) + splat(job->origin[axis]);
     if (!job->interleaved) {
@@ -68,6 +74,7 @@ static void locate_cells(const opt_locate_args *arguments) {
     }
 }
 
+/* Computes one point's sample in every channel. */
 SPECIALISED void blend_point(opt_type type, const opt_blend_args *job, const opt_word *cell,
                              const char *const corners[OPT_CORNERS], opt_word *out) {
     const int64_t bytes = opt_type_bytes(type);
@@ -109,6 +116,7 @@ typedef struct {
     opt_word *out;
 } blend_task;
 
+/* Locates the corners in the image, and prefetches them. */
 SPECIALISED void find_corners(const opt_blend_args *job, const char *image, blend_task *task) {
     opt_cell_corners(task->cell, job->plane, image, job->row_step, job->column_step, task->corners);
     UNROLLED
@@ -117,6 +125,7 @@ SPECIALISED void find_corners(const opt_blend_args *job, const char *image, blen
     }
 }
 
+/* Locates the corners in job->corners, into which the caller has already gathered them. */
 SPECIALISED void point_at_corners(const opt_blend_args *job, int64_t point, blend_task *task) {
     UNROLLED
     for (int corner = 0; corner < OPT_CORNERS; corner++) {
