@@ -196,12 +196,13 @@ TD_SPECIALISED bool visit_stencil(const td_footprint *footprint, const td_plane 
     p->column_slope = td_larger(column->starts_outside * in_column[0],
                                 column->ends_outside * in_column[width - 1]);
 #pragma GCC unroll 3
-    for (int i = 1; i < width; i++)
+    for (int i = 1; i < width; i++) {
 #pragma GCC unroll 3
         for (int j = 0; j < width; j++) {
             p->row_slope = td_larger(p->row_slope, fabs(x[i][j] - x[i - 1][j]));
             p->column_slope = td_larger(p->column_slope, fabs(x[j][i] - x[j][i - 1]));
         }
+    }
     return isfinite(p->size);
 }
 

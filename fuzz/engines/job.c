@@ -193,11 +193,12 @@ bool td_run_jobs(td_campaign *campaign, td_job_body *body, void *context, td_err
     if (!threads) {
         return td_fail_system(error, "cannot start %d jobs", jobs);
     }
-    int started = 0;
+    threads[0] = (job_thread){{.campaign = campaign}, body, context, .number = 0};
+    int started = 1;
     for (; started < jobs; started++) {
         job_thread *self = &threads[started];
         *self = (job_thread){{.campaign = campaign}, body, context, .number = started};
-        if (started > 0 && pthread_create(&self->thread, NULL, run_job, self) != 0) {
+        if (pthread_create(&self->thread, NULL, run_job, self) != 0) {
             td_fail_system(error, "cannot start job %d", started + 1);
             break_campaign(campaign, error);
             break;

@@ -85,8 +85,10 @@ static bool similar_sizes(const td_cause *a, const td_cause *b, unsigned inciden
         int64_t high = td_max(a->sizes[p], b->sizes[p]);
         bool within_half = high <= low + low / 2;
         bool both_tiny = low > 1 && high <= TINY;
+        /* If the data must be unlucky, chance decides how far a size shrinks. */
+        bool by_chance = a->needs_data && b->needs_data && low > 1 && high <= 4 * low;
         bool is_incidental = (incidental >> a->op->quantities[p].role & 1) && high <= SMALL;
-        if (!within_half && !both_tiny && !is_incidental) {
+        if (!within_half && !both_tiny && !by_chance && !is_incidental) {
             return false;
         }
     }

@@ -62,8 +62,8 @@ static bool search_log(td_runner *runner, const td_call_log *log, td_failure *fa
     int added = 0;
     for (int wanted = 0;; wanted = wanted ? 4 * wanted : 1) {
         while (added < wanted && added < logged) {
-            const td_case *call = td_call_log_at(log, ++added);
-            if (!prepend(c, call, call->guard, error)) {
+            td_case call = td_call_log_at(log, ++added);
+            if (!prepend(c, &call, call.guard, error)) {
                 return false;
             }
         }

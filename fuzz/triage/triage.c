@@ -115,7 +115,7 @@ bool td_triage(td_runner *runner, const td_triage_request *request, td_triage_re
     td_failure *failure = &result->failure;
     td_sighting sighting = {td_case_call(request->c, request->verdict->call),
                             request->verdict->kind, request->index, request->seconds};
-    *result = (td_triage_result){TD_TRIAGE_HARMLESS};
+    *result = (td_triage_result){.outcome = TD_TRIAGE_HARMLESS};
     if (is_probable_duplicate(runner, request, &sighting)) {
         td_findings_note_duplicate(request->findings, &sighting);
         result->outcome = TD_TRIAGE_DUPLICATE;

@@ -22,27 +22,74 @@ static int64_t listed_values(const td_case *c) {
     return operands.elements;
 }
 
+/* A td_case has room for 32 axes, and so is kilobytes of mostly zeros. The log keeps only the
+ * 32-bit words that are not zero, each with its place. */
+typedef struct td_logged_call {
+    int count;
+    struct {
+        uint16_t place, value;
+    } words[];
+} logged_call;
+
+typedef union {
+    td_case c;
+    uint16_t words[sizeof(td_case) / sizeof(uint16_t)];
+} case_words;
+_Static_assert(sizeof(td_case) <= UINT16_MAX, "a place must fit in 16 bits");
+
+static logged_call *pack(const case_words *from) {
+    size_t count = 0;
+    for (int i = 0; i < TD_COUNT(from->words); i++) {
+        count += from->words[i] != 0;
+    }
+    logged_call *call = calloc(1, sizeof *call + count * sizeof *call->words);
+    for (int i = 0; call && i < TD_COUNT(from->words); i++) {
+        if (from->words[i] != 0) {
+            call->words[call->count].place = (uint16_t)i;
+            call->words[call->count++].value = from->words[i];
+        }
+    }
+    return call;
+}
+
+td_case td_call_log_at(const td_call_log *log, int back) {
+    const logged_call *call = log->calls[(log->oldest + log->count - back) % TD_CALL_LOG_LENGTH];
+    case_words to = {.words = {0}};
+    for (int i = 0; i < call->count; i++) {
+        to.words[call->words[i].place] = call->words[i].value;
+    }
+    return to.c;
+}
+
 static void forget_oldest(td_call_log *log) {
-    log->listed_values -= listed_values(&log->calls[log->oldest]);
-    td_case_free(&log->calls[log->oldest]);
+    td_case c = td_call_log_at(log, log->count);
+    log->listed_values -= listed_values(&c);
+    td_case_free(&c);
+    free(log->calls[log->oldest]);
     log->oldest = (log->oldest + 1) % TD_CALL_LOG_LENGTH;
     log->count--;
 }
 
 bool td_call_log_add(td_call_log *log, const td_case *c, td_error *error) {
-    if (!log->calls && !(log->calls = malloc(TD_CALL_LOG_LENGTH * sizeof *log->calls))) {
+    if (!log->calls && !(log->calls = calloc(TD_CALL_LOG_LENGTH, sizeof(logged_call *)))) {
         return td_fail_system(error, "cannot hold earlier calls");
     }
     for (int i = 0; i <= c->before_count; i++) {
-        while (log->count == TD_CALL_LOG_LENGTH || log->listed_values > MOST_LISTED_VALUES) {
+        while (log->count == TD_CALL_LOG_LENGTH ||
+               (log->count > 0 && log->listed_values > MOST_LISTED_VALUES)) {
             forget_oldest(log);
         }
-        td_case *copy = &log->calls[(log->oldest + log->count) % TD_CALL_LOG_LENGTH];
-        if (!td_copy_call(copy, td_case_call(c, i), error)) {
+        case_words copy = {.words = {0}};
+        if (!td_copy_call(&copy.c, td_case_call(c, i), error)) {
             return false;
         }
-        log->listed_values += listed_values(copy);
-        log->count++;
+        logged_call *call = pack(&copy);
+        if (!call) {
+            td_case_free(&copy.c);
+            return td_fail_system(error, "cannot hold earlier calls");
+        }
+        log->calls[(log->oldest + log->count++) % TD_CALL_LOG_LENGTH] = call;
+        log->listed_values += listed_values(&copy.c);
     }
     return true;
 }
@@ -54,10 +101,6 @@ bool td_call_log_follow(td_call_log *log, const td_target *target, const td_case
         return true;
     }
     return td_call_log_add(log, c, error);
-}
-
-const td_case *td_call_log_at(const td_call_log *log, int back) {
-    return &log->calls[(log->oldest + log->count - back) % TD_CALL_LOG_LENGTH];
 }
 
 void td_call_log_clear(td_call_log *log) {

@@ -10,7 +10,7 @@ enum { TD_CALL_LOG_LENGTH = 4096 };
 
 /* Zero-initialise. */
 typedef struct {
-    td_case *calls; /* a ring */
+    struct td_logged_call **calls; /* a ring */
     int oldest, count;
     int64_t listed_values; /* the elements of those calls that list their inputs */
 } td_call_log;
@@ -23,8 +23,9 @@ bool td_call_log_add(td_call_log *log, const td_case *c, td_error *error);
 bool td_call_log_follow(td_call_log *log, const td_target *target, const td_case *c,
                         td_error *error);
 
-/* The call `back` places from the end, where 1 is the latest and `count` the oldest. */
-const td_case *td_call_log_at(const td_call_log *log, int back);
+/* The call `back` places from the end, where 1 is the latest and `count` the oldest. Its inputs
+ * belong to the log. */
+td_case td_call_log_at(const td_call_log *log, int back);
 
 void td_call_log_clear(td_call_log *log);
 void td_call_log_free(td_call_log *log);

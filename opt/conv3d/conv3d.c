@@ -23,7 +23,8 @@ static int64_t copies_to_fill(int64_t count, int64_t unit) {
 }
 
 /* Chooses how many groups to merge, so that their input and output channels fill whole fractals.
- * `host` has no fractals, and merges only when the hint asks. */
+ * On `host` a part of a fractal costs no more than its size, so it merges only when the hint asks.
+ */
 static int64_t choose_merged(const td_call *call, opt_tuning *tuning, const opt_conv *conv) {
     int64_t most = opt_hint_size(call, tuning, "merge", tuning->host ? 1 : conv->groups);
     /* Both are powers of two, so the larger is their least common multiple. */

@@ -32,8 +32,9 @@ def test_tail_fault_is_one_finding_with_the_smallest_k(report, tail_fault, tmp_p
     ("SCRIBBLE", "input-modified"), ("REFUSE", "error"), ("FLAKY", "unstable")])
 def test_each_fault_gets_its_kind_and_the_campaign_goes_on(report, faulty, tmp_path, fault, kind):
     target = ["--target", faulty(fault), "--timeout", "500ms"]
-    result = report(1, "fuzz", *target, "--cases", 400)
-    assert result["cases"] + result["avoided"] == 400 and result["cases"] > 300
+    cases = 4000 if kind == "unstable" else 400  # so that chance cannot hide the fault
+    result = report(1, "fuzz", *target, "--cases", cases)
+    assert result["cases"] + result["avoided"] == cases and result["cases"] > 300
     assert [finding["kind"] for finding in result["findings"]] == [kind]
     finding = result["findings"][0]
     if kind != "unstable":
