@@ -9,7 +9,7 @@
 #include "core/dtype.h"
 #include "opt/simd/peak.h"
 
-/* Targets take turns, so that a noisy spell on the machine hits them alike. */
+/* Targets take turns, so that a burst of other load slows them all equally. */
 enum { ROUNDS = 3 };
 #define SECONDS_PER_ROUND 0.1
 
@@ -38,7 +38,7 @@ typedef struct {
     cJSON *report, *results, *findings;
 } contest;
 
-/* Triage gives wrong values the kind that `replay` would, and dismisses a single kill. Any other
+/* Triage gives wrong values the kind that `replay` would, and dismisses a single SIGKILL. Any other
  * failure is reported as the benchmark saw it, since it may need the repeated calls. */
 static bool report_failure(contest *self, td_runner *runner, const td_case *c,
                            const td_verdict *seen, const char *path, td_error *error) {
@@ -103,7 +103,8 @@ static void print_shares(const contest *self, double of_peak, double of_copy, do
     printf(self->count > 1 && ratio > 0 ? " %8.2fx\n" : "\n", ratio);
 }
 
-/* Cores have their own multipliers but share the memory, so only one peak grows with threads. */
+/* Cores have their own multipliers but share the memory, so only the FLOP/s peak grows with
+ * threads. */
 static void record(contest *self, contender *who, const char *path, workload load) {
     double flop_rate = load.flops / who->seconds, byte_rate = load.bytes / who->seconds;
     double of_peak = flop_rate / (self->peak * load.threads);

@@ -12,7 +12,7 @@ typedef enum {
     TD_EXIT_FINDINGS,
     TD_EXIT_BAD_INPUT,
     TD_EXIT_NOTHING_TESTED,
-    TD_EXIT_BROKEN,
+    TD_EXIT_BROKEN,      /* tilediff itself failed */
     TD_EXIT_SIGNAL = 128 /* plus the signal's number */
 } td_exit;
 
@@ -30,7 +30,7 @@ typedef struct {
 
 /* A parsed command line. A member is 0 or NULL if its flag was not given. */
 typedef struct {
-    char **operands;
+    char **operands; /* the arguments that are not flags */
     int operand_count;
     td_repeated targets, assumed, only, set;
     const char *python, *tolerance, *out, *output, *engine, *corpus;

@@ -61,7 +61,7 @@ static void on_finding(void *context, const td_campaign *campaign, const td_find
     }
 }
 
-/* A campaign that only its time bounds would otherwise try the same cases night after night. */
+/* With a fixed default seed, every run limited only by --time would try the same cases. */
 static bool choose_seed(const td_arguments *arguments, uint64_t *seed, td_error *error) {
     uint32_t fresh = 0;
     *seed = (uint64_t)arguments->seed;
@@ -105,7 +105,7 @@ static bool read_options(const td_arguments *arguments, td_campaign_options *opt
     return engine >= 0 && td_single_target_options(arguments, &options->runner, error);
 }
 
-/* Before the search, not when its first finding has nowhere to go. */
+/* Runs before the search, so that an unwritable folder does not lose a finding. */
 static bool prepare_folder(const char *flag, const char *path, td_error *error) {
     if (!td_folder_make(path, error)) {
         return td_fail_within(error, "%s", flag);
@@ -148,8 +148,8 @@ static bool write_reports(const td_campaign *campaign, cJSON *report, td_error *
            td_write_page(path, report, &campaign->findings, error);
 }
 
-/* A page that cannot be written is an error, but the summary still comes. `failure` is the error
- * that ended the search, or NULL. */
+/* A page that cannot be written is an error, but the summary is still printed. `failure` is the
+ * error that ended the search, or NULL. */
 static bool summarise(const td_campaign *campaign, const display *screen, const td_error *failure,
                       td_error *error) {
     cJSON *report = td_json_of_campaign(campaign);
@@ -181,7 +181,7 @@ static bool search_and_report(td_campaign *campaign, display *screen, td_error *
         return summarise(campaign, screen, NULL, error);
     }
     if (campaign->findings.count > 0) {
-        td_error later; /* the findings still count, and the first error stands */
+        td_error later; /* the findings still count, and the first error is kept */
         summarise(campaign, screen, error, &later);
     } else if (campaign->tally.cases > 0) {
         td_append(error->text, sizeof error->text, " (with --seed %" PRIu64 ")",
@@ -190,19 +190,19 @@ static bool search_and_report(td_campaign *campaign, display *screen, td_error *
     return false;
 }
 
-/* An earlier run's summary must not stand for this one, whatever becomes of it. */
+/* Replaces any earlier summary, which a merge would take for this run's if this one died. */
 static bool begin(const td_campaign_options *options, td_error *error) {
     return prepare_folder("--out", options->out, error) &&
-           td_summary_begin(options->out, td_campaign_name(options), options->shard,
+           td_summary_begin(options->out, td_campaign_hash(options), options->shard,
                             options->shards, error);
 }
 
 static td_exit exit_of(const td_campaign *campaign) {
-    char gap[TD_MESSAGE_SIZE];
-    td_campaign_why_untested(campaign, gap, sizeof gap);
+    char untested[TD_MESSAGE_SIZE];
+    td_campaign_why_untested(campaign, untested, sizeof untested);
     return interrupted && campaign->findings.count == 0
                ? (td_exit)(TD_EXIT_SIGNAL + interrupted)
-               : td_exit_of_run(!*gap, campaign->findings.count);
+               : td_exit_of_run(!*untested, campaign->findings.count);
 }
 
 static td_exit run(const td_arguments *arguments, td_error *error) {

@@ -48,7 +48,7 @@ static bool save(const td_arguments *arguments, const td_emitter *emitter, const
 static bool report(const td_arguments *arguments, const td_runner *runner,
                    const td_failure *failure, const td_verdict *verdict, const char *path,
                    double seconds, td_error *error) {
-    /* Beside a test, no case file is written: the one that was given reproduces the failure. */
+    /* With --emit no case file is written, so the report names the one that was given. */
     const char *case_path = arguments->emit ? arguments->operands[0] : path;
     bool emitted = arguments->emit && !verdict->declined;
     if (arguments->json) {

@@ -1,5 +1,4 @@
-/* Keeps a command from overwriting one of its own inputs, a case file, or another program's page.
- */
+/* Keeps a command from overwriting its own inputs, a case file, or another program's HTML. */
 #ifndef TD_CLI_OVERWRITE_CHECK_H
 #define TD_CLI_OVERWRITE_CHECK_H
 

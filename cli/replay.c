@@ -20,8 +20,8 @@ typedef struct {
     double began; /* of the current case */
     td_kind kind; /* of its failure */
     td_results results;
-    int declined_findings; /* stored ones that the profile takes: their faults may still be there */
-    char gap[64];
+    int declined_findings; /* stored findings in the profile that the target declined */
+    char untested[64];
 } session;
 
 static bool report_failure(session *self, const td_failure *failure, td_error *error) {
@@ -61,7 +61,7 @@ static bool report_result(session *self, const td_case *c, const td_verdict *ver
     return td_results_add(&self->results, &result, error);
 }
 
-/* If the failure proves harmless, `verdict` becomes that of the run that showed it. */
+/* If the target proves not to be at fault, `verdict` becomes that of the run that showed it. */
 static bool triage(session *self, const td_case *c, td_verdict *verdict, td_error *error) {
     td_triage_request request = {
         c, verdict,
@@ -121,19 +121,19 @@ static bool replay_all(session *self, td_error *error) {
 static bool summarise(session *self, double seconds, td_error *error) {
     int declined = self->declined_findings;
     if (declined > 0) {
-        snprintf(self->gap, sizeof self->gap, "%d stored finding%s not tested", declined,
+        snprintf(self->untested, sizeof self->untested, "%d stored finding%s not tested", declined,
                  declined == 1 ? " was" : "s were");
     } else if (self->tally.cases == 0) {
-        td_tally_why_untested(&self->tally, self->gap, sizeof self->gap);
+        td_tally_why_untested(&self->tally, self->untested, sizeof self->untested);
     }
     cJSON *totals = cJSON_CreateObject();
     td_json_add_text(totals, "target", self->runner->options.target.spec);
-    td_json_add_tally(totals, &self->tally, self->gap, seconds);
+    td_json_add_tally(totals, &self->tally, self->untested, seconds);
     td_json_add_known(totals, &self->known);
     if (!self->arguments->json) {
         td_messages_free(&self->tally.reasons); /* each was shown with its file */
         td_messages_free(&self->tally.warnings);
-        td_print_totals(stdout, &self->tally, self->results.findings, self->gap, seconds);
+        td_print_totals(stdout, &self->tally, self->results.findings, self->untested, seconds);
         td_print_known(stdout, &self->known);
     }
     return td_results_write(&self->results, totals, error);
@@ -160,7 +160,7 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     td_call_log_free(&self.log);
     td_tally_free(&self.tally);
     td_runner_close(self.runner);
-    return ok ? td_exit_of_run(!*self.gap, self.results.findings) : td_exit_of_error(error);
+    return ok ? td_exit_of_run(!*self.untested, self.results.findings) : td_exit_of_error(error);
 }
 
 const td_command td_replay_cases_command = {

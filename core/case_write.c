@@ -12,7 +12,7 @@
 #include "core/file.h"
 #include "core/json.h"
 
-enum { COLUMNS = 100, NUMBER_SIZE = 32, LIST_SIZE = 64 + TD_MAX_AXES * 24 };
+enum { COLUMNS = 100, KEY_SIZE = 64, NUMBER_SIZE = 32 };
 
 typedef struct {
     FILE *out;
@@ -57,14 +57,17 @@ static void start_item(writer *w, size_t width) {
     w->first = false;
 }
 
+static void start_item_on_new_line(writer *w) {
+    start_item(w, COLUMNS);
+}
+
 static void put_item(writer *w, const char *text) {
     start_item(w, strlen(text));
     put(w, text);
 }
 
-/* Starts a member on a line of its own. */
 static void put_key(writer *w, const char *key) {
-    start_item(w, COLUMNS);
+    start_item_on_new_line(w);
     put(w, "\"");
     put(w, key);
     put(w, "\": ");
@@ -85,8 +88,9 @@ static void put_text_member(writer *w, const char *key, const char *text) {
     put_string(w, text);
 }
 
+/* Writes "key": [1, 2] if `list` is set, and else the single value without brackets. */
 static void put_integers(writer *w, const char *key, const int64_t *values, int count, bool list) {
-    char text[LIST_SIZE];
+    char text[KEY_SIZE + TD_MAX_AXES * NUMBER_SIZE];
     snprintf(text, sizeof text, "\"%s\": %s", key, list ? "[" : "");
     for (int i = 0; i < count; i++) {
         td_append(text, sizeof text, "%s%" PRId64, i ? ", " : "", values[i]);
@@ -216,7 +220,7 @@ static void put_values(writer *w, const char *section, double *const *tensors,
     }
 }
 
-/* Writes every member but `before`. */
+/* Writes one call: every member but `before`, the list of earlier calls. */
 static void put_members(writer *w, const td_case *c) {
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
@@ -241,7 +245,7 @@ static void put_before(writer *w, const td_case *c) {
     put_key(w, "before");
     open_bracket(w, "[");
     for (int i = 0; i < c->before_count; i++) {
-        start_item(w, COLUMNS);
+        start_item_on_new_line(w);
         open_bracket(w, "{");
         put_members(w, &c->before[i]);
         close_bracket(w, "}", true);

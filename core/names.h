@@ -42,6 +42,7 @@ typedef enum {
     TD_KIND_REFERENCE
 } td_kind;
 
+/* The number of values of each. TD_DTYPES leaves out TD_I32. */
 enum { TD_DTYPES = 4, TD_LAYOUTS = 4, TD_FILLS = 5, TD_GUARDS = 4, TD_KINDS = 14 };
 
 /* The names of an enumeration's values. */

@@ -1,6 +1,6 @@
-/* A profile says which cases a target takes, and how it computes them. It is a list of lines of
- * NAME=VALUES words; a case is taken if it meets every word of some line. docs/profiles.md gives
- * the syntax. */
+/* A profile says which cases a target supports, and how it computes them. It is a list of lines of
+ * NAME=VALUES words; a case is taken (supported) if it meets every word of some line.
+ * docs/profiles.md gives the syntax. */
 #ifndef TD_CORE_PROFILE_H
 #define TD_CORE_PROFILE_H
 
@@ -54,13 +54,14 @@ typedef struct {
     td_profile_line *lines;
 } td_profile;
 
-/* Reads a target's profile, then lets each `assumed` word replace that word of every line that it
+/* Reads a target's profile, then lets each word of --assume replace that word of every line that it
  * can apply to. An empty text is one empty line. */
 bool td_profile_parse(td_profile *profile, const char *text, const char *const *assumed,
                       int assumed_count, td_error *error);
 
-/* Reads lines that select cases instead: what one leaves out matches anything. An empty text is one
- * empty line, which takes every case; a text of only blanks and comments has no lines. */
+/* Reads lines that only select cases, as those of --known do. A name that a line leaves out matches
+ * any value. An empty text is one empty line, which takes every case; a text of only blanks and
+ * comments has no lines. */
 bool td_profile_parse_filter(td_profile *profile, const char *text, td_error *error);
 
 /* Restricts a profile to the cases that also meet `word`. It removes the lines that obviously take

@@ -33,7 +33,7 @@ static unsigned candidate_words(const td_oracle *oracle, const td_contract *decl
         return 0;
     }
     return (declared->flush ? 0 : FLUSH) |
-           (oracle->samples && !declared->normalised_coordinates ? NORMALISED : 0) |
+           (oracle->interpolates && !declared->normalised_coordinates ? NORMALISED : 0) |
            (dtype == TD_F32 && declared->operands == TD_OPERANDS_FULL ? TF32 : 0) |
            (dtype != TD_BF16 && declared->operands != TD_OPERANDS_BF16 ? BF16 : 0) |
            (td_transform_is_plausible(oracle) && !declared->transform ? TRANSFORM : 0) |

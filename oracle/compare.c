@@ -24,9 +24,9 @@ static const td_kind KINDS[SEVERITIES] = {TD_KIND_UNWRITTEN, TD_KIND_WRONG_VALUE
 typedef struct {
     struct {
         int64_t count, worst;
-        double share, error;
+        double ratio, error;
     } by_kind[SEVERITIES];
-    double largest_share;
+    double largest_ratio;
 } tally;
 
 static output_check output_check_of(const td_oracle *oracle, const td_tolerance *tolerance,
@@ -98,7 +98,7 @@ td_accepted td_oracle_accepted(const td_oracle *oracle, const td_tolerance *tole
 }
 
 /* The error divided by the allowed error; 0 if either is not finite. */
-static double share_of(const output_check *check, int64_t i, double got) {
+static double ratio_of(const output_check *check, int64_t i, double got) {
     double want = check->expected->want[i], allowed = radius_of(check, i);
     if (!is_derived(check)) {
         want = td_round(check->dtype, want);
@@ -113,31 +113,31 @@ static double share_of(const output_check *check, int64_t i, double got) {
 double td_oracle_error_ratio(const td_oracle *oracle, const td_tolerance *tolerance, int tensor,
                              int64_t index, double got) {
     output_check check = output_check_of(oracle, tolerance, tensor);
-    return share_of(&check, index, got);
+    return ratio_of(&check, index, got);
 }
 
-static void count_failure(tally *t, int severity, int64_t i, double share, double error) {
-    bool worse = share > t->by_kind[severity].share ||
-                 (share == t->by_kind[severity].share && error > t->by_kind[severity].error);
+static void count_failure(tally *t, int severity, int64_t i, double ratio, double error) {
+    bool worse = ratio > t->by_kind[severity].ratio ||
+                 (ratio == t->by_kind[severity].ratio && error > t->by_kind[severity].error);
     if (t->by_kind[severity].count++ == 0 || worse) {
         t->by_kind[severity].worst = i;
-        t->by_kind[severity].share = share;
+        t->by_kind[severity].ratio = ratio;
         t->by_kind[severity].error = error;
     }
 }
 
 static void check_element(const output_check *check, int64_t i, double got, tally *t) {
-    double share = share_of(check, i, got), want = check->expected->want[i];
+    double ratio = ratio_of(check, i, got), want = check->expected->want[i];
     if (accepts(check, i, got)) {
-        share = td_smaller(share, 1);
+        ratio = td_smaller(ratio, 1);
     } else if (td_is_poison(check->dtype, got)) {
         count_failure(t, UNWRITTEN, i, 0, 0);
         return;
     } else {
         bool finite = isfinite(got) && isfinite(td_round(check->dtype, want));
-        count_failure(t, finite ? WRONG_VALUE : NONFINITE, i, share, fabs(got - want));
+        count_failure(t, finite ? WRONG_VALUE : NONFINITE, i, ratio, fabs(got - want));
     }
-    t->largest_share = td_larger(share, t->largest_share);
+    t->largest_ratio = td_larger(ratio, t->largest_ratio);
 }
 
 /* Most elements pass a cheap test that needs no rounding: `got` is a value of the type, so
@@ -154,18 +154,18 @@ static void check_against_bound(const output_check *check, const double *got, ta
         double allowed = bound[i] + u * td_binade(got[i] * (1 - 0x1p-40));
         if (!(error < allowed)) {
             check_element(check, i, got[i], t);
-        } else if (error > t->largest_share * allowed) {
-            t->largest_share =
-                td_larger(td_smaller(share_of(check, i, got[i]), 1), t->largest_share);
+        } else if (error > t->largest_ratio * allowed) {
+            t->largest_ratio =
+                td_larger(td_smaller(ratio_of(check, i, got[i]), 1), t->largest_ratio);
         }
     }
 }
 
 static void check_against_rule(const output_check *check, const double *got, tally *t) {
-    double limit = td_tolerance_mean_share(check->tolerance), total = 0;
+    double limit = td_tolerance_mean_fraction(check->tolerance), total = 0;
     for (int64_t i = 0; i < check->count; i++) {
         check_element(check, i, got[i], t);
-        total += isfinite(limit) ? share_of(check, i, got[i]) : 0;
+        total += isfinite(limit) ? ratio_of(check, i, got[i]) : 0;
     }
     if (total < limit * (double)check->count || t->by_kind[WRONG_VALUE].count > 0) {
         return;
@@ -173,8 +173,8 @@ static void check_against_rule(const output_check *check, const double *got, tal
     /* Every element is within its radius, but the mean error is too high. Report the elements that
      * are above the limit for the mean. */
     for (int64_t i = 0; i < check->count; i++) {
-        if (share_of(check, i, got[i]) >= limit) {
-            count_failure(t, WRONG_VALUE, i, share_of(check, i, got[i]), 0);
+        if (ratio_of(check, i, got[i]) >= limit) {
+            count_failure(t, WRONG_VALUE, i, ratio_of(check, i, got[i]), 0);
         }
     }
 }
@@ -199,7 +199,7 @@ void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
         output_check check = output_check_of(oracle, tolerance, tensor);
         tally t = {0};
         (is_derived(&check) ? check_against_bound : check_against_rule)(&check, got[tensor], &t);
-        comparison->error_share = td_larger(comparison->error_share, t.largest_share);
+        comparison->error_ratio = td_larger(comparison->error_ratio, t.largest_ratio);
         comparison->zeros_pass = comparison->zeros_pass && accepts_zeros(&check);
         for (int severity = 0; severity < most_serious; severity++) {
             if (t.by_kind[severity].count == 0) {

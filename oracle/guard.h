@@ -21,10 +21,11 @@ typedef struct {
     int64_t low, begin, first, end, high;
 } td_extent;
 
-/* The memory of one case at a time. Zero-initialise. Arrays are indexed as in td_operands. */
+/* The memory of one case at a time. Start from a zeroed structure. Arrays are indexed as in
+ * td_operands. */
 typedef struct {
     const td_operands *operands;
-    int64_t align, overread;
+    int64_t align, overread; /* from the td_contract */
     td_placement placements[TD_MAX_TENSORS];
     /* The size in bytes that each slot must have; 0 for a tensor that is absent or is packed into
      * another. */
@@ -47,7 +48,7 @@ bool td_guard_plan(td_guarded *guarded, const td_case *c, const td_operands *ope
                    const td_contract *contract, td_error *error);
 
 /* Writes the inputs and the canaries into slots of at least the planned sizes, fills the outputs
- * with poison, and sets the extents. */
+ * with poison (see core/dtype.h), and sets the extents. */
 void td_guard_prepare(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENSORS],
                       td_guard guard, const td_values *inputs);
 

@@ -82,7 +82,7 @@ static void collect_input_stats(td_oracle *o) {
     o->data = o->addends = o->coordinates = TD_EMPTY_STATS;
     /* an absent factor counts as 1 */
     o->weights = o->gains = (td_value_stats){.grid = 1, .largest = 1};
-    o->samples = false;
+    o->interpolates = false;
     for (int t = 0; t < o->problem.operands->count; t++) {
         const td_operand *operand = &o->problem.operands->at[t];
         if (operand->rank == 0 || operand->role == TD_TENSOR_OUTPUT || o->storage->is_integer) {
@@ -93,7 +93,7 @@ static void collect_input_stats(td_oracle *o) {
             *stats = TD_EMPTY_STATS;
         }
         td_value_stats_add(stats, &o->arithmetic, o->problem.inputs->at[t], operand->count);
-        o->samples |= operand->role == TD_TENSOR_COORDINATE;
+        o->interpolates |= operand->role == TD_TENSOR_COORDINATE;
     }
     o->has_narrowed_operand = o->data.has_narrowed_operand || o->weights.has_narrowed_operand ||
                               o->addends.has_narrowed_operand;
@@ -111,12 +111,12 @@ void td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_cont
     collect_input_stats(oracle);
     oracle->transform_error = tried->transform ? td_transform_error(oracle) : 0;
     oracle->transform_length = tried->transform ? td_transform_length(oracle) : 1;
-    if (oracle->samples) {
+    if (oracle->interpolates) {
         td_prepare_sampling(oracle);
     }
     oracle->sink.place = td_place_points;
     oracle->sink.add_sample = td_add_sample;
-    oracle->sink.emit = oracle->samples ? td_emit_sampled_sum : td_emit_sum;
+    oracle->sink.emit = oracle->interpolates ? td_emit_sampled_sum : td_emit_sum;
     problem->reference(problem->shape, problem->operands, problem->inputs, &oracle->sink);
 }
 

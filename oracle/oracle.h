@@ -15,7 +15,7 @@ typedef struct {
 
 bool td_tolerance_parse(td_tolerance *tolerance, const char *text, td_error *error);
 
-/* Holds the wanted values and bounds of one case at a time, and reuses its storage. */
+/* Holds the expected values and bounds of one case at a time, and reuses its storage. */
 typedef struct td_oracle td_oracle;
 
 td_oracle *td_oracle_new(td_error *error);
@@ -65,7 +65,7 @@ typedef struct {
     int64_t index;
     double got, want, bound;
     int64_t failed;     /* elements of that tensor that fail in any way */
-    double error_share; /* the largest td_oracle_error_ratio of any element */
+    double error_ratio; /* the largest td_oracle_error_ratio of any element */
     bool zeros_pass;    /* an all-zero output would have passed too */
 } td_comparison;
 

@@ -1,5 +1,5 @@
 /* The error bound of a sum of bilinear samples. It is built in three stages: once per sampling
- * point, once per sample (both in sample.c), and once per output element (sampled_sum.c).
+ * point, once per sample (both in sampling.c), and once per output element (sampled_sum.c).
  *
  * The symbols are those of docs/oracle.md. s is a sample and es its error bound; m is its gain (a
  * mask or an attention weight) and em the gain's error bound; w is a weight. B is the sample of
@@ -63,7 +63,7 @@ typedef struct {
     double nonfinite_weight; /* a lower bound on the factor that multiplies that operand */
 } td_sample;
 
-/* A summary of the samples of one window. */
+/* A summary of the samples of one window (see core/reference.h). */
 typedef struct {
     double grid;
     double magnitude; /* the sum of the samples' magnitudes; set by flatten_window */

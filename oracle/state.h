@@ -21,22 +21,22 @@ struct td_oracle {
     td_sink sink; /* must come first: td_oracle_of casts a sink to its oracle */
     td_problem problem;
     td_contract contract;
-    /* Set while a contract word is being tried rather than declared. The word is then applied more
-     * strictly, so that it cannot hide a missing term in exact data. */
+    /* Set while td_find_accepting_contract tries a looser arithmetic (see td_contract) that the
+     * target did not declare. The bound is then tighter than if it had, so that a missing term is
+     * not taken for a rounding error. */
     bool trying_transform, trying_normalised, trying_operands;
 
     td_arithmetic arithmetic;
     const td_format *storage; /* the format of the case's dtype */
-    bool samples;             /* the operator has a coordinate tensor */
-    td_value_stats data, weights, addends, coordinates, gains;
+    bool interpolates;        /* the operator takes bilinear samples, at given coordinates */
+    td_value_stats data, weights, addends, coordinates, gains; /* by td_tensor_role */
     bool has_narrowed_operand; /* in the data, the weights or the addends */
     /* A power of two that divides every product and addend, before any interpolation. */
     double grid;
-    double transform_error;
-    double transform_length;
+    double transform_error, transform_length; /* 0 and 1 unless the contract allows a transform */
 
     td_expectation outputs[TD_MAX_TENSORS];
-    int64_t window_capacity;
+    int64_t window_capacity; /* the terms of one sum that the sink's arrays have room for */
     td_sampling sampling;
 };
 
@@ -63,16 +63,16 @@ void td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_cont
 /* Sets the constants that all samples share. The statistics of the inputs must be ready. */
 void td_prepare_sampling(td_oracle *oracle);
 
-/* td_sink.emit for windows of values and padding. */
+/* The td_sink.emit of an operator that does not interpolate. */
 void td_emit_sum(td_sink *sink, const td_element *element);
 
-/* Whether the problem is a float convolution with a kernel above 1. */
+/* Whether the problem is a float convolution whose kernel has more than one tap. */
 bool td_transform_is_plausible(const td_oracle *oracle);
 
 /* What a Winograd or Fourier transform adds to every element's bound. */
 double td_transform_error(const td_oracle *oracle);
 
-/* The largest length that such an FFT can have. */
+/* The most points that an FFT for this convolution can have. */
 double td_transform_length(const td_oracle *oracle);
 
 /* How far from `want`, already rounded to the type, an element may lie under a rule other than the
@@ -81,6 +81,6 @@ double td_tolerance_radius(const td_tolerance *tolerance, td_dtype dtype, double
 
 /* The fraction of that radius that the mean error must stay below; infinite if the rule does not
  * limit the mean. */
-double td_tolerance_mean_share(const td_tolerance *tolerance);
+double td_tolerance_mean_fraction(const td_tolerance *tolerance);
 
 #endif

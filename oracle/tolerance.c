@@ -86,6 +86,6 @@ double td_tolerance_radius(const td_tolerance *tolerance, td_dtype dtype, double
     }
 }
 
-double td_tolerance_mean_share(const td_tolerance *tolerance) {
+double td_tolerance_mean_fraction(const td_tolerance *tolerance) {
     return tolerance->rule == TD_ASCEND ? 1 / ASCEND_MAX_OVER_MEAN : INFINITY;
 }

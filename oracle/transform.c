@@ -54,7 +54,7 @@ static bool has_weights(const td_operands *operands) {
 
 /* A pooling has a kernel too, but nothing to transform. */
 static bool is_float_convolution(const td_oracle *oracle) {
-    return !oracle->storage->is_integer && !oracle->samples &&
+    return !oracle->storage->is_integer && !oracle->interpolates &&
            has_weights(oracle->problem.operands) &&
            total_of_role(oracle->problem.shape, TD_ROLE_KERNEL, 0) > 0;
 }
@@ -87,10 +87,10 @@ double td_transform_error(const td_oracle *oracle) {
     /* Transformed operands have full significands, so narrowing changes them whatever the data
      * are. */
     double per_sum = a->u * channels + a->narrowing_relative * (2 + a->narrowing_relative);
-    double share =
+    double relative =
         td_larger(winograd * (per_sum + a->u * WINOGRAD_ROUNDINGS_PER_AXIS * g.long_axes),
                   fourier * (per_sum + a->u * FFT_ROUNDINGS_PER_LEVEL * log2(g.length)));
     /* An underflow errs no more than rounding a value of this size would. */
     double small = (a->eta + a->narrowing_absolute) / a->u;
-    return share * ((x + small) * (w + small) + small);
+    return relative * ((x + small) * (w + small) + small);
 }

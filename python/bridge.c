@@ -166,7 +166,7 @@ static void append_lines(const td_words *words, char *text, size_t size) {
     int start = 0;
     do {
         int end = start + (words->count > 0);
-        while (end < words->count && !words->at[end].leads) {
+        while (end < words->count && !words->at[end].starts_line) {
             end++;
         }
         for (int i = 0; i < td_op_count(); i++) {

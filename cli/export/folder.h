@@ -1,6 +1,6 @@
 /* Writes the folder of `tilediff export`, whose cases are run on another device, and reads its
- * index. The folder holds export.json, which is the index,
- * and a numbered folder for each case with case.json, the inputs and manifest.json. */
+ * index. The folder holds export.json, which is the index, and a numbered folder for each case with
+ * case.json, the inputs and manifest.json. */
 #ifndef TD_CLI_EXPORT_FOLDER_H
 #define TD_CLI_EXPORT_FOLDER_H
 
@@ -16,7 +16,7 @@ typedef struct {
     int64_t cases;
     int assumed_count;
     const char *assumed[TD_MAX_ASSUMED]; /* the profile settings given with --assume */
-    cJSON *parsed;                       /* owns those words, if the index was read from a file */
+    cJSON *parsed;                       /* owns those strings, if the index was read from a file */
 } td_export_index;
 
 /* Builds the path FOLDER/NAME followed by the suffix. */

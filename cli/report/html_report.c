@@ -130,21 +130,21 @@ static void write_heat_map(FILE *to, const char *title, const td_heat_map *heat)
 
 /* The passing cases of one type, binned by their largest ratio of error to bound. */
 typedef struct {
-    double counts[TD_SHARE_BINS], cases, tallest, largest_share;
+    double counts[TD_RATIO_BINS], cases, tallest, largest_ratio;
 } histogram;
 
 static histogram over_all_operators(const cJSON *coverage, const char *dtype) {
     histogram sum = {0};
     for (const cJSON *op = coverage->child; op; op = op->next) {
         const cJSON *bins = cJSON_GetObjectItem(cJSON_GetObjectItem(op, "error_histogram"), dtype);
-        for (int bin = 0; bins && bin < TD_SHARE_BINS; bin++) {
+        for (int bin = 0; bins && bin < TD_RATIO_BINS; bin++) {
             double count = cJSON_GetNumberValue(cJSON_GetArrayItem(bins, bin));
             sum.counts[bin] += count;
             sum.cases += count;
             sum.tallest = fmax(sum.tallest, sum.counts[bin]);
         }
-        sum.largest_share = fmax(
-            sum.largest_share, td_json_number(cJSON_GetObjectItem(op, "error_over_bound"), dtype));
+        sum.largest_ratio = fmax(
+            sum.largest_ratio, td_json_number(cJSON_GetObjectItem(op, "error_over_bound"), dtype));
     }
     return sum;
 }
@@ -160,10 +160,10 @@ static void write_error_histograms(FILE *to, const cJSON *coverage) {
             continue;
         }
         fprintf(to, "<table class=card><caption><b>%s</b>: %.0f passed, largest %.3g</caption>\n",
-                td_dtypes.names[dtype], errors.cases, errors.largest_share);
-        for (int bin = 0; bin < TD_SHARE_BINS; bin++) {
+                td_dtypes.names[dtype], errors.cases, errors.largest_ratio);
+        for (int bin = 0; bin < TD_RATIO_BINS; bin++) {
             fprintf(to, "<tr><th>%s%g<td class=bar><i style=\"width:%.1f%%\"></i><td>%.0f\n",
-                    bin ? "≤ " : "", td_share_edges[bin], 100 * errors.counts[bin] / errors.tallest,
+                    bin ? "≤ " : "", td_ratio_edges[bin], 100 * errors.counts[bin] / errors.tallest,
                     errors.counts[bin]);
         }
         fputs("</table>\n", to);

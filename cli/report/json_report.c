@@ -116,7 +116,7 @@ static void add_counts(cJSON *object, const char *key, const char *const *names,
 
 static void add_histogram(cJSON *histograms, const char *key, const int64_t *counts) {
     cJSON *bins = cJSON_AddArrayToObject(histograms, key);
-    for (int bin = 0; bin < TD_SHARE_BINS; bin++) {
+    for (int bin = 0; bin < TD_RATIO_BINS; bin++) {
         cJSON_AddItemToArray(bins, cJSON_CreateNumber((double)counts[bin]));
     }
 }
@@ -134,12 +134,12 @@ static void add_op_coverage(cJSON *coverage, const td_op *op, const td_op_tally 
             add_count(classes, td_fault_class_name(i), tally->classes[i]);
         }
     }
-    cJSON *shares = cJSON_AddObjectToObject(object, "error_over_bound");
+    cJSON *ratios = cJSON_AddObjectToObject(object, "error_over_bound");
     cJSON *histograms = cJSON_AddObjectToObject(object, "error_histogram");
     for (int i = 0; i < TD_DTYPES; i++) {
         if (tally->dtypes[i] > 0) {
-            cJSON_AddNumberToObject(shares, td_dtypes.names[i], tally->error_share[i]);
-            add_histogram(histograms, td_dtypes.names[i], tally->share_counts[i]);
+            cJSON_AddNumberToObject(ratios, td_dtypes.names[i], tally->error_ratio[i]);
+            add_histogram(histograms, td_dtypes.names[i], tally->ratio_counts[i]);
         }
     }
 }
@@ -182,7 +182,7 @@ static cJSON *json_of_finding(const td_finding *found, const td_runner_options *
 cJSON *td_json_of_campaign(const td_campaign *campaign) {
     const td_campaign_options *options = &campaign->options;
     char name[16];
-    snprintf(name, sizeof name, "%08" PRIx32, td_campaign_name(options));
+    snprintf(name, sizeof name, "%08" PRIx32, td_campaign_hash(options));
     cJSON *report = cJSON_CreateObject();
     td_json_add_text(report, "target", options->runner.target.spec);
     td_json_add_text(report, "campaign", name);

@@ -52,12 +52,12 @@ void td_progress_update(td_progress *progress, const td_campaign *campaign) {
     progress->line_is_shown = progress->is_terminal;
 }
 
-/* The ticker thread. Asking whether the campaign goes on makes the campaign report its progress. */
+/* The ticker thread. td_campaign_should_continue reports progress as a side effect. */
 static void *tick(void *context) {
     td_progress *progress = context;
     struct timespec until;
     do {
-        td_campaign_goes_on(progress->watched);
+        td_campaign_should_continue(progress->watched);
         clock_gettime(CLOCK_MONOTONIC, &until);
         until.tv_sec += (until.tv_nsec + TICK_NANOSECONDS) / NANOSECONDS_PER_SECOND;
         until.tv_nsec = (until.tv_nsec + TICK_NANOSECONDS) % NANOSECONDS_PER_SECOND;

@@ -28,14 +28,14 @@ typedef struct {
     td_draw draw;
     int64_t range; /* at most 2^32 */
     double scale, shift;
-    double spacing; /* of positions, in pixels; 0 for any */
+    double spacing; /* positions are multiples of this, in pixels; 0 for any position */
 
     int64_t rare_one_in; /* 0 for never */
     bool rare_signed, rare_at_least_once;
     int rare_count;
     double rare[TD_MAX_RARE];
 
-    /* These apply only to the factor tensor, in each row of one sum's factors. 0 turns them off. */
+    /* These apply to each row of the factor tensor (see td_fill_case). 0 turns them off. */
     int64_t keep; /* all but this many elements become zero */
     double boost; /* one element is multiplied by this power of two */
 } td_distribution;
@@ -72,7 +72,7 @@ double td_position_grid(const td_fill_case *f, double spacing);
 /* A hash of the seed and a name. */
 uint64_t td_fill_key(const td_fill_case *f, const char *name);
 
-/* A choice from 0 to count - 1, which depends only on the seed and the topic. */
+/* A choice from 0 to count - 1, which depends only on the seed and the string `topic`. */
 int td_fill_choice(const td_fill_case *f, const char *topic, int count);
 
 td_distribution td_distribution_of(td_draw draw, int64_t range, double scale);

@@ -339,7 +339,7 @@ static bool read_lines(td_profile *profile, const char *text, const parse_option
         read = add_line(profile, words.at, 0, options, error);
     }
     for (int start = 0, end = 1; read && start < words.count; start = end++) {
-        while (end < words.count && !words.at[end].leads) {
+        while (end < words.count && !words.at[end].starts_line) {
             end++;
         }
         read = add_line(profile, &words.at[start], end - start, options, error);

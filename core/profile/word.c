@@ -197,13 +197,13 @@ bool td_words_split(td_words *words, const char *text, const char *title, td_err
         return td_fail_system(error, "cannot hold a profile");
     }
     char *free_space = words->storage;
-    td_word next = {.line = 1, .leads = true};
+    td_word next = {.line = 1, .starts_line = true};
     for (text += td_bom_length(text, strlen(text)); *text;) {
         if (*text == '#') {
             text += strcspn(text, "\n");
         } else if (strchr(" \t\r\n;", *text)) {
             next.line += *text == '\n';
-            next.leads |= *text == '\n' || *text == ';';
+            next.starts_line |= *text == '\n' || *text == ';';
             text++;
         } else {
             td_word *word = &words->at[words->count++];
@@ -211,7 +211,7 @@ bool td_words_split(td_words *words, const char *text, const char *title, td_err
             text = copy_word(text, copy);
             free_space += strlen(copy) + 1;
             *word = next;
-            next.leads = false;
+            next.starts_line = false;
             if (!read_word(word, copy, error)) {
                 return td_fail_in_word(error, word, title);
             }
@@ -230,15 +230,15 @@ char *td_words_without(const td_words *words, const td_vocabulary *names, td_err
         td_fail_system(error, "cannot hold a profile");
         return NULL;
     }
-    bool leads = false;
+    bool starts_line = false;
     for (const td_word *word = words->at; word < words->at + words->count; word++) {
-        leads |= word->leads;
+        starts_line |= word->starts_line;
         if (index_of(word->name, names->names, names->count) >= 0) {
             continue;
         }
-        const char *gap = end == text ? "" : leads ? ";" : " ";
+        const char *gap = end == text ? "" : starts_line ? ";" : " ";
         end += snprintf(end, size - (size_t)(end - text), "%s%s=%s", gap, word->name, word->values);
-        leads = false;
+        starts_line = false;
     }
     return text;
 }

@@ -24,8 +24,8 @@ typedef enum {
 
 typedef struct {
     td_word_kind kind;
-    int line;   /* the line number in the text, from 1 */
-    bool leads; /* the first word after a line break or a semicolon */
+    int line;         /* the line number in the text, from 1 */
+    bool starts_line; /* the first word after a line break or a semicolon */
     const char *name, *values;
     unsigned members; /* of op, dtype, layout, fill or guard: a bit for each value */
 } td_word;
@@ -49,7 +49,7 @@ char *td_words_without(const td_words *words, const td_vocabulary *names, td_err
 /* Puts the word, and with a title its line, before the message. Returns false. */
 bool td_fail_in_word(td_error *error, const td_word *word, const char *title);
 
-/* Whether the name is reserved, or a quantity of some operator. */
+/* Whether the name is built in, as dtype is, or is a quantity of some operator. */
 bool td_word_is_known(const td_word *word);
 
 /* Whether the word is valid for at least one operator in the bit set `ops`. */

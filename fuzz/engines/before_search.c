@@ -42,7 +42,7 @@ static bool run_known_cases(td_campaign *campaign, td_known_line *line, const td
     bool ok = true;
     for (int64_t index = 0;
          ok && index < MOST_CASES && line->failed == 0 && line->mismatched < MOST_MISMATCHES &&
-         runner->effort < limit && td_campaign_goes_on(campaign);
+         runner->effort < limit && td_campaign_should_continue(campaign);
          index++) {
         td_case c;
         ok = td_generate(space, campaign->options.seed, (uint64_t)index, &c, error);
@@ -101,8 +101,8 @@ bool td_corpus_run(td_campaign *campaign, td_corpus_visitor *on_pass, void *cont
     const td_space *space = &campaign->space;
     td_job job = {.campaign = campaign, .runner = campaign->runner};
     bool ok = true;
-    for (int i = 0; ok && i < campaign->options.corpus.count && td_campaign_goes_on(campaign);
-         i++) {
+    for (int i = 0;
+         ok && i < campaign->options.corpus.count && td_campaign_should_continue(campaign); i++) {
         td_case c;
         ok = td_case_read(&c, campaign->options.corpus.paths[i], space->limits, error);
         if (ok && td_space_domain(space, &c) && has_pinned_hints(space, &c)) {

@@ -20,7 +20,7 @@ static uint64_t hash_words(uint64_t hash, const char *const *words, int count) {
     return td_hash(hash, (uint64_t)count);
 }
 
-uint32_t td_campaign_name(const td_campaign_options *options) {
+uint32_t td_campaign_hash(const td_campaign_options *options) {
     const td_runner_options *runner = &options->runner;
     const char *texts[] = {runner->target.spec, runner->target.python, runner->tolerance_text};
     const uint64_t numbers[] = {options->engine, options->seed, (uint64_t)options->shards,
@@ -66,7 +66,7 @@ bool td_campaign_is_cut_short(td_campaign *campaign) {
            campaign->findings.count >= campaign->findings.limit;
 }
 
-bool td_campaign_goes_on(td_campaign *campaign) {
+bool td_campaign_should_continue(td_campaign *campaign) {
     const td_campaign_options *options = &campaign->options;
     pthread_mutex_lock(&campaign->lock);
     campaign->seconds = td_now() - campaign->started;
@@ -101,7 +101,7 @@ static bool run_generated_cases(void *context, td_job *job, int number, td_error
     const char *corpus = campaign->options.corpus.folder;
     bool ok = true;
     int64_t index = 0;
-    while (ok && td_campaign_goes_on(campaign) && td_campaign_next(campaign, &index)) {
+    while (ok && td_campaign_should_continue(campaign) && td_campaign_next(campaign, &index)) {
         td_case c;
         ok = td_generate(&campaign->space, campaign->options.seed, (uint64_t)index, &c, error) &&
              td_job_try(job, &c, index, error);

@@ -1,5 +1,7 @@
-/* A campaign is one run of `tilediff fuzz`. An engine supplies cases; each of the campaign's jobs
- * runs them on a worker process of its own, and hands those that fail to triage. */
+/* A campaign is one run of `tilediff fuzz`. An engine supplies cases. Each job, a thread, runs them
+ * on a worker process of its own, and hands those that fail to triage, which confirms, minimises
+ * and diagnoses them. Several machines can split a campaign, each running one shard of its cases.
+ */
 #ifndef TD_FUZZ_ENGINES_CAMPAIGN_H
 #define TD_FUZZ_ENGINES_CAMPAIGN_H
 
@@ -40,20 +42,20 @@ struct td_campaign {
     td_runner *runner; /* the first job's */
     td_space space;
     td_findings findings;
-    td_lost_calls lost;
-    atomic_llong cases_taken;  /* the cases of this shard that jobs have taken */
-    atomic_int jobs_in_triage; /* the jobs that are in triage */
-    pthread_mutex_t lock;      /* guards the members below */
+    td_lost_calls lost;       /* hangs and kills that did not recur, over all jobs */
+    atomic_llong cases_taken; /* the cases of this shard that jobs have taken */
+    atomic_int jobs_in_triage;
+    pthread_mutex_t lock; /* guards the members below */
     td_tally tally;
-    double started, seconds;
-    bool checking_known; /* the --known lines are being tested, which --time does not bound */
-    bool broken;         /* a job has ended with `error`, so all must end */
+    double started, seconds; /* td_now() at the start, and the time since */
+    bool checking_known;     /* the --known lines are being tested; --time does not apply */
+    bool broken;             /* a job has ended with `error`, so all must end */
     td_error error;
 };
 
 /* A hash of the options that choose and judge the cases. It names the campaign's report, and is
  * the same for all its shards and for a longer run. */
-uint32_t td_campaign_name(const td_campaign_options *options);
+uint32_t td_campaign_hash(const td_campaign_options *options);
 
 /* Loads the target. Close the campaign after a failure too. */
 bool td_campaign_open(td_campaign *campaign, const td_campaign_options *options, td_error *error);
@@ -64,7 +66,7 @@ void td_campaign_close(td_campaign *campaign);
 bool td_campaign_run(td_campaign *campaign, td_error *error);
 
 /* Whether the search should go on. It also reports progress. */
-bool td_campaign_goes_on(td_campaign *campaign);
+bool td_campaign_should_continue(td_campaign *campaign);
 
 /* If too little was tested for "no findings" to be trusted, says why; else leaves the text empty.
  */
@@ -72,7 +74,7 @@ void td_campaign_why_untested(const td_campaign *campaign, char *text, size_t si
 
 /* The rest is for the engines. */
 
-/* Whether something other than its time or its number of cases has ended the search. */
+/* Whether an error, a signal or the limit on findings has ended the search. */
 bool td_campaign_is_cut_short(td_campaign *campaign);
 
 /* Takes the number of this shard's next case. False if --cases allows no more. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const double td_share_edges[TD_SHARE_BINS] = {0, 0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 1};
+const double td_ratio_edges[TD_RATIO_BINS] = {0, 0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 1};
 
 /* Past this many texts, those that differ only in their numbers count as one. A message that quotes
  * each case's sizes then leaves room for the others. */
@@ -132,9 +132,9 @@ void td_tally_why_untested(const td_tally *tally, char *text, size_t size) {
                                                          : "nothing was tested");
 }
 
-static int bin_of(double share) {
+static int bin_of(double ratio) {
     int bin = 0;
-    while (bin + 1 < TD_SHARE_BINS && share > td_share_edges[bin]) {
+    while (bin + 1 < TD_RATIO_BINS && ratio > td_ratio_edges[bin]) {
         bin++;
     }
     return bin;
@@ -162,8 +162,8 @@ bool td_tally_add(td_tally *tally, const td_runner *runner, const td_case *c,
         return is_first;
     }
     tally->zeros_pass += verdict->comparison.zeros_pass;
-    op->error_share[c->dtype] = fmax(op->error_share[c->dtype], verdict->comparison.error_share);
-    op->share_counts[c->dtype][bin_of(verdict->comparison.error_share)]++;
+    op->error_ratio[c->dtype] = fmax(op->error_ratio[c->dtype], verdict->comparison.error_ratio);
+    op->ratio_counts[c->dtype][bin_of(verdict->comparison.error_ratio)]++;
     td_messages_add(&tally->warnings, verdict->message);
     return is_first;
 }

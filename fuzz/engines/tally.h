@@ -27,14 +27,14 @@ void td_messages_free(td_messages *messages);
 
 /* Passing cases are counted in bins by their largest error, as a fraction of the error bound. These
  * are the upper edges of the bins. */
-enum { TD_SHARE_BINS = 8 };
-extern const double td_share_edges[TD_SHARE_BINS];
+enum { TD_RATIO_BINS = 8 };
+extern const double td_ratio_edges[TD_RATIO_BINS];
 
 typedef struct {
     int64_t cases, declined;
     int64_t dtypes[TD_DTYPES], layouts[TD_LAYOUTS], fills[TD_FILLS], classes[TD_FAULT_CLASSES];
-    double error_share[TD_DTYPES]; /* the largest error of a passing case, over its bound */
-    int64_t share_counts[TD_DTYPES][TD_SHARE_BINS];
+    double error_ratio[TD_DTYPES]; /* the largest error of a passing case, over its bound */
+    int64_t ratio_counts[TD_DTYPES][TD_RATIO_BINS];
     td_declared_words path_names; /* the code paths that the target declares */
     int64_t paths[TD_MAX_PATHS];
 } td_op_tally;

@@ -13,7 +13,7 @@ bool td_generate(const td_space *space, uint64_t seed, uint64_t index, td_case *
 /* Replaces the hints of a case with newly drawn ones. */
 void td_draw_tuning(const td_space *space, td_random *random, td_case *c);
 
-/* Draws the shape of `c`. Its type is kept if the domain allows. */
+/* Draws the shape of `c`. Its type is kept if the domain (see repair.h) allows. */
 void td_draw_shape(const td_domain *domain, td_random *random, td_case *c);
 
 /* Draws a shape with one extent past 2^24, where indices held in floats go wrong. */

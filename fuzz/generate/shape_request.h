@@ -13,7 +13,7 @@ typedef struct {
     int64_t value;
     int same_as;         /* the index of a request whose value it takes instead, or -1 */
     int64_t extra_input; /* for an output size: unread input after the last window */
-    bool essential;      /* the point of the case, so it is reduced last */
+    bool essential;      /* what the case is meant to test, so it is reduced last */
 } td_field_request;
 
 /* Values are applied to `simplest` in the order of the schema, so a request for a derived quantity
@@ -40,13 +40,13 @@ td_field_request *td_shape_request_set_essential(td_shape_request *request, td_s
                                                  int64_t value);
 
 /* Sets the shape of `c` to a valid one in the domain, and reduces requested values until its cost
- * is within the budget or nothing can be reduced. With `keep_essential`, essential values never
- * are. */
+ * is within the budget or nothing can be reduced. With `keep_essential`, essential values are never
+ * reduced. */
 void td_shape_request_resolve(td_shape_request *request, const td_domain *domain, int64_t budget,
                               bool keep_essential, td_random *random, td_case *c);
 
-/* Applies one special-case shape pattern to the requested values. It has no effect if the operator
- * lacks the parameters for that pattern. */
+/* Requests a shape for which kernels have a fast path, such as 1x1 or depthwise. It has no effect
+ * if the operator lacks the parameters for that shape. */
 void td_apply_random_pattern(td_shape_request *request, td_random *random);
 
 /* Requests the proportions of a real network's layer, which needs a large budget. */
@@ -56,8 +56,9 @@ void td_apply_network_layer(td_shape_request *request, td_random *random);
  * loops at a far lower cost. */
 void td_apply_layer_rows(td_shape_request *request, td_random *random);
 
-/* Along one axis, a stride or dilation that steps from one pad over the whole input into the other.
- * No tap reads the input, so a kernel's loops are empty and only its bias or zero is left. */
+/* Requests, along one axis, a stride or dilation that steps from one pad over the whole input into
+ * the other. No tap reads the input, so a kernel's loops are empty and only its bias or zero is
+ * left. */
 void td_apply_padding_only(td_shape_request *request, td_random *random);
 
 #endif

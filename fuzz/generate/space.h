@@ -1,5 +1,5 @@
-/* The space of cases that a campaign may build: the target's profile, narrowed by --op and --only,
- * and the tuning hints (hints.h) to vary. */
+/* The space of cases that a campaign may build: the target's profile, narrowed by the command's
+ * operators and --only, and the tuning hints (hints.h) to vary. */
 #ifndef TD_FUZZ_GENERATE_SPACE_H
 #define TD_FUZZ_GENERATE_SPACE_H
 
@@ -8,7 +8,7 @@
 
 typedef struct {
     td_profile profile;
-    int count;          /* of `domains`; 0 if --op and --only rule out every case */
+    int count;          /* of `domains`; 0 if the options rule out every case */
     td_domain *domains; /* one for each line of the profile that has a valid case */
     td_declared_words hints[TD_MAX_OPS]; /* each hint's choices, as in chip=host,tiny */
     td_tuning pinned;                    /* hints that --only names; every case sets them */

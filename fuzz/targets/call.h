@@ -15,8 +15,9 @@ typedef struct {
     int64_t dims[TD_MAX_TENSORS][TD_MAX_RANK], strides[TD_MAX_TENSORS][TD_MAX_RANK];
 } td_call_frame;
 
-/* data[t] is the first element of each tensor that is its own container. The call points into `c`.
- * The caller then sets message and message_size, and if it wishes variant, mark_path and harness.
+/* data[t] is the first element of tensor t, unless that is packed into another (see td_placement).
+ * The call points into `c`. The caller then sets message and message_size, and if it wishes
+ * variant, mark_path and harness.
  */
 void td_call_build(td_call_frame *frame, const td_case *c, const td_operands *operands,
                    const td_placement *placements, void *const *data);

@@ -8,7 +8,7 @@
 
 #include "fuzz/targets/launch.h"
 
-/* A new worker's ends of its output, request, reply and liveness pipes. */
+/* A new worker's ends of its output, request, reply and liveness pipes (see shared_memory.h). */
 enum { TD_WORKER_PIPES = 4 };
 
 /* A worker that is slow to load may fork a copy of itself before its first call. That copy is a
@@ -32,7 +32,7 @@ pid_t td_fork_server_spawn(td_fork_server *server, const int pipes[TD_WORKER_PIP
 /* Ends the server. It also ends by itself when the harness dies, because its socket then closes. */
 void td_fork_server_close(td_fork_server *server);
 
-enum { TD_PRINTED_SIZE = 6144 };
+enum { TD_PRINTED_SIZE = 6144 }; /* how much of a call's stdout and stderr is kept */
 
 typedef struct {
     pid_t pid; /* 0 if there is no worker */
@@ -59,7 +59,8 @@ bool td_process_start(td_process *process, const td_worker_command *command, int
 /* Tells the worker to make the call that the control block describes. */
 bool td_process_request(td_process *process, td_error *error);
 
-/* Collects output until the reply, the deadline by td_now, or `interrupted`, which may be NULL. */
+/* Collects output until the worker replies, td_now() reaches the deadline, or *interrupted is set.
+ * `interrupted` may be NULL. */
 td_wait td_process_wait(td_process *process, double deadline, const atomic_int *interrupted);
 
 /* Collects the output that is waiting; false if there was none. */

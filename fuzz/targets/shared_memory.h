@@ -52,7 +52,7 @@ typedef struct {
     int32_t mode_change; /* td_mode_change bits */
     int32_t path_bytes;
     double seconds;
-    double step_began;      /* by td_now: when a benchmark's latest run or its release began */
+    double step_began;      /* td_now() when a benchmark's latest run, or its release, began */
     uint64_t slots_address; /* where the worker mapped the slots */
     td_fatal_signal crash;
     char message[TD_MESSAGE_SIZE];

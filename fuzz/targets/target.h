@@ -19,7 +19,7 @@ typedef struct {
     const atomic_int *interrupted; /* or NULL; once it is not 0, every wait for the worker fails */
 } td_target_options;
 
-/* The texts of td_description; none is NULL. */
+/* What the target says of itself: the texts of plugin.h's td_description. None is NULL. */
 typedef struct {
     const char *version, *profile, *tuning, *paths;
     char warning[TD_MESSAGE_SIZE];
@@ -36,8 +36,8 @@ const td_target_info *td_target_get_info(const td_target *target);
  * yet. */
 void td_target_restart_worker(td_target *target);
 
-/* Counts the current worker's calls. It is 0 after a refresh, or after a call that ended the
- * worker. */
+/* Counts the current worker's calls. It is 0 after td_target_restart_worker, or after a call that
+ * ended the worker. */
 int64_t td_target_calls(const td_target *target);
 
 /* One call of the kernel. What it points to must stay valid until td_target_finish. */

@@ -12,7 +12,7 @@
 bool td_confirm(td_runner *runner, const td_case *c, const td_verdict *seen, const td_call_log *log,
                 td_failure *failure, td_error *error);
 
-/* Repeats a failure. If it does not come every time, its kind becomes `unstable`, with a rate. */
+/* Repeats a failure. If it does not recur every time, its kind becomes `unstable`, with a rate. */
 bool td_measure_rate(td_runner *runner, td_failure *failure, td_error *error);
 
 /* Part of td_confirm, for a case that passes alone. Looks for a run of earlier calls, from `c` and

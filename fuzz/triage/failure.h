@@ -4,7 +4,8 @@
 
 #include "fuzz/trial/runner.h"
 
-/* If a failure needs more earlier calls than this, minimising removes calls but edits none. */
+/* If a failure needs more earlier calls than this, minimising only removes calls and does not
+ * shrink them, because every attempt has to run them all. */
 enum { TD_LONGEST_EDITED_HISTORY = 8 };
 
 enum { TD_DIAGNOSIS_SIZE = 1024 };
@@ -19,23 +20,24 @@ typedef struct {
 
 typedef struct {
     td_case c; /* owned */
-    /* The verdict's kind; or `history` or `unstable`, and then the verdict's kind is called the
-     * symptom. TD_KIND_NONE if the failure proved harmless. */
+    /* Usually the verdict's kind. If it is `history` or `unstable`, the verdict's kind, such as
+     * `crash`, is called the symptom. TD_KIND_NONE if the target proved not to be at fault, as when
+     * a hang was only a slow call. */
     td_kind kind;
-    td_verdict verdict; /* of the last failing run; if harmless, a pass that may hold a warning */
-    int failed, runs;   /* how often an unstable failure came */
+    td_verdict verdict; /* of the last failing run; for TD_KIND_NONE, a pass or a warning */
+    int failed, runs;   /* an unstable case failed in `failed` of its `runs` runs */
     bool needs_data;    /* the same shape passes with other input values */
     td_diagnosis diagnosis;
 } td_failure;
 
-/* Whether it is unstable, and comes in under one run of 200. Such a failure cannot be minimised,
- * because a smaller case would pass by chance. */
+/* Whether it is unstable, and fails in fewer than one run in 200. Such a failure cannot be
+ * minimised, because a smaller case would pass by chance. */
 bool td_is_rare(const td_failure *failure);
 
-/* The verdict's message, after the number of earlier calls or the rate of failure. */
+/* Writes the verdict's message, prefixed with any number of earlier calls or rate of failure. */
 void td_failure_message(const td_failure *failure, char *text, size_t size);
 
-/* Fills in the `found` section of the failure's case. */
+/* Stores the kind, message, target and CPU in failure->c.found, for the case file. */
 bool td_failure_record(td_failure *failure, const td_runner *runner, td_error *error);
 
 #endif

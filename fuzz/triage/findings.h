@@ -68,7 +68,7 @@ void td_findings_note_duplicate(td_findings *findings, const td_sighting *sighti
 /* Whether some finding has the cause of this failure, as far as it has been minimised. */
 bool td_findings_have_cause(td_findings *findings, const td_failure *failure);
 
-/* The traits that predict earlier findings and that the case does not have. Minimising avoids
+/* The findings' predictors (see region.h) that the case does not have. Minimising avoids
  * them, so that a new fault does not shrink into an old one. */
 td_traits td_findings_predictors_lacking(td_findings *findings, const td_case *c);
 

@@ -35,8 +35,8 @@ static td_heat_level level_of(const td_runner *runner, int tensor, int64_t index
     if (!isfinite(got) || !isfinite(want)) {
         return TD_HEAT_NONFINITE;
     }
-    double share = td_oracle_error_ratio(runner->expected.oracle, tolerance, tensor, index, got);
-    return TD_HEAT_TO_10 + (share > 10) + (share > 1e3) + (share > 1e6);
+    double ratio = td_oracle_error_ratio(runner->expected.oracle, tolerance, tensor, index, got);
+    return TD_HEAT_TO_10 + (ratio > 10) + (ratio > 1e3) + (ratio > 1e6);
 }
 
 static void paint(td_heat_view *view, int64_t index, td_heat_level level) {

@@ -21,7 +21,8 @@ typedef enum {
     TD_HEAT_LEVELS
 } td_heat_level;
 
-/* One side of a picture: the tensor's axes from `first` to before `end`, flattened. */
+/* The rows or the columns of a heat map: the tensor's axes from `first` to before `end`, flattened.
+ */
 typedef struct {
     int first, end;
     int64_t extent;   /* the product of those axes */
@@ -34,7 +35,8 @@ typedef struct {
     uint8_t levels[TD_HEAT_ROWS][TD_HEAT_COLUMNS];
 } td_heat_view;
 
-/* The first view holds every axis. A second holds the last two alone, where borders show. */
+/* The first view holds every axis. A second holds only the last two, to show errors along an
+ * image's borders. */
 typedef struct {
     int count; /* of views; 0 if the run gave no wrong values */
     td_heat_view views[TD_HEAT_VIEWS];

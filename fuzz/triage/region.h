@@ -8,7 +8,7 @@
 
 #include "core/case.h"
 
-enum { TD_TRAIT_WORDS = 96 };
+enum { TD_TRAIT_WORDS = 96 }; /* of 64 bits each */
 
 /* A bit for each trait. The bits mean the same only for cases of one operator. */
 typedef struct {

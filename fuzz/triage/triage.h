@@ -1,7 +1,7 @@
 /* Triage takes a case that failed, and decides what to tell the user. td_triage does these in turn:
  *
  *   1. confirm.h    Run the case again, and give the failure its kind.
- *   2.              Stop if it proved harmless, or if the known-failures file covers it.
+ *   2.              Stop if the target is not at fault, or if a --known line covers it.
  *   3. minimise/    Shrink the case.
  *   4. findings.h   File it under its cause (cause.h), so that one fault gives one finding.
  *   5. diagnose/    Find out which elements are wrong, and which parameters matter.

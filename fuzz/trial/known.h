@@ -9,13 +9,14 @@
 #include "core/profile.h"
 
 typedef struct {
-    int number;                         /* in the file, from 1 */
-    const char *words;                  /* the text before the #, without `kind=` */
-    const char *reason;                 /* the text after it */
-    unsigned kinds;                     /* a bit for each kind of failure that the line covers */
-    td_profile filter;                  /* the words, parsed */
-    atomic_llong avoided;               /* its cases that a search did not run */
-    int64_t passed, failed, mismatched; /* its cases that ran; the last failed with another kind */
+    int number;             /* in the file, from 1 */
+    const char *words;      /* the text before the #, without `kind=` */
+    const char *reason;     /* the text after it */
+    unsigned kinds;         /* a bit for each kind of failure that the line covers */
+    td_profile filter;      /* the words, parsed */
+    atomic_llong avoided;   /* its cases that a search did not run */
+    int64_t passed, failed; /* its cases that ran */
+    int64_t mismatched;     /* its cases that failed with another kind */
 } td_known_line;
 
 /* Zero-initialised, it has no lines. */

@@ -15,8 +15,8 @@
 #include "fuzz/trial/timeout.h"
 #include "fuzz/trial/verdict.h"
 
-/* Counts of the calls that hung or were killed, although their case then passed. One of each may be
- * the machine's doing; a second is the target's. */
+/* Counts of the calls that hung or were killed, although their case then passed. A busy machine may
+ * cause one of each; a second is blamed on the target. */
 typedef struct {
     atomic_int hangs, kills;
 } td_lost_calls;
@@ -50,10 +50,9 @@ typedef struct td_runner {
 
 /* Flags for td_runner_run. */
 enum {
-    TD_RUN_NEW_WORKER = 1,    /* start a new worker process first */
-    TD_RUN_SHORT_TIMEOUT = 2, /* use the short timeout, if some call has timed out already */
-    TD_RUN_SKIP_PRECISION_CHECK =
-        4 /* leave out td_check_precision, which runs the reference again */
+    TD_RUN_NEW_WORKER = 1,          /* start a new worker process first */
+    TD_RUN_SHORT_TIMEOUT = 2,       /* use the short timeout, if some call has timed out already */
+    TD_RUN_SKIP_PRECISION_CHECK = 4 /* leave out td_check_precision, which is costly */
 };
 
 /* Loads the target. NULL on failure. */
@@ -91,7 +90,7 @@ bool td_runner_bench(td_runner *runner, const td_case *c, double seconds, td_ver
 /* Whether a signal has asked the program to stop. */
 bool td_runner_interrupted(const td_runner *runner);
 
-/* About the effort of one run of a case that fails in this way, with the restart of its worker. */
+/* Estimates the effort of one run that fails in this way, including any restart of the worker. */
 int64_t td_runner_effort_of(const td_runner *runner, const td_case *c, td_kind symptom);
 
 /* The model and architecture of the CPU that runs the targets. */

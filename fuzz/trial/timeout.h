@@ -12,16 +12,17 @@
 /* The least that the short timeout can be, in seconds. */
 #define TD_SHORT_TIMEOUT 0.04
 
-/* A call that takes a quarter of the timeout may well outlast it now and then. */
+/* A call that takes over 1 / TD_SLOW_FACTOR of its timeout may exceed it by chance. */
 enum { TD_SLOW_FACTOR = 4 };
 
-/* What is known of a target's speed. Times are in seconds, beyond what a case's size explains. */
+/* What is known of a target's speed. Times are in seconds, less the time allowed for the case's
+ * size. */
 typedef struct {
     double given;      /* the value of --timeout, or 0 */
     bool slow_start;   /* the target imports or compiles code when a worker starts */
     double slowest;    /* the slowest call that was not a worker's first */
     double first_call; /* the slowest first call of a worker */
-    bool first_known;  /* some first call has ended, or has had the wait for warming up */
+    bool first_known;  /* some first call has ended, or has had td_timeout_for_warm_up */
     bool hang_seen;    /* a call has timed out, so the short timeout may be used */
 } td_timeouts;
 

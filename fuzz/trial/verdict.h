@@ -9,7 +9,7 @@ typedef struct {
     td_kind kind;    /* TD_KIND_NONE if the case passed or was declined */
     bool declined;   /* the profile or the target does not take the case */
     bool killed;     /* the worker died of a SIGKILL that tilediff did not send */
-    double hung_for; /* the timeout in seconds, if the call outlasted the unshortened one; else 0 */
+    double hung_for; /* the full timeout in seconds, if the call exceeded it; else 0 */
     int call; /* which call failed: an index in the case's `before`, or before_count for its own */
     td_guard guard; /* the placement of the guard pages in that call */
     td_comparison comparison;

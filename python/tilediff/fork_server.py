@@ -9,7 +9,7 @@ import socket
 import struct
 
 REQUEST, REPLY, LIVENESS, FORK_SERVER = range(4, 8)
-REPLACED = (1, 2, REQUEST, REPLY, LIVENESS)
+REPLACED = (1, 2, REQUEST, REPLY, LIVENESS)  # each worker gets new pipes for these
 
 
 def start_fork_server() -> None:
@@ -63,7 +63,7 @@ def fork_orphan() -> int:
 
 def adopt(pipes: list[int]) -> None:
     """Takes the new pipes, and has this process group die with the harness, as serve.c does."""
-    for pipe, descriptor in zip([pipes[0], *pipes], REPLACED):
+    for pipe, descriptor in zip([pipes[0], *pipes], REPLACED):  # stdout and stderr share one
         os.dup2(pipe, descriptor, inheritable=descriptor < REQUEST)
     for pipe in pipes:
         os.close(pipe)

@@ -106,7 +106,7 @@ static void run_legal_kernels(fixture *b, bool with_words) {
         if (comparison.kind != TD_KIND_NONE) {
             report(b, "false alarm", &comparison);
         }
-        assert_true(comparison.error_share <= 1);
+        assert_true(comparison.error_ratio <= 1);
     }
 }
 

@@ -231,7 +231,7 @@ static bool monitor_engine(engine_monitor *monitor, td_error *error) {
     bool ok = true;
     /* When the time is up, the cases that the engine has begun are still judged: one may hang. */
     for (int64_t last = INT64_MAX; ok;) {
-        if (!td_campaign_goes_on(campaign)) {
+        if (!td_campaign_should_continue(campaign)) {
             last = td_min(last, monitor->shared->begun);
             if (monitor->at >= last || td_campaign_is_cut_short(campaign)) {
                 break;

@@ -4,12 +4,12 @@
 
 #include "oracle/oracle.h"
 
-/* One output tensor that a kernel produced, with the oracle that has solved the same case. */
+/* One output tensor that a kernel produced, and the oracle that holds its expected values. */
 typedef struct {
     const td_oracle *oracle;
     const td_tolerance *tolerance;
-    int tensor;
-    const double *got;
+    int tensor;        /* its index in td_operands */
+    const double *got; /* its values, in logical row-major order */
 } td_observed_output;
 
 /* Says which elements fail, such as "only in the last 3 of 19 output channels of each group". The
@@ -28,7 +28,8 @@ void td_hypotheses_free(td_hypotheses *hypotheses);
 bool td_hypotheses_test(td_hypotheses *hypotheses, const td_observed_output *observed,
                         td_error *error);
 
-/* Whether other data could still change the answer. */
+/* Whether some hypothesis is left, but has predicted too few errors to rule out chance. The caller
+ * then tests the output of another seed. */
 bool td_hypotheses_need_data(const td_hypotheses *hypotheses);
 
 /* Writes the first remaining hypothesis, such as "got = want without the bias". The text is empty

@@ -33,7 +33,7 @@ td_rerun_result td_rerun_variation(td_rerun *rerun, const td_case *edited);
 bool td_rerun_set_field(const td_rerun *rerun, td_case *c, td_shape_field field, int64_t value,
                         bool keep_derived);
 
-/* Fills in the parameters that matter to the failure, and those that do not. */
+/* Changes one parameter at a time, to fill in `matters` and `unaffected`. */
 void td_diagnose_neighbours(td_rerun *rerun, td_diagnosis *diagnosis);
 
 #endif

@@ -1,4 +1,4 @@
-/* The order of simplicity among cases, which the minimiser descends. */
+/* Which of two cases the minimiser regards as simpler. */
 #ifndef TD_FUZZ_TRIAGE_MINIMISE_ORDER_H
 #define TD_FUZZ_TRIAGE_MINIMISE_ORDER_H
 

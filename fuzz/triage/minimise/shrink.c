@@ -72,7 +72,7 @@ bool td_shrink_test(td_shrink *shrink, const td_case *candidate) {
         return false;
     }
     uint64_t hash = td_case_hash(candidate);
-    uint64_t *remembered = &shrink->passed[hash % TD_SHRINK_MEMORY];
+    uint64_t *remembered = &shrink->rejected[hash % TD_REJECTED_CACHE_SIZE];
     td_verdict verdict;
     if (*remembered == hash ||
         td_known_find(shrink->runner->options.known, candidate, shrink->best->kind) ||

@@ -1,11 +1,12 @@
 /* The state of one minimisation, and the edits that it tries. Each edit makes a candidate from the
- * best failing case so far, and the candidate takes its place if it is simpler and fails alike. */
+ * best failing case so far, and the candidate takes its place if it is simpler and fails with the
+ * same kind. */
 #ifndef TD_FUZZ_TRIAGE_MINIMISE_SHRINK_H
 #define TD_FUZZ_TRIAGE_MINIMISE_SHRINK_H
 
 #include "fuzz/triage/minimise/minimise.h"
 
-enum { TD_SHRINK_MEMORY = 1 << 15 };
+enum { TD_REJECTED_CACHE_SIZE = 1 << 15 };
 
 typedef struct {
     td_runner *runner;
@@ -18,10 +19,10 @@ typedef struct {
     bool new_workers; /* every run gets a new worker */
     int focus;     /* the call being edited: an entry of `before`, or before_count for the last */
     bool together; /* each edit is applied to the other calls too */
-    int seeds;     /* draws of data to try on each candidate */
+    int seeds;     /* how many seeds to try on each candidate */
     int64_t effort_limit;
-    int64_t accepted;                  /* candidates that became the best */
-    uint64_t passed[TD_SHRINK_MEMORY]; /* a cache of the hashes of rejected candidates */
+    int64_t accepted;                          /* candidates that became the best */
+    uint64_t rejected[TD_REJECTED_CACHE_SIZE]; /* hashes of candidates */
 } td_shrink;
 
 /* The call of the best case that is being edited. */
@@ -30,11 +31,12 @@ const td_case *td_shrink_current_call(const td_shrink *shrink);
 /* Makes `c` a copy of that call, without its inputs, for an edit to change. Returns `c`. */
 td_case *td_shrink_draft(const td_shrink *shrink, td_case *c);
 
-/* Makes a candidate from an edited draft: moves it into the profile, and gives it what fits of the
- * old strides and inputs. True if the candidate became the best. */
+/* Makes a candidate from an edited draft: adjusts it until the profile takes it, and keeps the old
+ * strides and input values where they fit. True if the candidate became the best. */
 bool td_shrink_offer(td_shrink *shrink, const td_case *edited);
 
-/* Runs a complete candidate as it is. True if it fails alike, and so became the best. */
+/* Runs a complete candidate as it is. True if it fails with the same kind, and so became the best.
+ */
 bool td_shrink_test(td_shrink *shrink, const td_case *candidate);
 
 /* The edits. Each tries all that it can, on the call in focus. */

@@ -71,7 +71,7 @@ static void paths_come_once_each_up_to_the_limit(void **state) {
     fixture_expect_correct(f);
 }
 
-static void refresh_gives_a_new_process(void **state) {
+static void restart_gives_a_new_process(void **state) {
     fixture *f = *state;
     fixture_expect_correct(f);
     assert_string_equal(fixture_call(f, "calls", NULL, 0)->printed, "2");
@@ -158,7 +158,7 @@ int main(int argc, char **argv) {
         FIXTURE_TEST(each_status_has_its_verdict),
         FIXTURE_TEST(the_end_of_the_output_is_kept),
         FIXTURE_TEST(paths_come_once_each_up_to_the_limit),
-        FIXTURE_TEST(refresh_gives_a_new_process),
+        FIXTURE_TEST(restart_gives_a_new_process),
         FIXTURE_TEST(a_benchmark_prepares_once),
         FIXTURE_TEST(a_benchmark_times_out_by_the_run),
         FIXTURE_TEST(a_full_pipe_during_a_slow_reference_is_no_timeout),
