@@ -85,7 +85,7 @@ void td_python_call(const td_call *call, char *text, size_t size) {
     print_json(json, text, size);
 }
 
-/* The input that only cases with this flag have, or NULL. */
+/* The name of the input tensor that this flag adds, such as a bias, or NULL. */
 static const char *input_of_flag(const td_op *op, int flag) {
     td_shape shape;
     td_operands without, with;

@@ -1,5 +1,6 @@
-/* The library that a Python worker loads with ctypes. Data crosses as JSON or plain text, so
- * td_entry_points is the only C structure that the Python side has to mirror. */
+/* The library that a Python worker, the process that calls a Python kernel, loads with ctypes. Data
+ * crosses as JSON or plain text, so td_entry_points is the only C structure that the Python side
+ * has to mirror. */
 #ifndef TD_PYTHON_BRIDGE_H
 #define TD_PYTHON_BRIDGE_H
 
@@ -18,12 +19,12 @@ TD_EXPORT void td_python_reply(const td_call *call, const char *message);
 TD_EXPORT void td_python_call(const td_call *call, char *text, size_t size);
 
 /* Writes every operator's schema as JSON: {op: {"inputs": [name, ...], "params": {name: [default,
- * opt_in, input]}}}. The default is null for an extent, which is varied whether or not a function
- * takes it. `input` is the tensor that a flag adds, or null. */
+ * opt_in, input]}}}. The default is null for an extent, since extents always vary. For opt_in, see
+ * core/schema.h. `input` is the tensor that a flag adds, or null. */
 TD_EXPORT void td_python_schema(char *text, size_t size);
 
-/* Rewrites a profile with one operator to a line, which starts with its op word and holds only the
- * words that apply to it. On failure, `text` holds the reason. */
+/* Rewrites a profile (docs/profiles.md) so that each line starts with op= and one operator, and
+ * holds only the conditions that apply to it. On failure, `text` holds the reason. */
 TD_EXPORT bool td_python_profile(const char *profile, char *text, size_t size);
 
 #endif

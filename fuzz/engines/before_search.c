@@ -1,4 +1,5 @@
-/* What a campaign runs before its search: cases of each --known line, and of its corpus. */
+/* What a campaign (campaign.h) runs before its search: cases for each line of the known-failures
+ * file (trial/known.h), and the stored cases of --corpus. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,10 +10,10 @@
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/generate.h"
 
-/* The limits on testing one --known line. The effort is about half a second. */
+/* The limits on testing one --known line. Effort is in estimated nanoseconds. */
 enum { MOST_CASES = 1000, MOST_MISMATCHES = 4, LINE_EFFORT = 500000000 };
 
-/* Counts the case on its line. A failure that no line covers goes on to become a finding. */
+/* Runs the case and counts it for `line`. A failure that no line covers becomes a finding. */
 static bool try_known_case(td_job *job, td_known_line *line, const td_case *c, int64_t index,
                            td_error *error) {
     td_verdict verdict;
@@ -33,7 +34,7 @@ static bool try_known_case(td_job *job, td_known_line *line, const td_case *c, i
     return ok && (result.outcome != TD_TRIAGE_NEW || td_job_judge(job, c, &verdict, index, error));
 }
 
-/* Runs cases of `space` until one fails as the line says. */
+/* Runs cases of `space` until one fails with a kind that the line covers. */
 static bool run_known_cases(td_campaign *campaign, td_known_line *line, const td_space *space,
                             td_error *error) {
     td_runner *runner = campaign->runner;
@@ -82,7 +83,7 @@ bool td_check_known_lines(td_campaign *campaign, td_error *error) {
     return true;
 }
 
-/* Whether the case sets each hint that --only names to one of the values that it lists. */
+/* Whether the case sets each tuning hint that --only names to one of the values that it lists. */
 static bool has_pinned_hints(const td_space *space, const td_case *c) {
     for (int i = 0; i < space->pinned.count; i++) {
         char list[TD_HINT_SIZE + 2], item[TD_HINT_SIZE + 2];

@@ -10,7 +10,7 @@
 static const char *const engine_names[] = {"builtin", "libfuzzer", "afl"};
 const td_vocabulary td_engines = {"engine", TD_COUNT(engine_names), engine_names};
 
-static uint64_t hash_words(uint64_t hash, const char *const *words, int count) {
+static uint64_t hash_strings(uint64_t hash, const char *const *words, int count) {
     for (int i = 0; i < count; i++) {
         for (const char *letter = words[i]; letter && *letter; letter++) {
             hash = td_hash(hash, (unsigned char)*letter);
@@ -25,9 +25,9 @@ uint32_t td_campaign_hash(const td_campaign_options *options) {
     const char *texts[] = {runner->target.spec, runner->target.python, runner->tolerance_text};
     const uint64_t numbers[] = {options->engine, options->seed, (uint64_t)options->shards,
                                 options->space.ops, options->space.giants};
-    uint64_t hash = hash_words(0, texts, TD_COUNT(texts));
-    hash = hash_words(hash, runner->assumed, runner->assumed_count);
-    hash = hash_words(hash, options->space.only, options->space.only_count);
+    uint64_t hash = hash_strings(0, texts, TD_COUNT(texts));
+    hash = hash_strings(hash, runner->assumed, runner->assumed_count);
+    hash = hash_strings(hash, options->space.only, options->space.only_count);
     for (int i = 0; i < TD_COUNT(numbers); i++) {
         hash = td_hash(hash, numbers[i]);
     }
@@ -60,9 +60,9 @@ void td_campaign_close(td_campaign *campaign) {
 
 bool td_campaign_is_cut_short(td_campaign *campaign) {
     pthread_mutex_lock(&campaign->lock);
-    bool broken = campaign->broken;
+    bool has_error = campaign->has_error;
     pthread_mutex_unlock(&campaign->lock);
-    return broken || *campaign->options.interrupted ||
+    return has_error || *campaign->options.interrupted ||
            campaign->findings.count >= campaign->findings.limit;
 }
 
@@ -94,7 +94,7 @@ bool td_campaign_next(td_campaign *campaign, int64_t *index) {
     return options->cases == 0 || *index < options->cases;
 }
 
-/* The built-in engine: each job takes the next number, and generates that case from the seed. */
+/* The built-in engine: each job (a thread) generates the next case from its index and the seed. */
 static bool run_generated_cases(void *context, td_job *job, int number, td_error *error) {
     (void)context, (void)number;
     td_campaign *campaign = job->campaign;

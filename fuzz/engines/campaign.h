@@ -1,7 +1,7 @@
 /* A campaign is one run of `tilediff fuzz`. An engine supplies cases. Each job, a thread, runs them
  * on a worker process of its own, and hands those that fail to triage, which confirms, minimises
- * and diagnoses them. Several machines can split a campaign, each running one shard of its cases.
- */
+ * and diagnoses them. Several machines can split a campaign, each running one shard (an equal
+ * share) of its cases. */
 #ifndef TD_FUZZ_ENGINES_CAMPAIGN_H
 #define TD_FUZZ_ENGINES_CAMPAIGN_H
 
@@ -18,7 +18,7 @@ extern const td_vocabulary td_engines;
 typedef struct {
     td_engine engine;
     td_runner_options runner;
-    td_space_options space; /* which cases to search */
+    td_space_options space; /* which cases may be generated */
     uint64_t seed;
     int64_t cases;  /* of all shards together; 0 for no limit */
     double seconds; /* of searching; 0 for no limit */
@@ -42,14 +42,14 @@ struct td_campaign {
     td_runner *runner; /* the first job's */
     td_space space;
     td_findings findings;
-    td_lost_calls lost;       /* hangs and kills that did not recur, over all jobs */
+    td_one_off_counts lost;   /* hangs and kills that did not recur, over all jobs */
     atomic_llong cases_taken; /* the cases of this shard that jobs have taken */
     atomic_int jobs_in_triage;
     pthread_mutex_t lock; /* guards the members below */
     td_tally tally;
     double started, seconds; /* td_now() at the start, and the time since */
     bool checking_known;     /* the --known lines are being tested; --time does not apply */
-    bool broken;             /* a job has ended with `error`, so all must end */
+    bool has_error;          /* a job has ended with `error`, so all must end */
     td_error error;
 };
 

@@ -4,11 +4,11 @@
 
 #include "core/clock.h"
 
-/* The effort that each budget starts with: about 0.6 s. */
+/* What each of td_job's budgets starts with, in estimated nanoseconds. */
 enum { INITIAL_BUDGET = 600000000 };
 
-/* One in so many of the cases that are only TD_NEAR a hang or crash is still run, so that the
- * estimate of which cases fail keeps improving. */
+/* Of the cases that only resemble an earlier hang or crash (TD_NEAR in triage/region.h), one in
+ * this many is still run, to improve the estimate of which cases fail. */
 enum { STILL_RUN_ONE_IN = 16 };
 
 static bool within_budget(const td_job *job, int64_t spent) {
@@ -28,7 +28,7 @@ bool td_job_avoids_all_known(const td_job *job) {
 }
 
 /* The first --known line that selects the case; with `all_kinds`, the first such line without
- * `kind=`. While the lines are being tested, their cases count as any others. */
+ * `kind=`. While the lines are being tested, it returns NULL. */
 static td_known_line *known_line(const td_job *job, const td_case *c, bool all_kinds) {
     const td_known *known = job->campaign->options.runner.known;
     for (int i = 0; known && !job->campaign->checking_known && i < known->count; i++) {
@@ -61,7 +61,7 @@ void td_job_note_avoided(td_job *job, const td_case *c) {
     job->passed = false;
 }
 
-/* Corrects the counts of a failing case by what triage made of it, and shows a new finding. */
+/* Corrects the counts of a failing case from the result of triage, and reports a new finding. */
 static void record_triage(td_job *job, const td_case *c, const td_triage_result *result) {
     td_campaign *campaign = job->campaign;
     const td_failure *failure = &result->failure;
@@ -161,12 +161,12 @@ typedef struct {
 } job_thread;
 
 /* Ends every job. The first error is kept, unless it was only the interrupt. */
-static void break_campaign(td_campaign *campaign, const td_error *error) {
+static void abort_campaign(td_campaign *campaign, const td_error *error) {
     pthread_mutex_lock(&campaign->lock);
-    if (!campaign->broken || campaign->error.interrupted) {
+    if (!campaign->has_error || campaign->error.interrupted) {
         campaign->error = *error;
     }
-    campaign->broken = true;
+    campaign->has_error = true;
     pthread_mutex_unlock(&campaign->lock);
 }
 
@@ -178,7 +178,7 @@ static void *run_job(void *context) {
     self->job.runner =
         self->number == 0 ? campaign->runner : td_runner_open(&campaign->options.runner, &error);
     if (!self->job.runner || !self->body(self->context, &self->job, self->number, &error)) {
-        break_campaign(campaign, &error);
+        abort_campaign(campaign, &error);
     }
     if (self->number > 0) {
         td_runner_close(self->job.runner);
@@ -200,7 +200,7 @@ bool td_run_jobs(td_campaign *campaign, td_job_body *body, void *context, td_err
         *self = (job_thread){{.campaign = campaign}, body, context, .number = started};
         if (pthread_create(&self->thread, NULL, run_job, self) != 0) {
             td_fail_system(error, "cannot start job %d", started + 1);
-            break_campaign(campaign, error);
+            abort_campaign(campaign, error);
             break;
         }
     }
@@ -213,5 +213,5 @@ bool td_run_jobs(td_campaign *campaign, td_job_body *body, void *context, td_err
     campaign->seconds = td_now() - campaign->started;
     pthread_mutex_unlock(&campaign->lock);
     *error = campaign->error;
-    return !campaign->broken;
+    return !campaign->has_error;
 }

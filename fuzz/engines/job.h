@@ -32,7 +32,7 @@ bool td_job_try(td_job *job, const td_case *c, int64_t index, td_error *error);
 bool td_job_judge(td_job *job, const td_case *c, const td_verdict *verdict, int64_t index,
                   td_error *error);
 
-/* Counts a case that was not run, also on the --known line that selects it, if any. */
+/* Counts a skipped case for the campaign, and for any --known line that selects it. */
 void td_job_note_avoided(td_job *job, const td_case *c);
 
 /* How much a case must resemble an earlier failure of TD_FATAL_KINDS to be skipped (see
@@ -48,7 +48,7 @@ bool td_job_avoids_all_known(const td_job *job);
 typedef bool td_job_body(void *context, td_job *job, int number, td_error *error);
 bool td_run_jobs(td_campaign *campaign, td_job_body *body, void *context, td_error *error);
 
-/* What comes before the search, in before_search.c. */
+/* The rest is defined in before_search.c. */
 
 /* Finds out whether each line of the known-failures file still fails, by running a bounded number
  * of its cases. A failure of a kind that no line covers becomes a finding. */

@@ -9,7 +9,7 @@ const double td_ratio_edges[TD_RATIO_BINS] = {0, 0.001, 0.01, 0.1, 0.25, 0.5, 0.
 
 /* Past this many texts, those that differ only in their numbers count as one. A message that quotes
  * each case's sizes then leaves room for the others. */
-enum { KEPT_EXACTLY = 16 };
+enum { MAX_EXACT_MESSAGES = 16 };
 
 static bool differ_only_in_numbers(const char *a, const char *b) {
     static const char digits[] = "0123456789";
@@ -28,7 +28,7 @@ static int find_message(const td_messages *messages, const char *text) {
             return i;
         }
     }
-    for (int i = 0; messages->count >= KEPT_EXACTLY && i < messages->count; i++) {
+    for (int i = 0; messages->count >= MAX_EXACT_MESSAGES && i < messages->count; i++) {
         if (differ_only_in_numbers(messages->at[i].text, text)) {
             return i;
         }

@@ -1,6 +1,6 @@
-/* The counts of a campaign, a replay or a check: how many cases passed, failed and were declined
- * (the target does not support them), what the target warned of, and which types, layouts, classes
- * of fault and code paths were exercised. */
+/* The counts of a run: how many cases passed, failed and were declined (the target does not support
+ * them), the target's warnings, and which types, layouts, classes of fault
+ * (generate/fault_classes.h) and code paths (td_mark_path in plugin.h) were exercised. */
 #ifndef TD_FUZZ_ENGINES_TALLY_H
 #define TD_FUZZ_ENGINES_TALLY_H
 
@@ -61,7 +61,7 @@ bool td_tally_add(td_tally *tally, const td_runner *runner, const td_case *c,
  * is that of its rerun, which may have been declined or have given a warning. */
 void td_tally_dismiss(td_tally *tally, const td_case *c, const td_verdict *verdict);
 
-/* Whether enough was judged for "no findings" to mean something: at least a tenth of the cases. */
+/* Whether "no findings" means something: at least a tenth of the cases were run, not declined. */
 bool td_is_tested(int64_t judged, int64_t declined);
 
 /* Writes the reason why td_is_tested is false, or an empty text if it is true. */

@@ -55,12 +55,12 @@ int td_derived_with_role(const td_op *op, td_role role) {
 
 int td_paired_quantity(const td_op *op, int quantity) {
     int end = quantity < op->param_count ? op->param_count : op->quantity_count;
-    bool has_twin = quantity >= 0 && quantity + 1 < end &&
+    bool has_pair = quantity >= 0 && quantity + 1 < end &&
                     op->quantities[quantity + 1].role == op->quantities[quantity].role;
-    return quantity + has_twin;
+    return quantity + has_pair;
 }
 
-/* The index in `was` of element `index` of `now`; -1 if `was` does not reach that far. */
+/* Maps a flat index in the resized tensor `now` to one in the original `was`; -1 if outside it. */
 static int64_t source_index(const td_operand *now, const td_operand *was, int64_t index,
                             bool from_end) {
     int64_t source = 0;
@@ -114,8 +114,8 @@ static bool depends_on(const td_shape *shape, int derived, int param) {
 
 /* Whether a derived value must be restored. After a change of groups, the channels per group can
  * look unchanged although the division is no longer exact, so they are always set. */
-static bool needs_setting(const td_shape *shape, const td_shape *old, td_shape_field derived,
-                          int edited) {
+static bool needs_restoring(const td_shape *shape, const td_shape *old, td_shape_field derived,
+                            int edited) {
     td_role role = shape->op->quantities[derived.quantity].role;
     if (role == TD_ROLE_CHANNELS && shape->op->quantities[edited].role == TD_ROLE_GROUPS) {
         return depends_on(old, derived.quantity, edited);
@@ -130,7 +130,7 @@ void td_restore_derived(td_shape *shape, const td_shape *old, int edited) {
     for (int q = op->param_count; edited < op->param_count && q < op->quantity_count; q++) {
         for (int axis = 0; axis < td_shape_width(shape, q); axis++) {
             int64_t kept = shape->value[edited][axis];
-            if (needs_setting(shape, old, (td_shape_field){q, axis}, edited)) {
+            if (needs_restoring(shape, old, (td_shape_field){q, axis}, edited)) {
                 td_shape_set(shape, q, axis, td_shape_get(old, q, axis));
             }
             shape->value[edited][axis] = kept;

@@ -24,7 +24,7 @@ void td_shape_field_name(const td_shape *shape, td_shape_field field, char *text
 /* Exchanges two spatial axes in every per-axis parameter. */
 void td_swap_axes(td_shape *shape, int a, int b);
 
-/* The first parameter, or derived quantity, with a role; -1 if there is none. */
+/* The first parameter, or derived quantity, with a role (core/schema.h); -1 if there is none. */
 int td_param_with_role(const td_op *op, td_role role);
 int td_derived_with_role(const td_op *op, td_role role);
 

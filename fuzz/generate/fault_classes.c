@@ -37,12 +37,13 @@ static unsigned bit_if(int index, bool met) {
 static unsigned classes_of_field(const td_shape *shape, int q, int axis) {
     const td_quantity *quantity = &shape->op->quantities[q];
     int64_t value = td_shape_get(shape, q, axis);
+    enum { LARGE_VALUE = 4096, VECTOR_LANES = 16 };
     bool extent = quantity->role == TD_ROLE_CHANNELS || quantity->role == TD_ROLE_SIZE;
-    return bit_if(SIZE_LIMITS, value >= 4096) |
+    return bit_if(SIZE_LIMITS, value >= LARGE_VALUE) |
            bit_if(PADDING, quantity->role == TD_ROLE_PAD && value > 0) |
            bit_if(GROUP_SPLITS, quantity->role == TD_ROLE_GROUPS && value > 1) |
            bit_if(AXIS_MIX_UPS, axis > 0 && value != td_shape_get(shape, q, 0)) |
-           bit_if(TAILS, extent && value > 16 && value % 16 != 0) |
+           bit_if(TAILS, extent && value > VECTOR_LANES && value % VECTOR_LANES != 0) |
            bit_if(SPECIAL_SHAPES, (extent || quantity->role == TD_ROLE_KERNEL) && value == 1);
 }
 
@@ -71,7 +72,7 @@ static bool has_empty_window(const td_shape *shape) {
 }
 
 /* Whether the output's two outer axes leave a remainder when 8 cores share them. */
-static bool has_uneven_shares(const td_case *c) {
+static bool has_uneven_split(const td_case *c) {
     enum { CORES = 8 };
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
@@ -85,10 +86,11 @@ static bool has_uneven_shares(const td_case *c) {
 
 unsigned td_fault_classes_of(const td_case *c) {
     const td_shape *shape = &c->shape;
+    /* The `extreme` input data puts sampling coordinates outside the image. */
     bool samples_outside = shape->op->coordinate_map && c->fill == TD_FILL_EXTREME;
-    /* A kernel forgets to store an output that has no terms, or that falls to no core. */
+    /* A kernel may fail to store an output whose sum is empty, or that no core was assigned. */
     unsigned classes =
-        bit_if(UNWRITTEN, samples_outside || has_empty_window(shape) || has_uneven_shares(c));
+        bit_if(UNWRITTEN, samples_outside || has_empty_window(shape) || has_uneven_split(c));
     for (int q = 0; q < shape->op->quantity_count; q++) {
         for (int axis = 0; axis < td_shape_width(shape, q); axis++) {
             classes |= classes_of_field(shape, q, axis);

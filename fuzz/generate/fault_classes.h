@@ -12,8 +12,8 @@ const char *td_fault_class_name(int index);
 /* Returns a bit for each class of fault that the case could expose. */
 unsigned td_fault_classes_of(const td_case *c);
 
-/* Adds, for each operator, the classes that a long campaign in this space would exercise. It is
- * estimated from a sample of generated cases. */
+/* Adds, for each operator, the classes that a long campaign in this space (space.h) would exercise.
+ * It is estimated from a sample of generated cases. */
 bool td_fault_classes_within(const td_space *space, unsigned classes[TD_MAX_OPS], td_error *error);
 
 /* The classes that have a meaning for the operator. */

@@ -8,15 +8,15 @@
 #include "fuzz/generate/views.h"
 
 enum {
-    CHEAP_COST = 100000, /* in td_cost's units */
-    HISTORY_PERCENT = 5, /* of cheap cases, those that are preceded by other calls */
+    CHEAP_COST = 100000,       /* estimated nanoseconds (td_cost) */
+    EARLIER_CALLS_PERCENT = 5, /* of cheap cases, those that are preceded by other calls */
     MAX_SIMILAR_CALLS = 3,
-    THREADS_PERCENT = 6,
-    GIANT_ONE_IN = 2000,
+    THREADS_PERCENT = 6, /* cases that set a thread count */
+    GIANT_ONE_IN = 2000, /* cases large enough to overflow an index */
     SEEDS = 1000000
 };
 
-/* Every operator is equally likely, however many lines of the profile it has. */
+/* Every operator is equally likely, however many domains (profile lines; see repair.h) it has. */
 static const td_domain *draw_domain(const td_space *space, td_random *random) {
     int lines[TD_MAX_OPS] = {0};
     int present[TD_MAX_OPS] = {0};
@@ -53,8 +53,8 @@ static void draw_hint(td_tuning *tuning, const char *name, const char *list, td_
 void td_draw_tuning(const td_space *space, td_random *random, td_case *c) {
     static const int set_percents[] = {30, 70, 70, 95};
     const td_declared_words *hints = &space->hints[td_op_index(c->shape.op)];
-    /* Hints mostly force small tiles, so that a small shape has many. On a costly case they mainly
-     * add time, so they are set less often. */
+    /* Tuning hints mostly force small tiles, so that even a small shape has several tiles. On a
+     * costly case they mainly add time, so they are set less often. */
     int64_t cost = td_cost(&c->shape, c->dtype);
     int percent = set_percents[td_random_below(random, TD_COUNT(set_percents))];
     percent = cost > 10 * CHEAP_COST ? 20 : cost > CHEAP_COST ? percent / 2 : percent;
@@ -98,10 +98,10 @@ static void draw_call(const td_space *space, const td_domain *domain, td_random 
     c->layout = (td_layout)draw_allowed(random, domain->line->layouts, layout_weights, TD_LAYOUTS);
     c->guard = (td_guard)td_random_weighted(random, guard_weights, TD_GUARDS);
     bool giant = space->giants && td_random_below(random, GIANT_ONE_IN) == 0;
-    bool stretched = giant && c->layout == TD_STRIDED;
-    (giant && !stretched ? td_draw_giant_shape : td_draw_shape)(domain, random, c);
+    bool giant_view = giant && c->layout == TD_STRIDED;
+    (giant && !giant_view ? td_draw_giant_shape : td_draw_shape)(domain, random, c);
     td_draw_views(c, random);
-    if (stretched) {
+    if (giant_view) {
         td_draw_giant_view(c, random);
     }
     td_error beyond_limits;
@@ -136,7 +136,7 @@ static void change_param(td_shape *shape, int p, td_random *random) {
     }
 }
 
-/* A change that needs no repair is best, since repairing changes a second parameter. */
+/* Prefers a change that leaves the shape valid, since td_repair would change a second parameter. */
 static void change_shape(const td_domain *domain, td_case *c, td_random *random) {
     enum { TRIES = 4 };
     const td_shape old = c->shape;
@@ -154,7 +154,7 @@ static void change_shape(const td_domain *domain, td_case *c, td_random *random)
  * confuse the two. */
 static void draw_similar_call(const td_space *space, const td_domain *domain, td_random *random,
                               const td_case *c, td_case *similar) {
-    static const int even[] = {1, 1, 1, 1};
+    static const int uniform[] = {1, 1, 1, 1};
     static const int change_weights[] = {14, 76, 5, 5};
     enum { DATA, SHAPE, DTYPE, LAYOUT };
     td_case_copy_bare(similar, c);
@@ -162,9 +162,10 @@ static void draw_similar_call(const td_space *space, const td_domain *domain, td
     if (change == SHAPE) {
         change_shape(domain, similar, random);
     } else if (change == DTYPE) {
-        similar->dtype = (td_dtype)draw_allowed(random, domain->line->dtypes, even, TD_DTYPES);
+        similar->dtype = (td_dtype)draw_allowed(random, domain->line->dtypes, uniform, TD_DTYPES);
     } else if (change == LAYOUT) {
-        similar->layout = (td_layout)draw_allowed(random, domain->line->layouts, even, TD_LAYOUTS);
+        similar->layout =
+            (td_layout)draw_allowed(random, domain->line->layouts, uniform, TD_LAYOUTS);
     }
     td_fit_to_domain(domain, similar);
     td_draw_views(similar, random);
@@ -184,7 +185,7 @@ bool td_generate(const td_space *space, uint64_t seed, uint64_t index, td_case *
     const td_domain *domain = draw_domain(space, &random);
     draw_call(space, domain, &random, c);
     bool cheap = td_cost(&c->shape, c->dtype) < CHEAP_COST;
-    if (!td_chance(&random, cheap ? HISTORY_PERCENT : 1)) {
+    if (!td_chance(&random, cheap ? EARLIER_CALLS_PERCENT : 1)) {
         return true;
     }
     /* To expose stale state, the case A is called in turn with similar ones: A, B, A, and for a

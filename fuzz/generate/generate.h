@@ -1,4 +1,4 @@
-/* Generates the random cases of the built-in engine. */
+/* Generates the random cases that `tilediff fuzz` runs by default. */
 #ifndef TD_FUZZ_GENERATE_GENERATE_H
 #define TD_FUZZ_GENERATE_GENERATE_H
 
@@ -6,11 +6,11 @@
 #include "fuzz/generate/repair.h"
 #include "fuzz/generate/space.h"
 
-/* Builds case `index` of a campaign, which depends on nothing but these arguments. The space must
- * not be empty. The caller frees the case. */
+/* Builds case `index` of a campaign, which depends on nothing but these arguments. The space
+ * (space.h) must not be empty. The caller frees the case. */
 bool td_generate(const td_space *space, uint64_t seed, uint64_t index, td_case *c, td_error *error);
 
-/* Replaces the hints of a case with newly drawn ones. */
+/* Replaces the tuning hints (hints.h) of a case with newly drawn ones. */
 void td_draw_tuning(const td_space *space, td_random *random, td_case *c);
 
 /* Draws the shape of `c`. Its type is kept if the domain (see repair.h) allows. */

@@ -123,7 +123,8 @@ static void collect_hints(hint_table *self, const td_declared_words *declared,
 }
 
 /* Numbers are normalised, so 2.0 becomes 2, unless the target itself declares that spelling. */
-static bool set_hint(td_tuning *tuning, const td_word *word, const char *offered, td_error *error) {
+static bool set_hint(td_tuning *tuning, const td_word *word, const char *declared_values,
+                     td_error *error) {
     char item[2 * TD_HINT_SIZE], list[2 * TD_HINT_SIZE] = "";
     for (int i = 0; i < td_list_item(word->values, i, item, sizeof item); i++) {
         int64_t number = 0;
@@ -132,7 +133,7 @@ static bool set_hint(td_tuning *tuning, const td_word *word, const char *offered
             !(is_number && number >= 1 && number <= TD_MAX_THREADS)) {
             return td_fail(error, "expected a whole number from 1 to %d", TD_MAX_THREADS);
         }
-        if (is_number && !td_list_has(offered, item)) {
+        if (is_number && !td_list_has(declared_values, item)) {
             td_append(list, sizeof list, "%s%" PRId64, i ? "," : "", number);
         } else {
             td_append(list, sizeof list, "%s%s", i ? "," : "", item);
@@ -144,11 +145,12 @@ static bool set_hint(td_tuning *tuning, const td_word *word, const char *offered
     return td_tuning_add(tuning, word->name, list, error);
 }
 
-static bool take_word(hint_table *self, const td_word *word, bool lists, td_tuning *tuning,
-                      td_error *error) {
+static bool parse_word(hint_table *self, const td_word *word, bool allow_lists, td_tuning *tuning,
+                       td_error *error) {
     int hint = index_in(self, word->name);
     if (hint >= 0) {
-        return (lists || !strchr(word->values, ',') || td_fail(error, "expected one value")) &&
+        return (allow_lists || !strchr(word->values, ',') ||
+                td_fail(error, "expected one value")) &&
                set_hint(tuning, word, self->values[hint], error);
     }
     if (td_word_is_known(word)) {
@@ -159,7 +161,7 @@ static bool take_word(hint_table *self, const td_word *word, bool lists, td_tuni
     return td_fail_unknown(error, &all, word->name);
 }
 
-char *td_take_hints(const td_declared_words *declared, const char *text, bool lists,
+char *td_take_hints(const td_declared_words *declared, const char *text, bool allow_lists,
                     td_tuning *tuning, td_error *error) {
     hint_table self;
     td_words words;
@@ -169,7 +171,7 @@ char *td_take_hints(const td_declared_words *declared, const char *text, bool li
         collect_hints(&self, declared, &words);
     }
     for (int i = 0; ok && i < words.count; i++) {
-        ok = take_word(&self, &words.at[i], lists, tuning, error) ||
+        ok = parse_word(&self, &words.at[i], allow_lists, tuning, error) ||
              td_fail_in_word(error, &words.at[i], NULL);
     }
     char *others = ok ? td_words_without(&words, &self.hints, error) : NULL;
@@ -177,7 +179,7 @@ char *td_take_hints(const td_declared_words *declared, const char *text, bool li
     return others;
 }
 
-static bool is_well_spelt(const char *word) {
+static bool has_valid_syntax(const char *word) {
     size_t name = strcspn(word, "=");
     if (name == 0 || name >= TD_HINT_SIZE || !word[name] ||
         strpbrk(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
@@ -194,7 +196,7 @@ static bool is_well_spelt(const char *word) {
 
 bool td_check_hint_spelling(const td_declared_words *declared, td_error *error) {
     for (int i = 0; i < declared->count; i++) {
-        if (!is_well_spelt(declared->words[i])) {
+        if (!has_valid_syntax(declared->words[i])) {
             return td_fail(error,
                            "its hint %.100s must be NAME=VALUE,... in lower case, without blanks, "
                            "and with at most %d bytes in each part",

@@ -1,5 +1,6 @@
 /* A hint is a tuning choice that a target offers, such as chip=host,tiny. This reads the hints and
- * code paths that a target declares, and the words of --set and --only that name hints. */
+ * code paths that a target declares, and the NAME=VALUE settings ("words") of --set and --only that
+ * name hints. */
 #ifndef TD_FUZZ_GENERATE_HINTS_H
 #define TD_FUZZ_GENERATE_HINTS_H
 
@@ -26,11 +27,11 @@ bool td_list_has(const char *list, const char *name);
  * snprintf. */
 void td_copy_text(char *to, size_t size, const char *from, size_t length);
 
-/* Moves the words of `text` that name hints into `tuning`; with `lists`, a hint may have several
- * values. Returns the remaining words, which the caller frees, or NULL if a name is unknown.
- * `declared` has each operator's hints. Before the target has loaded it is NULL, and any name that
- * tilediff does not know is taken for a hint. */
-char *td_take_hints(const td_declared_words *declared, const char *text, bool lists,
+/* Moves the words of `text` that name hints into `tuning`; with `allow_lists`, a hint may have
+ * several values. Returns the remaining words, which the caller frees, or NULL if a name is
+ * unknown. `declared` has each operator's hints. Before the target has loaded it is NULL, and any
+ * name that tilediff does not know is taken for a hint. */
+char *td_take_hints(const td_declared_words *declared, const char *text, bool allow_lists,
                     td_tuning *tuning, td_error *error);
 
 /* Checks that each declared hint would be read back unchanged from a case file, which requires

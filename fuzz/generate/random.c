@@ -8,6 +8,7 @@ static int64_t draw_near(td_random *random, int64_t centre, int64_t block) {
 }
 
 int64_t td_draw_tile_edge(td_random *random) {
+    /* Weights of blocks of 4, 8, ..., 128, and of their multiples 1 to 4. */
     static const int block_weights[] = {14, 24, 26, 19, 12, 5};
     static const int multiple_weights[] = {60, 24, 10, 6};
     int64_t block =
@@ -16,8 +17,8 @@ int64_t td_draw_tile_edge(td_random *random) {
     return draw_near(random, block * multiple, block);
 }
 
-/* The distribution for each role. The weights are for the LISTED values from `least` upwards, then
- * for a uniform draw up to `most`, then for a tile edge. */
+/* The distribution for each td_role (core/schema.h). The weights are for the first LISTED integers
+ * from `least`, then for a uniform draw up to `most`, then for td_draw_tile_edge. */
 enum { LISTED = 7, UNIFORM = LISTED, EDGE, CHOICES };
 
 static const struct {
@@ -48,14 +49,14 @@ int64_t td_draw_value(td_random *random, td_role role) {
 }
 
 int64_t td_draw_huge(td_random *random) {
-    static const int octave_weights[] = {260, 150, 170, 130, 170, 50, 14, 24, 32};
-    int64_t octave =
-        INT64_C(256) << td_random_weighted(random, octave_weights, TD_COUNT(octave_weights));
+    /* Weights of 256, 512, ..., 65536. */
+    static const int power_weights[] = {260, 150, 170, 130, 170, 50, 14, 24, 32};
+    int64_t power =
+        INT64_C(256) << td_random_weighted(random, power_weights, TD_COUNT(power_weights));
     if (td_chance(random, 30)) {
         int64_t block = INT64_C(8) << td_random_below(random, 4);
-        int64_t inside =
-            td_random_between(random, octave, octave + octave / (octave < 16384 ? 1 : 8));
+        int64_t inside = td_random_between(random, power, power + power / (power < 16384 ? 1 : 8));
         return draw_near(random, inside / block * block, block);
     }
-    return draw_near(random, octave, td_chance(random, 50) ? 8 : 130);
+    return draw_near(random, power, td_chance(random, 50) ? 8 : 130);
 }

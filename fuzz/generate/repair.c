@@ -3,8 +3,9 @@
 #include "fuzz/generate/edit.h"
 #include "fuzz/generate/random.h"
 
-/* Repair first meets the rules by raising values. If that does not converge, it lowers them. */
-enum { RAISING_PASSES = 20, LOWERING_PASSES = 4, SEARCH_TRIES = 20000, NEIGHBOURS = 4 };
+/* td_repair first meets the operator's rules (core/schema.h) by raising values. If that does not
+ * converge, it lowers them. */
+enum { RAISING_PASSES = 20, LOWERING_PASSES = 4, SEARCH_TRIES = 20000, NEARBY_VALUES = 4 };
 
 /* The least allowed value from `value` up, or else the greatest allowed. */
 static int64_t nearest_allowed(const td_condition *condition, int64_t value) {
@@ -57,7 +58,7 @@ static bool meet_condition(const td_condition *condition, td_shape *shape) {
     return changed;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
+static int64_t greatest_common_divisor(int64_t a, int64_t b) {
     while (b != 0) {
         int64_t rest = a % b;
         a = b;
@@ -78,7 +79,7 @@ static bool meet_rule(const td_rule *rule, td_shape *shape, td_dtype dtype, bool
         if (rule->kind == TD_RULE_MULTIPLE && raising) {
             *subject = td_min(td_round_up(*subject, *other), TD_MAX_VALUE);
         } else if (rule->kind == TD_RULE_MULTIPLE) {
-            *other = common_divisor(*subject, *other);
+            *other = greatest_common_divisor(*subject, *other);
         } else if (rule->kind == TD_RULE_BELOW && raising) {
             *other = td_min(*subject + 1, TD_MAX_VALUE);
         } else if (rule->kind == TD_RULE_BELOW) {
@@ -92,7 +93,7 @@ static bool meet_rule(const td_rule *rule, td_shape *shape, td_dtype dtype, bool
     return changed;
 }
 
-static bool meet_minimums(td_shape *shape) {
+static bool meet_derived_minimums(td_shape *shape) {
     bool changed = false;
     for (int q = shape->op->param_count; q < shape->op->quantity_count; q++) {
         for (int axis = 0; axis < td_shape_width(shape, q); axis++) {
@@ -116,7 +117,7 @@ bool td_repair(const td_profile_line *line, td_shape *shape, td_dtype dtype) {
         for (int i = 0; i < shape->op->rule_count; i++) {
             changed |= meet_rule(&shape->op->rules[i], shape, dtype, pass < RAISING_PASSES);
         }
-        if (!(meet_minimums(shape) || changed)) {
+        if (!(meet_derived_minimums(shape) || changed)) {
             return true;
         }
     }
@@ -126,7 +127,7 @@ bool td_repair(const td_profile_line *line, td_shape *shape, td_dtype dtype) {
 /* Sets one field to the desired value, or to one just below it, if the shape can stay valid. */
 static void adopt_value(const td_profile_line *line, td_shape *shape, td_dtype dtype,
                         td_shape_field field, int64_t desired) {
-    for (int64_t value = desired; value > desired - NEIGHBOURS && value >= 0; value--) {
+    for (int64_t value = desired; value > desired - NEARBY_VALUES && value >= 0; value--) {
         if (field.axis >= td_shape_width(shape, field.quantity) ||
             td_shape_get(shape, field.quantity, field.axis) == value) {
             return;

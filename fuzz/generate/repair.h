@@ -1,4 +1,5 @@
-/* Turns any shape into a valid one that a line of the target's profile allows. */
+/* Turns any shape into a valid one that a line of the target's profile (its list of supported
+ * cases; see core/profile.h) allows. */
 #ifndef TD_FUZZ_GENERATE_REPAIR_H
 #define TD_FUZZ_GENERATE_REPAIR_H
 

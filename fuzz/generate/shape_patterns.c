@@ -1,5 +1,6 @@
 /* Special-case shapes, such as pointwise or depthwise convolution. Kernels have fast paths for
- * them, and independent random draws would seldom produce them. */
+ * them, and independent random draws would seldom produce them. Each pattern edits a
+ * td_shape_request (shape_request.h). td_chance takes a percentage. */
 #include "fuzz/generate/random.h"
 #include "fuzz/generate/shape_request.h"
 
@@ -31,19 +32,18 @@ static void set_role(const pattern_context *context, td_role role, int64_t value
 }
 
 /* Makes one field take the value of another, even if that is reduced later. */
-static void make_equal(const pattern_context *context, td_shape_field follower,
-                       td_shape_field leader) {
-    int64_t value = requested_value(context, leader.quantity, leader.axis);
-    td_field_request *following = td_shape_request_set_essential(context->request, follower, value);
-    td_field_request *leading = td_shape_request_set_essential(context->request, leader, value);
-    leading->essential = false;
-    following->same_as = following == leading ? -1 : (int)(leading - context->request->at);
+static void make_equal(const pattern_context *context, td_shape_field copy, td_shape_field source) {
+    int64_t value = requested_value(context, source.quantity, source.axis);
+    td_field_request *to = td_shape_request_set_essential(context->request, copy, value);
+    td_field_request *from = td_shape_request_set_essential(context->request, source, value);
+    from->essential = false;
+    to->same_as = to == from ? -1 : (int)(from - context->request->at);
 }
 
-static void make_lists_equal(const pattern_context *context, int follower, int leader) {
-    for (int axis = context->first_axis; follower >= 0 && leader >= 0 && axis < context->end_axis;
+static void make_lists_equal(const pattern_context *context, int copy, int source) {
+    for (int axis = context->first_axis; copy >= 0 && source >= 0 && axis < context->end_axis;
          axis++) {
-        make_equal(context, (td_shape_field){follower, axis}, (td_shape_field){leader, axis});
+        make_equal(context, (td_shape_field){copy, axis}, (td_shape_field){source, axis});
     }
 }
 
@@ -86,7 +86,8 @@ static void pointwise(const pattern_context *context) {
 }
 
 /* An odd kernel with "same" padding. */
-static void same_size(const pattern_context *context) {
+static void same_padding(const pattern_context *context) {
+    /* Weights of kernels of 3, 5 and 7. */
     static const int radius_weights[] = {70, 18, 12};
     int64_t radius =
         1 + td_random_weighted(context->random, radius_weights, TD_COUNT(radius_weights));
@@ -104,7 +105,7 @@ static void symmetric_pads(const pattern_context *context) {
 }
 
 /* A pad of about the length of the kernel or of the input. */
-static void deep_pad(const pattern_context *context) {
+static void large_pad(const pattern_context *context) {
     int pad = param_of(context, TD_ROLE_PAD);
     int over = param_of(context, td_chance(context->random, 50) ? TD_ROLE_KERNEL : TD_ROLE_SIZE);
     over = over < 0 ? param_of(context, TD_ROLE_SIZE) : over;
@@ -196,11 +197,11 @@ void td_apply_random_pattern(td_shape_request *request, td_random *random) {
                                                                 kernel_is_input,
                                                                 patches,
                                                                 pointwise,
-                                                                same_size,
-                                                                same_size,
+                                                                same_padding,
+                                                                same_padding,
                                                                 symmetric_pads,
-                                                                deep_pad,
-                                                                deep_pad,
+                                                                large_pad,
+                                                                large_pad,
                                                                 depthwise,
                                                                 channels_equal_size,
                                                                 equal_pair,
@@ -218,7 +219,7 @@ void td_apply_network_layer(td_shape_request *request, td_random *random) {
     static const int64_t channels[] = {3, 16, 24, 32, 32, 48, 64, 64, 64, 96, 128, 128, 256};
     static const int64_t sides[] = {4, 7, 7, 8, 13, 14, 14, 16, 28, 32, 56};
     pattern_context context = context_of(request, random);
-    (td_chance(random, 65) ? same_size : pointwise)(&context);
+    (td_chance(random, 65) ? same_padding : pointwise)(&context);
     int64_t side = sides[td_random_below(random, TD_COUNT(sides))];
     for (int p = 0; p < context.op->param_count; p++) {
         td_role role = context.op->quantities[p].role;
@@ -237,7 +238,7 @@ void td_apply_layer_rows(td_shape_request *request, td_random *random) {
     static const int64_t vectors[] = {4, 8, 8, 8, 16, 16, 32};
     pattern_context context = context_of(request, random);
     context.first_axis = td_chance(random, 50) ? context.end_axis - 1 : 0;
-    same_size(&context);
+    same_padding(&context);
     context.first_axis = context.end_axis - 1;
     int64_t lanes = vectors[td_random_below(random, TD_COUNT(vectors))];
     int64_t row = td_random_between(random, 6, 34);

@@ -86,9 +86,9 @@ static void build_shape(const td_shape_request *request, const td_domain *domain
     td_fit_to_domain(domain, c);
 }
 
-/* How likely a value is to be reduced next. Large values go first, and an optional feature is
- * switched off only when little else is left. Strides, dilations and pads add little cost, so they
- * weigh less than extents. */
+/* How likely a value is to be reduced next. The weight grows with the square of the value, up to a
+ * cap. A small optional parameter gets the least weight, so it stays in use. Strides, dilations and
+ * pads add little cost, so they get a quarter of an extent's weight. */
 static int reduction_weight(const td_shape_request *request, const td_field_request *item) {
     const td_quantity *quantity = &request->simplest.op->quantities[item->field.quantity];
     int64_t excess = item->value - td_quantity_min(quantity);
@@ -118,8 +118,8 @@ static bool reduce_one(td_shape_request *request, bool essential, td_random *ran
     return true;
 }
 
-/* Adds the padding of the blocked NPU layout, which can make a narrow tensor hundreds of times
- * larger. */
+/* td_cost plus the padding of the blocked NPU layout, which can make a narrow tensor hundreds of
+ * times larger. */
 static int64_t cost_as_stored(const td_case *c) {
     int64_t cost = td_cost(&c->shape, c->dtype);
     if (c->layout == TD_NPU) {

@@ -19,7 +19,7 @@ typedef struct {
 /* Values are applied to `simplest` in the order of the schema, so a request for a derived quantity
  * overrides one for the parameter that it is computed from. */
 typedef struct {
-    td_shape simplest;
+    td_shape simplest; /* the operator's smallest shape */
     int count;
     td_field_request at[TD_MAX_SHAPE_FIELDS];
 } td_shape_request;
@@ -39,9 +39,9 @@ td_field_request *td_shape_request_get(td_shape_request *request, td_shape_field
 td_field_request *td_shape_request_set_essential(td_shape_request *request, td_shape_field field,
                                                  int64_t value);
 
-/* Sets the shape of `c` to a valid one in the domain, and reduces requested values until its cost
- * is within the budget or nothing can be reduced. With `keep_essential`, essential values are never
- * reduced. */
+/* Sets the shape of `c` to a valid one in the domain (repair.h), and reduces requested values until
+ * its cost is within the budget or nothing can be reduced. With `keep_essential`, essential values
+ * are never reduced. */
 void td_shape_request_resolve(td_shape_request *request, const td_domain *domain, int64_t budget,
                               bool keep_essential, td_random *random, td_case *c);
 
@@ -56,9 +56,8 @@ void td_apply_network_layer(td_shape_request *request, td_random *random);
  * loops at a far lower cost. */
 void td_apply_layer_rows(td_shape_request *request, td_random *random);
 
-/* Requests, along one axis, a stride or dilation that steps from one pad over the whole input into
- * the other. No tap reads the input, so a kernel's loops are empty and only its bias or zero is
- * left. */
+/* Requests, along one axis, a stride or dilation that skips the whole input, so that every tap
+ * reads padding and the output is only the bias or zero. */
 void td_apply_padding_only(td_shape_request *request, td_random *random);
 
 #endif

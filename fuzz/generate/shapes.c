@@ -1,18 +1,20 @@
-/* Draws the shape of a case. Most shapes have a few optional features switched on, a few extents
- * near a multiple of a tile size, and everything else tiny, so that they run fast. */
+/* Draws the shape of a case. Most shapes have a few optional features (stride, padding, groups and
+ * so on) switched on, a few extents near a multiple of a tile size, and everything else tiny, so
+ * that they run fast. */
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/generate.h"
 #include "fuzz/generate/random.h"
 #include "fuzz/generate/shape_request.h"
 
 /* PATTERN_PERCENT of shapes get a special-case pattern, and each further pattern is half as likely.
- * A huge extent gets BUDGET_PER_UNIT, in td_cost's units, for each unit of its value. */
+ * An extent from td_draw_huge gets a cost budget of BUDGET_PER_UNIT times its value. Costs are
+ * estimated nanoseconds (td_cost). */
 enum { PATTERN_PERCENT = 35, BUDGET_PER_UNIT = 120 };
 
 /* Each case follows one of these strategies. The rarer a strategy, the larger its cost budget. */
 typedef struct {
-    int weight;
-    int edges;        /* how many numbers are set near a multiple of a tile size */
+    int weight;       /* relative frequency */
+    int tile_edges;   /* how many numbers are set near a multiple of a tile size */
     bool mostly_tiny; /* the other extents are seldom above 3 */
     bool huge;        /* one number comes from td_draw_huge */
     bool layer, layer_rows, padding_only; /* the td_apply_ functions of shape_request.h */
@@ -23,15 +25,15 @@ static const shape_strategy strategies[] = {
     {400, .mostly_tiny = true, .budget = 4000},
     {160, .budget = 20000},
     {8, .padding_only = true, .budget = 20000},
-    {260, .edges = 1, .mostly_tiny = true, .budget = 8000},
-    {135, .edges = 1, .budget = 30000},
-    {26, .edges = 1, .budget = 200000},
-    {70, .edges = 2, .budget = 250000},
-    {13, .edges = 3, .budget = 800000},
+    {260, .tile_edges = 1, .mostly_tiny = true, .budget = 8000},
+    {135, .tile_edges = 1, .budget = 30000},
+    {26, .tile_edges = 1, .budget = 200000},
+    {70, .tile_edges = 2, .budget = 250000},
+    {13, .tile_edges = 3, .budget = 800000},
     {2, .layer = true, .budget = 2000000},
     {12, .layer_rows = true, .budget = 100000},
     {31, .huge = true, .budget = 50000},
-    {3, .huge = true, .edges = 1},
+    {3, .huge = true, .tile_edges = 1},
 };
 
 static bool is_extent(td_role role) {
@@ -41,48 +43,49 @@ static bool is_extent(td_role role) {
 /* The percentages of features that are on, and of extents that may be above 3. */
 typedef struct {
     int features, extents;
-} shape_odds;
+} shape_chances;
 
-static int64_t draw_field(td_random *random, const td_quantity *quantity, shape_odds odds) {
+static int64_t draw_field(td_random *random, const td_quantity *quantity, shape_chances chance) {
     if (is_extent(quantity->role)) {
-        return td_chance(random, odds.extents) ? td_draw_value(random, quantity->role)
-                                               : td_random_between(random, 1, 3);
+        return td_chance(random, chance.extents) ? td_draw_value(random, quantity->role)
+                                                 : td_random_between(random, 1, 3);
     }
     return td_draw_value(random, quantity->role);
 }
 
 /* Requests one value for every axis, or separate values with some axes left at their default. */
-static void request_quantity(td_shape_request *request, td_random *random, int q, shape_odds odds) {
+static void request_quantity(td_shape_request *request, td_random *random, int q,
+                             shape_chances chance) {
     const td_quantity *quantity = &request->simplest.op->quantities[q];
     bool uniform = td_chance(random, 25);
-    int64_t value = draw_field(random, quantity, odds);
+    int64_t value = draw_field(random, quantity, chance);
     int width = td_shape_width(&request->simplest, q);
-    int surely_on = (int)td_random_below(random, width);
+    int always_set_axis = (int)td_random_below(random, width);
     for (int axis = 0; axis < width; axis++) {
-        if (uniform || axis == surely_on) {
+        if (uniform || axis == always_set_axis) {
             td_shape_request_set(request, (td_shape_field){q, axis}, value);
         } else if (is_extent(quantity->role) || td_chance(random, 60)) {
             td_shape_request_set(request, (td_shape_field){q, axis},
-                                 draw_field(random, quantity, odds));
+                                 draw_field(random, quantity, chance));
         }
     }
 }
 
 /* Requests every extent, and each optional feature and derived extent with some probability. */
-static void request_all(td_shape_request *request, td_random *random, shape_odds odds) {
+static void request_all(td_shape_request *request, td_random *random, shape_chances chance) {
     const td_op *op = request->simplest.op;
     for (int q = 0; q < op->quantity_count; q++) {
         td_role role = op->quantities[q].role;
-        int percent = odds.features;
+        int percent = chance.features;
         if (q >= op->param_count) {
             percent = is_extent(role) ? 65 : 0;
         } else if (is_extent(role)) {
             percent = 100;
         } else if (role == TD_ROLE_KERNEL || role == TD_ROLE_FLAG) {
-            percent = role == TD_ROLE_FLAG ? 25 + odds.features / 2 : 45 + odds.features / 2;
+            percent = role == TD_ROLE_FLAG ? 25 + chance.features / 2 : 45 + chance.features / 2;
         }
         if (td_chance(random, percent)) {
-            request_quantity(request, random, q, odds);
+            request_quantity(request, random, q, chance);
         }
     }
     for (td_field_request *item = request->at; item < request->at + request->count; item++) {
@@ -127,8 +130,8 @@ static void request_tile_edges(td_shape_request *request, td_random *random, int
     }
 }
 
-/* Repair would raise every small request to the least value that the profile allows. This spreads
- * them over the allowed values instead. */
+/* td_repair would raise every small request to the least value that the profile allows. This
+ * spreads them over the allowed values instead. */
 static void spread_over_profile(td_shape_request *request, const td_profile_line *line,
                                 td_random *random) {
     for (const td_condition *c = line->conditions; c < line->conditions + line->condition_count;
@@ -150,18 +153,18 @@ static void spread_over_profile(td_shape_request *request, const td_profile_line
 }
 
 static void start_request(td_shape_request *request, const td_domain *domain, td_random *random,
-                          shape_odds odds) {
+                          shape_chances chance) {
     int axes =
-        td_chance(random, 35 + odds.features / 2) ? (int)td_draw_value(random, TD_ROLE_AXES) : 1;
+        td_chance(random, 35 + chance.features / 2) ? (int)td_draw_value(random, TD_ROLE_AXES) : 1;
     td_shape_request_init(request, domain->line->op, axes);
-    request_all(request, random, odds);
+    request_all(request, random, chance);
 }
 
 static int64_t value_or_one(const td_shape *shape, int quantity, int axis) {
     return quantity < 0 ? 1 : td_shape_get(shape, quantity, axis);
 }
 
-/* Whether, along an axis, the first tap that clears the pad in some window lands on the input. */
+/* Whether, along an axis, some window has a tap that reads the input and not padding. */
 static bool reads_input(const td_shape *shape, int axis) {
     enum { WINDOWS_TRIED = 64 };
     const td_op *op = shape->op;
@@ -204,7 +207,7 @@ static int64_t request_huge(td_shape_request *request, td_random *random, bool w
     enum { LARGE_VALUE = 2000, VERY_LARGE_VALUE = 16384, EDGE_FACTOR = 20 };
     static const int factors[] = {1, 2, 4, 8}, factor_weights[] = {9, 4, 2, 1};
     int64_t value = td_draw_huge(random);
-    /* An edge multiplies the cost, so most of the larger values are drawn again. */
+    /* A second large field multiplies the cost, so most of the larger values are drawn again. */
     while (with_edge &&
            (value > VERY_LARGE_VALUE / 2 + 1 || (value > LARGE_VALUE && td_chance(random, 60)))) {
         value = td_draw_huge(random);
@@ -230,7 +233,7 @@ void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
     td_shape_request request;
     int percent_on = feature_percents[td_random_below(random, TD_COUNT(feature_percents))];
     start_request(&request, domain, random,
-                  (shape_odds){percent_on, strategy->mostly_tiny ? percent_on / 4 : percent_on});
+                  (shape_chances){percent_on, strategy->mostly_tiny ? percent_on / 4 : percent_on});
     for (int percent = PATTERN_PERCENT; td_chance(random, percent); percent /= 2) {
         td_apply_random_pattern(&request, random);
     }
@@ -243,11 +246,11 @@ void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
     if (strategy->padding_only) {
         td_apply_padding_only(&request, random);
     }
-    /* Large extents multiply each other's cost, so edges stay small beside other large values. */
-    int64_t largest_edge = strategy->huge ? 33 : strategy->edges > 2 ? 65 : INT64_MAX;
-    request_tile_edges(&request, random, strategy->edges, largest_edge);
+    /* Large extents multiply each other's cost, so these are capped when others are large. */
+    int64_t largest_edge = strategy->huge ? 33 : strategy->tile_edges > 2 ? 65 : INT64_MAX;
+    request_tile_edges(&request, random, strategy->tile_edges, largest_edge);
     if (strategy->huge) {
-        budget += request_huge(&request, random, strategy->edges > 0);
+        budget += request_huge(&request, random, strategy->tile_edges > 0);
     }
     spread_over_profile(&request, domain->line, random);
     /* A profile may allow only large cases, so the budget also covers a few times its simplest
@@ -261,7 +264,7 @@ void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
 
 void td_draw_giant_shape(const td_domain *domain, td_random *random, td_case *c) {
     td_shape_request request;
-    start_request(&request, domain, random, (shape_odds){15, 15});
+    start_request(&request, domain, random, (shape_chances){15, 15});
     int64_t extent = (INT64_C(1) << 24) + td_draw_tile_edge(random);
     td_shape_request_set_essential(&request, draw_field_to_enlarge(&request.simplest, random),
                                    extent);

@@ -1,5 +1,5 @@
-/* The space of cases that a campaign may build: the target's profile, narrowed by the command's
- * operators and --only, and the tuning hints (hints.h) to vary. */
+/* The space of cases that a campaign may build: the target's profile (core/profile.h), narrowed by
+ * the command's operators and --only, and the tuning hints (hints.h) to vary. */
 #ifndef TD_FUZZ_GENERATE_SPACE_H
 #define TD_FUZZ_GENERATE_SPACE_H
 

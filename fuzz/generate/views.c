@@ -21,7 +21,7 @@ static void swap_order(td_view_recipe *recipe, int i, int j) {
 
 /* Whether axis `a` is the inner of the two. An axis of one element can have the same stride as the
  * next one out. */
-static bool lies_inside(const td_view *view, const td_operand *operand, int a, int b) {
+static bool is_inner_axis(const td_view *view, const td_operand *operand, int a, int b) {
     return view->strides[a] < view->strides[b] ||
            (view->strides[a] == view->strides[b] && operand->dims[a] < operand->dims[b]);
 }
@@ -29,7 +29,7 @@ static bool lies_inside(const td_view *view, const td_operand *operand, int a, i
 td_view_recipe td_view_recipe_of(const td_view *view, const td_operand *operand) {
     td_view_recipe recipe = td_view_recipe_plain(operand->rank);
     for (int i = 1; i < operand->rank; i++) {
-        for (int j = i; j > 0 && lies_inside(view, operand, recipe.order[j], recipe.order[j - 1]);
+        for (int j = i; j > 0 && is_inner_axis(view, operand, recipe.order[j], recipe.order[j - 1]);
              j--) {
             swap_order(&recipe, j, j - 1);
         }

@@ -1,4 +1,4 @@
-/* A case as a plug-in sees it. */
+/* Converts a test case into the td_call (tilediff/plugin.h) that a plug-in receives. */
 #ifndef TD_FUZZ_TARGETS_CALL_H
 #define TD_FUZZ_TARGETS_CALL_H
 

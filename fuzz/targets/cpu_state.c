@@ -20,6 +20,7 @@ uint64_t td_float_mode(void) {
     uint32_t sse;
     uint16_t x87;
     __asm__ volatile("stmxcsr %0; fnstcw %1" : "=m"(sse), "=m"(x87));
+    /* The low six bits of MXCSR are the exception flags. */
     return (sse & ~0x3fU) | (uint64_t)x87 << 32;
 }
 

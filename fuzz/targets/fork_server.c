@@ -1,5 +1,5 @@
-/* The harness's side of the fork server that process.h describes. The other side is
- * python/tilediff/fork_server.py. */
+/* The parent's side of the fork server: a process that has loaded the kernel and forks workers on
+ * request (see process.h). The other side is python/tilediff/fork_server.py. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>

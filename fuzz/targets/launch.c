@@ -169,9 +169,9 @@ static bool split_variant(const char *spec, char name[PATH_MAX], td_worker_comma
         colon = NULL;
     }
     int length = (int)(colon ? (size_t)(colon - spec) : strlen(spec));
-    int room = (int)sizeof command->variant;
+    int limit = (int)sizeof command->variant;
     return snprintf(name, PATH_MAX, "%.*s", length, spec) < PATH_MAX &&
-           snprintf(command->variant, (size_t)room, "%s", colon ? colon + 1 : "") < room;
+           snprintf(command->variant, (size_t)limit, "%s", colon ? colon + 1 : "") < limit;
 }
 
 static bool find_source(const char *name, td_worker_command *command, td_error *error) {
@@ -231,7 +231,7 @@ bool td_try_next_interpreter(td_worker_command *command, td_error *error) {
 
 /* The worker is this program, unless TILEDIFF_WORKER names another, such as a script that starts a
  * worker in an emulator. */
-static const char *usual_worker(void) {
+static const char *default_worker(void) {
     const char *named = getenv("TILEDIFF_WORKER");
     return named && named[0] ? named : "/proc/self/exe";
 }
@@ -239,7 +239,7 @@ static const char *usual_worker(void) {
 bool td_worker_command_resolve(td_worker_command *command, const td_target_options *options,
                                td_error *error) {
     *command = (td_worker_command){
-        .program = options->worker ? options->worker : usual_worker(),
+        .program = options->worker ? options->worker : default_worker(),
         .argv = {"tilediff", TD_WORKER_COMMAND, command->source, command->variant}};
     char name[PATH_MAX];
     if (!split_variant(options->spec, name, command)) {

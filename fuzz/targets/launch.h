@@ -1,5 +1,6 @@
-/* Turns the value of --target into the command line that starts its worker: this program for a
- * built-in target or a C plug-in, and a Python interpreter for a Python module. */
+/* Turns the value of --target into the command line that starts its worker, the process that calls
+ * the kernel: this program for a built-in target or a C plug-in, and a Python interpreter for a
+ * Python module. */
 #ifndef TD_FUZZ_TARGETS_LAUNCH_H
 #define TD_FUZZ_TARGETS_LAUNCH_H
 
@@ -8,9 +9,9 @@
 #include "core/error.h"
 #include "fuzz/targets/target.h"
 
-/* Finds a file that is built and installed with this program, such as an adapter or an engine. It
- * looks beside the executable, then in the installed folder. The error advises how to build the
- * engines, so callers that seek another file replace it. */
+/* Finds a file that is built and installed with this program, such as a library's adapter or a
+ * fuzzing engine. It looks beside the executable, then in the installed folder. The error advises
+ * how to build the engines, so callers that seek another file replace it. */
 bool td_find_support_file(const char *name, char path[PATH_MAX], td_error *error);
 
 enum { TD_MAX_INTERPRETERS = 3 };
@@ -28,9 +29,9 @@ typedef struct {
 typedef struct {
     const char *program;
     const char *argv[8];
-    bool slow_start;       /* loading may take many seconds, as importing PyTorch does */
-    char source[PATH_MAX]; /* a built-in target's name, or an absolute path */
-    char variant[256];
+    bool slow_start;         /* loading may take many seconds, as importing PyTorch does */
+    char source[PATH_MAX];   /* a built-in target's name, or an absolute path */
+    char variant[256];       /* the text after the colon of NAME:VARIANT */
     td_python_launch python; /* its count is 0 for other targets */
 } td_worker_command;
 

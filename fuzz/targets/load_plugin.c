@@ -1,5 +1,6 @@
-/* Loads a built-in target or a C plug-in into a worker. If the plug-in needs a sanitizer's or a
- * fuzzing engine's runtime, the worker first executes itself again with that runtime. */
+/* Loads a built-in target or a C plug-in into a worker, the process that calls the kernel. If the
+ * plug-in needs a sanitizer's or a fuzzing engine's runtime, the worker first executes itself again
+ * with that runtime. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
@@ -74,7 +75,7 @@ static bool read_section(int file, const ElfW(Ehdr) * header, size_t index, ElfW
            read_at(file, header->e_shoff + index * sizeof *section, section, sizeof *section);
 }
 
-static bool is_runtime(const char *name) {
+static bool is_sanitizer_runtime(const char *name) {
     static const char *const prefixes[] = {"libasan.", "libtsan.", "libclang_rt.asan",
                                            "libclang_rt.tsan"};
     for (int i = 0; i < TD_COUNT(prefixes); i++) {
@@ -111,14 +112,15 @@ static bool find_runtime(int file, char name[NAME_SIZE]) {
          read_at(file, at, &entry, sizeof entry) && entry.d_tag != DT_NULL; at += sizeof entry) {
         if (entry.d_tag == DT_NEEDED &&
             read_at(file, strings.sh_offset + entry.d_un.d_val, name, NAME_SIZE) &&
-            memchr(name, 0, NAME_SIZE) && is_runtime(name)) {
+            memchr(name, 0, NAME_SIZE) && is_sanitizer_runtime(name)) {
             return true;
         }
     }
     return false;
 }
 
-/* The engine's program that defines the instrumentation which the library calls, or NULL. */
+/* If the library is instrumented for libFuzzer or AFL++, names our program that has that runtime.
+ * Otherwise returns NULL. */
 static const char *find_engine_program(int file) {
     static const struct {
         const char *prefix, *program;

@@ -21,8 +21,8 @@ enum { PIPE_BYTES = 1 << 16, FIRST_POLL_MILLISECONDS = 5, POLL_MILLISECONDS = 50
 
 /* The fraction of a worker's stalled time that is added to its deadline. It is below 1, so that the
  * wait ends even if the worker never gets a core. */
-static const double stall_credit = 0.95;
-static const double retire_seconds = 0.5;
+static const double stall_fraction = 0.95;
+static const double shutdown_seconds = 0.5;
 
 static void close_end(int *fd) {
     if (*fd >= 0) {
@@ -216,10 +216,10 @@ static bool is_stopped(const td_process *process) {
            info.si_pid != 0;
 }
 
-/* A stall of the machine is no hang. So the deadline moves by the time that the worker waits for a
- * core or is stopped by a signal, and by the time that a poll oversleeps, as it does in a suspended
- * job or a paused virtual machine. Most calls end within the first, short poll, and never read
- * /proc. */
+/* A stalled machine must not look like a hung kernel, so the deadline moves by the time that the
+ * worker waits for a core or is stopped by a signal, and by the time that a poll oversleeps, as it
+ * does in a suspended job or a paused virtual machine. Most calls end within the first, short poll,
+ * and never read /proc. */
 td_wait td_process_wait(td_process *process, double deadline, const atomic_int *interrupted) {
     double queued_before = 0, expected = td_now();
     for (int round = 0;; round++) {
@@ -229,7 +229,7 @@ td_wait td_process_wait(td_process *process, double deadline, const atomic_int *
         if (round == 1) {
             queued_before = run_queue_seconds(process);
         } else if (round > 1 && left <= 0) {
-            left += stall_credit * (run_queue_seconds(process) - queued_before);
+            left += stall_fraction * (run_queue_seconds(process) - queued_before);
         }
         /* The reply pipe is polled first, so that output written before a reply is seen together
          * with it. */
@@ -249,7 +249,7 @@ td_wait td_process_wait(td_process *process, double deadline, const atomic_int *
             return TD_WAIT_ENDED;
         }
         if (round > 0 && is_stopped(process)) {
-            deadline += stall_credit * 1e-3 * milliseconds;
+            deadline += stall_fraction * 1e-3 * milliseconds;
         }
         if (interrupted && *interrupted) {
             return TD_WAIT_INTERRUPTED;
@@ -278,7 +278,7 @@ int td_process_kill(td_process *process) {
 void td_process_shut_down(td_process *process) {
     if (process->pid > 0) {
         close_end(&process->request[WRITE_END]);
-        td_process_wait(process, td_now() + retire_seconds, NULL);
+        td_process_wait(process, td_now() + shutdown_seconds, NULL);
         td_process_kill(process);
     }
 }

@@ -1,4 +1,5 @@
-/* A worker process, as the harness sees it: starting it, waiting for it, and ending it. */
+/* Starts, waits for and ends a worker, the child process in which the harness (the main tilediff
+ * process) has the kernel called. */
 #ifndef TD_FUZZ_TARGETS_PROCESS_H
 #define TD_FUZZ_TARGETS_PROCESS_H
 
@@ -56,7 +57,7 @@ typedef enum {
 bool td_process_start(td_process *process, const td_worker_command *command, int memory,
                       td_error *error);
 
-/* Tells the worker to make the call that the control block describes. */
+/* Tells the worker to make the call that the shared memory describes. */
 bool td_process_request(td_process *process, td_error *error);
 
 /* Collects output until the worker replies, td_now() reaches the deadline, or *interrupted is set.

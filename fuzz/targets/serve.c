@@ -17,8 +17,8 @@
 
 enum { PATH_BUCKETS = 2 * TD_MAX_PATHS, MIN_BENCH_RUNS = 3 };
 
-/* The code paths that the kernel marked in one call, as a hash table with linear probing. A bucket
- * holds 1 + the offset of a name in answer->paths, or 0 if it is empty. */
+/* The names that the kernel passed to td_mark_path (plugin.h) in one call, as a hash table with
+ * linear probing. A bucket holds 1 + the offset of a name in answer->paths, or 0 if it is empty. */
 typedef struct {
     td_answer *answer;
     int count;
@@ -94,7 +94,7 @@ static bool is_declared(const char *declared, const char *op, const char *name) 
     return at != NULL;
 }
 
-/* A campaign counts only the declared paths, so a passing call that marked others warns of them. */
+/* Only the code paths that tilediff_describe declares are counted, so this warns of any others. */
 static void warn_of_uncounted_paths(const worker *w, const char *op) {
     td_answer *answer = &w->shm.control->answer;
     char *text = answer->message;
@@ -103,7 +103,7 @@ static void warn_of_uncounted_paths(const worker *w, const char *op) {
         td_append(text, TD_MESSAGE_SIZE, "%std_mark_path keeps %d names a call, in %d bytes",
                   *text ? "; " : "", TD_MAX_PATHS, TD_PATH_TEXT_SIZE);
     }
-    int lost = 0;
+    int undeclared = 0;
     size_t at = 0;
     for (int i = 0; i < w->paths.count && at < TD_PATH_TEXT_SIZE; i++) {
         const char *name = answer->paths + at;
@@ -111,7 +111,7 @@ static void warn_of_uncounted_paths(const worker *w, const char *op) {
         if (is_declared(w->shm.control->paths, op, name)) {
             continue;
         }
-        if (lost++ == 0) {
+        if (undeclared++ == 0) {
             td_append(text, TD_MESSAGE_SIZE,
                       "%spaths not counted, as tilediff_describe does not declare them for %s:",
                       *text ? "; " : "", op);
@@ -187,7 +187,6 @@ void td_server_answer(worker *w) {
     }
 }
 
-/* Has the target write its description into the control block, and returns its status. */
 static td_status describe(const worker *w, td_error *error) {
     td_control_block *control = w->shm.control;
     control->version[0] = control->profile[0] = control->tuning[0] = control->paths[0] = '\0';
@@ -283,7 +282,7 @@ int td_serve(td_entry_loader *load, const char *source, const char *variant) {
         reply(0);
         return 0;
     }
-    /* After loading, so that these handlers replace any that a sanitizer brought along. */
+    /* After loading, so that these handlers replace any that a sanitizer installed. */
     td_catch_fatal_signals(&answer->crash);
     uint64_t number = 0;
     while (reply(number) && next_request(&number)) {

@@ -1,4 +1,5 @@
-/* The worker's side of a target: loading its entry points, and answering the harness's calls. */
+/* The worker, the process that loads the kernel under test (the target) and calls it on request
+ * from the harness, the main tilediff process. See shared_memory.h for the protocol. */
 #ifndef TD_FUZZ_TARGETS_SERVE_H
 #define TD_FUZZ_TARGETS_SERVE_H
 
@@ -21,11 +22,11 @@ const td_entry_points *td_builtin_target(const char *name);
 /* `source` is a built-in target's name, or a shared library's path with a slash in it. */
 bool td_entry_load(const char *source, td_entry_points *entry, td_error *error);
 
-/* Loads a target's entry points. It may crash or hang, since the harness is watching by then. */
+/* Loads a target's entry points. It may crash or hang, which the harness detects. */
 typedef bool td_entry_loader(const char *source, td_entry_points *entry, td_error *error);
 
-/* Loads a target, describes it, and answers calls until the harness hangs up. Returns the exit
- * status: 2 if no harness started this process. */
+/* Loads a target, describes it, and answers calls until the harness closes the request pipe.
+ * Returns the exit status: 2 if no harness started this process. */
 int td_serve(td_entry_loader *load, const char *source, const char *variant);
 
 /* The same without pipes, for a harness that calls the target in its own process. The server takes

@@ -9,8 +9,8 @@
 #include "core/integer.h"
 
 enum {
-    GUARD_BYTES = 1 << 20, /* on each side of each slot */
-    KEPT_BYTES = 32 << 20, /* slots up to this total never shrink */
+    GUARD_BYTES = 1 << 20,         /* on each side of each slot */
+    NEVER_SHRINK_BYTES = 32 << 20, /* slots up to this total never shrink */
     CONTROL_BYTES = (sizeof(td_control_block) / TD_SLOT_ALIGN + 1) * TD_SLOT_ALIGN
 };
 
@@ -40,7 +40,7 @@ void td_shm_close(td_shared_memory *shm) {
     *shm = (td_shared_memory){.file = -1};
 }
 
-/* The seal keeps a worker from cutting the file short under the harness's mapping. */
+/* The seal keeps a worker from truncating the file while the harness has it mapped. */
 bool td_shm_create(td_shared_memory *shm, td_error *error) {
     *shm = (td_shared_memory){.file = memfd_create("tilediff", MFD_CLOEXEC | MFD_ALLOW_SEALING),
                               .file_size = CONTROL_BYTES};
@@ -88,7 +88,7 @@ bool td_shm_reserve(td_shared_memory *shm, const int64_t needs[TD_MAX_TENSORS], 
         needed = td_add(needed, needs[t]);
         grow |= needs[t] > shm->slots[t].size;
     }
-    bool large = shm->length > KEPT_BYTES;
+    bool large = shm->length > NEVER_SHRINK_BYTES;
     *shrunk = large && needed < shm->length / 4;
     if (!grow && !*shrunk) {
         return true;

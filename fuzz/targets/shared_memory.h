@@ -1,7 +1,8 @@
-/* The memory that the harness shares with a worker: an anonymous file that holds a control block,
- * then a slot for each tensor. The harness maps the slots side by side; the worker maps each
- * between inaccessible guard regions. A faulty kernel can write anywhere in its process, so the
- * harness never reads a request back, and checks every answer. */
+/* The memory that the harness (the main process) shares with a worker (the process that calls the
+ * kernel): an anonymous file that holds a control block, then a slot for each tensor. The harness
+ * maps the slots side by side; the worker maps each between inaccessible guard regions. A faulty
+ * kernel can write anywhere in its process, so the harness never reads a request back, and checks
+ * every answer. */
 #ifndef TD_FUZZ_TARGETS_SHARED_MEMORY_H
 #define TD_FUZZ_TARGETS_SHARED_MEMORY_H
 
@@ -65,7 +66,7 @@ typedef struct {
     td_shared_request request;
     td_answer answer;
     char version[TD_TEXT_SIZE], profile[TD_TEXT_SIZE], tuning[TD_TEXT_SIZE], paths[TD_TEXT_SIZE];
-    char warning[TD_MESSAGE_SIZE]; /* the message of a description that succeeded */
+    char warning[TD_MESSAGE_SIZE]; /* tilediff_describe's message, if it succeeded */
 } td_control_block;
 
 /* One process's mapping of the shared file. */

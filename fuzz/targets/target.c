@@ -87,7 +87,6 @@ static void describe_exit(int wait_status, char *text, size_t size) {
     }
 }
 
-/* Appends the summary line of a sanitizer's report, if the worker printed one. */
 static void append_sanitizer_summary(td_outcome *outcome) {
     const char *mark = strstr(outcome->printed, "SUMMARY: ");
     const char *line =
@@ -119,6 +118,7 @@ static void explain_exit(td_outcome *outcome, int wait_status, const td_shared_m
     td_fatal_signal crash = answer->crash;
     outcome->kind = TD_KIND_CRASH;
     outcome->killed = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
+    /* The worker's signal handler exits with 128 + the signal's number (cpu_state.h). */
     if (!WIFEXITED(wait_status) || crash.signal <= 0 ||
         WEXITSTATUS(wait_status) - 128 != crash.signal) {
         describe_exit(wait_status, outcome->message, sizeof outcome->message);
@@ -209,9 +209,9 @@ static bool fail_loading(td_target *target, td_wait wait, td_error *error) {
     if (wait == TD_WAIT_TIMED_OUT) {
         td_fail(error, "still loading after %g s", target->load_timeout);
     } else {
-        char death[128];
-        describe_exit(status, death, sizeof death);
-        td_fail(error, "%s while loading", death);
+        char how_it_ended[128];
+        describe_exit(status, how_it_ended, sizeof how_it_ended);
+        td_fail(error, "%s while loading", how_it_ended);
     }
     const char *printed = last_line(target->process.printed);
     if (*printed) {
@@ -250,8 +250,8 @@ static bool set_up(td_target *target, const td_target_options *options, td_error
     if (!td_worker_command_resolve(&target->command, options, error)) {
         return false;
     }
-    double usual = target->command.slow_start ? slow_load_seconds : quick_load_seconds;
-    target->load_timeout = options->load_timeout > 0 ? options->load_timeout : usual;
+    double default_timeout = target->command.slow_start ? slow_load_seconds : quick_load_seconds;
+    target->load_timeout = options->load_timeout > 0 ? options->load_timeout : default_timeout;
     if (!td_shm_create(&target->shm, error)) {
         return false;
     }
@@ -316,7 +316,7 @@ int64_t td_target_calls(const td_target *target) {
     return target->calls;
 }
 
-static bool lay_out(td_target *target, const td_request *request, td_error *error) {
+static bool place_tensors(td_target *target, const td_request *request, td_error *error) {
     bool shrunk;
     if (!td_guard_plan(&target->guarded, request->c, request->operands, request->contract, error) ||
         !td_shm_reserve(&target->shm, target->guarded.needs, &shrunk, error)) {
@@ -346,7 +346,7 @@ bool td_target_start(td_target *target, const td_request *request, td_error *err
     if (target->process.pid == 0 && !start_worker(target, error)) {
         return td_fail_within(error, "target %s", target->spec);
     }
-    if (!lay_out(target, request, error)) {
+    if (!place_tensors(target, request, error)) {
         return false;
     }
     write_request(target, request);
@@ -362,7 +362,7 @@ bool td_target_start(td_target *target, const td_request *request, td_error *err
 static td_wait await_answer(td_target *target) {
     td_process *process = &target->process;
     double now = td_now();
-    /* Nobody read the worker's output while the reference ran, so a full pipe may have blocked the
+    /* The worker's output was not read while the reference ran, so a full pipe may have blocked the
      * kernel. In that case its timeout starts again. */
     if (now - target->began > target->timeout / 16 && td_process_drain(process)) {
         target->began = now;

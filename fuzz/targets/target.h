@@ -1,4 +1,5 @@
-/* A kernel under test, running in a worker process on guarded shared memory. */
+/* A target is a kernel under test. It runs in a child process, the worker, on tensors in shared
+ * memory between guard pages. The calling process is the harness. */
 #ifndef TD_FUZZ_TARGETS_TARGET_H
 #define TD_FUZZ_TARGETS_TARGET_H
 
@@ -19,15 +20,15 @@ typedef struct {
     const atomic_int *interrupted; /* or NULL; once it is not 0, every wait for the worker fails */
 } td_target_options;
 
-/* What the target says of itself: the texts of plugin.h's td_description. None is NULL. */
+/* The target's description: the texts of plugin.h's td_description. None is NULL. */
 typedef struct {
     const char *version, *profile, *tuning, *paths;
     char warning[TD_MESSAGE_SIZE];
     bool slow_start; /* starting a worker or its first call can take seconds */
 } td_target_info;
 
-/* Starts a worker, which loads the target. One that cannot be loaded is bad input. A td_target
- * belongs to one thread at a time; several may be open at once. */
+/* Starts a worker, which loads the target. A failure to load is reported as the user's error. A
+ * td_target belongs to one thread at a time; several may be open at once. */
 td_target *td_target_open(const td_target_options *options, td_error *error);
 void td_target_close(td_target *target);
 const td_target_info *td_target_get_info(const td_target *target);
@@ -45,16 +46,15 @@ typedef struct {
     const td_case *c;
     const td_operands *operands;
     const td_values *inputs;
-    const td_contract *contract;
-    td_guard guard;       /* never TD_GUARD_BOTH */
-    double timeout;       /* seconds for the call; starting a worker does not count */
+    const td_contract *contract; /* the arithmetic and overreads that it declares */
+    td_guard guard;              /* where the guard pages go; never TD_GUARD_BOTH */
+    double timeout;              /* seconds for the call; starting a worker does not count */
     double bench_seconds; /* if above 0, repeat the run for this long and at least three times */
 } td_request;
 
 /* How a call ended. Its pointers stay valid until the next request. */
 typedef struct {
-    /* One of none, out-of-bounds, input-modified, crash, timeout, error and hazard. Wrong values
-     * are not detected here, but by the oracle. */
+    /* Never a kind that concerns the output's values: oracle/oracle.h checks those. */
     td_kind kind;
     bool declined;                   /* the kernel returned TD_UNSUPPORTED */
     bool killed;                     /* by a SIGKILL that tilediff did not send */

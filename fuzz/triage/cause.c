@@ -6,8 +6,8 @@
 #include "core/integer.h"
 #include "core/layout.h"
 
-/* The product over a parameter's axes of its value, counted from 1 at its least. So a stride of 2
- * has size 2 on whichever axis it lies. The pads at both ends count as one parameter. */
+/* A parameter's size: the product over its axes of (value - minimum + 1). So a stride of 2 has size
+ * 2 on whichever axis it lies. The pads at both ends count as one parameter. */
 static int64_t size_of(const td_shape *shape, int p) {
     const td_quantity *params = shape->op->quantities;
     int64_t product = 1;
@@ -20,7 +20,7 @@ static int64_t size_of(const td_shape *shape, int p) {
     return product;
 }
 
-static unsigned features_of(const td_case *c) {
+static unsigned options_in_use(const td_case *c) {
     unsigned features = 0;
     for (int p = 0; p < c->shape.op->param_count; p++) {
         bool optional = c->shape.op->quantities[p].default_value != TD_REQUIRED;
@@ -29,7 +29,7 @@ static unsigned features_of(const td_case *c) {
     return features;
 }
 
-/* The tensor whose memory spans the most elements; of equals, the first. */
+/* The tensor whose memory spans the most elements; the first, in a tie. */
 static int largest_tensor(const td_case *c, int64_t *span) {
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
@@ -66,7 +66,7 @@ td_cause td_cause_of(const td_failure *failure) {
                       .needs_data = failure->needs_data,
                       .seen_once = failure->kind == TD_KIND_UNSTABLE && failure->failed == 1,
                       .long_history = c->before_count > TD_LONGEST_EDITED_HISTORY,
-                      .features = features_of(c),
+                      .features = options_in_use(c),
                       .message_hash = hash_without_numbers(failure->verdict.message)};
     cause.largest_tensor = largest_tensor(c, &cause.span);
     for (int q = 0; q < op->quantity_count; q++) {
@@ -76,8 +76,8 @@ td_cause td_cause_of(const td_failure *failure) {
     return cause;
 }
 
-/* Whether each parameter has much the same size in both. A parameter with a role in `incidental`, a
- * bit for each, need only be small in both. */
+/* Whether each parameter has much the same size in both. A parameter whose role (core/schema.h) has
+ * its bit set in `incidental` need only be small in both. */
 static bool similar_sizes(const td_cause *a, const td_cause *b, unsigned incidental) {
     enum { TINY = 4, SMALL = 16 };
     for (int p = 0; p < a->op->param_count; p++) {
@@ -85,7 +85,7 @@ static bool similar_sizes(const td_cause *a, const td_cause *b, unsigned inciden
         int64_t high = td_max(a->sizes[p], b->sizes[p]);
         bool within_half = high <= low + low / 2;
         bool both_tiny = low > 1 && high <= TINY;
-        /* If the data must be unlucky, chance decides how far a size shrinks. */
+        /* If only some input values fail, chance decides how far a size shrinks. */
         bool by_chance = a->needs_data && b->needs_data && low > 1 && high <= 4 * low;
         bool is_incidental = (incidental >> a->op->quantities[p].role & 1) && high <= SMALL;
         if (!within_half && !both_tiny && !by_chance && !is_incidental) {
@@ -95,9 +95,9 @@ static bool similar_sizes(const td_cause *a, const td_cause *b, unsigned inciden
     return true;
 }
 
-/* Whether both have nearly the same K, or number of pixels, however it is factored. It may differ
- * by an eighth, since not every value can be factored. Products of up to 4 agree by chance too
- * often. */
+/* Whether both have nearly the same GEMM K, or number of pixels, however it is factored. It may
+ * differ by an eighth, since not every value can be factored. Products of up to 4 agree by chance
+ * too often. */
 static bool similar_product(const td_cause *a, const td_cause *b) {
     for (int q = a->op->param_count; q < a->op->quantity_count; q++) {
         int64_t low = td_min(a->sizes[q], b->sizes[q]);
@@ -109,9 +109,8 @@ static bool similar_product(const td_cause *a, const td_cause *b) {
     return false;
 }
 
-/* An offset that overflows 16 bits or more stops the shrinking when one tensor has a certain size,
- * whichever extents or strides make it up. Two such cases differ by a last step along one axis,
- * which is a factor of 2 at most. */
+/* A fault that overflows an offset of 16 bits or more needs one tensor of a certain size, whatever
+ * its extents and strides. Minimised cases differ in that size by a factor of 2 at most. */
 static bool same_overflow(const td_cause *a, const td_cause *b) {
     int64_t low = td_min(a->span, b->span);
     return a->features == b->features && a->largest_tensor == b->largest_tensor &&
@@ -119,7 +118,7 @@ static bool same_overflow(const td_cause *a, const td_cause *b) {
 }
 
 /* Where rounding, chance or earlier calls decide, one fault shrinks to many different shapes. */
-static bool shape_is_arbitrary(const td_cause *cause) {
+static bool shape_is_unreliable(const td_cause *cause) {
     return cause->fill != TD_FILL_EXACT || cause->kind == TD_KIND_PRECISION ||
            cause->kind == TD_KIND_HISTORY || cause->kind == TD_KIND_UNSTABLE;
 }
@@ -139,8 +138,8 @@ static bool is_smaller_somewhere(const td_cause *a, const td_cause *b) {
     return false;
 }
 
-/* Whether `a`, of one kind, is the fault of `b` showing as another. */
-static bool is_other_kind_of(const td_cause *a, const td_cause *b) {
+/* Whether `a` is the fault of `b`, although their kinds of failure differ. */
+static bool is_same_fault_of_other_kind(const td_cause *a, const td_cause *b) {
     if (a->kind == TD_KIND_UNSTABLE && b->kind == TD_KIND_HISTORY) {
         /* State left by calls that are no longer in the log, or by the case's own repeats, looks
          * like chance. */
@@ -175,13 +174,13 @@ bool td_same_cause(const td_cause *a, const td_cause *b) {
         return false;
     }
     if (a->kind != b->kind) {
-        return is_other_kind_of(a, b) || is_other_kind_of(b, a);
+        return is_same_fault_of_other_kind(a, b) || is_same_fault_of_other_kind(b, a);
     }
     if (a->kind == TD_KIND_HAZARD) {
-        return a->message_hash == b->message_hash; /* the report names the instructions at fault */
+        return a->message_hash == b->message_hash; /* the pipeline checker names the instructions */
     }
     if (a->long_history || b->long_history || (a->seen_once && b->seen_once)) {
-        return same_symptom(a, b); /* their shapes were not minimised, and say nothing */
+        return same_symptom(a, b); /* their shapes were not minimised */
     }
     bool same_width = td_format_of(a->dtype)->bytes == td_format_of(b->dtype)->bytes;
     if (same_width && same_overflow(a, b)) {
@@ -190,7 +189,7 @@ bool td_same_cause(const td_cause *a, const td_cause *b) {
     if (a->layout != b->layout) {
         return false;
     }
-    if (shape_is_arbitrary(a) && shape_is_arbitrary(b)) {
+    if (shape_is_unreliable(a) && shape_is_unreliable(b)) {
         unsigned shared = a->features & b->features;
         bool nested = shared == a->features || shared == b->features;
         return nested && (same_width || a->kind == TD_KIND_HISTORY || a->kind == TD_KIND_UNSTABLE);

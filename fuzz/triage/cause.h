@@ -1,7 +1,7 @@
 /* Decides whether two minimised failures come from one fault.
  *
  * Failures of one fault shrink to much the same case, but seldom to the very same one. So they are
- * compared by a summary of the case, with the tolerance that each way of differing needs. */
+ * compared by a summary of the case, with some tolerance in each size. */
 #ifndef TD_FUZZ_TRIAGE_CAUSE_H
 #define TD_FUZZ_TRIAGE_CAUSE_H
 
@@ -10,14 +10,14 @@
 /* What the comparison needs of a failure. */
 typedef struct {
     const td_op *op;
-    td_kind kind, symptom; /* they differ for `history` and `unstable` */
+    td_kind kind, symptom; /* see td_failure.kind in failure.h */
     td_dtype dtype;
     td_layout layout;
     td_fill fill;
     bool needs_data;    /* the same shape passes with other input values */
-    bool seen_once;     /* an unstable failure that did not come again */
+    bool seen_once;     /* an intermittent failure that did not recur */
     bool long_history;  /* it needs too many earlier calls for its shape to have been minimised */
-    unsigned features;  /* a bit for each optional parameter that is not at its least */
+    unsigned features;  /* a bit for each optional parameter that is above its minimum */
     int largest_tensor; /* the tensor whose memory spans the most elements */
     int64_t span;       /* of that tensor */
     uint64_t message_hash; /* leaves out the message's digits */

@@ -3,8 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-/* The runs that show a failure to be steady, in one worker and in a new worker each; the runs that
- * measure the rate of an unstable one; and the most effort that any of these may take. */
+/* A failure is steady if it recurs in all STEADY_RUNS runs in one worker process, or in all
+ * STEADY_NEW_WORKER_RUNS runs in a new one each. Otherwise its rate is measured over RATE_RUNS
+ * runs. Each series stops after RATE_EFFORT estimated nanoseconds. */
 enum { STEADY_RUNS = 24, STEADY_NEW_WORKER_RUNS = 8, RATE_RUNS = 400, RATE_EFFORT = 400000000 };
 
 static bool count_failures(td_runner *runner, td_failure *failure, int runs, unsigned flags,
@@ -55,9 +56,9 @@ static void dismiss(td_failure *failure, const char *warning) {
     td_append(failure->verdict.message, sizeof failure->verdict.message, "%s", warning);
 }
 
-/* Repeats `c` in the hope that the failure's symptom comes again. If it does, `c` becomes the case
- * of an unstable failure. A case other than the failure's own must not fail at once, since that
- * would be another fault. */
+/* Repeats `c` until the failure recurs. If it does, the failure becomes `unstable`, with `c` as its
+ * case. A case other than the failure's own must not fail at once, since that would be another
+ * fault. */
 static bool reproduce_on(td_runner *runner, const td_case *c, td_failure *failure,
                          td_error *error) {
     td_verdict verdict;
@@ -78,15 +79,15 @@ static bool reproduce_on(td_runner *runner, const td_case *c, td_failure *failur
     return true;
 }
 
-/* For a call that hung or was killed, although its case passes now. One such call may be the
- * machine's doing, and is a warning. A second is the target's, whether it comes in repeats of the
- * case, elsewhere in this run, or in the run that stored the case. */
-static bool confirm_lost_call(td_runner *runner, bool stored, td_failure *failure,
-                              td_error *error) {
+/* For a call that hung or was killed, although its case passes now. One such call may be caused by
+ * a busy machine, and is a warning. A second is blamed on the target, whether it comes in repeats
+ * of the case, elsewhere in this run, or in the run that stored the case. */
+static bool confirm_hang_or_kill(td_runner *runner, bool stored, td_failure *failure,
+                                 td_error *error) {
     bool killed = failure->verdict.killed;
     atomic_int *count = killed ? &runner->options.lost->kills : &runner->options.lost->hangs;
     bool is_second = ++*count > 1 || stored || failure->failed > 0;
-    /* The profile's smallest case is the best reproducer of a fault that any call can meet. */
+    /* The profile's smallest case is the best reproducer of a fault that can occur in any call. */
     const td_domain *domain = td_space_domain(&runner->space, &failure->c);
     const td_known *known = runner->options.known;
     bool try_smallest = domain && !td_known_find(known, &domain->simplest, TD_KIND_NONE) &&
@@ -112,8 +113,8 @@ static bool confirm_lost_call(td_runner *runner, bool stored, td_failure *failur
     return true;
 }
 
-/* For a timeout that did not come again. The case is run with the full timeout to see how long it
- * takes: twice if the worker is new, since a first call may be all start-up. */
+/* For a timeout that did not recur. The case is run with the full timeout to see how long it takes:
+ * twice if the worker is new, since a first call may be all start-up. */
 static bool confirm_timeout(td_runner *runner, bool stored, td_failure *failure, td_error *error) {
     td_verdict verdict = {0};
     int runs = td_target_calls(runner->target) == 0 ? 2 : 1;
@@ -129,21 +130,21 @@ static bool confirm_timeout(td_runner *runner, bool stored, td_failure *failure,
     }
     double waited = failure->verdict.hung_for;
     if (waited == 0) {
-        failure->verdict = verdict; /* it outlasted only the short timeout, which proves nothing */
+        failure->verdict = verdict; /* only the short timeout (trial/timeout.h) expired */
         return true;
     }
     if (runner->timeouts.given <= 0 && waited <= TD_SLOW_FACTOR * runner->outcome.seconds) {
         dismiss(failure, "a slow case outlasted the timeout once, which is now longer");
         return true;
     }
-    return confirm_lost_call(runner, stored, failure, error);
+    return confirm_hang_or_kill(runner, stored, failure, error);
 }
 
 /* For a case that passed in a new worker: the failure needs earlier calls, or comes by chance. */
 static bool confirm_after_pass(td_runner *runner, const td_case *c, const td_verdict *seen,
                                const td_call_log *log, td_failure *failure, td_error *error) {
     /* Replaying the calls before a SIGKILL could exhaust the machine's memory again and again, and
-     * a target that hangs by chance would hang on the way. */
+     * a target that hangs by chance would hang during the replay. */
     bool hangs_by_chance = seen->kind == TD_KIND_TIMEOUT && runner->options.lost->hangs > 1;
     if (!td_find_history(runner, c, seen, seen->killed || hangs_by_chance ? NULL : log, failure,
                          error)) {
@@ -157,7 +158,7 @@ static bool confirm_after_pass(td_runner *runner, const td_case *c, const td_ver
         return confirm_timeout(runner, stored, failure, error);
     }
     if (seen->killed) {
-        return confirm_lost_call(runner, stored, failure, error);
+        return confirm_hang_or_kill(runner, stored, failure, error);
     }
     failure->kind = TD_KIND_UNSTABLE;
     return td_measure_rate(runner, failure, error);

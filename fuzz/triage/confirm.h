@@ -1,14 +1,14 @@
-/* The first step of triage: running a failing case again, to see whether it still fails and to give
- * the failure its kind. */
+/* The first step of triage (triage.h): running a failing case again, to see whether it still fails
+ * and to give the failure its kind (see docs/findings.md). */
 #ifndef TD_FUZZ_TRIAGE_CONFIRM_H
 #define TD_FUZZ_TRIAGE_CONFIRM_H
 
 #include "fuzz/triage/failure.h"
 #include "fuzz/trial/call_log.h"
 
-/* Runs the call of `c` that gave the verdict `seen` again, in a new worker. `log` holds what the
- * old worker ran before, and may be NULL. The failure's case may differ from `c` in its guard,
- * data, type and earlier calls. Free that case after an error too. */
+/* Runs the call of `c` that gave the verdict `seen` again, in a new worker process. `log` holds
+ * what the old worker ran before, and may be NULL. The failure's case may differ from `c` in its
+ * guard, data, type and earlier calls. Free that case after an error too. */
 bool td_confirm(td_runner *runner, const td_case *c, const td_verdict *seen, const td_call_log *log,
                 td_failure *failure, td_error *error);
 

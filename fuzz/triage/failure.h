@@ -1,4 +1,4 @@
-/* A failure that triage has confirmed: its case, its kind, and what was learnt about it. */
+/* A failure that triage (triage.h) has confirmed: its case, its kind, and its diagnosis. */
 #ifndef TD_FUZZ_TRIAGE_FAILURE_H
 #define TD_FUZZ_TRIAGE_FAILURE_H
 
@@ -20,9 +20,9 @@ typedef struct {
 
 typedef struct {
     td_case c; /* owned */
-    /* Usually the verdict's kind. If it is `history` or `unstable`, the verdict's kind, such as
-     * `crash`, is called the symptom. TD_KIND_NONE if the target proved not to be at fault, as when
-     * a hang was only a slow call. */
+    /* Usually the verdict's kind. If it is `history` (needs earlier calls) or `unstable`
+     * (intermittent), the verdict's kind, such as `crash`, is called the symptom. TD_KIND_NONE if
+     * the target proved not to be at fault, as when a hang was only a slow call. */
     td_kind kind;
     td_verdict verdict; /* of the last failing run; for TD_KIND_NONE, a pass or a warning */
     int failed, runs;   /* an unstable case failed in `failed` of its `runs` runs */

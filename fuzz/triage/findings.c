@@ -22,8 +22,8 @@ void td_findings_free(td_findings *findings) {
     pthread_mutex_destroy(&findings->lock);
 }
 
-/* The next finding of this operator from index *i on, or NULL. */
-static td_finding *next_of(const td_findings *findings, const td_op *op, int *i) {
+/* The next finding of `op` (any, if NULL) from index *i on, or NULL. */
+static td_finding *next_finding_of(const td_findings *findings, const td_op *op, int *i) {
     while (*i < findings->count) {
         td_finding *finding = findings->at[(*i)++];
         if (!op || finding->failure.c.shape.op == op) {
@@ -33,13 +33,13 @@ static td_finding *next_of(const td_findings *findings, const td_op *op, int *i)
     return NULL;
 }
 
-/* The first of the findings with such a symptom that lie closest to the case, or NULL. */
+/* The finding with one of `symptoms` whose region (region.h) best matches the case, or NULL. */
 static td_finding *closest(const td_findings *findings, const td_case *c, unsigned symptoms,
                            td_traits *traits, td_proximity *proximity) {
     td_finding *best = NULL, *finding = NULL;
     bool has_traits = false; /* computed on demand, since most cases match no finding */
     *proximity = TD_OUTSIDE;
-    for (int i = 0; (finding = next_of(findings, c->shape.op, &i));) {
+    for (int i = 0; (finding = next_finding_of(findings, c->shape.op, &i));) {
         if (!(finding->symptoms & symptoms)) {
             continue;
         }
@@ -69,7 +69,7 @@ bool td_findings_have_symptom(td_findings *findings, const td_op *op, td_kind sy
     unsigned symptoms = 0;
     const td_finding *finding = NULL;
     pthread_mutex_lock(&findings->lock);
-    for (int i = 0; (finding = next_of(findings, op, &i));) {
+    for (int i = 0; (finding = next_finding_of(findings, op, &i));) {
         symptoms |= finding->symptoms;
     }
     pthread_mutex_unlock(&findings->lock);
@@ -80,29 +80,28 @@ void td_findings_note_pass(td_findings *findings, const td_case *c) {
     td_traits traits;
     int i = 0;
     pthread_mutex_lock(&findings->lock);
-    td_finding *finding = next_of(findings, c->shape.op, &i);
+    td_finding *finding = next_finding_of(findings, c->shape.op, &i);
     if (finding) {
         td_traits_of(c, &traits);
     }
-    for (; finding; finding = next_of(findings, c->shape.op, &i)) {
+    for (; finding; finding = next_finding_of(findings, c->shape.op, &i)) {
         td_region_add_pass(&finding->region, &traits);
     }
     pthread_mutex_unlock(&findings->lock);
 }
 
-void td_findings_note_duplicate(td_findings *findings, const td_sighting *sighting) {
+void td_findings_note_duplicate(td_findings *findings, const td_raw_failure *raw) {
     td_traits traits;
     td_proximity proximity;
     pthread_mutex_lock(&findings->lock);
-    td_finding *finding =
-        closest(findings, sighting->c, 1U << sighting->symptom, &traits, &proximity);
+    td_finding *finding = closest(findings, raw->c, 1U << raw->symptom, &traits, &proximity);
     if (finding) {
         td_region_add_failure(&finding->region, &traits);
     }
     pthread_mutex_unlock(&findings->lock);
 }
 
-static td_finding *with_cause_of(const td_findings *findings, const td_failure *failure) {
+static td_finding *find_by_cause(const td_findings *findings, const td_failure *failure) {
     td_cause cause = td_cause_of(failure);
     for (int i = 0; i < findings->count; i++) {
         if (td_same_cause(&findings->at[i]->cause, &cause)) {
@@ -114,7 +113,7 @@ static td_finding *with_cause_of(const td_findings *findings, const td_failure *
 
 bool td_findings_have_cause(td_findings *findings, const td_failure *failure) {
     pthread_mutex_lock(&findings->lock);
-    bool has = with_cause_of(findings, failure) != NULL;
+    bool has = find_by_cause(findings, failure) != NULL;
     pthread_mutex_unlock(&findings->lock);
     return has;
 }
@@ -124,7 +123,7 @@ td_traits td_findings_predictors_lacking(td_findings *findings, const td_case *c
     const td_finding *finding = NULL;
     td_traits_of(c, &traits);
     pthread_mutex_lock(&findings->lock);
-    for (int i = 0; (finding = next_of(findings, c->shape.op, &i));) {
+    for (int i = 0; (finding = next_finding_of(findings, c->shape.op, &i));) {
         td_region_note_if_lacking(&finding->region, &traits, &lacking);
     }
     pthread_mutex_unlock(&findings->lock);
@@ -141,8 +140,8 @@ static const char *message_of(const td_case *c) {
 }
 
 /* Whether the file holds this case and this failure, whatever else a user has edited in it. The
- * case is printed and parsed first, so that both sides are as a file gives them. */
-static bool file_holds(const char *path, const td_case *c) {
+ * case is printed and parsed first, so that both sides have been through the same conversion. */
+static bool file_has_case(const char *path, const td_case *c) {
     const td_limits unlimited = {.elements = TD_JSON_MAX_INTEGER, .work = TD_JSON_MAX_INTEGER};
     td_error ignored;
     td_case ours = {0}, stored = {0};
@@ -165,7 +164,7 @@ static bool save(const td_findings *findings, td_finding *finding, td_error *err
     td_finding_name(c, name);
     snprintf(finding->path, sizeof finding->path, "%s/%s", findings->folder, name);
     for (int copy = 2; td_file_would_replace(finding->path); copy++) {
-        if (file_holds(finding->path, c)) {
+        if (file_has_case(finding->path, c)) {
             return true;
         }
         if (snprintf(finding->path, sizeof finding->path, "%s/%.*s-%d.json", findings->folder,
@@ -176,8 +175,8 @@ static bool save(const td_findings *findings, td_finding *finding, td_error *err
     return td_folder_make(findings->folder, error) && td_case_write(c, finding->path, error);
 }
 
-static td_finding *add(td_findings *findings, const td_failure *failure,
-                       const td_sighting *sighting, td_error *error) {
+static td_finding *add(td_findings *findings, const td_failure *failure, const td_raw_failure *raw,
+                       td_error *error) {
     td_finding *finding = calloc(1, sizeof *finding);
     if (!finding) {
         td_fail_system(error, "cannot hold a finding");
@@ -190,8 +189,8 @@ static td_finding *add(td_findings *findings, const td_failure *failure,
     }
     finding->cause = td_cause_of(failure);
     td_region_init(&finding->region, &failure->c);
-    finding->index = sighting->index;
-    finding->seconds = sighting->seconds;
+    finding->index = raw->index;
+    finding->seconds = raw->seconds;
     finding->saved = save(findings, finding, error);
     if (!finding->saved) {
         char words[512];
@@ -204,21 +203,21 @@ static td_finding *add(td_findings *findings, const td_failure *failure,
     return finding;
 }
 
-bool td_findings_record(td_findings *findings, const td_failure *failure,
-                        const td_sighting *sighting, td_finding **added, td_error *error) {
+bool td_findings_record(td_findings *findings, const td_failure *failure, const td_raw_failure *raw,
+                        td_finding **added, td_error *error) {
     bool ok = true;
     pthread_mutex_lock(&findings->lock);
-    td_finding *finding = with_cause_of(findings, failure);
+    td_finding *finding = find_by_cause(findings, failure);
     *added = NULL;
     if (!finding && findings->count < findings->limit) {
-        *added = finding = add(findings, failure, sighting, error);
+        *added = finding = add(findings, failure, raw, error);
         ok = finding && finding->saved;
     }
     if (finding) {
         td_traits traits;
-        td_traits_of(sighting->c, &traits);
+        td_traits_of(raw->c, &traits);
         td_region_add_failure(&finding->region, &traits);
-        finding->symptoms |= 1U << sighting->symptom;
+        finding->symptoms |= 1U << raw->symptom;
     }
     pthread_mutex_unlock(&findings->lock);
     return ok;

@@ -1,6 +1,6 @@
-/* The findings of a campaign: one for each distinct fault (cause.h), saved to a file as soon as it
- * is known. Each has a region (region.h), an estimate of which cases fail for that cause. The jobs
- * of a campaign share the findings, so every function here takes the lock. */
+/* The findings of a campaign (a run of `fuzz`): one report for each distinct fault (cause.h), saved
+ * to a file as soon as it is known. Each has a region (region.h), an estimate of which cases fail
+ * for that cause. Threads share the findings, so every function here takes the lock. */
 #ifndef TD_FUZZ_TRIAGE_FINDINGS_H
 #define TD_FUZZ_TRIAGE_FINDINGS_H
 
@@ -13,13 +13,13 @@
 
 enum { TD_MAX_FINDINGS = 256 };
 
-/* A failing case as the search met it, before it was confirmed or minimised. */
+/* A failing case as the search found it, before it was confirmed or minimised. */
 typedef struct {
     const td_case *c;
     td_kind symptom; /* the kind of its first verdict */
     int64_t index;   /* the case's number in the campaign */
     double seconds;  /* since the campaign began */
-} td_sighting;
+} td_raw_failure;
 
 typedef struct {
     td_failure failure; /* minimised */
@@ -30,7 +30,7 @@ typedef struct {
     double seconds;         /* likewise */
     td_heat_map heat;       /* which output elements of the minimised case are wrong */
     td_heat_map first_heat; /* of the first failing case, which has more elements to show */
-    unsigned symptoms;      /* a bit for the symptom of each failure with this cause */
+    unsigned symptoms;      /* a bit for each td_kind that this fault has shown as */
     td_region region;
 } td_finding;
 
@@ -63,7 +63,7 @@ void td_findings_note_pass(td_findings *findings, const td_case *c);
 /* The rest is for triage itself. */
 
 /* Counts a failure as a duplicate of the closest finding, without minimising it. */
-void td_findings_note_duplicate(td_findings *findings, const td_sighting *sighting);
+void td_findings_note_duplicate(td_findings *findings, const td_raw_failure *raw);
 
 /* Whether some finding has the cause of this failure, as far as it has been minimised. */
 bool td_findings_have_cause(td_findings *findings, const td_failure *failure);
@@ -74,7 +74,7 @@ td_traits td_findings_predictors_lacking(td_findings *findings, const td_case *c
 
 /* Records a minimised failure under its cause. If that is new, saves a copy of the failure and sets
  * *added, even if the file cannot be written. */
-bool td_findings_record(td_findings *findings, const td_failure *failure,
-                        const td_sighting *sighting, td_finding **added, td_error *error);
+bool td_findings_record(td_findings *findings, const td_failure *failure, const td_raw_failure *raw,
+                        td_finding **added, td_error *error);
 
 #endif

@@ -39,7 +39,7 @@ static td_heat_level level_of(const td_runner *runner, int tensor, int64_t index
     return TD_HEAT_TO_10 + (ratio > 10) + (ratio > 1e3) + (ratio > 1e6);
 }
 
-static void paint(td_heat_view *view, int64_t index, td_heat_level level) {
+static void raise_cell_level(td_heat_view *view, int64_t index, td_heat_level level) {
     int64_t row = index / view->columns.extent % view->rows.extent;
     int64_t column = index % view->columns.extent;
     uint8_t *cell = &view->levels[row / view->rows.per_cell][column / view->columns.per_cell];
@@ -73,7 +73,7 @@ bool td_heat_map_make(td_heat_map *heat, td_runner *runner, const td_case *c, td
     for (int64_t index = 0; index < output->count; index++) {
         td_heat_level level = level_of(runner, tensor, index);
         for (int view = 0; level != TD_HEAT_EXACT && view < heat->count; view++) {
-            paint(&heat->views[view], index, level);
+            raise_cell_level(&heat->views[view], index, level);
         }
     }
     return true;

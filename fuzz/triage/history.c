@@ -1,11 +1,11 @@
-/* Finding the earlier calls that a failure needs, as when a kernel caches a plan by too short a
- * key. */
+/* Finding the earlier calls that a failure needs, as when a kernel caches a plan under an
+ * incomplete key. */
 #include "fuzz/triage/confirm.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Puts a copy of one call in front of those that `to` has in `before`. */
+/* Puts a copy of one call in front of the earlier calls of `to`. */
 static bool prepend(td_case *to, const td_case *call, td_guard guard, td_error *error) {
     td_case *grown = realloc(to->before, ((size_t)to->before_count + 1) * sizeof *grown);
     if (!grown) {
@@ -22,8 +22,8 @@ static bool prepend(td_case *to, const td_case *call, td_guard guard, td_error *
     return true;
 }
 
-/* Sets the kind to `history` if, several times over, the case fails after its earlier calls and
- * passes without them. A failure that comes by chance soon breaks that pattern. */
+/* Sets the kind to `history` (needs earlier calls) if the case repeatedly fails after those calls
+ * and passes without them. A random failure soon breaks that pattern. */
 static bool test_history(td_runner *runner, td_failure *failure, td_error *error) {
     td_case alone = failure->c;
     alone.before_count = 0;
@@ -31,7 +31,8 @@ static bool test_history(td_runner *runner, td_failure *failure, td_error *error
     td_verdict after;
     td_verdict without;
     for (int round = 0; round < rounds; round++) {
-        /* Only the full timeout can show that a target which hung once hangs a second time. */
+        /* Only the full timeout (trial/timeout.h) can show that a target which hung once hangs a
+         * second time. */
         bool hung_once = failure->verdict.hung_for > 0 && failure->failed == 0;
         unsigned flags = TD_RUN_NEW_WORKER | (hung_once ? 0 : TD_RUN_SHORT_TIMEOUT);
         if (!td_runner_run(runner, &failure->c, flags, &after, error)) {
@@ -54,7 +55,8 @@ static bool test_history(td_runner *runner, td_failure *failure, td_error *error
     return true;
 }
 
-/* Tests the calls that the case has already, then adds the log's last 1, 4, 16 and so on. */
+/* Tests the case's own earlier calls, then adds the last 1, 4, 16 and so on of the calls that the
+ * worker process had made. */
 static bool search_log(td_runner *runner, const td_call_log *log, td_failure *failure,
                        td_error *error) {
     td_case *c = &failure->c;
@@ -80,7 +82,8 @@ bool td_find_history(td_runner *runner, const td_case *c, const td_verdict *seen
                      const td_call_log *log, td_failure *failure, td_error *error) {
     td_case *found = &failure->c;
     const td_case *failing = td_case_call(c, seen->call);
-    /* `guard=both` makes two calls, so the first is an earlier call of the second. */
+    /* `guard=both` makes two calls, with the guard page after and then before each tensor, so the
+     * first is an earlier call of the second. */
     bool second_call = failing->guard == TD_GUARD_BOTH && seen->guard == TD_GUARD_START;
     bool ok = !second_call || prepend(found, failing, TD_GUARD_END, error);
     for (int i = seen->call - 1; ok && i >= 0; i--) {

@@ -5,11 +5,12 @@
 #include "core/integer.h"
 
 /* The limit on compared parameters keeps their pairs within TD_TRAIT_WORDS. */
-enum { SAMPLES_OF_A_LIST = 3, MOST_COMPARED = 26 };
+enum { SAMPLES_OF_A_LIST = 3, MAX_COMPARED_PARAMS = 26 };
 
-/* A trait becomes the predictor once enough failures and passes have been counted, if most cases
- * with it fail, and those failures are a large share of all cases. */
-enum { LEAST_CASES = 48, FAILURES_PER_PASS = 4, COMMON_ONE_IN = 5 };
+/* A trait (see region.h) becomes the predictor after MIN_CASES failures and as many passes, if
+ * cases with it fail FAILURES_PER_PASS times as often as they pass, and those failures are at least
+ * one in COMMON_ONE_IN of all cases. */
+enum { MIN_CASES = 48, FAILURES_PER_PASS = 4, COMMON_ONE_IN = 5 };
 static const double least_youden_index = 0.25;
 
 /* Appends traits to a set, one bit after another. */
@@ -37,7 +38,7 @@ static void put_choice(trait_writer *to, int value, int count) {
     }
 }
 
-/* A number's size, and its remainders by the widths that vectors and tiles have. */
+/* Appends traits for a number's size, and for its remainders by vector and tile widths. */
 static void put_number(trait_writer *to, int64_t value) {
     static const int64_t thresholds[] = {5,   8,   9,   16,  17,  32,   33,   64,   65,
                                          128, 129, 256, 257, 512, 1024, 2048, 4096, 32768};
@@ -64,8 +65,8 @@ static int64_t sample_value(const td_shape *shape, int q, int sample) {
     return value;
 }
 
-/* Each target has its own hints, so a hint and its value are hashed to one of 63 bits. The last bit
- * says whether the case sets `threads`. */
+/* Each target has its own tuning hints, so a hint and its value are hashed to one of 63 bits. The
+ * last bit says whether the case sets `threads`. */
 static uint64_t hint_bits(const td_tuning *tuning) {
     uint64_t bits = 0;
     for (int i = 0; i < tuning->count; i++) {
@@ -87,7 +88,7 @@ void td_traits_of(const td_case *c, td_traits *traits) {
     put_choice(&to, c->layout, TD_LAYOUTS);
     put_choice(&to, c->fill, TD_FILLS);
     put_choice(&to, c->guard, TD_GUARDS);
-    int64_t compared[MOST_COMPARED];
+    int64_t compared[MAX_COMPARED_PARAMS];
     int count = 0;
     for (int q = 0; q < op->quantity_count; q++) {
         int samples = !op->quantities[q].per_axis ? 1 : op->axes ? op->axes : SAMPLES_OF_A_LIST;
@@ -95,12 +96,11 @@ void td_traits_of(const td_case *c, td_traits *traits) {
             int64_t value = sample_value(&c->shape, q, sample);
             put_number(&to, value);
             if (q < op->param_count && op->quantities[q].role != TD_ROLE_FLAG &&
-                count < MOST_COMPARED) {
+                count < MAX_COMPARED_PARAMS) {
                 compared[count++] = value;
             }
         }
     }
-    /* How the parameters compare, pair by pair. */
     for (int i = 0; i < count; i++) {
         for (int j = 0; j < i; j++) {
             put_both(&to, compared[i] == compared[j]);
@@ -177,7 +177,7 @@ void td_region_add_failure(td_region *region, const td_traits *traits) {
         region->required.word[i] &= traits->word[i];
     }
     count(&region->failed, traits, &region->candidates);
-    if (td_min(region->failed.cases, region->passed.cases) >= LEAST_CASES) {
+    if (td_min(region->failed.cases, region->passed.cases) >= MIN_CASES) {
         choose_predictor(region);
     }
 }

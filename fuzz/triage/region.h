@@ -1,5 +1,5 @@
-/* The region of a finding: which cases probably fail for its cause, judged without running or
- * minimising them.
+/* The region of a finding (one reported fault): which cases probably fail for its cause, judged
+ * without running or minimising them.
  *
  * A case is described by its traits: yes-or-no properties such as "stride.w is at least 2" or "k is
  * no multiple of 32". A region is learnt from the traits of the cases that fail and that pass. */
@@ -26,7 +26,7 @@ typedef struct {
     int64_t with[64 * TD_TRAIT_WORDS];
 } td_trait_counts;
 
-/* It holds no pointers, so that it can be copied into an engine's process. */
+/* It holds no pointers, so that it can be copied into the process of libFuzzer or AFL++. */
 typedef struct {
     int64_t failures;   /* that were attributed to this cause */
     td_traits required; /* the traits that all those failures share */

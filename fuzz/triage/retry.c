@@ -3,11 +3,12 @@
 
 #include "fuzz/generate/case_metrics.h"
 
-/* A case below CHEAP_COST is tried on this many draws of exact data. */
+/* A case below CHEAP_COST estimated nanoseconds is tried with EXACT_SEEDS seeds of exact data:
+ * small integers, whose sums need no rounding. */
 enum { EXACT_SEEDS = 4, CHEAP_COST = 100000 };
 
 /* Replaces the failure by a variant of its case if that fails with the kind `wanted`, unless that
- * would move it into a line of the known-failures file. */
+ * would make it a known failure (trial/known.h). */
 static bool try_variant(td_runner *runner, const td_case *variant, td_kind wanted,
                         td_failure *failure, td_error *error) {
     td_verdict verdict;
@@ -35,11 +36,11 @@ static bool try_variant(td_runner *runner, const td_case *variant, td_kind wante
     return true;
 }
 
-/* The `exact` fill has small integers, whose sums need no rounding. A case that fails on it has a
- * wrong term, and not merely an accumulator that is too narrow. */
+/* A case that fails on exact data has a wrong term, not merely too narrow an accumulator. */
 static bool retry_on_exact_data(td_runner *runner, td_failure *failure, td_error *error) {
     const td_dtype types[] = {TD_F32, failure->c.dtype};
-    /* One draw can make the wrong term small, as behind a softmax; a cheap case gets several. */
+    /* With one seed the wrong term may be too small to see, as after a softmax, so a cheap case
+     * gets several. */
     int seeds = td_cost(&failure->c.shape, failure->c.dtype) < CHEAP_COST ? EXACT_SEEDS : 1;
     for (int i = 0; i < seeds * TD_COUNT(types); i++) {
         td_case exact;

@@ -4,19 +4,18 @@
 #include "fuzz/triage/diagnose/diagnose.h"
 #include "fuzz/triage/minimise/minimise.h"
 
-/* A failure near a finding's region may still have another cause, so it is minimised while the
- * campaign has the effort to spare. */
+/* A failure that only resembles an earlier finding (TD_NEAR in region.h) may have another cause, so
+ * it is minimised while the budget allows. */
 static bool is_probable_duplicate(const td_runner *runner, const td_triage_request *request,
-                                  const td_sighting *sighting) {
-    if (!request->findings || td_known_find(runner->options.known, request->c, sighting->symptom)) {
+                                  const td_raw_failure *raw) {
+    if (!request->findings || td_known_find(runner->options.known, request->c, raw->symptom)) {
         return false;
     }
-    td_proximity proximity =
-        td_findings_proximity(request->findings, sighting->c, 1U << sighting->symptom);
+    td_proximity proximity = td_findings_proximity(request->findings, raw->c, 1U << raw->symptom);
     return proximity == TD_INSIDE || (proximity == TD_NEAR && !request->check_duplicates);
 }
 
-/* Steps 1 and 2. Leaves the outcome TD_TRIAGE_NEW if the failure stands. */
+/* Steps 1 and 2 of triage.h. The outcome is TD_TRIAGE_NEW if the failure is to be reported. */
 static bool confirm(td_runner *runner, const td_triage_request *request, td_triage_result *result,
                     td_error *error) {
     td_failure *failure = &result->failure;
@@ -45,7 +44,7 @@ static bool has_same_data(const td_case *a, const td_case *b) {
 }
 
 /* Confirming may have moved to other data. This keeps the kind that it found, but goes back to the
- * case and the message that the user has in front of them. */
+ * case and the message that the user first saw. */
 static bool restore_given_case(const td_triage_request *request, td_failure *failure,
                                td_error *error) {
     const td_verdict *seen = request->verdict;
@@ -56,7 +55,7 @@ static bool restore_given_case(const td_triage_request *request, td_failure *fai
     td_verdict *verdict = &failure->verdict;
     *verdict = *seen;
     if (seen->kind == TD_KIND_PRECISION) {
-        verdict->message[seen->advice_at] = '\0'; /* no profile would accept the other data */
+        verdict->message[seen->advice_at] = '\0'; /* drop the advice to change the profile */
     }
     if (td_kind_is_numeric(seen->kind)) {
         td_append(verdict->message, sizeof verdict->message, "; it also fails %s",
@@ -67,9 +66,9 @@ static bool restore_given_case(const td_triage_request *request, td_failure *fai
 }
 
 /* Whether a failure whose triage a signal cut short is recorded as it stands. A crash or a hang
- * must have come twice, since a scheduler sends its signal to the workers too. */
-static bool stands_after_interrupt(const td_runner *runner, const td_triage_request *request,
-                                   td_failure *failure) {
+ * must have come twice, since a batch scheduler also signals the process that runs the kernel. */
+static bool is_reported_after_interrupt(const td_runner *runner, const td_triage_request *request,
+                                        td_failure *failure) {
     td_kind symptom = failure->verdict.kind;
     bool came_twice =
         failure->kind == TD_KIND_UNSTABLE ? failure->failed > 1 : failure->kind != TD_KIND_NONE;
@@ -84,11 +83,11 @@ static bool stands_after_interrupt(const td_runner *runner, const td_triage_requ
 
 /* Step 4. A half-minimised case cannot be compared, so it counts as a duplicate of any finding with
  * its operator and symptom. */
-static bool file(const td_runner *runner, td_findings *findings, const td_sighting *sighting,
-                 td_triage_result *result, td_error *error) {
+static bool record_finding(const td_runner *runner, td_findings *findings,
+                           const td_raw_failure *raw, td_triage_result *result, td_error *error) {
     bool ok = (td_runner_interrupted(runner) &&
-               td_findings_have_symptom(findings, sighting->c->shape.op, sighting->symptom)) ||
-              td_findings_record(findings, &result->failure, sighting, &result->finding, error);
+               td_findings_have_symptom(findings, raw->c->shape.op, raw->symptom)) ||
+              td_findings_record(findings, &result->failure, raw, &result->finding, error);
     result->outcome = result->finding ? TD_TRIAGE_NEW : TD_TRIAGE_DUPLICATE;
     return ok;
 }
@@ -113,11 +112,11 @@ static bool diagnose(td_runner *runner, const td_triage_request *request, const 
 bool td_triage(td_runner *runner, const td_triage_request *request, td_triage_result *result,
                td_error *error) {
     td_failure *failure = &result->failure;
-    td_sighting sighting = {td_case_call(request->c, request->verdict->call),
-                            request->verdict->kind, request->index, request->seconds};
+    td_raw_failure raw = {td_case_call(request->c, request->verdict->call), request->verdict->kind,
+                          request->index, request->seconds};
     *result = (td_triage_result){.outcome = TD_TRIAGE_HARMLESS};
-    if (is_probable_duplicate(runner, request, &sighting)) {
-        td_findings_note_duplicate(request->findings, &sighting);
+    if (is_probable_duplicate(runner, request, &raw)) {
+        td_findings_note_duplicate(request->findings, &raw);
         result->outcome = TD_TRIAGE_DUPLICATE;
         return true;
     }
@@ -127,18 +126,20 @@ bool td_triage(td_runner *runner, const td_triage_request *request, td_triage_re
                                : restore_given_case(request, failure, error);
     }
     if (result->outcome != TD_TRIAGE_KNOWN) {
-        bool stands = ok ? failure->kind != TD_KIND_NONE
-                         : error->interrupted && stands_after_interrupt(runner, request, failure);
-        result->outcome = stands ? TD_TRIAGE_NEW : TD_TRIAGE_HARMLESS;
+        bool is_reported =
+            ok ? failure->kind != TD_KIND_NONE
+               : error->interrupted && is_reported_after_interrupt(runner, request, failure);
+        result->outcome = is_reported ? TD_TRIAGE_NEW : TD_TRIAGE_HARMLESS;
     }
     if (result->outcome == TD_TRIAGE_NEW && request->minimise) {
         ok = td_failure_record(failure, runner, error) &&
-             (!request->findings || file(runner, request->findings, &sighting, result, error)) &&
+             (!request->findings ||
+              record_finding(runner, request->findings, &raw, result, error)) &&
              ok;
     }
     if (result->outcome == TD_TRIAGE_NEW) {
         td_error later; /* a finding that could not be saved is still diagnosed */
-        ok = diagnose(runner, request, sighting.c, result, ok ? error : &later) && ok;
+        ok = diagnose(runner, request, raw.c, result, ok ? error : &later) && ok;
     }
     td_target_restart_worker(runner->target); /* the failures may have left state behind */
     return ok;

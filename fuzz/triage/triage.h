@@ -3,10 +3,10 @@
  *   1. confirm.h    Run the case again, and give the failure its kind.
  *   2.              Stop if the target is not at fault, or if a --known line covers it.
  *   3. minimise/    Shrink the case.
- *   4. findings.h   File it under its cause (cause.h), so that one fault gives one finding.
+ *   4. findings.h   Group it by cause (cause.h), so that one fault gives one report, a finding.
  *   5. diagnose/    Find out which elements are wrong, and which parameters matter.
  *
- * Only a campaign has step 4. It also skips every step for most failures that lie in the region of
+ * Only `fuzz` has step 4. It also skips every step for most failures that closely resemble
  * an earlier finding (region.h). Triage runs the target, but never calls back into its caller. */
 #ifndef TD_FUZZ_TRIAGE_TRIAGE_H
 #define TD_FUZZ_TRIAGE_TRIAGE_H
@@ -14,13 +14,13 @@
 #include "fuzz/triage/findings.h"
 #include "fuzz/trial/call_log.h"
 
-/* The effort for a diagnosis: beside other work, and when it is all that the user asked for. */
+/* Estimated nanoseconds for a diagnosis: as part of another command, and on its own. */
 enum { TD_QUICK_DIAGNOSIS = 150000000, TD_THOROUGH_DIAGNOSIS = 2000000000 };
 
 typedef struct {
     const td_case *c;
     const td_verdict *verdict; /* of the run in which it failed */
-    const td_call_log *log;    /* what that worker had run before, or NULL */
+    const td_call_log *log;    /* what that process had run before, or NULL */
     bool minimise;             /* if false, the result shows the case as it was given */
     int64_t diagnosis_effort;  /* 0 for no diagnosis */
 
@@ -28,7 +28,7 @@ typedef struct {
     td_findings *findings;
     int64_t index;         /* the case's number in the campaign */
     double seconds;        /* since the campaign began */
-    bool check_duplicates; /* there is effort to spare for failures that are probably duplicates */
+    bool check_duplicates; /* also minimise failures that are probably duplicates */
 } td_triage_request;
 
 typedef enum {

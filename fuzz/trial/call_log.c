@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* 128 MiB of doubles. */
+/* The most explicit input values that the log keeps: 128 MiB of doubles. */
 enum { MOST_LISTED_VALUES = 1 << 24 };
 
 bool td_copy_call(td_case *to, const td_case *from, td_error *error) {
@@ -23,11 +23,11 @@ static int64_t listed_values(const td_case *c) {
 }
 
 /* A td_case has room for 32 axes, and so is kilobytes of mostly zeros. The log keeps only the
- * 32-bit words that are not zero, each with its place. */
+ * 16-bit words that are not zero, each with its index. */
 typedef struct td_logged_call {
     int count;
     struct {
-        uint16_t place, value;
+        uint16_t index, value;
     } words[];
 } logged_call;
 
@@ -35,7 +35,7 @@ typedef union {
     td_case c;
     uint16_t words[sizeof(td_case) / sizeof(uint16_t)];
 } case_words;
-_Static_assert(sizeof(td_case) <= UINT16_MAX, "a place must fit in 16 bits");
+_Static_assert(sizeof(td_case) <= UINT16_MAX, "an index must fit in 16 bits");
 
 static logged_call *pack(const case_words *from) {
     size_t count = 0;
@@ -45,7 +45,7 @@ static logged_call *pack(const case_words *from) {
     logged_call *call = calloc(1, sizeof *call + count * sizeof *call->words);
     for (int i = 0; call && i < TD_COUNT(from->words); i++) {
         if (from->words[i] != 0) {
-            call->words[call->count].place = (uint16_t)i;
+            call->words[call->count].index = (uint16_t)i;
             call->words[call->count++].value = from->words[i];
         }
     }
@@ -56,7 +56,7 @@ td_case td_call_log_at(const td_call_log *log, int back) {
     const logged_call *call = log->calls[(log->oldest + log->count - back) % TD_CALL_LOG_LENGTH];
     case_words to = {.words = {0}};
     for (int i = 0; i < call->count; i++) {
-        to.words[call->words[i].place] = call->words[i].value;
+        to.words[call->words[i].index] = call->words[i].value;
     }
     return to.c;
 }

@@ -1,6 +1,6 @@
 /* The latest cases that one worker process has run. A kernel that keeps state between calls may
- * fail on a case only after some of them, so triage replays them when a failing case passes alone.
- */
+ * fail on a case only after some of them, so triage/history.c replays them when a failing case
+ * passes alone. */
 #ifndef TD_FUZZ_TRIAL_CALL_LOG_H
 #define TD_FUZZ_TRIAL_CALL_LOG_H
 
@@ -12,7 +12,7 @@ enum { TD_CALL_LOG_LENGTH = 4096 };
 typedef struct {
     struct td_logged_call **calls; /* a ring */
     int oldest, count;
-    int64_t listed_values; /* the elements of those calls that list their inputs */
+    int64_t listed_values; /* the elements of the calls with explicit input values */
 } td_call_log;
 
 /* Adds a copy of each of the case's calls, and forgets the oldest ones as needed. */

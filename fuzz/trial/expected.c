@@ -15,23 +15,23 @@ void td_expected_free(td_expected *expected) {
     td_values_free(&expected->inputs);
 }
 
-static bool holds_inputs(const td_expected *expected, const td_case *c) {
+static bool has_cached_inputs(const td_expected *expected, const td_case *c) {
     return expected->from_fill && expected->seed == c->seed && expected->fill == c->fill &&
            expected->dtype == c->dtype && td_shape_equal(&expected->shape, &c->shape) &&
            !td_case_has_inputs(c);
 }
 
-static bool holds_bounds(const td_expected *expected, const td_contract *contract) {
+static bool has_cached_bounds(const td_expected *expected, const td_contract *contract) {
     return expected->computed && td_same_arithmetic(&expected->contract, contract);
 }
 
 bool td_expected_is_cached(const td_expected *expected, const td_case *c,
                            const td_contract *contract) {
-    return holds_inputs(expected, c) && holds_bounds(expected, contract);
+    return has_cached_inputs(expected, c) && has_cached_bounds(expected, contract);
 }
 
-/* The memory that a case needs, roughly, in elements. The oracle keeps about 16 times as much for
- * each term of a sum as for an element. */
+/* The memory that a case needs, roughly, in elements. Computing the error bounds takes about 16
+ * times as much for each term of a sum as for an element. */
 static int64_t footprint(const td_operands *operands) {
     return td_add(operands->elements, td_mul(16, operands->terms));
 }
@@ -51,7 +51,7 @@ static bool free_large_buffers(td_expected *expected, const td_operands *next, t
 }
 
 bool td_expected_fill_inputs(td_expected *expected, const td_case *c, td_error *error) {
-    if (holds_inputs(expected, c)) {
+    if (has_cached_inputs(expected, c)) {
         return true;
     }
     td_operands operands;
@@ -71,7 +71,7 @@ bool td_expected_fill_inputs(td_expected *expected, const td_case *c, td_error *
 }
 
 bool td_expected_compute(td_expected *expected, const td_contract *contract, td_error *error) {
-    if (!holds_bounds(expected, contract)) {
+    if (!has_cached_bounds(expected, contract)) {
         td_problem problem = {td_reference_for(expected->shape.op), &expected->shape,
                               expected->dtype, &expected->operands, &expected->inputs};
         expected->computed = td_oracle_expect(expected->oracle, &problem, contract, error);

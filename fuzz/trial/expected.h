@@ -21,7 +21,6 @@ typedef struct {
 bool td_expected_init(td_expected *expected, td_error *error);
 void td_expected_free(td_expected *expected);
 
-/* Makes the case's inputs. */
 bool td_expected_fill_inputs(td_expected *expected, const td_case *c, td_error *error);
 
 /* Runs the reference on those inputs, and derives the bounds for a target with this arithmetic. */

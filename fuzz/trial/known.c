@@ -33,7 +33,7 @@ static bool read_kinds(const char *list, unsigned *kinds, td_error *error) {
 }
 
 /* Reads each kind=... and removes it from the text. A text without one covers every kind. */
-static bool take_kinds(char *text, unsigned *kinds, td_error *error) {
+static bool extract_kinds(char *text, unsigned *kinds, td_error *error) {
     static const char *const name[] = {"kind"};
     td_words words;
     bool ok = td_words_split(&words, text, NULL, error);
@@ -58,7 +58,7 @@ static bool fail_without_position(td_error *error) {
     return false;
 }
 
-static bool read_line(td_known *known, char *text, int number, int *room, td_error *error) {
+static bool read_line(td_known *known, char *text, int number, int *lines_left, td_error *error) {
     char *words = trim(strsep(&text, "#"));
     if (!*words) {
         return true;
@@ -69,7 +69,7 @@ static bool read_line(td_known *known, char *text, int number, int *room, td_err
     if (!*line->reason) {
         return td_fail(error, "the line gives no reason; write one after a #");
     }
-    if (!take_kinds(words, &line->kinds, error)) {
+    if (!extract_kinds(words, &line->kinds, error)) {
         return false;
     }
     line->words = words;
@@ -79,8 +79,8 @@ static bool read_line(td_known *known, char *text, int number, int *room, td_err
     if (!td_profile_parse_filter(&line->filter, line->words, error)) {
         return fail_without_position(error);
     }
-    *room -= line->filter.count;
-    return *room >= 0 ||
+    *lines_left -= line->filter.count;
+    return *lines_left >= 0 ||
            td_fail(error, "more lines than the limit of %d, counting one for each operator",
                    TD_MAX_PROFILE_LINES);
 }
@@ -109,9 +109,9 @@ bool td_known_read(td_known *known, const char *path, td_error *error) {
         return td_fail_system(error, "cannot hold %s", path);
     }
     char *rest = known->text + td_bom_length(known->text, length);
-    int room = TD_MAX_PROFILE_LINES;
+    int lines_left = TD_MAX_PROFILE_LINES;
     for (int number = 1; rest; number++) {
-        if (!read_line(known, strsep(&rest, "\n"), number, &room, error)) {
+        if (!read_line(known, strsep(&rest, "\n"), number, &lines_left, error)) {
             return td_fail_within(error, "%s:%d", path, number);
         }
     }

@@ -1,6 +1,6 @@
-/* The file given to --known. Each line selects cases with profile words such as `op=conv2d k=33..`,
- * may limit itself to some kinds of failure with `kind=`, and gives its reason after a #. A failure
- * that a line covers is expected, and is no finding. */
+/* The file given to --known. Each line selects cases with conditions such as `op=conv2d k=33..`
+ * (see docs/profiles.md), may limit itself to some kinds of failure with `kind=`, and gives its
+ * reason after a #. A failure that a line covers is expected, and is not reported as new. */
 #ifndef TD_FUZZ_TRIAL_KNOWN_H
 #define TD_FUZZ_TRIAL_KNOWN_H
 

@@ -9,7 +9,8 @@
 #include "core/integer.h"
 #include "fuzz/generate/case_metrics.h"
 
-/* The effort of any call, of starting a worker, of starting one in Python, and of a timeout. */
+/* The estimated nanoseconds of any call's overhead, of starting a worker, of starting one in
+ * Python, and of a timeout. */
 enum {
     CALL_EFFORT = 20000,
     START_EFFORT = 2000000,
@@ -19,7 +20,7 @@ enum {
 
 /* Limits on the repeats of one case. 20,000 runs miss a failure of one in 2,000 with a chance of
  * e^-10. A slow target gets 2,000 runs, and more only for five seconds. */
-enum { LEAST_REPEATS = 2000, MOST_REPEATS = 20000, REPEAT_SECONDS = 5, REPEAT_EFFORT = 1000000000 };
+enum { MIN_REPEATS = 2000, MAX_REPEATS = 20000, REPEAT_SECONDS = 5, REPEAT_EFFORT = 1000000000 };
 
 /* One call of the target, and where its expected outputs go. */
 typedef struct {
@@ -47,7 +48,7 @@ int64_t td_runner_effort_of(const td_runner *runner, const td_case *c, td_kind s
                                                     (symptom == TD_KIND_TIMEOUT ? HANG_EFFORT : 0));
 }
 
-/* Gives the runner its profile and, if it has a target, the space of that target's cases. */
+/* Parses the profile (the supported cases) and, if there is a target, prepares to generate them. */
 static bool set_up(td_runner *runner, const char *profile, td_error *error) {
     const td_runner_options *options = &runner->options;
     if (!td_expected_init(&runner->expected, error) ||
@@ -139,14 +140,15 @@ static bool call_target(td_runner *runner, call_plan *call, td_guard guard, doub
     return true;
 }
 
-/* A first call that times out may only be slow to start. The smallest case gets one long wait, to
- * show how slow, and leaves the worker warm. If it answers at once, the timeout stands. */
+/* A first call that times out may only be slow to start. So the smallest case is run once with a
+ * long timeout, which measures the start-up and completes it. If that case returns quickly, the
+ * original timeout counts. */
 static bool warm_up(td_runner *runner, call_plan *call, double timeout, bool *slow_start,
                     td_error *error) {
     const td_domain *domain = td_space_domain(&runner->space, call->c);
     const td_case *simplest = domain ? &domain->simplest : call->c;
     call_plan small = {.c = simplest, .contract = call->contract, .expected = call->expected};
-    td_outcome late = runner->outcome;
+    td_outcome timed_out_outcome = runner->outcome;
     runner->timeouts.first_known = true;
     if (!td_expected_fill_inputs(call->expected, simplest, error) ||
         !call_target(runner, &small, TD_GUARD_END, td_timeout_for_warm_up(&runner->timeouts),
@@ -155,7 +157,7 @@ static bool warm_up(td_runner *runner, call_plan *call, double timeout, bool *sl
     }
     *slow_start = runner->outcome.seconds > timeout / TD_SLOW_FACTOR;
     if (!*slow_start) {
-        runner->outcome = late;
+        runner->outcome = timed_out_outcome;
         td_target_restart_worker(runner->target);
     }
     return td_expected_fill_inputs(call->expected, call->c, error);
@@ -224,9 +226,9 @@ static bool run_both_guards(td_runner *runner, call_plan *call, td_verdict *verd
     return true;
 }
 
-/* The profile's line that takes the case. If there is none, the verdict says why it is declined. */
-static const td_profile_line *admit(const td_runner *runner, const td_case *c,
-                                    td_verdict *verdict) {
+/* The profile's line that allows the case. If there is none, the verdict says why. */
+static const td_profile_line *match_profile(const td_runner *runner, const td_case *c,
+                                            td_verdict *verdict) {
     const td_profile_line *line = td_profile_match(&runner->profile, c);
     td_verdict_clear(verdict);
     if (!line) {
@@ -238,7 +240,7 @@ static const td_profile_line *admit(const td_runner *runner, const td_case *c,
 
 static bool run_call(td_runner *runner, call_plan *call, td_verdict *verdict, td_error *error) {
     const td_case *c = call->c;
-    const td_profile_line *line = admit(runner, c, verdict);
+    const td_profile_line *line = match_profile(runner, c, verdict);
     if (!line) {
         return true;
     }
@@ -288,7 +290,7 @@ bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdi
 
 int td_repeat_limit(const td_case *c) {
     int64_t effort = td_cost(&c->shape, c->dtype) + (c->before_count > 0 ? START_EFFORT : 0);
-    return (int)td_min(MOST_REPEATS, 1 + REPEAT_EFFORT / td_max(effort, 1));
+    return (int)td_min(MAX_REPEATS, 1 + REPEAT_EFFORT / td_max(effort, 1));
 }
 
 bool td_run_until_failure(td_runner *runner, const td_case *c, int *runs, td_verdict *verdict,
@@ -302,7 +304,7 @@ bool td_run_until_failure(td_runner *runner, const td_case *c, int *runs, td_ver
             return false;
         }
     } while (++*runs < most && verdict->kind == TD_KIND_NONE && !verdict->declined &&
-             (*runs < LEAST_REPEATS || td_now() < deadline));
+             (*runs < MIN_REPEATS || td_now() < deadline));
     return true;
 }
 
@@ -326,7 +328,7 @@ bool td_runner_bench(td_runner *runner, const td_case *c, double seconds, td_ver
 }
 
 bool td_runner_judge(td_runner *runner, const td_case *c, td_verdict *verdict, td_error *error) {
-    const td_profile_line *line = admit(runner, c, verdict);
+    const td_profile_line *line = match_profile(runner, c, verdict);
     if (!line) {
         return true;
     }

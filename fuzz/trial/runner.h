@@ -1,5 +1,6 @@
-/* A runner takes one case to a verdict: it fills the inputs, calls the target under a timeout, runs
- * the reference meanwhile, and compares the outputs.
+/* A runner takes one case to a verdict: it fills the inputs, calls the target (the kernel under
+ * test; see targets/target.h) under a timeout, runs the reference meanwhile, and compares the
+ * outputs.
  *
  * It also adds up its effort: an estimate of the time that it has spent, in td_cost's units of
  * about a nanosecond. Minimising and diagnosing are bounded by effort and not by the clock, so that
@@ -19,7 +20,7 @@
  * cause one of each; a second is blamed on the target. */
 typedef struct {
     atomic_int hangs, kills;
-} td_lost_calls;
+} td_one_off_counts;
 
 typedef struct {
     td_target_options target;
@@ -31,17 +32,17 @@ typedef struct {
     int set_count;
     double timeout; /* the value of --timeout; 0 scales it with the case */
     td_limits limits;
-    td_lost_calls *lost;   /* shared by a campaign's jobs; with NULL the runner counts its own */
-    const td_known *known; /* the known-failures file, or NULL */
+    td_one_off_counts *lost; /* shared by a campaign's jobs; with NULL the runner counts its own */
+    const td_known *known;   /* the known-failures file, or NULL */
 } td_runner_options;
 
 typedef struct td_runner {
     td_runner_options options;
     td_target *target;
-    td_profile profile; /* the target's, with --assume applied */
-    td_space space;     /* all the cases that the profile takes */
+    td_profile profile; /* the cases that the target supports, with --assume applied */
+    td_space space;     /* for generating those cases */
     td_timeouts timeouts;
-    td_lost_calls lost;
+    td_one_off_counts lost;
     int64_t effort;
     struct td_runner *peer; /* or NULL; a benchmark reuses that runner's expected outputs */
     td_expected expected;   /* of the last call */
@@ -51,7 +52,7 @@ typedef struct td_runner {
 /* Flags for td_runner_run. */
 enum {
     TD_RUN_NEW_WORKER = 1,          /* start a new worker process first */
-    TD_RUN_SHORT_TIMEOUT = 2,       /* use the short timeout, if some call has timed out already */
+    TD_RUN_SHORT_TIMEOUT = 2,       /* see timeout.h; only once some call has timed out */
     TD_RUN_SKIP_PRECISION_CHECK = 4 /* leave out td_check_precision, which is costly */
 };
 
@@ -74,7 +75,7 @@ bool td_run_until_failure(td_runner *runner, const td_case *c, int *runs, td_ver
 int td_repeat_limit(const td_case *c);
 
 /* Runs a stored case: in a new worker if it has earlier calls, and repeatedly if it records an
- * `unstable` finding. */
+ * intermittent failure. */
 bool td_replay(td_runner *runner, const td_case *c, td_verdict *verdict, td_error *error);
 
 /* The most runs that td_replay gives a case. */

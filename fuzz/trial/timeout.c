@@ -7,11 +7,12 @@ static double seconds_for_size(int64_t cost) {
     return 1e-7 * (double)cost;
 }
 
+/* The factors are safety margins over the estimate and over the slowest times seen. */
 double td_timeout_for(const td_timeouts *timeouts, int64_t cost, bool first, bool is_short) {
     double seconds = timeouts->given;
     if (seconds <= 0) {
-        double least = timeouts->slow_start ? 10 : 2;
-        seconds = least + 2 * seconds_for_size(cost) + 10 * timeouts->slowest;
+        double min_seconds = timeouts->slow_start ? 10 : 2;
+        seconds = min_seconds + 2 * seconds_for_size(cost) + 10 * timeouts->slowest;
     }
     if (is_short) {
         seconds = fmin(seconds, TD_SHORT_TIMEOUT + seconds_for_size(cost) + 3 * timeouts->slowest);

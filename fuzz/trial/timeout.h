@@ -1,8 +1,8 @@
 /* How long to wait for a call of the target before it counts as hung.
  *
- * The full timeout decides whether a target hangs. Once it does, waiting that long for every other
- * hang would make minimising take minutes, so callers may ask for the short timeout instead. Both
- * grow with the case's size and with the slowest call so far. */
+ * The full timeout decides whether a target hangs. Once one hang is known, waiting that long for
+ * every other hang would make minimising take minutes, so callers may ask for the short timeout
+ * instead. Both grow with the case's size and with the slowest call so far. */
 #ifndef TD_FUZZ_TRIAL_TIMEOUT_H
 #define TD_FUZZ_TRIAL_TIMEOUT_H
 
@@ -22,7 +22,7 @@ typedef struct {
     bool slow_start;   /* the target imports or compiles code when a worker starts */
     double slowest;    /* the slowest call that was not a worker's first */
     double first_call; /* the slowest first call of a worker */
-    bool first_known;  /* some first call has ended, or has had td_timeout_for_warm_up */
+    bool first_known;  /* some first call has ended, or the warm-up wait was used */
     bool hang_seen;    /* a call has timed out, so the short timeout may be used */
 } td_timeouts;
 
@@ -32,7 +32,6 @@ double td_timeout_for(const td_timeouts *timeouts, int64_t cost, bool first, boo
 /* The long wait that a target gets once, in case its first call imports or compiles code. */
 double td_timeout_for_warm_up(const td_timeouts *timeouts);
 
-/* Records how long a call took. */
 void td_timeout_learn(td_timeouts *timeouts, int64_t cost, bool first, double seconds);
 
 #endif

@@ -18,8 +18,7 @@ bool td_kind_is_numeric(td_kind kind) {
     return kind == TD_KIND_WRONG_VALUE || kind == TD_KIND_PRECISION || kind == TD_KIND_NONFINITE;
 }
 
-/* Keeps the end of what the target printed. */
-static void keep_printed(const td_outcome *outcome, td_verdict *verdict) {
+static void keep_printed_tail(const td_outcome *outcome, td_verdict *verdict) {
     size_t printed = outcome->printed ? strlen(outcome->printed) : 0;
     size_t skipped = printed < sizeof verdict->printed ? 0 : printed - sizeof verdict->printed + 1;
     snprintf(verdict->printed, sizeof verdict->printed, "%s",
@@ -41,7 +40,7 @@ void td_judge(const td_outcome *outcome, const td_expected *expected, const td_t
                            sizeof verdict->message);
     }
     if (verdict->kind != TD_KIND_NONE) {
-        keep_printed(outcome, verdict);
+        keep_printed_tail(outcome, verdict);
     }
 }
 
@@ -50,8 +49,7 @@ void td_check_precision(const td_outcome *outcome, td_expected *expected,
     if (!td_kind_is_numeric(verdict->kind)) {
         return;
     }
-    /* `derived` is the comparison under the default error bound, which a zeroed tolerance selects.
-     */
+    /* `derived` is the comparison under the default error bound (a zeroed tolerance). */
     td_comparison derived = verdict->comparison;
     verdict->advice_at = strlen(verdict->message);
     if (tolerance->rule != TD_DERIVED) {

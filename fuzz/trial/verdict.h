@@ -1,4 +1,5 @@
-/* Judging the outcome of one call: whether it passed, and if not, with what kind of failure. */
+/* Judging the outcome of one call: whether it passed, and if not, how it failed
+ * (docs/findings.md). */
 #ifndef TD_FUZZ_TRIAL_VERDICT_H
 #define TD_FUZZ_TRIAL_VERDICT_H
 
@@ -7,7 +8,7 @@
 
 typedef struct {
     td_kind kind;    /* TD_KIND_NONE if the case passed or was declined */
-    bool declined;   /* the profile or the target does not take the case */
+    bool declined;   /* the kernel does not support the case */
     bool killed;     /* the worker died of a SIGKILL that tilediff did not send */
     double hung_for; /* the full timeout in seconds, if the call exceeded it; else 0 */
     int call; /* which call failed: an index in the case's `before`, or before_count for its own */
@@ -28,9 +29,9 @@ bool td_kind_is_numeric(td_kind kind);
 void td_judge(const td_outcome *outcome, const td_expected *expected, const td_tolerance *tolerance,
               td_verdict *verdict);
 
-/* Changes the kind of a wrong value to `precision` if it would pass had the target's profile
- * declared less accurate arithmetic, or if only --tolerance refuses it. Runs the reference several
- * times. */
+/* Changes the kind of a wrong value to `precision` if it would pass had the kernel's profile
+ * (core/profile.h) declared less accurate arithmetic, or if only --tolerance refuses it. Runs the
+ * reference several times. */
 void td_check_precision(const td_outcome *outcome, td_expected *expected,
                         const td_tolerance *tolerance, td_verdict *verdict);
 

@@ -1,5 +1,5 @@
-/* Learns which shape fields the target compares with which values. A faulty target can overwrite
- * the table, so each index read from it is first reduced into range. */
+/* Learns which numbers of a shape the kernel compares with which values (see mutate.h). A faulty
+ * target can overwrite the table, so each index read from it is first reduced into range. */
 #include "fuzz/engines/guided/mutate.h"
 
 enum { MAX_PROBES = 8, LARGEST_USEFUL_VALUE = 1 << 20, LONGEST_CHAIN = 12 };
@@ -18,11 +18,12 @@ void td_trace_begin(td_trace *trace, td_comparisons *table, const td_shape *shap
     }
 }
 
-/* Returns the index of the comparison at `place`, and adds it if it is new. Returns 0 if there is
+/* Returns the index of the comparison at `address`, and adds it if it is new. Returns 0 if there is
  * no room. */
-static uint16_t find_operand(const td_trace *trace, uint64_t place) {
+static uint16_t find_operand(const td_trace *trace, uint64_t address) {
     td_comparisons *table = trace->table;
-    uint64_t key = place << 9 | (uint64_t)trace->axes << 3 | trace->op;
+    /* `axes` takes 6 bits, and `op` 3. */
+    uint64_t key = address << 9 | (uint64_t)trace->axes << 3 | trace->op;
     /* Fibonacci hashing: the multiplier is 2^64 divided by the golden ratio. */
     uint64_t start = key * 0x9e3779b97f4a7c15U >> 40;
     for (uint64_t probe = 0; probe < MAX_PROBES; probe++) {
@@ -39,8 +40,9 @@ static uint16_t find_operand(const td_trace *trace, uint64_t place) {
     return 0;
 }
 
-uint32_t td_trace_comparison(td_trace *trace, uint64_t place, int64_t value, int64_t other_value) {
-    uint16_t index = find_operand(trace, place);
+uint32_t td_trace_comparison(td_trace *trace, uint64_t address, int64_t value,
+                             int64_t other_value) {
+    uint16_t index = find_operand(trace, address);
     td_traced_operand *operand = &trace->table->operands[index];
     for (uint64_t left = operand->candidates; left; left &= left - 1) {
         int field = __builtin_ctzll(left);
@@ -54,6 +56,7 @@ uint32_t td_trace_comparison(td_trace *trace, uint64_t place, int64_t value, int
     trace->latest = index;
     bool matched = value == other_value && other_value > 1;
     trace->matches = (uint8_t)(trace->matches << 1 | matched);
+    /* Each comparison has 8 features, one for each count of recent matches. */
     return matched ? (uint32_t)index * 8 + (uint32_t)__builtin_popcount(trace->matches) - 1 : 0;
 }
 
@@ -63,7 +66,7 @@ static bool is_usable(const td_traced_operand *operand, const td_shape *shape) {
            operand->op == td_op_index(shape->op);
 }
 
-/* A test against 0 or 1 seldom hides anything, so it is drawn less often. */
+/* A test against 0 or 1 seldom guards code that random cases miss, so it is drawn less often. */
 static const td_traced_operand *draw_operand(const td_comparisons *table, td_random *random,
                                              const td_shape *shape) {
     const td_traced_operand *drawn = NULL;

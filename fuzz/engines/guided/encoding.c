@@ -7,8 +7,8 @@
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/views.h"
 
-enum { FOLD_FROM = 1 << 22, FOLDED_RANGE = 32, AFFORDABLE_ELEMENTS = 1 << 22, MOST_THREADS = 8 };
-enum { MAX_HALVINGS = 256 };
+enum { RAW_NUMBER_LIMIT = 1 << 22, SMALL_RANGE = 32 };
+enum { MAX_DECODED_ELEMENTS = 1 << 22, MAX_THREADS = 8, MAX_HALVINGS = 256 };
 
 void td_encoded_case_set(td_encoded_case *encoded, const void *bytes, size_t size) {
     encoded->size = size < sizeof encoded->calls ? size : sizeof encoded->calls;
@@ -31,13 +31,13 @@ uint64_t td_encoded_case_hash(const td_encoded_case *encoded) {
     return hash;
 }
 
-/* Random bytes would make nearly every number huge, so a huge one is folded into a small range. */
+/* Random bytes would make nearly every number huge, so a huge one is reduced into a small range. */
 static int64_t decode_number(uint32_t raw) {
-    return raw < FOLD_FROM ? raw : raw % FOLDED_RANGE;
+    return raw < RAW_NUMBER_LIMIT ? raw : raw % SMALL_RANGE;
 }
 
 static uint32_t encode_number(int64_t value) {
-    return (uint32_t)td_max(0, td_min(value, FOLD_FROM - 1));
+    return (uint32_t)td_max(0, td_min(value, RAW_NUMBER_LIMIT - 1));
 }
 
 /* Returns the first member of the bit set `allowed` from `requested` onwards, wrapping at `count`.
@@ -62,7 +62,6 @@ static void set_item(td_tuning *tuning, const char *name, const char *list, int 
     td_tuning_set(tuning, name, value);
 }
 
-/* Returns the position of `value` in the list, or -1. */
 static int item_index(const char *list, const char *value) {
     char item[TD_HINT_SIZE];
     int count = list && value ? td_list_item(list, -1, item, sizeof item) : 0;
@@ -84,7 +83,7 @@ static void decode_tuning(const td_space *space, const td_encoded_call *encoded,
             set_item(&c->tuning, text, list, encoded->hints[i] - 1);
         }
     }
-    if (encoded->threads > 0 && encoded->threads <= MOST_THREADS) {
+    if (encoded->threads > 0 && encoded->threads <= MAX_THREADS) {
         snprintf(text, sizeof text, "%d", encoded->threads);
         td_tuning_set(&c->tuning, "threads", text);
     }
@@ -150,10 +149,10 @@ static void encode_views(const td_case *c, td_encoded_call *encoded) {
     }
 }
 
-static bool is_affordable(const td_space *space, const td_case *c) {
-    td_limits limits = {td_min(space->limits.elements, AFFORDABLE_ELEMENTS), space->limits.work};
+static bool is_within_limits(const td_space *space, const td_case *c) {
+    td_limits limits = {td_min(space->limits.elements, MAX_DECODED_ELEMENTS), space->limits.work};
     td_error why;
-    return td_case_check(c, limits, &why) && td_cost(&c->shape, c->dtype) <= TD_AFFORDABLE_COST;
+    return td_case_check(c, limits, &why) && td_cost(&c->shape, c->dtype) <= TD_MAX_DECODED_COST;
 }
 
 /* Halves the largest parameter. Returns false once there is nothing left to halve. */
@@ -168,8 +167,8 @@ static bool halve_largest(td_shape *requested) {
     return *largest > 0;
 }
 
-/* Fits the stored parameters to the domain, and halves the largest until the case is affordable. If
- * that fails, it takes the domain's simplest shape. */
+/* Fits the stored parameters to the domain (generate/repair.h), and halves the largest until the
+ * case is small enough. If that fails, it takes the domain's simplest shape. */
 static void decode_shape(const td_space *space, const td_domain *domain,
                          const td_encoded_call *encoded, td_case *c) {
     td_shape requested = c->shape;
@@ -183,12 +182,12 @@ static void decode_shape(const td_space *space, const td_domain *domain,
     do {
         c->shape = requested;
         td_fit_to_domain(domain, c);
-        if (is_affordable(space, c) && td_profile_line_takes(domain->line, c)) {
+        if (is_within_limits(space, c) && td_profile_line_takes(domain->line, c)) {
             return;
         }
     } while (++halvings < MAX_HALVINGS && halve_largest(&requested));
     c->shape = domain->simplest.shape;
-    if (!is_affordable(space, c)) {
+    if (!is_within_limits(space, c)) {
         c->dtype = domain->simplest.dtype;
         c->layout = domain->simplest.layout;
     }
@@ -206,7 +205,7 @@ static void decode_call(const td_space *space, const td_encoded_call *encoded, t
     decode_shape(space, domain, encoded, c);
     if (c->layout == TD_STRIDED) {
         decode_views(encoded, c);
-        if (!is_affordable(space, c)) {
+        if (!is_within_limits(space, c)) {
             memset(c->views, 0, sizeof c->views);
         }
     }

@@ -1,5 +1,5 @@
 /* Converts between cases and the byte strings that libFuzzer and AFL++ store. An encoding is valid
- * only for one space of cases and one build, so it is never kept after a campaign. */
+ * only for one space of cases (generate/space.h) and one build, so it is never saved. */
 #ifndef TD_FUZZ_ENGINES_GUIDED_ENCODING_H
 #define TD_FUZZ_ENGINES_GUIDED_ENCODING_H
 
@@ -7,9 +7,9 @@
 #include "fuzz/generate/space.h"
 
 enum {
-    TD_ENCODED_CALLS = 9, /* a case, and those in its `before` */
+    TD_ENCODED_CALLS = 9, /* a case and its earlier calls */
     TD_ENCODED_HINTS = 32,
-    TD_AFFORDABLE_COST = 40000000 /* the largest td_cost of a decoded case */
+    TD_MAX_DECODED_COST = 40000000 /* the largest td_cost of a decoded case */
 };
 
 /* A td_view_recipe in fields of fixed width. If `set` is 0, the tensor has no view. */
@@ -19,15 +19,14 @@ typedef struct {
     uint8_t order[TD_MAX_RANK], set, unused;
 } td_encoded_view;
 
-/* One call. Decoding reduces each member into its valid range. Parameters are stored as plain
- * numbers. */
+/* One call. `values` holds its parameters. Decoding reduces each member into its valid range. */
 typedef struct {
     uint16_t domain; /* an index into the space's domains */
     uint8_t dtype, layout, fill, guard, threads, axes_minus_one;
     uint64_t seed;
     uint32_t values[TD_MAX_SHAPE_FIELDS];
     uint8_t hints[TD_ENCODED_HINTS]; /* 1 + the index of a tuning value, or 0 for none */
-    uint8_t pinned[TD_MAX_HINTS];    /* indexes into the values that the user fixed */
+    uint8_t pinned[TD_MAX_HINTS];    /* indexes into the hint values that --only lists */
     td_encoded_view views[TD_MAX_TENSORS];
 } td_encoded_call;
 
@@ -46,12 +45,12 @@ typedef struct {
 void td_encoded_case_set(td_encoded_case *encoded, const void *bytes, size_t size);
 uint64_t td_encoded_case_hash(const td_encoded_case *encoded);
 
-/* Any bytes give a valid, affordable case of the space, which must not be empty. */
+/* Any bytes give a valid case of the space, which must not be empty. */
 td_case *td_decode_case(const td_space *space, const td_encoded_case *encoded,
                         td_decoded_case *decoded);
 
-/* Decoding the result gives the same case if it has no `inputs`, lies in the space, is affordable,
- * and has at most TD_ENCODED_CALLS calls. Otherwise it gives a similar case. */
+/* Decoding the result gives the same case if it has no `inputs`, lies in the space, is small
+ * enough, and has at most TD_ENCODED_CALLS calls. Otherwise it gives a similar case. */
 void td_encode_case(const td_space *space, const td_case *c, td_encoded_case *encoded);
 
 #endif

@@ -27,7 +27,7 @@ typedef struct {
     char *text;
     size_t size;
     bool out_of_memory;
-} word_list;
+} string_list;
 
 bool td_engine_files_find(td_engine_files *files, td_engine engine, td_error *error) {
     files->engine = engine;
@@ -43,7 +43,7 @@ void td_engine_process_path(const td_engine_process *process, const char *name,
     snprintf(path, PATH_MAX, "%s/%d-%s", process->scratch->root, process->job, name);
 }
 
-TD_PRINTF(2) static void add(word_list *list, const char *format, ...) {
+TD_PRINTF(2) static void add(string_list *list, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     char *word = NULL;
@@ -56,7 +56,7 @@ TD_PRINTF(2) static void add(word_list *list, const char *format, ...) {
 }
 
 /* Returns an array for exec that points into the list, or NULL if memory ran out. */
-static char **as_array(const word_list *list) {
+static char **as_array(const string_list *list) {
     char **array =
         list->out_of_memory ? NULL : calloc(argz_count(list->text, list->size) + 1, sizeof *array);
     if (array) {
@@ -66,9 +66,9 @@ static char **as_array(const word_list *list) {
 }
 
 /* libFuzzer's timeout is off because the harness times each call itself. Its checks of leaks and
- * memory use are off because neither is a finding. */
+ * memory use are off because tilediff reports neither. */
 static void add_libfuzzer_options(const td_engine_process *process, unsigned seed,
-                                  word_list *argv) {
+                                  string_list *argv) {
     const char *root = process->scratch->root;
     add(argv, "%s", process->files->program);
     add(argv, "-seed=%u", seed);
@@ -85,8 +85,8 @@ static void add_libfuzzer_options(const td_engine_process *process, unsigned see
 
 /* AFL++ refuses to start unless certain system settings are changed. The switches turn those checks
  * off, and leave all mutation to our library. */
-static void add_afl_options(const td_engine_process *process, unsigned seed, word_list *argv,
-                            word_list *variables) {
+static void add_afl_options(const td_engine_process *process, unsigned seed, string_list *argv,
+                            string_list *variables) {
     static const char *const switches[] = {"NO_UI",
                                            "NO_COLOR",
                                            "NO_AFFINITY",
@@ -111,7 +111,7 @@ static void add_afl_options(const td_engine_process *process, unsigned seed, wor
     add(argv, "%s", process->files->program);
 }
 
-static void add_environment(const td_engine_process *process, word_list *variables) {
+static void add_environment(const td_engine_process *process, string_list *variables) {
     char path[PATH_MAX];
     td_engine_process_path(process, "shared-state", path);
     add(variables, TD_SHARED_STATE_VARIABLE "=%s", path);
@@ -137,8 +137,8 @@ static int stop_signal(const td_engine_process *process) {
 }
 
 /* Runs between fork and exec. The engine gets its own process group, so that Ctrl-C reaches only
- * tilediff. It inherits the cleaner's socket, so that after tilediff is killed the scratch folder
- * is removed only once the engine has ended too. */
+ * tilediff. It inherits the socket of the clean-up process (scratch.h), so that after tilediff is
+ * killed the scratch folder is removed only once the engine has ended too. */
 static void exec_engine(const td_engine_process *process, pid_t parent, const char *log,
                         char **argv, char **variables) {
     int input = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -155,7 +155,7 @@ static void exec_engine(const td_engine_process *process, pid_t parent, const ch
 }
 
 bool td_engine_process_start(td_engine_process *process, uint64_t seed, td_error *error) {
-    word_list argv = {0}, variables = {0};
+    string_list argv = {0}, variables = {0};
     unsigned engine_seed =
         (unsigned)(seed % INT32_MAX) + 1; /* with 0, libFuzzer seeds from the clock */
     if (process->files->engine == TD_ENGINE_AFL) {

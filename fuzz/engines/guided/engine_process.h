@@ -1,4 +1,4 @@
-/* Starts, polls and stops libFuzzer or AFL++ as the child process of one job. */
+/* Starts, polls and stops libFuzzer or AFL++ as the child process of one job (engines/job.h). */
 #ifndef TD_FUZZ_ENGINES_GUIDED_ENGINE_PROCESS_H
 #define TD_FUZZ_ENGINES_GUIDED_ENGINE_PROCESS_H
 

@@ -7,13 +7,13 @@
 #include "fuzz/generate/random.h"
 #include "fuzz/generate/views.h"
 
-/* Costly cases slow the search, so they are mostly rejected. See accept_by_cost. */
+/* Costly cases slow the search, so accept_by_cost rejects most. Costs are estimated nanoseconds. */
 enum {
     CHEAP_COST = 50000,      /* the td_cost up to which any mutant is accepted */
     COMPARED_ALLOWANCE = 16, /* multiplies that for a mutant that satisfies a comparison */
-    FRESH_ALLOWANCE = 4      /* multiplies it for a newly generated case */
+    NEW_CASE_ALLOWANCE = 4   /* multiplies it for a newly generated case */
 };
-enum { TRIES = 6, FRESH_PERCENT = 20, DATA_SEEDS = 1000000 };
+enum { TRIES = 6, NEW_CASE_PERCENT = 20, DATA_SEEDS = 1000000 };
 
 typedef struct {
     const td_space *space;
@@ -36,6 +36,7 @@ static void set_field(td_shape *shape, td_shape_field field, int64_t value) {
                  td_max(td_quantity_min(quantity), td_min(value, td_quantity_max(quantity))));
 }
 
+/* Each mutator changes the case in one way. td_chance takes a percentage. */
 static void to_tile_edge(mutation *m, td_case *c) {
     td_shape_field field = draw_field(m->random, &c->shape, c->shape.op->quantity_count);
     td_role role = c->shape.op->quantities[field.quantity].role;
@@ -151,6 +152,7 @@ static mutator *draw_mutator(td_random *random) {
     static mutator *const mutators[] = {
         to_tile_edge, to_any_value,      step_by_one,   to_default,  split_groups, shift_padding,
         cross_over,   follow_comparison, change_format, change_data, change_hints};
+    /* Relative frequencies, in the order above. */
     static const int weights[TD_COUNT(mutators)] = {14, 14, 8, 10, 4, 4, 10, 18, 6, 8, 6};
     return mutators[td_random_weighted(random, weights, TD_COUNT(mutators))];
 }
@@ -185,7 +187,7 @@ static bool try_new_case(mutation *m, td_encoded_case *encoded) {
     bool ok = td_generate(m->space, m->random->key, m->random->counter++, &c, &out_of_memory);
     if (ok) {
         td_encode_case(m->space, &c, encoded);
-        ok = accept_by_cost(m->random, &c, FRESH_ALLOWANCE);
+        ok = accept_by_cost(m->random, &c, NEW_CASE_ALLOWANCE);
     }
     td_case_free(&c);
     return ok;
@@ -210,8 +212,8 @@ void td_mutate(const td_space *space, const td_comparisons *comparisons, td_rand
     td_decoded_case decoded_other;
     mutation m = {space, comparisons, random,
                   other ? td_decode_case(space, other, &decoded_other) : NULL, false};
-    bool fresh = encoded->size < sizeof(td_encoded_call) || td_chance(random, FRESH_PERCENT);
-    for (int attempt = 0; !fresh && attempt < TRIES; attempt++) {
+    bool generate = encoded->size < sizeof(td_encoded_call) || td_chance(random, NEW_CASE_PERCENT);
+    for (int attempt = 0; !generate && attempt < TRIES; attempt++) {
         td_encoded_case changed;
         if (try_mutant(&m, encoded, &changed)) {
             td_encoded_case_set(encoded, changed.calls, changed.size);

@@ -1,5 +1,6 @@
 /* Mutates cases for libFuzzer and AFL++. A mutation changes the decoded case rather than its bytes,
- * and may give a shape field the value that the target was seen to compare it with. */
+ * and may give a shape field (one number of the shape; see generate/edit.h) the value that the
+ * target was seen to compare it with. */
 #ifndef TD_FUZZ_ENGINES_GUIDED_MUTATE_H
 #define TD_FUZZ_ENGINES_GUIDED_MUTATE_H
 
@@ -45,11 +46,11 @@ typedef struct {
 
 void td_trace_begin(td_trace *trace, td_comparisons *table, const td_shape *shape);
 
-/* Records that the code at `place` compared `value` with `other_value`. If `value` is a shape field
- * and the two are equal, returns a coverage feature that identifies the comparison and the number
- * of recent matches. Otherwise returns 0. Edge coverage misses this progress when the compiler
- * merges several tests into one branch. */
-uint32_t td_trace_comparison(td_trace *trace, uint64_t place, int64_t value, int64_t other_value);
+/* Records that the code at `address` compared `value` with `other_value`. If `value` is a shape
+ * field and the two are equal, returns a coverage feature that identifies the comparison and the
+ * number of recent matches. Otherwise returns 0. Edge coverage misses this progress when the
+ * compiler merges several tests into one branch. */
+uint32_t td_trace_comparison(td_trace *trace, uint64_t address, int64_t value, int64_t other_value);
 
 /* Sets shape fields to the values that consecutive comparisons test them against. Returns false if
  * no comparison is known for this operator. */

@@ -65,7 +65,7 @@ bool td_scratch_make(td_scratch *scratch, td_error *error) {
     snprintf(queue, sizeof queue, "%s/libfuzzer/queue", scratch->root);
     snprintf(seeds, sizeof seeds, "%s/seeds", scratch->root);
     snprintf(first, sizeof first, "%s/seeds/blank", scratch->root);
-    /* An engine needs one seed that cannot fail. The harness skips an input of one byte. */
+    /* An engine needs one seed that cannot fail. td_harness_run skips an input of one byte. */
     return td_folder_make(queue, error) && td_folder_make(seeds, error) &&
            td_file_write(first, "\n", 1, error);
 }

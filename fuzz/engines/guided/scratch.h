@@ -1,5 +1,5 @@
-/* The temporary folder of a guided campaign. It holds the seed inputs, the engines' queues of
- * interesting inputs, and each job's log and shared state. */
+/* The temporary folder of a libFuzzer or AFL++ campaign. It holds the seed inputs, the engines'
+ * queues of interesting inputs, and each job's log and shared state. */
 #ifndef TD_FUZZ_ENGINES_GUIDED_SCRATCH_H
 #define TD_FUZZ_ENGINES_GUIDED_SCRATCH_H
 
@@ -22,7 +22,7 @@ bool td_scratch_add_seed(const td_scratch *scratch, const td_encoded_case *encod
                          td_error *error);
 bool td_scratch_is_seed(const td_scratch *scratch, const td_encoded_case *encoded);
 
-/* Takes an input out of the seeds, so that a restarted engine does not die of it again. */
+/* Takes an input out of the seeds, so that a restarted engine does not crash on it again. */
 void td_scratch_drop_seed(const td_scratch *scratch, const td_encoded_case *encoded);
 
 /* Writes the cases that the engines have queued into a corpus folder. */

@@ -1,5 +1,5 @@
-/* A coverage-guided campaign. Each job runs libFuzzer or AFL++ as a child process, reads the record
- * of each case from shared memory, and sends failures to triage. */
+/* A coverage-guided campaign. Each job (engines/job.h) runs libFuzzer or AFL++ as a child process,
+ * reads the record of each case from shared memory, and sends failures to triage/triage.h. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,11 +12,11 @@
 #include "fuzz/engines/job.h"
 #include "fuzz/generate/case_metrics.h"
 
-/* What a case and a restart of the engine count in the job's budgets, in the units of td_cost. */
+/* The estimated nanoseconds of a case's overhead and of restarting the engine. */
 enum { CASE_EFFORT = 100000, RESTART_EFFORT = 150000000 };
 enum { REPORT_SIZE = 16384, IDLE_MICROSECONDS = 4000, EXPORT_SECONDS = 30 };
 
-/* One job's view of its engine. */
+/* One job's engine process, and how far its records have been read. */
 typedef struct {
     td_job *job;
     td_job sanitized; /* reruns cases in the engine's instrumented program; opened on demand */
@@ -28,7 +28,7 @@ typedef struct {
 
 /* Returns the record `back` places before the one being read. */
 static const td_case_record *record_at(const engine_monitor *monitor, int64_t back) {
-    return &monitor->shared->records[(monitor->at - back) % TD_RECORDS];
+    return &monitor->shared->records[(monitor->at - back) % TD_RING_SIZE];
 }
 
 /* Copies the code paths of a record into the runner's outcome, where td_job_judge expects them. */
@@ -59,7 +59,7 @@ static void restore_verdict(const td_case_record *record, const td_case *c, td_v
     memcpy(verdict->printed, seen->printed, sizeof verdict->printed - 1);
 }
 
-static void verdict_of_report(const char *report, const td_case *c, td_verdict *verdict) {
+static void verdict_from_sanitizer(const char *report, const td_case *c, td_verdict *verdict) {
     const char *summary = strstr(report, "SUMMARY: ");
     summary = summary ? summary + strlen("SUMMARY: ") : "the engine's process ended in this call";
     *verdict =
@@ -108,7 +108,7 @@ static bool judge_fatal_case(engine_monitor *monitor, const td_case *c, int64_t 
                          .call = c->before_count, .guard = c->guard,
                          .message = "no answer in the engine's process"};
     } else if (verdict.kind == TD_KIND_NONE && !report[0]) {
-        /* The sanitizers report every signal that an instruction can raise. */
+        /* A crash would have left a sanitizer's report, so the kill came from outside. */
         verdict =
             (td_verdict){TD_KIND_CRASH, .killed = true, .call = c->before_count, .guard = c->guard,
                          .message = "the engine's process was killed in this call"};
@@ -120,7 +120,7 @@ static bool judge_fatal_case(engine_monitor *monitor, const td_case *c, int64_t 
             return false;
         }
         if (verdict.kind == TD_KIND_NONE || verdict.kind == TD_KIND_TIMEOUT) {
-            verdict_of_report(report, c, &verdict);
+            verdict_from_sanitizer(report, c, &verdict);
         }
     }
     job->log = monitor->job->log; /* the sanitized job borrows the log, and only reads it */
@@ -128,7 +128,7 @@ static bool judge_fatal_case(engine_monitor *monitor, const td_case *c, int64_t 
 }
 
 /* Tells the engine which cases to avoid. Each crash or hang costs it a new process, so once
- * restarts are over budget it avoids the regions of the findings that cause them. */
+ * restarts are over budget it avoids cases that resemble those failures (triage/region.h). */
 static void publish_avoided(engine_monitor *monitor) {
     td_findings *findings = &monitor->job->campaign->findings;
     td_avoided_regions *avoided = &monitor->shared->avoided;
@@ -147,9 +147,9 @@ static void publish_avoided(engine_monitor *monitor) {
     avoided->count = count;
 }
 
-/* Handles the current record, which is complete or whose process has died. If `counts` is false,
- * the case is a repeat: it is not counted, but is still logged as an earlier call. */
-static bool take_record(engine_monitor *monitor, int64_t index, bool counts, td_error *error) {
+/* Handles the current record, which is complete or whose process has died. If `is_counted` is
+ * false, the case is a repeat: it is not counted, but is still logged as an earlier call. */
+static bool read_record(engine_monitor *monitor, int64_t index, bool is_counted, td_error *error) {
     enum { PUBLISH_ONE_IN = 256 };
     td_job *job = monitor->job;
     const td_case_record *record = record_at(monitor, 0);
@@ -162,7 +162,7 @@ static bool take_record(engine_monitor *monitor, int64_t index, bool counts, td_
         td_job_note_avoided(job, c);
     } else if (died) {
         ok = judge_fatal_case(monitor, c, index, error);
-    } else if (counts) {
+    } else if (is_counted) {
         td_verdict verdict;
         restore_verdict(record, c, &verdict);
         restore_paths(job, c, record);
@@ -199,15 +199,15 @@ static bool has_record(engine_monitor *monitor) {
     int64_t begun = shared->begun;
     return begun > monitor->at + 1 ||
            (begun > monitor->at && (monitor->process.pid == 0 ||
-                                    shared->records[monitor->at % TD_RECORDS].state != TD_BEGUN));
+                                    shared->records[monitor->at % TD_RING_SIZE].state != TD_BEGUN));
 }
 
 /* A passing case is not counted twice. An engine runs its seeds, which were counted with the
  * corpus, and AFL++ runs each new input several times. */
 static bool is_repeat(const engine_monitor *monitor) {
-    const td_case_record *record = &monitor->shared->records[monitor->at % TD_RECORDS];
+    const td_case_record *record = &monitor->shared->records[monitor->at % TD_RING_SIZE];
     const td_case_record *last =
-        &monitor->shared->records[(monitor->at + TD_RECORDS - 1) % TD_RECORDS];
+        &monitor->shared->records[(monitor->at + TD_RING_SIZE - 1) % TD_RING_SIZE];
     return record->state == TD_PASSED &&
            ((last->state == TD_PASSED &&
              td_encoded_case_hash(&record->encoded) == td_encoded_case_hash(&last->encoded)) ||
@@ -238,11 +238,11 @@ static bool monitor_engine(engine_monitor *monitor, td_error *error) {
             }
         }
         if (has_record(monitor)) {
-            bool counts = !is_repeat(monitor);
-            if (counts && !td_campaign_next(campaign, &index)) {
+            bool is_counted = !is_repeat(monitor);
+            if (is_counted && !td_campaign_next(campaign, &index)) {
                 break;
             }
-            ok = take_record(monitor, index, counts, error);
+            ok = read_record(monitor, index, is_counted, error);
             monitor->shared->read = ++monitor->at;
         } else if (monitor->process.pid == 0) {
             ok = started_at == monitor->at ? td_engine_process_fail(&monitor->process, error)

@@ -1,6 +1,6 @@
-/* The memory that a job shares with its libFuzzer or AFL++ process, through a file that both map.
- * The job writes the settings. The engine starts a record before each case and completes it
- * afterwards, so the job can tell which case killed a process. */
+/* The memory that a job (engines/job.h) shares with its libFuzzer or AFL++ process, through a file
+ * that both map. The job writes the settings. The engine starts a record before each case and
+ * completes it afterwards, so the job can tell which case killed a process. */
 #ifndef TD_FUZZ_ENGINES_GUIDED_SHARED_STATE_H
 #define TD_FUZZ_ENGINES_GUIDED_SHARED_STATE_H
 
@@ -16,7 +16,7 @@
 #define TD_SHARED_STATE_VARIABLE "TILEDIFF_SHARED_STATE"
 
 enum {
-    TD_RECORDS = 1024,    /* the size of the ring of records */
+    TD_RING_SIZE = 1024,  /* in records */
     TD_MOST_UNREAD = 512, /* the engine waits when it is this far ahead of the job */
     TD_MAX_PACKED_WORDS = 64,
     TD_MAX_AVOIDED = 64
@@ -33,8 +33,8 @@ typedef struct {
     /* As many lines of the known-failures file as fit. The first text has the lines without
      * `kind=`, and the second has the others. */
     char known[2][TD_TEXT_SIZE];
-    td_packed_words assumed, only;
-    unsigned ops;
+    td_packed_words assumed, only; /* the values of --assume and --only */
+    unsigned ops;                  /* a bit for each operator to test; 0 for all */
     td_limits limits;
     td_tolerance tolerance;
     double timeout;
@@ -54,7 +54,7 @@ typedef struct {
 } td_case_record;
 
 /* The cases that the engine should not run, because they would probably crash or hang as an earlier
- * finding did. */
+ * one did. See triage/region.h. */
 typedef struct {
     atomic_int count;
     td_proximity threshold; /* cases this close to a region, or closer, are avoided */
@@ -67,8 +67,8 @@ typedef struct {
     td_settings settings;
     td_avoided_regions avoided;
     td_comparisons comparisons;
-    atomic_llong begun, read; /* counts of records; record n lies at n % TD_RECORDS */
-    td_case_record records[TD_RECORDS];
+    atomic_llong begun, read; /* counts of records; record n lies at n % TD_RING_SIZE */
+    td_case_record records[TD_RING_SIZE];
 } td_shared_state;
 
 /* Maps the file, and creates it if needed. If `path` is NULL, no other process sees the memory. */

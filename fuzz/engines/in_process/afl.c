@@ -1,5 +1,5 @@
 /* The program that afl-fuzz runs, in persistent mode. afl-clang-fast code writes to AFL++'s map by
- * itself; our features and the counters of -fsanitize=fuzzer-no-link code are copied into it. */
+ * itself; the counters of features.c and of -fsanitize=fuzzer-no-link code are copied into it. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,8 +43,8 @@ void __sanitizer_cov_8bit_counters_init(uint8_t *start, const uint8_t *stop) {
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #pragma GCC visibility pop
 
-/* Keeps AFL++'s runtime from starting before main. Once started, it refuses to load an instrumented
- * plug-in. */
+/* Keeps AFL++'s runtime from starting before main. 101 is the earliest priority allowed. Once
+ * started, the runtime refuses to load an instrumented plug-in. */
 __attribute__((constructor(101))) static void defer_runtime(void) {
     setenv("__AFL_DEFER_FORKSRV", "1", 1);
 }
@@ -77,9 +77,9 @@ static void move_counters(const module *code) {
  * inaccessible range where an even larger log would fault rather than overwrite the shared
  * state. */
 static bool map_comparison_log(void) {
-    const size_t room = (size_t)4 << 30;
-    void *log = mmap(NULL, 2 * room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (log == MAP_FAILED || mprotect(log, room, PROT_READ | PROT_WRITE) != 0) {
+    const size_t size = (size_t)4 << 30;
+    void *log = mmap(NULL, 2 * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (log == MAP_FAILED || mprotect(log, size, PROT_READ | PROT_WRITE) != 0) {
         perror("tilediff: cannot map AFL++'s comparison log");
         return false;
     }

@@ -1,13 +1,13 @@
-/* The custom mutator library that afl-fuzz loads. It reads the space of cases and the traced
- * comparisons from the shared state. */
+/* The custom mutator library that afl-fuzz loads. It reads the allowed cases and the kernel's
+ * traced comparisons from the memory of guided/shared_state.h. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "fuzz/engines/guided/mutate.h"
 #include "fuzz/engines/guided/shared_state.h"
 
-/* AFL++ would stay with one input for thousands of cases, which take too long here. */
-enum { MUTATIONS_PER_TURN = 32 };
+/* By default AFL++ mutates one input thousands of times, which takes too long here. */
+enum { MUTATIONS_PER_INPUT = 32 };
 
 typedef struct {
     td_shared_state *shared;
@@ -36,18 +36,18 @@ void *afl_custom_init(void *afl, unsigned seed) {
 
 unsigned afl_custom_fuzz_count(void *context, const uint8_t *bytes, size_t size) {
     (void)context, (void)bytes, (void)size;
-    return MUTATIONS_PER_TURN;
+    return MUTATIONS_PER_INPUT;
 }
 
 size_t afl_custom_fuzz(void *context, const uint8_t *bytes, size_t size, uint8_t **out,
-                       const uint8_t *other_bytes, size_t other_size, size_t room) {
+                       const uint8_t *other_bytes, size_t other_size, size_t max_size) {
     mutator *self = context;
     td_encoded_case other;
     td_encoded_case_set(&self->encoded, bytes, size);
     td_encoded_case_set(&other, other_bytes, other_bytes ? other_size : 0);
     td_mutate(&self->space, &self->shared->comparisons, &self->random, &self->encoded, &other);
     *out = (uint8_t *)self->encoded.calls;
-    return self->encoded.size < room ? self->encoded.size : room;
+    return self->encoded.size < max_size ? self->encoded.size : max_size;
 }
 
 void afl_custom_deinit(void *context) {

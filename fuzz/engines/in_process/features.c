@@ -1,5 +1,6 @@
 /* Coverage features for what edge coverage cannot tell an engine about a case: its type, layout,
- * fill, fault classes, code paths, and the magnitudes and vector tails of its extents. */
+ * kind of input data (fill), fault classes (generate/fault_classes.h), marked code paths, and the
+ * magnitudes and vector tails of its extents. */
 #include "fuzz/engines/in_process/harness.h"
 
 #include "fuzz/generate/edit.h"
@@ -38,6 +39,7 @@ void td_features_mark_case(const td_case *c) {
     for (int i = td_shape_fields(&c->shape, c->shape.op->quantity_count, fields) - 1; i >= 0; i--) {
         td_role role = c->shape.op->quantities[fields[i].quantity].role;
         int64_t value = td_shape_get(&c->shape, fields[i].quantity, fields[i].axis);
+        /* Axes from the third on share their features. */
         int64_t subject = fields[i].quantity * TD_MAX_AXES + td_min(fields[i].axis, 2);
         /* 0, 1 and 2 each have a feature. Larger values share one for each power of four. */
         mark(MAGNITUDE, c, subject, value < 3 ? -value : (64 - __builtin_clzll(value)) / 2);

@@ -23,7 +23,7 @@ static void exit_unless(bool ok, const td_error *error) {
     }
 }
 
-/* Writes the settings for a run by hand: the target opt, with default limits. */
+/* Settings for a run outside `tilediff fuzz`: the built-in kernels (opt), with default limits. */
 static bool write_default_settings(td_harness *self, td_error *error) {
     td_runner_options options = {.target = {.spec = "opt"}, .limits = TD_DEFAULT_LIMITS};
     td_runner *runner = td_runner_open(&options, error);
@@ -33,7 +33,7 @@ static bool write_default_settings(td_harness *self, td_error *error) {
     return ok;
 }
 
-/* An engine counts the edges of the libraries that are loaded when it starts. */
+/* Loads the target early: an engine measures coverage only in libraries loaded before it starts. */
 static bool preload(const td_settings *settings, td_error *error) {
     td_worker_command command;
     td_entry_points entry;
@@ -91,8 +91,9 @@ static void open_runner(td_harness *self) {
     exit_unless(self->runner && td_tally_init(&self->tally, self->runner, &error), &error);
 }
 
-/* Says whether the case is close to a finding that crashes or hangs. One case in STILL_RUN_ONE_IN
- * is avoided only if it lies inside the region, so that other faults nearby can still be found. */
+/* Whether the case resembles an earlier crash or hang (see triage/region.h). One case in
+ * STILL_RUN_ONE_IN is avoided only if it lies inside the region, so that other faults nearby can
+ * still be found. */
 static bool is_avoided(const td_shared_state *shared, const td_case *c) {
     const td_avoided_regions *avoided = &shared->avoided;
     td_proximity threshold = shared->begun % STILL_RUN_ONE_IN == 0 ? TD_INSIDE : avoided->threshold;
@@ -115,7 +116,7 @@ static td_case_record *begin_record(td_harness *self, const uint8_t *bytes, size
     while (self->in_campaign && shared->begun - shared->read >= TD_MOST_UNREAD) {
         usleep(WAIT_MICROSECONDS);
     }
-    td_case_record *record = &shared->records[self->in_campaign ? shared->begun % TD_RECORDS : 0];
+    td_case_record *record = &shared->records[self->in_campaign ? shared->begun % TD_RING_SIZE : 0];
     record->state = TD_BEGUN;
     record->pid = getpid();
     td_encoded_case_set(&record->encoded, bytes, size);

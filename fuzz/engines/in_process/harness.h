@@ -1,6 +1,6 @@
 /* The fuzzing harness: the code that libFuzzer and AFL++ call, in their own process, with each
- * input. Under `tilediff fuzz` it reports to a job through shared memory. Started by hand, it
- * fuzzes opt and aborts on a failure. */
+ * input. Under `tilediff fuzz` it reports to a job (engines/job.h) through shared memory. Started
+ * by hand, it fuzzes the built-in kernels and aborts on a failure. */
 #ifndef TD_FUZZ_ENGINES_IN_PROCESS_HARNESS_H
 #define TD_FUZZ_ENGINES_IN_PROCESS_HARNESS_H
 
@@ -27,7 +27,7 @@ typedef struct {
 /* This is global because the engines' callbacks and the compiler's hooks take no context. */
 extern td_harness td_the_harness;
 
-/* Loads the target, and exits on failure. Given a worker's arguments, it serves as a worker instead
+/* Loads the target, and exits on failure. Given --worker, it only answers calls (targets/serve.h)
  * and never returns. */
 void td_harness_start(int argc, char **argv);
 

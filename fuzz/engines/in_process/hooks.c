@@ -7,7 +7,7 @@
 #pragma GCC visibility push(default)
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-enum { MAX_OPERANDS = 64 }; /* the most per comparison, which a switch can reach */
+enum { MAX_OPERANDS = 64 }; /* per comparison; a switch has one for each label */
 enum { TRACED_VISITS = 4 };
 
 /* Only the first few visits to a comparison in a call are traced. The rest of a loop would tell
@@ -77,7 +77,7 @@ void __cmplog_ins_hook8(uint64_t left, uint64_t right) {
 }
 
 /* String comparisons are ignored: no case holds free text, and the engines' own hooks would make
- * system calls for each td_param. */
+ * system calls each time a kernel looks up a parameter by name. */
 void __cmplog_rtn_hook(void) {
 }
 
@@ -87,7 +87,7 @@ void __cmplog_rtn_hook_str(void) {
 void __sanitizer_weak_hook_strcmp(void) {
 }
 
-/* A finding keeps only the end of a report, which ASan's legend of shadow bytes would fill. */
+/* tilediff keeps only the end of a report, which ASan's legend of shadow bytes would fill. */
 const char *__asan_default_options(void) {
     return "print_legend=0:detect_leaks=0";
 }

@@ -1,5 +1,5 @@
-/* Implements the worker interface by calling the target in this process, where the engine sees its
- * coverage. It is linked in place of fuzz/targets/process.c, so the ordinary runner and its memory
+/* Implements targets/process.h by calling the target in this process, where the engine sees its
+ * coverage. It is linked in place of fuzz/targets/process.c, so trial/runner.h and its memory
  * checks work unchanged. */
 #include "fuzz/targets/process.h"
 
@@ -14,7 +14,7 @@
 #include "fuzz/targets/serve.h"
 
 /* Timeouts are longer here, because instrumented code is slow and a timeout kills the process. */
-static const double least_seconds = 0.5, slowdown = 2;
+static const double min_timeout_seconds = 0.5, timeout_factor = 2;
 
 static struct {
     td_server *server;
@@ -54,7 +54,7 @@ td_wait td_process_wait(td_process *process, double deadline, const atomic_int *
         return TD_WAIT_REPLIED;
     }
     if (harness->in_campaign) {
-        double seconds = fmax(least_seconds, slowdown * (deadline - td_now()));
+        double seconds = fmax(min_timeout_seconds, timeout_factor * (deadline - td_now()));
         harness->record->deadline = td_now() + seconds;
         set_kill_timer(seconds);
     }

@@ -9,13 +9,14 @@
 /* Weak, so that it binds to the OpenMP runtime that oneDNN loads, whichever compiler built us. */
 extern void omp_set_num_threads(int count) __attribute__((weak));
 
+/* y0 is the output's initial value, to which an accumulating convolution adds. */
 enum { Y0 = OPERAND_COUNT, TENSOR_COUNT };
 
 /* One tensor as the case gives it, and its copy in the primitive's format if that differs. */
 typedef struct {
     dnnl_memory_desc_t given_desc;
-    dnnl_memory_desc_t open_desc;   /* the same shape, with the format left to oneDNN */
-    dnnl_memory_t given, converted; /* `converted` is NULL if no copy is needed */
+    dnnl_memory_desc_t any_format_desc; /* the same shape, with the format left to oneDNN */
+    dnnl_memory_t given, converted;     /* `converted` is NULL if no copy is needed */
     dnnl_primitive_t reorder;
 } operand;
 
@@ -31,7 +32,7 @@ typedef struct {
     const char *step;
 } convolution;
 
-/* Records the step and its status for the error message, and returns whether it succeeded. */
+/* Records the step and its status for the error message. */
 static bool ok(convolution *c, const char *step, dnnl_status_t status) {
     c->step = step;
     c->status = status;
@@ -51,13 +52,13 @@ static dnnl_data_type_t type_of(DLDataType type) {
     return type.code == kDLBfloat ? dnnl_bf16 : type.bits == 16 ? dnnl_f16 : dnnl_f32;
 }
 
-static dnnl_memory_t in_use(const operand *o) {
+static dnnl_memory_t primitive_memory(const operand *o) {
     return o->converted ? o->converted : o->given;
 }
 
 /* Describes a tensor to oneDNN without copying it. Groups become an axis in front of the output
  * channels. */
-static bool wrap(convolution *c, operand *o, const DLTensor *tensor, int64_t groups) {
+static bool wrap_tensor(convolution *c, operand *o, const DLTensor *tensor, int64_t groups) {
     int split = groups > 1, rank = tensor->ndim + split;
     dnnl_dims_t dims, strides;
     for (int i = 0; i < tensor->ndim; i++) {
@@ -71,7 +72,7 @@ static bool wrap(convolution *c, operand *o, const DLTensor *tensor, int64_t gro
     }
     dnnl_data_type_t type = type_of(tensor->dtype);
     return ok(c, "strides", onednn_desc_create(&o->given_desc, rank, dims, type, strides)) &&
-           ok(c, "shape", onednn_desc_create(&o->open_desc, rank, dims, type, NULL)) &&
+           ok(c, "shape", onednn_desc_create(&o->any_format_desc, rank, dims, type, NULL)) &&
            ok(c, "memory",
               dnnl_memory_create(&o->given, onednn_ref(&o->given_desc), c->engine, tensor->data));
 }
@@ -81,7 +82,7 @@ static bool wrap_tensors(convolution *c, const td_call *call) {
     for (int i = 0; i < TENSOR_COUNT; i++) {
         const DLTensor *tensor = td_tensor(call, names[i]);
         int64_t groups = i == WEIGHTS ? td_param(call, "groups", 0) : 1;
-        if (tensor && !wrap(c, &c->operands[i], tensor, groups)) {
+        if (tensor && !wrap_tensor(c, &c->operands[i], tensor, groups)) {
             return false;
         }
     }
@@ -97,14 +98,14 @@ static bool add_sum(convolution *c) {
 
 /* Has oneDNN choose an implementation. It may pick the format of the weights and the bias, and with
  * the hint reorder=all that of every tensor. */
-static bool choose(convolution *c, const td_call *call) {
+static bool choose_implementation(convolution *c, const td_call *call) {
     const char *hint = td_hint(call, "reorder");
     bool all = hint && strcmp(hint, "all") == 0;
     onednn_desc_ref descs[OPERAND_COUNT];
     for (int i = 0; i < OPERAND_COUNT; i++) {
         const operand *o = &c->operands[i];
-        bool open = all || i == WEIGHTS || i == BIAS;
-        descs[i] = o->given ? onednn_ref(open ? &o->open_desc : &o->given_desc) : NULL;
+        bool any_format = all || i == WEIGHTS || i == BIAS;
+        descs[i] = o->given ? onednn_ref(any_format ? &o->any_format_desc : &o->given_desc) : NULL;
     }
     onednn_window window = {0};
     for (int i = 0; i < td_param_count(call, "stride"); i++) {
@@ -162,13 +163,13 @@ static bool execute(convolution *c, dnnl_primitive_t primitive, int count,
  * the output holds, so y0 goes there. */
 static bool convert(convolution *c, int index) {
     const operand *o = &c->operands[index];
-    dnnl_memory_t inner = in_use(index == Y0 ? &c->operands[DST] : o);
+    dnnl_memory_t inner = primitive_memory(index == Y0 ? &c->operands[DST] : o);
     dnnl_exec_arg_t arguments[] = {{DNNL_ARG_FROM, index == DST ? inner : o->given},
                                    {DNNL_ARG_TO, index == DST ? o->given : inner}};
     return !o->reorder || execute(c, o->reorder, 2, arguments);
 }
 
-/* The library refuses what it has no kernel for, and views whose elements overlap. */
+/* oneDNN refuses what it has no kernel for, and views whose elements overlap. */
 static td_status build(convolution *c, const td_call *call) {
     if (!ok(c, "engine", dnnl_engine_create(&c->engine, dnnl_cpu, 0)) ||
         !ok(c, "stream", dnnl_stream_create(&c->stream, c->engine, dnnl_stream_default_flags))) {
@@ -178,7 +179,7 @@ static td_status build(convolution *c, const td_call *call) {
         bool view = strcmp(call->layout, "strided") == 0;
         return view && c->status == dnnl_invalid_arguments ? TD_UNSUPPORTED : TD_FAILED;
     }
-    if (!choose(c, call) || !plan_conversions(c)) {
+    if (!choose_implementation(c, call) || !plan_conversions(c)) {
         return c->status == dnnl_unimplemented ? TD_UNSUPPORTED : TD_FAILED;
     }
     bool built = ok(c, "primitive", dnnl_primitive_create(&c->primitive, c->chosen)) &&
@@ -192,7 +193,7 @@ void tilediff_release(void *state) {
         dnnl_primitive_destroy(o->reorder);
         dnnl_memory_destroy(o->converted);
         dnnl_memory_destroy(o->given);
-        onednn_desc_destroy(&o->open_desc);
+        onednn_desc_destroy(&o->any_format_desc);
         onednn_desc_destroy(&o->given_desc);
     }
     dnnl_primitive_destroy(c->primitive);
@@ -227,10 +228,10 @@ td_status tilediff_prepare(const td_call *call, void **state) {
 td_status tilediff_run(const td_call *call) {
     convolution *c = call->state;
     const operand *o = c->operands;
-    dnnl_exec_arg_t arguments[] = {{DNNL_ARG_SRC, in_use(&o[SRC])},
-                                   {DNNL_ARG_WEIGHTS, in_use(&o[WEIGHTS])},
-                                   {DNNL_ARG_DST, in_use(&o[DST])},
-                                   {DNNL_ARG_BIAS, in_use(&o[BIAS])}};
+    dnnl_exec_arg_t arguments[] = {{DNNL_ARG_SRC, primitive_memory(&o[SRC])},
+                                   {DNNL_ARG_WEIGHTS, primitive_memory(&o[WEIGHTS])},
+                                   {DNNL_ARG_DST, primitive_memory(&o[DST])},
+                                   {DNNL_ARG_BIAS, primitive_memory(&o[BIAS])}};
     bool done = convert(c, SRC) && convert(c, Y0) &&
                 execute(c, c->primitive, o[BIAS].given ? 4 : 3, arguments) && convert(c, DST);
     return done ? TD_OK : reply(call, c, TD_FAILED);

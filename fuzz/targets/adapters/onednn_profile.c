@@ -1,4 +1,5 @@
-/* The profile of `--target onednn`. Its types depend on the CPU and on ONEDNN_MAX_CPU_ISA. */
+/* The profile of `--target onednn`: the cases that it supports (see docs/profiles.md). Its types
+ * depend on the CPU and on ONEDNN_MAX_CPU_ISA. */
 #include <oneapi/dnnl/dnnl_debug.h>
 #include <stdbool.h>
 #include <tilediff/plugin.h>

@@ -18,20 +18,21 @@
 #define UNCLAMPED(op) -INFINITY, INFINITY, 0, NULL, NULL, op
 #endif
 
-/* Every operator may read XNN_EXTRA_BYTES too far, and runs with subnormals turned off. */
-#define EVERY_LINE "op=conv2d overread=16 flush=1 "
-#define DEPTHWISE EVERY_LINE "in_per_group=1 out_per_group=1 dilation=1 "
+/* The start of each line of the profile (the supported cases; see docs/profiles.md). Every operator
+ * may read XNN_EXTRA_BYTES too far, and runs with subnormals turned off. */
+#define LINE_PREFIX "op=conv2d overread=16 flush=1 "
+#define DEPTHWISE LINE_PREFIX "in_per_group=1 out_per_group=1 dilation=1 "
 _Static_assert(XNN_EXTRA_BYTES == 16, "the profile's overread");
 
-static const char nhwc_line[] = EVERY_LINE "layout=channels_last";
+static const char nhwc_line[] = LINE_PREFIX "layout=channels_last";
 /* NCHW has a sparse pointwise kernel and four depthwise ones, and no general one. */
 static const char nchw_lines[] =
-    "\n" EVERY_LINE "kernel=1 stride=1 pad_begin=0 pad_end=0 groups=1\n" DEPTHWISE
+    "\n" LINE_PREFIX "kernel=1 stride=1 pad_begin=0 pad_end=0 groups=1\n" DEPTHWISE
     "kernel=3 stride=1 pad_begin=1 pad_end=1\n" DEPTHWISE
     "kernel=3 stride=2 pad_begin=0..1x1 pad_end=1\n" DEPTHWISE
     "kernel=5 stride=1 pad_begin=2 pad_end=2\n" DEPTHWISE
     "kernel=5 stride=2 pad_begin=1..2x2 pad_end=2";
-static const char f16_line[] = "\n" EVERY_LINE "layout=channels_last dtype=f16 math=storage";
+static const char f16_line[] = "\n" LINE_PREFIX "layout=channels_last dtype=f16 math=storage";
 
 typedef struct {
     xnn_operator_t op;

@@ -1,4 +1,5 @@
-/* tilediff-worker, which a harness starts when TILEDIFF_WORKER names it. */
+/* tilediff-worker, a program that only loads and calls kernels (targets/serve.h). tilediff starts
+ * it when TILEDIFF_WORKER names it. */
 #include <stdio.h>
 #include <string.h>
 

@@ -9,17 +9,17 @@
 #include "fuzz/triage/diagnose/rerun.h"
 
 enum {
-    UNSTABLE_RUNS = 200,   /* tries to see an intermittent failure again */
-    EXTRA_SEEDS = 96,      /* to gather enough wrong values for an explanation */
-    WIDER_SEEDS = 24,      /* to make an enlarged case fail */
-    FEW_ELEMENTS = 16,     /* a smaller output is enlarged, as it shows no pattern */
-    ENOUGH_ELEMENTS = 256, /* the same, if all elements fail or the operator samples */
-    WIDER_EFFORT = 3000000 /* the greatest td_cost of an enlarged case */
+    UNSTABLE_RUNS = 200,     /* tries to see an intermittent failure again */
+    EXTRA_SEEDS = 96,        /* tries to gather enough wrong values to explain */
+    WIDER_SEEDS = 24,        /* tries to make an enlarged case fail */
+    FEW_ELEMENTS = 16,       /* a smaller output is enlarged, as it shows no pattern */
+    ENOUGH_ELEMENTS = 256,   /* that limit if all elements fail, or with bilinear sampling */
+    MAX_WIDER_COST = 3000000 /* the greatest td_cost of an enlarged case */
 };
 
 /* Whether a case fails with the same symptom. It runs only with the guard placement of the original
  * failure, so that the runner is left holding the wrong output. */
-static bool fails_alike(td_rerun *rerun, const td_case *c) {
+static bool fails_same_way(td_rerun *rerun, const td_case *c) {
     td_case once = *c;
     td_kind symptom = rerun->failure->verdict.kind;
     once.guard = rerun->failure->verdict.guard;
@@ -51,7 +51,7 @@ static void describe_values(td_rerun *rerun, char *text, size_t size) {
     for (uint64_t i = 1;
          i <= EXTRA_SEEDS && !rerun->harness_failed && td_hypotheses_need_data(hypotheses); i++) {
         c.seed = rerun->failure->c.seed ^ i;
-        if (fails_alike(rerun, &c) && rerun->verdict.comparison.tensor == first.tensor) {
+        if (fails_same_way(rerun, &c) && rerun->verdict.comparison.tensor == first.tensor) {
             td_observed_output observed = last_output(rerun);
             rerun->harness_failed |= !td_hypotheses_test(hypotheses, &observed, rerun->error);
         }
@@ -63,8 +63,8 @@ static void describe_values(td_rerun *rerun, char *text, size_t size) {
 }
 
 /* The extent at which a pattern along an axis becomes clear. Three positions tell "the last" from
- * "all but the first". Operators that sample need more, since few samples fall on a border. */
-static int64_t wide_enough(const td_op *op, td_role role) {
+ * "all but the first". Bilinear sampling needs more, since few samples fall on a border. */
+static int64_t extent_showing_pattern(const td_op *op, td_role role) {
     switch (role) {
     case TD_ROLE_BATCH:
     case TD_ROLE_GROUPS:
@@ -78,20 +78,20 @@ static int64_t wide_enough(const td_op *op, td_role role) {
     }
 }
 
-/* Whether it has more elements or a larger image, but sums that are no longer. */
+/* Whether `wider` has a larger output or image than `c`, with as many terms in each sum. */
 static bool is_wider(const td_case *wider, const td_case *c, td_role role, int tensor) {
     td_operands before;
     td_operands after;
     td_shape_operands(&c->shape, c->dtype, &before);
     td_shape_operands(&wider->shape, wider->dtype, &after);
-    return after.terms == before.terms && td_cost(&wider->shape, wider->dtype) <= WIDER_EFFORT &&
+    return after.terms == before.terms && td_cost(&wider->shape, wider->dtype) <= MAX_WIDER_COST &&
            (after.at[tensor].count > before.at[tensor].count || role == TD_ROLE_SIZE);
 }
 
-static bool fails_alike_with_some_seed(td_rerun *rerun, td_case *c) {
-    int64_t seeds = td_min(WIDER_SEEDS, WIDER_EFFORT / td_cost(&c->shape, c->dtype));
+static bool fails_with_some_seed(td_rerun *rerun, td_case *c) {
+    int64_t seeds = td_min(WIDER_SEEDS, MAX_WIDER_COST / td_cost(&c->shape, c->dtype));
     for (int64_t i = 0; i < seeds; i++, c->seed = (uint64_t)i) {
-        if (fails_alike(rerun, c)) {
+        if (fails_same_way(rerun, c)) {
             return true;
         }
     }
@@ -107,11 +107,11 @@ static void widen(td_rerun *rerun, int tensor, char *where, size_t size, td_diag
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     for (int i = td_shape_fields(&c.shape, op->quantity_count, fields) - 1; i >= 0; i--) {
         td_role role = op->quantities[fields[i].quantity].role;
-        int64_t enough = wide_enough(op, role);
+        int64_t enough = extent_showing_pattern(op, role);
         td_case wider = c;
         if (td_shape_get(&c.shape, fields[i].quantity, fields[i].axis) < enough &&
             td_rerun_set_field(rerun, &wider, fields[i], enough, role == TD_ROLE_GROUPS) &&
-            is_wider(&wider, &c, role, tensor) && fails_alike_with_some_seed(rerun, &wider)) {
+            is_wider(&wider, &c, role, tensor) && fails_with_some_seed(rerun, &wider)) {
             c = wider;
             describe_positions(rerun, where, size);
             td_case_text(&c, diagnosis->seen_on, sizeof diagnosis->seen_on);
@@ -126,7 +126,7 @@ static void widen(td_rerun *rerun, int tensor, char *where, size_t size, td_diag
 static bool describe_output(td_rerun *rerun, td_diagnosis *diagnosis) {
     const td_failure *failure = rerun->failure;
     bool unstable = failure->kind == TD_KIND_UNSTABLE;
-    for (int runs = unstable ? UNSTABLE_RUNS : 1; !fails_alike(rerun, &failure->c);) {
+    for (int runs = unstable ? UNSTABLE_RUNS : 1; !fails_same_way(rerun, &failure->c);) {
         if (--runs == 0) {
             return false;
         }
@@ -152,8 +152,8 @@ static bool describe_output(td_rerun *rerun, td_diagnosis *diagnosis) {
     return true;
 }
 
-/* The budget is raised so that even a large case gets a few runs, and a target that is slow to
- * start gets one or two restarts. */
+/* The budget, in estimated nanoseconds, is raised so that even a large case gets a few runs, and a
+ * target that is slow to start gets one or two restarts. */
 enum { FEW_RUNS = 12, FEW_RUNS_EFFORT = 2000000000, SLOW_START_EFFORT = 600000000 };
 
 bool td_diagnose(td_runner *runner, td_failure *failure, int64_t effort, td_error *error) {

@@ -10,7 +10,7 @@
 
 enum { MAX_SCAN_STEPS = 64, MAX_SCANNED = 4 * MAX_SCAN_STEPS };
 
-/* The values of one field, around the failing one, at which the case passes or fails. */
+/* Which nearby values of one field (a number of the shape) make the case pass, and which fail. */
 typedef struct {
     td_shape_field field;
     bool passes[2];      /* below the failing value, and above it */
@@ -21,8 +21,8 @@ typedef struct {
 
 enum { BELOW, ABOVE };
 
-/* A scan skips up to WIDEST_GAP consecutive values that the profile does not allow. */
-enum { WIDEST_GAP = 64, MAX_SIDE_EFFECTS = 3 };
+/* A scan skips up to MAX_SKIPPED consecutive values that the target does not support. */
+enum { MAX_SKIPPED = 64, MAX_SIDE_EFFECTS = 3 };
 
 static td_rerun_result try_value(td_rerun *rerun, value_scan *scan, int64_t value) {
     td_case c;
@@ -40,10 +40,10 @@ static td_rerun_result try_value(td_rerun *rerun, value_scan *scan, int64_t valu
     return result;
 }
 
-/* Tries the first value that can be tried from *value to `end`, and leaves it in *value. */
+/* Runs the first supported value from *value to `end`, and leaves it in *value. */
 static td_rerun_result try_towards(td_rerun *rerun, value_scan *scan, int64_t *value, int64_t end,
                                    int direction) {
-    for (int gap = 0; gap < WIDEST_GAP && (end - *value) * direction >= 0 && !rerun->out_of_budget;
+    for (int gap = 0; gap < MAX_SKIPPED && (end - *value) * direction >= 0 && !rerun->out_of_budget;
          gap++, *value += direction) {
         td_rerun_result result = try_value(rerun, scan, *value);
         if (result != TD_UNTRIED) {
@@ -176,7 +176,8 @@ static void append_failing(char *text, size_t size, value_scan *scan) {
     }
 }
 
-enum { LINE_WIDTH = 88, MOST_RANGES = 3, PHRASE_SIZE = 256, TRIES_PER_STEP = 16, OTHER_SEEDS = 8 };
+enum { LINE_WIDTH = 88, MAX_RANGE_LINES = 3, PHRASE_SIZE = 256 };
+enum { TRIES_PER_STEP = 16, OTHER_SEEDS = 8 };
 
 /* The results so far of varying a failing case. */
 typedef struct {
@@ -204,7 +205,7 @@ static void add_unaffected(sensitivity *self, const char *name) {
     td_append(text, TD_DIAGNOSIS_SIZE, "%s%s", text[0] ? ", " : "with another ", name);
 }
 
-static td_case *edit(const sensitivity *self, td_case *c) {
+static td_case *copy_failing_case(const sensitivity *self, td_case *c) {
     td_case_copy_bare(c, self->failing);
     return c;
 }
@@ -215,7 +216,7 @@ static void try_alternatives(sensitivity *self, const td_vocabulary *words, int 
     bool tried = false;
     for (int word = 0; word < words->count; word++) {
         td_case c;
-        edit(self, &c);
+        copy_failing_case(self, &c);
         c.dtype = words == &td_dtypes ? (td_dtype)word : c.dtype;
         c.layout = words == &td_layouts ? (td_layout)word : c.layout;
         td_rerun_result result = word == own ? TD_UNTRIED : td_rerun_variation(self->rerun, &c);
@@ -242,7 +243,7 @@ static void record_result(sensitivity *self, td_rerun_result result, const char 
 
 static void try_data(sensitivity *self) {
     td_case c;
-    edit(self, &c);
+    copy_failing_case(self, &c);
     int results[TD_FAILS + 1] = {0};
     for (uint64_t i = 1; i <= OTHER_SEEDS; i++) {
         c.seed = self->failing->seed ^ i;
@@ -265,15 +266,15 @@ static void try_features(sensitivity *self) {
         const char *name = failing->tuning.at[i].name;
         char hint[PHRASE_SIZE];
         snprintf(hint, sizeof hint, "%s=%s", name, failing->tuning.at[i].value);
-        td_tuning_set(&edit(self, &c)->tuning, name, NULL);
+        td_tuning_set(&copy_failing_case(self, &c)->tuning, name, NULL);
         record_result(self, td_rerun_variation(self->rerun, &c), name, "without", hint);
     }
     if (failing->fill != TD_FILL_EXACT) {
-        edit(self, &c)->fill = TD_FILL_EXACT;
+        copy_failing_case(self, &c)->fill = TD_FILL_EXACT;
         record_result(self, td_rerun_variation(self->rerun, &c), "fill", "with", "fill=exact");
     }
     if (failing->guard == TD_GUARD_SHIFTED) {
-        edit(self, &c)->guard = TD_GUARD_BOTH;
+        copy_failing_case(self, &c)->guard = TD_GUARD_BOTH;
         record_result(self, td_rerun_variation(self->rerun, &c), "guard", "without",
                       "guard=shifted");
     }
@@ -289,7 +290,7 @@ static void report_scan(sensitivity *self, value_scan *scan) {
     append_passing(passing, sizeof passing, scan, shape);
     if (quantity->role == TD_ROLE_FLAG) {
         add_passing_change(self, own ? "without" : "with", quantity->name);
-    } else if (own > td_quantity_min(quantity) + 1 && self->ranges++ < MOST_RANGES) {
+    } else if (own > td_quantity_min(quantity) + 1 && self->ranges++ < MAX_RANGE_LINES) {
         char *text = self->diagnosis->matters;
         td_append(text, TD_DIAGNOSIS_SIZE, "%spasses at %s; fails at ", text[0] ? "\n" : "",
                   passing);
@@ -300,7 +301,7 @@ static void report_scan(sensitivity *self, value_scan *scan) {
 }
 
 /* Scans a quantity on each axis. It is reported as making no difference only if that holds on every
- * axis; a flag that is off is not reported so. */
+ * axis; a flag that is off is left out. */
 static void try_quantity(sensitivity *self, int index, int64_t max_steps) {
     const td_shape *shape = &self->failing->shape;
     const td_quantity *quantity = &shape->op->quantities[index];
@@ -319,7 +320,7 @@ static void try_quantity(sensitivity *self, int index, int64_t max_steps) {
     }
 }
 
-static bool is_used(const td_shape *shape, int quantity) {
+static bool is_above_minimum(const td_shape *shape, int quantity) {
     int64_t least = td_quantity_min(&shape->op->quantities[quantity]);
     for (int axis = 0; axis < td_shape_width(shape, quantity); axis++) {
         if (td_shape_get(shape, quantity, axis) > least) {
@@ -341,7 +342,7 @@ static void try_quantities(sensitivity *self, bool used, int64_t max_steps) {
     const td_op *op = self->failing->shape.op;
     for (int q = 0; q < op->quantity_count; q++) {
         if ((q < op->param_count || op->quantities[q].role == TD_ROLE_AXES) &&
-            is_used(&self->failing->shape, q) == used) {
+            is_above_minimum(&self->failing->shape, q) == used) {
             try_quantity(self, q, max_steps);
         }
     }

@@ -4,7 +4,8 @@
 
 #include "oracle/oracle.h"
 
-/* One output tensor that a kernel produced, and the oracle that holds its expected values. */
+/* One output tensor that a kernel produced, and the oracle (oracle/oracle.h) that holds its
+ * expected values and error bounds. */
 typedef struct {
     const td_oracle *oracle;
     const td_tolerance *tolerance;

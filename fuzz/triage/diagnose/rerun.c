@@ -5,8 +5,8 @@
 #include "fuzz/generate/edit.h"
 #include "fuzz/generate/views.h"
 
-/* A variation that passes is tried with more seeds: many if the failure depends on the data, and no
- * more than SEED_EFFORT, in td_cost's units, pays for. */
+/* A variation that passes is tried with more seeds: many if the failure depends on the data, but
+ * for at most SEED_EFFORT estimated nanoseconds. */
 enum { FEW_SEEDS = 2, MANY_SEEDS = 24, SEED_EFFORT = 2000000 };
 
 td_rerun_result td_rerun_exact(td_rerun *rerun, const td_case *c) {

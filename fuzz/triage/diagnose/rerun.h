@@ -10,13 +10,13 @@ typedef struct {
     td_runner *runner;
     const td_failure *failure;
     td_error *error;
-    int64_t effort_limit; /* no run may take runner->effort (see runner.h) past this */
+    int64_t effort_limit; /* no run may take runner->effort (trial/runner.h) past this */
     bool harness_failed;  /* tilediff itself failed, and `error` says why */
     bool out_of_budget;   /* some run was skipped */
     td_verdict verdict;   /* of the last run */
 } td_rerun;
 
-/* TD_UNTRIED means that the case was invalid, outside the profile, declined, or over the budget. */
+/* TD_UNTRIED means that the case was invalid, unsupported by the target, or over the budget. */
 typedef enum { TD_UNTRIED, TD_PASSES, TD_FAILS } td_rerun_result;
 
 /* Runs a case once, unchanged, after any calls that the failure lists under `before`. */
@@ -29,11 +29,11 @@ td_rerun_result td_rerun_variation(td_rerun *rerun, const td_case *edited);
 
 /* Sets one number of the shape, in a case that lists no input values. If `keep_derived` is set or
  * the result is invalid, other parameters change to keep the output extents and the channels per
- * group. Returns false if the profile has no such case. */
+ * group. Returns false if the target supports no such case. */
 bool td_rerun_set_field(const td_rerun *rerun, td_case *c, td_shape_field field, int64_t value,
                         bool keep_derived);
 
-/* Changes one parameter at a time, to fill in `matters` and `unaffected`. */
+/* Changes one parameter at a time, and records which changes make the case pass. */
 void td_diagnose_neighbours(td_rerun *rerun, td_diagnosis *diagnosis);
 
 #endif

@@ -5,7 +5,8 @@
 
 const char *const td_border_names[TD_BORDERS] = {"top", "bottom", "left", "right"};
 
-/* Receives the reference's terms, and passes each finished sum to `visit`. */
+/* Receives the terms of each sum from the reference (see td_sink in core/reference.h), and passes
+ * each finished sum to `visit`. */
 typedef struct {
     td_sink sink; /* first, so that a pointer to it is a pointer to the walker */
     int tensor;
@@ -15,9 +16,9 @@ typedef struct {
     void *context;
 } walker;
 
-/* Saves each sampling point's gain and sets it to 1, so that the reference's samples arrive
- * unscaled. */
-static void place(td_sink *sink, int64_t count, td_gain_kind kind) {
+/* Saves each sampling point's gain (its mask or attention weight) and sets it to 1, so that the
+ * reference's samples arrive unscaled. */
+static void save_gains(td_sink *sink, int64_t count, td_gain_kind kind) {
     (void)kind;
     for (int64_t p = 0; p < count; p++) {
         ((walker *)sink)->point_gains[p] = sink->points[p].gain;
@@ -25,8 +26,9 @@ static void place(td_sink *sink, int64_t count, td_gain_kind kind) {
     }
 }
 
-/* Bit 0 for the near border, bit 1 for the far one; -1 if the sample misses the image. */
-static int straddled(td_coordinate c) {
+/* The borders that a bilinear sample straddles: bit 0 for top or left, bit 1 for bottom or right;
+ * -1 if the sample misses the image. */
+static int straddled_borders(td_coordinate c) {
     double size = (double)c.size;
     return c.at > -1 && c.at < size ? (c.at < 0) | (c.at > size - 1) << 1 : -1;
 }
@@ -34,8 +36,8 @@ static int straddled(td_coordinate c) {
 static void add_sample(td_sink *sink, int64_t point, const td_plane *plane, double value) {
     (void)plane;
     walker *self = (walker *)sink;
-    int rows = straddled(sink->points[point].row);
-    int columns = straddled(sink->points[point].column);
+    int rows = straddled_borders(sink->points[point].row);
+    int columns = straddled_borders(sink->points[point].column);
     self->gains[sink->count] = self->point_gains[point];
     self->borders[sink->count] = rows < 0 || columns < 0 ? 0 : (uint8_t)(rows | columns << TD_LEFT);
     td_add_value(sink, value);
@@ -59,24 +61,24 @@ bool td_walk_terms(const td_observed_output *observed,
                    void (*visit)(void *context, const td_terms *terms), void *context,
                    td_error *error) {
     const td_problem *problem = &observed->oracle->problem;
-    size_t room = (size_t)problem->operands->terms;
-    double *numbers = calloc(room, 4 * sizeof *numbers);
+    size_t max_terms = (size_t)problem->operands->terms;
+    double *numbers = calloc(max_terms, 4 * sizeof *numbers);
     walker self = {.sink = {.factors = numbers,
-                            .is_padding = calloc(room, sizeof(bool)),
-                            .points = calloc(room, sizeof(td_point)),
-                            .place = place,
+                            .is_padding = calloc(max_terms, sizeof(bool)),
+                            .points = calloc(max_terms, sizeof(td_point)),
+                            .place = save_gains,
                             .add_sample = add_sample,
                             .emit = emit},
                    .tensor = observed->tensor,
-                   .borders = calloc(room, sizeof(uint8_t)),
+                   .borders = calloc(max_terms, sizeof(uint8_t)),
                    .visit = visit,
                    .context = context};
     bool ok = numbers && self.sink.is_padding && self.sink.points && self.borders;
     if (ok) {
-        self.point_gains = numbers + room;
-        self.gains = numbers + 2 * room;
-        self.unscaled = numbers + 3 * room;
-        for (size_t k = 0; k < room; k++) {
+        self.point_gains = numbers + max_terms;
+        self.gains = numbers + 2 * max_terms;
+        self.unscaled = numbers + 3 * max_terms;
+        for (size_t k = 0; k < max_terms; k++) {
             self.gains[k] = 1;
         }
         problem->reference(problem->shape, problem->operands, problem->inputs, &self.sink);

@@ -6,7 +6,7 @@
 #include "fuzz/triage/diagnose/pattern.h"
 #include "oracle/state.h"
 
-/* A sample that straddles a border mixes pixels with the zeros outside the image. */
+/* A bilinear sample that straddles a border mixes pixels with the zeros outside the image. */
 enum { TD_TOP, TD_BOTTOM, TD_LEFT, TD_RIGHT, TD_BORDERS };
 extern const char *const td_border_names[TD_BORDERS];
 

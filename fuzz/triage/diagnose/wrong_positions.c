@@ -137,17 +137,17 @@ static bool append_by_group(char *text, size_t size, const failure_mask *mask,
 static int64_t append_axes(char *text, size_t size, const failure_mask *mask, const td_shape *shape,
                            const td_operand *output) {
     projection projections[TD_MAX_RANK];
-    int64_t box = 1;
+    int64_t bounding_count = 1;
     for (int a = 0; a < output->rank; a++) {
         projections[a] = project(mask, td_axis_of(output, a));
-        box *= projections[a].count;
+        bounding_count *= projections[a].count;
     }
     int64_t inside = mask->count;
     for (int a = 0; a < output->rank; a++) {
         const projection *found = &projections[a];
         bool at_an_end =
             found->period == 1 && (found->at[0] == 0 || found->last == found->axis.extent - 1);
-        bool exact = box == mask->failed && !shape->op->coordinate_map;
+        bool exact = bounding_count == mask->failed && !shape->op->coordinate_map;
         if (!is_partial(found) || (!exact && may_be_chance(found->count, found->axis.extent,
                                                            mask->independent, !at_an_end))) {
             continue;
@@ -161,8 +161,8 @@ static int64_t append_axes(char *text, size_t size, const failure_mask *mask, co
     return inside;
 }
 
-/* Traits that an element's sum may have. The first TD_BORDERS mean that a sample straddles that
- * border; the others, that some or all of its terms are padding. */
+/* Traits that an element's sum may have. The first TD_BORDERS mean that a bilinear sample straddles
+ * that border; the others, that some or all of its terms are padding. */
 enum { SOME_PADDING = TD_BORDERS, ALL_PADDING, TRAITS };
 
 typedef struct {
@@ -226,8 +226,8 @@ static bool describe(const td_observed_output *observed, const failure_mask *mas
     return true;
 }
 
-/* In an operator that samples, all channels use the same points and so fail together. They count as
- * one failure. */
+/* With bilinear sampling, all channels use the same points and so fail together. They count as one
+ * failure. */
 static int64_t count_independent(const failure_mask *mask, const td_shape *shape,
                                  const td_operand *output) {
     for (int a = 0; shape->op->coordinate_map && a < output->rank; a++) {
@@ -235,7 +235,7 @@ static int64_t count_independent(const failure_mask *mask, const td_shape *shape
         if (!td_is_of_channels(axis)) {
             continue;
         }
-        /* Heads lie innermost, and each has points of its own. */
+        /* Attention heads lie innermost, and each has points of its own. */
         int p = axis.step == 1 ? td_grouping_of(shape, axis) : -1;
         axis.extent /= p < 0 ? 1 : shape->value[p][0];
         return td_ceil_div(mask->failed, project(mask, axis).count);

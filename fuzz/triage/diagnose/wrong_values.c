@@ -18,8 +18,8 @@ typedef enum {
     BORDER_MISSING, /* amount: which border */
     ALWAYS_ZERO,
     ALWAYS_NAN,
-    FIRST_GROUPS_BIAS, /* amount: the channels of a group */
-    OTHER_BIAS,        /* amount: the distance */
+    FIRST_GROUPS_BIAS, /* amount: channels per group */
+    OTHER_BIAS,        /* amount: the distance in channels */
     ONLY_ADDENDS,
     NEGATED,
     NO_GAIN,
@@ -38,14 +38,15 @@ typedef struct {
     int64_t amount, from;
 } hypothesis;
 
-/* With fewer different errors than the minimum, a hypothesis may fit by chance. */
+/* A hypothesis is reported only if it explains MIN_DISTINCT_ERRORS different errors, since fewer
+ * may fit by chance. More seeds are run until there are ENOUGH_DISTINCT_ERRORS. */
 enum { MIN_DISTINCT_ERRORS = 4, ENOUGH_DISTINCT_ERRORS = 12 };
 
 struct td_hypotheses {
     td_operands operands;
     int output, bias, start, gain; /* tensors; -1 if absent */
     int term_axis_count;
-    td_axis term_axes[TD_MAX_RANK + 1]; /* all terms in a row, then the axes that they form */
+    td_axis term_axes[TD_MAX_RANK + 1]; /* the flat list of terms, then its axes */
     bool terms_vary;              /* some failing element has a shorter sum than the longest */
     double *sums, *unscaled_sums; /* the current element's prefix sums along each term axis */
     int64_t distinct_errors;
@@ -168,9 +169,9 @@ td_hypotheses *td_hypotheses_new(const td_observed_output *observed, td_error *e
         find_tensors(set);
         find_term_axes(set);
         list_hypotheses(set, problem->shape);
-        size_t room = (size_t)set->term_axis_count * ((size_t)set->operands.terms + 1);
-        set->sums = calloc(room, sizeof *set->sums);
-        set->unscaled_sums = calloc(room, sizeof *set->unscaled_sums);
+        size_t sum_count = (size_t)set->term_axis_count * ((size_t)set->operands.terms + 1);
+        set->sums = calloc(sum_count, sizeof *set->sums);
+        set->unscaled_sums = calloc(sum_count, sizeof *set->unscaled_sums);
         set->at = calloc((size_t)set->count, sizeof *set->at);
     }
     if (!set || !set->sums || !set->unscaled_sums || !set->at) {
@@ -192,7 +193,6 @@ void td_hypotheses_free(td_hypotheses *hypotheses) {
     free(hypotheses);
 }
 
-/* One failing element under examination. */
 typedef struct {
     td_hypotheses *hypotheses;
     const td_observed_output *observed;
@@ -200,7 +200,7 @@ typedef struct {
     const double *want;
 } failing_element;
 
-static int64_t sums_of(const td_hypotheses *set, int axis) {
+static int64_t sums_offset(const td_hypotheses *set, int axis) {
     return axis * (set->operands.terms + 1);
 }
 
@@ -209,8 +209,8 @@ static int64_t sums_of(const td_hypotheses *set, int axis) {
 static void accumulate(td_hypotheses *set, const td_terms *terms) {
     for (int a = 0; a < set->term_axis_count; a++) {
         td_axis axis = set->term_axes[a];
-        double *sums = set->sums + sums_of(set, a),
-               *unscaled = set->unscaled_sums + sums_of(set, a);
+        double *sums = set->sums + sums_offset(set, a),
+               *unscaled = set->unscaled_sums + sums_offset(set, a);
         for (int64_t at = 0; at <= axis.extent; at++) {
             sums[at] = unscaled[at] = 0;
         }
@@ -230,8 +230,8 @@ static void accumulate(td_hypotheses *set, const td_terms *terms) {
  * NaN if the hypothesis cannot apply to the element. */
 static double change_of_terms(const failing_element *element, hypothesis guess) {
     const td_hypotheses *set = element->hypotheses;
-    const double *sums = set->sums + sums_of(set, guess.axis);
-    const double *unscaled = set->unscaled_sums + sums_of(set, guess.axis);
+    const double *sums = set->sums + sums_offset(set, guess.axis);
+    const double *unscaled = set->unscaled_sums + sums_offset(set, guess.axis);
     int64_t end = guess.axis == 0 ? element->terms->count : set->term_axes[guess.axis].extent;
     if (guess.amount >= end || (guess.axis > 0 && element->terms->count != set->operands.terms)) {
         return NAN;
@@ -340,7 +340,7 @@ static void count_distinct_error(td_hypotheses *set, double error) {
     }
 }
 
-static void examine(void *context, const td_terms *terms) {
+static void drop_refuted_hypotheses(void *context, const td_terms *terms) {
     failing_element *element = context;
     td_hypotheses *set = element->hypotheses;
     if (set->count == 0 || !td_element_fails(element->observed, terms->index)) {
@@ -363,7 +363,7 @@ bool td_hypotheses_test(td_hypotheses *hypotheses, const td_observed_output *obs
                         td_error *error) {
     failing_element element = {hypotheses, observed, NULL,
                                td_oracle_want(observed->oracle, observed->tensor)};
-    return td_walk_terms(observed, examine, &element, error);
+    return td_walk_terms(observed, drop_refuted_hypotheses, &element, error);
 }
 
 bool td_hypotheses_need_data(const td_hypotheses *hypotheses) {

@@ -1,4 +1,4 @@
-/* The minimiser's steps that lower one number of the shape at a time. */
+/* The minimiser's steps (shrink.h) that lower one number of the shape (a field) at a time. */
 #include "core/integer.h"
 #include "fuzz/generate/edit.h"
 #include "fuzz/triage/minimise/shrink.h"
@@ -14,10 +14,10 @@ static int64_t value_of(const td_shrink *shrink, td_shape_field field) {
 
 /* Tries a value for a field: first with the output extents and the channels per group restored,
  * then with those left to change. */
-static bool offer_value(td_shrink *shrink, td_shape_field field, int64_t value) {
-    const td_case *subject = td_shrink_current_call(shrink);
+static bool try_value(td_shrink *shrink, td_shape_field field, int64_t value) {
+    const td_case *current = td_shrink_current_call(shrink);
     td_case direct;
-    td_case_copy_bare(&direct, subject);
+    td_case_copy_bare(&direct, current);
     for (int axis = 0; axis < td_shape_width(&direct.shape, field.quantity); axis++) {
         if (field.axis == ALL_AXES || field.axis == axis) {
             td_shape_set(&direct.shape, field.quantity, axis, value);
@@ -25,12 +25,13 @@ static bool offer_value(td_shrink *shrink, td_shape_field field, int64_t value) 
     }
     if (field.quantity < direct.shape.op->param_count) {
         td_case restored = direct;
-        td_restore_derived(&restored.shape, &subject->shape, field.quantity);
-        if (!td_shape_equal(&restored.shape, &direct.shape) && td_shrink_offer(shrink, &restored)) {
+        td_restore_derived(&restored.shape, &current->shape, field.quantity);
+        if (!td_shape_equal(&restored.shape, &direct.shape) &&
+            td_shrink_try_edit(shrink, &restored)) {
             return true;
         }
     }
-    return td_shrink_offer(shrink, &direct);
+    return td_shrink_try_edit(shrink, &direct);
 }
 
 /* Tail faults are periodic in the extent, so bisection alone would miss the smallest failing value.
@@ -40,7 +41,7 @@ static int64_t search_upwards(td_shrink *shrink, td_shape_field field, int64_t m
     int64_t value = value_of(shrink, field);
     int64_t passed = min - 1;
     for (int64_t small = min; small < value && small <= EVERY_VALUE_UP_TO; passed = small++) {
-        if (offer_value(shrink, field, small)) {
+        if (try_value(shrink, field, small)) {
             return small;
         }
     }
@@ -48,7 +49,7 @@ static int64_t search_upwards(td_shrink *shrink, td_shape_field field, int64_t m
         const int64_t candidates[] = {power, power + 1, power + value % power, power + power / 2,
                                       2 * power - 1};
         for (int i = 0; i < TD_COUNT(candidates); i++) {
-            if (candidates[i] < value && offer_value(shrink, field, candidates[i])) {
+            if (candidates[i] < value && try_value(shrink, field, candidates[i])) {
                 return td_min(passed, candidates[i]);
             }
             passed = i == 0 ? candidates[i] : passed;
@@ -67,14 +68,14 @@ static void lower(td_shrink *shrink, td_shape_field field) {
         while (value_of(shrink, field) - low > block) {
             int64_t value = value_of(shrink, field);
             int64_t middle = value - td_max(1, (value - low) / block / 2) * block;
-            low = offer_value(shrink, field, middle) && value_of(shrink, field) < value ? low
-                                                                                        : middle;
+            low =
+                try_value(shrink, field, middle) && value_of(shrink, field) < value ? low : middle;
         }
     }
 }
 
 /* The largest field is lowered first, which makes every later run cheaper. */
-static int largest_left(const td_shrink *shrink, const td_shape_field *fields, int count) {
+static int index_of_largest(const td_shrink *shrink, const td_shape_field *fields, int count) {
     int largest = 0;
     for (int i = 1; i < count; i++) {
         largest = value_of(shrink, fields[i]) > value_of(shrink, fields[largest]) ? i : largest;
@@ -92,13 +93,13 @@ void td_shrink_extents(td_shrink *shrink) {
     /* Most quantities do not matter to the fault, so first try each at its minimum. */
     for (int q = op->quantity_count - 1; q >= 0; q--) {
         if (may_lower(op, q)) {
-            offer_value(shrink, (td_shape_field){q, ALL_AXES}, td_quantity_min(&op->quantities[q]));
+            try_value(shrink, (td_shape_field){q, ALL_AXES}, td_quantity_min(&op->quantities[q]));
         }
     }
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     int count = td_shape_fields(&td_shrink_current_call(shrink)->shape, op->quantity_count, fields);
     while (count > 0 && !shrink->finished) {
-        int next = largest_left(shrink, fields, count);
+        int next = index_of_largest(shrink, fields, count);
         if (may_lower(op, fields[next].quantity)) {
             lower(shrink, fields[next]);
         }

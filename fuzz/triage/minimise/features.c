@@ -1,5 +1,5 @@
-/* The minimiser's steps on everything but the shape and the values: earlier calls, hints, fill,
- * layout, type, guard placement and strided views. */
+/* The minimiser's steps (shrink.h) on everything but the shape and the values: earlier calls,
+ * tuning hints, kind of input data (fill), layout, type, guard page placement and strided views. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,12 +38,12 @@ void td_shrink_calls(td_shrink *shrink) {
 
 static void drop_hints(td_shrink *shrink) {
     td_case c;
-    td_shrink_draft(shrink, &c)->tuning.count = 0;
-    td_shrink_offer(shrink, &c);
+    td_shrink_copy_call(shrink, &c)->tuning.count = 0;
+    td_shrink_try_edit(shrink, &c);
     for (int i = td_shrink_current_call(shrink)->tuning.count - 1; i >= 0; i--) {
-        td_shrink_draft(shrink, &c);
+        td_shrink_copy_call(shrink, &c);
         td_tuning_set(&c.tuning, td_shrink_current_call(shrink)->tuning.at[i].name, NULL);
-        td_shrink_offer(shrink, &c);
+        td_shrink_try_edit(shrink, &c);
     }
 }
 
@@ -52,28 +52,28 @@ void td_shrink_features(td_shrink *shrink) {
     drop_hints(shrink);
     /* Each of these enums is in order of simplicity, so only earlier members are tried. */
     for (td_fill fill = 0; fill < td_shrink_current_call(shrink)->fill; fill++) {
-        td_shrink_draft(shrink, &c)->fill = fill;
+        td_shrink_copy_call(shrink, &c)->fill = fill;
         if (!td_case_has_inputs(td_shrink_current_call(shrink))) {
-            td_shrink_offer(shrink, &c);
+            td_shrink_try_edit(shrink, &c);
         }
     }
     for (td_layout layout = 0; layout < td_shrink_current_call(shrink)->layout; layout++) {
-        td_shrink_draft(shrink, &c)->layout = layout;
-        td_shrink_offer(shrink, &c);
+        td_shrink_copy_call(shrink, &c)->layout = layout;
+        td_shrink_try_edit(shrink, &c);
     }
     for (td_dtype dtype = 0; dtype < td_shrink_current_call(shrink)->dtype; dtype++) {
-        td_shrink_draft(shrink, &c)->dtype = dtype;
-        td_shrink_offer(shrink, &c);
+        td_shrink_copy_call(shrink, &c)->dtype = dtype;
+        td_shrink_try_edit(shrink, &c);
     }
     for (td_guard guard = TD_GUARD_END; guard < td_shrink_current_call(shrink)->guard; guard++) {
-        td_shrink_draft(shrink, &c)->guard = guard;
-        td_shrink_offer(shrink, &c);
+        td_shrink_copy_call(shrink, &c)->guard = guard;
+        td_shrink_try_edit(shrink, &c);
     }
 }
 
-/* Applies simplification number `move` to a view, and returns false past the last one. Move 0
- * restores row-major order, and moves 1 and 2 limit the offset to 0 and 1. Then each axis has
- * three, which limit its (step, gap) to (1, 0), (1, 1) and (2, 0). */
+/* Applies simplification number `move` to a view (generate/views.h), and returns false past the
+ * last one. Move 0 restores row-major order, and moves 1 and 2 limit the offset to 0 and 1. Then
+ * each axis has three, which limit its (step, gap) to (1, 0), (1, 1) and (2, 0). */
 static bool simplify_recipe(td_view_recipe *recipe, int rank, int move) {
     td_view_recipe plain = td_view_recipe_plain(rank);
     if (move == 0) {

@@ -1,4 +1,5 @@
-/* The order in which the minimiser tries its edits, and the checks on its result. */
+/* The order in which the minimiser tries its edits, and the checks on its result. A failure's kind
+ * is its class, such as `crash` or `timeout` (docs/findings.md). */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,13 +9,13 @@
 #include "fuzz/triage/minimise/shrink.h"
 
 enum {
-    FEW_SEEDS = 3,      /* draws of data for a candidate, since a small case can pass by luck */
-    MANY_SEEDS = 24,    /* the same, for a failure that is known to depend on its data */
-    MOST_LISTED = 4096, /* elements of a case whose inputs are written out value by value */
-    MOST_ROUNDS = 3     /* of minimising, which starts again whenever the kind changes */
+    FEW_SEEDS = 3,     /* draws of data for a candidate, since a small case can pass by luck */
+    MANY_SEEDS = 24,   /* the same, for a failure that is known to depend on its data */
+    MAX_LISTED = 4096, /* elements of a case whose inputs are written out value by value */
+    MAX_ROUNDS = 3     /* of minimising, which starts again whenever the kind changes */
 };
 
-/* About eight seconds. */
+/* In estimated nanoseconds. */
 #define MINIMISING_EFFORT INT64_C(8000000000)
 
 static bool is_duplicate(td_findings *findings, const td_failure *failure) {
@@ -36,7 +37,7 @@ static void shrink_call(td_shrink *shrink) {
     }
 }
 
-/* Removes earlier calls, then shrinks the rest: all alike at first, and then each by itself. */
+/* Removes earlier calls, then shrinks the rest: first all with the same edits, then one by one. */
 static void shrink_all_calls(td_shrink *shrink) {
     td_shrink_calls(shrink);
     int earlier = shrink->best->c.before_count;
@@ -44,9 +45,9 @@ static void shrink_all_calls(td_shrink *shrink) {
         return;
     }
     shrink->focus = earlier;
-    shrink->together = true;
+    shrink->edit_all_calls = true;
     shrink_call(shrink);
-    shrink->together = false;
+    shrink->edit_all_calls = false;
     for (int call = 0; earlier > 0 && call <= earlier; call++) {
         shrink->focus = call;
         shrink_call(shrink);
@@ -55,7 +56,7 @@ static void shrink_all_calls(td_shrink *shrink) {
     shrink->focus = shrink->best->c.before_count;
 }
 
-/* Replaces listed input values by a fill, if some fill fails too. */
+/* Replaces explicit input values by generated ones (a fill), if those fail too. */
 static void drop_inputs(td_shrink *shrink) {
     const td_case *best = &shrink->best->c;
     for (td_fill fill = 0; fill < (td_fill)TD_FILLS && td_case_has_inputs(best); fill++) {
@@ -89,7 +90,7 @@ static void shrink_data(td_shrink *shrink) {
     }
     td_operands operands;
     td_shape_operands(&best->c.shape, best->c.dtype, &operands);
-    if (best->needs_data && (operands.elements <= MOST_LISTED || td_case_has_inputs(&best->c))) {
+    if (best->needs_data && (operands.elements <= MAX_LISTED || td_case_has_inputs(&best->c))) {
         td_shrink_list_inputs(shrink);
         shrink_call(shrink);
         td_shrink_values(shrink);
@@ -121,33 +122,35 @@ static bool shrink_failure(td_runner *runner, td_failure *failure, td_findings *
     if (failure->kind != TD_KIND_HISTORY && failure->kind != TD_KIND_UNSTABLE) {
         shrink_data(shrink);
     }
-    bool ok = !shrink->broken;
+    bool ok = !shrink->harness_failed;
     free(shrink);
     return ok;
 }
 
 /* Confirms the minimised case as a replay of it will, and adopts the kind that this gives. Sets
- * *holds if the case fails in a new worker too. A hang must outlast the full timeout here. */
-static bool confirm_again(td_runner *runner, td_failure *failure, bool *holds, td_error *error) {
+ * *reproduces if the case fails in a new worker process too. A hang must exceed the full timeout
+ * (trial/timeout.h) here. */
+static bool confirm_again(td_runner *runner, td_failure *failure, bool *reproduces,
+                          td_error *error) {
     td_failure again;
     failure->verdict.guard = failure->c.guard;
     failure->verdict.hung_for = 0; /* the minimiser's timeouts were short ones */
     runner->timeouts.hang_seen &= failure->kind != TD_KIND_TIMEOUT;
     bool ok = td_confirm(runner, &failure->c, &failure->verdict, NULL, &again, error);
-    *holds = again.kind != TD_KIND_UNSTABLE || again.failed > 1;
-    if (ok && *holds && again.kind != failure->kind) {
+    *reproduces = again.kind != TD_KIND_UNSTABLE || again.failed > 1;
+    if (ok && *reproduces && again.kind != failure->kind) {
         td_case_free(&failure->c);
         *failure = again;
         return true;
     }
     failure->verdict =
-        ok && *holds && failure->kind == TD_KIND_TIMEOUT ? again.verdict : failure->verdict;
+        ok && *reproduces && failure->kind == TD_KIND_TIMEOUT ? again.verdict : failure->verdict;
     td_case_free(&again.c);
     return ok;
 }
 
-/* Minimising ended on a case that outlasts only the short timeout, so the first case is tried
- * with the full one. If it answers, that result replaces the failure. */
+/* Minimising ended on a case that outlasts only the short timeout, so the original case is tried
+ * with the full one. If it does not time out, that result replaces the failure. */
 static bool recheck_timeout(td_runner *runner, td_failure *failure, td_error *error) {
     td_failure again;
     runner->timeouts.hang_seen = false;
@@ -161,32 +164,31 @@ static bool recheck_timeout(td_runner *runner, td_failure *failure, td_error *er
     return ok;
 }
 
-/* Minimises a copy. It replaces the failure if it holds, or if the work is cut short. */
-static bool shrink_copy(td_runner *runner, td_failure *failure, td_findings *findings, bool *holds,
-                        td_error *error) {
+/* Minimises a copy. It replaces the failure if it reproduces, or if the work is cut short. */
+static bool shrink_copy(td_runner *runner, td_failure *failure, td_findings *findings,
+                        bool *reproduces, td_error *error) {
     td_failure small = *failure;
     if (!td_case_copy(&small.c, &failure->c, error)) {
         return false;
     }
-    *holds = true;
+    *reproduces = true;
     bool ok = shrink_failure(runner, &small, findings, false, error) &&
-              (is_duplicate(findings, &small) || confirm_again(runner, &small, holds, error));
-    *holds = small.kind != TD_KIND_NONE && (*holds || !ok);
-    td_case_free(*holds ? &failure->c : &small.c);
-    *failure = *holds ? small : *failure;
+              (is_duplicate(findings, &small) || confirm_again(runner, &small, reproduces, error));
+    *reproduces = small.kind != TD_KIND_NONE && (*reproduces || !ok);
+    td_case_free(*reproduces ? &failure->c : &small.c);
+    *failure = *reproduces ? small : *failure;
     return ok;
 }
 
 /* A hang can shrink to a case that is only slow. That lengthens the short timeout, so a second try
- * gets past it. If that too ends on a slow case, the time grows with the size: nothing shows a
- * hang. */
+ * gets past it. If that too ends on a slow case, the kernel is taken to be slow and not hung. */
 static bool minimise_timeout(td_runner *runner, td_failure *failure, td_findings *findings,
                              td_error *error) {
     bool slow = false;
     for (int tries = 0; tries < 2; tries++) {
-        bool holds = false;
-        bool ok = shrink_copy(runner, failure, findings, &holds, error);
-        if (!ok || holds) {
+        bool reproduces = false;
+        bool ok = shrink_copy(runner, failure, findings, &reproduces, error);
+        if (!ok || reproduces) {
             return ok;
         }
         slow = runner->outcome.seconds > TD_SHORT_TIMEOUT / 2;
@@ -207,26 +209,26 @@ static bool minimise_timeout(td_runner *runner, td_failure *failure, td_findings
     return true;
 }
 
-static bool minimise_steady(td_runner *runner, td_failure *failure, td_findings *findings,
-                            td_error *error) {
+static bool minimise_repeatable(td_runner *runner, td_failure *failure, td_findings *findings,
+                                td_error *error) {
     if (failure->kind == TD_KIND_TIMEOUT) {
         return minimise_timeout(runner, failure, findings, error);
     }
-    bool holds = false;
+    bool reproduces = false;
     /* If state left by one candidate made another fail, start again with a new worker for each. */
-    return shrink_copy(runner, failure, findings, &holds, error) &&
-           (holds || shrink_failure(runner, failure, findings, true, error));
+    return shrink_copy(runner, failure, findings, &reproduces, error) &&
+           (reproduces || shrink_failure(runner, failure, findings, true, error));
 }
 
 bool td_minimise(td_runner *runner, td_failure *failure, td_findings *findings, td_error *error) {
     td_kind kind = TD_KIND_NONE;
-    for (int round = 0; round < MOST_ROUNDS && failure->kind != kind &&
+    for (int round = 0; round < MAX_ROUNDS && failure->kind != kind &&
                         failure->kind != TD_KIND_NONE && !td_is_rare(failure);
          round++) {
         kind = failure->kind;
-        bool steady = kind != TD_KIND_HISTORY && kind != TD_KIND_UNSTABLE;
-        if (!(steady ? minimise_steady(runner, failure, findings, error)
-                     : shrink_failure(runner, failure, findings, false, error))) {
+        bool repeatable = kind != TD_KIND_HISTORY && kind != TD_KIND_UNSTABLE;
+        if (!(repeatable ? minimise_repeatable(runner, failure, findings, error)
+                         : shrink_failure(runner, failure, findings, false, error))) {
             return false;
         }
         if (is_duplicate(findings, failure)) {
@@ -236,8 +238,8 @@ bool td_minimise(td_runner *runner, td_failure *failure, td_findings *findings, 
             return false;
         }
     }
-    /* The default, `guard=both`, runs `end` first and so fails alike. Once the fault is mended, it
-     * checks the other end too. */
+    /* The default, `guard=both`, first puts the guard page after each tensor, and so fails in the
+     * same way. Once the fault is fixed, it also checks before each tensor. */
     if (failure->c.guard == TD_GUARD_END && failure->kind != TD_KIND_HISTORY) {
         failure->c.guard = TD_GUARD_BOTH;
     }

@@ -9,9 +9,8 @@
  * worker. Confirming that case can still change the kind, to none for a hang that was only slow.
  *
  * With a campaign's `findings`, which may be NULL, it stops once the failure is a duplicate. It
- * also never gives the case a finding's predictor (see region.h) that it lacked at the start: the
- * simplest cases often fail for a common fault, so every other failure would shrink into that one.
- */
+ * also avoids candidates that resemble an earlier finding (see the predictor in region.h): the
+ * simplest cases often fail for one common fault, into which every other failure would shrink. */
 bool td_minimise(td_runner *runner, td_failure *failure, td_findings *findings, td_error *error);
 
 #endif

@@ -8,7 +8,7 @@
 /* The keys of the order, most significant first. */
 enum {
     CALLS,
-    FEATURES,       /* options that differ from their default, hints and axes */
+    FEATURES,       /* non-default options + tuning hints + axes */
     ELEMENTS,       /* in all tensors */
     EXTENTS_IN_USE, /* required parameters above their minimum */
     CHOICES,        /* the sum of the enum values of type, layout, fill and guard */

@@ -1,5 +1,5 @@
-/* The minimiser's steps that change several parameters at once. They escape local minima, where
- * lowering any single parameter makes the case pass. */
+/* The minimiser's steps (shrink.h) that change several parameters at once. They escape local
+ * minima, where lowering any single parameter makes the case pass. */
 #include "core/integer.h"
 #include "fuzz/generate/edit.h"
 #include "fuzz/triage/minimise/shrink.h"
@@ -19,44 +19,44 @@ static int64_t min_of(const td_case *c, td_shape_field field) {
 }
 
 /* Tries a case with its output extents and channels per group restored, and then as it is. */
-static bool offer_with_and_without_restoring(td_shrink *shrink, const td_case *c,
-                                             td_shape_field kept) {
+static bool try_with_and_without_restoring(td_shrink *shrink, const td_case *c,
+                                           td_shape_field kept) {
     td_case restored = *c;
     td_restore_derived(&restored.shape, &td_shrink_current_call(shrink)->shape, kept.quantity);
-    return td_shrink_offer(shrink, &restored) || td_shrink_offer(shrink, c);
+    return td_shrink_try_edit(shrink, &restored) || td_shrink_try_edit(shrink, c);
 }
 
 /* Drops each axis, if the operator's lists vary in length, and then tries exchanging each pair of
  * axes. */
 static void drop_or_swap_axes(td_shrink *shrink) {
     td_case c;
-    for (int axis = td_shrink_draft(shrink, &c)->shape.axes - 1; axis >= 0; axis--) {
-        td_shrink_draft(shrink, &c);
+    for (int axis = td_shrink_copy_call(shrink, &c)->shape.axes - 1; axis >= 0; axis--) {
+        td_shrink_copy_call(shrink, &c);
         if (c.shape.op->axes == 0 && c.shape.axes > 1) {
             for (int later = axis + 1; later < c.shape.axes; later++) {
                 td_swap_axes(&c.shape, later - 1, later);
             }
             c.shape.axes--;
-            td_shrink_offer(shrink, &c);
+            td_shrink_try_edit(shrink, &c);
         }
     }
-    for (int a = 0; a < td_shrink_draft(shrink, &c)->shape.axes; a++) {
+    for (int a = 0; a < td_shrink_copy_call(shrink, &c)->shape.axes; a++) {
         for (int b = c.shape.axes - 1; b > a; b--) {
-            td_swap_axes(&td_shrink_draft(shrink, &c)->shape, a, b);
-            td_shrink_offer(shrink, &c);
+            td_swap_axes(&td_shrink_copy_call(shrink, &c)->shape, a, b);
+            td_shrink_try_edit(shrink, &c);
         }
     }
 }
 
 /* A fault may need two parameters to be equal. This lowers `first` together with `second`, or, if
  * that is -1, with every field of the same value. */
-static bool lower_equals(td_shrink *shrink, const td_shape_field *fields, int count, int first,
-                         int second) {
+static bool lower_equal_fields(td_shrink *shrink, const td_shape_field *fields, int count,
+                               int first, int second) {
     td_case c;
-    int64_t value = *value_at(td_shrink_draft(shrink, &c), fields[first]);
+    int64_t value = *value_at(td_shrink_copy_call(shrink, &c), fields[first]);
     for (int64_t lower = min_of(&c, fields[first]); lower < value;
          lower += lower < EVERY_VALUE_UP_TO ? 1 : td_max(1, (value - lower) / 2)) {
-        td_shrink_draft(shrink, &c);
+        td_shrink_copy_call(shrink, &c);
         for (int i = 0; i < count; i++) {
             bool moves = second < 0 ? *value_at(&c, fields[i]) == value &&
                                           role_of(&c, fields[i]) != TD_ROLE_FLAG
@@ -64,7 +64,7 @@ static bool lower_equals(td_shrink *shrink, const td_shape_field *fields, int co
             *value_at(&c, fields[i]) =
                 moves ? td_max(lower, min_of(&c, fields[i])) : *value_at(&c, fields[i]);
         }
-        if (offer_with_and_without_restoring(shrink, &c, fields[first])) {
+        if (try_with_and_without_restoring(shrink, &c, fields[first])) {
             return true;
         }
     }
@@ -79,8 +79,8 @@ static bool is_factor_of(const td_shape *shape, int product, td_shape_field fiel
     return td_shape_get(&doubled, product, 0) > td_shape_get(shape, product, 0);
 }
 
-/* Whether kernels commonly fold the two into one loop. Between unrelated parameters a move would
- * only lead from one fault to another. */
+/* Whether kernels commonly fold the two into one loop. Moving a factor between unrelated parameters
+ * could only expose a different fault. */
 static bool share_a_loop(const td_case *c, td_shape_field from, td_shape_field to) {
     const td_op *op = c->shape.op;
     td_role role = role_of(c, to);
@@ -106,19 +106,20 @@ static int64_t least_factor(int64_t value) {
     return value;
 }
 
-/* Keeps a product such as K or the count of pixels, and moves a factor from one part to another. */
+/* Keeps a product such as a GEMM's K or the count of pixels, and moves a factor between two of its
+ * parameters. */
 static bool move_factor(td_shrink *shrink, td_shape_field from, td_shape_field to) {
     td_case c;
-    int64_t value = *value_at(td_shrink_draft(shrink, &c), from);
+    int64_t value = *value_at(td_shrink_copy_call(shrink, &c), from);
     if (role_of(&c, from) == TD_ROLE_PAD || !share_a_loop(&c, from, to)) {
         return false;
     }
     const int64_t factors[] = {value, least_factor(value)};
     for (int i = 0; i < 1 + (factors[1] < value); i++) {
-        *value_at(td_shrink_draft(shrink, &c), from) /= factors[i];
+        *value_at(td_shrink_copy_call(shrink, &c), from) /= factors[i];
         *value_at(&c, to) = td_min(TD_MAX_VALUE, *value_at(&c, to) * factors[i]);
-        if (offer_with_and_without_restoring(shrink, &c,
-                                             role_of(&c, from) == TD_ROLE_SIZE ? from : to)) {
+        if (try_with_and_without_restoring(shrink, &c,
+                                           role_of(&c, from) == TD_ROLE_SIZE ? from : to)) {
             return true;
         }
     }
@@ -129,12 +130,12 @@ static bool move_factor(td_shrink *shrink, td_shape_field from, td_shape_field t
  * or by one, if they are per-axis values of the same axis or the same parameter. */
 static bool shift_between(td_shrink *shrink, td_shape_field from, td_shape_field to) {
     td_case c;
-    *value_at(td_shrink_draft(shrink, &c), from) -= 1;
+    *value_at(td_shrink_copy_call(shrink, &c), from) -= 1;
     *value_at(&c, to) -= 1;
-    if (*value_at(&c, to) >= min_of(&c, to) && td_shrink_offer(shrink, &c)) {
+    if (*value_at(&c, to) >= min_of(&c, to) && td_shrink_try_edit(shrink, &c)) {
         return true;
     }
-    int64_t amount = *value_at(td_shrink_draft(shrink, &c), from) - min_of(&c, from);
+    int64_t amount = *value_at(td_shrink_copy_call(shrink, &c), from) - min_of(&c, from);
     bool both_per_axis = c.shape.op->quantities[from.quantity].per_axis &&
                          c.shape.op->quantities[to.quantity].per_axis;
     if (!both_per_axis || (from.axis != to.axis && from.quantity != to.quantity)) {
@@ -142,25 +143,25 @@ static bool shift_between(td_shrink *shrink, td_shape_field from, td_shape_field
     }
     *value_at(&c, from) -= amount;
     *value_at(&c, to) += amount;
-    if (td_shrink_offer(shrink, &c)) {
+    if (td_shrink_try_edit(shrink, &c)) {
         return true;
     }
     *value_at(&c, to) += 1 - amount;
-    return td_shrink_offer(shrink, &c);
+    return td_shrink_try_edit(shrink, &c);
 }
 
 /* A pad or a dilation may matter only because it makes a product, such as the number of output
  * pixels, large enough. This sets it to its minimum and enlarges an extent to keep the product. */
 static void minimise_keeping_product(td_shrink *shrink, td_shape_field field) {
     td_case c;
-    const td_op *op = td_shrink_draft(shrink, &c)->shape.op;
+    const td_op *op = td_shrink_copy_call(shrink, &c)->shape.op;
     for (int q = op->param_count; q < op->quantity_count; q++) {
         if (op->quantities[q].role == TD_ROLE_PRODUCT) {
-            int64_t product = td_shape_get(&td_shrink_draft(shrink, &c)->shape, q, 0);
+            int64_t product = td_shape_get(&td_shrink_copy_call(shrink, &c)->shape, q, 0);
             *value_at(&c, field) = min_of(&c, field);
             td_restore_derived(&c.shape, &td_shrink_current_call(shrink)->shape, field.quantity);
             td_shape_set(&c.shape, q, 0, product);
-            td_shrink_offer(shrink, &c);
+            td_shrink_try_edit(shrink, &c);
         }
     }
 }
@@ -169,20 +170,20 @@ void td_shrink_pairs(td_shrink *shrink) {
     drop_or_swap_axes(shrink);
     td_case c;
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
-    td_shrink_draft(shrink, &c);
+    td_shrink_copy_call(shrink, &c);
     int count = td_shape_fields(&c.shape, c.shape.op->param_count, fields);
     for (int i = 0; i < count && !shrink->finished; i++) {
-        if (*value_at(td_shrink_draft(shrink, &c), fields[i]) == min_of(&c, fields[i]) ||
+        if (*value_at(td_shrink_copy_call(shrink, &c), fields[i]) == min_of(&c, fields[i]) ||
             role_of(&c, fields[i]) == TD_ROLE_FLAG) {
             continue;
         }
-        bool moved = lower_equals(shrink, fields, count, i, -1);
+        bool moved = lower_equal_fields(shrink, fields, count, i, -1);
         for (int j = count - 1; j >= 0 && !moved; j--) {
             if (j != i && role_of(&c, fields[j]) != TD_ROLE_FLAG) {
                 moved = move_factor(shrink, fields[i], fields[j]) ||
                         shift_between(shrink, fields[i], fields[j]) ||
                         (j > i && *value_at(&c, fields[j]) == *value_at(&c, fields[i]) &&
-                         lower_equals(shrink, fields, count, i, j));
+                         lower_equal_fields(shrink, fields, count, i, j));
             }
         }
         if (!moved) {

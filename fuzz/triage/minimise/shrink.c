@@ -10,8 +10,8 @@
 #include "fuzz/triage/minimise/order.h"
 
 enum {
-    MOST_REPEATS = 200,    /* runs of a candidate for an unstable failure */
-    SEED_EFFORT = 2000000, /* for all the draws of data on one candidate */
+    MAX_REPEATS = 200,     /* runs of a candidate for an intermittent failure */
+    SEED_EFFORT = 2000000, /* estimated nanoseconds for all seeds of one candidate */
     COST_SLACK = 50000     /* a candidate may cost four times its original, plus four times this */
 };
 
@@ -19,24 +19,24 @@ const td_case *td_shrink_current_call(const td_shrink *shrink) {
     return td_case_call(&shrink->best->c, shrink->focus);
 }
 
-td_case *td_shrink_draft(const td_shrink *shrink, td_case *c) {
+td_case *td_shrink_copy_call(const td_shrink *shrink, td_case *c) {
     td_case_copy_bare(c, td_shrink_current_call(shrink));
     return c;
 }
 
 /* Whether the case fails, in its last call. */
 static bool run(td_shrink *shrink, const td_case *c, td_verdict *verdict) {
-    bool fresh = shrink->new_workers || shrink->best->kind == TD_KIND_HISTORY;
+    bool new_worker = shrink->new_workers || shrink->best->kind == TD_KIND_HISTORY;
     bool kind_matters = shrink->best->kind == shrink->best->verdict.kind;
-    unsigned flags = TD_RUN_SHORT_TIMEOUT | (fresh ? TD_RUN_NEW_WORKER : 0) |
+    unsigned flags = TD_RUN_SHORT_TIMEOUT | (new_worker ? TD_RUN_NEW_WORKER : 0) |
                      (kind_matters ? 0 : TD_RUN_SKIP_PRECISION_CHECK);
-    shrink->broken |= !td_runner_run(shrink->runner, c, flags, verdict, shrink->error);
-    shrink->finished |= shrink->broken || shrink->runner->effort > shrink->effort_limit;
-    return !shrink->broken && verdict->kind != TD_KIND_NONE && verdict->call == c->before_count;
+    shrink->harness_failed |= !td_runner_run(shrink->runner, c, flags, verdict, shrink->error);
+    shrink->finished |= shrink->harness_failed || shrink->runner->effort > shrink->effort_limit;
+    return !shrink->harness_failed && verdict->kind != TD_KIND_NONE &&
+           verdict->call == c->before_count;
 }
 
-/* Whether the candidate fails as the best case does. */
-static bool fails_alike(td_shrink *shrink, const td_case *candidate, td_verdict *verdict) {
+static bool fails_same_way(td_shrink *shrink, const td_case *candidate, td_verdict *verdict) {
     const td_failure *best = shrink->best;
     if (best->kind == TD_KIND_HISTORY) {
         td_case alone = *candidate;
@@ -47,9 +47,9 @@ static bool fails_alike(td_shrink *shrink, const td_case *candidate, td_verdict 
     if (best->kind != TD_KIND_UNSTABLE) {
         return run(shrink, candidate, verdict) && verdict->kind == best->kind;
     }
-    /* An unstable candidate must fail twice. Were once enough, lucky candidates would lead to cases
-     * that fail ever more rarely. */
-    int64_t repeats = td_min(MOST_REPEATS, 6 * best->runs / best->failed);
+    /* An intermittent failure must occur twice, within six times its mean interval. Accepting one
+     * occurrence would drift towards cases that fail ever more rarely. */
+    int64_t repeats = td_min(MAX_REPEATS, 6 * best->runs / best->failed);
     int failed = 0;
     td_verdict latest;
     for (int i = 0; i < repeats && failed < 2 && !shrink->finished; i++) {
@@ -76,13 +76,13 @@ bool td_shrink_test(td_shrink *shrink, const td_case *candidate) {
     td_verdict verdict;
     if (*remembered == hash ||
         td_known_find(shrink->runner->options.known, candidate, shrink->best->kind) ||
-        is_forbidden(shrink, candidate) || !fails_alike(shrink, candidate, &verdict)) {
+        is_forbidden(shrink, candidate) || !fails_same_way(shrink, candidate, &verdict)) {
         *remembered = hash;
         return false;
     }
     td_case copy;
     if (!td_case_copy(&copy, candidate, shrink->error)) {
-        shrink->broken = shrink->finished = true;
+        shrink->harness_failed = shrink->finished = true;
         return false;
     }
     td_case_free(&shrink->best->c);
@@ -92,18 +92,18 @@ bool td_shrink_test(td_shrink *shrink, const td_case *candidate) {
     return true;
 }
 
-/* Repairs an edited copy of `old` so that a line of the profile takes it: the line that took `old`
- * if possible, else another. False if none does, or if the repair made the case much larger. */
+/* Repairs an edited copy of `old` so that the target supports it, under the same line of its
+ * profile (core/profile.h) if possible. False if that fails or makes the case much larger. */
 static bool make_valid(const td_shrink *shrink, td_case *c, const td_case *old) {
     const td_space *space = &shrink->runner->space;
     const td_domain *own = td_space_domain(space, old);
-    const td_shape wish = c->shape;
+    const td_shape requested = c->shape;
     for (int i = -1; i < space->count; i++) {
         const td_domain *domain = i < 0 ? own : &space->domains[i];
         if (!domain || (i >= 0 && domain == own) || domain->line->op != c->shape.op) {
             continue;
         }
-        c->shape = wish;
+        c->shape = requested;
         if (td_repair(domain->line, &c->shape, c->dtype) &&
             td_profile_line_takes(domain->line, c)) {
             td_error beyond_limits;
@@ -139,12 +139,12 @@ static void repeat_edit(td_case *other, const td_case *old, const td_case *edite
  * `before` points at the others. */
 static bool build_calls(const td_shrink *shrink, const td_case *edited, td_case *calls) {
     const td_case *best = &shrink->best->c;
-    const td_case *subject = td_shrink_current_call(shrink);
+    const td_case *current = td_shrink_current_call(shrink);
     for (int i = 0; i <= best->before_count; i++) {
         const td_case *old = td_case_call(best, i);
         td_case_copy_bare(&calls[i], i == shrink->focus ? edited : old);
-        if (i != shrink->focus && shrink->together && old->shape.op == subject->shape.op) {
-            repeat_edit(&calls[i], subject, edited);
+        if (i != shrink->focus && shrink->edit_all_calls && old->shape.op == current->shape.op) {
+            repeat_edit(&calls[i], current, edited);
         }
         if (!make_valid(shrink, &calls[i], old)) {
             return false;
@@ -162,7 +162,7 @@ static bool test_cropped(td_shrink *shrink, td_case *calls, int count, bool from
     for (int i = 0; ok && i < count; i++) {
         ok = td_crop_inputs(&calls[i], td_case_call(&shrink->best->c, i), from_end, shrink->error);
     }
-    shrink->broken |= !ok;
+    shrink->harness_failed |= !ok;
     shrink->finished |= !ok;
     bool kept = td_shrink_test(shrink, &calls[count - 1]);
     for (int i = 0; i < count; i++) {
@@ -174,7 +174,7 @@ static bool test_cropped(td_shrink *shrink, td_case *calls, int count, bool from
     return kept;
 }
 
-/* A small case can pass by the luck of its data, so cheap ones get several draws. */
+/* A small case can pass by chance on one set of inputs, so cheap ones get several seeds. */
 static bool test_data(td_shrink *shrink, td_case *calls, int count) {
     td_case *candidate = &calls[count - 1];
     if (test_cropped(shrink, calls, count, false)) {
@@ -194,11 +194,12 @@ static bool test_data(td_shrink *shrink, td_case *calls, int count) {
     return false;
 }
 
-bool td_shrink_offer(td_shrink *shrink, const td_case *edited) {
+bool td_shrink_try_edit(td_shrink *shrink, const td_case *edited) {
     int count = shrink->best->c.before_count + 1;
     td_case *calls = shrink->finished ? NULL : malloc((size_t)count * sizeof *calls);
     if (!calls) {
-        shrink->broken |= !shrink->finished && !td_fail_system(shrink->error, "cannot minimise");
+        shrink->harness_failed |=
+            !shrink->finished && !td_fail_system(shrink->error, "cannot minimise");
         shrink->finished = true;
         return false;
     }

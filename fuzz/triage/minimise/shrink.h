@@ -12,16 +12,16 @@ typedef struct {
     td_runner *runner;
     td_failure *best;      /* the simplest failure so far */
     td_findings *findings; /* the campaign's, or NULL */
-    td_traits forbidden;   /* no candidate may have any of these */
+    td_traits forbidden;   /* properties of earlier findings (region.h) to avoid */
     td_error *error;
-    bool broken;      /* the harness failed, or was interrupted */
-    bool finished;    /* broken, out of effort, or found to be a duplicate */
-    bool new_workers; /* every run gets a new worker */
-    int focus;     /* the call being edited: an entry of `before`, or before_count for the last */
-    bool together; /* each edit is applied to the other calls too */
-    int seeds;     /* how many seeds to try on each candidate */
-    int64_t effort_limit;
-    int64_t accepted;                          /* candidates that became the best */
+    bool harness_failed;  /* or was interrupted */
+    bool finished;        /* harness_failed, over effort_limit, or found to be a duplicate */
+    bool new_workers;     /* every run gets a new worker process */
+    int focus;            /* the call being edited, as an index for td_case_call */
+    bool edit_all_calls;  /* each edit is applied to the other calls too */
+    int seeds;            /* how many seeds to try on each candidate */
+    int64_t effort_limit; /* on runner->effort (trial/runner.h) */
+    int64_t accepted;     /* candidates that became the best */
     uint64_t rejected[TD_REJECTED_CACHE_SIZE]; /* hashes of candidates */
 } td_shrink;
 
@@ -29,17 +29,17 @@ typedef struct {
 const td_case *td_shrink_current_call(const td_shrink *shrink);
 
 /* Makes `c` a copy of that call, without its inputs, for an edit to change. Returns `c`. */
-td_case *td_shrink_draft(const td_shrink *shrink, td_case *c);
+td_case *td_shrink_copy_call(const td_shrink *shrink, td_case *c);
 
-/* Makes a candidate from an edited draft: adjusts it until the profile takes it, and keeps the old
+/* Makes a candidate from an edited copy: adjusts it until the target supports it, and keeps the old
  * strides and input values where they fit. True if the candidate became the best. */
-bool td_shrink_offer(td_shrink *shrink, const td_case *edited);
+bool td_shrink_try_edit(td_shrink *shrink, const td_case *edited);
 
 /* Runs a complete candidate as it is. True if it fails with the same kind, and so became the best.
  */
 bool td_shrink_test(td_shrink *shrink, const td_case *candidate);
 
-/* The edits. Each tries all that it can, on the call in focus. */
+/* The edits. Each tries all that it can, on the call being edited. */
 void td_shrink_calls(td_shrink *shrink);    /* removes earlier calls */
 void td_shrink_features(td_shrink *shrink); /* plainer hints, fill, layout, type and guard */
 void td_shrink_views(td_shrink *shrink);    /* plainer strides and offsets */
@@ -47,7 +47,7 @@ void td_shrink_extents(td_shrink *shrink);  /* lowers one quantity */
 void td_shrink_pairs(td_shrink *shrink);    /* changes two quantities at once */
 void td_shrink_values(td_shrink *shrink);   /* zeroes and rounds listed input values */
 
-/* Lists the fill's values as the case's `inputs`, so that they survive a smaller shape. */
+/* Stores the generated input values as the case's `inputs`, so that a smaller shape keeps them. */
 void td_shrink_list_inputs(td_shrink *shrink);
 
 #endif

@@ -1,4 +1,4 @@
-/* The minimiser's steps that simplify the input values: to zeros, ones, and other short numbers. */
+/* The minimiser's steps (shrink.h) that turn input values into 0, 1 and other short numbers. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +21,7 @@ void td_shrink_list_inputs(td_shrink *shrink) {
         }
         td_shrink_test(shrink, &c);
     } else {
-        shrink->broken = shrink->finished = true;
+        shrink->harness_failed = shrink->finished = true;
     }
     td_values_free(&values);
 }

@@ -28,7 +28,7 @@ static void check_decodes(const td_space *space, const td_encoded_case *encoded)
         const td_case *c = &decoded.calls[i];
         assert_true(td_case_check(c, space->limits, &error));
         assert_non_null(td_space_domain(space, c));
-        assert_true(td_cost(&c->shape, c->dtype) <= TD_AFFORDABLE_COST);
+        assert_true(td_cost(&c->shape, c->dtype) <= TD_MAX_DECODED_COST);
     }
 }
 
@@ -63,7 +63,7 @@ static void generated_cases_round_trip(void **state) {
             td_decoded_case decoded;
             assert_true(td_generate(&space, 1, index, &c, &error));
             td_encode_case(&space, &c, &encoded);
-            if (td_cost(&c.shape, c.dtype) <= TD_AFFORDABLE_COST / 8) {
+            if (td_cost(&c.shape, c.dtype) <= TD_MAX_DECODED_COST / 8) {
                 assert_int_equal(td_case_hash(td_decode_case(&space, &encoded, &decoded)),
                                  td_case_hash(&c));
             }
