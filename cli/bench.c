@@ -1,5 +1,5 @@
-/* `tilediff bench`: times targets on case files, beside the machine's peaks, and checks their
- * outputs. */
+/* `tilediff bench`: times targets on case files, against the CPU's peak FMA and copy rates, and
+ * checks their outputs. */
 #include <math.h>
 #include <string.h>
 
@@ -18,29 +18,28 @@ typedef struct {
     double flops, bytes, threads;
 } workload;
 
-/* Of the positive values that were added. */
 typedef struct {
-    double logs;
+    double log_sum;
     int count;
 } geometric_mean;
 
 typedef struct {
     td_runner *runner;
     double seconds; /* on the current case; 0 if it has no time */
-    geometric_mean of_peak, of_copy, ratio;
-} contender;
+    geometric_mean share_of_peak, share_of_copy, speedup;
+} timed_target;
 
 typedef struct {
     const td_arguments *arguments;
-    contender at[TD_MAX_REPEATS];
+    timed_target at[TD_MAX_REPEATS];
     int count;
-    double peak, copy_peak; /* of one core: FLOP/s, and bytes a second */
+    double fma_peak, copy_peak; /* of one core: FLOP/s, and bytes a second */
     cJSON *report, *results, *findings;
-} contest;
+} session;
 
-/* Triage gives wrong values the kind that `replay` would, and dismisses a single SIGKILL. Any other
- * failure is reported as the benchmark saw it, since it may need the repeated calls. */
-static bool report_failure(contest *self, td_runner *runner, const td_case *c,
+/* td_triage reruns a numeric failure to classify it, and a SIGKILL to see whether the target caused
+ * it. Other failures are reported as seen, since they may need the benchmark's repeated calls. */
+static bool report_failure(session *self, td_runner *runner, const td_case *c,
                            const td_verdict *seen, const char *path, td_error *error) {
     td_triage_result result = {.outcome = TD_TRIAGE_NEW};
     bool ok = !(td_kind_is_numeric(seen->kind) || seen->killed) ||
@@ -48,31 +47,31 @@ static bool report_failure(contest *self, td_runner *runner, const td_case *c,
     if (ok && result.outcome == TD_TRIAGE_HARMLESS) {
         td_warn(path, result.failure.verdict.message);
     } else if (ok) {
-        td_failure shown = td_kind_is_numeric(result.failure.kind)
-                               ? result.failure
-                               : (td_failure){.c = *c, .kind = seen->kind, .verdict = *seen};
-        cJSON_AddItemToArray(self->findings, td_json_of_failure(&shown, path, &runner->options));
-        td_print_failure(self->arguments->json ? stderr : stdout, &shown, path, &runner->options);
+        td_failure failure = td_kind_is_numeric(result.failure.kind)
+                                 ? result.failure
+                                 : (td_failure){.c = *c, .kind = seen->kind, .verdict = *seen};
+        cJSON_AddItemToArray(self->findings, td_json_of_failure(&failure, path, &runner->options));
+        td_print_failure(self->arguments->json ? stderr : stdout, &failure, path, &runner->options);
     }
     td_case_free(&result.failure.c);
     return ok;
 }
 
-static bool time_once(contest *self, contender *who, const td_case *c, const char *path, bool first,
-                      bool *timed, td_error *error) {
+static bool time_once(session *self, timed_target *target, const td_case *c, const char *path,
+                      bool first, bool *timed, td_error *error) {
     td_verdict verdict;
-    if (!td_runner_bench(who->runner, c, SECONDS_PER_ROUND, &verdict, error)) {
+    if (!td_runner_bench(target->runner, c, SECONDS_PER_ROUND, &verdict, error)) {
         return false;
     }
     *timed = verdict.kind == TD_KIND_NONE && !verdict.declined;
-    double seconds = who->runner->outcome.seconds;
-    who->seconds = !*timed ? 0 : who->seconds > 0 ? fmin(who->seconds, seconds) : seconds;
+    double seconds = target->runner->outcome.seconds;
+    target->seconds = !*timed ? 0 : target->seconds > 0 ? fmin(target->seconds, seconds) : seconds;
     if (verdict.kind == TD_KIND_NONE && verdict.message[0] && (first || verdict.declined)) {
         td_warn(path, verdict.message);
     }
     verdict.call = c->before_count;
     return verdict.kind == TD_KIND_NONE ||
-           report_failure(self, who->runner, c, &verdict, path, error);
+           report_failure(self, target->runner, c, &verdict, path, error);
 }
 
 static workload workload_of(const td_case *c) {
@@ -89,62 +88,63 @@ static workload workload_of(const td_case *c) {
 
 static void add_to_mean(geometric_mean *mean, double value) {
     if (value > 0) {
-        mean->logs += log(value);
+        mean->log_sum += log(value);
         mean->count++;
     }
 }
 
 static double value_of_mean(geometric_mean mean) {
-    return mean.count > 0 ? exp(mean.logs / mean.count) : 0;
+    return mean.count > 0 ? exp(mean.log_sum / mean.count) : 0;
 }
 
-static void print_shares(const contest *self, double of_peak, double of_copy, double ratio) {
-    printf(" %7.0f%% %7.0f%%", 100 * of_peak, 100 * of_copy);
-    printf(self->count > 1 && ratio > 0 ? " %8.2fx\n" : "\n", ratio);
+static void print_shares(const session *self, double share_of_peak, double share_of_copy,
+                         double speedup) {
+    printf(" %7.0f%% %7.0f%%", 100 * share_of_peak, 100 * share_of_copy);
+    printf(self->count > 1 && speedup > 0 ? " %8.2fx\n" : "\n", speedup);
 }
 
-/* Cores have their own multipliers but share the memory, so only the FLOP/s peak grows with
- * threads. */
-static void record(contest *self, contender *who, const char *path, workload load) {
-    double flop_rate = load.flops / who->seconds, byte_rate = load.bytes / who->seconds;
-    double of_peak = flop_rate / (self->peak * load.threads);
-    double of_copy = self->copy_peak > 0 ? byte_rate / self->copy_peak : 0;
-    double ratio = self->at[0].seconds / who->seconds;
-    add_to_mean(&who->of_peak, of_peak);
-    add_to_mean(&who->of_copy, of_copy);
-    add_to_mean(&who->ratio, ratio);
+/* Cores share the memory bandwidth, so only the FMA peak grows with threads. */
+static void record(session *self, timed_target *target, const char *path, workload load) {
+    double flop_rate = load.flops / target->seconds, byte_rate = load.bytes / target->seconds;
+    double share_of_peak = flop_rate / (self->fma_peak * load.threads);
+    double share_of_copy = self->copy_peak > 0 ? byte_rate / self->copy_peak : 0;
+    double speedup = self->at[0].seconds / target->seconds;
+    add_to_mean(&target->share_of_peak, share_of_peak);
+    add_to_mean(&target->share_of_copy, share_of_copy);
+    add_to_mean(&target->speedup, speedup);
 
     cJSON *result = td_json_append(self->results);
     td_json_add_text(result, "case", path);
-    td_json_add_text(result, "target", who->runner->options.target.spec);
-    td_json_add_text(result, "version", td_target_get_info(who->runner->target)->version);
+    td_json_add_text(result, "target", target->runner->options.target.spec);
+    td_json_add_text(result, "version", td_target_get_info(target->runner->target)->version);
     cJSON_AddNumberToObject(result, "threads", load.threads);
-    cJSON_AddNumberToObject(result, "seconds", who->seconds);
+    cJSON_AddNumberToObject(result, "seconds", target->seconds);
     cJSON_AddNumberToObject(result, "gflops", flop_rate / 1e9);
-    cJSON_AddNumberToObject(result, "share_of_peak", of_peak);
+    cJSON_AddNumberToObject(result, "share_of_peak", share_of_peak);
     cJSON_AddNumberToObject(result, "bytes", load.bytes);
-    cJSON_AddNumberToObject(result, "share_of_copy", of_copy);
+    cJSON_AddNumberToObject(result, "share_of_copy", share_of_copy);
     if (!self->arguments->json) {
-        printf(" %10.3f %9.1f %7.1f", 1e3 * who->seconds, flop_rate / 1e9, byte_rate / 1e9);
-        print_shares(self, of_peak, of_copy, ratio);
+        printf(" %10.3f %9.1f %7.1f", 1e3 * target->seconds, flop_rate / 1e9, byte_rate / 1e9);
+        print_shares(self, share_of_peak, share_of_copy, speedup);
     }
 }
 
-static void report_case(contest *self, const td_case *c, const char *path) {
+static void report_case(session *self, const td_case *c, const char *path) {
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    for (contender *who = self->at; who < self->at + self->count; who++) {
+    for (timed_target *target = self->at; target < self->at + self->count; target++) {
         if (!self->arguments->json) {
-            printf("%-28s %-14s%s", who == self->at ? name : "", who->runner->options.target.spec,
-                   who->seconds > 0 ? "" : "   declined or failed\n");
+            printf("%-28s %-14s%s", target == self->at ? name : "",
+                   target->runner->options.target.spec,
+                   target->seconds > 0 ? "" : "   declined or failed\n");
         }
-        if (who->seconds > 0) {
-            record(self, who, path, workload_of(c));
+        if (target->seconds > 0) {
+            record(self, target, path, workload_of(c));
         }
     }
     fflush(stdout);
 }
 
-static bool bench_case(contest *self, const td_case *c, const char *path, td_error *error) {
+static bool bench_case(session *self, const td_case *c, const char *path, td_error *error) {
     bool timed[TD_MAX_REPEATS];
     for (int round = 0; round < ROUNDS; round++) {
         for (int i = 0; i < self->count; i++) {
@@ -159,34 +159,34 @@ static bool bench_case(contest *self, const td_case *c, const char *path, td_err
     return true;
 }
 
-static void print_means(const contest *self) {
-    for (const contender *who = self->at; who < self->at + self->count; who++) {
-        if (who->of_peak.count > 0) {
-            printf("%-28s %-14s %28s", who == self->at ? "geometric mean" : "",
-                   who->runner->options.target.spec, "");
-            print_shares(self, value_of_mean(who->of_peak), value_of_mean(who->of_copy),
-                         value_of_mean(who->ratio));
+static void print_means(const session *self) {
+    for (const timed_target *target = self->at; target < self->at + self->count; target++) {
+        if (target->share_of_peak.count > 0) {
+            printf("%-28s %-14s %28s", target == self->at ? "geometric mean" : "",
+                   target->runner->options.target.spec, "");
+            print_shares(self, value_of_mean(target->share_of_peak),
+                         value_of_mean(target->share_of_copy), value_of_mean(target->speedup));
         }
     }
 }
 
-static void measure_machine(contest *self) {
+static void measure_machine(session *self) {
     char cpu[256];
     td_cpu_name(cpu, sizeof cpu);
-    self->peak = td_opt_fma_peak();
+    self->fma_peak = td_opt_fma_peak();
     self->copy_peak = td_opt_copy_peak();
     td_json_add_text(self->report, "cpu", cpu);
-    cJSON_AddNumberToObject(self->report, "peak_gflops", self->peak / 1e9);
+    cJSON_AddNumberToObject(self->report, "peak_gflops", self->fma_peak / 1e9);
     cJSON_AddNumberToObject(self->report, "copy_gbytes", self->copy_peak / 1e9);
     if (!self->arguments->json) {
         printf("One core's peaks: %.1f GFLOP/s of FMA in f32, %.1f GB/s read and written by a "
                "copy\n\n%-28s %-14s %10s %9s %7s %8s %8s%s\n",
-               self->peak / 1e9, self->copy_peak / 1e9, "case", "target", "ms", "GFLOP/s", "GB/s",
-               "of FMA", "of copy", self->count > 1 ? "     speed" : "");
+               self->fma_peak / 1e9, self->copy_peak / 1e9, "case", "target", "ms", "GFLOP/s",
+               "GB/s", "of FMA", "of copy", self->count > 1 ? "     speed" : "");
     }
 }
 
-static bool bench_all(contest *self, const td_case_list *list, td_error *error) {
+static bool bench_all(session *self, const td_case_list *list, td_error *error) {
     measure_machine(self);
     for (int i = 0; i < list->count; i++) {
         td_case c;
@@ -205,7 +205,7 @@ static bool bench_all(contest *self, const td_case_list *list, td_error *error) 
     return true;
 }
 
-static bool open_targets(contest *self, td_error *error) {
+static bool open_targets(session *self, td_error *error) {
     do {
         td_runner_options options;
         td_runner *runner = td_runner_options_of(self->arguments, self->count, &options, error)
@@ -222,7 +222,7 @@ static bool open_targets(contest *self, td_error *error) {
 }
 
 static td_exit run(const td_arguments *arguments, td_error *error) {
-    contest self = {.arguments = arguments, .report = cJSON_CreateObject()};
+    session self = {.arguments = arguments, .report = cJSON_CreateObject()};
     self.results = cJSON_AddArrayToObject(self.report, "results");
     self.findings = cJSON_AddArrayToObject(self.report, "findings");
     td_case_list list = {0};

@@ -12,8 +12,7 @@
 #include "core/case_file.h"
 #include "fuzz/generate/hints.h"
 
-/* A folder that is being listed. The chain of parents reveals a symbolic link that forms a cycle.
- */
+/* The chain of parents reveals a symbolic link that forms a cycle. */
 typedef struct folder {
     const char *path;
     struct stat status;
@@ -161,9 +160,8 @@ bool td_check_set_flag(const td_case_list *list, const td_arguments *arguments,
     return arguments->set.count == 0 || check_each(list, arguments, space, error);
 }
 
-/* Applies --set and --threads to one call. */
-static bool change_call(td_case *c, const td_arguments *arguments, const td_space *space,
-                        td_error *error) {
+static bool apply_flags_to_call(td_case *c, const td_arguments *arguments, const td_space *space,
+                                td_error *error) {
     for (int i = 0; i < arguments->set.count; i++) {
         char *words = td_take_hints(space ? space->hints : NULL, arguments->set.at[i], false,
                                     &c->tuning, error);
@@ -182,7 +180,8 @@ static bool change_call(td_case *c, const td_arguments *arguments, const td_spac
 bool td_apply_flags(td_case *c, const char *path, const td_arguments *arguments,
                     const td_space *space, td_error *error) {
     for (int i = 0; i <= c->before_count; i++) {
-        if (!change_call(i < c->before_count ? &c->before[i] : c, arguments, space, error)) {
+        if (!apply_flags_to_call(i < c->before_count ? &c->before[i] : c, arguments, space,
+                                 error)) {
             return td_fail_within(error, "%s: with --set", path);
         }
     }

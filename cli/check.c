@@ -1,4 +1,5 @@
-/* `tilediff check`: judges the outputs that a device added to a folder from `tilediff export`. */
+/* `tilediff check`: judges the outputs that a device added to a folder from `tilediff export`. See
+ * docs/devices.md. */
 #include <string.h>
 
 #include "cli/command_line.h"
@@ -23,18 +24,18 @@ typedef struct {
 } session;
 
 static bool read_index(session *self, td_error *error) {
-    char above[PATH_MAX];
+    char parent[PATH_MAX];
     if (self->arguments->operand_count != 1) {
         return td_fail(error, "name one folder that `tilediff export` wrote");
     }
     self->folder = self->arguments->operands[0];
     self->is_one_case = td_folder_holds(self->folder, "manifest", ".json") &&
                         !td_folder_holds(self->folder, "export", ".json");
-    return td_path_in(above, self->folder, "..", "", error) &&
-           td_export_index_read(&self->index, self->is_one_case ? above : self->folder, error);
+    return td_path_in(parent, self->folder, "..", "", error) &&
+           td_export_index_read(&self->index, self->is_one_case ? parent : self->folder, error);
 }
 
-/* The --assume words that the export recorded come first, so that those on the command line
+/* The --assume values that the export recorded come first, so that those on the command line
  * override them. */
 static bool open_device(session *self, td_error *error) {
     td_runner_options options;

@@ -20,7 +20,7 @@ typedef struct {
 } flag;
 
 #define INTO(member) .offset = offsetof(td_arguments, member)
-#define MAX_COUNT (INT64_C(1) << 49)
+#define MAX_COUNT (INT64_C(1) << 49) /* 15 digits, which cJSON prints exactly */
 
 static const flag flags[] = {
     {"target", "T", TARGETS, INTO(targets),
@@ -90,11 +90,11 @@ static bool parse_count(const flag *spec, const char *text, int64_t *count, td_e
 
 static bool parse_duration(const char *text, double *seconds, td_error *error) {
     static const char *const units[] = {"", "s", "sec", "ms", "m", "min", "h", "d"};
-    static const double lengths[TD_COUNT(units)] = {1, 1, 1, 1e-3, 60, 60, 3600, 86400};
+    static const double unit_seconds[TD_COUNT(units)] = {1, 1, 1, 1e-3, 60, 60, 3600, 86400};
     char *rest = NULL;
     double value = strtod(text, &rest);
     int unit = td_find_name(&(td_vocabulary){"unit", TD_COUNT(units), units}, rest);
-    *seconds = unit < 0 ? 0 : value * lengths[unit];
+    *seconds = unit < 0 ? 0 : value * unit_seconds[unit];
     return (*seconds > 0 && *seconds < 1e9) ||
            td_fail(error, "\"%s\" is not a time such as 500ms, 30s, 10m or 2h", text);
 }
@@ -211,8 +211,7 @@ bool td_parse_arguments(const td_command *command, int argc, char **argv, td_arg
     return true;
 }
 
-/* Returns the flag as this command's help shows it. A few flags mean something else to `corpus` and
- * `export` than to the other commands. */
+/* A few flags have their own help text in `corpus` and `export`. */
 static const flag *help_for(const td_command *command, const flag *shared) {
     static const struct {
         const char *command;
@@ -279,7 +278,7 @@ bool td_ops_of(const td_arguments *arguments, unsigned *ops, td_error *error) {
 }
 
 td_limits td_limits_of(const td_arguments *arguments) {
-    /* --giants raises the default limit on elements by this factor. */
+    /* --giants raises the default limit from 2^27 elements to 2^31. */
     enum { GIANT_FACTOR = 16 };
     td_limits limits = TD_DEFAULT_LIMITS;
     limits.elements *= arguments->giants ? GIANT_FACTOR : 1;

@@ -15,14 +15,13 @@
 #include "core/json.h"
 
 typedef struct {
-    td_spool list; /* the one member that grows with the number of files; absent if it has no key */
+    td_spool list;  /* the report's one long array; unused if it has no key */
     cJSON *members; /* an object with all the other members */
 } corpus_report;
 
-/* Prints `before` and the object's string member, unless that is absent or empty. */
-static void print_text_member(FILE *to, const char *before, const cJSON *object, const char *key) {
+static void print_if_present(FILE *to, const char *prefix, const cJSON *object, const char *key) {
     if (td_json_text(object, key)[0]) {
-        fputs(before, to);
+        fputs(prefix, to);
         td_print_plain(to, td_json_text(object, key), "  ");
     }
 }
@@ -53,15 +52,15 @@ static bool report_added(corpus_report *report, const td_merge *merge, td_error 
 static void print_added(FILE *to, corpus_report *report) {
     td_spool_rewind(&report->list);
     for (const cJSON *result; (result = td_spool_next(&report->list));) {
-        print_text_member(to, "", result, "source");
-        print_text_member(to, ": ", result, "result");
-        print_text_member(to, " as ", result, "case");
+        print_if_present(to, "", result, "source");
+        print_if_present(to, ": ", result, "result");
+        print_if_present(to, " as ", result, "case");
         fputc('\n', to);
     }
 }
 
-/* Adds the diagnosis and the replay command, which only a summary holds. The command is made to
- * name the finding's new path. */
+/* Copies the diagnosis and the replay command from a `fuzz` run's summary file, and points the
+ * command at the finding's new path. */
 static void add_from_summary(cJSON *finding, const char *path, const cJSON *entry) {
     static const char *const keys[] = {"pattern", "seen_on", "matters", "unaffected", "printed"};
     for (int i = 0; i < TD_COUNT(keys); i++) {
@@ -115,7 +114,7 @@ static bool report_merge(corpus_report *report, const td_merge *merge, const td_
 static void print_counted(FILE *to, const char *label, const cJSON *list) {
     for (const cJSON *item = list->child; item; item = item->next) {
         fprintf(to, "  %s (%.0f)", label, td_json_number(item, "count"));
-        print_text_member(to, ": ", item, "message");
+        print_if_present(to, ": ", item, "message");
         fputc('\n', to);
     }
 }
@@ -129,8 +128,8 @@ static void print_campaigns(FILE *to, const cJSON *campaigns) {
     td_print_json_list(to, td_json_member(campaigns, "missing"));
     const cJSON *run = NULL;
     cJSON_ArrayForEach(run, td_json_member(campaigns, "incomplete")) {
-        print_text_member(to, "  ", run, "summary");
-        print_text_member(to, ": ", run, "reason");
+        print_if_present(to, "  ", run, "summary");
+        print_if_present(to, ": ", run, "reason");
         fputc('\n', to);
     }
 }
@@ -140,17 +139,17 @@ static void print_merge(FILE *to, corpus_report *report) {
     const cJSON *campaigns = td_json_member(members, "campaigns");
     td_spool_rewind(&report->list);
     for (const cJSON *finding; (finding = td_spool_next(&report->list));) {
-        print_text_member(to, "", finding, "kind");
-        print_text_member(to, ": ", finding, "words");
-        print_text_member(to, "\n  ", finding, "message");
-        print_text_member(to, "\n  ", finding, "case");
+        print_if_present(to, "", finding, "kind");
+        print_if_present(to, ": ", finding, "words");
+        print_if_present(to, "\n  ", finding, "message");
+        print_if_present(to, "\n  ", finding, "case");
         fputs("\n\n", to);
     }
     if (campaigns) {
         print_campaigns(to, campaigns);
     }
     td_print_page_path(to, members);
-    print_text_member(to, "", members, "out");
+    print_if_present(to, "", members, "out");
     fprintf(to, ": files read %.0f, added %.0f; distinct cases %.0f, findings %d\n",
             td_json_number(members, "read"), td_json_number(members, "added"),
             td_json_number(members, "cases"), report->list.count);
@@ -175,8 +174,7 @@ static bool list_operands(session *self, td_error *error) {
     return true;
 }
 
-/* Copies the operands' cases into the folder, except for duplicates. */
-static bool copy_cases(session *self, const char *folder, td_error *error) {
+static bool copy_distinct_cases(session *self, const char *folder, td_error *error) {
     if (self->arguments->operand_count < 2) {
         return td_fail(error, "name a case file, or a folder of them");
     }
@@ -193,7 +191,7 @@ static bool copy_cases(session *self, const char *folder, td_error *error) {
 }
 
 static bool add(session *self, const char *folder, td_error *error) {
-    return copy_cases(self, folder ? folder : "corpus/regressions", error) &&
+    return copy_distinct_cases(self, folder ? folder : "corpus/regressions", error) &&
            report_added(&self->report, &self->merge, error);
 }
 
@@ -213,7 +211,7 @@ static bool merge(session *self, const char *folder, td_error *error) {
     }
     self->merge.origins_of = td_shards_origins;
     self->merge.context = &self->shards;
-    return read_summaries(self, folder, error) && copy_cases(self, folder, error) &&
+    return read_summaries(self, folder, error) && copy_distinct_cases(self, folder, error) &&
            td_shards_copy_summaries(&self->shards, folder, error) &&
            report_merge(&self->report, &self->merge, &self->shards, error) &&
            td_write_merged_page(folder, self->report.members, &self->report.list, error);

@@ -1,4 +1,4 @@
-/* `tilediff explain`: diagnoses one failing case as it is. */
+/* `tilediff explain`: diagnoses one failing case, without shrinking it. */
 #include "cli/one_case.h"
 #include "cli/report/json_report.h"
 #include "core/clock.h"

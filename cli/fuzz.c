@@ -1,4 +1,5 @@
-/* `tilediff fuzz`: runs a campaign, shows its findings as they come, and writes its reports. */
+/* `tilediff fuzz`: runs a campaign (a search for failing cases), prints each distinct fault as it
+ * is found, and writes the reports. See docs/campaigns.md. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,7 +19,7 @@
 
 enum { DEFAULT_SECONDS = 30 };
 
-static atomic_int interrupted; /* a signal handler can reach nothing but a global */
+static atomic_int interrupted; /* the signal's number, or 0 */
 
 static void on_interrupt(int signal_number) {
     interrupted = signal_number;
@@ -124,9 +125,9 @@ static bool list_corpus(const char *folder, td_case_list *list, td_campaign *cam
 }
 
 static void warn_of_untested(const td_campaign *campaign) {
-    const td_space_options *asked = &campaign->options.space;
-    unsigned untested = asked->ops & ~td_space_ops(&campaign->space);
-    const char *narrowed = asked->only_count ? " and --only" : "";
+    const td_space_options *requested = &campaign->options.space;
+    unsigned untested = requested->ops & ~td_space_ops(&campaign->space);
+    const char *narrowed = requested->only_count ? " and --only" : "";
     for (int op = 0; op < td_op_count(); op++) {
         if (untested >> op & 1) {
             fprintf(stderr, "tilediff: no %s case lies within the target's profile%s\n",
@@ -138,7 +139,8 @@ static void warn_of_untested(const td_campaign *campaign) {
     }
 }
 
-/* The campaign's own page comes last, so that it is the one that the summary names. */
+/* Writes the summary, report.html and report-HASH.html. The last page written is the one whose path
+ * is printed. */
 static bool write_reports(const td_campaign *campaign, cJSON *report, td_error *error) {
     const char *out = campaign->options.out;
     char path[PATH_MAX];
@@ -181,8 +183,8 @@ static bool search_and_report(td_campaign *campaign, display *screen, td_error *
         return summarise(campaign, screen, NULL, error);
     }
     if (campaign->findings.count > 0) {
-        td_error later; /* the findings still count, and the first error is kept */
-        summarise(campaign, screen, error, &later);
+        td_error ignored; /* the findings still count, and the first error is kept */
+        summarise(campaign, screen, error, &ignored);
     } else if (campaign->tally.cases > 0) {
         td_append(error->text, sizeof error->text, " (with --seed %" PRIu64 ")",
                   campaign->options.seed);
@@ -190,8 +192,8 @@ static bool search_and_report(td_campaign *campaign, display *screen, td_error *
     return false;
 }
 
-/* Replaces any earlier summary, which a merge would take for this run's if this one died. */
-static bool begin(const td_campaign_options *options, td_error *error) {
+/* Replaces any earlier summary file, which `corpus merge` would take for this run's if it died. */
+static bool mark_run_started(const td_campaign_options *options, td_error *error) {
     return prepare_folder("--out", options->out, error) &&
            td_summary_begin(options->out, td_campaign_hash(options), options->shard,
                             options->shards, error);
@@ -210,9 +212,10 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     td_known known;
     bool ok =
         td_known_read(&known, arguments->known, error) && read_options(arguments, &options, error);
-    /* A target that does not load makes no folder, unless a merge will look for this shard. */
-    bool has_folder = ok && (options.shards > 1 || access(options.out, F_OK) == 0);
-    if (!ok || (has_folder && !begin(&options, error))) {
+    /* Create the folder only once the target has loaded. A shard creates it first, so that `corpus
+     * merge` can report the failure. */
+    bool mark_before_loading = ok && (options.shards > 1 || access(options.out, F_OK) == 0);
+    if (!ok || (mark_before_loading && !mark_run_started(&options, error))) {
         td_known_free(&known);
         return td_exit_of_error(error);
     }
@@ -224,7 +227,7 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     catch_interrupts();
     ok = td_campaign_open(&campaign, &options, error);
     td_warn_of_target(campaign.runner);
-    ok = ok && (has_folder || begin(&options, error)) &&
+    ok = ok && (mark_before_loading || mark_run_started(&options, error)) &&
          list_corpus(arguments->corpus, &corpus, &campaign, error) &&
          search_and_report(&campaign, &screen, error);
     if (!ok && error->interrupted) {

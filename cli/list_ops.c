@@ -2,12 +2,11 @@
 #include "cli/command_line.h"
 #include "cli/report/json_report.h"
 
-/* Adds an array of the names whose bits are set in `members`. */
-static void add_members(cJSON *object, const char *key, const td_vocabulary *vocabulary,
-                        unsigned members) {
+static void add_names_in_mask(cJSON *object, const char *key, const td_vocabulary *vocabulary,
+                              unsigned mask) {
     cJSON *array = cJSON_AddArrayToObject(object, key);
     for (int i = 0; i < vocabulary->count; i++) {
-        if (members >> i & 1) {
+        if (mask >> i & 1) {
             cJSON_AddItemToArray(array, cJSON_CreateString(vocabulary->names[i]));
         }
     }
@@ -17,8 +16,8 @@ static void add_op(cJSON *ops, const td_op *op) {
     cJSON *object = td_json_append(ops);
     td_json_add_text(object, "name", op->name);
     td_json_add_text(object, "help", op->help);
-    add_members(object, "dtypes", &td_dtypes, op->dtypes);
-    add_members(object, "layouts", &td_layouts, op->layouts);
+    add_names_in_mask(object, "dtypes", &td_dtypes, op->dtypes);
+    add_names_in_mask(object, "layouts", &td_layouts, op->layouts);
     cJSON *params = cJSON_AddArrayToObject(object, "params");
     cJSON *derived = cJSON_AddArrayToObject(object, "derived");
     for (int q = 0; q < op->quantity_count; q++) {
@@ -33,10 +32,10 @@ static void add_op(cJSON *ops, const td_op *op) {
     }
 }
 
-static void print_members(const char *label, const td_vocabulary *vocabulary, unsigned members) {
+static void print_names_in_mask(const char *label, const td_vocabulary *vocabulary, unsigned mask) {
     printf("  %-32s", label);
     for (int i = 0; i < vocabulary->count; i++) {
-        if (members >> i & 1) {
+        if (mask >> i & 1) {
             printf(" %s", vocabulary->names[i]);
         }
     }
@@ -49,8 +48,8 @@ static void print_op(const td_op *op) {
     td_shape_init(&shape, op);
     td_shape_operands(&shape, TD_F32, &operands);
     printf("%s: %s\n", op->name, op->help);
-    print_members("dtype", &td_dtypes, op->dtypes);
-    print_members("layout", &td_layouts, op->layouts);
+    print_names_in_mask("dtype", &td_dtypes, op->dtypes);
+    print_names_in_mask("layout", &td_layouts, op->layouts);
     printf("  %-32s", "tensors");
     for (int t = 0; t < operands.count; t++) {
         bool first_output =

@@ -1,5 +1,6 @@
-/* `tilediff targets`: lists the targets, with their versions and profiles. The other commands use
- * this file's list of built-in targets to check --target. */
+/* `tilediff targets`: lists the implementations that can be tested, with their versions and
+ * profiles (the cases that they support). The other commands use this file's list of built-in
+ * targets to check --target. */
 #include <ctype.h>
 #include <string.h>
 #include <unistd.h>
@@ -43,27 +44,27 @@ static void print_field(const char *label, const char *text) {
     }
 }
 
-/* Adds a target to the JSON array `targets`, or prints it if that is NULL. `about` is NULL for a
+/* Adds a target to the JSON array `targets`, or prints it if that is NULL. `info` is NULL for a
  * target that cannot be used, and `reason` then says why. */
-static void describe(cJSON *targets, const char *name, const td_target_info *about, bool brief,
+static void describe(cJSON *targets, const char *name, const td_target_info *info, bool brief,
                      const char *reason) {
     if (targets) {
         cJSON *target = td_json_append(targets);
         td_json_add_text(target, "name", name);
-        cJSON_AddBoolToObject(target, "available", about != NULL);
-        td_json_add_text(target, about ? "version" : "reason", about ? about->version : reason);
-        td_json_add_text(target, "profile", about ? about->profile : "");
-        td_json_add_text(target, "tuning", about ? about->tuning : "");
+        cJSON_AddBoolToObject(target, "available", info != NULL);
+        td_json_add_text(target, info ? "version" : "reason", info ? info->version : reason);
+        td_json_add_text(target, "profile", info ? info->profile : "");
+        td_json_add_text(target, "tuning", info ? info->tuning : "");
         return;
     }
     td_print_plain(stdout, name, "");
-    puts(about ? ": available" : ": not available");
-    if (!about) {
+    puts(info ? ": available" : ": not available");
+    if (!info) {
         print_field("because", reason);
     } else if (!brief) {
-        print_field("version", about->version);
-        print_field("profile", about->profile[0] ? about->profile : "(the default)");
-        print_field("tuning", about->tuning);
+        print_field("version", info->version);
+        print_field("profile", info->profile[0] ? info->profile : "(the default)");
+        print_field("tuning", info->tuning);
     }
 }
 

@@ -24,7 +24,7 @@ static void output_path(const td_arguments *arguments, const char *suffix, char 
     }
 }
 
-/* Only a file that -o names is replaced, and not even that if it is a case. */
+/* Replaces an existing file only if -o names it and it is not a case file. */
 static bool save(const td_arguments *arguments, const td_emitter *emitter, const td_runner *runner,
                  const td_case *c, const char *path, td_error *error) {
     bool replaces = arguments->output && !td_would_replace_case(path);
@@ -80,7 +80,7 @@ static td_exit minimise(const td_arguments *arguments, td_runner *runner, td_cas
         return td_exit_of_error(error);
     }
     if (!emitter) {
-        runner->options.set_count = 0; /* the file that is written has them applied */
+        runner->options.set_count = 0; /* the saved case includes the --set changes */
     }
     output_path(arguments, emitter ? emitter->suffix : ".min.json", path, sizeof path);
     bool ok = td_replay(runner, c, &verdict, error);

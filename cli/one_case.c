@@ -17,9 +17,10 @@ td_exit td_with_one_case(const char *command, const td_arguments *arguments, td_
         !td_case_read(&c, path, options.limits, error)) {
         return td_exit_of_error(error);
     }
-    td_case trial;
-    td_case_copy_bare(&trial, &c);
-    td_runner *runner = td_apply_flags(&trial, path, arguments, NULL, error)
+    /* Try the flags on a copy, to report a bad one before the target is started. */
+    td_case copy;
+    td_case_copy_bare(&copy, &c);
+    td_runner *runner = td_apply_flags(&copy, path, arguments, NULL, error)
                             ? td_runner_open(&options, error)
                             : NULL;
     td_warn_of_target(runner);

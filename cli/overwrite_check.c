@@ -35,8 +35,8 @@ static bool is_file(const char *path, const struct stat *file) {
            status.st_ino == file->st_ino;
 }
 
-/* Whether the command reads `file` on account of this operand. Errors are ignored here, because the
- * command will report a bad operand itself. */
+/* Whether the command reads `file` through this operand. The command itself reports a bad
+ * operand. */
 static bool is_read_for_operand(const td_command *command, const char *operand,
                                 const struct stat *file) {
     td_error ignored;
@@ -118,9 +118,9 @@ static bool check_page(const char *folder, td_error *error) {
     }
     size_t length = 0;
     char *text = read_existing(path, &length);
-    bool ours = text && strstr(text, "\n<title>tilediff: ");
+    bool is_tilediff_page = text && strstr(text, "\n<title>tilediff: ");
     free(text);
-    return ours
+    return is_tilediff_page
                ? td_file_check_writable(path, error)
                : td_fail(error, "%s is not tilediff's page; move it, or name another folder", path);
 }

@@ -1,5 +1,5 @@
-/* `tilediff replay`: runs case files on a target, and reports each one that fails or is declined.
- */
+/* `tilediff replay`: runs case files on a target, and reports each one that fails or that the
+ * target declines (does not support). */
 #include "cli/case_files.h"
 #include "cli/report/json_report.h"
 #include "cli/report/results.h"
@@ -7,7 +7,7 @@
 #include "core/clock.h"
 
 /* Later findings get no diagnosis, so that a corpus with many failures still replays quickly. */
-enum { MOST_DIAGNOSED = 5 };
+enum { MAX_DIAGNOSED = 5 };
 
 typedef struct {
     const td_arguments *arguments;
@@ -17,10 +17,10 @@ typedef struct {
     td_call_log log;
     td_tally tally;
     td_known known;
-    double began; /* of the current case */
-    td_kind kind; /* of its failure */
+    double case_started;
+    td_kind kind; /* of the current case's failure */
     td_results results;
-    int declined_findings; /* stored findings in the profile that the target declined */
+    int declined_findings; /* saved failures that the target claims to support, but declined */
     char untested[64];
 } session;
 
@@ -29,8 +29,8 @@ static bool report_failure(session *self, const td_failure *failure, td_error *e
                                   &self->runner->options, error);
 }
 
-/* Counts the case on each --known line that takes it. Returns the line that excuses its failure, or
- * that it passes in spite of. */
+/* Counts the case on each matching line of the --known file. Returns the line that expects it to
+ * fail, or NULL. */
 static const td_known_line *count_known(session *self, const td_case *c) {
     for (int i = 0; i < self->known.count; i++) {
         if (td_known_line_takes(&self->known.lines[i], c)) {
@@ -54,19 +54,18 @@ static bool report_result(session *self, const td_case *c, const td_verdict *ver
                         .verdict = verdict,
                         .excused = self->kind != TD_KIND_NONE,
                         .known = line ? line->reason : NULL,
-                        .seconds = td_now() - self->began};
+                        .seconds = td_now() - self->case_started};
     if (verdict->kind == TD_KIND_NONE && !verdict->declined && verdict->message[0]) {
         td_warn(result.path, verdict->message);
     }
     return td_results_add(&self->results, &result, error);
 }
 
-/* If the target proves not to be at fault, `verdict` becomes that of the run that showed it. */
+/* Reruns a failure and reports it. If the target is not at fault, `verdict` becomes the rerun's. */
 static bool triage(session *self, const td_case *c, td_verdict *verdict, td_error *error) {
     td_triage_request request = {
-        c, verdict,
-        .log = c->before_count > 0 ? NULL : &self->log, /* such a case has a new worker */
-        .diagnosis_effort = self->results.findings < MOST_DIAGNOSED ? TD_QUICK_DIAGNOSIS : 0};
+        c, verdict, .log = c->before_count > 0 ? NULL : &self->log, /* it ran in a fresh process */
+        .diagnosis_effort = self->results.findings < MAX_DIAGNOSED ? TD_QUICK_DIAGNOSIS : 0};
     td_triage_result result;
     bool ok = td_triage(self->runner, &request, &result, error);
     self->kind = result.failure.kind;
@@ -83,18 +82,19 @@ static bool triage(session *self, const td_case *c, td_verdict *verdict, td_erro
 }
 
 static bool replay_one(session *self, const td_case *c, td_error *error) {
-    td_failure of_reference = {.c = *c, .kind = TD_KIND_REFERENCE};
+    /* Outputs stored under `expect` in the case file are checked against the reference too. */
+    td_failure expect_failure = {.c = *c, .kind = TD_KIND_REFERENCE};
     td_verdict verdict;
-    self->began = td_now();
+    self->case_started = td_now();
     self->kind = TD_KIND_NONE;
-    if (!td_judge_expect(&self->runner->expected, c, &of_reference.verdict, error) ||
+    if (!td_judge_expect(&self->runner->expected, c, &expect_failure.verdict, error) ||
         !td_replay(self->runner, c, &verdict, error)) {
         return false;
     }
     td_tally_add(&self->tally, self->runner, c, &verdict);
-    bool disputed = of_reference.verdict.kind != TD_KIND_NONE;
-    self->tally.failed += disputed && verdict.kind == TD_KIND_NONE;
-    bool ok = (!disputed || report_failure(self, &of_reference, error)) &&
+    bool expect_differs = expect_failure.verdict.kind != TD_KIND_NONE;
+    self->tally.failed += expect_differs && verdict.kind == TD_KIND_NONE;
+    bool ok = (!expect_differs || report_failure(self, &expect_failure, error)) &&
               (verdict.kind == TD_KIND_NONE || triage(self, c, &verdict, error)) &&
               report_result(self, c, &verdict, error);
     self->declined_findings += verdict.declined && c->found.kind != TD_KIND_NONE &&

@@ -1,6 +1,6 @@
 /* `tilediff trace`: saves the timeline of a kernel that uses tilediff/pipe.h. The pipeline
- * simulator in the worker writes the trace to a memory file, which an environment variable names,
- * and this command copies it to the output. */
+ * simulator, in the target's process, writes the trace to a memory file, which an environment
+ * variable names, and this command copies it to the output. */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -20,8 +20,7 @@ typedef struct {
     double steps, omitted;
 } trace_counts;
 
-/* Copies the trace to the output if it is complete. Its counts come last, under "otherData", so a
- * trace that has them is complete. */
+/* Saves the trace only if it is complete: if it has its last member, "otherData". */
 static bool save_trace(const char *output, trace_counts *saved, td_error *error) {
     static const char key[] = "\n\"otherData\":";
     size_t length = 0;
@@ -104,14 +103,14 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
         return TD_EXIT_BAD_INPUT;
     }
     char path[64];
-    int scratch = memfd_create("tilediff-trace", MFD_CLOEXEC);
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)getpid(), scratch);
-    if (scratch < 0 || setenv(TDP_TRACE_VARIABLE, path, 1) != 0) {
+    int memory_file = memfd_create("tilediff-trace", MFD_CLOEXEC);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)getpid(), memory_file);
+    if (memory_file < 0 || setenv(TDP_TRACE_VARIABLE, path, 1) != 0) {
         td_fail_system(error, "cannot make room for a trace");
         return TD_EXIT_BROKEN;
     }
     td_exit status = td_with_one_case("trace", arguments, trace, error);
-    close(scratch);
+    close(memory_file);
     return status;
 }
 

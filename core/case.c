@@ -22,7 +22,7 @@ static void clear_owned_fields(td_case *c) {
     c->before_count = 0;
 }
 
-static void free_own_fields(td_case *c) {
+static void free_one_call(td_case *c) {
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
         free(c->inputs[t]);
         free(c->expect[t]);
@@ -35,9 +35,9 @@ static void free_own_fields(td_case *c) {
 }
 
 void td_case_free(td_case *c) {
-    free_own_fields(c);
+    free_one_call(c);
     for (int i = 0; i < c->before_count; i++) {
-        free_own_fields(&c->before[i]);
+        free_one_call(&c->before[i]);
     }
     free(c->before);
     clear_owned_fields(c);
@@ -68,7 +68,7 @@ static char *duplicate_text(const char *text, bool *ok) {
     return duplicate(text, text ? strlen(text) + 1 : 0, ok);
 }
 
-static void copy_own_fields(td_case *to, const td_case *from, bool *ok) {
+static void copy_one_call(td_case *to, const td_case *from, bool *ok) {
     td_operands operands;
     td_case_copy_bare(to, from);
     td_shape_operands(&from->shape, from->dtype, &operands);
@@ -87,13 +87,13 @@ static void copy_own_fields(td_case *to, const td_case *from, bool *ok) {
 
 bool td_case_copy(td_case *to, const td_case *from, td_error *error) {
     bool ok = true;
-    copy_own_fields(to, from, &ok);
+    copy_one_call(to, from, &ok);
     if (from->before_count > 0) {
         to->before = calloc((size_t)from->before_count, sizeof *to->before);
         ok = ok && to->before;
     }
     while (ok && to->before_count < from->before_count) {
-        copy_own_fields(&to->before[to->before_count], &from->before[to->before_count], &ok);
+        copy_one_call(&to->before[to->before_count], &from->before[to->before_count], &ok);
         to->before_count++;
     }
     if (!ok) {
@@ -102,7 +102,7 @@ bool td_case_copy(td_case *to, const td_case *from, td_error *error) {
     return ok || td_fail_system(error, "cannot copy a case");
 }
 
-/* The position of a hint, or tuning->count if it is not set. */
+/* The position of a hint (a tuning option for the target), or tuning->count if it is not set. */
 static int hint_index(const td_tuning *tuning, const char *name) {
     int index = 0;
     while (index < tuning->count && strcmp(tuning->at[index].name, name) != 0) {

@@ -1,4 +1,4 @@
-/* Reads a case from JSON. Each message names the key that is wrong. */
+/* Reads a case from JSON. docs/case-files.md defines the keys. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
@@ -26,12 +26,12 @@ static bool read_number(const td_quantity *quantity, const cJSON *item, int64_t 
 static bool read_param(td_shape *shape, int param, const cJSON *item, td_error *error) {
     const td_quantity *quantity = &shape->op->quantities[param];
     int width = td_shape_width(shape, param);
-    bool listed = quantity->per_axis && cJSON_IsArray(item);
-    if (listed && !td_json_list(item, width, error)) {
+    bool is_list = quantity->per_axis && cJSON_IsArray(item);
+    if (is_list && !td_json_list(item, width, error)) {
         return false;
     }
     for (int axis = 0; axis < width; axis++) {
-        if (!read_number(quantity, listed ? cJSON_GetArrayItem(item, axis) : item,
+        if (!read_number(quantity, is_list ? cJSON_GetArrayItem(item, axis) : item,
                          &shape->value[param][axis], error)) {
             return false;
         }
@@ -81,8 +81,7 @@ static bool read_params(td_shape *shape, const cJSON *params, td_error *error) {
     return true;
 }
 
-/* Checks that each key names one of this case's outputs or, if `outputs` is false, one of its
- * inputs. */
+/* Checks that each key names an output of this case, or an input if `outputs` is false. */
 static bool check_tensor_keys(const cJSON *section, const td_operands *operands, bool outputs,
                               td_error *error) {
     const char *names[TD_MAX_TENSORS];
@@ -224,16 +223,16 @@ static bool read_values(td_case *c, const cJSON *root, const td_operands *operan
            read_tensors(c->expect, td_json_member(root, "expect"), operands, true, error);
 }
 
-/* read_word and read_text leave the default in place if their key is absent. */
-static bool read_word(const cJSON *object, const char *key, const td_vocabulary *vocabulary,
-                      int *word, td_error *error) {
+/* read_choice and read_text leave the default in place if their key is absent. */
+static bool read_choice(const cJSON *object, const char *key, const td_vocabulary *vocabulary,
+                        int *choice, td_error *error) {
     const cJSON *item = td_json_member(object, key);
     if (!item) {
         return true;
     }
     if (!cJSON_IsString(item)) {
         td_json_fail_type(item, "a string", error);
-    } else if ((*word = td_lookup(vocabulary, item->valuestring, error)) >= 0) {
+    } else if ((*choice = td_lookup(vocabulary, item->valuestring, error)) >= 0) {
         return true;
     }
     return td_fail_within(error, "%s", key);
@@ -267,9 +266,9 @@ static const td_op *read_op(const cJSON *item, td_error *error) {
 
 static bool read_storage(td_case *c, const cJSON *root, td_error *error) {
     int dtype = c->dtype, layout = c->layout, guard = c->guard;
-    if (!read_word(root, "dtype", &td_dtypes, &dtype, error) ||
-        !read_word(root, "layout", &td_layouts, &layout, error) ||
-        !read_word(root, "guard", &td_guards, &guard, error)) {
+    if (!read_choice(root, "dtype", &td_dtypes, &dtype, error) ||
+        !read_choice(root, "layout", &td_layouts, &layout, error) ||
+        !read_choice(root, "guard", &td_guards, &guard, error)) {
         return false;
     }
     c->dtype = (td_dtype)dtype;
@@ -283,7 +282,7 @@ static bool read_data(td_case *c, const cJSON *data, td_error *error) {
     int fill = c->fill;
     int64_t seed = (int64_t)c->seed;
     if (!td_json_object(data, &(td_vocabulary){"key", TD_COUNT(names), names}, error) ||
-        !read_word(data, "fill", &td_fills, &fill, error)) {
+        !read_choice(data, "fill", &td_fills, &fill, error)) {
         return false;
     }
     const cJSON *item = td_json_member(data, "seed");
@@ -333,7 +332,7 @@ static bool read_found(td_case *c, const cJSON *found, td_error *error) {
     static const char *const names[] = {"kind", "target", "version", "cpu", "message"};
     int kind = TD_KIND_NONE;
     if (!td_json_object(found, &(td_vocabulary){"key", TD_COUNT(names), names}, error) ||
-        !read_word(found, "kind", &td_kinds, &kind, error)) {
+        !read_choice(found, "kind", &td_kinds, &kind, error)) {
         return false;
     }
     if (kind == TD_KIND_NONE) {
@@ -366,7 +365,7 @@ static bool check_keys(const cJSON *root, td_error *error) {
     return !missing || td_fail(error, "the key \"%s\" is missing", missing);
 }
 
-/* Reads everything but `before`, `inputs` and `expect` into a zeroed case. */
+/* Reads all but `before` (the earlier calls), `inputs` and `expect` into a zeroed case. */
 static bool read_description(td_case *c, const cJSON *root, td_operands *operands,
                              td_error *error) {
     const td_op *op = check_keys(root, error) ? read_op(td_json_member(root, "op"), error) : NULL;
@@ -396,9 +395,8 @@ static bool read_case(td_case *c, const cJSON *root, td_limits limits, td_error 
            read_values(c, root, &operands, error);
 }
 
-/* Checks one call of an outline against the limits. A malformed call passes here, since the full
- * parse will report it. */
-static bool check_outlined_call(const cJSON *call, td_limits limits, td_error *error) {
+/* A malformed call passes here, since the full parse will report it. */
+static bool check_call_limits(const cJSON *call, td_limits limits, td_error *error) {
     td_case c = {0};
     td_operands operands;
     bool valid = !read_description(&c, call, &operands, error) || td_case_check(&c, limits, error);
@@ -408,13 +406,13 @@ static bool check_outlined_call(const cJSON *call, td_limits limits, td_error *e
 
 /* Millions of values take seconds to parse, so a long file is first checked against the limits
  * without them. */
-static bool check_outline(const char *text, size_t length, td_limits limits, td_error *error) {
+static bool check_limits_early(const char *text, size_t length, td_limits limits, td_error *error) {
     cJSON *root = td_json_outline(text, length);
-    bool valid = !root || check_outlined_call(root, limits, error);
+    bool valid = !root || check_call_limits(root, limits, error);
     const cJSON *before = cJSON_IsObject(root) ? td_json_member(root, "before") : NULL;
     const cJSON *call = before && cJSON_IsArray(before) ? before->child : NULL;
     for (int i = 0; valid && call && i < TD_MAX_BEFORE; i++, call = call->next) {
-        valid = check_outlined_call(call, limits, error) || td_fail_within(error, "before[%d]", i);
+        valid = check_call_limits(call, limits, error) || td_fail_within(error, "before[%d]", i);
     }
     cJSON_Delete(root);
     return valid;
@@ -447,7 +445,7 @@ static bool read_before(td_case *c, const cJSON *list, td_limits limits, td_erro
 bool td_case_parse(td_case *c, const char *text, size_t length, td_limits limits, td_error *error) {
     *c = (td_case){0};
     cJSON *root =
-        check_outline(text, length, limits, error) ? td_json_parse(text, length, error) : NULL;
+        check_limits_early(text, length, limits, error) ? td_json_parse(text, length, error) : NULL;
     bool read = root && read_case(c, root, limits, error);
     const cJSON *before = read ? td_json_member(root, "before") : NULL;
     read = read && (!before || read_before(c, before, limits, error));

@@ -220,7 +220,7 @@ static void put_values(writer *w, const char *section, double *const *tensors,
     }
 }
 
-/* Writes one call: every member but `before`, the list of earlier calls. */
+/* Writes every member but `before`, the list of earlier calls. */
 static void put_members(writer *w, const td_case *c) {
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);

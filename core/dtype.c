@@ -13,7 +13,7 @@ static const td_format formats[] = {
     [TD_I32] = {"i32", 4, true, 31, INT32_MAX, 1, 1},
 };
 
-/* The bit patterns of td_store_poison. */
+/* What outputs hold before a kernel runs: unusual quiet NaNs, or unlikely integers. */
 static const uint32_t poisons[] = {
     [TD_F32] = 0x7fd1ed1f, [TD_F16] = 0x7ed5,     [TD_BF16] = 0x7fd5,
     [TD_I8] = 0x5b,        [TD_I32] = 0x5ad1ed1f,
@@ -31,6 +31,7 @@ TD_SPECIALISED uint16_t narrow(const td_format *format, double value) {
     double magnitude = fabs(value);
     uint64_t sign = td_bits_of(value) >> 63 << 15, bits = td_bits_of(magnitude);
     uint64_t nan = infinity | 1U << (fraction - 1) | ((bits >> shift) & 0x7fff);
+    /* A normal value has its exponent rebiased, and is rounded to nearest even. */
     uint64_t rebias = td_bits_of(format->tiny / 2);
     uint64_t below_half = (UINT64_C(1) << (shift - 1)) - 1;
     uint64_t normal = (bits - rebias + below_half + ((bits >> shift) & 1)) >> shift;
@@ -62,7 +63,6 @@ static inline uint32_t wrap_to_32_bits(double value) {
     return (uint32_t)td_bits_of(value + 0x1.8p52);
 }
 
-/* One element of any type, at the start of the union. */
 typedef union {
     float f32;
     uint8_t u8;

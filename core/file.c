@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Errors that a bad path explains count as the user's; any other counts as the system's. */
 static bool fail_path(td_error *error, const char *action, const char *path) {
     int cause = errno;
     td_fail_system(error, "%s: cannot %s", path, action);
@@ -22,14 +23,14 @@ static bool fail_path(td_error *error, const char *action, const char *path) {
 static char *read_stream(FILE *file, size_t limit, size_t *length) {
     char *data = NULL;
     *length = 0;
-    for (size_t room = 4096;; room *= 2) {
-        room = room > limit ? limit + 1 : room;
-        char *larger = realloc(data, room + 1);
+    for (size_t capacity = 4096;; capacity *= 2) {
+        capacity = capacity > limit ? limit + 1 : capacity;
+        char *larger = realloc(data, capacity + 1);
         if (!larger) {
             break;
         }
         data = larger;
-        *length += fread(data + *length, 1, room - *length, file);
+        *length += fread(data + *length, 1, capacity - *length, file);
         if (ferror(file)) {
             break;
         }
@@ -66,10 +67,10 @@ static int descriptor_of(const struct stat *file) {
     int found = -1;
     for (const struct dirent *entry; found < 0 && descriptors && (entry = readdir(descriptors));) {
         struct stat status;
-        int each = entry->d_name[0] == '.' ? -1 : (int)strtol(entry->d_name, NULL, 10);
-        if (each >= 0 && fstat(each, &status) == 0 && status.st_dev == file->st_dev &&
-            status.st_ino == file->st_ino && (fcntl(each, F_GETFL) & O_ACCMODE) != O_RDONLY) {
-            found = each;
+        int descriptor = entry->d_name[0] == '.' ? -1 : (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor >= 0 && fstat(descriptor, &status) == 0 && status.st_dev == file->st_dev &&
+            status.st_ino == file->st_ino && (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY) {
+            found = descriptor;
         }
     }
     if (descriptors) {
@@ -167,8 +168,8 @@ bool td_file_print(const char *path, td_printer *print, void *context, td_error 
     if (!file) {
         return fail_path(error, "write", path);
     }
-    bool whole = print(file, context) && fflush(file) == 0 && !ferror(file);
-    if (fclose(file) == 0 && whole && (stream || rename(names.temporary, names.final) == 0)) {
+    bool complete = print(file, context) && fflush(file) == 0 && !ferror(file);
+    if (fclose(file) == 0 && complete && (stream || rename(names.temporary, names.final) == 0)) {
         return true;
     }
     fail_path(error, "write", path);
@@ -184,8 +185,8 @@ typedef struct {
 } bytes;
 
 static bool print_bytes(FILE *to, void *context) {
-    const bytes *of = context;
-    return fwrite(of->data, 1, of->length, to) == of->length;
+    const bytes *content = context;
+    return fwrite(content->data, 1, content->length, to) == content->length;
 }
 
 bool td_file_write(const char *path, const void *data, size_t length, td_error *error) {
@@ -220,17 +221,17 @@ static bool make_one_folder(const char *path) {
 }
 
 bool td_folder_make(const char *path, td_error *error) {
-    char *above = strdup(path);
-    bool made = above != NULL;
+    char *parent = strdup(path);
+    bool made = parent != NULL;
     for (size_t i = 0; made && path[i]; i++) {
         if (i == 0 || path[i] != '/') {
             continue;
         }
-        above[i] = '\0';
-        made = make_one_folder(above);
-        above[i] = '/';
+        parent[i] = '\0';
+        made = make_one_folder(parent);
+        parent[i] = '/';
     }
     made = (made && make_one_folder(path)) || fail_path(error, "make the folder", path);
-    free(above);
+    free(parent);
     return made;
 }

@@ -145,7 +145,7 @@ enum { LONG_TEXT = 1 << 20, LONG_LIST = 1 << 10 };
 /* Copies JSON text, leaving out the items of each long list that holds no list or object. Returns
  * the length of the copy. */
 static size_t copy_without_long_lists(char *to, const char *from, size_t length) {
-    /* where the current list's items start in `to`; 0 if it holds a list or an object */
+    /* `list` is where the current list's items start in `to`, or 0 if it is not flat. */
     size_t used = 0, list = 0;
     bool quoted = false, escaped = false;
     for (const char *c = from; c < from + length; c++) {

@@ -7,8 +7,8 @@
 #include "core/dtype.h"
 #include "core/integer.h"
 
-/* The value in the gaps of an integer view, where a float view has NaN. It is odd, so that no
- * product with it wraps to zero, and reading a gap changes the result. */
+/* Fills the gaps between the elements of a strided integer tensor; floats get NaN. It is odd, so
+ * that no product with it wraps to zero, and reading a gap changes the result. */
 enum { INTEGER_PADDING = 93 };
 
 static void set_row_major_strides(td_placement *placement) {
@@ -73,18 +73,19 @@ void td_place(const td_case *c, const td_operands *operands, int tensor, td_plac
 
 /* The largest offset that the axes inside `axis` reach: those with a smaller stride, or with an
  * equal stride and a later position. */
-static int64_t reach_below(const td_view *view, const td_operand *operand, int axis) {
-    int64_t reach = 0, stride = view->strides[axis];
+static int64_t max_inner_offset(const td_view *view, const td_operand *operand, int axis) {
+    int64_t inner_offset = 0, stride = view->strides[axis];
     for (int other = 0; other < operand->rank; other++) {
         if (view->strides[other] < stride || (view->strides[other] == stride && other > axis)) {
-            reach = td_add(reach, td_mul(operand->dims[other] - 1, view->strides[other]));
+            inner_offset =
+                td_add(inner_offset, td_mul(operand->dims[other] - 1, view->strides[other]));
         }
     }
-    return reach;
+    return inner_offset;
 }
 
-/* Each stride must exceed the reach of the axes inside it, as it does in any permuted, stepped or
- * sliced array. */
+/* Each stride must exceed the largest offset of the axes inside it, as it does in any permuted,
+ * stepped or sliced array. */
 bool td_view_check(const td_view *view, const td_operand *operand, td_error *error) {
     if (!view->set) {
         return true;
@@ -99,12 +100,12 @@ bool td_view_check(const td_view *view, const td_operand *operand, td_error *err
         }
     }
     for (int axis = 0; axis < operand->rank; axis++) {
-        int64_t reach = reach_below(view, operand, axis);
-        if (operand->dims[axis] > 1 && view->strides[axis] <= reach) {
+        int64_t inner_offset = max_inner_offset(view, operand, axis);
+        if (operand->dims[axis] > 1 && view->strides[axis] <= inner_offset) {
             return td_fail(error,
                            "axes overlap: the stride of axis %d is %" PRId64
                            ", and the axes inside it reach element %" PRId64,
-                           axis, view->strides[axis], reach);
+                           axis, view->strides[axis], inner_offset);
         }
     }
     return true;
@@ -189,7 +190,7 @@ static inline void advance(walk *w, int first) {
  * offsets, so that the walk advances less often. */
 typedef struct {
     walk outer; /* at the current tile */
-    int axes;   /* that one tile covers */
+    int axes;   /* how many axes one tile covers */
     int64_t length, done;
     bool is_row; /* if not, `offsets` holds each element's distance from the first */
     int64_t offsets[BATCH];

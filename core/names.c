@@ -98,14 +98,14 @@ static int edit_distance(const char *a, const char *b) {
 
 const char *td_nearest(const char *word, const char *const *names, int count) {
     int length = (int)strnlen(word, LONGEST_NAME);
-    int limit = 1 + length / 4;
+    int max_edits = 1 + length / 4;
     int best = INT_MAX;
     const char *nearest = NULL;
     for (int i = 0; i < count; i++) {
         int distance = edit_distance(word, names[i]);
         /* A name with the same first three letters counts as close too, so that kernel_size
          * suggests kernel. */
-        if (distance < best && (distance <= limit || strncasecmp(word, names[i], 3) == 0)) {
+        if (distance < best && (distance <= max_edits || strncasecmp(word, names[i], 3) == 0)) {
             best = distance;
             nearest = names[i];
         }

@@ -5,13 +5,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { HUGE_PAGES_FROM = 4 << 20 };
+enum { MIN_BYTES_FOR_HUGE_PAGES = 4 << 20 };
 
 /* Huge pages mean fewer page faults, and fewer TLB misses when a large tensor is sampled at
  * scattered points. */
 static void ask_for_huge_pages(char *block, size_t bytes) {
-    size_t lead = (uintptr_t)block % (size_t)getpagesize();
-    madvise(block - lead, lead + bytes, MADV_HUGEPAGE);
+    size_t page_offset = (uintptr_t)block % (size_t)getpagesize();
+    madvise(block - page_offset, page_offset + bytes, MADV_HUGEPAGE);
 }
 
 /* realloc keeps the pages that are already in memory, which a new block would fault in again. */
@@ -21,7 +21,7 @@ void *td_grow_array(void *block, int64_t count, size_t size) {
     void *larger = fits ? realloc(block, (size_t)count * size) : NULL;
     if (!larger) {
         free(block);
-    } else if ((size_t)count * size >= HUGE_PAGES_FROM) {
+    } else if ((size_t)count * size >= MIN_BYTES_FOR_HUGE_PAGES) {
         ask_for_huge_pages(larger, (size_t)count * size);
     }
     return larger;
@@ -33,10 +33,8 @@ bool td_values_reserve(td_values *values, int tensor, int64_t count, td_error *e
     }
     values->at[tensor] = td_grow_array(values->at[tensor], count, sizeof(double));
     values->capacity[tensor] = values->at[tensor] ? count : 0;
-    if (!values->at[tensor]) {
-        td_fail_system(error, "cannot hold a tensor of %lld elements", (long long)count);
-    }
-    return values->at[tensor] != NULL;
+    return values->at[tensor] ||
+           td_fail_system(error, "cannot hold a tensor of %lld elements", (long long)count);
 }
 
 void td_values_free(td_values *values) {

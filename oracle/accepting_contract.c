@@ -1,10 +1,11 @@
-/* After a failure, searches for the contract words, such as flush=1, under which the output would
- * have passed. The user can then tell a precision choice from a wrong result. */
+/* After a failure, searches for a looser arithmetic (td_contract) under which the output would have
+ * passed. Each relaxation is a profile word, such as flush=1; docs/oracle.md lists them. The user
+ * can then tell a precision choice from a wrong result. */
 #include <float.h>
 
 #include "oracle/state.h"
 
-/* A set of contract words is a bit mask. */
+/* One bit for each word. */
 enum {
     FLUSH = 1,
     NORMALISED = 2,

@@ -1,11 +1,9 @@
-/* Compares a kernel's outputs with the expected values and their bounds, and describes the
- * result. */
+/* Compares a kernel's outputs with the expected values, by the rule of docs/oracle.md. */
 #include <inttypes.h>
 #include <math.h>
 
 #include "oracle/state.h"
 
-/* What is needed to check one output under one tolerance. */
 typedef struct {
     const td_expectation *expected;
     const td_tolerance *tolerance;
@@ -27,7 +25,7 @@ typedef struct {
         double ratio, error;
     } by_kind[SEVERITIES];
     double largest_ratio;
-} tally;
+} failure_counts;
 
 static output_check output_check_of(const td_oracle *oracle, const td_tolerance *tolerance,
                                     int tensor) {
@@ -41,7 +39,7 @@ static bool is_derived(const output_check *check) {
 }
 
 /* The allowed error of element i, before the output's own rounding. */
-static double radius_of(const output_check *check, int64_t i) {
+static double allowed_error(const output_check *check, int64_t i) {
     if (is_derived(check)) {
         return check->expected->bound[i];
     }
@@ -63,7 +61,7 @@ static bool accepts(const output_check *check, int64_t i, double got) {
     }
     if (!is_derived(check)) {
         want = td_round(check->dtype, want);
-        return got == want || fabs(got - want) <= radius_of(check, i);
+        return got == want || fabs(got - want) <= allowed_error(check, i);
     }
     if (got == 0 && check->flush && fabs(want) - bound < check->format->tiny) {
         return true;
@@ -88,7 +86,7 @@ td_accepted td_oracle_accepted(const td_oracle *oracle, const td_tolerance *tole
     if (isinf(check.expected->bound[index])) {
         return (td_accepted){.low = -INFINITY, .high = INFINITY, .nan = true};
     }
-    double radius = radius_of(&check, index), rounded = td_round(check.dtype, want);
+    double radius = allowed_error(&check, index), rounded = td_round(check.dtype, want);
     return (td_accepted){
         .low = is_derived(&check) ? td_round(check.dtype, want - radius) : rounded - radius,
         .high = is_derived(&check) ? td_round(check.dtype, want + radius) : rounded + radius,
@@ -99,7 +97,7 @@ td_accepted td_oracle_accepted(const td_oracle *oracle, const td_tolerance *tole
 
 /* The error divided by the allowed error; 0 if either is not finite. */
 static double ratio_of(const output_check *check, int64_t i, double got) {
-    double want = check->expected->want[i], allowed = radius_of(check, i);
+    double want = check->expected->want[i], allowed = allowed_error(check, i);
     if (!is_derived(check)) {
         want = td_round(check->dtype, want);
     } else {
@@ -116,7 +114,7 @@ double td_oracle_error_ratio(const td_oracle *oracle, const td_tolerance *tolera
     return ratio_of(&check, index, got);
 }
 
-static void count_failure(tally *t, int severity, int64_t i, double ratio, double error) {
+static void count_failure(failure_counts *t, int severity, int64_t i, double ratio, double error) {
     bool worse = ratio > t->by_kind[severity].ratio ||
                  (ratio == t->by_kind[severity].ratio && error > t->by_kind[severity].error);
     if (t->by_kind[severity].count++ == 0 || worse) {
@@ -126,7 +124,7 @@ static void count_failure(tally *t, int severity, int64_t i, double ratio, doubl
     }
 }
 
-static void check_element(const output_check *check, int64_t i, double got, tally *t) {
+static void check_element(const output_check *check, int64_t i, double got, failure_counts *t) {
     double ratio = ratio_of(check, i, got), want = check->expected->want[i];
     if (accepts(check, i, got)) {
         ratio = td_smaller(ratio, 1);
@@ -140,9 +138,9 @@ static void check_element(const output_check *check, int64_t i, double got, tall
     t->largest_ratio = td_larger(ratio, t->largest_ratio);
 }
 
-/* Most elements pass a cheap test that needs no rounding: `got` is a value of the type, so
- * everything within half of its smaller gap rounds to it. */
-static void check_against_bound(const output_check *check, const double *got, tally *t) {
+/* Most elements pass a cheap test that needs no rounding: every number within half the distance to
+ * the nearer neighbour of `got` rounds to `got`. */
+static void check_against_bound(const output_check *check, const double *got, failure_counts *t) {
     const double *want = check->expected->want, *bound = check->expected->bound;
     double u = check->format->is_integer ? 0 : td_roundoff(check->format);
     for (int64_t i = 0; i < check->count; i++) {
@@ -150,7 +148,7 @@ static void check_against_bound(const output_check *check, const double *got, ta
         if (error == 0) {
             continue;
         }
-        /* The factor just below 1 selects the smaller gap when `got` is a power of two. */
+        /* The factor just below 1 selects the closer spacing below when `got` is a power of two. */
         double allowed = bound[i] + u * td_binade(got[i] * (1 - 0x1p-40));
         if (!(error < allowed)) {
             check_element(check, i, got[i], t);
@@ -161,7 +159,7 @@ static void check_against_bound(const output_check *check, const double *got, ta
     }
 }
 
-static void check_against_rule(const output_check *check, const double *got, tally *t) {
+static void check_against_rule(const output_check *check, const double *got, failure_counts *t) {
     double limit = td_tolerance_mean_fraction(check->tolerance), total = 0;
     for (int64_t i = 0; i < check->count; i++) {
         check_element(check, i, got[i], t);
@@ -170,8 +168,8 @@ static void check_against_rule(const output_check *check, const double *got, tal
     if (total < limit * (double)check->count || t->by_kind[WRONG_VALUE].count > 0) {
         return;
     }
-    /* Every element is within its radius, but the mean error is too high. Report the elements that
-     * are above the limit for the mean. */
+    /* Every element is within its tolerance, but the mean error is too high. Report the elements
+     * that are above the limit for the mean. */
     for (int64_t i = 0; i < check->count; i++) {
         if (ratio_of(check, i, got[i]) >= limit) {
             count_failure(t, WRONG_VALUE, i, ratio_of(check, i, got[i]), 0);
@@ -197,7 +195,7 @@ void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
             continue;
         }
         output_check check = output_check_of(oracle, tolerance, tensor);
-        tally t = {0};
+        failure_counts t = {0};
         (is_derived(&check) ? check_against_bound : check_against_rule)(&check, got[tensor], &t);
         comparison->error_ratio = td_larger(comparison->error_ratio, t.largest_ratio);
         comparison->zeros_pass = comparison->zeros_pass && accepts_zeros(&check);
@@ -212,13 +210,14 @@ void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
             comparison->index = i;
             comparison->got = got[tensor][i];
             comparison->want = check.expected->want[i];
-            comparison->bound = radius_of(&check, i);
+            comparison->bound = allowed_error(&check, i);
             comparison->failed = t.by_kind[UNWRITTEN].count + t.by_kind[WRONG_VALUE].count +
                                  t.by_kind[NONFINITE].count;
         }
     }
 }
 
+/* Prints enough digits to tell any two values of the type apart. */
 static void append_value(char *text, size_t size, td_dtype dtype, double value) {
     if (isnan(value)) {
         td_append(text, size, "nan"); /* printf could write "-nan" */

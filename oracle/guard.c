@@ -1,5 +1,5 @@
-/* Lays a case's tensors out in their slots before a kernel runs, and inspects the slots
- * afterwards. */
+/* Places a case's tensors between guard pages and canaries before a kernel runs, and inspects them
+ * afterwards. guard.h defines the terms. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #include "core/layout.h"
 #include "oracle/guard.h"
 
-/* A larger buffer of input copies is given back once a case needs under a quarter of it. */
+/* The buffer of input copies is shrunk if it exceeds this and a case needs under a quarter. */
 enum { MAX_IDLE_BYTES = 16 << 20 };
 
 /* Float canaries are signalling NaNs, so that even `y[n] += v` changes them; a quiet NaN would
@@ -64,7 +64,7 @@ bool td_guard_plan(td_guarded *guarded, const td_case *c, const td_operands *ope
     guarded->overread = contract->overread;
     memset(guarded->needs, 0, sizeof guarded->needs);
     /* Besides the tensor, a slot holds the declared over-read, the canaries, and the slack for
-     * aligning and shifting the first element. */
+     * aligning and shifting the first element (8 bounds an element's size). */
     int64_t margins = td_add(contract->overread, 2 * (align + 8) + TD_CANARY_BYTES);
     int64_t originals = 0;
     for (int t = 0; t < operands->count; t++) {
@@ -235,8 +235,7 @@ static bool inspect_canaries(const td_guarded *guarded, int tensor, td_memory_fa
     return at >= 0;
 }
 
-/* The logical index of the element at `offset` from its container's first; -1 if none lies there.
- */
+/* The row-major index of the element stored at `offset` elements into memory, or -1 for a gap. */
 static int64_t element_at(const td_operand *operand, const td_placement *placement,
                           int64_t offset) {
     for (int64_t index = 0; index < operand->count; index++) {

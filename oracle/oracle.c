@@ -1,5 +1,4 @@
-/* Allocates the oracle's arrays, and runs a reference to fill them with expected values and
- * bounds. */
+/* Runs a reference to compute each output element's expected value and error bound. */
 #include <stdlib.h>
 
 #include "oracle/state.h"
@@ -46,8 +45,8 @@ static bool reserve_output(td_expectation *output, int64_t count, td_error *erro
     return true;
 }
 
-/* Makes room for a window of `count` terms. The sampling arrays cost an operator without samples
- * nothing, because it never touches their pages. */
+/* Makes room for the `count` terms of one sum (a window, in core/reference.h). Operators that do
+ * not sample never touch the sampling arrays, so those cost no memory. */
 static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
     if (count <= oracle->window_capacity) {
         return true;
@@ -80,7 +79,7 @@ static void collect_input_stats(td_oracle *o) {
         [TD_TENSOR_ADDEND] = &o->addends, [TD_TENSOR_COORDINATE] = &o->coordinates,
         [TD_TENSOR_GAIN] = &o->gains,     [TD_TENSOR_LOGIT] = &o->gains};
     o->data = o->addends = o->coordinates = TD_EMPTY_STATS;
-    /* an absent factor counts as 1 */
+    /* Absent weights or gains count as 1. */
     o->weights = o->gains = (td_value_stats){.grid = 1, .largest = 1};
     o->interpolates = false;
     for (int t = 0; t < o->problem.operands->count; t++) {

@@ -11,16 +11,16 @@ typedef struct {
     const td_sample *samples;
     int64_t count;
     const double *weights;
-    bool feeds_matrix; /* the samples are operands of a matrix product */
-    bool stored;       /* a kernel may round each sample to the tensors' type */
+    bool feeds_matmul;  /* the samples are operands of a matrix product */
+    bool may_be_stored; /* a kernel may round each sample to the tensors' type */
 } sum_terms;
 
 typedef struct {
     double value, error;
     double magnitude;         /* V, which bounds every intermediate value */
-    double peak, exact_error; /* the sum of |w m| M, and the error if all else is exact */
+    double peak, exact_error; /* the sum of |w m| M, and of |w| exact_error_of() */
     bool has_nonfinite;       /* some operand is NaN or infinite */
-    bool certainly_nonfinite; /* and it cannot have a weight of zero */
+    bool certainly_nonfinite; /* such an operand has a weight that cannot be zero */
 } totals;
 
 void td_prepare_sampling(td_oracle *oracle) {
@@ -42,21 +42,21 @@ static double summation_error(const td_oracle *oracle, int64_t count) {
 
 static double error_of(const sum_terms *terms, const td_sample *sample, double relative_error) {
     return sample->error + relative_error * sample->size +
-           (terms->stored ? sample->store_error : 0);
+           (terms->may_be_stored ? sample->store_error : 0);
 }
 
-/* What is left of a sample's error when it was computed exactly: storing and narrowing it. */
+/* The error of an exactly computed sample, from rounding it to the tensors' type, tf32 or bf16. */
 TD_SPECIALISED double exact_error_of(const td_oracle *oracle, const sum_terms *terms,
                                      const td_sample *sample) {
     const td_arithmetic *a = &oracle->arithmetic;
     td_dtype dtype = oracle->problem.dtype;
     double error = 0;
-    if (terms->stored && sample->store_error > 0 &&
+    if (terms->may_be_stored && sample->store_error > 0 &&
         (td_round(dtype, sample->raw) != sample->raw ||
          td_round(dtype, sample->value) != sample->value)) {
         error = sample->store_error;
     }
-    if (a->narrowing_absolute == 0 || (oracle->trying_operands && !terms->feeds_matrix)) {
+    if (a->narrowing_absolute == 0 || (oracle->trying_operands && !terms->feeds_matmul)) {
         return error;
     }
     error += sample->gain * td_narrowing_error(a, sample->raw);
@@ -156,10 +156,9 @@ TD_SPECIALISED double magnitude_of(const td_oracle *oracle, const sum_terms *ter
 /* The fast path, for a flattened window with finite operands and weights that are not narrowed. */
 TD_SPECIALISED totals sum_fast(const td_oracle *oracle, const sum_terms *terms) {
     const td_sampling *s = &oracle->sampling;
-    td_dot_result usual = td_dot(terms->weights, oracle->sink.factors, s->errors, terms->count);
-    totals t = {.value = usual.value,
-                .error = usual.size,
-                .magnitude = magnitude_of(oracle, terms, usual.size)};
+    td_dot_result dot = td_dot(terms->weights, oracle->sink.factors, s->errors, terms->count);
+    totals t = {
+        .value = dot.value, .error = dot.size, .magnitude = magnitude_of(oracle, terms, dot.size)};
     if (s->window.grid > 0) {
         t.peak = td_dot(terms->weights, s->peaks, s->peaks, terms->count).size;
         t.exact_error = td_dot(terms->weights, s->exact_errors, s->exact_errors, terms->count).size;

@@ -6,7 +6,7 @@
 #include "oracle/state.h"
 
 /* exp(-x) has underflowed in every supported arithmetic once x exceeds this. */
-static const double LOGIT_RANGE = 128;
+static const double EXP_UNDERFLOW = 128;
 
 /* floor(value), clamped to [low, high]. */
 TD_SPECIALISED int64_t floor_within(double value, int64_t low, int64_t high) {
@@ -14,7 +14,8 @@ TD_SPECIALISED int64_t floor_within(double value, int64_t low, int64_t high) {
     return td_min(td_max(whole - (value < (double)whole), low), high);
 }
 
-/* False if the coordinate can overflow, or is not finite. */
+/* Finds the pixels that a kernel may read on one axis. Returns false if the coordinate can
+ * overflow, or is not finite. */
 TD_SPECIALISED bool find_axis_footprint(const td_oracle *oracle, const td_coordinate *c,
                                         td_axis_footprint *axis) {
     const td_arithmetic *a = &oracle->arithmetic;
@@ -25,12 +26,12 @@ TD_SPECIALISED bool find_axis_footprint(const td_oracle *oracle, const td_coordi
     double grid = td_smaller(oracle->coordinates.grid, 0.5);
     bool flushes = grid < a->flush_below;
     bool exact = r * a->u <= grid && !flushes;
-    /* Computing a coordinate takes up to 4 roundings, or 8 if it passes through the range -1 to
-     * 1. */
+    /* A coordinate takes up to 4 roundings, or 8 if it is normalised to [-1, 1] and back. */
     double roundings = oracle->contract.normalised_coordinates ? 8 : exact ? 0 : 4;
     axis->delta = roundings * a->u * r + (flushes ? a->flush_below * (double)c->size : 0);
     axis->grid = exact ? td_smaller(td_grid(c->at), 1) : 0;
-    /* A point on a pixel belongs to the cells on both sides, even when it is exact. */
+    /* A kernel may interpolate on either side of a point that lies exactly on a pixel, so the
+     * margin is never 0. */
     double margin = td_larger(axis->delta, 0x1p-40 * r);
     axis->first = floor_within(c->at - margin, -1, c->size);
     axis->last = floor_within(c->at + margin, -2, c->size - 1) + 1;
@@ -92,13 +93,13 @@ static double logit_flush_error(const td_oracle *oracle) {
  * form that uses tanh. */
 static double sigmoid_error(const td_oracle *oracle, const td_point *point) {
     double u = oracle->arithmetic.u;
-    double depth = td_smaller(td_larger(-point->logit, 0), LOGIT_RANGE);
-    return point->gain * expm1(u * (12 + 2 * depth) + logit_flush_error(oracle)) + 4 * u;
+    double negative_part = td_smaller(td_larger(-point->logit, 0), EXP_UNDERFLOW);
+    return point->gain * expm1(u * (12 + 2 * negative_part) + logit_flush_error(oracle)) + 4 * u;
 }
 
 /* The relative error of exp(logit - largest). */
 static double exp_error(double u, double largest, double logit) {
-    return u * (8 + 3 * td_smaller(largest - logit, LOGIT_RANGE));
+    return u * (8 + 3 * td_smaller(largest - logit, EXP_UNDERFLOW));
 }
 
 /* em for a softmax: each numerator's own error, plus the error of the denominator that all
@@ -166,9 +167,9 @@ typedef struct {
     double nonfinite_weight;
 } patch;
 
-/* The fast path, for a footprint of at most `width` pixels on each axis. A replaced entry repeats
- * its neighbour, so it adds no slope; the step onto the zero padding is the edge pixel itself.
- * Returns false if a pixel is not finite. */
+/* The fast path, for a footprint of at most `width` pixels on each axis. Positions outside the
+ * image repeat the edge pixel, so the step to the zero padding is added separately. Returns false
+ * if a pixel is not finite. */
 TD_SPECIALISED bool visit_stencil(const td_footprint *footprint, const td_plane *plane, int width,
                                   patch *p) {
     const td_axis_footprint *row = &footprint->row, *column = &footprint->column;
@@ -304,7 +305,7 @@ static double sample_narrowing_error(const td_arithmetic *a, double raw, double 
            2 * a->narrowing_absolute * gain_or_one;
 }
 
-/* A lower bound on what multiplies an operand that is not finite, each factor capped at 1. */
+/* A lower bound, at most 1, on the weight of a NaN or infinite operand. */
 TD_SPECIALISED double nonfinite_weight(const td_point *point, const td_footprint *footprint,
                                        const patch *p, double es) {
     if (isfinite(point->gain)) {

@@ -1,5 +1,6 @@
 /* The error bound of a sum of n products, for operators without sampling: E = n(uS + 2 eta), where
- * S is the sum of the terms' magnitudes. docs/oracle.md derives it. */
+ * S is the sum of the terms' magnitudes, u the unit roundoff and eta the error of an underflow.
+ * docs/oracle.md derives it; oracle/arithmetic.h defines narrowing and grids. */
 #include "oracle/dot.h"
 #include "oracle/state.h"
 
@@ -78,16 +79,16 @@ static double transform_error(const td_oracle *oracle, sum s) {
     double error = oracle->transform_error;
     /* A kernel adds the addends afterwards, or puts them in the constant term of the inverse FFT.
      * There they are scaled by its length, and rounded once at each level. */
-    double carried = s.size + error;
-    error += (2 + log2(oracle->transform_length)) * oracle->arithmetic.u * carried;
-    if (s.nonfinite != 0 || carried * oracle->transform_length > oracle->arithmetic.max) {
+    double magnitude = s.size + error;
+    error += (2 + log2(oracle->transform_length)) * oracle->arithmetic.u * magnitude;
+    if (s.nonfinite != 0 || magnitude * oracle->transform_length > oracle->arithmetic.max) {
         error = INFINITY;
     }
     if (!oracle->trying_transform) {
         return error;
     }
-    /* The word is only being tried. If the sum is exact in f32, allow under one grid step, so that
-     * a missing term still fails. */
+    /* The target did not declare transform=1 (see state.h). If the sum is exact in f32, allow under
+     * one grid step, so that a missing term still fails. */
     if (s.size <= 0x1p24 * oracle->grid) {
         error = td_smaller(error, oracle->grid / 2);
     }

@@ -4,11 +4,13 @@
 #include "oracle/state.h"
 
 /* These come from Winograd's F(6,3) on the points 0, ±1, ±2, ±1/2 and infinity, the least accurate
- * one in common use. Its three matrices enlarge a value at most 67.7 times for three taps. A value
- * is rounded up to 6 times in the input's transform, 4 in the filter's and 7 in the output's. */
+ * one in common use. Its three matrices enlarge a value at most 67.7 times for three taps, or 23
+ * per tap. A value is rounded up to 6 times in the input's transform, 4 in the filter's and 7 in
+ * the output's. */
 enum { WINOGRAD_GROWTH_PER_TAP = 23, WINOGRAD_ROUNDINGS_PER_AXIS = 17 };
 
-/* Percival's bound on a cyclic convolution by FFT: 3(1 + sqrt 5 + 1) roundings for each level. */
+/* Percival's bound on a cyclic convolution by FFT: at each level, three transforms each err by u
+ * for the addition, sqrt(5) u for the complex product and u for the twiddle factor. */
 enum { FFT_ROUNDINGS_PER_LEVEL = 13 };
 
 /* Some libraries transform tiles of a fixed size, however small the plane is. */
@@ -16,12 +18,11 @@ enum { FFT_TILE = 16 };
 
 typedef struct {
     double taps, pixels;
-    double length; /* of an FFT over the padded plane, with each axis up to 4 times as long */
-    int long_axes; /* the number of axes whose kernel extent is above 1 */
+    double length;     /* of an FFT over the padded plane, with each axis up to 4 times as long */
+    int filtered_axes; /* the number of axes whose kernel extent is above 1 */
 } geometry;
 
-/* Adds up the parameters that have a role, on one axis: both pads, for example. 0 if none has it.
- */
+/* The sum, on one axis, of the parameters with this role, such as the two pads. */
 static int64_t total_of_role(const td_shape *shape, td_role role, int axis) {
     int64_t total = 0;
     for (int p = 0; p < shape->op->param_count; p++) {
@@ -39,7 +40,7 @@ static geometry geometry_of(const td_shape *shape) {
         g.taps *= (double)kernel;
         g.pixels *= (double)size;
         g.length *= td_larger(4 * (double)(size + pads), FFT_TILE);
-        g.long_axes += kernel > 1;
+        g.filtered_axes += kernel > 1;
     }
     return g;
 }
@@ -60,7 +61,7 @@ static bool is_float_convolution(const td_oracle *oracle) {
 }
 
 bool td_transform_is_plausible(const td_oracle *oracle) {
-    return is_float_convolution(oracle) && geometry_of(oracle->problem.shape).long_axes > 0;
+    return is_float_convolution(oracle) && geometry_of(oracle->problem.shape).filtered_axes > 0;
 }
 
 double td_transform_length(const td_oracle *oracle) {
@@ -77,7 +78,7 @@ double td_transform_error(const td_oracle *oracle) {
     const td_arithmetic *a = &oracle->arithmetic;
     geometry g = geometry_of(oracle->problem.shape);
     double channels = (double)oracle->problem.operands->terms / g.taps;
-    double winograd = channels * g.taps * pow(WINOGRAD_GROWTH_PER_TAP, g.long_axes);
+    double winograd = channels * g.taps * pow(WINOGRAD_GROWTH_PER_TAP, g.filtered_axes);
     double fourier = channels * sqrt(g.pixels * g.taps);
     double x = oracle->data.largest, w = oracle->weights.largest;
     if (td_larger(winograd, fourier) * g.length * td_larger(x, 1) * td_larger(w, 1) > a->max) {
@@ -88,7 +89,7 @@ double td_transform_error(const td_oracle *oracle) {
      * are. */
     double per_sum = a->u * channels + a->narrowing_relative * (2 + a->narrowing_relative);
     double relative =
-        td_larger(winograd * (per_sum + a->u * WINOGRAD_ROUNDINGS_PER_AXIS * g.long_axes),
+        td_larger(winograd * (per_sum + a->u * WINOGRAD_ROUNDINGS_PER_AXIS * g.filtered_axes),
                   fourier * (per_sum + a->u * FFT_ROUNDINGS_PER_LEVEL * log2(g.length)));
     /* An underflow errs no more than rounding a value of this size would. */
     double small = (a->eta + a->narrowing_absolute) / a->u;

@@ -1,5 +1,5 @@
-/* conv2d and conv3d: grouped cross-correlation with zero padding. The schema comes first, then the
- * reference, which treats conv2d as conv3d with a depth of 1. */
+/* conv2d and conv3d: grouped cross-correlation with zero padding. The schema (core/schema.h) comes
+ * first, then the reference (core/reference.h), which treats conv2d as conv3d with a depth of 1. */
 
 #include "core/dtype.h"
 #include "core/integer.h"
@@ -7,8 +7,8 @@
 
 enum { ACCUMULATE = WINDOW_PARAM_COUNT, WIDE_OUTPUT, PARAM_COUNT };
 enum { TENSOR_X, TENSOR_W, TENSOR_BIAS };
-/* The npu layout splits channels into blocks of 32 bytes, called C0. It stores weights as fractals:
- * matrices of 16 output channels by C0 input channels. */
+/* The npu layout splits channels into blocks of 32 bytes, called C0. It stores weights as tiles,
+ * which Ascend NPUs call fractals, of 16 output channels by C0 input channels. */
 enum { BLOCK_BYTES = 32, FRACTAL_ROWS = 16 };
 
 static const td_quantity quantities[] = {
@@ -29,7 +29,7 @@ static void describe(const td_shape *shape, td_dtype dtype, td_operands *operand
     td_window_add_like_output(shape, "y", TD_TENSOR_OUTPUT, output, true, operands);
 }
 
-/* Places an activation as (N, [D,] C1, H, W, C0), where channel c = C1 * block + C0. */
+/* Places an activation as (N, [D,] C1, H, W, C0), where C1 counts the channel blocks. */
 static void place_blocked(const td_operand *operand, int64_t block, td_placement *placement) {
     int rank = operand->rank;
     int64_t blocks = td_ceil_div(operand->dims[1], block);
@@ -52,8 +52,8 @@ static void place_blocked(const td_operand *operand, int64_t block, td_placement
     placement->dims[rank] = block;
 }
 
-/* Places the weights as (groups, C1, taps, N1, 16, C0), where output channel o = N1 * 16 + row.
- * Channels are counted within their group. */
+/* Places the weights as (groups, C1, taps, N1, 16, C0), where C1 and N1 count one group's blocks of
+ * input and of output channels. */
 static void place_fractals(const td_shape *shape, int64_t block, td_placement *placement) {
     int64_t outputs = td_window_out_per_group(shape, 0);
     int64_t blocks = td_ceil_div(td_window_in_per_group(shape, 0), block);
@@ -84,7 +84,6 @@ static void place_npu(const td_shape *shape, const td_operands *operands, int te
     }
 }
 
-/* The parameters and inputs of one case, as the reference reads them. */
 typedef struct {
     td_ref_axis depth, height, width;
     int64_t groups, group_in, group_out;

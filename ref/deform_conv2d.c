@@ -1,5 +1,5 @@
 /* deform_conv2d: a convolution whose taps are moved by learned offsets and sampled bilinearly. The
- * schema comes first, then the reference. */
+ * schema (core/schema.h) comes first, then the reference (core/reference.h). */
 #include <math.h>
 
 #include "core/integer.h"
@@ -118,7 +118,6 @@ static void place_npu(const td_shape *shape, const td_operands *operands, int te
     }
 }
 
-/* The parameters and inputs of one case, as the reference reads them. */
 typedef struct {
     td_ref_axis height, width;
     int64_t in, out, groups, offset_groups;
@@ -161,8 +160,7 @@ static void place_taps(const deform *d, output_pixel p, int64_t offset_group, td
     sink->place(sink, taps, d->gain_kind);
 }
 
-/* Adds one input channel's samples to the window, and emits each one too if the case has the
- * `samples` output. */
+/* Adds one input channel's samples to the sum, and emits them if `samples` is an output. */
 static void sample_channel(const deform *d, output_pixel p, int64_t channel, td_sink *sink) {
     int64_t kh = d->height.kernel, kw = d->width.kernel, image = p.n * d->in + channel;
     const td_plane plane = {d->x + image * d->height.size * d->width.size, d->width.size, 1};

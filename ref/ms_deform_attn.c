@@ -1,5 +1,5 @@
 /* ms_deform_attn: each head of each query sums weighted bilinear samples from a pyramid of images,
- * called levels. The schema comes first, then the reference. */
+ * called levels. The schema (core/schema.h) comes first, then the reference (core/reference.h). */
 #include <math.h>
 
 #include "core/integer.h"
@@ -7,7 +7,7 @@
 
 enum { BATCH, QUERIES, HEADS, HEAD_DIM, POINTS, HEIGHTS, WIDTHS, SOFTMAX, PARAM_COUNT };
 
-/* The derived quantities. Each has a getter and a setter; td_quantity describes them. */
+/* Getters and setters of derived values (see td_quantity). */
 static int64_t levels(const td_shape *shape, int axis) {
     (void)axis;
     return shape->axes;
@@ -92,7 +92,6 @@ static td_coordinate_map coordinate_map(const td_shape *shape, const int64_t *in
     return (td_coordinate_map){-0.5, (double)size, size};
 }
 
-/* The parameters and inputs of one case, as the reference reads them. */
 typedef struct {
     int64_t heads, head_dim, levels, points;
     int64_t heights[TD_MAX_AXES], widths[TD_MAX_AXES];

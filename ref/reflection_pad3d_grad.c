@@ -1,5 +1,5 @@
 /* reflection_pad3d_grad: each element of dx sums the elements of dy that reflection padding copied
- * from it. The schema comes first, then the reference. */
+ * from it. The schema (core/schema.h) comes first, then the reference (core/reference.h). */
 
 #include "core/integer.h"
 #include "ref/operators.h"
@@ -7,7 +7,7 @@
 enum { BATCH, CHANNELS, SIZE, PAD_BEGIN, PAD_END, PARAM_COUNT };
 enum { AXES = 3 };
 
-/* The derived quantities. Each has a getter and a setter; td_quantity describes them. */
+/* Getters and setters of derived values (see td_quantity). */
 static int64_t pads(const td_shape *shape, int axis) {
     return shape->value[PAD_BEGIN][axis] + shape->value[PAD_END][axis];
 }

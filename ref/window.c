@@ -18,7 +18,7 @@ void td_window_set_out_per_group(td_shape *shape, int axis, int64_t value) {
     shape->value[OUT_CHANNELS][axis] = td_mul(value, shape->value[GROUPS][0]);
 }
 
-/* The input extent that exactly one window needs; below 1 if the pads alone hold it. */
+/* The input extent that gives one output; below 1 if the window fits in the padding alone. */
 static int64_t min_input_extent(const td_shape *shape, int axis) {
     return shape->value[DILATION][axis] * (shape->value[KERNEL][axis] - 1) + 1 -
            shape->value[PAD_BEGIN][axis] - shape->value[PAD_END][axis];

@@ -8,17 +8,17 @@
 #include "core/case_file.h"
 #include "fuzz/triage/triage.h"
 
-/* One run's report of one finding. Several runs may have saved the same finding. */
+/* One `fuzz` run's report of a finding. Several runs may have saved the same one. */
 typedef struct {
     const td_origin *origin;
     td_merge_file *file;
-} sighting;
+} occurrence;
 
-/* A distinct cause, and the first sighting that had it. */
+/* A cause (see fuzz/triage/cause.h), and its first occurrence. */
 typedef struct {
     td_cause cause;
-    sighting first;
-} known_cause;
+    occurrence first;
+} distinct_cause;
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -41,7 +41,7 @@ static int64_t discovery_index(const td_merge_file *file) {
     return file->origins ? file->origins->index : INT64_MAX;
 }
 
-static int by_calls(const void *first, const void *second) {
+static int by_calls_hash(const void *first, const void *second) {
     const td_merge_file *a = first, *b = second;
     return COMPARE(a->fingerprint.calls, b->fingerprint.calls);
 }
@@ -57,15 +57,15 @@ static int by_preference(const void *first, const void *second) {
     for (int i = 0; !order && i < TD_MEASURES; i++) {
         order = COMPARE(a->sizes[i], b->sizes[i]);
     }
-    order = order ? order : by_calls(a, b);
+    order = order ? order : by_calls_hash(a, b);
     order = order ? order : COMPARE(b->fingerprint.note, a->fingerprint.note);
     order = order ? order : COMPARE(a->fingerprint.whole, b->fingerprint.whole);
     return order ? order : strcmp(a->source, b->source);
 }
 
-/* Returns the kind of failure that the case showed. For a finding of kind `history` or `unstable`,
- * that is the word before the colon in its message. */
-static td_kind symptom_of(const td_found *found) {
+/* A finding of kind `history` (needs earlier calls) or `unstable` (fails only sometimes) names the
+ * underlying kind of failure before the colon in its message. */
+static td_kind underlying_kind(const td_found *found) {
     const char *colon = found->message ? strchr(found->message, ':') : NULL;
     const char *word =
         colon ? memrchr(found->message, ' ', (size_t)(colon - found->message)) : NULL;
@@ -79,32 +79,30 @@ static td_kind symptom_of(const td_found *found) {
 }
 
 /* Rebuilds a finding's cause from its case file and its summary. The minimiser keeps explicit
- * inputs, or a fill other than `exact`, only if the failure needs them, so either implies that the
- * failure depends on the data. */
-static bool read_cause(const td_merge *merge, sighting seen, td_cause *cause, td_error *error) {
+ * inputs, or data other than small integers (the fill `exact`), only if the failure needs them, so
+ * either implies that the failure depends on the data. */
+static bool read_cause(const td_merge *merge, occurrence seen, td_cause *cause, td_error *error) {
     const td_merge_file *file = seen.file;
     td_failure failure = {.kind = file->kind};
     const td_case *c = &failure.c;
     if (!td_case_read(&failure.c, file->source, merge->limits, error)) {
         return false;
     }
-    failure.verdict.kind = symptom_of(&c->found);
+    failure.verdict.kind = underlying_kind(&c->found);
     snprintf(failure.verdict.message, sizeof failure.verdict.message, "%s",
              c->found.message ? c->found.message : "");
-    failure.needs_data = seen.origin->needs_data || c->fill != TD_FILL_EXACT;
-    for (int i = 0; i < TD_MAX_TENSORS; i++) {
-        failure.needs_data |= c->inputs[i] != NULL;
-    }
-    failure.failed = seen.origin->seen_once;
+    failure.needs_data =
+        seen.origin->needs_data || c->fill != TD_FILL_EXACT || td_case_has_inputs(c);
+    failure.failed = seen.origin->seen_once; /* the number of runs that failed */
     *cause = td_cause_of(&failure);
     td_case_free(&failure.c);
     return true;
 }
 
-/* Orders each group's sightings as one unsharded campaign would have found them. The order decides
- * what is kept, because "has the same cause" is not transitive. */
+/* Orders each group's occurrences as one unsharded campaign would have found them. The order
+ * decides what is kept, because "has the same cause" is not transitive. */
 static int by_discovery(const void *first, const void *second) {
-    const sighting *a = first, *b = second;
+    const occurrence *a = first, *b = second;
     int order = COMPARE(a->origin->group, b->origin->group);
     order = order ? order : COMPARE(b->file->is_in_folder, a->file->is_in_folder);
     order = order ? order : COMPARE(a->origin->index, b->origin->index);
@@ -114,28 +112,28 @@ static int by_discovery(const void *first, const void *second) {
 
 /* Two findings of one run are never duplicates: the run has already compared them, and it knew more
  * than their files record. */
-static bool is_duplicate(const known_cause *known, const known_cause *later) {
+static bool is_duplicate(const distinct_cause *known, const distinct_cause *later) {
     return known->first.file == later->first.file ||
            (known->first.origin->run != later->first.origin->run &&
             td_same_cause(&known->cause, &later->cause));
 }
 
-/* Goes through the sorted sightings, and drops each file whose cause was seen earlier in its group.
- * A file stays if it is already in the folder or has a note. `causes` has room for `count` entries.
- */
-static bool drop_repeated_causes(const td_merge *merge, const sighting *sightings, size_t count,
-                                 known_cause *causes, td_error *error) {
-    known_cause *end = causes;
+/* Goes through the sorted occurrences, and drops each file whose cause was seen earlier in its
+ * group. A file stays if it is already in the folder or has a note. `causes` has room for `count`
+ * entries. */
+static bool drop_repeated_causes(const td_merge *merge, const occurrence *occurrences, size_t count,
+                                 distinct_cause *causes, td_error *error) {
+    distinct_cause *end = causes;
     for (size_t i = 0; i < count; i++) {
-        td_merge_file *file = sightings[i].file;
-        if (i > 0 && sightings[i].origin->group != sightings[i - 1].origin->group) {
+        td_merge_file *file = occurrences[i].file;
+        if (i > 0 && occurrences[i].origin->group != occurrences[i - 1].origin->group) {
             end = causes;
         }
-        end->first = sightings[i];
-        if (!read_cause(merge, sightings[i], &end->cause, error)) {
+        end->first = occurrences[i];
+        if (!read_cause(merge, occurrences[i], &end->cause, error)) {
             return false;
         }
-        const known_cause *known = causes;
+        const distinct_cause *known = causes;
         while (known < end && !is_duplicate(known, end)) {
             known++;
         }
@@ -146,35 +144,35 @@ static bool drop_repeated_causes(const td_merge *merge, const sighting *sighting
     return true;
 }
 
-/* Returns the number of sightings, and stores them unless `sightings` is NULL. */
-static size_t list_sightings(const td_merge *merge, sighting *sightings) {
+/* Counts the occurrences, and stores them unless the array is NULL. */
+static size_t list_occurrences(const td_merge *merge, occurrence *occurrences) {
     size_t count = 0;
     for (int i = 0; i < merge->count; i++) {
         const td_merge_file *file = &merge->files[i];
         for (const td_origin *origin = file->origins; origin; origin = origin->next, count++) {
-            if (sightings) {
-                sightings[count] = (sighting){origin, &merge->files[file->kept]};
+            if (occurrences) {
+                occurrences[count] = (occurrence){origin, &merge->files[file->kept]};
             }
         }
     }
     return count;
 }
 
-/* Causes are compared only within a group of runs. Against another build of the target, a similar
- * case may fail because of a different fault. */
+/* Causes are compared only within a group: runs on one build of the target. On another build, a
+ * similar case may fail because of a different fault. */
 static bool drop_same_cause(td_merge *merge, td_error *error) {
-    size_t count = list_sightings(merge, NULL);
-    sighting *sightings = calloc(count + 1, sizeof *sightings);
-    known_cause *causes = calloc(count + 1, sizeof *causes);
+    size_t count = list_occurrences(merge, NULL);
+    occurrence *occurrences = calloc(count + 1, sizeof *occurrences);
+    distinct_cause *causes = calloc(count + 1, sizeof *causes);
     bool ok = false;
-    if (sightings && causes) {
-        list_sightings(merge, sightings);
-        qsort(sightings, count, sizeof *sightings, by_discovery);
-        ok = drop_repeated_causes(merge, sightings, count, causes, error);
+    if (occurrences && causes) {
+        list_occurrences(merge, occurrences);
+        qsort(occurrences, count, sizeof *occurrences, by_discovery);
+        ok = drop_repeated_causes(merge, occurrences, count, causes, error);
     } else {
         td_fail_system(error, "cannot hold the findings");
     }
-    free(sightings);
+    free(occurrences);
     free(causes);
     return ok;
 }
@@ -190,13 +188,13 @@ static void free_nothing(void *file) {
     (void)file;
 }
 
-/* Drops each file that makes the same calls as one that is preferred to it. */
+/* Drops each file that makes the same kernel calls as an earlier one in by_preference order. */
 static bool drop_identical(td_merge *merge, td_error *error) {
     void *seen = NULL; /* a tsearch tree of files, by their calls */
     bool ok = true;
     for (int i = 0; ok && i < merge->count; i++) {
         td_merge_file *file = &merge->files[i];
-        td_merge_file **first = tsearch(file, &seen, by_calls);
+        td_merge_file **first = tsearch(file, &seen, by_calls_hash);
         td_merge_file *kept = first ? *first : file;
         while (merge->origins_of && !covers(kept, file)) {
             kept->next_variant = kept->next_variant ? kept->next_variant : file;

@@ -55,9 +55,8 @@ bool td_fingerprint_of(const td_case *c, td_fingerprint *fingerprint, td_error *
     return hash_call(c, &fingerprint->calls, error) && hash_printed(c, &fingerprint->whole, error);
 }
 
-/* Appends one of the case's words to a file name, if it fits: dtype=f16 becomes "-f16", and
- * size=9x7 becomes "-size9x7". A hint may hold any text, so characters such as a slash become "_".
- */
+/* Appends one NAME=VALUE to a file name, if it fits: dtype=f16 becomes "-f16", and size=9x7 becomes
+ * "-size9x7". Characters such as a slash become "_". */
 static void append_word(char stem[LONGEST_STEM], const char *word) {
     const char *value = word + strcspn(word, "=");
     if (*value && value[1] && !isdigit((unsigned char)value[1])) {

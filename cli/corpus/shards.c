@@ -13,7 +13,7 @@
 
 enum { MAX_MISSING_LISTED = 100 };
 
-/* One run of one shard, as its summary file describes it. */
+/* One run of `fuzz --shard I/N`, as its summary file describes it. A campaign is all N shards. */
 typedef struct td_shard_run {
     char campaign[TD_CAMPAIGN_DIGITS + 1];
     int64_t shard, shards, cases;
@@ -26,7 +26,6 @@ typedef struct td_shard_run {
     int group; /* equal for shards that ran together; -1 for a copy of another summary */
 } shard_run;
 
-/* A finding's entry in one summary. */
 typedef struct finding_entry {
     td_origin origin; /* the first member, so that `origin.next` also points to a finding_entry */
     cJSON *entry;
@@ -46,7 +45,6 @@ static const char *incomplete_reason(const cJSON *report) {
     return cJSON_IsTrue(td_json_member(report, "interrupted")) ? "it was interrupted" : NULL;
 }
 
-/* Fills in the run from its report. Fails if the report is not a campaign's summary. */
 static bool read_identity(const cJSON *report, shard_run *run, td_error *error) {
     const char *campaign = td_json_text(report, "campaign");
     snprintf(run->campaign, sizeof run->campaign, "%s", campaign);
@@ -66,8 +64,7 @@ static bool read_identity(const cJSON *report, shard_run *run, td_error *error) 
     return ok || td_fail(error, "this is no summary of a campaign");
 }
 
-/* Reads the summary at run->path, and fills in the rest of the run. The caller deletes the result.
- */
+/* Fills in the run from the file at run->path. The caller deletes the result. */
 static cJSON *read_summary(shard_run *run, td_error *error) {
     cJSON *report = td_summary_read(run->path, error);
     if (!report || read_identity(report, run, error)) {
@@ -118,7 +115,7 @@ static void free_nothing(void *item) {
 /* Divides each campaign's runs, which are sorted oldest first, into groups that tested the same
  * code. Only findings within one group may be merged as duplicates.
  *
- * A campaign keeps its name when its target is rebuilt. So a new group starts when the target's
+ * A campaign keeps its hash when its target is rebuilt. So a new group starts when the target's
  * file changes, and also when a finished shard runs again, since a library that the target loads
  * may have changed. If a shard was rerun and the summaries have no times, their order is unknown,
  * and each such run is a group of its own. */
@@ -171,9 +168,8 @@ static int choose_runs(shard_run *runs, int count) {
     return chosen;
 }
 
-/* Adds `item` to `sum`, its counterpart inside `sums`, recursing into objects and arrays. If `sum`
- * is NULL, a copy of the item is inserted. With `largest`, numbers are combined by their maximum.
- */
+/* Adds `item` recursively to `sum`, its counterpart in `sums`, or inserts a copy if `sum` is NULL.
+ * With `largest`, takes the maximum instead. */
 static void add_json(cJSON *sums, cJSON *sum, const cJSON *item, bool largest) {
     if (!sum) {
         cJSON *copy = cJSON_Duplicate(item, true);
@@ -216,8 +212,7 @@ static bool add_messages(cJSON *sums, void **tree, const cJSON *list, td_error *
     return true;
 }
 
-/* Adds one run's counts to the totals. The target and the seed stay only if all runs agree on them.
- */
+/* The target and the seed stay in the totals only if all runs agree on them. */
 static void add_totals(cJSON *totals, const cJSON *report, bool first) {
     static const char *const counts[] = {"cases",      "declined", "failed",  "avoided",
                                          "zeros_pass", "seconds",  "coverage"};
@@ -293,8 +288,7 @@ static bool index_finding(td_shards *shards, cJSON *entry, td_origin origin, td_
     return true;
 }
 
-/* Indexes the findings of every run, since a run that is not chosen may also have left case files.
- */
+/* Covers every run, since those that choose_runs drops may have left case files too. */
 static bool index_findings(td_shards *shards, int count, td_error *error) {
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
@@ -325,8 +319,7 @@ static bool is_last_of_campaign(const td_shards *shards, int i) {
     return i + 1 == shards->count || strcmp(runs[i + 1].campaign, runs[i].campaign) != 0;
 }
 
-/* Adds up the chosen runs, and lists the runs and campaigns that are incomplete. */
-static bool add_runs(td_shards *shards, td_error *error) {
+static bool sum_chosen_runs(td_shards *shards, td_error *error) {
     static const char *const lists[] = {"warnings", "declined_reasons"};
     void *trees[TD_COUNT(lists)] = {0};
     cJSON *sums[TD_COUNT(lists)];
@@ -380,21 +373,21 @@ static bool add_runs(td_shards *shards, td_error *error) {
 static void add_missing(td_shards *shards) {
     cJSON *missing = cJSON_AddArrayToObject(shards->totals, "missing");
     const shard_run *runs = shards->runs;
-    int named = 0;
+    int listed = 0;
     for (int i = 0; i < shards->count; i++) {
         bool first = i == 0 || strcmp(runs[i - 1].campaign, runs[i].campaign) != 0;
         int64_t end = is_last_of_campaign(shards, i) ? runs[i].shards : runs[i + 1].shard;
-        for (int64_t shard = first ? 0 : runs[i].shard; shard < end && named < MAX_MISSING_LISTED;
+        for (int64_t shard = first ? 0 : runs[i].shard; shard < end && listed < MAX_MISSING_LISTED;
              shard++) {
             char name[64];
             snprintf(name, sizeof name, "%" PRId64 "/%" PRId64, shard, runs[i].shards);
             if (shard != runs[i].shard || !runs[i].finished) {
                 cJSON_AddItemToArray(missing, cJSON_CreateString(name));
-                named++;
+                listed++;
             }
         }
     }
-    shards->incomplete |= named > 0;
+    shards->incomplete |= listed > 0;
 }
 
 bool td_shards_read(td_shards *shards, char *const *paths, int count, td_error *error) {
@@ -406,22 +399,20 @@ bool td_shards_read(td_shards *shards, char *const *paths, int count, td_error *
     if (!runs || !shards->totals) {
         return td_fail_system(error, "cannot hold the summaries");
     }
-    bool ok = true;
-    for (int i = 0; ok && i < count; i++) {
+    for (int i = 0; i < count; i++) {
         runs[i].path = paths[i];
         cJSON *report = read_summary(&runs[i], error);
-        ok = report != NULL;
+        if (!report) {
+            return false;
+        }
         cJSON_Delete(report);
-    }
-    if (!ok) {
-        return false;
     }
     qsort(runs, (size_t)count, sizeof *runs, oldest_first);
     if (!group_runs(runs, count, error) || !index_findings(shards, count, error)) {
         return false;
     }
     shards->count = choose_runs(runs, count);
-    ok = add_runs(shards, error);
+    bool ok = sum_chosen_runs(shards, error);
     add_missing(shards);
     td_json_add_text(shards->totals, "untested",
                      shards->incomplete ? "a campaign is incomplete" : "");

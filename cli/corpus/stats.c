@@ -6,7 +6,7 @@
 #include "core/json.h"
 #include "fuzz/generate/fault_classes.h"
 
-/* How many of one operator's cases have each value of each property. */
+/* One operator's cases, counted by property. docs/campaigns.md defines fills and classes. */
 typedef struct {
     int64_t cases, dtypes[TD_DTYPES], layouts[TD_LAYOUTS], fills[TD_FILLS],
         classes[TD_FAULT_CLASSES], kinds[TD_KINDS];
@@ -26,9 +26,9 @@ static void count_case(case_counts *counts, const td_case *c) {
 
 /* Adds an object with the non-zero counts of one property. `expected` has a bit for each value that
  * a complete corpus would hold; those with no case are appended to `missing`. */
-static void add_property(cJSON *of_op, cJSON *missing, const char *key, const td_vocabulary *values,
-                         const int64_t *counts, unsigned expected) {
-    cJSON *object = cJSON_AddObjectToObject(of_op, key);
+static void add_property(cJSON *op_entry, cJSON *missing, const char *key,
+                         const td_vocabulary *values, const int64_t *counts, unsigned expected) {
+    cJSON *object = cJSON_AddObjectToObject(op_entry, key);
     for (int i = 0; i < values->count; i++) {
         if (counts[i] > 0) {
             cJSON_AddNumberToObject(object, values->names[i], (double)counts[i]);
@@ -44,15 +44,15 @@ static void add_op(cJSON *coverage, const td_op *op, const case_counts *counts) 
         class_names[i] = td_fault_class_name(i);
     }
     td_vocabulary classes = {"class", TD_FAULT_CLASSES, class_names};
-    cJSON *of_op = cJSON_AddObjectToObject(coverage, op->name);
+    cJSON *op_entry = cJSON_AddObjectToObject(coverage, op->name);
     cJSON *missing = cJSON_CreateArray();
-    cJSON_AddNumberToObject(of_op, "cases", (double)counts->cases);
-    add_property(of_op, missing, "dtypes", &td_dtypes, counts->dtypes, op->dtypes);
-    add_property(of_op, missing, "layouts", &td_layouts, counts->layouts, op->layouts);
-    add_property(of_op, missing, "fills", &td_fills, counts->fills, ~0U);
-    add_property(of_op, missing, "classes", &classes, counts->classes, td_fault_classes_for(op));
-    add_property(of_op, missing, "kinds", &td_kinds, counts->kinds, 0);
-    cJSON_AddItemToObject(of_op, "missing", missing);
+    cJSON_AddNumberToObject(op_entry, "cases", (double)counts->cases);
+    add_property(op_entry, missing, "dtypes", &td_dtypes, counts->dtypes, op->dtypes);
+    add_property(op_entry, missing, "layouts", &td_layouts, counts->layouts, op->layouts);
+    add_property(op_entry, missing, "fills", &td_fills, counts->fills, ~0U);
+    add_property(op_entry, missing, "classes", &classes, counts->classes, td_fault_classes_for(op));
+    add_property(op_entry, missing, "kinds", &td_kinds, counts->kinds, 0);
+    cJSON_AddItemToObject(op_entry, "missing", missing);
 }
 
 bool td_stats_add(cJSON *report, const td_case_list *files, td_limits limits, td_error *error) {
@@ -74,11 +74,11 @@ bool td_stats_add(cJSON *report, const td_case_list *files, td_limits limits, td
 }
 
 void td_stats_print(FILE *to, const cJSON *report) {
-    const cJSON *of_op = NULL;
-    cJSON_ArrayForEach(of_op, td_json_member(report, "coverage")) {
-        int cases = (int)td_json_number(of_op, "cases");
-        fprintf(to, "%s: %d case%s\n", of_op->string, cases, cases == 1 ? "" : "s");
-        for (const cJSON *list = of_op->child; cases > 0 && list; list = list->next) {
+    const cJSON *op_entry = NULL;
+    cJSON_ArrayForEach(op_entry, td_json_member(report, "coverage")) {
+        int cases = (int)td_json_number(op_entry, "cases");
+        fprintf(to, "%s: %d case%s\n", op_entry->string, cases, cases == 1 ? "" : "s");
+        for (const cJSON *list = op_entry->child; cases > 0 && list; list = list->next) {
             td_print_json_list(to, list);
         }
     }

@@ -15,8 +15,8 @@ typedef struct {
     td_guarded guarded;
 } workspace;
 
-/* Lays out the inputs with the harness's own guard code, so that the test sees the same bytes as
- * the target did, including those in the gaps. */
+/* Lays out the inputs through oracle/guard.h, so that the test sees the same bytes as the target
+ * did, even between a strided view's elements. */
 static bool lay_out(workspace *work, const td_test_call *call, td_error *error) {
     if (!td_guard_plan(&work->guarded, call->c, &work->expected.operands, &call->contract, error)) {
         return false;
@@ -75,8 +75,7 @@ static bool gather_call(workspace *work, td_test_call *call, td_error *error) {
     return ok;
 }
 
-/* Computes the inputs and accepted outputs of each call. The case and the runner must outlive the
- * test. Call free_test even after a failure. */
+/* Computes each call's inputs and accepted outputs. Call free_test even after a failure. */
 static bool gather_test(td_test *test, const td_runner *runner, const td_case *c, td_error *error) {
     *test = (td_test){.c = c,
                       .repeats = td_replay_runs(c),
@@ -115,7 +114,6 @@ static void free_test(td_test *test) {
         }
     }
     free(test->calls);
-    *test = (td_test){0};
 }
 
 static const char *const names[] = {"c", "pytest"};

@@ -125,7 +125,7 @@ static void print_tensor(FILE *to, const td_test_tensor *tensor, td_layout layou
     fputs("]\n", to);
 }
 
-static void print_call(FILE *to, const td_test_call *call, bool hangs) {
+static void print_call(FILE *to, const td_test_call *call, bool is_timeout) {
     char summary[1024];
     td_case_text(call->c, summary, sizeof summary);
     fputs("\nCALL = {\n", to);
@@ -135,7 +135,7 @@ static void print_call(FILE *to, const td_test_call *call, bool hangs) {
     fprintf(to, "    \"guard\": \"%s\", \"align\": %" PRId64 ", \"overread\": %" PRId64 ", ",
             td_guards.names[call->c->guard], call->contract.align, call->contract.overread);
     fprintf(to, "\"seconds\": %.3g,\n    \"inputs\": {}, \"outputs\": {},\n}\n",
-            hangs ? call->seconds : fmax(call->seconds, min_timeout_seconds));
+            is_timeout ? call->seconds : fmax(call->seconds, min_timeout_seconds));
     for (int t = 0; t < call->tensor_count; t++) {
         print_tensor(to, &call->tensors[t], call->c->layout);
     }
@@ -160,8 +160,8 @@ static void relative_path(const char *test_path, const char *path, char *relativ
     td_append(relative, size, "%s", path + common_length);
 }
 
-/* Says where the test finds the module under test. A built-in adapter is part of tilediff, which
- * the test must not need, so its source is copied into the test. */
+/* Says where the test finds the module under test. The test must run without tilediff, so a
+ * built-in module (torch, onnxruntime) is copied into it. Only those have install_advice. */
 static bool print_module(FILE *to, const td_test *test, td_error *error) {
     const td_worker_command *command = &test->command;
     if (command->python.install_advice) {

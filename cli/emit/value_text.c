@@ -1,4 +1,5 @@
-/* Prints tensor values in the compact text that the C and Python test runners both parse. */
+/* Prints tensor values in the compact text that the C and Python test runners both parse.
+ * c_test/types.h gives its syntax. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -25,9 +26,8 @@ static void append_number(char *word, double value) {
     td_append(word, WORD_SIZE, "%s", digits);
 }
 
-/* Rounds one end of an interval to a float, towards `direction`, so that the interval never grows.
- */
-static double float_within(double end, float direction) {
+/* Rounds an interval's end to a float, so that the interval never grows. */
+static double round_inwards(double end, float direction) {
     float nearest = (float)end;
     return (direction > 0 ? nearest < end : nearest > end) ? nextafterf(nearest, direction)
                                                            : nearest;
@@ -35,8 +35,8 @@ static double float_within(double end, float direction) {
 
 /* Appends the accepted values of an output element. "inf:-inf" is the empty interval. */
 static void append_accepted(char *word, td_dtype dtype, const td_accepted *accepted) {
-    double low = dtype == TD_I32 ? accepted->low : float_within(accepted->low, INFINITY);
-    double high = dtype == TD_I32 ? accepted->high : float_within(accepted->high, -INFINITY);
+    double low = dtype == TD_I32 ? accepted->low : round_inwards(accepted->low, INFINITY);
+    double high = dtype == TD_I32 ? accepted->high : round_inwards(accepted->high, -INFINITY);
     if (isnan(low) || isnan(high)) {
         td_append(word, WORD_SIZE, accepted->nan ? "nan" : "inf:-inf");
     } else {

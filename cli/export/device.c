@@ -16,8 +16,8 @@
 
 enum { PROFILE_SIZE = 1024 };
 
-/* Whether --only names this property. With NULL for the options, every property is widened. */
-static bool should_widen(const char *name, const td_space_options *options) {
+/* True if `options` is NULL, or if --only mentions the name. */
+static bool allows_all_values(const char *name, const td_space_options *options) {
     char start[64];
     snprintf(start, sizeof start, "%s=", name);
     for (int i = 0; options && i < options->only_count; i++) {
@@ -28,13 +28,13 @@ static bool should_widen(const char *name, const td_space_options *options) {
     return !options;
 }
 
-/* A profile allows only the default type, layout and optional features unless it says otherwise.
- * This writes a profile line that allows every value of each property that should_widen selects. */
-static void write_wide_profile(char text[PROFILE_SIZE], const td_space_options *options) {
+/* An empty profile (core/profile.h) allows only f32, contiguous tensors and no optional feature.
+ * This writes one that lifts each restriction that allows_all_values selects. */
+static void write_permissive_profile(char text[PROFILE_SIZE], const td_space_options *options) {
     const td_vocabulary *const lists[] = {&td_dtypes, &td_layouts};
     text[0] = '\0';
     for (int i = 0; i < TD_COUNT(lists); i++) {
-        for (int j = 0; j < lists[i]->count && should_widen(lists[i]->what, options); j++) {
+        for (int j = 0; j < lists[i]->count && allows_all_values(lists[i]->what, options); j++) {
             td_append(text, PROFILE_SIZE, "%s%s%s%s", j ? "," : " ", j ? "" : lists[i]->what,
                       j ? "" : "=", lists[i]->names[j]);
         }
@@ -42,7 +42,7 @@ static void write_wide_profile(char text[PROFILE_SIZE], const td_space_options *
     for (int i = 0; i < td_op_count(); i++) {
         const td_op *op = td_op_at(i);
         for (int p = 0; p < op->param_count; p++) {
-            if (op->quantities[p].opt_in && should_widen(op->quantities[p].name, options)) {
+            if (op->quantities[p].opt_in && allows_all_values(op->quantities[p].name, options)) {
                 td_append(text, PROFILE_SIZE, " %s=0..", op->quantities[p].name);
             }
         }
@@ -51,7 +51,7 @@ static void write_wide_profile(char text[PROFILE_SIZE], const td_space_options *
 
 td_runner *td_device_open(const td_runner_options *options, td_error *error) {
     char profile[PROFILE_SIZE];
-    write_wide_profile(profile, NULL);
+    write_permissive_profile(profile, NULL);
     return td_runner_open_detached(options, profile, error);
 }
 
@@ -59,7 +59,7 @@ bool td_device_space(td_space *space, const td_runner *device, const td_space_op
                      td_error *error) {
     char text[PROFILE_SIZE];
     td_profile profile;
-    write_wide_profile(text, options);
+    write_permissive_profile(text, options);
     *space = (td_space){0};
     if (!td_profile_parse(&profile, text, device->options.assumed, device->options.assumed_count,
                           error)) {
@@ -76,8 +76,7 @@ bool td_device_space(td_space *space, const td_runner *device, const td_space_op
  * name its actual shape. */
 enum { SPARE_BYTES = 256 << 20 };
 
-/* One output tensor, which a device may return as NAME.npy, as raw memory in NAME.bin, or as both.
- */
+/* One output, which a device returns as NAME.npy, as raw memory in NAME.bin, or as both. */
 typedef struct {
     const char *folder;
     const td_operand *operand;
@@ -170,7 +169,7 @@ static bool read_declined(const char *folder, td_outcome *outcome, td_error *err
 
 /* Reads the output files into `storage`, and sets the outcome as a call to a target would. A
  * missing output gives the kind `unwritten`, and an unreadable one `error`. A folder with no
- * outputs but a declined.txt is declined. Returns false only if the harness itself failed. */
+ * outputs but a declined.txt is declined. Returns false only if tilediff itself failed. */
 static bool collect_outputs(const char *folder, const td_case *c, td_values *storage,
                             td_outcome *outcome, td_error *error) {
     td_operands operands;
@@ -207,17 +206,17 @@ static bool collect_outputs(const char *folder, const td_case *c, td_values *sto
 
 /* ---- Judging the outputs. ---- */
 
-static bool guess_mistake(const td_observed_output *evidence, char *text, size_t size,
-                          td_error *error) {
-    td_hypotheses *suspects = td_hypotheses_new(evidence, error);
-    if (!suspects) {
+static bool describe_likely_mistake(const td_observed_output *output, char *text, size_t size,
+                                    td_error *error) {
+    td_hypotheses *hypotheses = td_hypotheses_new(output, error);
+    if (!hypotheses) {
         return false;
     }
-    bool ok = td_hypotheses_test(suspects, evidence, error);
+    bool ok = td_hypotheses_test(hypotheses, output, error);
     if (ok) {
-        td_hypotheses_describe(suspects, text, size);
+        td_hypotheses_describe(hypotheses, text, size);
     }
-    td_hypotheses_free(suspects);
+    td_hypotheses_free(hypotheses);
     return ok;
 }
 
@@ -225,13 +224,13 @@ static bool guess_mistake(const td_observed_output *evidence, char *text, size_t
  * cannot be asked to run further cases. */
 static bool diagnose(const td_runner *device, td_failure *failure, td_error *error) {
     int tensor = failure->verdict.comparison.tensor;
-    td_observed_output evidence = {device->expected.oracle, &device->options.tolerance, tensor,
-                                   device->outcome.outputs[tensor]};
+    td_observed_output output = {device->expected.oracle, &device->options.tolerance, tensor,
+                                 device->outcome.outputs[tensor]};
     char where[TD_DIAGNOSIS_SIZE / 2] = "", values[TD_DIAGNOSIS_SIZE / 4] = "";
     bool ok = (device->expected.operands.at[tensor].count == 1 ||
-               td_describe_failing_positions(&evidence, where, sizeof where, error)) &&
+               td_describe_failing_positions(&output, where, sizeof where, error)) &&
               (failure->kind == TD_KIND_PRECISION || failure->kind == TD_KIND_UNWRITTEN ||
-               guess_mistake(&evidence, values, sizeof values, error));
+               describe_likely_mistake(&output, values, sizeof values, error));
     snprintf(failure->diagnosis.pattern, sizeof failure->diagnosis.pattern, "%s%s%s", values,
              values[0] && where[0] ? "\n" : "", where);
     return ok;

@@ -225,8 +225,7 @@ static cJSON *manifest_of(const exported_case *self, const td_case *c, const cha
     return manifest;
 }
 
-/* Writes case.json without `expect` and the finding's message, which reveal expected values, and
- * without the earlier calls, since a folder stands for one call. */
+/* Writes case.json with only the call and its inputs, so that it reveals no expected output. */
 static bool write_case(const char *folder, const td_case *c, td_error *error) {
     char path[PATH_MAX];
     td_case bare;

@@ -28,7 +28,13 @@ typedef struct {
 static const char signature[] = "\x93NUMPY";
 
 /* VERSION_AT and LENGTH_AT are byte offsets in the file. */
-enum { VERSION_AT = 6, LENGTH_AT = 8, DATA_ALIGN = 64, WORD_SIZE = 32, WIDEST_ELEMENT = 1 << 20 };
+enum {
+    VERSION_AT = 6,
+    LENGTH_AT = 8,
+    DATA_ALIGN = 64,
+    WORD_SIZE = 32,
+    MAX_ELEMENT_BYTES = 1 << 20
+};
 /* A bit for each key of the header. */
 enum { DESCR = 1, FORTRAN_ORDER = 2, SHAPE = 4 };
 
@@ -63,7 +69,7 @@ static bool take_type(const char **at, npy_header *header) {
     }
     header->order = word[0];
     header->kind = word[1];
-    header->bytes = (int)td_min(td_max(strtoll(word + 2, NULL, 10), 0), WIDEST_ELEMENT);
+    header->bytes = (int)td_min(td_max(strtoll(word + 2, NULL, 10), 0), MAX_ELEMENT_BYTES);
     return true;
 }
 
@@ -183,8 +189,7 @@ typedef struct {
     unsigned allowed_dtypes; /* a bit for each td_dtype that may be read from this type */
 } element_type;
 
-/* The entry at index td_dtype is the type that such a tensor is written as. The rest are only read.
- */
+/* Tensors are written as types[dtype]. The later entries are only read. */
 static const element_type types[] = {
     [TD_F32] = {"float32", 'f', 4, TD_F32, BIT(TD_F32) | BIT(TD_F16) | BIT(TD_BF16)},
     [TD_F16] = {"float16", 'f', 2, TD_F16, BIT(TD_F16)},
@@ -272,8 +277,7 @@ static void coordinates_of(const td_operand *operand, int64_t flat, int64_t inde
     }
 }
 
-/* Converts an element's row-major index to its column-major one. */
-static int64_t fortran_index(const td_operand *operand, int64_t flat) {
+static int64_t column_major_index(const td_operand *operand, int64_t flat) {
     int64_t index[TD_MAX_RANK] = {0}, place = 0;
     coordinates_of(operand, flat, index);
     for (int axis = operand->rank - 1; axis >= 0; axis--) {
@@ -319,7 +323,7 @@ bool td_npy_parse(const char *file, size_t length, const td_operand *operand, do
     }
     bool swapped = strchr("<>", header.order) && header.order != NATIVE_ORDER;
     for (int64_t i = 0; i < operand->count; i++) {
-        int64_t place = header.fortran ? fortran_index(operand, i) : i;
+        int64_t place = header.fortran ? column_major_index(operand, i) : i;
         values[i] = load(type, file + data_at + place * type->bytes, swapped);
     }
     return check_fit(type, operand, values, error);

@@ -28,7 +28,7 @@ static void write_escaped(FILE *to, const char *text) {
     }
 }
 
-/* ---- Heat maps: SVG that stretches to fit, between HTML labels that keep their size. ---- */
+/* ---- Heat maps of each output element's error (see fuzz/triage/heat_map.h). ---- */
 
 enum { CELL_PIXELS = 22, MAX_HEIGHT_PIXELS = 264 };
 
@@ -130,7 +130,7 @@ static void write_heat_map(FILE *to, const char *title, const td_heat_map *heat)
 
 /* The passing cases of one type, binned by their largest ratio of error to bound. */
 typedef struct {
-    double counts[TD_RATIO_BINS], cases, tallest, largest_ratio;
+    double counts[TD_RATIO_BINS], cases, max_count, largest_ratio;
 } histogram;
 
 static histogram over_all_operators(const cJSON *coverage, const char *dtype) {
@@ -141,7 +141,7 @@ static histogram over_all_operators(const cJSON *coverage, const char *dtype) {
             double count = cJSON_GetNumberValue(cJSON_GetArrayItem(bins, bin));
             sum.counts[bin] += count;
             sum.cases += count;
-            sum.tallest = fmax(sum.tallest, sum.counts[bin]);
+            sum.max_count = fmax(sum.max_count, sum.counts[bin]);
         }
         sum.largest_ratio = fmax(
             sum.largest_ratio, td_json_number(cJSON_GetObjectItem(op, "error_over_bound"), dtype));
@@ -163,8 +163,8 @@ static void write_error_histograms(FILE *to, const cJSON *coverage) {
                 td_dtypes.names[dtype], errors.cases, errors.largest_ratio);
         for (int bin = 0; bin < TD_RATIO_BINS; bin++) {
             fprintf(to, "<tr><th>%s%g<td class=bar><i style=\"width:%.1f%%\"></i><td>%.0f\n",
-                    bin ? "≤ " : "", td_ratio_edges[bin], 100 * errors.counts[bin] / errors.tallest,
-                    errors.counts[bin]);
+                    bin ? "≤ " : "", td_ratio_edges[bin],
+                    100 * errors.counts[bin] / errors.max_count, errors.counts[bin]);
         }
         fputs("</table>\n", to);
     }
@@ -223,7 +223,7 @@ static void write_field(FILE *to, const char *label, const char *text) {
     }
 }
 
-/* `found` adds the earlier calls and the heat maps. It is NULL for a finding read from a file. */
+/* `found` supplies what the JSON lacks: earlier calls and heat maps. `corpus merge` passes NULL. */
 static void write_finding(FILE *to, const cJSON *finding, const td_finding *found) {
     fputs("<section class=\"card finding\"><h3><span class=kind>", to);
     write_escaped(to, td_json_text(finding, "kind"));
@@ -294,7 +294,7 @@ static void write_verdict(FILE *to, const cJSON *report, int findings) {
     if (findings > 0) {
         fprintf(to, "%d finding%s", findings, findings == 1 ? "" : "s");
     } else if (td_json_number(report, "failed") > 0) {
-        fputs("Cases failed, but their files are missing", to); /* a merge was not given them */
+        fputs("Cases failed, but their files are missing", to); /* in `corpus merge` */
     } else if (cJSON_IsTrue(cJSON_GetObjectItem(report, "interrupted"))) {
         fputs("Interrupted", to);
     } else if (td_json_number(report, "cases") == 0) {
@@ -324,8 +324,7 @@ static void write_totals(FILE *to, const cJSON *report) {
     fputs("</p>\n", to);
 }
 
-/* Says what the page or the run leaves out: an interruption, an error, missing shards, or findings
- * beyond the `shown` of `count`. */
+/* Says what the run or the page leaves out. Only `shown` of `count` findings are listed. */
 static void write_caveats(FILE *to, const cJSON *report, int shown, int count) {
     if (cJSON_IsTrue(cJSON_GetObjectItem(report, "interrupted"))) {
         fputs("<p>The search was interrupted.</p>\n", to);

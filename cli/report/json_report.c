@@ -42,7 +42,7 @@ cJSON *td_json_append(cJSON *array) {
     return object;
 }
 
-/* Adds a list of messages with their counts. Those that did not fit the table share one entry. */
+/* Messages beyond TD_MAX_MESSAGES are counted in one entry, "others". */
 static void add_messages(cJSON *report, const char *key, const td_messages *messages) {
     cJSON *list = cJSON_AddArrayToObject(report, key);
     for (int i = 0; i < messages->count + (messages->others > 0); i++) {

@@ -65,7 +65,8 @@ static void *tick(void *context) {
     return NULL;
 }
 
-/* Failing to start the thread is no error: the updates then only pause now and then. */
+/* Failing to start the thread is no error: progress is then shown only between calls to the
+ * target. */
 void td_progress_watch(td_progress *progress, td_campaign *campaign) {
     progress->watched = campaign;
     sem_init(&progress->done, 0, 0);

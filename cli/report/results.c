@@ -67,8 +67,7 @@ bool td_results_add(td_results *results, const td_result *result, td_error *erro
     return td_spool_add(&results->case_entries, item, error);
 }
 
-/* ---- JUnit XML. It is written from the entries of the JSON report, so the two always agree. ----
- */
+/* ---- JUnit XML, written from the JSON entries so that the two agree. ---- */
 
 /* Writes valid UTF-8 as XML text. XML cannot hold most control characters, U+FFFE or U+FFFF, so
  * they appear as backslash escapes. Line breaks become character references, because a parser turns
@@ -112,8 +111,8 @@ static void print_finding(FILE *to, const cJSON *finding) {
     }
 }
 
-/* Prints a failed case's findings. They are the next ones in the spool, because findings and
- * results were added in the same order. */
+/* Prints a failed case's findings. They come next in `findings`, which has the order of the
+ * results. */
 static void print_failure(FILE *to, const cJSON *result, td_spool *findings) {
     const cJSON *finding = td_spool_next(findings);
     fputs("      <failure", to);
@@ -160,7 +159,7 @@ typedef struct {
     const cJSON *totals;
 } junit_report;
 
-/* Prints the whole JUnit file. Returns false if a spool could not be read to its end. */
+/* Returns false if entries could not be read back from their temporary file (see spool.h). */
 static bool print_suite(FILE *to, void *context) {
     td_results *results = ((junit_report *)context)->results;
     const cJSON *totals = ((junit_report *)context)->totals;

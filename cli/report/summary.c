@@ -102,9 +102,9 @@ bool td_summary_begin(const char *folder, uint32_t campaign, int shard, int shar
     return ok;
 }
 
-/* An empty summary marks an unfinished run (see td_summary_begin). This rebuilds its report from
- * the file's name and modification time. */
-static cJSON *report_of_emptied(const char *path) {
+/* An empty summary marks an unfinished run (see td_summary_begin). Its name, report-HASH[-IofN],
+ * and its modification time are all that is known. */
+static cJSON *report_from_file_name(const char *path) {
     const char *name = strrchr(path, '-');
     char *end = NULL;
     long shard = 0, shards = 1;
@@ -128,7 +128,7 @@ cJSON *td_summary_read(const char *path, td_error *error) {
     if (!text) {
         return NULL;
     }
-    cJSON *report = length ? td_json_parse(text, length, error) : report_of_emptied(path);
+    cJSON *report = length ? td_json_parse(text, length, error) : report_from_file_name(path);
     free(text);
     if (!report) {
         td_fail_within(error, "%s", path);

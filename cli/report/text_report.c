@@ -81,16 +81,16 @@ void td_replay_command(const char *path, const td_runner_options *options, char 
 void td_redirect_replay(const char *command, const char *from, const char *to, char *text,
                         size_t size) {
     snprintf(text, size, "tilediff replay");
-    size_t verb = strlen(text);
+    size_t verb_end = strlen(text);
     append_quoted(text, size, "", from);
-    size_t start = strlen(text);
-    if (strncmp(command, text, start) != 0) {
+    size_t path_end = strlen(text);
+    if (strncmp(command, text, path_end) != 0) {
         snprintf(text, size, "%s", command);
         return;
     }
-    text[verb] = '\0';
+    text[verb_end] = '\0';
     append_quoted(text, size, "", to);
-    td_append(text, size, "%s", command + start);
+    td_append(text, size, "%s", command + path_end);
 }
 
 static void print_field(FILE *to, const char *label, const char *text) {
@@ -99,7 +99,6 @@ static void print_field(FILE *to, const char *label, const char *text) {
     fputc('\n', to);
 }
 
-/* Returns the start of the text's last `count` lines. */
 static const char *last_lines(const char *text, int count) {
     const char *at = text + strlen(text);
     while (at > text && (at[-1] != '\n' || *at == '\0' || --count > 0)) {
@@ -143,7 +142,6 @@ void td_print_failure(FILE *to, const td_failure *failure, const char *path,
     fflush(to);
 }
 
-/* Prints the first `max_shown` messages with their counts, and one total for the rest. */
 static void print_messages(FILE *to, const char *label, const td_messages *messages,
                            int max_shown) {
     int64_t others = messages->others;
@@ -261,8 +259,9 @@ static void print_nonzero_counts(FILE *to, const char *label, const char *const 
     list_end(&items);
 }
 
-/* Lists the shape classes and code paths that no case reached. A class is marked "time" if a longer
- * search could reach it, and "profile" if the target's profile excludes it. */
+/* Lists the fault classes (docs/campaigns.md) and the target's code paths that no case reached. A
+ * class is marked "time" if a longer search could reach it, and "profile" if the target's profile
+ * excludes it. */
 static void print_never_exercised(FILE *to, const td_op *op, const td_op_tally *tally,
                                   unsigned allowed_classes) {
     wrapped_list items = {to, "never", 0};

@@ -1,7 +1,7 @@
 /* Draws a tensor's values from a distribution. Each element depends only on a hash of the seed, the
  * tensor's name and the element's index, so it keeps its value when minimising shrinks the tensor.
  * A coordinate is drawn as a position in the image, and then converted by the operator's coordinate
- * map. */
+ * map (td_coordinate_map). fill.h explains the terms. */
 #include <assert.h>
 #include <math.h>
 
@@ -13,7 +13,7 @@
  * sums. */
 static const double finest_step = 0x1p-6;
 
-/* The power of two between elements that puts positions less than two spacings apart. */
+/* The step of a stored coordinate: a power of two that moves its position by under 2 * spacing. */
 TD_SPECIALISED double element_step(double scale, double spacing) {
     return td_larger(spacing / td_binade(scale), finest_step);
 }
@@ -29,14 +29,14 @@ TD_SPECIALISED double fraction_of(uint64_t hash) {
     return td_from_integer(hash >> 16) * 0x1p-48;
 }
 
-/* A position inside the image. Half of the offsets that are measured in pixels stay within 2 of
- * their origin, where a 16-bit type still has fraction bits. */
+/* A position inside the image. If coordinates are pixel offsets (scale 1), half of them stay within
+ * 2 pixels of their origin, so that a 16-bit type has bits left for the fraction. */
 TD_SPECIALISED double inner_position(double origin, double scale, double size, uint64_t hash) {
     double low = -0.5, high = size - 0.5, centre = td_smaller(td_larger(origin, low), high);
-    double reach = scale == 1 ? 2 : HUGE_VAL;
-    reach = td_from_integer(hash & 64) > 0 ? reach : HUGE_VAL;
-    low = td_larger(low, centre - reach);
-    high = td_smaller(high, centre + reach);
+    double radius = scale == 1 ? 2 : HUGE_VAL;
+    radius = td_from_integer(hash & 64) > 0 ? radius : HUGE_VAL;
+    low = td_larger(low, centre - radius);
+    high = td_smaller(high, centre + radius);
     return low + fraction_of(hash) * (high - low);
 }
 
@@ -44,8 +44,8 @@ TD_SPECIALISED double inner_position(double origin, double scale, double size, u
  * exactly one pixel outside and 1 further out. `pitch` is the distance between positions after
  * rounding, or 0. All alternatives are computed and one is selected, so that the caller's loop can
  * be vectorised. */
-TD_SPECIALISED double usual_position(double origin, double scale, double size, double pitch,
-                                     uint64_t hash) {
+TD_SPECIALISED double typical_position(double origin, double scale, double size, double pitch,
+                                       uint64_t hash) {
     double choice = td_from_integer(hash & 31), inner = inner_position(origin, scale, size, hash);
     double beyond = 1 + (1 - choice) * fraction_of(hash) * 2 * td_larger(1, pitch);
     double out = fraction_of(hash) * (pitch > 0 ? 0.75 : 1);
@@ -59,7 +59,8 @@ static double element_at(td_coordinate_map map, double position) {
     return (position - map.origin) / map.scale;
 }
 
-/* Returns a number that rounds to the type's next value above or below `value`. */
+/* Returns a number that rounds to the type's next value above or below `value`. The step is 0.625
+ * to 1.25 units in the last place. */
 static double neighbour(const td_fill_case *f, double value, double direction) {
     value = td_round(f->dtype, td_smaller(td_larger(value, -f->format->max), f->format->max));
     double step = fabs(value) * 1.25 / (double)(INT64_C(1) << f->format->precision);
@@ -98,16 +99,18 @@ typedef struct {
     double origin[TD_FILL_BATCH], scale[TD_FILL_BATCH], size[TD_FILL_BATCH];
 } coordinate_maps;
 
-TD_VECTORISED static void draw_usual(const coordinate_maps *r, double spacing,
-                                     const uint64_t *hashes, double *restrict values,
-                                     int64_t count) {
+TD_VECTORISED static void draw_typical(const coordinate_maps *maps, double spacing,
+                                       const uint64_t *hashes, double *restrict values,
+                                       int64_t count) {
     for (int64_t i = 0; i < count; i++) {
-        double origin = r->origin[i], scale = r->scale[i], step = element_step(scale, spacing);
+        double origin = maps->origin[i], scale = maps->scale[i],
+               step = element_step(scale, spacing);
         double pitch = spacing > 0 ? step * scale : 0;
-        values[i] = (usual_position(origin, scale, r->size[i], pitch, hashes[i]) - origin) / scale;
+        values[i] =
+            (typical_position(origin, scale, maps->size[i], pitch, hashes[i]) - origin) / scale;
     }
     for (int64_t i = 0; i < (spacing > 0 ? count : 0); i++) {
-        values[i] = nearest_multiple(values[i], element_step(r->scale[i], spacing));
+        values[i] = nearest_multiple(values[i], element_step(maps->scale[i], spacing));
     }
 }
 
@@ -115,25 +118,26 @@ TD_VECTORISED static void draw_usual(const coordinate_maps *r, double spacing,
 static void draw_coordinates(const td_fill_case *f, const td_distribution *distribution,
                              const td_operand *operand, int64_t *index, const uint64_t *hashes,
                              double *values, int64_t count) {
-    coordinate_maps r;
+    coordinate_maps maps;
     assert(count > 0 && count <= TD_FILL_BATCH);
     for (int64_t i = 0; i < count; i++, td_next_index(operand, index)) {
         td_coordinate_map map = f->shape->op->coordinate_map(f->shape, index);
-        r.origin[i] = map.origin;
-        r.scale[i] = map.scale;
-        r.size[i] = (double)map.size;
+        maps.origin[i] = map.origin;
+        maps.scale[i] = map.scale;
+        maps.size[i] = (double)map.size;
     }
-    draw_usual(&r, distribution->spacing, hashes, values, count);
+    draw_typical(&maps, distribution->spacing, hashes, values, count);
     for (int64_t i = 0; distribution->draw == TD_DRAW_BORDER && i < count; i++) {
         if (hashes[i] & 128) {
             values[i] = border_element(
-                f, (td_coordinate_map){r.origin[i], r.scale[i], (int64_t)r.size[i]}, hashes[i]);
+                f, (td_coordinate_map){maps.origin[i], maps.scale[i], (int64_t)maps.size[i]},
+                hashes[i]);
         }
     }
 }
 
-/* It is enough to look at the points of the first sum, which have two elements each, because every
- * scale occurs among them. */
+/* Every scale occurs among the 2 * terms coordinates of the first output element, so only those are
+ * examined. */
 double td_position_grid(const td_fill_case *f, double spacing) {
     const td_operand *operand = f->operands->at;
     while (operand->role != TD_TENSOR_COORDINATE) {
@@ -262,7 +266,7 @@ TD_VECTORISED static void draw_numbers(const td_distribution *distribution, cons
     }
 }
 
-/* Small integers and halves are values of every type already. */
+/* Integers up to 8, and their halves, are exact in every type. */
 static bool needs_rounding(const td_distribution *distribution) {
     bool is_small =
         distribution->range <= 8 && (distribution->scale == 1 || distribution->scale == 0.5);
@@ -291,6 +295,7 @@ static void start_rare_picker(rare_picker *picker, const td_distribution *distri
     picker->threshold = UINT64_MAX / (uint64_t)td_max(1, distribution->rare_one_in);
 }
 
+/* The multiplier is an odd constant with well-mixed bits. */
 static inline uint64_t priority_of(uint64_t hash) {
     return hash * 0xd1342543de82ef95U;
 }
@@ -343,8 +348,8 @@ static void adjust_rows(const td_distribution *distribution, double *values, int
         double *row = values + i * length;
         if (distribution->keep) {
             sparsify_row(row, length, distribution->keep, hash);
-            /* A large term causes the most rounding error when it comes first. */
         } else {
+            /* A large term causes the most rounding error when it comes first. */
             row[hash & 1 ? 0 : random_below(hash, length)] *= distribution->boost;
         }
     }

@@ -1,6 +1,7 @@
-/* Plans the fills extreme and nonfinite. If every tensor were extreme at once, no output would have
- * a useful error bound. So the seed picks one regime, such as subnormal data, and the other tensors
- * hold small integers. */
+/* Chooses the input distributions for the fills `extreme` and `nonfinite`; fill.h explains the
+ * terms. If every tensor were extreme at once, no output would have a useful error bound. So the
+ * seed picks one regime, such as subnormal data, and the other tensors hold small integers. The
+ * strings passed to td_fill_choice are only hashed. */
 #include <math.h>
 
 #include "core/fill/fill.h"
@@ -8,7 +9,7 @@
 
 typedef void regime(const td_fill_case *f, td_distributions by_role);
 
-/* The exact fill, but with no factor set to zero. */
+/* The distributions of the fill `exact`, but with no weight or gain set to zero. */
 static void plan_small_integers(const td_fill_case *f, td_distributions by_role) {
     td_plan_exact(f, by_role);
     td_factor_distribution(f, by_role)->keep = 0;
@@ -20,8 +21,8 @@ static void add_signed_rare(td_distribution *distribution, int64_t one_in, const
     distribution->rare_signed = true;
 }
 
-/* Roughly how much larger than its terms a sum with random signs is. */
-static double root_of_terms(const td_fill_case *f) {
+/* A sum of n terms with random signs is about sqrt(n) times one term. */
+static double random_sum_growth(const td_fill_case *f) {
     return td_ceil_power_of_two(sqrt((double)f->terms));
 }
 
@@ -53,12 +54,12 @@ static void underflowing_sums(const td_fill_case *f, td_distributions by_role) {
         td_distribution_of(TD_DRAW_NORMAL, 0, f->factor < 0 ? root * root : root);
     if (f->factor >= 0) {
         *td_factor_distribution(f, by_role) =
-            td_distribution_of(TD_DRAW_NORMAL, 0, root / root_of_terms(f));
+            td_distribution_of(TD_DRAW_NORMAL, 0, root / random_sum_growth(f));
     }
 }
 
-/* Data up to the type's limit, with factors so small that sums stay finite. Interpolation may add
- * pixels before it weighs them, so there the limit leaves room in f32. */
+/* Data up to the type's limit, with factors so small that sums stay finite. A sampling kernel may
+ * add pixels before it weights them, so there their sum is kept 16 times below f32's limit. */
 static void largest_data(const td_fill_case *f, td_distributions by_role) {
     double terms = td_ceil_power_of_two((double)f->terms), limit = f->format->max;
     if (f->role_counts[TD_TENSOR_COORDINATE] && limit > 0x1p124 / terms) {
@@ -89,15 +90,16 @@ static void large_sums(const td_fill_case *f, td_distributions by_role) {
     by_role[TD_TENSOR_DATA] = td_distribution_of(TD_DRAW_NORMAL, 0, data);
     if (f->factor >= 0) {
         *td_factor_distribution(f, by_role) =
-            td_distribution_of(TD_DRAW_NORMAL, 0, 2 * size / data / root_of_terms(f));
+            td_distribution_of(TD_DRAW_NORMAL, 0, 2 * size / data / random_sum_growth(f));
     }
 }
 
-/* Long integers whose sums are still exact in f32. In a 16-bit type the sums are a bit or two too
- * long, so many are ties; in f32 the operands are too long for any narrower type. */
-static void long_integers(const td_fill_case *f, td_distributions by_role) {
+/* Integers whose sums are just exact in f32: weights take 2 of its 24 bits, and interpolation 7
+ * more. A 16-bit output lacks one or two bits for the sums, so many are rounding ties. With f32
+ * tensors, the operands fit no narrower type. */
+static void wide_integers(const td_fill_case *f, td_distributions by_role) {
     int64_t all_bits = INT64_C(1) << f->format->precision;
-    int64_t range = td_min(all_bits, 4 * all_bits / (int64_t)root_of_terms(f));
+    int64_t range = td_min(all_bits, 4 * all_bits / (int64_t)random_sum_growth(f));
     int64_t exact_in_f32 = (f->role_counts[TD_TENSOR_COORDINATE] ? 1 << 15 : 1 << 22) / f->terms;
     range = td_max(2, td_min(range, exact_in_f32));
     by_role[TD_TENSOR_DATA] = by_role[TD_TENSOR_ADDEND] =
@@ -121,15 +123,14 @@ static void large_logits(const td_fill_case *f, td_distribution *logits) {
         add_signed_rare(logits, 3, values, TD_COUNT(values));
     } else if (td_fill_choice(f, "shift", 2)) {
         logits->shift = 110;
-        /* Without another factor the logits feed a softmax, which is the same for any shift. A
-         * sigmoid would go to zero, so it gets a mild one. */
     } else {
+        /* Without a factor tensor the logits feed a softmax, which ignores a shift. A sigmoid
+         * would go to zero, so it gets a small one. */
         logits->shift = f->factor < 0 ? -110 : -6;
     }
 }
 
-/* Any result passes for a sum with the type's largest value as a coordinate, so only about one sum
- * in eight gets one. */
+/* A coordinate at the type's limit makes any result pass, so only about 1 sum in 8 gets one. */
 static void border_coordinates(const td_fill_case *f, td_distribution *coordinates) {
     coordinates->draw = TD_DRAW_BORDER;
     add_signed_rare(coordinates, 16 * (f->terms + 1), &f->format->max, 1);
@@ -167,7 +168,7 @@ static void extreme_integers(const td_fill_case *f, td_distributions by_role) {
 void td_plan_extreme(const td_fill_case *f, td_distributions by_role) {
     static regime *const regimes[] = {subnormal_data, subnormal_factors, underflowing_sums,
                                       largest_data,   largest_factors,   large_sums,
-                                      long_integers,  zeros_and_ones};
+                                      wide_integers,  zeros_and_ones};
     plan_small_integers(f, by_role);
     if (f->format->is_integer) {
         extreme_integers(f, by_role);
@@ -218,7 +219,8 @@ void td_plan_nonfinite(const td_fill_case *f, td_distributions by_role) {
     int main_role = main_nonfinite_role(f),
         second_role = td_fill_choice(f, "second victim", 3 * TD_TENSOR_OUTPUT);
     double values[] = {(double)NAN, (double)NAN, HUGE_VAL, -HUGE_VAL};
-    /* Zeros in the other factor show a kernel that skips them: zero times infinity is NaN. */
+    /* Zeros in the opposite operand (weights or data) expose a kernel that skips them, since zero
+     * times infinity is NaN. */
     bool with_zeros = td_fill_choice(f, "zeros", 3) == 0;
     for (int role = 0; role < TD_TENSOR_OUTPUT; role++) {
         /* About one sum in eight gets such a value. A sample reads several elements, so sampling

@@ -1,5 +1,5 @@
-/* Generates a case's inputs, and plans the fills exact, normal and positive. core/fill/fill.h
- * explains the terms. */
+/* Generates a case's inputs, and chooses the distributions of the fills `exact`, `normal` and
+ * `positive`. core/fill/fill.h explains the terms. */
 #include <assert.h>
 #include <string.h>
 
@@ -46,14 +46,14 @@ double td_ceil_power_of_two(double value) {
 }
 
 /* The exact fill uses numbers so small that no order of addition rounds their sums. Values are
- * integers up to MAX_VALUE in magnitude, and gains and logits are up to MAX_HALVES halves. MIN_ROOM
- * is the least useful sum of magnitudes, and positions lie on quarter pixels if each term can have
- * a magnitude of ROOM_FOR_QUARTERS. */
-enum { MAX_VALUE = 8, MAX_HALVES = 4, MIN_ROOM = 8, ROOM_FOR_QUARTERS = 16 };
+ * integers up to MAX_VALUE in magnitude, and gains (masks, attention weights) and logits are
+ * multiples of 1/2 up to MAX_HALVES / 2. Sampling uses quarter pixels if a term may be as large as
+ * QUARTER_PIXEL_TERM. */
+enum { MAX_VALUE = 8, MAX_HALVES = 4, MIN_TERM_SUM = 8, QUARTER_PIXEL_TERM = 16 };
 
 typedef struct {
-    int64_t addend; /* the largest magnitude of an addend */
-    double room;    /* the most that the terms' magnitudes may add up to */
+    int64_t addend;  /* the largest magnitude of an addend */
+    double term_sum; /* the most that the terms' magnitudes may add up to */
 } sum_budget;
 
 /* Sums of multiples of q are exact up to 2^precision * q. Interpolation multiplies q by the
@@ -65,13 +65,13 @@ static sum_budget budget_of(const td_fill_case *f, int precision, double positio
         limit /= 2;
     }
     int64_t addend = td_max(1, td_min(MAX_VALUE, (int64_t)(limit / 16)));
-    double room = limit - (double)(addend * f->role_counts[TD_TENSOR_ADDEND]);
-    return (sum_budget){addend, f->role_counts[TD_TENSOR_COORDINATE] ? room / 2 : room};
+    double term_sum = limit - (double)(addend * f->role_counts[TD_TENSOR_ADDEND]);
+    return (sum_budget){addend, f->role_counts[TD_TENSOR_COORDINATE] ? term_sum / 2 : term_sum};
 }
 
 /* Puts sampling positions on quarter pixels if the type has bits to spare, and otherwise on half
- * pixels. If even those leave too little room, the sums are made exact in f32 instead of in the
- * case's type. */
+ * pixels. If even those leave less than MIN_TERM_SUM, the sums are made exact in f32 instead of in
+ * the case's type. */
 static sum_budget choose_spacing(const td_fill_case *f, double *spacing) {
     int precision = td_format_of(TD_I32)->precision;
     if (!f->format->is_integer) {
@@ -83,13 +83,14 @@ static sum_budget choose_spacing(const td_fill_case *f, double *spacing) {
 
     *spacing = 0.25;
     sum_budget chosen = budget_of(f, precision, td_position_grid(f, *spacing));
-    if (chosen.room >= (double)f->terms * ROOM_FOR_QUARTERS) {
+    if (chosen.term_sum >= (double)f->terms * QUARTER_PIXEL_TERM) {
         return chosen;
     }
     *spacing = 0.5;
     double grid = td_position_grid(f, *spacing);
     chosen = budget_of(f, precision, grid);
-    return chosen.room >= MIN_ROOM ? chosen : budget_of(f, td_format_of(TD_F32)->precision, grid);
+    return chosen.term_sum >= MIN_TERM_SUM ? chosen
+                                           : budget_of(f, td_format_of(TD_F32)->precision, grid);
 }
 
 static double largest_term(const td_distributions by_role) {
@@ -100,7 +101,7 @@ static double largest_term(const td_distributions by_role) {
 
 /* Widens the ranges of the data, the weights and the gains in turn, as long as the largest possible
  * sum stays exact. */
-static void widen_ranges(const td_fill_case *f, td_distributions by_role, double room) {
+static void widen_ranges(const td_fill_case *f, td_distributions by_role, double term_sum) {
     static const td_tensor_role growing_roles[] = {TD_TENSOR_DATA, TD_TENSOR_WEIGHT,
                                                    TD_TENSOR_GAIN};
     for (int round = 1; round < MAX_VALUE; round++) {
@@ -111,7 +112,7 @@ static void widen_ranges(const td_fill_case *f, td_distributions by_role, double
                 continue;
             }
             distribution->range++;
-            if (largest_term(by_role) * (double)f->terms > room) {
+            if (largest_term(by_role) * (double)f->terms > term_sum) {
                 distribution->range--;
             }
         }
@@ -126,15 +127,15 @@ void td_plan_exact(const td_fill_case *f, td_distributions by_role) {
     by_role[TD_TENSOR_ADDEND] = td_distribution_of(TD_DRAW_INTEGER, chosen.addend, 1);
     by_role[TD_TENSOR_GAIN] = td_distribution_of(TD_DRAW_INTEGER, 2, 0.5);
     by_role[TD_TENSOR_LOGIT] = td_distribution_of(TD_DRAW_INTEGER, MAX_HALVES, 0.5);
-    widen_ranges(f, by_role, chosen.room);
+    widen_ranges(f, by_role, chosen.term_sum);
     /* If even terms of magnitude 1 are too many, set some factors to zero. With logits no sum is
      * exact anyway, and zeros would only hide terms. */
-    if ((double)f->terms > chosen.room && !f->role_counts[TD_TENSOR_LOGIT]) {
-        td_factor_distribution(f, by_role)->keep = (int64_t)chosen.room;
+    if ((double)f->terms > chosen.term_sum && !f->role_counts[TD_TENSOR_LOGIT]) {
+        td_factor_distribution(f, by_role)->keep = (int64_t)chosen.term_sum;
     }
 }
 
-/* The power of two, at most 1, that keeps a sum of this size well inside f16. */
+/* The power of two, at most 1, that scales a sum of this size to 4096 or less, well inside f16. */
 static double scale_for_f16(double size) {
     return 1 / td_ceil_power_of_two(size / 4096);
 }
@@ -194,7 +195,7 @@ void td_plan_positive(const td_fill_case *f, td_distributions by_role) {
         return;
     }
     /* No tensor has a row for each sum, so place the large terms at random. Such sums are short, or
-     * are weighted means. */
+     * are weighted means. The three fractions are arbitrary, with full significands. */
     factor->scale = scale_for_f16(ratio * 4);
     double large = ratio * factor->scale;
     td_add_rare_values(factor, 8, (double[]){large * 0.53, large * 0.71, large * 0.97}, 3);

@@ -1,5 +1,5 @@
-/* Turns a word that names a quantity, such as stride.w=1,2 or size=9x7, into conditions on one
- * operator. */
+/* Turns a NAME=VALUES word, such as stride.w=1,2 or size=9x7, into conditions on one operator's
+ * quantities (its parameters and derived values). docs/profiles.md gives the syntax. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,12 +18,13 @@ static span between(const char *start, const char *end) {
 }
 
 /* Reads the axis after the dot in a name: a letter, as in stride.w, or a number. */
-static td_bind_result read_axis(const td_op *op, const td_quantity *quantity, const char *mark,
+static td_bind_result read_axis(const td_op *op, const td_quantity *quantity, const char *suffix,
                                 int *axis, td_error *error) {
     const char *letter =
-        op->axis_letters && strlen(mark) == 1 ? strchr(op->axis_letters, *mark) : NULL;
+        op->axis_letters && strlen(suffix) == 1 ? strchr(op->axis_letters, *suffix) : NULL;
     int64_t index = letter ? letter - op->axis_letters : 0;
-    bool numbered = isdigit((unsigned char)*mark) && td_word_number(mark, strlen(mark), &index);
+    bool numbered =
+        isdigit((unsigned char)*suffix) && td_word_number(suffix, strlen(suffix), &index);
     if (!quantity->per_axis) {
         td_fail(error, "%s has no axes", quantity->name);
     } else if ((letter || numbered) && index < (op->axes ? op->axes : TD_MAX_AXES)) {
@@ -170,7 +171,7 @@ static td_condition *add_condition(td_binding *binding, int quantity, int axis) 
 }
 
 /* If the operator has no fixed number of axes, size=9x7 also requires that there are two. */
-static void pin_axes(td_binding *binding, const td_op *op, int count) {
+static void require_axis_count(td_binding *binding, const td_op *op, int count) {
     for (int i = 0; i < op->quantity_count; i++) {
         if (op->quantities[i].role != TD_ROLE_AXES) {
             continue;
@@ -199,7 +200,7 @@ td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *bi
         return TD_WRONG_AXIS_COUNT;
     }
     if (parts > 1 && op->axes == 0) {
-        pin_axes(binding, op, parts);
+        require_axis_count(binding, op, parts);
     }
     const char *at = word->values;
     for (int part = 0; part < parts && result == TD_BOUND; part++) {

@@ -1,4 +1,5 @@
-/* Decides whether a profile takes a case, and explains why not. */
+/* Decides whether a case is among those that a target supports, and explains why not.
+ * core/profile.h defines the terms. */
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
@@ -135,8 +136,7 @@ static mismatches mismatches_of(const td_profile_line *line, const td_case *c) {
     return found;
 }
 
-/* Explains by the line with the fewest mismatches, which is most likely the one that the case was
- * meant for. */
+/* Uses the line with the fewest mismatches, which the case was most likely meant for. */
 void td_profile_explain(const td_profile *profile, const td_case *c, char *text, size_t size) {
     mismatches fewest = {.count = INT_MAX};
     snprintf(fewest.first, sizeof fewest.first, "op=%s", c->shape.op->name);

@@ -1,5 +1,6 @@
-/* Builds a profile from text, and narrows one by further words. A line of text becomes one
- * td_profile_line for each operator that it applies to. */
+/* Parses and narrows a profile (see core/profile.h). A line of text becomes one td_profile_line for
+ * each operator that it applies to. A filter has the same syntax, but only selects cases, as for
+ * --only and --known. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +13,6 @@ static void init_line(td_profile_line *line, const td_op *op) {
         .op = op, .dtypes = op->dtypes, .layouts = op->layouts, .fills = (1U << TD_FILLS) - 1};
 }
 
-/* Whether the line still allows some type, some layout and some fill. */
 static bool takes_any_case(const td_profile_line *line) {
     return line->dtypes && line->layouts && line->fills;
 }
@@ -68,8 +68,7 @@ static bool require_word(td_profile_line *line, const td_word *word, bool is_fil
     return true;
 }
 
-/* Splits each condition on all axes of a quantity into one for each axis. */
-static bool split_axes(td_profile_line *line, int quantity, td_error *error) {
+static bool split_conditions_by_axis(td_profile_line *line, int quantity, td_error *error) {
     for (int i = 0; i < line->condition_count; i++) {
         td_condition copy = line->conditions[i];
         if (copy.quantity != quantity || copy.axis != TD_EVERY_AXIS) {
@@ -104,7 +103,8 @@ static bool assume_quantity(td_profile_line *line, const td_word *word, td_error
     }
     for (int i = 0; i < binding.count; i++) {
         int axis = binding.count > 1 ? TD_EVERY_AXIS : binding.at[i].axis;
-        if (axis != TD_EVERY_AXIS && !split_axes(line, binding.at[i].quantity, error)) {
+        if (axis != TD_EVERY_AXIS &&
+            !split_conditions_by_axis(line, binding.at[i].quantity, error)) {
             return false;
         }
         remove_conditions(line, binding.at[i].quantity, axis);
@@ -112,7 +112,7 @@ static bool assume_quantity(td_profile_line *line, const td_word *word, td_error
     return add_conditions(line, &binding, error);
 }
 
-/* Replaces what the line says about the word's name, if the word applies to the operator. */
+/* Applies one word of --assume, which replaces what the line says about that name. */
 static bool assume_word(td_profile_line *line, const td_word *word, td_error *error) {
     if (word->kind == TD_WORD_QUANTITY) {
         return assume_quantity(line, word, error);
@@ -138,16 +138,18 @@ static bool has_condition_on(const td_profile_line *line, int quantity) {
     return false;
 }
 
-/* Fixes each opt-in quantity that the line does not mention at its default. */
-static bool pin_defaults(td_profile_line *line, td_error *error) {
+/* Turns off each optional feature, such as `accumulate`, that the line does not mention. */
+static bool exclude_unmentioned_features(td_profile_line *line, td_error *error) {
     for (int i = 0; i < line->op->quantity_count; i++) {
         const td_quantity *quantity = &line->op->quantities[i];
-        td_condition pin = {.quantity = i,
-                            .axis = TD_EVERY_AXIS,
-                            .alias = -1,
-                            .range_count = 1,
-                            .ranges = {{quantity->default_value, quantity->default_value, 1}}};
-        if (quantity->opt_in && !has_condition_on(line, i) && !add_condition(line, &pin, error)) {
+        td_condition at_default = {
+            .quantity = i,
+            .axis = TD_EVERY_AXIS,
+            .alias = -1,
+            .range_count = 1,
+            .ranges = {{quantity->default_value, quantity->default_value, 1}}};
+        if (quantity->opt_in && !has_condition_on(line, i) &&
+            !add_condition(line, &at_default, error)) {
             return false;
         }
     }
@@ -185,8 +187,7 @@ static bool exclude_each_other(const td_condition *a, const td_condition *b, con
     return true;
 }
 
-/* Whether two conditions on the same quantity exclude each other. This finds only the obvious
- * contradictions. */
+/* Finds only pairs of conditions on one quantity that exclude each other. */
 static bool is_contradictory(const td_profile_line *line) {
     for (int i = 0; i < line->condition_count; i++) {
         for (int j = 0; j < i; j++) {
@@ -199,7 +200,7 @@ static bool is_contradictory(const td_profile_line *line) {
 }
 
 typedef struct {
-    bool is_filter; /* a filter, not a target's profile */
+    bool is_filter;
     const char *title;
     const td_words *assumed;
     int assumed_count;
@@ -271,7 +272,7 @@ static bool complete_line(td_profile_line *line, const td_word *words, int count
     if (line->contract.finite_only) {
         line->fills &= ~(1U << TD_FILL_NONFINITE);
     }
-    return pin_defaults(line, error);
+    return exclude_unmentioned_features(line, error);
 }
 
 static bool add_op_line(td_profile *profile, const td_op *op, const td_word *words, int count,
@@ -306,26 +307,26 @@ static unsigned assumed_ops(unsigned ops, const parse_options *options) {
 
 static bool add_line(td_profile *profile, const td_word *words, int count,
                      const parse_options *options, td_error *error) {
-    unsigned written = TD_EVERY_OP;
+    unsigned listed_ops = TD_EVERY_OP;
     for (int i = 0; i < count; i++) {
-        if (words[i].kind == TD_WORD_OP && !(written &= words[i].members)) {
+        if (words[i].kind == TD_WORD_OP && !(listed_ops &= words[i].members)) {
             return td_fail(error, "%s line %d: two op words exclude each other; list both in one",
                            options->title, words[i].line);
         }
     }
     for (int i = 0; i < count; i++) {
-        if (!check_word(&words[i], written, options->is_filter, error)) {
+        if (!check_word(&words[i], listed_ops, options->is_filter, error)) {
             return td_fail_in_word(error, &words[i], options->title);
         }
     }
-    unsigned ops = assumed_ops(written, options);
+    unsigned ops = assumed_ops(listed_ops, options);
     int number = count > 0 ? words[0].line : 1, before = profile->count;
     for (int i = 0; i < td_op_count(); i++) {
         if ((ops >> i & 1) && !add_op_line(profile, td_op_at(i), words, count, options, error)) {
             return td_fail_within(error, "%s line %d", options->title, number);
         }
     }
-    return profile->count > before || ops != written ||
+    return profile->count > before || ops != listed_ops ||
            td_fail(error, "%s line %d: no operator of this line has such a dtype, layout%s",
                    options->title, number,
                    options->is_filter ? ", fill and parameters" : " and fill");

@@ -1,4 +1,4 @@
-/* Changes a case by a NAME=VALUE word, as --set does. */
+/* Applies --set NAME=VALUE to a case. word.h defines the parsed form. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -114,8 +114,7 @@ static bool same_dims(const td_operand *a, const td_operand *b) {
            memcmp(a->dims, b->dims, (size_t)a->rank * sizeof a->dims[0]) == 0;
 }
 
-/* Converts values to the operand's type as reading a case file would: floats are rounded, and
- * integers must fit. */
+/* Converts values to the operand's type: floats are rounded, and integers must fit. */
 static bool convert(double *values, const td_operand *operand) {
     bool is_integer = td_format_of(operand->dtype)->is_integer;
     for (int64_t i = 0; i < operand->count; i++) {

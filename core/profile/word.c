@@ -1,5 +1,5 @@
 /* Splits text into NAME=VALUES words, and reads those whose values need no operator: sets such as
- * dtype=f16,bf16, and the words of a contract. */
+ * dtype=f16,bf16, and a target's declared arithmetic (td_contract), such as flush=1. */
 #include "core/profile/word.h"
 
 #include <ctype.h>
@@ -249,8 +249,9 @@ void td_words_free(td_words *words) {
     *words = (td_words){0};
 }
 
-/* The words of a contract follow. These two limits are in bytes. */
-enum { MAX_OVERREAD = 4096, MAX_ALIGN = 4096 };
+/* ---- The words of a td_contract. ---- */
+
+enum { MAX_OVERREAD = 4096, MAX_ALIGN = 4096 }; /* bytes */
 
 static const char *const contract_names[] = {"math",  "operands",    "coordinates", "transform",
                                              "flush", "finite_only", "overread",    "align"};

@@ -1,6 +1,6 @@
 #include "cli/emit/c_test/types.h"
 
-/* ---- Elements, and their text. From here on, every test is the same. ---- */
+/* ---- Reading values. The rest of this file is the same in every test. ---- */
 
 #if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
 #error "This test must see NaN and infinity: compile it without -ffast-math"
@@ -10,7 +10,7 @@ static int64_t size_of(element_type type) {
     return type == I8 ? 1 : type == F16 || type == BF16 ? 2 : 4;
 }
 
-/* Returns the bits of one element. This assumes a little-endian machine. */
+/* Assumes a little-endian machine. */
 static uint32_t bits_at(element_type type, const unsigned char *memory, int64_t index) {
     uint32_t bits = 0;
     memcpy(&bits, memory + index * size_of(type), (size_t)size_of(type));
@@ -57,14 +57,14 @@ static uint32_t encode(element_type type, double value) {
 /* A position in a tensor's `values`, and the parsed value or interval at that position. */
 typedef struct {
     const char *const *line;
-    const char *word, *rest;
+    const char *token, *rest;
     long long repeats;
     double low, high;
     bool nan, inf, zero;
-} word_reader;
+} value_reader;
 
-static word_reader first_word(const test_tensor *tensor) {
-    word_reader reader = {tensor->values, "", *tensor->values, 0, 0, 0, false, false, false};
+static value_reader start_reading(const test_tensor *tensor) {
+    value_reader reader = {tensor->values, "", *tensor->values, 0, 0, 0, false, false, false};
     return reader;
 }
 
@@ -83,7 +83,7 @@ static bool take(const char **text, const char *prefix) {
 }
 
 /* Moves to the next element's value. Returns false if there is none, or it is malformed. */
-static bool next_word(word_reader *reader, element_type type) {
+static bool next_value(value_reader *reader, element_type type) {
     if (--reader->repeats > 0) {
         return true;
     }
@@ -97,29 +97,29 @@ static bool next_word(word_reader *reader, element_type type) {
     char *end;
     long long count = strtoll(at, &end, 10);
     reader->repeats = *end == '*' ? count : 1;
-    reader->word = at = *end == '*' ? end + 1 : at;
+    reader->token = at = *end == '*' ? end + 1 : at;
     reader->low = take_number(type, &at);
     reader->high = take(&at, ":") ? take_number(type, &at) : reader->low;
     reader->nan = take(&at, "|nan") || isnan(reader->low);
     reader->inf = take(&at, "|inf");
     reader->zero = take(&at, "|0");
     reader->rest = at;
-    return at > reader->word;
+    return at > reader->token;
 }
 
-static bool word_accepts(const word_reader *word, double got) {
-    return (word->low <= got && got <= word->high) || (word->nan && isnan(got)) ||
-           (word->inf && isinf(got)) || (word->zero && got == 0);
+static bool accepts(const value_reader *want, double got) {
+    return (want->low <= got && got <= want->high) || (want->nan && isnan(got)) ||
+           (want->inf && isinf(got)) || (want->zero && got == 0);
 }
 
-/* ---- Guarded memory, and what a call left in it. ---- */
+/* ---- Placing tensors between guard pages, and checking them after a call. ---- */
 
 enum { PASSED, FAILED, BROKEN, DECLINED };
 enum { SLOT_ALIGN = 1 << 16, GUARD_BYTES = 1 << 20, CANARY_BYTES = 256, SHOWN_ELEMENTS = 8 };
 
 /* The memory of one tensor, between two inaccessible regions. All positions are byte offsets: the
- * tensor's allocation is [begin, end), its first element is at `first`, and canaries fill [low,
- * begin) and [end, high). `original` is a copy from before the call. */
+ * tensor's allocation is [begin, end), its first element is at `first`, and canaries (known bytes)
+ * fill [low, begin) and [end, high). `original` is a copy from before the call. */
 typedef struct {
     unsigned char *memory, *original;
     int64_t size, low, begin, first, end, high;
@@ -197,26 +197,26 @@ static void place(const test_tensor *tensor, memory_slot *slot) {
     slot->end = slot->first + span;
 }
 
-static void read_word(word_reader *reader, const test_tensor *tensor) {
-    if (!next_word(reader, tensor->type)) {
+static void read_value(value_reader *reader, const test_tensor *tensor) {
+    if (!next_value(reader, tensor->type)) {
         stop(BROKEN, "the values of %s are too few, or misspelt", tensor->name);
     }
 }
 
-/* Writes the canaries, and then an input's values or an output's poison. Returns the address of the
- * first element. */
+/* Writes the canaries, and then an input's values or an output's poison, which marks unwritten
+ * elements. Returns the first element's address. */
 static void *prepare_tensor(const test_tensor *tensor) {
     memory_slot *slot = &running.slots[tensor->slot];
     int64_t size = size_of(tensor->type);
     place(tensor, slot);
-    word_reader reader = first_word(tensor);
+    value_reader reader = start_reading(tensor);
     for (int64_t at = slot->low; at < slot->high; at++) {
         slot->memory[at] = (unsigned char)(tensor->canary >> at % 8 * 8);
     }
     for (int64_t at = slot->begin; at < slot->end; at += size) {
         uint32_t bits = tensor->poison;
         if (!tensor->axes) {
-            read_word(&reader, tensor);
+            read_value(&reader, tensor);
             bits = encode(tensor->type, reader.low);
         }
         memcpy(slot->memory + at, &bits, (size_t)size);
@@ -272,20 +272,20 @@ static void check_output(const test_tensor *tensor) {
     for (const logical_axis *axis = tensor->axes; axis->size > 0; axis++) {
         count *= axis->size;
     }
-    word_reader want = first_word(tensor);
+    value_reader want = start_reading(tensor);
     for (int64_t i = 0; i < count; i++) {
         int64_t offset = offset_of(tensor->axes, count, i, NULL);
         uint32_t bits = bits_at(tensor->type, slot->memory + slot->first, offset);
         double got = decode(tensor->type, bits);
         bool poison = bits == tensor->poison;
-        read_word(&want, tensor);
-        if ((word_accepts(&want, got) && !(poison && isnan(got))) || failed++ >= SHOWN_ELEMENTS) {
+        read_value(&want, tensor);
+        if ((accepts(&want, got) && !(poison && isnan(got))) || failed++ >= SHOWN_ELEMENTS) {
             continue;
         }
         fputs(tensor->name, stderr);
         offset_of(tensor->axes, count, i, stderr);
         fprintf(stderr, poison ? "] was not written" : "] = %.10g", got);
-        fprintf(stderr, ", want %.*s\n", (int)(want.rest - want.word), want.word);
+        fprintf(stderr, ", want %.*s\n", (int)(want.rest - want.token), want.token);
     }
     if (failed > 0) {
         stop(FAILED, "%lld of %lld elements of %s are wrong", failed, count, tensor->name);
@@ -298,7 +298,8 @@ static void check_output(const test_tensor *tensor) {
 #pragma weak tilediff_prepare
 #pragma weak tilediff_release
 
-enum { TEXT_SIZE = 1 << 16, MESSAGE_SIZE = 2048, CHILD_PASSED = 86 };
+enum { TEXT_SIZE = 1 << 16, MESSAGE_SIZE = 2048 };
+enum { CHILD_PASSED = 86 }; /* an exit status that a kernel is unlikely to use */
 
 /* Returns the floating-point control bits: rounding, flush-to-zero and the exception masks. The
  * status flags, which any arithmetic may raise, are left out. */
