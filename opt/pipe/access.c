@@ -1,84 +1,69 @@
-/* An instruction's accesses, set against the history of their bytes. */
-#include <stdlib.h>
+/* Finding races: each access of an instruction is set against the history of its bytes. */
+#include "opt/pipe/access.h"
 
-#include "opt/pipe/region.h"
 #include "opt/pipe/report.h"
 
-typedef enum { READ, WRITE, ADD, ACCUMULATE } access_kind;
-
-typedef struct {
-    tdp_core_state *core;
-    tdp_buffer *buffer;
-    access_kind kind;
-    bool small_tile;
-} access;
-
-static bool grow_log(tdp_machine *machine) {
-    size_t capacity = machine->log_capacity ? 2 * machine->log_capacity : 256;
-    tdp_instruction *log =
-        capacity <= UINT32_MAX ? realloc(machine->log, capacity * sizeof *log) : NULL;
-    if (log) {
-        machine->log = log;
-        machine->log_capacity = capacity;
+bool tdp_log_step(tdp_core_state *core, tdp_pipe pipe, const char *name, tdp_site site) {
+    tdp_machine *machine = core->machine;
+    if (tdp_stopped(core) || !tdp_require_pipe(core, pipe, name, site)) {
+        return false;
     }
-    return log != NULL;
+    tdp_instruction *log = tdp_grow(core, machine->log, (size_t)machine->serial + 1,
+                                    &machine->log_capacity, sizeof *log);
+    if (!log) {
+        return false;
+    }
+    machine->log = log;
+    log[++machine->serial] = (tdp_instruction){
+        name, site.file,         site.line, core->visible.index, (int8_t)core->member,
+        pipe, core->units[pipe], false};
+    return true;
 }
 
 void tdp_check_instruction(tdp_core *core, tdp_pipe pipe, const char *name, tdp_site site) {
     tdp_core_state *state = tdp_state(core);
-    tdp_machine *machine = state->machine;
-    if (tdp_stopped(state)) {
-        return;
-    }
-    if (pipe >= TDP_PIPES) {
-        tdp_report(state, "no such pipe: %s at %s", name, tdp_site_phrase(site).text);
-    } else if (machine->serial + 1 >= machine->log_capacity && !grow_log(machine)) {
-        tdp_out_of_memory(state);
-    } else {
-        machine->log[++machine->serial] =
-            (tdp_instruction){name, site.file, site.line, pipe, (unsigned)core->index};
+    if (tdp_log_step(state, pipe, name, site)) {
         state->pipe = pipe;
-        state->conflicting_pipes = 0;
-        tdp_observe(state, TDP_STEP_INSTRUCTION, name, site, pipe, pipe, machine->serial);
+        state->conflicting_units = 0;
+        state->undefined.everywhere = state->undefined.escape.origin = 0;
+        state->undefined.lane_count = 0;
+        tdp_observe(state,
+                    (tdp_step){TDP_STEP_INSTRUCTION, name, site, .pipe = pipe, .peer = pipe,
+                               .number = state->machine->serial},
+                    NULL);
     }
 }
 
-static bool on_other_core(const tdp_core_state *core, uint32_t serial) {
-    return serial > core->machine->before_phase && serial <= core->before_core;
+/* Nothing but a barrier across cores orders such an instruction with ours. */
+static bool is_of_other_group(const tdp_core_state *core, uint32_t serial) {
+    return serial > core->machine->all_finished &&
+           core->machine->log[serial].group != core->visible.index;
 }
 
-static bool is_finished(const tdp_core_state *core, tdp_pipe pipe, uint32_t serial) {
-    return serial <= core->known[core->pipe].finished[pipe];
+static bool is_finished(const tdp_core_state *core, int unit, uint32_t serial) {
+    return serial <= core->known[core->pipe].finished[unit];
 }
 
-/* Whether the access may overtake an earlier one of its own pipe that touches the same bytes. */
-static bool needs_barrier(const access *current, bool earlier_wrote) {
-    switch (current->core->pipe) {
-    case TDP_V:
-        return true;
-    case TDP_MTE2:
-    case TDP_MTE3:
-        return earlier_wrote && current->kind != READ;
-    case TDP_M:
-        return earlier_wrote && current->small_tile;
-    default:
-        return false;
-    }
+/* Whether the hardware keeps the access behind an earlier one of the same pipe. */
+static bool stays_in_order(const tdp_access *access, bool earlier_wrote) {
+    const tdp_core_state *core = access->core;
+    return core->pipe == TDP_S || (core->pipe == TDP_V && core->visible.chip->vector_in_order) ||
+           (core->pipe == TDP_M && access->large_tile && earlier_wrote);
 }
 
-static const char *race_kind(const access *current, bool earlier_wrote) {
+static const char *race_kind(const tdp_access *access, uint32_t serial, bool earlier_wrote) {
     if (!earlier_wrote) {
-        return "write-after-read";
+        return access->core->machine->log[serial].is_write_back ? "cache line" : "write-after-read";
     }
-    return current->kind == READ || current->kind == ACCUMULATE ? "read-after-write"
-                                                                : "write-after-write";
+    return access->kind == TDP_READ || access->kind == TDP_ACCUMULATE ? "read-after-write"
+                                                                      : "write-after-write";
 }
 
-/* Keeps the latest conflict with each pipe, and its first stretch of adjoining bytes. */
-static void keep_conflict(tdp_core_state *core, tdp_pipe pipe, const tdp_conflict *conflict) {
-    tdp_conflict *kept = &core->conflicts[pipe];
-    if (!(core->conflicting_pipes >> pipe & 1) || conflict->serial > kept->serial) {
-        core->conflicting_pipes |= 1u << pipe;
+/* Keeps the latest conflict with each unit, and its first stretch of adjoining bytes. */
+static void keep_conflict(tdp_core_state *core, int unit, const tdp_conflict *conflict) {
+    tdp_conflict *kept = &core->conflicts[unit];
+    if (!(core->conflicting_units >> unit & 1) || conflict->serial > kept->serial) {
+        core->conflicting_units |= 1U << unit;
         *kept = *conflict;
     } else if (conflict->serial == kept->serial && conflict->buffer == kept->buffer &&
                conflict->begin == kept->end) {
@@ -86,155 +71,231 @@ static void keep_conflict(tdp_core_state *core, tdp_pipe pipe, const tdp_conflic
     }
 }
 
-static void conflict_with(const access *current, uint32_t serial, bool earlier_wrote, size_t begin,
-                          size_t end) {
-    tdp_core_state *core = current->core;
-    tdp_conflict conflict = {serial, race_kind(current, earlier_wrote), current->buffer, begin,
-                             end};
-    if (on_other_core(core, serial)) {
+/* The access must follow an earlier one. Notes a conflict unless something orders the two. */
+static inline void depend(const tdp_access *access, uint32_t serial, bool earlier_wrote,
+                          size_t begin, size_t end) {
+    tdp_core_state *core = access->core;
+    const tdp_machine *machine = core->machine;
+    if (serial <= machine->all_finished || serial == machine->serial) {
+        return;
+    }
+    int unit = machine->log[serial].unit;
+    bool other_group = is_of_other_group(core, serial);
+    if (!other_group &&
+        (is_finished(core, unit, serial) ||
+         (unit == core->units[core->pipe] && stays_in_order(access, earlier_wrote)))) {
+        return;
+    }
+    tdp_conflict conflict = {serial, race_kind(access, serial, earlier_wrote), access->holder,
+                             begin, end};
+    if (other_group) {
         tdp_report_race(core, &conflict);
     } else {
-        keep_conflict(core, core->machine->log[serial].pipe, &conflict);
+        keep_conflict(core, unit, &conflict);
     }
 }
 
-/* The current access depends on an earlier one. Notes it unless something orders the two. */
-static inline void depend(const access *current, uint32_t serial, bool earlier_wrote, size_t begin,
+static void check_history(const tdp_access *access, const tdp_history *history, size_t begin,
                           size_t end) {
-    const tdp_core_state *core = current->core;
-    const tdp_machine *machine = core->machine;
-    if (serial <= machine->before_phase || serial == machine->serial) {
+    depend(access, history->write, true, begin, end);
+    for (int i = 0; history->added && access->kind != TDP_ADD_ATOMICALLY && i < TDP_ADDERS; i++) {
+        depend(access, history->add[i], true, begin, end);
+    }
+    for (unsigned left = access->kind == TDP_READ ? 0 : history->readers; left; left &= left - 1) {
+        depend(access, history->read[__builtin_ctz(left)], false, begin, end);
+    }
+}
+
+/* An entry of another group is kept instead of ours. It races with all that ours would, since its
+ * group runs no further before the next barrier. */
+static void record_in(const tdp_core_state *core, uint32_t *entry) {
+    if (!is_of_other_group(core, *entry)) {
+        *entry = core->machine->serial;
+    }
+}
+
+void tdp_record_read(const tdp_core_state *core, tdp_history *history) {
+    history->readers |= 1U << core->units[core->pipe];
+    record_in(core, &history->read[core->units[core->pipe]]);
+}
+
+void tdp_check_and_record(void *context, tdp_history *history, size_t begin, size_t end) {
+    tdp_access *access = context;
+    const tdp_core_state *core = access->core;
+    if (history->cached || access->line) {
+        tdp_check_cache(access, history, begin, end);
+    }
+    check_history(access, history, begin, end);
+    bool is_undefined = history->write ? history->undefined != 0 : !access->starts_defined;
+    uint32_t kept = is_undefined && access->kind != TDP_WRITE
+                        ? tdp_meet_undefined(access, history, begin, end)
+                        : 0;
+    if (access->kind == TDP_READ) {
+        tdp_record_read(core, history);
         return;
     }
-    tdp_pipe pipe = machine->log[serial].pipe;
-    if (on_other_core(core, serial) ||
-        !(is_finished(core, pipe, serial) ||
-          (pipe == core->pipe && !needs_barrier(current, earlier_wrote)))) {
-        conflict_with(current, serial, earlier_wrote, begin, end);
+    uint32_t origin = core->undefined.everywhere || access->clobbers
+                          ? tdp_origin_of_write(access, begin, end)
+                          : 0;
+    if (access->kind == TDP_ADD_ATOMICALLY) {
+        history->added = true;
+        record_in(core, &history->add[core->pipe == TDP_FIX ? 0
+                                      : core->member > 0    ? 1 + core->member
+                                                            : 1]);
+    } else {
+        *history = (tdp_history){.write = core->machine->serial,
+                                 .undefined = kept ? kept : origin,
+                                 .cached = access->line != NULL};
     }
 }
 
-static void check_history(const access *current, const tdp_history *history, size_t begin,
-                          size_t end) {
-    depend(current, history->write, true, begin, end);
-    for (int i = 0; i < 2 && current->kind != ADD && (history->add[0] | history->add[1]); i++) {
-        depend(current, history->add[i], true, begin, end);
-    }
-    for (unsigned left = current->kind == READ ? 0 : history->readers; left; left &= left - 1) {
-        depend(current, history->read[__builtin_ctz(left)], false, begin, end);
+static void visit_shadow(tdp_access *access, tdp_buffer *holder, bool starts_defined, size_t begin,
+                         size_t end, tdp_visitor *visit) {
+    access->holder = holder;
+    access->starts_defined = starts_defined;
+    if (!tdp_shadow_update(&holder->shadow, begin, end, visit, access)) {
+        tdp_out_of_memory(access->core);
     }
 }
 
-static void record(const access *current, tdp_history *history) {
-    const tdp_core_state *core = current->core;
-    if (current->kind == WRITE || current->kind == ACCUMULATE) {
-        *history = (tdp_history){.write = core->machine->serial};
-        return;
-    }
-    history->readers |= (unsigned)(current->kind == READ) << core->pipe;
-    uint32_t *last =
-        current->kind == READ ? &history->read[core->pipe] : &history->add[core->pipe == TDP_FIX];
-    /* No event orders another core's access, so it races with whatever ours could. */
-    if (!on_other_core(core, *last)) {
-        *last = core->machine->serial;
+/* Where tensors overlap, the oldest holds the history of each byte. Bytes that only inputs cover
+ * need none, since nothing can write them. */
+static void visit_addresses(tdp_access *access, uintptr_t begin, uintptr_t end,
+                            tdp_visitor *visit) {
+    while (begin < end) {
+        tdp_buffer *holder = NULL;
+        uintptr_t stop = end;
+        bool defined = false, writable = false;
+        for (tdp_buffer *each = access->core->machine->globals; each; each = each->next) {
+            uintptr_t first = (uintptr_t)each->data, past = first + each->bytes;
+            if (first <= begin && begin < past) {
+                holder = each;
+                defined |= each->role != TDP_OUTPUT;
+                writable |= each->role != TDP_INPUT;
+            }
+            uintptr_t edge = first > begin ? first : past;
+            stop = edge > begin && edge < stop ? edge : stop;
+        }
+        if (writable) {
+            uintptr_t base = (uintptr_t)holder->data;
+            visit_shadow(access, holder, defined, begin - base, stop - base, visit);
+        }
+        begin = stop;
     }
 }
 
-static void visit(void *context, tdp_history *history, size_t begin, size_t end) {
-    const access *current = context;
-    const tdp_machine *machine = current->core->machine;
-    if (current->kind != WRITE && !history->write && current->buffer->role == TDP_OUTPUT &&
-        !tdp_stopped(current->core)) {
-        tdp_report(current->core, "read of bytes never written: %s reads %s",
-                   tdp_instruction_phrase(machine, machine->serial).text,
-                   tdp_bytes_phrase(current->buffer, (int64_t)begin, (int64_t)end).text);
+void tdp_visit_bytes(tdp_access *access, tdp_buffer *buffer, int64_t begin, int64_t end,
+                     tdp_visitor *visit) {
+    if (buffer->overlaps || begin < 0 || end > (int64_t)buffer->bytes) {
+        uintptr_t base = (uintptr_t)buffer->data;
+        visit_addresses(access, base + (uintptr_t)begin, base + (uintptr_t)end, visit);
+    } else if (buffer->role != TDP_INPUT) {
+        visit_shadow(access, buffer, buffer->role != TDP_OUTPUT, (size_t)begin, (size_t)end, visit);
     }
-    check_history(current, history, begin, end);
-    record(current, history);
 }
 
 /* The same bytes in fewer rows: those that touch or overlap become one. */
-static void fuse_rows(tdp_region *region) {
+static tdp_region fuse_rows(tdp_region region) {
     for (int level = 0; level < 2; level++) {
-        if (region->stride[level] >= 0 && (size_t)region->stride[level] <= region->bytes) {
-            region->bytes += (region->count[level] - 1) * (size_t)region->stride[level];
-            region->count[level] = 1;
+        if (region.stride[level] >= 0 && (size_t)region.stride[level] <= region.bytes) {
+            region.bytes += (region.count[level] - 1) * (size_t)region.stride[level];
+            region.count[level] = 1;
         }
     }
+    return region;
 }
 
-static void track_rows(access *current, tdp_region *region) {
-    fuse_rows(region);
-    for (size_t plane = 0; plane < region->count[1]; plane++) {
-        int64_t start = tdp_region_offset(region) + (int64_t)plane * region->stride[1];
-        for (size_t row = 0; row < region->count[0]; row++) {
-            size_t begin = (size_t)(start + (int64_t)row * region->stride[0]);
-            if (!tdp_shadow_update(&current->buffer->shadow, begin, begin + region->bytes, visit,
-                                   current)) {
-                tdp_out_of_memory(current->core);
-                return;
+static void track(tdp_access access, const tdp_region *region) {
+    tdp_core_state *core = access.core;
+    if (!tdp_region_is_legal(core, region, access.kind)) {
+        return;
+    }
+    tdp_buffer *buffer = region->start.buffer;
+    bool through_cache = core->pipe == TDP_S && buffer->memory == TDP_GLOBAL;
+    if (buffer->role == TDP_INPUT && !buffer->overlaps && !through_cache) {
+        return;
+    }
+    tdp_region fused = fuse_rows(*region);
+    for (size_t plane = 0; plane < fused.count[1]; plane++) {
+        int64_t start = tdp_region_offset(&fused) + (int64_t)plane * fused.stride[1];
+        for (size_t row = 0; row < fused.count[0]; row++) {
+            int64_t begin = start + (int64_t)row * fused.stride[0],
+                    end = begin + (int64_t)fused.bytes;
+            if (through_cache) {
+                tdp_access_through_cache(&access, buffer, begin, end);
+            } else {
+                tdp_visit_bytes(&access, buffer, begin, end, tdp_check_and_record);
             }
         }
     }
-}
-
-static void track(tdp_core *core, tdp_region *region, access_kind kind, bool small_tile) {
-    access current = {tdp_state(core), region->start.buffer, kind, small_tile};
-    if (!tdp_region_inside(current.core, region)) {
-        return;
-    }
-    const tdp_machine *machine = current.core->machine;
-    if (kind == ADD && current.core->pipe != TDP_MTE3 && current.core->pipe != TDP_FIX) {
-        tdp_report(current.core, "no such instruction: %s adds atomically, as only MTE3 and FIX do",
-                   tdp_instruction_phrase(machine, machine->serial).text);
-    } else if (current.buffer->role != TDP_INPUT) {
-        track_rows(&current, region);
-    } else if (kind != READ) {
-        tdp_report(current.core, "write to an input: %s changes \"%s\"",
-                   tdp_instruction_phrase(machine, machine->serial).text, current.buffer->name);
+    if (access.saw_undefined) {
+        tdp_collect_lanes(&access, region);
+    } else if (access.kind != TDP_READ && core->undefined.lane_count > 0) {
+        tdp_spread_lanes(&access, region);
     }
 }
 
 void tdp_reads(tdp_core *core, tdp_region region) {
-    track(core, &region, READ, false);
+    track((tdp_access){tdp_state(core), .kind = TDP_READ}, &region);
+}
+
+void tdp_reads_by_lane(tdp_core *core, tdp_region region, tdp_lanes lanes) {
+    bool has_lanes = lanes.source_bytes > 0 && lanes.target_bytes > 0;
+    track((tdp_access){tdp_state(core), TDP_READ, .lanes = has_lanes ? &lanes : NULL}, &region);
+}
+
+void tdp_reads_indices(tdp_core *core, tdp_region region) {
+    track((tdp_access){tdp_state(core), TDP_READ, .needs_defined = true}, &region);
 }
 
 void tdp_writes(tdp_core *core, tdp_region region) {
-    track(core, &region, WRITE, false);
+    track((tdp_access){tdp_state(core), .kind = TDP_WRITE}, &region);
+}
+
+void tdp_clobbers(tdp_core *core, tdp_region region) {
+    track((tdp_access){tdp_state(core), TDP_WRITE, .clobbers = true}, &region);
 }
 
 void tdp_adds(tdp_core *core, tdp_region region) {
-    track(core, &region, ADD, false);
+    track((tdp_access){tdp_state(core), .kind = TDP_ADD_ATOMICALLY}, &region);
 }
 
 void tdp_accumulates(tdp_core *core, tdp_region region, size_t fractals) {
-    track(core, &region, ACCUMULATE, fractals < TDP_SMALL_TILE);
+    track((tdp_access){tdp_state(core), TDP_ACCUMULATE, .large_tile = fractals >= TDP_SMALL_TILE},
+          &region);
 }
 
-static bool is_unordered(const tdp_core_state *core, tdp_pipe pipe) {
-    return (core->conflicting_pipes >> pipe & 1) &&
-           !is_finished(core, pipe, core->conflicts[pipe].serial);
+static bool is_unordered(const tdp_core_state *core, int unit) {
+    return (core->conflicting_units >> unit & 1) &&
+           !is_finished(core, unit, core->conflicts[unit].serial);
 }
 
-/* What a vendor's compiler would put before the current instruction. */
+/* Adds what a vendor's compiler would put before the current instruction: a barrier on V, or an
+ * event between S and one of V, MTE2 and MTE3. */
 static void insert_synchronisation(tdp_core_state *core) {
-    for (tdp_pipe from = 0; from < TDP_PIPES; from++) {
-        bool scalar = from == TDP_S || core->pipe == TDP_S;
-        bool vector = from == TDP_V && core->pipe == TDP_V;
-        if ((scalar || vector) && is_unordered(core, from)) {
-            tdp_synchronise(core, from, core->pipe, core->machine->serial - 1);
+    static const tdp_pipe pipes[] = {TDP_S, TDP_V, TDP_MTE2, TDP_MTE3};
+    tdp_pipe to = core->pipe;
+    bool is_covered = to == TDP_S || to == TDP_V || to == TDP_MTE2 || to == TDP_MTE3;
+    for (size_t i = 0; is_covered && i < sizeof pipes / sizeof *pipes; i++) {
+        tdp_pipe from = pipes[i];
+        if ((from == TDP_S || to == TDP_S || (from == TDP_V && to == TDP_V)) &&
+            is_unordered(core, core->units[from])) {
+            tdp_clock clock = tdp_clock_after(core, from);
+            clock.finished[core->units[from]]--; /* all but the current instruction */
+            tdp_learn(core, to, &clock);
         }
     }
 }
 
-/* An event from the latest usually covers the rest: a reload races with the last load as well as
- * with its reader, but it is the reader that it should wait for. */
+/* An event from the latest conflict usually orders the others too. For example, reloading a buffer
+ * races with its last load as well as with its reader, but it is the reader that it should wait
+ * for. */
 static void report_latest_conflict(tdp_core_state *core) {
     const tdp_conflict *latest = NULL;
-    for (tdp_pipe pipe = 0; pipe < TDP_PIPES; pipe++) {
-        if (is_unordered(core, pipe) &&
-            (!latest || core->conflicts[pipe].serial > latest->serial)) {
-            latest = &core->conflicts[pipe];
+    for (int unit = 0; unit < TDP_UNITS; unit++) {
+        if (is_unordered(core, unit) &&
+            (!latest || core->conflicts[unit].serial > latest->serial)) {
+            latest = &core->conflicts[unit];
         }
     }
     if (latest) {
@@ -244,11 +305,17 @@ static void report_latest_conflict(tdp_core_state *core) {
 
 bool tdp_admit(tdp_core *core) {
     tdp_core_state *state = tdp_state(core);
-    if (state->conflicting_pipes && !tdp_stopped(state)) {
+    if (state->conflicting_units && !tdp_stopped(state)) {
         if (state->machine->config.auto_sync) {
             insert_synchronisation(state);
         }
         report_latest_conflict(state);
+    }
+    if (state->undefined.escape.origin && !tdp_stopped(state)) {
+        tdp_report_escape(state);
+    }
+    if (state->filling) {
+        tdp_finish_fills(state);
     }
     return !tdp_stopped(state);
 }

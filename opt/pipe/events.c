@@ -1,15 +1,15 @@
-/* Flags and barriers, and the vector clocks that they advance. */
+/* The flags and barriers within a core, and the vector clocks that they advance. */
 #include "opt/pipe/report.h"
 
 static void merge(tdp_clock *restrict clock, const tdp_clock *restrict other) {
-    for (int pipe = 0; pipe < TDP_PIPES; pipe++) {
-        uint32_t ours = clock->finished[pipe], theirs = other->finished[pipe];
-        clock->finished[pipe] = ours > theirs ? ours : theirs;
+    for (int unit = 0; unit < TDP_UNITS; unit++) {
+        uint32_t ours = clock->finished[unit], theirs = other->finished[unit];
+        clock->finished[unit] = ours > theirs ? ours : theirs;
     }
 }
 
 /* S issues every instruction, so what it has waited for precedes all that comes later. */
-static inline void learn(tdp_core_state *core, tdp_pipe pipe, const tdp_clock *clock) {
+void tdp_learn(tdp_core_state *core, tdp_pipe pipe, const tdp_clock *clock) {
     if (pipe != TDP_S) {
         merge(&core->known[pipe], clock);
         return;
@@ -19,25 +19,30 @@ static inline void learn(tdp_core_state *core, tdp_pipe pipe, const tdp_clock *c
     }
 }
 
-void tdp_synchronise(tdp_core_state *core, tdp_pipe from, tdp_pipe to, uint32_t serial) {
-    tdp_clock clock = core->known[from];
-    clock.finished[from] = serial;
-    learn(core, to, &clock);
+tdp_clock tdp_clock_after(const tdp_core_state *core, tdp_pipe pipe) {
+    tdp_clock clock = core->known[pipe];
+    clock.finished[core->units[pipe]] = core->machine->serial;
+    return clock;
 }
 
 void tdp_check_barrier(tdp_core *core, tdp_pipe pipe, tdp_site site) {
     tdp_core_state *state = tdp_state(core);
-    if (tdp_stopped(state)) {
+    if (tdp_stopped(state) ||
+        (pipe != TDP_PIPES && !tdp_require_pipe(state, pipe, "barrier", site))) {
         return;
     }
     if (pipe == TDP_PIPES) {
+        tdp_clock all = {{0}};
         for (int each = 0; each < TDP_PIPES; each++) {
-            tdp_synchronise(state, each, TDP_S, state->machine->serial);
+            tdp_clock clock = tdp_clock_after(state, each);
+            merge(&all, &clock);
         }
+        tdp_learn(state, TDP_S, &all);
     } else {
-        state->known[pipe].finished[pipe] = state->machine->serial;
+        state->known[pipe].finished[state->units[pipe]] = state->machine->serial;
     }
-    tdp_observe(state, TDP_STEP_BARRIER, "barrier", site, pipe, pipe, 0);
+    tdp_observe(state, (tdp_step){TDP_STEP_BARRIER, "barrier", site, .pipe = pipe, .peer = pipe},
+                NULL);
 }
 
 static tdp_flag_state *state_of(const tdp_core_state *core, tdp_flag flag) {
@@ -67,30 +72,54 @@ static inline tdp_flag_state *use(tdp_core_state *core, tdp_flag flag, const cha
     return tdp_stopped(core) ? NULL : state_of(core, flag);
 }
 
-tdp_flag tdp_flag_alloc_at(tdp_core *core, tdp_pipe from, tdp_pipe to, const char *name,
-                           tdp_site site) {
+static bool require_event(tdp_core_state *core, tdp_pipe from, tdp_pipe to, const char *name,
+                          tdp_site site) {
+    const tdp_chip *chip = core->visible.chip;
+    if (from == to || from >= TDP_PIPES || to >= TDP_PIPES) {
+        tdp_report(core, "no such flag: \"%s\" at %s must join two different pipes", name,
+                   tdp_site_phrase(site).text);
+        return false;
+    }
+    if (tdp_in_separate_cores(chip, from, to)) {
+        tdp_report(core,
+                   "no such flag: \"%s\" at %s joins %s and %s, which %s has in separate cores; "
+                   "use tdp_signal and tdp_await in a mixed phase",
+                   name, tdp_site_phrase(site).text, tdp_pipe_name(from), tdp_pipe_name(to),
+                   chip->name);
+        return false;
+    }
+    return tdp_require_parts(core, 1U << from | 1U << to, 0, name, site);
+}
+
+/* The ids that every pair of pipes reserves are the last ones. */
+tdp_flag tdp_queue_flag(tdp_core *core, tdp_pipe from, tdp_pipe to, unsigned slot, const char *name,
+                        tdp_site site) {
     tdp_core_state *state = tdp_state(core);
     tdp_flag flag = {(uint8_t)from, (uint8_t)to, 0};
-    if (!core->checked) {
+    if (!core->checked || tdp_stopped(state) || !require_event(state, from, to, name, site)) {
         return flag;
     }
-    if (from == to || from >= TDP_PIPES || to >= TDP_PIPES) {
-        tdp_report(state, "no such flag: \"%s\" at %s must join two different pipes", name,
-                   tdp_site_phrase(site).text);
-        return flag;
-    }
+    int usable = tdp_flag_count(core->chip, from, to);
+    int end = (int)slot >= TDP_FLAG_IDS - core->chip->reserved_flags ? TDP_FLAG_IDS : usable;
     while (is_allocated(state, flag)) {
         flag.id++;
     }
-    if (flag.id == TDP_FLAG_IDS) {
-        tdp_report(state, "out of flag ids: \"%s\" at %s finds all %d of %s->%s allocated", name,
-                   tdp_site_phrase(site).text, TDP_FLAG_IDS, tdp_pipe_name(from),
-                   tdp_pipe_name(to));
+    if (flag.id >= end) {
+        tdp_report(state,
+                   "out of flag ids: \"%s\" at %s finds all %d of %s->%s allocated; %s reserves "
+                   "the other %d",
+                   name, tdp_site_phrase(site).text, usable, tdp_pipe_name(from), tdp_pipe_name(to),
+                   core->chip->name, TDP_FLAG_IDS - usable);
         return (tdp_flag){flag.from, flag.to, 0};
     }
-    state->allocated[from][to] |= 1u << flag.id;
+    state->allocated[from][to] |= 1U << flag.id;
     *state_of(state, flag) = (tdp_flag_state){.name = name, .allocated_at = site};
     return flag;
+}
+
+tdp_flag tdp_flag_alloc_at(tdp_core *core, tdp_pipe from, tdp_pipe to, const char *name,
+                           tdp_site site) {
+    return tdp_queue_flag(core, from, to, 0, name, site);
 }
 
 static void check_clear(tdp_core_state *core, tdp_flag flag) {
@@ -125,33 +154,40 @@ void tdp_check_flags_released(tdp_core_state *core) {
 
 void tdp_check_set(tdp_core *core, tdp_flag flag, tdp_site site) {
     tdp_core_state *state = tdp_state(core);
-    tdp_flag_state *bit = use(state, flag, "set", site);
-    if (!bit) {
+    tdp_flag_state *event = use(state, flag, "set", site);
+    if (!event) {
         return;
     }
-    if (bit->is_set) {
+    if (event->is_set) {
         tdp_report(state, "flag set twice: %s at %s and at %s, with no wait between",
-                   flag_phrase(state, flag).text, tdp_site_phrase(bit->set_at).text,
+                   flag_phrase(state, flag).text, tdp_site_phrase(event->set_at).text,
                    tdp_site_phrase(site).text);
     }
-    bit->is_set = true;
-    bit->set_at = site;
-    bit->clock = state->known[flag.from];
-    bit->clock.finished[flag.from] = state->machine->serial;
-    tdp_observe(state, TDP_STEP_SET, bit->name, site, flag.from, flag.to, flag.id);
+    event->is_set = true;
+    event->set_at = site;
+    event->clock = tdp_clock_after(state, flag.from);
+    event->mark = tdp_observe(state,
+                              (tdp_step){TDP_STEP_SET, event->name, site, .pipe = flag.from,
+                                         .peer = flag.to, .number = flag.id},
+                              NULL);
 }
 
 void tdp_check_wait(tdp_core *core, tdp_flag flag, tdp_site site) {
     tdp_core_state *state = tdp_state(core);
-    tdp_flag_state *bit = use(state, flag, "wait", site);
-    if (!bit) {
+    tdp_flag_state *event = use(state, flag, "wait", site);
+    if (!event) {
         return;
     }
-    if (!bit->is_set) {
-        tdp_report(state, "deadlock: nothing sets %s before the wait at %s",
-                   flag_phrase(state, flag).text, tdp_site_phrase(site).text);
+    if (!event->is_set) {
+        tdp_report(state, "deadlock: nothing sets %s before the wait at %s, on %s",
+                   flag_phrase(state, flag).text, tdp_site_phrase(site).text,
+                   tdp_core_phrase(core->index, state->member).text);
     }
-    bit->is_set = false;
-    learn(state, flag.to, &bit->clock);
-    tdp_observe(state, TDP_STEP_WAIT, bit->name, site, flag.to, flag.from, flag.id);
+    event->is_set = false;
+    tdp_learn(state, flag.to, &event->clock);
+    tdp_observe(state,
+                (tdp_step){TDP_STEP_WAIT, event->name, site, .pipe = flag.to, .peer = flag.from,
+                           .number = flag.id},
+                &event->mark);
+    event->mark = (tdp_trace_mark){0};
 }

@@ -3,18 +3,16 @@
 
 #include "opt/pipe/report.h"
 
-enum { CACHE_LINE = 64 };
-
 /* Adds a buffer to a list. Unless it is given data, its bytes follow it in one allocation. */
 static tdp_ptr add_buffer(tdp_buffer **list, tdp_buffer buffer) {
-    size_t storage = buffer.data ? 0 : buffer.bytes + CACHE_LINE;
+    size_t storage = buffer.data ? 0 : buffer.bytes + TDP_CACHE_LINE;
     tdp_buffer *added = buffer.bytes < PTRDIFF_MAX / 2 ? malloc(sizeof *added + storage) : NULL;
     if (!added) {
         return (tdp_ptr){0};
     }
     if (!buffer.data) {
         buffer.data = (char *)(added + 1);
-        buffer.data += -(uintptr_t)buffer.data % CACHE_LINE;
+        buffer.data += -(uintptr_t)buffer.data % TDP_CACHE_LINE;
     }
     buffer.next = *list;
     *added = buffer;
@@ -41,6 +39,14 @@ static tdp_ptr add_global(tdp_machine *machine, const char *name, void *data, si
     tdp_ptr ptr = add_buffer(&machine->globals, buffer);
     if (!ptr.buffer) {
         tdp_fail(machine, "the pipeline machine ran out of global memory");
+        return ptr;
+    }
+    uintptr_t begin = (uintptr_t)ptr.data;
+    for (tdp_buffer *other = ptr.buffer->next; other; other = other->next) {
+        if (begin < (uintptr_t)other->data + other->bytes &&
+            (uintptr_t)other->data < begin + bytes) {
+            other->overlaps = ptr.buffer->overlaps = true;
+        }
     }
     return ptr;
 }
@@ -57,7 +63,19 @@ tdp_ptr tdp_workspace(tdp_machine *machine, const char *name, size_t bytes) {
 tdp_ptr tdp_alloc_at(tdp_core *core, tdp_memory memory, const char *name, size_t bytes,
                      tdp_site site) {
     tdp_core_state *state = tdp_state(core);
+    if ((unsigned)memory >= TDP_MEMORIES) {
+        tdp_report(state, "no such memory: \"%s\" at %s; global memory comes from tdp_workspace",
+                   name, tdp_site_phrase(site).text);
+        memory = TDP_UB;
+    }
+    if (core->checked) {
+        tdp_require_parts(state, 0, 1U << memory, name, site);
+    }
+    /* Any buffer in L0C may be the destination of a product. */
     size_t alignment = core->chip->alignment[memory];
+    if (memory == TDP_L0C && core->chip->product_alignment > alignment) {
+        alignment = core->chip->product_alignment;
+    }
     size_t room = core->chip->size[memory] - state->used[memory];
     size_t taken;
     if (__builtin_add_overflow(bytes, (alignment - bytes % alignment) % alignment, &taken)) {
@@ -70,7 +88,8 @@ tdp_ptr tdp_alloc_at(tdp_core *core, tdp_memory memory, const char *name, size_t
     } else {
         state->used[memory] += taken;
     }
-    tdp_buffer buffer = {.name = name, .bytes = taken, .memory = memory, .role = TDP_OUTPUT};
+    tdp_buffer buffer = {
+        .name = name, .bytes = taken, .memory = memory, .role = TDP_OUTPUT, .owner = state};
     tdp_ptr ptr = add_buffer(&state->buffers, buffer);
     if (!ptr.buffer) {
         tdp_out_of_memory(state);

@@ -19,6 +19,16 @@ tdp_phrase tdp_instruction_phrase(const tdp_machine *machine, uint32_t serial) {
     return phrase;
 }
 
+tdp_phrase tdp_core_phrase(int index, int member) {
+    tdp_phrase phrase;
+    if (member > 0) {
+        snprintf(phrase.text, sizeof phrase.text, "vector core %d.%d", index, member - 1);
+    } else {
+        snprintf(phrase.text, sizeof phrase.text, "%score %d", member == 0 ? "matrix " : "", index);
+    }
+    return phrase;
+}
+
 tdp_phrase tdp_bytes_phrase(const tdp_buffer *buffer, int64_t begin, int64_t end) {
     tdp_phrase phrase;
     snprintf(phrase.text, sizeof phrase.text, "bytes %" PRId64 " to %" PRId64 " of \"%.64s\" in %s",
@@ -38,18 +48,19 @@ void tdp_fail(tdp_machine *machine, const char *reason) {
     }
 }
 
-/* Only a checked core asks before it performs an instruction, so a failed fast one becomes one. */
-static void refuse_instructions(tdp_core_state *core) {
+/* Only a checked core asks before it performs an instruction, so a fast core becomes a checked one.
+ */
+void tdp_refuse_instructions(tdp_core_state *core) {
     core->visible.checked = true;
 }
 
 void tdp_out_of_memory(tdp_core_state *core) {
-    refuse_instructions(core);
+    tdp_refuse_instructions(core);
     tdp_fail(core->machine, "the pipeline machine ran out of memory");
 }
 
 void tdp_report(tdp_core_state *core, const char *format, ...) {
-    refuse_instructions(core);
+    tdp_refuse_instructions(core);
     if (claim(core->machine, TD_HAZARD)) {
         va_list arguments;
         va_start(arguments, format);
@@ -58,35 +69,50 @@ void tdp_report(tdp_core_state *core, const char *format, ...) {
     }
 }
 
-void tdp_announce(const tdp_machine *machine, const tdp_step *step) {
+tdp_trace_mark tdp_announce(tdp_core_state *core, tdp_step step, const tdp_trace_mark *after) {
+    const tdp_machine *machine = core->machine;
+    step.phase = machine->phase;
+    if (step.kind != TDP_STEP_HAZARD) {
+        step.core = core->visible.index;
+        step.member = core->member;
+    }
     if (machine->config.observer) {
-        machine->config.observer(machine->config.observer_context, step);
+        machine->config.observer(machine->config.observer_context, &step);
     }
-    if (machine->trace) {
-        tdp_trace_add(machine->trace, step);
-    }
+    return machine->trace ? tdp_trace_add(machine->trace, &core->timeline, &step, after)
+                          : (tdp_trace_mark){0};
 }
 
-static void observe_hazard(const tdp_machine *machine, uint32_t serial) {
-    const tdp_instruction *racer = &machine->log[serial];
-    tdp_step step = {TDP_STEP_HAZARD, racer->name, {racer->file, racer->line},
-                     machine->phase,  racer->core, racer->pipe,
-                     racer->pipe,     serial};
-    tdp_announce(machine, &step);
+static void observe_hazard(tdp_core_state *core, uint32_t serial) {
+    const tdp_instruction *racer = &core->machine->log[serial];
+    tdp_observe(core,
+                (tdp_step){TDP_STEP_HAZARD,
+                           racer->name,
+                           {racer->file, racer->line},
+                           .core = racer->group,
+                           .pipe = racer->pipe,
+                           .peer = racer->pipe,
+                           .number = serial,
+                           .member = racer->member},
+                NULL);
 }
 
-static tdp_phrase remedy(const tdp_instruction *earlier, const tdp_instruction *later) {
+/* What would order the two instructions, of the means that the chip has. */
+static tdp_phrase remedy(const tdp_chip *chip, const tdp_instruction *earlier,
+                         const tdp_instruction *later) {
     tdp_phrase phrase;
-    if (earlier->core != later->core) {
+    const char *from = tdp_pipe_name(earlier->pipe), *to = tdp_pipe_name(later->pipe);
+    if (earlier->group == later->group && (earlier->member == 0) != (later->member == 0)) {
         snprintf(phrase.text, sizeof phrase.text,
-                 "they run on cores %d and %d, and only a new phase would order them",
-                 (int)earlier->core, (int)later->core);
+                 "a signal from the first one's pipe, awaited by the other core,");
+    } else if (earlier->group != later->group || earlier->member != later->member) {
+        snprintf(phrase.text, sizeof phrase.text, "a barrier across cores or a new phase");
     } else if (earlier->pipe == later->pipe) {
-        snprintf(phrase.text, sizeof phrase.text, "a barrier on %s would order them",
-                 tdp_pipe_name(later->pipe));
+        snprintf(phrase.text, sizeof phrase.text, "a barrier on %s", to);
+    } else if (tdp_flag_count(chip, earlier->pipe, later->pipe) == 0) {
+        snprintf(phrase.text, sizeof phrase.text, "a barrier on all pipes");
     } else {
-        snprintf(phrase.text, sizeof phrase.text, "an event %s->%s would order them",
-                 tdp_pipe_name(earlier->pipe), tdp_pipe_name(later->pipe));
+        snprintf(phrase.text, sizeof phrase.text, "an event %s->%s", from, to);
     }
     return phrase;
 }
@@ -96,12 +122,23 @@ void tdp_report_race(tdp_core_state *core, const tdp_conflict *conflict) {
         return;
     }
     const tdp_machine *machine = core->machine;
+    const tdp_instruction *earlier = &machine->log[conflict->serial];
+    const tdp_instruction *later = &machine->log[machine->serial];
+    tdp_phrase cores = {""};
+    if (earlier->group != later->group || earlier->member != later->member) {
+        snprintf(cores.text, sizeof cores.text, "they run on %.40s and %.40s, and ",
+                 tdp_core_phrase(earlier->group, earlier->member).text,
+                 tdp_core_phrase(later->group, later->member).text);
+    }
+    bool shares_line = strcmp(conflict->kind, "cache line") == 0;
     tdp_report(
-        core, "%s race on %s: %s, then %s; %s", conflict->kind,
+        core, "%s race on %s: %s, then %s; %s%s%s", conflict->kind,
         tdp_bytes_phrase(conflict->buffer, (int64_t)conflict->begin, (int64_t)conflict->end).text,
         tdp_instruction_phrase(machine, conflict->serial).text,
-        tdp_instruction_phrase(machine, machine->serial).text,
-        remedy(&machine->log[conflict->serial], &machine->log[machine->serial]).text);
-    observe_hazard(machine, conflict->serial);
-    observe_hazard(machine, machine->serial);
+        tdp_instruction_phrase(machine, machine->serial).text, cores.text,
+        shares_line ? "a scalar write replaces its whole 64-byte line"
+                    : remedy(&machine->chip, earlier, later).text,
+        shares_line ? "" : " would order them");
+    observe_hazard(core, conflict->serial);
+    observe_hazard(core, machine->serial);
 }

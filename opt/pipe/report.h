@@ -13,6 +13,8 @@ typedef struct {
 tdp_phrase tdp_site_phrase(tdp_site site);
 /* "copy_in on MTE2 at mine.c:12" */
 tdp_phrase tdp_instruction_phrase(const tdp_machine *machine, uint32_t serial);
+/* "core 3", or in a mixed phase "matrix core 3" or "vector core 3.1" */
+tdp_phrase tdp_core_phrase(int index, int member);
 /* "bytes 0 to 31 of "tile" in UB" */
 tdp_phrase tdp_bytes_phrase(const tdp_buffer *buffer, int64_t begin, int64_t end);
 
@@ -22,18 +24,21 @@ void tdp_out_of_memory(tdp_core_state *core);
 __attribute__((cold, format(printf, 2, 3))) void tdp_report(tdp_core_state *core,
                                                             const char *format, ...);
 
+/* Makes the core perform no further instruction. */
+void tdp_refuse_instructions(tdp_core_state *core);
+
 /* Reports a race between the current instruction and an earlier one. */
 void tdp_report_race(tdp_core_state *core, const tdp_conflict *conflict);
 
-void tdp_announce(const tdp_machine *machine, const tdp_step *step);
+tdp_trace_mark tdp_announce(tdp_core_state *core, tdp_step step, const tdp_trace_mark *after);
 
-static inline void tdp_observe(const tdp_core_state *core, tdp_step_kind kind, const char *name,
-                               tdp_site site, tdp_pipe pipe, tdp_pipe peer, uint32_t number) {
+/* Shows a step of a checked core to the observer and the trace, and fills in which core it is. A
+ * wait gives the mark of its set as `after`. */
+static inline tdp_trace_mark tdp_observe(tdp_core_state *core, tdp_step step,
+                                         const tdp_trace_mark *after) {
     const tdp_machine *machine = core->machine;
-    if (machine->config.observer || machine->trace) {
-        tdp_step step = {kind, name, site, machine->phase, core->visible.index, pipe, peer, number};
-        tdp_announce(machine, &step);
-    }
+    bool is_watched = machine->config.checked && (machine->config.observer || machine->trace);
+    return is_watched ? tdp_announce(core, step, after) : (tdp_trace_mark){0};
 }
 
 #endif

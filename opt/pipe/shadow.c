@@ -4,7 +4,7 @@
 
 enum { PAGE_BYTES = 1024, FIRST_CAPACITY = 8 };
 
-/* Runs tile their page. Each ends where the next begins. */
+/* Neighbouring bytes with one history. Each run of a page ends where the next begins. */
 typedef struct {
     uint32_t begin;
     tdp_history history;
@@ -71,9 +71,10 @@ static bool split(page *p, uint32_t index, uint32_t offset) {
     return true;
 }
 
-/* Word by word, since a wider load would wait for the word that was just stored. */
+/* Compared word by word, since a wider load would stall on the word that was just stored. */
 static bool are_equal(const tdp_history *a, const tdp_history *b) {
-    if (a->write != b->write || a->readers != b->readers) {
+    if (a->write != b->write || a->readers != b->readers || a->undefined != b->undefined ||
+        a->added != b->added) {
         return false;
     }
     for (unsigned left = a->readers; left; left &= left - 1) {
@@ -81,7 +82,7 @@ static bool are_equal(const tdp_history *a, const tdp_history *b) {
             return false;
         }
     }
-    return a->add[0] == b->add[0] && a->add[1] == b->add[1];
+    return !a->added || memcmp(a->add, b->add, sizeof a->add) == 0;
 }
 
 /* Joins the equal neighbours among runs first to last. */

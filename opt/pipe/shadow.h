@@ -7,13 +7,23 @@
 
 #include <tilediff/pipe.h>
 
-/* Serial numbers of instructions, 0 for none. A pipe's later instruction stands for its earlier
+/* The pipes of a group of cores: seven for its first core, and four for each of two vector cores.
+ */
+enum { TDP_UNITS = 16 };
+
+/* Those that can add atomically: FIX, and the MTE3 of each of the three cores. */
+enum { TDP_ADDERS = 2 + TDP_MAX_VECTOR_CORES };
+
+/* Serial numbers of instructions, 0 for none. A unit's later instruction stands for its earlier
  * ones, since an event that covers the later covers them too. */
 typedef struct {
     uint32_t write;
-    uint32_t read[TDP_PIPES]; /* since that write */
-    uint32_t readers;         /* a bit for each of those that is not 0 */
-    uint32_t add[2];          /* since that write, on MTE3 and on FIX */
+    uint32_t undefined; /* the number of the origin of these bytes, if that write left them so */
+    uint16_t readers;   /* a bit for each entry of `read` that is valid */
+    bool cached;        /* that write was scalar, and is still only in its core's cache */
+    bool added;         /* some entry of `add` is not 0 */
+    uint32_t add[TDP_ADDERS]; /* since that write */
+    uint32_t read[TDP_UNITS]; /* likewise */
 } tdp_history;
 
 /* Zero is the empty shadow. */

@@ -1,5 +1,5 @@
 /* The ready-made scalar, vector and matrix instructions, in plain C. */
-#include <tilediff/pipe.h>
+#include "opt/pipe/access.h"
 
 /* A size that overflows becomes one that no buffer holds. */
 static tdp_region floats(tdp_ptr start, size_t rows, size_t columns) {
@@ -11,9 +11,9 @@ static tdp_region floats(tdp_ptr start, size_t rows, size_t columns) {
     return tdp_bytes(start, bytes);
 }
 
-static void reads_aligned(tdp_core *core, tdp_region region) {
+static void reads_aligned(tdp_core *core, tdp_region region, tdp_lanes lanes) {
     tdp_aligned(core, region);
-    tdp_reads(core, region);
+    tdp_reads_by_lane(core, region, lanes);
 }
 
 static void writes_aligned(tdp_core *core, tdp_region region) {
@@ -73,8 +73,9 @@ void tdp_vector_at(tdp_core *core, tdp_vector_op op, tdp_ptr target, tdp_ptr a, 
                    size_t count, tdp_site site) {
     static const char *const names[] = {"add", "sub", "mul", "max"};
     if (tdp_declare(core, TDP_V, names[op], site)) {
-        reads_aligned(core, floats(a, 1, count));
-        reads_aligned(core, floats(b, 1, count));
+        tdp_lanes elementwise = {sizeof(float), sizeof(float), 0};
+        reads_aligned(core, floats(a, 1, count), elementwise);
+        reads_aligned(core, floats(b, 1, count), elementwise);
         writes_aligned(core, floats(target, 1, count));
         if (!tdp_admit(core)) {
             return;
@@ -99,20 +100,25 @@ static void multiply(float *c, const float *a, const float *b, tdp_product produ
     }
 }
 
-static size_t count_fractals(const tdp_chip *chip, tdp_product product) {
-    size_t height = (size_t)chip->fractal_m, width = (size_t)chip->fractal_n;
-    return (product.m + height - 1) / height * ((product.n + width - 1) / width);
+static size_t count_whole_fractals(const tdp_chip *chip, tdp_product product) {
+    return product.m / (size_t)chip->fractal_m * (product.n / (size_t)chip->fractal_n);
 }
 
 void tdp_mmad_at(tdp_core *core, tdp_ptr c, tdp_ptr a, tdp_ptr b, tdp_product product,
                  tdp_site site) {
     if (tdp_declare(core, TDP_M, "mmad", site)) {
         tdp_region tile = floats(c, product.m, product.n);
-        reads_aligned(core, floats(a, product.m, product.k));
-        reads_aligned(core, floats(b, product.k, product.n));
+        tdp_require_memory(core, a, 1U << TDP_L0A, "left operand");
+        tdp_require_memory(core, b, 1U << TDP_L0B, "right operand");
+        tdp_require_memory(core, c, 1U << TDP_L0C, "target");
+        /* A row of A goes into one row of C, and a column of B into one column. */
+        reads_aligned(core, floats(a, product.m, product.k),
+                      (tdp_lanes){product.k * sizeof(float), product.n * sizeof(float), 0});
+        reads_aligned(core, floats(b, product.k, product.n),
+                      (tdp_lanes){sizeof(float), sizeof(float), product.n});
         tdp_aligned(core, tile);
         if (product.accumulate) {
-            tdp_accumulates(core, tile, count_fractals(core->chip, product));
+            tdp_accumulates(core, tile, count_whole_fractals(core->chip, product));
         } else {
             tdp_writes(core, tile);
         }
