@@ -2,14 +2,16 @@
  * L1. The operator's own schedule brings the operands to L1. One block of outputs then goes
  * through the pipes as follows, with time running to the right:
  *
- *     MTE2   bias, y0 --+
- *     V                 +- start --+
- *     MTE1                         |   A B --+- A B --+
- *     M                            +---------+- mmad -+- mmad --+
- *     FIX                                                       +- fixpipe
+ *     MTE2   bias --+
+ *     MTE1          +- table, A B --+- A B --+
+ *     M                             +- mmad -+- mmad --+
+ *     FIX                                              +- fixpipe
  *
- * Each step down is an event. Each buffer also has an event in the reverse direction, which says
- * that it is free again.
+ * Each step down is an event. Each buffer is also guarded by an event in the reverse direction,
+ * which says that it is free again.
+ *
+ * All this runs on a matrix core, and FIX usually stores the sums to y. If something remains to be
+ * added to them, FIX stores them to a workspace instead, and vector cores finish (addends.c).
  *
  * tilediff/pipe.h describes the local memories (UB, L1, L0A...) and the pipes (MTE2, V, M...). */
 #ifndef TD_OPT_CONV_BLOCK_H
@@ -38,6 +40,7 @@ typedef struct {
 
     const opt_conv_plan *plan;
     tdp_ptr weights;
+    tdp_ptr workspace; /* for each matrix core, OPT_WORKSPACE_SLOTS blocks of sums */
     int cores;
 } opt_conv_job;
 
@@ -45,9 +48,22 @@ typedef struct {
 opt_conv_job opt_open_conv_job(const td_call *call, const opt_tuning *tuning, const opt_conv *conv,
                                tdp_machine *machine);
 
-/* Gives the job a plan and its packed weights, and marks the plan's OPT_CONV_PATHS. */
-void opt_assign_plan(const td_call *call, opt_conv_job *job, const opt_conv_plan *plan,
-                     tdp_machine *machine);
+/* Runs a plan as one phase of the machine, and marks its OPT_CONV_PATHS. `kernel` runs on the
+ * matrix cores, with `job` as its context. */
+void opt_run_conv_plan(const td_call *call, opt_conv_job *job, const opt_conv_plan *plan,
+                       tdp_machine *machine, void (*kernel)(tdp_core *core, void *job));
+
+/* A matrix core's blocks pass through the slots of its workspace in turn. Each slot has a flag
+ * between the cores in each direction, whose number is the slot's. */
+enum { OPT_WORKSPACE_SLOTS = 2 };
+
+static inline tdp_ptr opt_workspace_slot(const opt_conv_job *job, const tdp_core *core, int slot) {
+    int64_t number = (int64_t)core->index * OPT_WORKSPACE_SLOTS + slot;
+    return tdp_offset(job->workspace, number * opt_block_bytes(job->plan));
+}
+
+/* The kernel of the vector cores; the context is an opt_conv_job. */
+void opt_add_addends(tdp_core *core, void *context);
 
 /* The unit of work that cores share out: the outputs whose sums are in L0C together. */
 typedef struct {
@@ -56,7 +72,7 @@ typedef struct {
     opt_range channels; /* of the group */
 } opt_block;
 
-/* The state of one core. */
+/* The state of one matrix core. */
 typedef struct {
     const opt_conv_job *job;
     const opt_conv_plan *plan;
@@ -69,11 +85,15 @@ typedef struct {
     opt_patch patch;
     opt_panels weights;
     int64_t weights_start; /* the index in K of the first row of `weights` */
-    tdp_ptr table;         /* the block's bias, if the plan uses the bias table */
 
-    tdp_ptr ub_bias, ub_y0, l0c;
-    tdp_flag ub_free, l0c_free;
-    tdp_pingpong l0a, l0b;
+    tdp_queue bias_queue; /* in L1; it and the table are open only if the plan uses the table */
+    tdp_ptr l1_bias;
+    tdp_pingpong table;
+
+    tdp_ptr l0a[2], l0b[2], l0c;
+    tdp_flag l0_free[2], l0c_free;
+    int a_slot, b_slot, l0_turn; /* the next of l0a, l0b and l0_free to use */
+    int64_t blocks_finished;
     opt_a_tile *a; /* the tiles last loaded */
     opt_panels b;
 } opt_conv_core;
@@ -85,17 +105,26 @@ static inline int64_t opt_first_channel(const opt_conv *conv, const opt_block *b
     return conv->first_out + block->group * conv->out_channels + block->channels.start;
 }
 
+static inline int64_t opt_count_tiles(const opt_conv_plan *plan, const opt_block *block) {
+    return opt_ceil_div(block->pixels.range.count, plan->tile_m) *
+           opt_ceil_div(block->channels.count, plan->tile_n);
+}
+
+/* Tile `number` of a block whose sums start at `start`, in L0C or in a slot of the workspace. */
+opt_sums opt_block_tile(const opt_conv_context *ctx, const opt_conv_job *job,
+                        const opt_block *block, tdp_ptr start, int64_t number);
+
 /* Allocates a core's buffers and events below L1. The caller provides `a` as uninitialised
  * scratch space, because it is large and clearing it would cost time. */
 opt_conv_core opt_open_conv_core(tdp_core *core, const opt_conv_job *job, opt_a_tile *a);
 void opt_close_conv_core(opt_conv_core *s);
 
-/* Makes block `number` current, waits for L0C, and initialises the sums from the bias and y0. */
+/* Makes block `number` current, waits for L0C, and fills the bias table. */
 void opt_start_block(opt_conv_core *s, int64_t number);
 /* Adds the products over a range of K to the block's sums. The patch and the weights in L1 must
  * both cover that range. */
 void opt_multiply_block(opt_conv_core *s, opt_range k);
-/* Stores the block's sums to y and frees L0C. */
+/* Stores the block's sums, to y or to the workspace, and frees L0C and the bias table. */
 void opt_finish_block(opt_conv_core *s);
 
 #endif

@@ -3,7 +3,11 @@
  *
  * On the `host` chip an instruction may be zero-copy: it returns pointers into its source
  * instead of copying. It still declares the copy, so the hazard checker sees the same program on
- * every chip.
+ * every chip. An instruction that uses y or a workspace in place declares those bytes too. x and
+ * the weights need no such declaration, since nothing writes them.
+ *
+ * Local memories hold every element in its widened form (opt/element.h). MTE2 and MTE3 change
+ * that form as they copy, but never a value: only FIX and V round.
  *
  * tilediff/pipe.h describes the local memories (UB, L1, L0A...) and the pipes (MTE2, V, M...). */
 #ifndef TD_OPT_CONV_INSTRUCTIONS_H
@@ -108,7 +112,8 @@ typedef struct {
      * layout. */
     opt_word *data;
     int64_t stride;
-    tdp_ptr table; /* the tile's columns in the bias table, for OPT_INIT_TABLE */
+    tdp_region in_place; /* those bytes of y, or no bytes */
+    tdp_ptr table;       /* the tile's columns in the bias table, for OPT_INIT_TABLE */
 } opt_sums;
 
 /* What mmad adds its product to. */
@@ -119,7 +124,8 @@ typedef enum {
     OPT_INIT_TABLE /* the bias table, in every row */
 } opt_mmad_init;
 
-/* Describes the tile that is stored at `place`. This is not an instruction and moves no data. */
+/* Describes the tile that is stored at `place`. This is not an instruction and moves no data.
+ * `y` is NULL if the sums will not go straight to y. */
 opt_sums opt_place_sums(const opt_conv_context *ctx, tdp_ptr place, const opt_image *y,
                         opt_range pixels, opt_range channels);
 

@@ -38,14 +38,16 @@ int64_t opt_choose_panel(const opt_tuning *tuning, const opt_conv *conv) {
 
 /* Caps a number of columns at the size of the bias table, if the plan uses it. */
 static int64_t within_table(const tdp_chip *chip, const opt_conv_plan *plan, int64_t columns) {
-    return plan->bias_table ? opt_min(columns, opt_capacity_words(chip, TDP_BT, 1)) : columns;
+    return opt_uses_bias_table(plan) ? opt_min(columns, opt_capacity_words(chip, TDP_BT, 1))
+                                     : columns;
 }
 
 /* Chooses tile sizes as near to `requested` as these limits allow:
  *
  *     tile_m * tile_k <= L0A / buffers
  *     tile_n * tile_k <= L0B / buffers
- *     tile_m * tile_n <= L0C, and <= UB / 2 if y0 is added (the bias has the other half)
+ *     tile_m * tile_n <= L0C
+ *     tile_n <= the bias table, and <= one buffer of UB, if the plan uses them
  *
  * K is chosen first, then N, then M. Each leaves room for the smallest size of those after it. */
 static void fit_tiles(const tdp_chip *chip, tile_size requested, int buffers, opt_conv_plan *plan) {
@@ -53,20 +55,20 @@ static void fit_tiles(const tdp_chip *chip, tile_size requested, int buffers, op
     int64_t a_capacity = opt_capacity_words(chip, TDP_L0A, buffers);
     int64_t b_capacity = opt_capacity_words(chip, TDP_L0B, buffers);
     int64_t c_capacity = opt_capacity_words(chip, TDP_L0C, 1);
-    if (conv->accumulate) {
-        c_capacity = opt_min(c_capacity, opt_capacity_words(chip, TDP_UB, 2));
-    }
     int64_t k_limit = opt_min(a_capacity / chip->fractal_m, b_capacity / plan->panel);
     plan->tile_k = opt_fit_tile(opt_min(requested.k, conv->k), opt_min(k_limit, OPT_MAX_TILE_K),
                                 chip->fractal_k_bytes / OPT_WORD_BYTES);
     int64_t n_limit =
         within_table(chip, plan, opt_min(b_capacity / plan->tile_k, c_capacity / chip->fractal_m));
+    if (opt_uses_vector_cores(plan)) {
+        n_limit = opt_min(n_limit, opt_capacity_words(chip, TDP_UB, OPT_CONV_UB_BUFFERS));
+    }
     plan->tile_n = opt_fit_tile(opt_min(requested.n, conv->out_channels), n_limit, plan->panel);
     int64_t m_limit = opt_min(a_capacity / plan->tile_k, c_capacity / plan->tile_n);
     plan->tile_m = opt_fit_tile(opt_min(requested.m, conv->m), opt_min(m_limit, OPT_MAX_TILE_M),
                                 chip->fractal_m);
     plan->sums_bytes = opt_round_up(plan->tile_m * plan->tile_n * OPT_WORD_BYTES,
-                                    (int64_t)chip->alignment[TDP_L0C]);
+                                    (int64_t)chip->product_alignment);
 }
 
 static bool two_tiles_fit(const tdp_chip *chip, const opt_conv_plan *plan) {
@@ -170,7 +172,7 @@ td_status opt_plan_conv(const td_call *call, opt_tuning *tuning, const opt_conv 
     plan->channel_shares = choose_channel_shares(tuning, conv);
     int form = opt_hint_word(call, tuning, "im2col", opt_im2col_forms);
     plan->im2col = form < 0 ? OPT_IM2COL_TILE : (opt_im2col_form)form;
-    plan->bias_table = limits.bias_table;
+    plan->bias = limits.bias;
     choose_tiles(call, tuning, plan);
     choose_blocks(tuning, limits.l1_words, plan);
     if (tuning->host) {

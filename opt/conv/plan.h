@@ -14,6 +14,14 @@
 #include "opt/conv/instructions.h"
 #include "opt/tuning.h"
 
+/* How the bias reaches the sums. Each route is possible wherever an earlier one is. */
+typedef enum {
+    OPT_BIAS_WHOLE,  /* to L1 once, and from there to the bias table for each block */
+    OPT_BIAS_TILE,   /* to L1 and on to the bias table for each block */
+    OPT_BIAS_VECTOR, /* the vector cores add it to the finished sums */
+    OPT_BIAS_NONE
+} opt_bias_route;
+
 /* The tile, block and chunk sizes of one convolution, and its packed weights. */
 typedef struct {
     opt_conv conv;
@@ -22,7 +30,7 @@ typedef struct {
     bool n_outer; /* the loop over N tiles is outside the loop over M tiles */
     int buffers;  /* of L0A and of L0B: 2 for ping-pong */
     opt_im2col_form im2col;
-    bool bias_table; /* the bias goes through the matrix unit's bias memory, not UB */
+    opt_bias_route bias;
 
     int64_t panel; /* the columns in each strip of the packed weights */
     int64_t tile_m, tile_n, tile_k;
@@ -38,7 +46,7 @@ typedef struct {
     int64_t l1_words; /* the size of one buffer of either operand */
     /* the most K in a chunk, or 0 for as much as the weights' buffer holds */
     int64_t chunk_k;
-    bool bias_table;
+    opt_bias_route bias;
 } opt_conv_limits;
 
 /* The values of the tuning hints `schedule` and `im2col`. A schedule's index is 1 if M is the outer
@@ -57,6 +65,25 @@ int64_t opt_choose_panel(const opt_tuning *tuning, const opt_conv *conv);
 /* Reads the case's tuning hints (OPT_CONV_HINTS), chooses the sizes, and packs the weights. */
 td_status opt_plan_conv(const td_call *call, opt_tuning *tuning, const opt_conv *conv,
                         opt_conv_limits limits, opt_conv_plan *plan);
+
+static inline bool opt_uses_bias_table(const opt_conv_plan *plan) {
+    return plan->bias == OPT_BIAS_WHOLE || plan->bias == OPT_BIAS_TILE;
+}
+
+/* A product can start only from zero or from the bias table, so y0 needs the vector cores. */
+static inline bool opt_uses_vector_cores(const opt_conv_plan *plan) {
+    return plan->conv.accumulate || plan->bias == OPT_BIAS_VECTOR;
+}
+
+/* A vector core holds at most this many equal buffers in UB, each of at least one row of a tile:
+ * two each of the sums, y0, the bias and the results. */
+enum { OPT_CONV_UB_BUFFERS = 8 };
+
+/* The bytes that the sums of a full block take, in L0C or in the workspace. */
+static inline int64_t opt_block_bytes(const opt_conv_plan *plan) {
+    return opt_ceil_div(plan->pixel_blocks.full.range.count, plan->tile_m) *
+           (plan->block_n / plan->tile_n) * plan->sums_bytes;
+}
 
 static inline int64_t opt_count_blocks(const opt_conv_plan *plan) {
     return plan->pixel_blocks.boxes * plan->conv.groups *

@@ -13,9 +13,13 @@ opt_sums opt_place_sums(const opt_conv_context *ctx, tdp_ptr place, const opt_im
                      .region = opt_words(place, pixels.count * columns),
                      .data = place.data,
                      .stride = columns};
-    if (ctx->zero_copy && opt_image_is_viewable(y) && columns == channels.count &&
+    if (ctx->zero_copy && y && opt_image_is_viewable(y) && columns == channels.count &&
         opt_range_end(pixels) <= y->run) {
-        sums.data = (opt_word *)y->origin.data + pixels.start * y->run_stride + channels.start;
+        int64_t first = pixels.start * y->run_stride + channels.start;
+        sums.in_place =
+            tdp_rows(tdp_offset(y->origin, first * OPT_WORD_BYTES), opt_word_bytes(columns),
+                     pixels.count, y->run_stride * OPT_WORD_BYTES);
+        sums.data = sums.in_place.start.data;
         sums.stride = y->run_stride;
     }
     return sums;
@@ -86,14 +90,13 @@ void opt_load_table_at(const opt_conv_context *ctx, tdp_ptr table, tdp_ptr bias,
     memcpy(table.data, bias.data, (size_t)count * OPT_WORD_BYTES);
 }
 
-static int64_t count_fractals(const opt_conv_context *ctx, const opt_sums *sums) {
+static int64_t count_whole_fractals(const opt_conv_context *ctx, const opt_sums *sums) {
     const tdp_chip *chip = ctx->core->chip;
-    return opt_ceil_div(sums->pixels.count, chip->fractal_m) *
-           opt_ceil_div(sums->columns, chip->fractal_n);
+    return sums->pixels.count / chip->fractal_m * (sums->columns / chip->fractal_n);
 }
 
 bool opt_sums_are_small(const opt_conv_context *ctx, const opt_sums *sums) {
-    return count_fractals(ctx, sums) < TDP_SMALL_TILE;
+    return count_whole_fractals(ctx, sums) < TDP_SMALL_TILE;
 }
 
 /* With merged groups, B is zero between different original groups. That is enough for integers.
@@ -127,8 +130,11 @@ void opt_mmad_at(const opt_conv_context *ctx, const opt_sums *sums, opt_mmad_ini
         }
         if (init == OPT_INIT_ZERO || init == OPT_INIT_TABLE) {
             tdp_writes(ctx->core, sums->region);
+            tdp_writes(ctx->core, sums->in_place);
         } else {
-            tdp_accumulates(ctx->core, sums->region, (size_t)count_fractals(ctx, sums));
+            size_t fractals = (size_t)count_whole_fractals(ctx, sums);
+            tdp_accumulates(ctx->core, sums->region, fractals);
+            tdp_accumulates(ctx->core, sums->in_place, fractals);
         }
         if (!tdp_admit(ctx->core)) {
             return;

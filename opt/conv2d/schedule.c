@@ -55,10 +55,14 @@ static void kernel(tdp_core *core, void *context) {
     opt_close_conv_core(&s);
 }
 
-/* The weights of a chunk get half of L1, and its patch the other half. */
+/* L1 holds a block's bias, which is no larger than the bias table. The weights of a chunk get half
+ * of the rest, and its patch the other half. */
 static td_status prepare(const td_call *call, opt_tuning *tuning, void *plan) {
     opt_conv conv = opt_read_conv(call);
-    opt_conv_limits limits = {.l1_words = opt_capacity_words(tuning->chip, TDP_L1, 2)};
+    int64_t half_of_bias = conv.bias ? opt_capacity_words(tuning->chip, TDP_BT, 2) : 0;
+    opt_conv_limits limits = {.l1_words =
+                                  opt_capacity_words(tuning->chip, TDP_L1, 2) - half_of_bias,
+                              .bias = conv.bias ? OPT_BIAS_TILE : OPT_BIAS_NONE};
     return opt_plan_conv(call, tuning, &conv, limits, plan);
 }
 
@@ -71,8 +75,7 @@ static void run(const td_call *call, const opt_tuning *tuning, const void *state
                 tdp_machine *machine) {
     const opt_conv_plan *plan = state;
     opt_conv_job job = opt_open_conv_job(call, tuning, &plan->conv, machine);
-    opt_assign_plan(call, &job, plan, machine);
-    tdp_run_phase(machine, job.cores, kernel, &job);
+    opt_run_conv_plan(call, &job, plan, machine, kernel);
 }
 
 const opt_operator opt_conv2d = {

@@ -33,21 +33,15 @@ static int64_t choose_merged(const td_call *call, opt_tuning *tuning, const opt_
     return opt_min(opt_min(conv->groups, most), opt_max(for_in, for_out));
 }
 
-/* Chooses the first possible route, starting at the hinted one. An mmad starts either from the
- * bias table or from L0C, not both, so with y0 in L0C the vector pipe must add the bias. */
+/* Chooses the first possible route, starting at the hinted one. */
 static opt_bias_route choose_bias(const td_call *call, opt_tuning *tuning, const opt_conv *conv) {
     int hint = opt_hint_word(call, tuning, "bias_load", opt_bias_routes);
     if (!conv->bias) {
         return OPT_BIAS_NONE;
     }
-    opt_bias_route best = OPT_BIAS_WHOLE;
-    if (conv->accumulate || tuning->chip->size[TDP_BT] == 0) {
-        best = OPT_BIAS_VECTOR;
-    } else if (conv->groups * conv->out_channels >
-               opt_capacity_words(tuning->chip, TDP_L1, BIAS_SHARE)) {
-        best = OPT_BIAS_TILE;
-    }
-    return (opt_bias_route)opt_max(hint, best);
+    bool fits_l1 =
+        conv->groups * conv->out_channels <= opt_capacity_words(tuning->chip, TDP_L1, BIAS_SHARE);
+    return (opt_bias_route)opt_max(hint, fits_l1 ? OPT_BIAS_WHOLE : OPT_BIAS_TILE);
 }
 
 /* Plans one part. What the bias leaves of L1 is split equally among the buffers of both queues. */
@@ -59,14 +53,13 @@ static td_status plan_part(const td_call *call, opt_tuning *tuning, const opt_co
      * only take up cache. */
     part->l1_buffers = depth >= 0 ? depth + 1 : tuning->host ? 1 : 2;
     part->stepwise = opt_hint_word(call, tuning, "step", opt_conv3d_steps) == 1;
-    part->bias = choose_bias(call, tuning, conv);
     int64_t a_requested = opt_hint_size(call, tuning, "l1_a", conv->k);
     int64_t b_requested = opt_hint_size(call, tuning, "l1_b", conv->k);
     int64_t shares = (int64_t)2 * part->l1_buffers * BIAS_SHARE;
-    opt_conv_limits limits = {
-        .l1_words = opt_capacity_words(tuning->chip, TDP_L1, shares) * (BIAS_SHARE - 1),
-        .chunk_k = a_requested,
-        .bias_table = part->bias == OPT_BIAS_WHOLE || part->bias == OPT_BIAS_TILE};
+    opt_conv_limits limits = {.l1_words = opt_capacity_words(tuning->chip, TDP_L1, shares) *
+                                          (BIAS_SHARE - 1),
+                              .chunk_k = a_requested,
+                              .bias = choose_bias(call, tuning, conv)};
     td_status status = opt_plan_conv(call, tuning, conv, limits, &part->tiles);
     int64_t b_capacity = limits.l1_words / part->tiles.block_n;
     if (b_capacity > part->tiles.tile_k) {
@@ -105,8 +98,8 @@ static void mark_part(const td_call *call, const opt_conv3d_part *part) {
     opt_mark_axis(call, "l1_b", k, k, part->b_chunk);
     opt_mark(call, "l1", part->l1_buffers == 2 ? "preload" : "single");
     opt_mark(call, "step", opt_conv3d_steps[part->stepwise]);
-    if (part->bias != OPT_BIAS_NONE) {
-        opt_mark(call, "bias", opt_bias_routes[part->bias]);
+    if (part->tiles.bias != OPT_BIAS_NONE) {
+        opt_mark(call, "bias", opt_bias_routes[part->tiles.bias]);
     }
 }
 
@@ -123,8 +116,7 @@ static void run(const td_call *call, const opt_tuning *tuning, const void *state
     for (int i = 0; i < plan->part_count; i++) {
         job.part = &plan->parts[i];
         mark_part(call, job.part);
-        opt_assign_plan(call, &job.conv, &job.part->tiles, machine);
-        tdp_run_phase(machine, job.conv.cores, opt_conv3d_kernel, &job);
+        opt_run_conv_plan(call, &job.conv, &job.part->tiles, machine, opt_conv3d_kernel);
     }
 }
 

@@ -8,20 +8,11 @@
 #include "opt/conv/block.h"
 #include "opt/conv/plan.h"
 
-/* How the bias reaches the sums. Each route is possible wherever an earlier one is. */
-typedef enum {
-    OPT_BIAS_WHOLE,  /* to L1 once, and from there to the bias table for each block */
-    OPT_BIAS_TILE,   /* to L1 and on to the bias table for each block */
-    OPT_BIAS_VECTOR, /* through UB, as in conv2d */
-    OPT_BIAS_NONE
-} opt_bias_route;
-
 /* The plan for merged groups of one width. `tiles.chunks` cuts K for A, and `b_chunk` for B. */
 typedef struct {
     opt_conv_plan tiles;
     int64_t b_chunk; /* words of K */
     int l1_buffers;  /* in each operand's queue */
-    opt_bias_route bias;
     /* Whether each block runs on its own, with no loads ahead for the next one. */
     bool stepwise;
 } opt_conv3d_part;
@@ -35,11 +26,11 @@ typedef struct {
 } opt_conv3d_plan;
 
 typedef struct {
-    opt_conv_job conv;
+    opt_conv_job conv; /* first, so that a pointer to it is a pointer to the whole */
     const opt_conv3d_part *part;
 } opt_conv3d_job;
 
-/* A kernel for tdp_run_phase; the context is an opt_conv3d_job. */
+/* The kernel of the matrix cores; the context is an opt_conv3d_job. */
 void opt_conv3d_kernel(tdp_core *core, void *context);
 
 #endif

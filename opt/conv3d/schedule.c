@@ -24,10 +24,6 @@ typedef struct {
     chunk_stream a, b;
     opt_patch patches[2]; /* what the queues hold, by the parity of the chunk's number */
     opt_panels weights[2];
-
-    tdp_queue bias_queue;
-    tdp_ptr l1_bias;
-    tdp_pingpong table;
 } core_state;
 
 /* Whether the stream has a vacant buffer and a chunk to put in it. */
@@ -111,68 +107,15 @@ static void multiply_chunks(core_state *s) {
     }
 }
 
-static void load_bias(core_state *s, opt_range channels) {
-    opt_sums row = {.channels = channels, .columns = channels.count};
-    tdp_ptr buffer = tdp_queue_alloc(s->core, &s->bias_queue);
-    opt_load_addend(&s->conv.ctx, buffer, &s->conv.job->bias, (opt_range){0, 1}, &row);
-    tdp_enqueue(s->core, &s->bias_queue);
-    s->l1_bias = tdp_dequeue(s->core, &s->bias_queue);
-}
-
-/* Loads the block's bias into the bias table. This needs no event of its own: the first tiles of
- * A and B follow it on MTE1, and M waits for them. */
-static void fill_table(core_state *s) {
-    const opt_conv *conv = &s->conv.plan->conv;
-    opt_range channels = {opt_first_channel(conv, &s->conv.block), s->conv.block.channels.count};
-    bool whole = s->part->bias == OPT_BIAS_WHOLE;
-    if (!whole) {
-        load_bias(s, channels);
-    }
-    int64_t skipped = whole ? channels.start - conv->first_out : 0;
-    s->conv.table = tdp_pingpong_acquire(s->core, &s->table);
-    opt_load_table(&s->conv.ctx, s->conv.table, tdp_offset(s->l1_bias, skipped * OPT_WORD_BYTES),
-                   channels.count);
-    if (!whole) {
-        tdp_queue_free(s->core, &s->bias_queue);
-    }
-}
-
 /* Computes a range of the core's blocks. Loads run ahead from one block into the next, but not
  * past the end of the range. */
 static void iterate(core_state *s, opt_range blocks) {
     s->block_limit = opt_range_end(blocks);
     for (int64_t i = blocks.start; i < s->block_limit && !tdp_failed(s->core); i++) {
         opt_start_block(&s->conv, s->conv.share.start + i);
-        if (s->conv.plan->bias_table) {
-            fill_table(s);
-        }
         multiply_chunks(s);
-        if (s->conv.plan->bias_table) {
-            tdp_pingpong_release(s->core, &s->table);
-        }
         opt_finish_block(&s->conv);
     }
-}
-
-static void open_bias(core_state *s) {
-    const opt_conv_plan *plan = s->conv.plan;
-    opt_range all = {plan->conv.first_out, plan->conv.groups * plan->conv.out_channels};
-    bool whole = s->part->bias == OPT_BIAS_WHOLE;
-    size_t row_bytes = opt_word_bytes(plan->block_n);
-    size_t l1_bytes = whole ? opt_word_bytes(all.count) : row_bytes;
-    s->bias_queue = tdp_queue_open(s->core, TDP_L1, "bias", l1_bytes, 1, TDP_MTE2, TDP_MTE1);
-    s->table = tdp_pingpong_open(s->core, TDP_BT, "bias table", row_bytes, 1, TDP_MTE1, TDP_M);
-    if (whole) {
-        load_bias(s, all);
-    }
-}
-
-static void close_bias(core_state *s) {
-    if (s->part->bias == OPT_BIAS_WHOLE) {
-        tdp_queue_free(s->core, &s->bias_queue);
-    }
-    tdp_queue_close(s->core, &s->bias_queue);
-    tdp_pingpong_close(s->core, &s->table);
 }
 
 static void open_l1(core_state *s) {
@@ -184,17 +127,11 @@ static void open_l1(core_state *s) {
     s->b.queue = tdp_queue_open(s->core, TDP_L1, "weights", b_bytes, depth, TDP_MTE2, TDP_MTE1);
     s->a.per_block = plan->chunks.boxes;
     s->b.per_block = opt_ceil_div(plan->conv.k, s->part->b_chunk);
-    if (plan->bias_table) {
-        open_bias(s);
-    }
 }
 
 static void close_l1(core_state *s) {
     tdp_queue_close(s->core, &s->a.queue);
     tdp_queue_close(s->core, &s->b.queue);
-    if (s->conv.plan->bias_table) {
-        close_bias(s);
-    }
 }
 
 void opt_conv3d_kernel(tdp_core *core, void *context) {

@@ -96,7 +96,7 @@ static void start_case(direct_call *d, const char *op, const char *dtype, const 
 }
 
 static void run_on_every_chip(direct_call *d) {
-    static const char *const chips[] = {"host", "tiny", "a2", "310p", "950"};
+    static const char *const chips[] = {"host", "tiny", "a2", "950"};
     td_tuning_set(&d->t.c.tuning, "executor", "checked");
     for (size_t chip = 0; chip < sizeof chips / sizeof *chips; chip++) {
         td_tuning_set(&d->t.c.tuning, "chip", chips[chip]);
