@@ -2,13 +2,14 @@
  * blend them, and store the result.
  *
  * On `host` the blend writes straight to the workspace, and reads x in place if its channels are
- * contiguous. The copies are still declared to the hazard checker. */
+ * contiguous. It then declares those accesses itself, and the copies do not run. */
 #include "opt/deform_conv2d/deform_conv2d.h"
 
 /* Where a batch's samples lie; steps count words. */
 typedef struct {
     tdp_ptr start;
     int64_t column, group, tap;
+    bool dense; /* they are [column][group][tap][channel], with no gaps */
 } sample_layout;
 
 static int64_t taps_of(const opt_deform_batch *batch) {
@@ -40,14 +41,15 @@ opt_deform_batch opt_deform_place_batch(const opt_deform_core *c, const opt_defo
     return batch;
 }
 
-static void declare_cell_reads(const opt_deform_core *c, const opt_deform_batch *batch,
-                               int first_plane, int planes) {
+/* The batch's part of some planes of the cells. */
+static tdp_region cell_planes(const opt_deform_core *c, const opt_deform_batch *batch,
+                              int first_plane, int planes) {
     const ptrdiff_t plane = c->plan->plane * OPT_WORD_BYTES;
     tdp_region columns = tdp_rows(tdp_offset(batch->cells, first_plane * plane),
                                   opt_word_bytes(batch->count[OPT_DEFORM_GROUP] * taps_of(batch)),
                                   batch->count[OPT_DEFORM_COLUMN],
                                   c->plan->points.full.range.count * OPT_WORD_BYTES);
-    tdp_reads(c->ctx.core, tdp_planes(columns, planes, plane));
+    return tdp_planes(columns, planes, plane);
 }
 
 static bool reads_x_in_place(const opt_deform_core *c) {
@@ -130,21 +132,27 @@ static void walk_cells(const opt_deform_core *c, opt_action action, const opt_de
     flush_corners(c, action, &table, to);
 }
 
+/* Declares the reads of x, and of the planes of the cells that say where. */
+static void declare_x_reads(const opt_deform_core *c, tdp_ptr corners,
+                            const opt_deform_batch *batch) {
+    tdp_reads_indices(c->ctx.core, cell_planes(c, batch, OPT_CELL_ROW, OPT_CELL_WEIGHTS));
+    if (!tdp_failed(c->ctx.core)) {
+        walk_cells(c, OPT_DECLARE_READ, batch, corners.data);
+    }
+}
+
 void opt_deform_gather_at(const opt_deform_core *c, tdp_ptr corners, const opt_deform_batch *batch,
                           tdp_site site) {
-    tdp_core *core = c->ctx.core;
-    if (tdp_declare(core, TDP_MTE2, "gather corners", site)) {
-        declare_cell_reads(c, batch, OPT_CELL_ROW, OPT_CELL_WEIGHTS);
-        if (!tdp_failed(core)) {
-            walk_cells(c, OPT_DECLARE_READ, batch, corners.data);
-        }
-        if (!opt_admit_write(core, opt_words(corners, OPT_CORNERS * samples_of(batch)))) {
+    if (reads_x_in_place(c)) {
+        return;
+    }
+    if (tdp_declare(c->ctx.core, TDP_MTE2, "gather corners", site)) {
+        declare_x_reads(c, corners, batch);
+        if (!opt_admit_write(c->ctx.core, opt_words(corners, OPT_CORNERS * samples_of(batch)))) {
             return;
         }
     }
-    if (!reads_x_in_place(c)) {
-        walk_cells(c, OPT_WIDEN, batch, corners.data);
-    }
+    walk_cells(c, OPT_WIDEN, batch, corners.data);
 }
 
 static sample_layout in_workspace(const opt_deform_core *c, const opt_deform_batch *batch) {
@@ -155,22 +163,48 @@ static sample_layout in_workspace(const opt_deform_core *c, const opt_deform_bat
     const int64_t pixel = c->first_pixel - c->strip.start + batch->start[OPT_DEFORM_COLUMN];
     const int64_t first = pixel * column + tap * plan->channels + first_channel(c, batch, 0);
     return (sample_layout){tdp_offset(c->workspace, first * OPT_WORD_BYTES), column,
-                           plan->group_channels, plan->channels};
+                           plan->group_channels, plan->channels, false};
+}
+
+static sample_layout in_ub(const opt_deform_batch *batch, tdp_ptr start) {
+    const int64_t group = taps_of(batch) * batch->channels.count;
+    return (sample_layout){start, batch->count[OPT_DEFORM_GROUP] * group, group,
+                           batch->channels.count, true};
 }
 
 static sample_layout as_blended(const opt_deform_core *c, const opt_deform_batch *batch,
                                 tdp_ptr samples) {
-    if (c->ctx.zero_copy) {
-        return in_workspace(c, batch);
-    }
-    const int64_t group = taps_of(batch) * batch->channels.count;
-    return (sample_layout){samples, batch->count[OPT_DEFORM_GROUP] * group, group,
-                           batch->channels.count};
+    return c->ctx.zero_copy ? in_workspace(c, batch) : in_ub(batch, samples);
+}
+
+static sample_layout as_rounded(const opt_deform_core *c, const opt_deform_batch *batch,
+                                tdp_ptr samples) {
+    return in_ub(batch, tdp_offset(samples, (ptrdiff_t)opt_deform_batch_bytes(c->plan)));
 }
 
 static tdp_ptr first_tap(const sample_layout *layout, int64_t column, int64_t group) {
     return tdp_offset(layout->start,
                       (column * layout->column + group * layout->group) * OPT_WORD_BYTES);
+}
+
+/* Declares an access to the samples, by tdp_reads or tdp_writes. If the batch has all channels of
+ * its offset groups, the groups are contiguous in the workspace and form one region. */
+static void declare_samples(const opt_deform_core *c, void (*declare)(tdp_core *, tdp_region),
+                            const opt_deform_batch *batch, const sample_layout *at) {
+    if (at->dense) {
+        tdp_aligned(c->ctx.core, opt_words(at->start, samples_of(batch)));
+        declare(c->ctx.core, opt_words(at->start, samples_of(batch)));
+        return;
+    }
+    const int64_t groups = batch->count[OPT_DEFORM_GROUP];
+    const int64_t together = batch->channels.count == at->group ? groups : 1;
+    for (int64_t group = 0; group < groups; group += together) {
+        tdp_region taps =
+            tdp_rows(first_tap(at, 0, group), opt_word_bytes(together * batch->channels.count),
+                     taps_of(batch), at->tap * OPT_WORD_BYTES);
+        declare(c->ctx.core,
+                tdp_planes(taps, batch->count[OPT_DEFORM_COLUMN], at->column * OPT_WORD_BYTES));
+    }
 }
 
 static void bind_x(const opt_deform_core *c, const opt_deform_batch *batch, opt_blend_args *job) {
@@ -187,17 +221,19 @@ static void bind_x(const opt_deform_core *c, const opt_deform_batch *batch, opt_
 void opt_deform_blend_at(const opt_deform_core *c, tdp_ptr samples, tdp_ptr corners,
                          const opt_deform_batch *batch, tdp_site site) {
     tdp_core *core = c->ctx.core;
+    const sample_layout out = as_blended(c, batch, samples);
     if (tdp_declare(core, TDP_V, "blend", site)) {
-        declare_cell_reads(c, batch, OPT_CELL_WEIGHTS, OPT_CORNERS);
+        tdp_reads(core, cell_planes(c, batch, OPT_CELL_WEIGHTS, OPT_CORNERS));
         if (reads_x_in_place(c)) {
-            declare_cell_reads(c, batch, OPT_CELL_ROW, OPT_CELL_WEIGHTS);
+            declare_x_reads(c, corners, batch);
+        } else {
+            tdp_reads(core, opt_words(corners, OPT_CORNERS * samples_of(batch)));
         }
-        tdp_reads(core, opt_words(corners, OPT_CORNERS * samples_of(batch)));
-        if (!opt_admit_write(core, opt_words(samples, samples_of(batch)))) {
+        declare_samples(c, tdp_writes, batch, &out);
+        if (!tdp_admit(core)) {
             return;
         }
     }
-    const sample_layout out = as_blended(c, batch, samples);
     opt_blend_args job = {.columns = batch->count[OPT_DEFORM_COLUMN],
                           .groups = batch->count[OPT_DEFORM_GROUP],
                           .taps = taps_of(batch),
@@ -216,34 +252,44 @@ void opt_deform_blend_at(const opt_deform_core *c, tdp_ptr samples, tdp_ptr corn
     c->ctx.simd->blend_cells(&job);
 }
 
-/* Declares the store. If the batch has all channels of its offset groups, the groups are
- * contiguous in the workspace and form one region. */
-static void declare_workspace_writes(const opt_deform_core *c, const opt_deform_batch *batch,
-                                     const sample_layout *to) {
-    const int64_t groups = batch->count[OPT_DEFORM_GROUP];
-    const int64_t together = batch->channels.count == to->group ? groups : 1;
-    for (int64_t group = 0; group < groups; group += together) {
-        tdp_region taps =
-            tdp_rows(first_tap(to, 0, group), opt_word_bytes(together * batch->channels.count),
-                     taps_of(batch), to->tap * OPT_WORD_BYTES);
-        tdp_writes(c->ctx.core,
-                   tdp_planes(taps, batch->count[OPT_DEFORM_COLUMN], to->column * OPT_WORD_BYTES));
-    }
-}
-
-void opt_deform_store_at(const opt_deform_core *c, tdp_ptr samples, const opt_deform_batch *batch,
+/* Local buffers hold every type as f32 words, so the samples are narrowed and widened again. */
+void opt_deform_round_at(const opt_deform_core *c, tdp_ptr samples, const opt_deform_batch *batch,
                          tdp_site site) {
     const sample_layout from = as_blended(c, batch, samples);
-    const sample_layout to = in_workspace(c, batch);
-    if (tdp_declare(c->ctx.core, TDP_MTE3, "store samples", site)) {
-        tdp_reads(c->ctx.core, opt_words(samples, samples_of(batch)));
-        declare_workspace_writes(c, batch, &to);
+    const sample_layout to = as_rounded(c, batch, samples);
+    if (tdp_declare(c->ctx.core, TDP_V, "round samples", site)) {
+        declare_samples(c, tdp_reads, batch, &from);
+        declare_samples(c, tdp_writes, batch, &to);
         if (!tdp_admit(c->ctx.core)) {
             return;
         }
     }
+    const opt_type type = c->job->samples.type;
+    const opt_move taps = {type, taps_of(batch), batch->channels.count, to.tap, 1, from.tap};
+    uint16_t narrowed[OPT_DEFORM_MAX_SAMPLES];
+    for (int64_t column = 0; column < batch->count[OPT_DEFORM_COLUMN]; column++) {
+        for (int64_t group = 0; group < batch->count[OPT_DEFORM_GROUP]; group++) {
+            c->ctx.simd->narrow(narrowed + column * to.column + group * to.group,
+                                first_tap(&from, column, group).data, &taps);
+        }
+    }
+    const int64_t count = samples_of(batch);
+    c->ctx.simd->widen(to.start.data, narrowed, &(opt_move){type, 1, count, count, 1, count});
+}
+
+void opt_deform_store_at(const opt_deform_core *c, tdp_ptr samples, const opt_deform_batch *batch,
+                         tdp_site site) {
     if (c->ctx.zero_copy) {
         return;
+    }
+    const sample_layout from = in_ub(batch, samples);
+    const sample_layout to = in_workspace(c, batch);
+    if (tdp_declare(c->ctx.core, TDP_MTE3, "store samples", site)) {
+        declare_samples(c, tdp_reads, batch, &from);
+        declare_samples(c, tdp_writes, batch, &to);
+        if (!tdp_admit(c->ctx.core)) {
+            return;
+        }
     }
     /* One copy has a row for each tap or for each column. Taking the larger count needs fewer
      * calls. */
@@ -290,9 +336,10 @@ static void walk_samples(const opt_deform_core *c, opt_action action, const opt_
 
 void opt_deform_emit_at(const opt_deform_core *c, tdp_ptr samples, const opt_deform_batch *batch,
                         tdp_site site) {
-    const sample_layout from = as_blended(c, batch, samples);
+    const sample_layout from =
+        c->plan->round_samples ? as_rounded(c, batch, samples) : as_blended(c, batch, samples);
     if (tdp_declare(c->ctx.core, TDP_MTE3, "emit samples", site)) {
-        tdp_reads(c->ctx.core, opt_words(samples, samples_of(batch)));
+        declare_samples(c, tdp_reads, batch, &from);
         walk_samples(c, OPT_DECLARE_WRITE, batch, &from);
         if (!tdp_admit(c->ctx.core)) {
             return;

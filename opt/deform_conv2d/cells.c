@@ -56,21 +56,32 @@ static void walk_offsets(const opt_deform_core *c, opt_action action, opt_word *
     }
 }
 
-static tdp_region offset_planes(const opt_deform_plan *plan, tdp_ptr start) {
-    return opt_words(start, (OPT_DEFORM_OFFSET_PLANES - !plan->mask) * plan->plane);
+/* Declares the write of `words` words for each point of the tile, from plane `first` on. */
+static void declare_offset_writes(const opt_deform_core *c, tdp_ptr target,
+                                  const opt_deform_tile *tile, int first, int words) {
+    const opt_deform_plan *plan = c->plan;
+    const tdp_ptr start = tdp_offset(target, first * plan->plane * OPT_WORD_BYTES);
+    tdp_writes(c->ctx.core, tdp_rows(start, opt_word_bytes(words * tile->points.range.count),
+                                     tile->columns.count,
+                                     words * plan->points.full.range.count * OPT_WORD_BYTES));
 }
 
 void opt_deform_load_offsets_at(const opt_deform_core *c, tdp_ptr target,
                                 const opt_deform_tile *tile, tdp_site site) {
-    tdp_region planes = offset_planes(c->plan, target);
     if (tdp_declare(c->ctx.core, TDP_MTE2, "load offsets", site)) {
         walk_offsets(c, OPT_DECLARE_READ, target.data, tile);
-        if (!opt_admit_write(c->ctx.core, planes)) {
+        if (c->plan->packed_offsets) {
+            declare_offset_writes(c, target, tile, 0, 1);
+            declare_offset_writes(c, target, tile, 1, 1);
+        } else {
+            declare_offset_writes(c, target, tile, 0, 2);
+        }
+        if (c->plan->mask) {
+            declare_offset_writes(c, target, tile, 2, 1);
+        }
+        if (!tdp_admit(c->ctx.core)) {
             return;
         }
-    }
-    if (tile->columns.count * tile->points.range.count < c->plan->plane) {
-        memset(target.data, 0, planes.bytes);
     }
     walk_offsets(c, OPT_WIDEN, target.data, tile);
 }
@@ -91,11 +102,18 @@ void opt_deform_locate_at(const opt_deform_core *c, tdp_ptr cells, tdp_ptr grid,
     if (tdp_declare(core, TDP_V, "locate", site)) {
         const size_t bytes = opt_word_bytes(count);
         const ptrdiff_t plane = plan->plane * OPT_WORD_BYTES;
-        tdp_reads(core, tdp_rows(grid, bytes, OPT_DEFORM_GRID_PLANES, plane));
-        tdp_reads(core, plan->packed_offsets ? tdp_rows(offsets, bytes, 2, plane)
-                                             : tdp_bytes(offsets, 2 * bytes));
+        /* V works on whole vectors, whose spare lanes may have undefined offsets. Each point's
+         * cell depends only on that point's word in each plane, or on its pair of offsets. */
+        const tdp_lanes words = {OPT_WORD_BYTES, OPT_WORD_BYTES, (size_t)count};
+        const tdp_lanes pairs = {opt_word_bytes(2), OPT_WORD_BYTES, (size_t)count};
+        tdp_reads_by_lane(core, tdp_rows(grid, bytes, OPT_DEFORM_GRID_PLANES, plane), words);
+        if (plan->packed_offsets) {
+            tdp_reads_by_lane(core, tdp_rows(offsets, bytes, 2, plane), words);
+        } else {
+            tdp_reads_by_lane(core, tdp_bytes(offsets, 2 * bytes), pairs);
+        }
         if (plan->mask) {
-            tdp_reads(core, tdp_bytes(tdp_offset(offsets, 2 * plane), bytes));
+            tdp_reads_by_lane(core, tdp_bytes(tdp_offset(offsets, 2 * plane), bytes), words);
         }
         if (!opt_admit_write(core, tdp_rows(cells, bytes, OPT_CELL_PLANES, plane))) {
             return;

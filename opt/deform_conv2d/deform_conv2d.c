@@ -62,11 +62,17 @@ static bool straddles(const opt_deform_plan *plan) {
     return false;
 }
 
-/* Whether some strip is no multiple of `unit`. */
-static bool strips_have_tail(const opt_deform_plan *plan, int64_t unit) {
+/* Whether some strip, cut into `parts` equal parts, has one that is no multiple of `unit`. */
+static bool strips_have_tail(const opt_deform_plan *plan, int parts, int64_t unit) {
     const int64_t largest = opt_ceil_div(plan->conv.m, plan->cores);
     const int64_t smallest = plan->conv.m / plan->cores;
-    return plan->strip % unit || largest % unit || smallest % unit;
+    const int64_t lengths[] = {plan->strip, largest % plan->strip, smallest % plan->strip};
+    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
+        if (lengths[i] / parts % unit || opt_ceil_div(lengths[i], parts) % unit) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Whether some strip crosses a multiple of `pixels`, such as the end of a row or of an image. */
@@ -83,13 +89,13 @@ static bool strips_cross(const opt_deform_plan *plan, int64_t pixels) {
     return false;
 }
 
-static void mark_strips(const td_call *call, const opt_deform_plan *plan) {
+static void mark_strips(const td_call *call, const tdp_chip *chip, const opt_deform_plan *plan) {
     const int64_t width = plan->conv.out[OPT_DEFORM_WIDTH];
     const int64_t image = plan->conv.out[OPT_DEFORM_HEIGHT] * width;
-    const bool column_tail =
-        width % plan->tile_columns || strips_have_tail(plan, plan->tile_columns);
+    const bool column_tail = width % plan->tile_columns ||
+                             strips_have_tail(plan, chip->vector_cores, plan->tile_columns);
     opt_mark_tail(call, opt_deform_gathers[!plan->small], column_tail);
-    opt_mark_tail(call, "m", strips_have_tail(plan, plan->tile_m));
+    opt_mark_tail(call, "m", strips_have_tail(plan, 1, plan->tile_m));
     opt_mark(call, "strips", plan->strip * plan->cores < plan->conv.m ? "several" : "one");
     opt_mark(call, "strip",
              strips_cross(plan, image)   ? "across_images"
@@ -97,8 +103,8 @@ static void mark_strips(const td_call *call, const opt_deform_plan *plan) {
                                          : "in_one_row");
 }
 
-static void mark_paths(const td_call *call, const opt_deform_plan *plan) {
-    mark_strips(call, plan);
+static void mark_paths(const td_call *call, const tdp_chip *chip, const opt_deform_plan *plan) {
+    mark_strips(call, chip, plan);
     opt_mark_tail(call, "points", has_tail(&plan->points));
     if (!plan->small) {
         opt_mark_tail(call, "chunk", plan->group_channels % plan->chunk != 0);
@@ -146,15 +152,14 @@ static void add_tensors(tdp_machine *machine, const td_call *call, opt_deform_jo
 static void run(const td_call *call, const opt_tuning *tuning, const void *state,
                 tdp_machine *machine) {
     const opt_deform_plan *plan = state;
-    const int cores = plan->cores;
     opt_deform_job job = {.plan = plan, .tuning = tuning};
     add_tensors(machine, call, &job);
-    job.workspace_bytes =
-        opt_size_product(opt_deform_pixel_words(plan), plan->strip * OPT_WORD_BYTES);
-    job.workspaces =
-        tdp_workspace(machine, "workspace", (size_t)opt_size_product(job.workspace_bytes, cores));
-    mark_paths(call, plan);
-    tdp_run_phase(machine, cores, opt_deform_kernel, &job);
+    job.half_bytes = opt_size_product(opt_deform_pixel_words(plan), plan->strip * OPT_WORD_BYTES);
+    const int64_t bytes = opt_size_product(job.half_bytes, (int64_t)plan->cores * plan->halves);
+    job.workspaces = tdp_workspace(machine, "workspace", (size_t)bytes);
+    mark_paths(call, tuning->chip, plan);
+    tdp_run_mixed_phase(machine, plan->cores, opt_deform_matrix_kernel, opt_deform_vector_kernel,
+                        &job);
 }
 
 const opt_operator opt_deform_conv2d = {

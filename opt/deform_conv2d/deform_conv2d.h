@@ -1,9 +1,10 @@
-/* Deformable convolution in two stages. The first samples x bilinearly at every point, that is,
- * for every output pixel, offset group and filter tap, and writes the samples to a workspace.
- * The second multiplies them by the weights. The work is cut up as follows:
+/* Deformable convolution in two stages. Vector cores sample x bilinearly at every point, that is,
+ * for every output pixel, offset group and filter tap, and write the samples to a workspace. Their
+ * matrix core multiplies the samples by the weights. The work is cut up as follows:
  *
- *     strip   consecutive output pixels of one core, whose samples fill its workspace
- *     line    the part of a strip that lies in one output row
+ *     share   the output pixels of one matrix core and its vector cores
+ *     strip   consecutive pixels of a share, whose samples fill one half of its workspace
+ *     line    the pixels of a strip that one vector core samples in one output row
  *     tile    some columns of a line by some (offset group, tap), located together
  *     batch   some points of a tile, whose corners fit UB together
  *
@@ -22,12 +23,13 @@ enum { OPT_DEFORM_COLUMN, OPT_DEFORM_GROUP, OPT_DEFORM_HEIGHT, OPT_DEFORM_WIDTH 
 typedef struct {
     opt_conv conv; /* in terms of the logical axes, whatever the layout */
     /* `packed_offsets`: one tensor holds offsets and mask. `logits`: the mask needs a sigmoid.
-     * `emit_samples`: the samples are also an output. */
-    bool packed_offsets, mask, logits, emit_samples;
+     * `emit_samples`: the samples are also an output. `round_samples`: and it is not f32. */
+    bool packed_offsets, mask, logits, emit_samples, round_samples;
     int64_t taps, channels; /* filter taps, and input channels of all groups */
     int64_t offset_groups, group_channels;
 
-    int cores;
+    int cores;       /* matrix cores */
+    int halves;      /* of a workspace: 2, or 1 where nothing is gained by a second */
     int64_t strip;   /* output pixels in a strip */
     opt_grid points; /* the tiling of one output pixel's points */
     int64_t tile_columns;
@@ -41,6 +43,9 @@ typedef struct {
     opt_packed weights;
 } opt_deform_plan;
 
+/* The most samples in a batch. */
+enum { OPT_DEFORM_MAX_SAMPLES = 4096 };
+
 /* The values of the hint `gather`. */
 extern const char *const opt_deform_gathers[];
 
@@ -51,6 +56,11 @@ static inline int64_t opt_deform_pixel_words(const opt_deform_plan *plan) {
     return plan->taps * plan->channels;
 }
 
+/* The bytes of a full batch of samples, in whole blocks. */
+static inline size_t opt_deform_batch_bytes(const opt_deform_plan *plan) {
+    return (size_t)opt_round_up(plan->batch * plan->chunk * OPT_WORD_BYTES, TDP_BLOCK);
+}
+
 /* One call, as every core sees it. Packed offsets are an image whose channels are every point's
  * dx, then every dy, then every mask value. */
 typedef struct {
@@ -58,20 +68,19 @@ typedef struct {
     const opt_tuning *tuning;
     opt_image x, offset, mask, bias, y, samples;
     tdp_ptr weights;
-    tdp_ptr workspaces;
-    int64_t workspace_bytes; /* of one core */
+    tdp_ptr workspaces; /* [matrix core][half] */
+    int64_t half_bytes;
 } opt_deform_job;
 
-/* The state of one core. */
+/* The state of one core, of either kind. */
 typedef struct {
     const opt_deform_job *job;
     const opt_deform_plan *plan;
     opt_conv_context ctx;
-    tdp_ptr workspace;
+    opt_range share, strip; /* pixels of the output, row-major */
+    tdp_ptr workspace;      /* the half that holds the strip */
 
-    opt_range strip; /* pixels of the output, row-major */
-
-    /* The current line. */
+    /* A vector core's current line. */
     int64_t image, row;
     opt_range columns;
     int64_t first_pixel;
@@ -93,8 +102,8 @@ typedef struct {
 void opt_deform_build_grid_at(const opt_deform_core *c, tdp_ptr grid, tdp_site site);
 #define opt_deform_build_grid(...) opt_deform_build_grid_at(__VA_ARGS__, TDP_HERE)
 
-/* MTE2: loads a tile's offsets and mask as f32, and zeros where the tile is smaller than a full
- * one. */
+/* MTE2: loads a tile's offsets and mask as f32. The rest of each plane is left as it was, and may
+ * be undefined. */
 void opt_deform_load_offsets_at(const opt_deform_core *c, tdp_ptr target,
                                 const opt_deform_tile *tile, tdp_site site);
 #define opt_deform_load_offsets(...) opt_deform_load_offsets_at(__VA_ARGS__, TDP_HERE)
@@ -128,37 +137,44 @@ void opt_deform_blend_at(const opt_deform_core *c, tdp_ptr samples, tdp_ptr corn
                          const opt_deform_batch *batch, tdp_site site);
 #define opt_deform_blend(...) opt_deform_blend_at(__VA_ARGS__, TDP_HERE)
 
+/* V: writes a copy of the samples, rounded to the type of the output tensor `samples`. The copy
+ * starts opt_deform_batch_bytes after them. */
+void opt_deform_round_at(const opt_deform_core *c, tdp_ptr samples, const opt_deform_batch *batch,
+                         tdp_site site);
+#define opt_deform_round(...) opt_deform_round_at(__VA_ARGS__, TDP_HERE)
+
 /* MTE3: stores the samples to the workspace. */
 void opt_deform_store_at(const opt_deform_core *c, tdp_ptr samples, const opt_deform_batch *batch,
                          tdp_site site);
 #define opt_deform_store(...) opt_deform_store_at(__VA_ARGS__, TDP_HERE)
 
-/* MTE3: stores the samples to the output tensor `samples`, rounding once to its type. */
+/* MTE3: stores the samples, or their rounded copy, to the output tensor `samples`. */
 void opt_deform_emit_at(const opt_deform_core *c, tdp_ptr samples, const opt_deform_batch *batch,
                         tdp_site site);
 #define opt_deform_emit(...) opt_deform_emit_at(__VA_ARGS__, TDP_HERE)
 
-/* A tile of A in L1. Each row has `taps` segments of `channels` words. Steps count words. */
+/* A tile of A on its way to L0A. Each row has `taps` segments of `channels` words. Steps count
+ * words. */
 typedef struct {
-    tdp_region region;    /* in L1 */
-    const opt_word *data; /* in L1 or, on `host`, in the workspace */
+    tdp_region region; /* in L1 or, on `host`, in the workspace */
     int64_t rows, taps, channels;
     int64_t row_step, tap_step;
-} opt_deform_rows_in_l1;
+} opt_deform_rows;
 
 /* MTE2: loads the samples of some pixels of the strip into L1. It takes only the channels of
  * convolution group `group`, whose bounds need not match those of the offset groups. */
-opt_deform_rows_in_l1 opt_deform_load_samples_at(const opt_deform_core *c, tdp_ptr target,
-                                                 int64_t group, opt_range pixels, const opt_box *k,
-                                                 tdp_site site);
+opt_deform_rows opt_deform_load_samples_at(const opt_deform_core *c, tdp_ptr target, int64_t group,
+                                           opt_range pixels, const opt_box *k, tdp_site site);
 #define opt_deform_load_samples(...) opt_deform_load_samples_at(__VA_ARGS__, TDP_HERE)
 
 /* MTE1: loads the tile into L0A, and pads K with zeros. */
 void opt_deform_load_a_at(const opt_deform_core *c, opt_a_tile *tile, tdp_ptr target,
-                          const opt_deform_rows_in_l1 *source, tdp_site site);
+                          const opt_deform_rows *source, tdp_site site);
 #define opt_deform_load_a(...) opt_deform_load_a_at(__VA_ARGS__, TDP_HERE)
 
-/* The program of one core, for tdp_run_phase. `context` is an opt_deform_job. */
-void opt_deform_kernel(tdp_core *core, void *context);
+/* The programs of the two kinds of core, for tdp_run_mixed_phase. `context` is an opt_deform_job.
+ */
+void opt_deform_matrix_kernel(tdp_core *core, void *context);
+void opt_deform_vector_kernel(tdp_core *core, void *context);
 
 #endif

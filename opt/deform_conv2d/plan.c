@@ -6,16 +6,15 @@
 const char *const opt_deform_gathers[] = {"small", "general", NULL};
 
 enum {
-    /* A point takes 12 words of UB (grid 2, offsets 3, cell 7). A sample takes 10 (itself and
-     * four corners, double-buffered). Limiting both counts to 1/32 of UB's words uses at most
-     * 22/32 of it, and leaves the rest for the bias. */
+    /* A point takes 12 words of UB (grid 2, offsets 3, cell 7). A sample takes up to 12 (itself,
+     * its rounded copy and four corners, double-buffered). Limiting both counts to 1/32 of UB's
+     * words uses at most 24/32 of it, and leaves the rest for alignment. */
     UB_SHARES = 32,
     DEFAULT_POINTS = 512,
-    DEFAULT_SAMPLES = 4096,
     SMALL_CHANNELS = 32,
-    /* A workspace fills half of a small L2 cache, but has at least MIN_STRIP pixels, because
-     * every strip reads all the weights. */
-    WORKSPACE_WORDS = 64 * 1024,
+    /* A strip's samples fill half of a small L2 cache, but it has at least MIN_STRIP pixels,
+     * because every strip reads all the weights. */
+    STRIP_WORDS = 64 * 1024,
     MIN_STRIP = 96,
     DEFAULT_TILE_N = 256,
     HOST_TILE_K = 1024,
@@ -29,20 +28,24 @@ static void read_parameters(const td_call *call, opt_deform_plan *plan) {
     plan->mask = td_param(call, "mask", 0) != 0;
     plan->logits = td_param(call, "mask_sigmoid", 0) != 0;
     plan->emit_samples = td_param(call, "emit_samples", 0) != 0;
+    plan->round_samples = plan->emit_samples && plan->conv.type != OPT_F32;
     plan->taps = opt_volume(plan->conv.kernel);
     plan->channels = td_param(call, "in_channels", 0);
     plan->offset_groups = td_param(call, "offset_groups", 0);
     plan->group_channels = plan->channels / plan->offset_groups;
 }
 
-/* Splits each core's pixels into strips of nearly equal length that fit the workspace. */
+/* Splits each matrix core's pixels into strips of nearly equal length. On `host` a matrix core
+ * and its vector core take turns on one thread, so a second half of the workspace would overlap
+ * nothing, and would only push the first out of the cache. */
 static void choose_strip(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     plan->cores = (int)opt_min(tuning->cores, plan->conv.m);
     int64_t share = opt_ceil_div(plan->conv.m, plan->cores);
-    int64_t most = opt_max(WORKSPACE_WORDS / opt_deform_pixel_words(plan), MIN_STRIP);
+    int64_t most = opt_max(STRIP_WORDS / opt_deform_pixel_words(plan), MIN_STRIP);
     int64_t even = opt_ceil_div(share, opt_ceil_div(share, most));
     int64_t default_strip = opt_round_up(even, tuning->chip->fractal_m);
     plan->strip = opt_min(opt_hint_size(call, tuning, "strip", default_strip), share);
+    plan->halves = tuning->host || plan->strip == share ? 1 : 2;
 }
 
 /* Chooses the tile of points. It takes as many (offset group, tap) pairs of one output pixel as
@@ -55,14 +58,16 @@ static void choose_points(const td_call *call, opt_tuning *tuning, opt_deform_pl
                             opt_capacity_words(tuning->chip, TDP_UB, UB_SHARES));
     plan->points = opt_grid_make(extent, limit);
     int64_t pitch = plan->points.full.range.count;
-    int64_t line = opt_min(plan->strip, plan->conv.out[OPT_DEFORM_WIDTH]);
+    int64_t line = opt_min(opt_ceil_div(plan->strip, tuning->chip->vector_cores),
+                           plan->conv.out[OPT_DEFORM_WIDTH]);
     plan->tile_columns = opt_min(limit / pitch, line);
     plan->plane = opt_round_up(plan->tile_columns * pitch, OPT_MAX_LANES);
 }
 
 /* Chooses the channels and the points that are gathered at once, so that their product fits UB. */
 static void choose_batches(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
-    int64_t samples = opt_min(opt_capacity_words(tuning->chip, TDP_UB, UB_SHARES), DEFAULT_SAMPLES);
+    int64_t samples =
+        opt_min(opt_capacity_words(tuning->chip, TDP_UB, UB_SHARES), OPT_DEFORM_MAX_SAMPLES);
     int64_t widest = opt_min(samples, OPT_MAX_CORNER_CHANNELS);
     int gather = opt_hint_word(call, tuning, "gather", opt_deform_gathers);
     int64_t chunk = opt_min(opt_hint_size(call, tuning, "chunk", widest), widest);
@@ -76,8 +81,8 @@ static void choose_batches(const td_call *call, opt_tuning *tuning, opt_deform_p
         opt_min(samples / plan->chunk, plan->tile_columns * plan->points.full.range.count);
 }
 
-/* Chooses the tiles of the matrix product. L0A and L0B hold two tiles each. K is chosen first,
- * then N, then M, and each leaves room for the smallest size of those after it. */
+/* Chooses the tiles of the matrix product. L0A, L0B and the bias table hold two tiles each. K is
+ * chosen first, then N, then M, and each leaves room for the smallest size of those after it. */
 static void choose_product(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     const tdp_chip *chip = tuning->chip;
     const opt_conv *conv = &plan->conv;
@@ -95,8 +100,11 @@ static void choose_product(const td_call *call, opt_tuning *tuning, opt_deform_p
     k = opt_round_up(plan->k_tiles.full.range.count, fractal_k);
 
     int64_t n = opt_min(opt_hint_size(call, tuning, "tile_n", DEFAULT_TILE_N), conv->out_channels);
-    plan->tile_n =
-        opt_fit_tile(n, opt_min(b_capacity / k, c_capacity / chip->fractal_m), plan->panel);
+    int64_t n_limit = opt_min(b_capacity / k, c_capacity / chip->fractal_m);
+    if (conv->bias) {
+        n_limit = opt_min(n_limit, opt_capacity_words(chip, TDP_BT, 2));
+    }
+    plan->tile_n = opt_fit_tile(n, n_limit, plan->panel);
     int64_t m_limit = opt_min(opt_min(a_capacity / k, c_capacity / plan->tile_n), OPT_MAX_TILE_M);
     plan->tile_m = opt_fit_tile(plan->strip, m_limit, chip->fractal_m);
 }

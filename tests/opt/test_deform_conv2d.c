@@ -3,7 +3,7 @@
 
 #include "tests/opt/direct.h"
 
-static const char *const chips[] = {"host", "tiny", "a2"};
+static const char *const chips[] = {"host", "tiny", "a2", "950"};
 
 static void start_case(direct_call *d, const char *dtype, const char *layout, const char *params) {
     char json[1024] = "";
@@ -58,6 +58,23 @@ static void strips_run_on_across_rows_and_images(void **state) {
         d.marked[0] = '\0';
         run_on_chips(&d);
         assert_true(was_marked(&d, strips[i / 3][1]));
+    }
+    trial_free(&d.t);
+}
+
+/* Of 11 pixels, two matrix cores take 6 and 5. The strips give them one to six turns, so a half
+ * of the workspace is used never, once or again. A strip of one pixel leaves a vector core idle. */
+static void the_workspace_is_reused_for_any_number_of_strips(void **state) {
+    (void)state;
+    static const char *const strips[] = {"1", "2", "3", "5", "6"};
+    direct_call d = {0};
+    for (size_t i = 0; i < sizeof strips / sizeof *strips; i++) {
+        start_case(&d, "bf16", "channels_last",
+                   "'in_channels':6,'out_channels':40,'offset_groups':2,'size':[2,12],"
+                   "'kernel':[2,2],'bias':1,'mask':1,'emit_samples':1");
+        td_tuning_set(&d.t.c.tuning, "cores", "2");
+        td_tuning_set(&d.t.c.tuning, "strip", strips[i]);
+        run_on_chips(&d);
     }
     trial_free(&d.t);
 }
@@ -120,6 +137,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(extreme_parameters_pass),
         cmocka_unit_test(strips_run_on_across_rows_and_images),
+        cmocka_unit_test(the_workspace_is_reused_for_any_number_of_strips),
         cmocka_unit_test(a_nan_stays_in_its_group),
         cmocka_unit_test(a_wild_coordinate_samples_nothing),
     };
