@@ -7,9 +7,9 @@
 enum { MAX_CORES = 64, MAX_SIZE_HINT = 1 << 30 };
 
 const char opt_shared_hints[] =
-    "executor=fast,checked chip=host,tiny,tiny,tiny,a2,310p,950 cores=1,2,3,4,7";
+    "executor=fast,checked chip=host,tiny,tiny,tiny,a2,a2,950 cores=1,2,3,4,7";
 const char opt_shared_paths[] = "executor_fast executor_checked chip_host chip_tiny chip_a2 "
-                                "chip_310p chip_950 cores_one cores_several threads_several";
+                                "chip_950 cores_one cores_several threads_several";
 
 void opt_ignore_hint(const td_call *call, opt_tuning *tuning, const char *name,
                      const char *reason) {
@@ -95,14 +95,11 @@ static void read_machine(const td_call *call, opt_tuning *tuning) {
     static const char *const executors[] = {"fast", "checked", NULL};
     tuning->checked = opt_hint_word(call, tuning, "executor", executors) == 1;
 
-    const tdp_chip *host = tdp_find_chip("host");
-    const char *chip = td_hint(call, "chip");
-    tuning->chip = chip ? tdp_find_chip(chip) : host;
-    if (!tuning->chip) {
-        opt_ignore_hint(call, tuning, "chip", "no such value");
-        tuning->chip = host;
-    }
-    tuning->host = tuning->chip == host;
+    /* The machine also models 310p, which lacks the FIX pipe and padded copies that opt needs. */
+    static const char *const chips[] = {"host", "tiny", "a2", "950", NULL};
+    int chip = opt_hint_word(call, tuning, "chip", chips);
+    tuning->host = chip <= 0;
+    tuning->chip = tdp_find_chip(tuning->host ? "host" : chips[chip]);
 
     int64_t cores = opt_hint_size(call, tuning, "cores", 0);
     if (cores > MAX_CORES) {

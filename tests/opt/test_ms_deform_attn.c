@@ -4,7 +4,7 @@
 #include "tests/opt/direct.h"
 
 static const char *const dtypes[] = {"f32", "f16", "bf16"};
-static const char *const chips[] = {"host", "tiny", "a2", "310p", "950"};
+static const char *const chips[] = {"host", "tiny", "a2", "950"};
 static const char *const sources[] = {"direct", "packed"};
 static const char *const variants[] = {"", "scalar", "generic16"};
 
@@ -18,13 +18,13 @@ static void start_case(direct_call *d, const char *dtype, const char *params) {
     td_tuning_set(&d->t.c.tuning, "executor", "checked");
 }
 
-enum { SETTINGS = 30 };
+enum { SETTINGS = 24 };
 
-/* The lists' lengths are coprime, so consecutive settings go through all combinations. */
+/* The settings are every combination of a chip, a source and a variant. */
 static void run_setting(direct_call *d, int setting) {
-    td_tuning_set(&d->t.c.tuning, "chip", chips[setting % 5]);
-    td_tuning_set(&d->t.c.tuning, "source", sources[setting % 2]);
-    d->variant = variants[setting % 3];
+    td_tuning_set(&d->t.c.tuning, "chip", chips[setting % 4]);
+    td_tuning_set(&d->t.c.tuning, "source", sources[setting / 4 % 2]);
+    d->variant = variants[setting / 8];
     run_and_check(d);
     assert_string_equal(d->message, "");
 }

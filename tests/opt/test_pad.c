@@ -111,7 +111,7 @@ static void long_axes_pass_on_every_chip(void **state) {
         "'channels':1,'size':[1,65537,2],'pad_begin':[0,65536,0],'pad_end':[0,40000,0]",
         "'channels':1,'size':[2,150,150],'pad_begin':[1,149,70],'pad_end':[1,3,149]",
     };
-    static const char *const chips[] = {"host", "tiny", "a2", "310p", "950"};
+    static const char *const chips[] = {"host", "tiny", "a2", "950"};
     direct_call d = {0};
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         start_case(&d, dtypes[i % 3], "contiguous", shapes[i]);
