@@ -102,7 +102,9 @@ static void check_history(const tdp_access *access, const tdp_history *history, 
         depend(access, history->add[i], true, begin, end);
     }
     for (unsigned left = access->kind == TDP_READ ? 0 : history->readers; left; left &= left - 1) {
-        depend(access, history->read[__builtin_ctz(left)], false, begin, end);
+        uint32_t reader = history->read[__builtin_ctz(left)];
+        bool in_place = reader == access->core->machine->serial;
+        depend(access, in_place ? history->replaced_read : reader, false, begin, end);
     }
 }
 
@@ -115,8 +117,13 @@ static void record_in(const tdp_core_state *core, uint32_t *entry) {
 }
 
 void tdp_record_read(const tdp_core_state *core, tdp_history *history) {
-    history->readers |= 1U << core->units[core->pipe];
-    record_in(core, &history->read[core->units[core->pipe]]);
+    int unit = core->units[core->pipe];
+    uint32_t previous = history->read[unit];
+    if (previous != core->machine->serial) {
+        history->replaced_read = is_finished(core, unit, previous) ? 0 : previous;
+    }
+    history->readers |= 1U << unit;
+    record_in(core, &history->read[unit]);
 }
 
 void tdp_check_and_record(void *context, tdp_history *history, size_t begin, size_t end) {

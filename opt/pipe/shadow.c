@@ -74,7 +74,7 @@ static bool split(page *p, uint32_t index, uint32_t offset) {
 /* Compared word by word, since a wider load would stall on the word that was just stored. */
 static bool are_equal(const tdp_history *a, const tdp_history *b) {
     if (a->write != b->write || a->readers != b->readers || a->undefined != b->undefined ||
-        a->added != b->added) {
+        a->added != b->added || a->replaced_read != b->replaced_read) {
         return false;
     }
     for (unsigned left = a->readers; left; left &= left - 1) {

@@ -24,6 +24,9 @@ typedef struct {
     bool added;         /* some entry of `add` is not 0 */
     uint32_t add[TDP_ADDERS]; /* since that write */
     uint32_t read[TDP_UNITS]; /* likewise */
+    /* The entry of `read` that the latest reader replaced. If that reader goes on to write these
+     * bytes, it must still follow this one. */
+    uint32_t replaced_read;
 } tdp_history;
 
 /* Zero is the empty shadow. */
