@@ -40,3 +40,64 @@ tdp_region opt_move_region(tdp_ptr start, const opt_move *move) {
     tdp_region row = tdp_rows(start, bytes, move->count, move->tensor_stride * bytes);
     return tdp_planes(row, move->rows, row_stride);
 }
+
+enum { HALF_BYTES = 2 };
+
+/* Copies a row of 16-bit elements. The strides count elements. */
+static void copy_halves(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                        int64_t count) {
+    if (to_stride == 1 && from_stride == 1) {
+        memcpy(to, from, (size_t)count * HALF_BYTES);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(to + i * to_stride * HALF_BYTES, from + i * from_stride * HALF_BYTES, HALF_BYTES);
+    }
+}
+
+/* Whether the move can be made in whole words, which the micro-kernels copy faster than memcpy
+ * copies short rows. If so, `words` is that move. */
+static bool is_in_words(const void *tensor, const void *buffer, const opt_move *move,
+                        opt_move *words) {
+    if (opt_type_bytes(move->type) == OPT_WORD_BYTES) {
+        *words = *move;
+        return true;
+    }
+    *words = (opt_move){OPT_F32,
+                        move->rows,
+                        move->count / 2,
+                        move->tensor_row_stride / 2,
+                        1,
+                        move->buffer_row_stride / 2};
+    return move->tensor_stride == 1 &&
+           (move->count | move->tensor_row_stride | move->buffer_row_stride) % 2 == 0 &&
+           ((uintptr_t)tensor | (uintptr_t)buffer) % OPT_WORD_BYTES == 0;
+}
+
+void opt_copy_to_buffer(const opt_simd *simd, void *buffer, const void *tensor,
+                        const opt_move *move) {
+    opt_move words;
+    if (is_in_words(tensor, buffer, move, &words)) {
+        simd->widen(buffer, tensor, &words);
+        return;
+    }
+    for (int64_t row = 0; row < move->rows; row++) {
+        copy_halves((char *)buffer + row * move->buffer_row_stride * HALF_BYTES, 1,
+                    (const char *)tensor + row * move->tensor_row_stride * HALF_BYTES,
+                    move->tensor_stride, move->count);
+    }
+}
+
+void opt_copy_to_tensor(const opt_simd *simd, void *tensor, const void *buffer,
+                        const opt_move *move) {
+    opt_move words;
+    if (is_in_words(tensor, buffer, move, &words)) {
+        simd->narrow(tensor, buffer, &words);
+        return;
+    }
+    for (int64_t row = 0; row < move->rows; row++) {
+        copy_halves(
+            (char *)tensor + row * move->tensor_row_stride * HALF_BYTES, move->tensor_stride,
+            (const char *)buffer + row * move->buffer_row_stride * HALF_BYTES, 1, move->count);
+    }
+}

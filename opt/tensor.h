@@ -16,6 +16,13 @@ tdp_ptr opt_global(tdp_machine *machine, const td_call *call, const char *name, 
 /* The bytes of a tensor that `move` touches when its first element is at `start`. */
 tdp_region opt_move_region(tdp_ptr start, const opt_move *move);
 
+/* Copy elements between a tensor and a buffer without converting them, as MTE2 and MTE3 do. The
+ * buffer holds the tensor's type, which must have 16 or 32 bits. */
+void opt_copy_to_buffer(const opt_simd *simd, void *buffer, const void *tensor,
+                        const opt_move *move);
+void opt_copy_to_tensor(const opt_simd *simd, void *tensor, const void *buffer,
+                        const opt_move *move);
+
 static inline size_t opt_word_bytes(int64_t count) {
     return (size_t)count * OPT_WORD_BYTES;
 }

@@ -47,13 +47,12 @@ static void point_into_slab(const opt_attn_state *s, opt_attn_step *step) {
     }
 }
 
-static opt_move corner_move(const opt_attn_state *s, int64_t corners) {
-    return (opt_move){s->plan->type,          corners, s->slab.channels, 0,
-                      s->slab.channel_stride, s->width};
+static opt_move corner_move(const opt_attn_state *s) {
+    return (opt_move){s->plan->type, 1, s->slab.channels, 0, s->slab.channel_stride, s->width};
 }
 
 static void declare_slab_reads(const opt_attn_state *s, const opt_attn_step *step) {
-    const opt_move move = corner_move(s, 1);
+    const opt_move move = corner_move(s);
     tdp_region pixel = opt_move_region(s->slab.origin, &move);
     const int64_t count = tdp_failed(s->core) ? 0 : step->points.count * OPT_CORNERS;
     for (int64_t i = 0; i < count; i++) {
@@ -65,17 +64,19 @@ static void declare_slab_reads(const opt_attn_state *s, const opt_attn_step *ste
 }
 
 static tdp_region buffer_region(const opt_attn_state *s, tdp_ptr buffer, opt_range points) {
-    return opt_words(buffer, points.count * OPT_CORNERS * s->width);
+    return opt_attn_elements(s, buffer, points.count * OPT_CORNERS * s->width);
 }
 
-static void copy_corners(const opt_attn_state *s, opt_attn_step *step, opt_word *buffer) {
-    const opt_move move = corner_move(s, step->points.count * OPT_CORNERS);
-    if (s->width > move.count) {
-        memset(buffer, 0, (size_t)(move.rows * s->width) * sizeof *buffer);
-    }
-    s->simd->widen_corners(buffer, step->corners, &move);
-    for (int64_t i = 0; i < move.rows; i++) {
-        step->corners[i] = (const char *)(buffer + i * s->width);
+/* Copies each corner to the buffer, padded with zeros to whole vectors, and points to the copy. */
+static void copy_corners(const opt_attn_state *s, opt_attn_step *step, tdp_ptr buffer) {
+    const opt_move move = corner_move(s);
+    memset(buffer.data, 0, buffer_region(s, buffer, step->points).bytes);
+    for (int64_t i = 0; i < step->points.count * OPT_CORNERS; i++) {
+        char *copy = opt_attn_element(s, buffer, i * s->width).data;
+        if (!opt_is_zero_corner(step->corners[i])) {
+            opt_copy_to_buffer(s->simd, copy, step->corners[i], &move);
+        }
+        step->corners[i] = copy;
     }
 }
 
@@ -85,7 +86,7 @@ void opt_attn_gather(const opt_attn_state *s, opt_attn_step *step, tdp_ptr buffe
     step->zero_copy = is_zero_copy(s);
     point_into_slab(s, step);
     if (tdp_declare(s->core, TDP_MTE2, "gather", site)) {
-        tdp_reads(s->core, opt_attn_planes(s, s->corner_indices, 3, points));
+        tdp_reads_indices(s->core, opt_attn_planes(s, s->corner_indices, 3, points));
         declare_slab_reads(s, step);
         tdp_writes(s->core, buffer_region(s, buffer, points));
         if (!tdp_admit(s->core)) {
@@ -93,7 +94,7 @@ void opt_attn_gather(const opt_attn_state *s, opt_attn_step *step, tdp_ptr buffe
         }
     }
     if (!step->zero_copy) {
-        copy_corners(s, step, buffer.data);
+        copy_corners(s, step, buffer);
     }
 }
 
@@ -128,7 +129,7 @@ void opt_attn_accumulate(const opt_attn_state *s, const opt_attn_step *step, tdp
     opt_range points = step->points;
     int64_t first_row = points.start / s->chunk.count;
     tdp_ptr sums = opt_attn_word(s->sums, first_row * s->width);
-    opt_attn_blend blend = {.type = step->zero_copy ? s->plan->type : OPT_F32,
+    opt_attn_blend blend = {.type = s->plan->type,
                             .count = points.count,
                             .per_row = s->chunk.count,
                             .done = points.start % s->chunk.count,

@@ -12,7 +12,8 @@ enum {
     DEFAULT_STAGING_WORDS = 2048,
     /* A point takes 13 words of UB and its row at most 2 more, 60 bytes in all. So with one
      * point for each 128 bytes, the points use under half of UB. The sums, the staging queue and
-     * each of the two corner buffers get an eighth. */
+     * each of the two corner buffers get an eighth. With a type of 16 bits, those two queues
+     * take half as much, which leaves room for the unconverted points and the rounded sums. */
     UB_BYTES_PER_POINT = 128,
     UB_PARTS = 8,
     /* Packing a slab is worth its cost once a core reads each pixel this often on average. */

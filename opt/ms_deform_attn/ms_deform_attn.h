@@ -73,6 +73,9 @@ typedef struct {
     tdp_ptr locations, attn_weights, levels, corner_indices, weights; /* as in opt_attn_points */
     /* For each row: the largest logit, the softmax's denominator, and the output channels. */
     tdp_ptr largest, totals, sums;
+    /* Copies do not convert, so these hold the locations, the attention weights and the sums in the
+     * tensors' type. If that is f32, they are the buffers above. */
+    tdp_ptr loaded_locations, loaded_weights, rounded_sums;
 
     int64_t head;
     opt_range channels;
@@ -99,6 +102,11 @@ static inline tdp_ptr opt_attn_element(const opt_attn_state *s, tdp_ptr origin, 
     return tdp_offset(origin, index * opt_type_bytes(s->plan->type));
 }
 
+/* The region of `count` elements of the tensors' type. */
+static inline tdp_region opt_attn_elements(const opt_attn_state *s, tdp_ptr start, int64_t count) {
+    return tdp_bytes(start, (size_t)(count * opt_type_bytes(s->plan->type)));
+}
+
 /* The region of `points` in each of a buffer's `planes` arrays, which lie plan->plane words
  * apart. */
 static inline tdp_region opt_attn_planes(const opt_attn_state *s, tdp_ptr buffer, int planes,
@@ -107,9 +115,13 @@ static inline tdp_region opt_attn_planes(const opt_attn_state *s, tdp_ptr buffer
                     (size_t)planes, s->plan->plane * OPT_WORD_BYTES);
 }
 
-/* MTE2: load the chunk's locations or attention weights, padded with zeros to whole vectors. */
+/* MTE2: load the chunk's locations or attention weights. */
 void opt_attn_load_locations(const opt_attn_state *s, tdp_site site);
 void opt_attn_load_weights(const opt_attn_state *s, tdp_site site);
+
+/* V: widen what those loaded to f32, and pad it with zeros to whole vectors. */
+void opt_attn_widen_locations(const opt_attn_state *s, tdp_site site);
+void opt_attn_widen_weights(const opt_attn_state *s, tdp_site site);
 
 /* MTE2: loads pixels of one image of the slab, each padded with zeros to whole vectors. */
 void opt_attn_load_pixels(const opt_attn_state *s, tdp_ptr target, int64_t image, opt_range pixels,
@@ -119,7 +131,10 @@ void opt_attn_load_pixels(const opt_attn_state *s, tdp_ptr target, int64_t image
 void opt_attn_store_pixels(const opt_attn_state *s, const opt_attn_slab *packed, tdp_ptr source,
                            int64_t image, opt_range pixels, tdp_site site);
 
-/* MTE3: stores the tile's sums to y. */
+/* V: rounds the tile's sums to a type of 16 bits. */
+void opt_attn_round_sums(const opt_attn_state *s, tdp_site site);
+
+/* MTE3: stores the tile's rounded sums to y. */
 void opt_attn_store_sums(const opt_attn_state *s, tdp_site site);
 
 /* V: writes the height, width and first pixel of each point's level, for a full tile of this

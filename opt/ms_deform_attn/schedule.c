@@ -1,5 +1,5 @@
-/* The pipeline program of ms_deform_attn. For each chunk, V computes ("places") the corners of
- * the points. MTE2 then gathers corners into buffers 0 and 1 in turn, while V adds the other
+/* The pipeline program of ms_deform_attn. For each chunk, V computes ("corner indices") the corners
+ * of the points. MTE2 then gathers corners into buffers 0 and 1 in turn, while V adds the other
  * buffer to the sums. Time runs to the right:
  *
  *     MTE2   points --+         +- gather 0 -+- gather 1 -+- gather 0 -+
@@ -56,6 +56,8 @@ static void find_largest_logits(opt_attn_state *s) {
         s->chunk = opt_tile_at(start, s->plan->chunk_points, s->plan->row_points);
         opt_attn_load_weights(s, TDP_HERE);
         tdp_order(s->core, TDP_MTE2, TDP_V, "logits loaded");
+        opt_attn_widen_weights(s, TDP_HERE);
+        tdp_barrier(s->core, TDP_V);
         opt_attn_find_largest(s, TDP_HERE);
         tdp_barrier(s->core, TDP_V);
         tdp_order(s->core, TDP_V, TDP_MTE2, "logits read");
@@ -68,9 +70,11 @@ static void place_points(const opt_attn_state *s, pipeline *p) {
     if (p->levels_chunk != s->chunk.start) {
         p->levels_chunk = s->chunk.start;
         opt_attn_fill_levels(s, TDP_HERE);
-        tdp_barrier(s->core, TDP_V);
     }
     tdp_order(s->core, TDP_MTE2, TDP_V, "points loaded");
+    opt_attn_widen_locations(s, TDP_HERE);
+    opt_attn_widen_weights(s, TDP_HERE);
+    tdp_barrier(s->core, TDP_V);
     if (s->plan->softmax) {
         opt_attn_exponentiate(s, TDP_HERE);
         tdp_barrier(s->core, TDP_V);
@@ -124,24 +128,39 @@ static void run_tile(opt_attn_state *s, pipeline *p) {
         opt_attn_normalise(s, TDP_HERE);
         tdp_barrier(s->core, TDP_V);
     }
+    if (plan->type != OPT_F32) {
+        opt_attn_round_sums(s, TDP_HERE);
+        tdp_barrier(s->core, TDP_V);
+    }
     tdp_order(s->core, TDP_V, TDP_MTE3, "sums complete");
     opt_attn_store_sums(s, TDP_HERE);
     tdp_set(s->core, p->sums_free);
+}
+
+/* A buffer for `count` elements of the tensors' type. For f32, that is `words` itself. */
+static tdp_ptr open_unconverted(const opt_attn_state *s, const char *name, tdp_ptr words,
+                                int64_t count) {
+    size_t bytes = (size_t)(count * opt_type_bytes(s->plan->type));
+    return s->plan->type == OPT_F32 ? words : tdp_alloc(s->core, TDP_UB, name, bytes);
 }
 
 static void open_buffers(opt_attn_state *s, pipeline *p) {
     const opt_attn_plan *plan = s->plan;
     tdp_core *core = s->core;
     size_t plane = opt_word_bytes(plan->plane);
-    size_t pixel = opt_word_bytes(plan->slab_channels);
+    size_t pixel = (size_t)(plan->slab_channels * opt_type_bytes(plan->type));
+    int64_t outputs = plan->tile_rows * plan->slab_channels;
     s->locations = tdp_alloc(core, TDP_UB, "locations", 2 * plane);
-    s->attn_weights = tdp_alloc(core, TDP_UB, "gains", plane);
+    s->attn_weights = tdp_alloc(core, TDP_UB, "attention weights", plane);
     s->levels = tdp_alloc(core, TDP_UB, "levels", 3 * plane);
-    s->corner_indices = tdp_alloc(core, TDP_UB, "places", 3 * plane);
+    s->corner_indices = tdp_alloc(core, TDP_UB, "corner indices", 3 * plane);
     s->weights = tdp_alloc(core, TDP_UB, "corner weights", OPT_CORNERS * plane);
     s->largest = tdp_alloc(core, TDP_UB, "largest logits", opt_word_bytes(plan->tile_rows));
     s->totals = tdp_alloc(core, TDP_UB, "totals", opt_word_bytes(plan->tile_rows));
-    s->sums = tdp_alloc(core, TDP_UB, "sums", plan->tile_rows * pixel);
+    s->sums = tdp_alloc(core, TDP_UB, "sums", opt_word_bytes(outputs));
+    s->loaded_locations = open_unconverted(s, "loaded locations", s->locations, 2 * plan->plane);
+    s->loaded_weights = open_unconverted(s, "loaded weights", s->attn_weights, plan->plane);
+    s->rounded_sums = open_unconverted(s, "rounded sums", s->sums, outputs);
     size_t step = plan->step_points * OPT_CORNERS * pixel;
     p->corners = tdp_queue_open(core, TDP_UB, "corners", step, 2, TDP_MTE2, TDP_V);
     size_t staged = plan->staging_pixels * pixel;

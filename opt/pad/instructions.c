@@ -6,7 +6,7 @@
 /* ---- The source in UB ---- */
 
 static int64_t source_row_bytes(const opt_pad_tile *tile) {
-    return tile->columns.staged * OPT_WORD_BYTES;
+    return tile->columns.staged * opt_type_bytes(tile->plan->type);
 }
 
 static tdp_region source_region(const opt_pad_tile *tile, tdp_ptr source) {
@@ -30,8 +30,8 @@ static dy_box box_of(const opt_pad_tile *tile, tdp_ptr plane, opt_range rows, op
 /* The address in UB of the box that a piece of rows and a piece of columns select. */
 static tdp_ptr staged_at(const opt_pad_tile *tile, tdp_ptr source, const opt_pad_piece *rows,
                          const opt_pad_piece *columns) {
-    return tdp_offset(source,
-                      rows->staged * source_row_bytes(tile) + columns->staged * OPT_WORD_BYTES);
+    return tdp_offset(source, rows->staged * source_row_bytes(tile) +
+                                  columns->staged * opt_type_bytes(tile->plan->type));
 }
 
 static void declare_load(const opt_pad_tile *tile, tdp_ptr source, tdp_ptr plane) {
@@ -41,9 +41,10 @@ static void declare_load(const opt_pad_tile *tile, tdp_ptr source, tdp_ptr plane
             const opt_pad_piece *columns = &tile->columns.pieces[j];
             dy_box box = box_of(tile, plane, rows->source, columns->source);
             tdp_reads(tile->core, opt_move_region(box.start, &box.move));
-            tdp_aligned(tile->core, tdp_rows(staged_at(tile, source, rows, columns),
-                                             (size_t)box.move.count * OPT_WORD_BYTES,
-                                             (size_t)box.move.rows, source_row_bytes(tile)));
+            tdp_aligned(tile->core,
+                        tdp_rows(staged_at(tile, source, rows, columns),
+                                 (size_t)(box.move.count * opt_type_bytes(box.move.type)),
+                                 (size_t)box.move.rows, source_row_bytes(tile)));
         }
     }
     tdp_writes(tile->core, source_region(tile, source));
@@ -65,15 +66,15 @@ void opt_pad_load(const opt_pad_tile *tile, tdp_ptr source, tdp_ptr plane, tdp_s
             const opt_pad_piece *rows = &tile->rows.pieces[i];
             const opt_pad_piece *columns = &tile->columns.pieces[j];
             dy_box box = box_of(tile, plane, rows->source, columns->source);
-            tile->tuning->simd.widen(staged_at(tile, source, rows, columns).data, box.start.data,
-                                     &box.move);
+            opt_copy_to_buffer(&tile->tuning->simd, staged_at(tile, source, rows, columns).data,
+                               box.start.data, &box.move);
         }
     }
 }
 
 /* ---- Outputs in UB ---- */
 
-/* The words from one row of outputs to the next. Rows are aligned, except on `host`, where they
+/* The elements from one row of outputs to the next. Rows are aligned, except on `host`, where they
  * are contiguous so that narrow rows are copied as one long row. */
 static int64_t values_pitch(const opt_pad_tile *tile) {
     const int64_t columns = tile->columns.outputs.count;
@@ -83,9 +84,9 @@ static int64_t values_pitch(const opt_pad_tile *tile) {
 
 /* The region of the first `columns` of each row. Also declares that the rows must be aligned. */
 static tdp_region values_region(const opt_pad_tile *tile, opt_pad_values values, int64_t columns) {
-    tdp_region rows =
-        tdp_rows(values.buffer, (size_t)columns * OPT_WORD_BYTES, (size_t)tile->rows.outputs.count,
-                 values_pitch(tile) * OPT_WORD_BYTES);
+    const int64_t bytes = opt_type_bytes(values.type);
+    tdp_region rows = tdp_rows(values.buffer, (size_t)(columns * bytes),
+                               (size_t)tile->rows.outputs.count, values_pitch(tile) * bytes);
     if (!tile->tuning->host) {
         tdp_aligned(tile->core, rows);
     }
@@ -103,7 +104,21 @@ static tdp_region place_region(const opt_pad_tile *tile, const opt_pad_place *pl
     return opt_move_region(place->start, &move);
 }
 
-/* ---- The fold ---- */
+/* Where the values really are: in their buffer, or in global memory. */
+static opt_pad_place place_of(const opt_pad_tile *tile, opt_pad_values values) {
+    return values.view ? *values.view
+                       : (opt_pad_place){values.buffer, values.type, values_pitch(tile)};
+}
+
+/* Declares that V writes the first `columns` of each row. */
+static void declare_result(const opt_pad_tile *tile, opt_pad_values values, int64_t columns) {
+    tdp_writes(tile->core, values_region(tile, values, columns));
+    if (values.view) {
+        tdp_writes(tile->core, place_region(tile, values.view));
+    }
+}
+
+/* ---- Vector instructions ---- */
 
 static void declare_view_of_dy(const opt_pad_tile *tile, tdp_ptr plane) {
     for (int i = 0; i < OPT_RUNS * OPT_RUNS; i++) {
@@ -130,9 +145,8 @@ static int64_t overrun_safe_rows(const opt_pad_tile *tile, opt_pad_values folded
 
 static void perform_fold(const opt_pad_tile *tile, opt_pad_values folded, const char *source) {
     const opt_pad_plan *plan = tile->plan;
-    const opt_pad_place target =
-        folded.view ? *folded.view : (opt_pad_place){folded.buffer, OPT_F32, values_pitch(tile)};
-    const opt_fold fold = {.source_type = plan->dy_in_place ? plan->type : OPT_F32,
+    const opt_pad_place target = place_of(tile, folded);
+    const opt_fold fold = {.source_type = plan->type,
                            .target_type = target.type,
                            .bands = tile->bands,
                            .band_count = tile->band_count,
@@ -157,7 +171,7 @@ void opt_pad_fold(const opt_pad_tile *tile, opt_pad_values folded, tdp_ptr sourc
         /* A row shorter than a vector runs over into its padding. */
         int64_t columns =
             opt_clamp(tile->plan->width.lanes, tile->columns.outputs.count, values_pitch(tile));
-        tdp_writes(tile->core, values_region(tile, folded, columns));
+        declare_result(tile, folded, columns);
         if (!tdp_admit(tile->core)) {
             return;
         }
@@ -165,14 +179,28 @@ void opt_pad_fold(const opt_pad_tile *tile, opt_pad_values folded, tdp_ptr sourc
     perform_fold(tile, folded, tile->plan->dy_in_place ? plane.data : source.data);
 }
 
+void opt_pad_round(const opt_pad_tile *tile, opt_pad_values rounded, opt_pad_values totals,
+                   tdp_site site) {
+    if (tdp_declare(tile->core, TDP_V, "round", site)) {
+        tdp_reads(tile->core, values_region(tile, totals, tile->columns.outputs.count));
+        if (totals.view) {
+            tdp_reads(tile->core, place_region(tile, totals.view));
+        }
+        declare_result(tile, rounded, tile->columns.outputs.count);
+        if (!tdp_admit(tile->core)) {
+            return;
+        }
+    }
+    const opt_pad_place target = place_of(tile, rounded);
+    const opt_move move = move_of(tile, &target);
+    tile->tuning->simd.narrow(target.start.data, place_of(tile, totals).start.data, &move);
+}
+
 /* ---- Copies of outputs ---- */
 
 static void declare_copy_out(const opt_pad_tile *tile, const opt_pad_place *place,
                              opt_pad_values values) {
     tdp_reads(tile->core, values_region(tile, values, tile->columns.outputs.count));
-    if (values.view && values.view != place) {
-        tdp_reads(tile->core, place_region(tile, values.view));
-    }
     if (tile->core->atomic) {
         tdp_adds(tile->core, place_region(tile, place));
     } else {
@@ -189,17 +217,16 @@ void opt_pad_copy_out(const opt_pad_tile *tile, const opt_pad_place *place, opt_
             return;
         }
     }
-    if (values.view == place) {
+    if (values.view) {
         return;
     }
     opt_move move = move_of(tile, place);
-    const void *from = values.view ? values.view->start.data : values.buffer.data;
     if (core->atomic) {
         /* The add needs no lock: only this core writes the tile, and it has just stored the
          * first term there. */
-        tile->tuning->simd.add_rows(place->start.data, from, &move);
+        tile->tuning->simd.add_rows(place->start.data, values.buffer.data, &move);
     } else {
-        tile->tuning->simd.narrow(place->start.data, from, &move);
+        opt_copy_to_tensor(&tile->tuning->simd, place->start.data, values.buffer.data, &move);
     }
 }
 
@@ -214,6 +241,6 @@ void opt_pad_load_sums(const opt_pad_tile *tile, opt_pad_values totals, const op
     }
     if (!totals.view) {
         opt_move move = move_of(tile, sums);
-        tile->tuning->simd.widen(totals.buffer.data, sums->start.data, &move);
+        opt_copy_to_buffer(&tile->tuning->simd, totals.buffer.data, sums->start.data, &move);
     }
 }

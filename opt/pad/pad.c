@@ -70,16 +70,16 @@ static void set_tile(opt_pad_axis *axis, int64_t tile) {
 static bool try_tile(opt_pad_plan *plan, const tdp_chip *chip, int64_t rows, int64_t columns) {
     set_tile(&plan->height, rows);
     set_tile(&plan->width, columns);
-    int64_t words = (int64_t)chip->size[TDP_UB] / OPT_WORD_BYTES;
+    int64_t room = (int64_t)chip->size[TDP_UB];
     int64_t source =
         opt_size_product(opt_pad_max_staged(&plan->height), opt_pad_max_staged(&plan->width));
-    if (source > words) {
+    if (source > room) {
         return false;
     }
     int64_t folded = plan->height.tile * opt_round_up(plan->width.tile, plan->width.unit);
-    plan->source_bytes = source * OPT_WORD_BYTES;
+    plan->source_bytes = source * opt_type_bytes(plan->type);
     plan->folded_bytes = folded * OPT_WORD_BYTES;
-    return OPT_PAD_BUFFERS * (source + folded) + folded <= words;
+    return OPT_PAD_BUFFERS * (plan->source_bytes + plan->folded_bytes) + plan->folded_bytes <= room;
 }
 
 /* Selects a variant, and returns whether its smallest tile fits. The general one fits every
@@ -131,11 +131,10 @@ static td_status prepare(const td_call *call, opt_tuning *tuning, void *state) {
     opt_pad_plan *plan = state;
     *plan = read_shape(call);
     plan->width.lanes = tuning->simd.lanes;
-    plan->width.unit = opt_max(TDP_BLOCK / OPT_WORD_BYTES, tuning->simd.lanes);
+    plan->width.unit = opt_max(TDP_BLOCK / opt_type_bytes(plan->type), tuning->simd.lanes);
     plan->sums_in_dx = plan->type == OPT_F32;
     plan->dy_in_place =
         tuning->host && plan->dy.column == 1 && opt_pad_padded(&plan->width) >= plan->width.lanes;
-    plan->dx_in_place = plan->dy_in_place || (tuning->host && plan->sums_in_dx);
     plan->height.in_place = plan->width.in_place = plan->dy_in_place;
     choose_variant(call, tuning, plan);
     choose_tile(call, tuning, plan);

@@ -86,7 +86,7 @@ typedef struct {
     int64_t source_bytes, folded_bytes; /* of one buffer in UB */
     /* Planes are summed in dx itself if it is f32, and otherwise in an f32 tile for each core. */
     bool sums_in_dx;
-    bool dy_in_place, dx_in_place; /* the fold uses the tensor directly rather than UB */
+    bool dy_in_place; /* the fold reads dy directly rather than a copy in UB */
 } opt_pad_plan;
 
 /* The tiles of dx, which the cores share. */
@@ -109,29 +109,33 @@ typedef struct {
     int64_t row_stride; /* in elements */
 } opt_pad_place;
 
-/* A tile of f32 outputs in UB. If `view` is set, the copy through UB is skipped and the values
- * are in global memory at `view`. */
+/* A tile of outputs in UB, of the type that they have in global memory. If `view` is set, the copy
+ * through UB is skipped and the values are in global memory at `view`. */
 typedef struct {
     tdp_ptr buffer;
+    opt_type type;
     const opt_pad_place *view;
 } opt_pad_values;
 
-/* MTE2: loads the parts of one plane of dy that contribute to the tile, as f32. Each row of each
- * piece is aligned and padded with zeros. */
+/* MTE2: loads the parts of one plane of dy that contribute to the tile. Each row of each piece is
+ * aligned and padded with zeros. */
 void opt_pad_load(const opt_pad_tile *tile, tdp_ptr source, tdp_ptr plane, tdp_site site);
 
-/* V: folds the rows and columns that opt_pad_load loaded. */
+/* V: folds the rows and columns that opt_pad_load loaded. It adds in f32, and rounds once. */
 void opt_pad_fold(const opt_pad_tile *tile, opt_pad_values folded, tdp_ptr source, tdp_ptr plane,
                   tdp_site site);
 
-/* MTE3: stores the tile, rounded to the destination's type, or in atomic mode adds it to f32
- * values. */
+/* MTE3: stores the tile or, in atomic mode, adds it to f32 values. */
 void opt_pad_copy_out(const opt_pad_tile *tile, const opt_pad_place *place, opt_pad_values values,
                       tdp_site site);
 
-/* MTE2: loads the finished f32 sums back into UB, so that they can be rounded to dx's type. */
+/* MTE2: loads the finished f32 sums back into UB. */
 void opt_pad_load_sums(const opt_pad_tile *tile, opt_pad_values totals, const opt_pad_place *sums,
                        tdp_site site);
+
+/* V: rounds those sums to dx's type. */
+void opt_pad_round(const opt_pad_tile *tile, opt_pad_values rounded, opt_pad_values totals,
+                   tdp_site site);
 
 /* One call, as every core sees it. */
 typedef struct {

@@ -2,8 +2,8 @@
  * of two planes of dy, with its f32 sums in the workspace. Time runs to the right:
  *
  *     MTE2   dy 0 ─┬ dy 1 ───┐                ┌ sums ─┐
- *     V            └ fold 0 ─┼ fold 1 ─┐      │       │
- *     MTE3                   └ copy ───┴ add ─┘       └ dx
+ *     V            └ fold 0 ─┼ fold 1 ─┐      │       └ round ─┐
+ *     MTE3                   └ copy ───┴ add ─┘                └ dx
  *
  * The first term is stored and later ones are added, so nothing needs zeroing. A tile with only
  * one term goes straight to dx. */
@@ -22,48 +22,61 @@ typedef struct {
     tdp_ptr totals;
 } pipeline;
 
-/* Loads one plane of dy, folds it, and stores or adds it to `place`. With `in_place`, the fold
- * writes to `place` directly and the store is only declared. */
-static void fold_term(pipeline *p, tdp_ptr plane, const opt_pad_place *place, bool in_place) {
+/* The next buffer of outputs, for values on their way to `place`. On `host`, V writes to `place`
+ * directly and the store is only declared, unless the values are to be added. */
+static opt_pad_values take_outputs(pipeline *p, const opt_pad_place *place) {
+    tdp_core *core = p->tile.core;
+    bool in_place = p->job->tuning->host && !core->atomic;
+    return (opt_pad_values){tdp_queue_alloc(core, &p->folded), place->type,
+                            in_place ? place : NULL};
+}
+
+static void store_outputs(pipeline *p, opt_pad_values values, const opt_pad_place *place) {
+    tdp_core *core = p->tile.core;
+    tdp_enqueue(core, &p->folded);
+    values.buffer = tdp_dequeue(core, &p->folded);
+    opt_pad_copy_out(&p->tile, place, values, TDP_HERE);
+    tdp_queue_free(core, &p->folded);
+}
+
+/* Loads one plane of dy, folds it, and stores or adds it to `place`. */
+static void fold_term(pipeline *p, tdp_ptr plane, const opt_pad_place *place) {
     const opt_pad_tile *tile = &p->tile;
     tdp_core *core = tile->core;
-    const opt_pad_place *view = in_place ? place : NULL;
-
     opt_pad_load(tile, tdp_queue_alloc(core, &p->sources), plane, TDP_HERE);
     tdp_enqueue(core, &p->sources);
 
     tdp_ptr source = tdp_dequeue(core, &p->sources);
-    opt_pad_values folded = {tdp_queue_alloc(core, &p->folded), view};
+    opt_pad_values folded = take_outputs(p, place);
     opt_pad_fold(tile, folded, source, plane, TDP_HERE);
     tdp_queue_free(core, &p->sources);
-    tdp_enqueue(core, &p->folded);
-
-    folded.buffer = tdp_dequeue(core, &p->folded);
-    opt_pad_copy_out(tile, place, folded, TDP_HERE);
-    tdp_queue_free(core, &p->folded);
+    store_outputs(p, folded, place);
 }
 
 static void sum_terms(pipeline *p, const tdp_ptr *planes, int terms, const opt_pad_place *sums) {
     tdp_core *core = p->tile.core;
-    fold_term(p, planes[0], sums, p->job->tuning->host);
+    fold_term(p, planes[0], sums);
     tdp_barrier(core, TDP_MTE3);
     tdp_atomic_mode(core, true);
     for (int term = 1; term < terms; term++) {
-        fold_term(p, planes[term], sums, false);
+        fold_term(p, planes[term], sums);
     }
     tdp_atomic_mode(core, false);
 }
 
 /* Rounds the finished sums to dx by way of UB. The two events also protect reuse: the first
- * orders this load after the previous tile's store from `totals`, and the second orders the next
+ * orders this load after the previous tile's use of `totals`, and the second orders the next
  * tile's writes to the sums after this load. */
 static void round_sums(pipeline *p, const opt_pad_place *sums, const opt_pad_place *dx) {
     tdp_core *core = p->tile.core;
-    opt_pad_values totals = {p->totals, p->job->tuning->host ? sums : NULL};
+    opt_pad_values totals = {p->totals, OPT_F32, p->job->tuning->host ? sums : NULL};
     tdp_order(core, TDP_MTE3, TDP_MTE2, "sums complete");
     opt_pad_load_sums(&p->tile, totals, sums, TDP_HERE);
-    tdp_order(core, TDP_MTE2, TDP_MTE3, "sums loaded");
-    opt_pad_copy_out(&p->tile, dx, totals, TDP_HERE);
+    tdp_order(core, TDP_MTE2, TDP_V, "sums loaded");
+    opt_pad_values rounded = take_outputs(p, dx);
+    opt_pad_round(&p->tile, rounded, totals, TDP_HERE);
+    tdp_barrier(core, TDP_V); /* on `host`, the next fold overwrites the sums in place */
+    store_outputs(p, rounded, dx);
 }
 
 /* Lists the planes of dy that contribute to the current plane of dx. Returns their number. */
@@ -105,7 +118,7 @@ static void run_tile(pipeline *p) {
     const int terms = find_terms(p, planes);
     const opt_pad_place dx = place_in_dx(p);
     if (terms == 1) {
-        fold_term(p, planes[0], &dx, plan->dx_in_place);
+        fold_term(p, planes[0], &dx);
     } else if (plan->sums_in_dx) {
         sum_terms(p, planes, terms, &dx);
     } else {
