@@ -49,6 +49,18 @@ def test_the_dropped_event_gives_the_race_that_the_manual_shows(report, build_ex
     assert finding["message"] in (ROOT / "docs/pipeline.md").read_text()
 
 
+def test_the_mixed_kernel_has_no_hazard(report, build_example):
+    result = report(0, "fuzz", "--target", build_example("pipe_mixed.c"), "--cases", 500)
+    assert result["cases"] == 500
+
+
+def test_the_dropped_signal_gives_a_race_between_cores(report, build_example):
+    plugin = build_example("pipe_mixed.c", "-DDROP_SIGNAL")
+    [finding] = report(1, "fuzz", "--target", plugin, "--cases", 500, "--fail-fast")["findings"]
+    assert finding["kind"] == "hazard"
+    assert re.search(r'race on .* "workspace" .*vector core', finding["message"])
+
+
 def test_the_readme_lists_every_example():
     listed = set(re.findall(r"^\| \[(.+?)\]", (EXAMPLES / "README.md").read_text(), re.M))
     assert listed >= {path.name for path in EXAMPLES.iterdir() if path.is_file()} - {"README.md"}
