@@ -24,6 +24,9 @@ struct core_record {
 
 static void audit_last_instruction(tdp_core *core, core_record *record) {
     tdp_core_state *state = tdp_state(core);
+    if (tdp_failed(core)) {
+        return;
+    }
     for (watched_buffer *w = record->watches; w < record->watches + record->watch_count; w++) {
         bool changed = memcmp(w->before, w->buffer->data, w->buffer->bytes) != 0;
         for (size_t i = 0; changed && i < w->buffer->bytes; i++) {
