@@ -119,7 +119,6 @@ typedef struct {
 /* What mmad adds its product to. */
 typedef enum {
     OPT_INIT_ZERO,
-    OPT_INIT_BIAS, /* a tile that V has started from the bias alone */
     OPT_INIT_SUMS,
     OPT_INIT_TABLE /* the bias table, in every row */
 } opt_mmad_init;
@@ -134,11 +133,6 @@ opt_sums opt_place_sums(const opt_conv_context *ctx, tdp_ptr place, const opt_im
 void opt_load_addend_at(const opt_conv_context *ctx, tdp_ptr target, const opt_image *addend,
                         opt_range pixels, const opt_sums *sums, tdp_site site);
 #define opt_load_addend(...) opt_load_addend_at(__VA_ARGS__, TDP_HERE)
-
-/* V: sets the tile to y0 plus the bias in every row. Both are in UB, and one may be NULL. */
-void opt_start_sums_at(const opt_conv_context *ctx, const opt_sums *sums, const tdp_ptr *bias,
-                       const tdp_ptr *y0, tdp_site site);
-#define opt_start_sums(...) opt_start_sums_at(__VA_ARGS__, TDP_HERE)
 
 /* MTE1: loads `count` words of the bias from L1 into the bias table, and pads them with zeros to
  * a whole panel. */

@@ -165,6 +165,14 @@ static void choose_chunks(const opt_tuning *tuning, opt_conv_limits limits, opt_
     }
 }
 
+/* Whether each block's part of the whole bias starts where MTE1 can copy from L1. */
+static bool block_biases_are_aligned(const tdp_chip *chip, const opt_conv_plan *plan) {
+    const opt_conv *conv = &plan->conv;
+    int64_t unit = (int64_t)chip->alignment[TDP_L1] / OPT_WORD_BYTES;
+    return (conv->groups == 1 || conv->out_channels % unit == 0) &&
+           (conv->out_channels <= plan->block_n || plan->block_n % unit == 0);
+}
+
 td_status opt_plan_conv(const td_call *call, opt_tuning *tuning, const opt_conv *conv,
                         opt_conv_limits limits, opt_conv_plan *plan) {
     plan->conv = *conv;
@@ -177,6 +185,9 @@ td_status opt_plan_conv(const td_call *call, opt_tuning *tuning, const opt_conv 
     choose_blocks(tuning, limits.l1_words, plan);
     if (tuning->host) {
         balance_blocks(tuning->cores, plan);
+    }
+    if (plan->bias == OPT_BIAS_WHOLE && !block_biases_are_aligned(tuning->chip, plan)) {
+        plan->bias = OPT_BIAS_TILE;
     }
     choose_chunks(tuning, limits, plan);
     if (!opt_pack_weights(conv, &tuning->simd, td_tensor(call, "w"), plan->panel, &plan->weights)) {

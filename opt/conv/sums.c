@@ -1,7 +1,5 @@
 /* The accumulators of a convolution in L0C: their initial values, the matrix products added to
  * them, and their store to y. */
-#include <assert.h>
-
 #include "opt/conv/instructions.h"
 
 opt_sums opt_place_sums(const opt_conv_context *ctx, tdp_ptr place, const opt_image *y,
@@ -42,45 +40,11 @@ void opt_load_addend_at(const opt_conv_context *ctx, tdp_ptr target, const opt_i
     opt_walk_pixels(&walk, target.data, pixels);
 }
 
-/* On `host` the bias is not broadcast. It is stored once, in the tile's last row, and the first
- * product reads every row's initial value from there. That is safe because the product
- * overwrites the last row last. */
-static int64_t first_bias_row(const opt_conv_context *ctx, const opt_sums *sums) {
-    return ctx->zero_copy ? sums->pixels.count - 1 : 0;
-}
-
-void opt_start_sums_at(const opt_conv_context *ctx, const opt_sums *sums, const tdp_ptr *bias,
-                       const tdp_ptr *y0, tdp_site site) {
-    assert(bias || y0);
-    if (tdp_declare(ctx->core, TDP_V, "start sums", site)) {
-        if (bias) {
-            tdp_reads(ctx->core, opt_words(*bias, sums->columns));
-        }
-        if (y0) {
-            tdp_reads(ctx->core, tdp_bytes(*y0, sums->region.bytes));
-        }
-        if (!opt_admit_write(ctx->core, sums->region)) {
-            return;
-        }
-    }
-    const opt_simd *simd = ctx->simd;
-    for (int64_t row = y0 ? 0 : first_bias_row(ctx, sums); row < sums->pixels.count; row++) {
-        opt_word *to = sums->data + row * sums->stride;
-        const opt_word *from = y0 ? (const opt_word *)y0->data + row * sums->columns : bias->data;
-        if (!y0 || !bias) {
-            memcpy(to, from, (size_t)sums->columns * OPT_WORD_BYTES);
-        } else if (ctx->conv->type == OPT_I8) {
-            simd->add_integers(to, from, bias->data, sums->columns);
-        } else {
-            simd->add_floats(to, from, bias->data, sums->columns);
-        }
-    }
-}
-
 void opt_load_table_at(const opt_conv_context *ctx, tdp_ptr table, tdp_ptr bias, int64_t count,
                        tdp_site site) {
     tdp_region row = opt_words(table, opt_round_up(count, ctx->panel));
     if (tdp_declare(ctx->core, TDP_MTE1, "load bias table", site)) {
+        tdp_aligned(ctx->core, opt_words(bias, count));
         tdp_reads(ctx->core, opt_words(bias, count));
         if (!opt_admit_write(ctx->core, row)) {
             return;
@@ -153,10 +117,7 @@ void opt_mmad_at(const opt_conv_context *ctx, const opt_sums *sums, opt_mmad_ini
                            .start_stride = sums->stride,
                            .c = sums->data,
                            .c_stride = sums->stride};
-    if (init == OPT_INIT_BIAS && ctx->zero_copy) {
-        product.start += first_bias_row(ctx, sums) * sums->stride;
-        product.start_stride = 0;
-    } else if (init == OPT_INIT_TABLE) {
+    if (init == OPT_INIT_TABLE) {
         product.start = sums->table.data;
         product.start_stride = 0;
     }

@@ -246,6 +246,28 @@ static void layers_skip_their_padding_on_every_instruction_set(void **state) {
     }
 }
 
+/* Each core has more blocks than its workspace has slots, so the slots are reused. A tile as wide
+ * as L0B allows must be narrowed until a row of it fits the vector cores' buffers. */
+static void y0_is_added_to_many_blocks_and_to_wide_tiles(void **state) {
+    (void)state;
+    static const char *const shapes[] = {
+        "'in_channels':9,'out_channels':45,'groups':9,'size':[3,5],'kernel':[2,2],'bias':1,"
+        "'accumulate':1",
+        "'in_channels':1,'out_channels':65553,'size':[1,1],'kernel':[1,1],'accumulate':1",
+    };
+    static const char *const types[] = {"f32", "f16", "i8"};
+    direct_call d = {0};
+    for (size_t shape = 0; shape < sizeof shapes / sizeof *shapes; shape++) {
+        for (size_t type = 0; type < sizeof types / sizeof *types; type++) {
+            start_case(&d, "conv2d", types[type], shapes[shape]);
+            td_tuning_set(&d.t.c.tuning, "cores", shape == 0 ? "2" : "1");
+            td_tuning_set(&d.t.c.tuning, "tile_n", "100000");
+            run_on_every_chip(&d);
+        }
+    }
+    trial_free(&d.t);
+}
+
 static const char small[] = "'in_channels':3,'out_channels':2,'size':[4,4],'kernel':[2,2]";
 
 static void a_bad_hint_gives_a_warning_and_the_right_answer(void **state) {
@@ -292,6 +314,7 @@ int main(void) {
         cmocka_unit_test(groups_one_vector_wide_pass_at_every_width),
         cmocka_unit_test(layers_skip_their_padding_on_every_instruction_set),
         cmocka_unit_test(extreme_parameters_pass_on_every_chip),
+        cmocka_unit_test(y0_is_added_to_many_blocks_and_to_wide_tiles),
         cmocka_unit_test(a_bad_hint_gives_a_warning_and_the_right_answer),
         cmocka_unit_test(a_variant_must_be_known_and_run_here),
     };
