@@ -108,8 +108,9 @@ static void check_history(const tdp_access *access, const tdp_history *history, 
     }
 }
 
-/* An entry of another group is kept instead of ours. It races with all that ours would, since its
- * group runs no further before the next barrier. */
+/* Records the current instruction in an entry of a history, unless the entry holds an instruction
+ * of another group. That group runs no further before the next barrier across cores, so its
+ * instruction races with every later access that ours would race with. */
 static void record_in(const tdp_core_state *core, uint32_t *entry) {
     if (!is_of_other_group(core, *entry)) {
         *entry = core->machine->serial;
@@ -124,6 +125,14 @@ void tdp_record_read(const tdp_core_state *core, tdp_history *history) {
     }
     history->readers |= 1U << unit;
     record_in(core, &history->read[unit]);
+}
+
+/* The current instruction's entry among a history's atomic adds: FIX, or the MTE3 of one core. */
+static int adder_of(const tdp_core_state *core) {
+    if (core->pipe == TDP_FIX) {
+        return 0;
+    }
+    return core->member > 0 ? 1 + core->member : 1;
 }
 
 void tdp_check_and_record(void *context, tdp_history *history, size_t begin, size_t end) {
@@ -146,9 +155,7 @@ void tdp_check_and_record(void *context, tdp_history *history, size_t begin, siz
                           : 0;
     if (access->kind == TDP_ADD_ATOMICALLY) {
         history->added = true;
-        record_in(core, &history->add[core->pipe == TDP_FIX ? 0
-                                      : core->member > 0    ? 1 + core->member
-                                                            : 1]);
+        record_in(core, &history->add[adder_of(core)]);
     } else {
         *history = (tdp_history){.write = core->machine->serial,
                                  .undefined = kept ? kept : origin,

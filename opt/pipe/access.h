@@ -62,8 +62,8 @@ void tdp_record_read(const tdp_core_state *core, tdp_history *history);
 uint32_t tdp_meet_undefined(tdp_access *access, const tdp_history *history, size_t begin,
                             size_t end);
 
-/* The origin that a write gives to these bytes, not counting reads by lane; 0 if they are defined.
- */
+/* The origin that a write gives to these bytes, not counting reads by lane; 0 if it leaves them
+ * defined. */
 uint32_t tdp_origin_of_write(tdp_access *access, size_t begin, size_t end);
 
 /* These follow an access: one notes which lanes a read found undefined, and the other marks those

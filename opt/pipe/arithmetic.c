@@ -1,5 +1,6 @@
 /* The ready-made scalar, vector and matrix instructions, in plain C. */
 #include "opt/pipe/access.h"
+#include "opt/pipe/report.h"
 
 /* A size that overflows becomes one that no buffer holds. */
 static tdp_region floats(tdp_ptr start, size_t rows, size_t columns) {
@@ -72,6 +73,11 @@ static float apply(tdp_vector_op op, float a, float b) {
 void tdp_vector_at(tdp_core *core, tdp_vector_op op, tdp_ptr target, tdp_ptr a, tdp_ptr b,
                    size_t count, tdp_site site) {
     static const char *const names[] = {"add", "sub", "mul", "max"};
+    if ((unsigned)op > TDP_MAX) {
+        tdp_report(tdp_state(core), "no such instruction: vector operation %d at %s", (int)op,
+                   tdp_site_phrase(site).text);
+        return;
+    }
     if (tdp_declare(core, TDP_V, names[op], site)) {
         tdp_lanes elementwise = {sizeof(float), sizeof(float), 0};
         reads_aligned(core, floats(a, 1, count), elementwise);

@@ -91,16 +91,16 @@ static bool require_event(tdp_core_state *core, tdp_pipe from, tdp_pipe to, cons
     return tdp_require_parts(core, 1U << from | 1U << to, 0, name, site);
 }
 
-/* The ids that every pair of pipes reserves are the last ones. */
-tdp_flag tdp_queue_flag(tdp_core *core, tdp_pipe from, tdp_pipe to, unsigned slot, const char *name,
-                        tdp_site site) {
+/* Takes the lowest free id. The reserved ids are the last ones. */
+static tdp_flag allocate(tdp_core *core, tdp_pipe from, tdp_pipe to, bool may_be_reserved,
+                         const char *name, tdp_site site) {
     tdp_core_state *state = tdp_state(core);
     tdp_flag flag = {(uint8_t)from, (uint8_t)to, 0};
     if (!core->checked || tdp_stopped(state) || !require_event(state, from, to, name, site)) {
         return flag;
     }
     int usable = tdp_flag_count(core->chip, from, to);
-    int end = (int)slot >= TDP_FLAG_IDS - core->chip->reserved_flags ? TDP_FLAG_IDS : usable;
+    int end = may_be_reserved ? TDP_FLAG_IDS : usable;
     while (is_allocated(state, flag)) {
         flag.id++;
     }
@@ -119,7 +119,13 @@ tdp_flag tdp_queue_flag(tdp_core *core, tdp_pipe from, tdp_pipe to, unsigned slo
 
 tdp_flag tdp_flag_alloc_at(tdp_core *core, tdp_pipe from, tdp_pipe to, const char *name,
                            tdp_site site) {
-    return tdp_queue_flag(core, from, to, 0, name, site);
+    return allocate(core, from, to, false, name, site);
+}
+
+tdp_flag tdp_queue_flag(tdp_core *core, tdp_pipe from, tdp_pipe to, unsigned slot, const char *name,
+                        tdp_site site) {
+    bool may_be_reserved = (int)slot >= TDP_FLAG_IDS - core->chip->reserved_flags;
+    return allocate(core, from, to, may_be_reserved, name, site);
 }
 
 static void check_clear(tdp_core_state *core, tdp_flag flag) {

@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 #include <tilediff/pipe.h>
 
@@ -55,8 +56,8 @@ struct tdp_machine {
     int phase;
     /* The checked executor runs one core at a time, and numbers the instructions from 1. */
     uint32_t serial;
-    uint32_t
-        all_finished;     /* the last serial number before this phase, or before its last barrier */
+    /* The last serial number before this phase, or before its latest barrier across cores. */
+    uint32_t all_finished;
     tdp_instruction *log; /* by serial number */
     size_t log_capacity;
     tdp_origin *origins; /* numbered from 1 */
@@ -145,7 +146,7 @@ struct tdp_core_state {
     struct tdp_group *group; /* its counting flags; NULL in a plain phase */
     struct tdp_scheduler *scheduler;
     struct tdp_fiber *fiber;
-    tdp_core_state *next_running;
+    TAILQ_ENTRY(tdp_core_state) link; /* in its scheduler's list of cores */
     tdp_core_wait wait;
     tdp_timeline timeline;
 };
@@ -158,8 +159,8 @@ static inline bool tdp_stopped(const tdp_core_state *core) {
     return atomic_load_explicit(&core->machine->status, memory_order_relaxed) != TD_OK;
 }
 
-/* Makes room for one more element in an array of `count`. Gives the array, or NULL with a report.
- */
+/* Makes room for one more element in an array of `count`. Gives the array, which may have moved.
+ * If memory runs out, reports that and gives NULL. */
 void *tdp_grow(tdp_core_state *core, void *array, size_t count, size_t *capacity, size_t size);
 
 /* ---- chips.c ---- */
@@ -172,8 +173,8 @@ const char *tdp_chip_fault(const tdp_chip *chip);
 /* Gives a new core its pipes, memories and units. */
 void tdp_equip_core(tdp_core_state *core);
 
-/* Whether the core has these pipes and memories, a bit for each. If not, reports the step `name`.
- */
+/* Whether the core has these pipes and memories, a bit for each. If not, the report blames the
+ * instruction, event or buffer called `name`. */
 bool tdp_require_parts(tdp_core_state *core, unsigned pipes, unsigned memories, const char *name,
                        tdp_site site);
 
@@ -220,13 +221,14 @@ void tdp_suspend(tdp_core_state *core, tdp_core_wait wait);
 struct tdp_group *tdp_group_new(int members);
 void tdp_group_free(struct tdp_group *group);
 
-/* Call it as each core ends. True for the group's last, once it has checked that no flag is set. */
+/* Call it as each core ends. For the group's last core it reports any signal that was never taken,
+ * and gives true. */
 bool tdp_group_leave(tdp_core_state *core);
 
 /* ---- thread_pool.c ---- */
 
-/* Starts threads as needed, and gives how many there are, up to `wanted`. The caller counts as one.
- */
+/* Starts threads as needed, and gives how many there are, up to `wanted`. The calling thread
+ * counts as one. */
 int tdp_crew_reserve(tdp_crew *crew, int wanted);
 
 /* Runs the task on that many threads, numbered from 0 for the caller, and waits for them. */

@@ -48,8 +48,8 @@ void tdp_fail(tdp_machine *machine, const char *reason) {
     }
 }
 
-/* Only a checked core asks before it performs an instruction, so a fast core becomes a checked one.
- */
+/* Only a checked core asks before it performs an instruction, so a core of the fast executor
+ * becomes a checked one. */
 void tdp_refuse_instructions(tdp_core_state *core) {
     core->visible.checked = true;
 }

@@ -180,8 +180,8 @@ void tdp_flush_at(tdp_core *core, tdp_ptr start, size_t bytes, tdp_site site) {
     }
 }
 
-/* Such a write-back is located at the last scalar write to its line. The root of a search tree
- * points at its key. */
+/* The flush at a kernel's end has no place in the source, so a report locates each write-back at
+ * the last scalar write to its line. The root of a search tree begins with a pointer to its key. */
 void tdp_flush_all(tdp_core_state *core) {
     while (core->cache_lines) {
         flush_line(core, *(cache_line **)core->cache_lines, NULL);

@@ -40,10 +40,12 @@ typedef struct tdp_scheduler {
     int group;               /* the one that it is running */
     int next_member;         /* of that group: the first that has not started */
     struct tdp_group *flags; /* for those members */
-    tdp_core_state *running; /* the cores that have started and not ended, in that order */
-    tdp_fiber *idle;         /* fibers that hold no core */
-    tdp_fiber *ended;        /* fibers that have returned */
-    tdp_fiber own;           /* the thread's own stack */
+    /* The cores that have started and not ended. Those of a group are adjacent. The current group
+     * is last, and the group that has waited longest is first. */
+    TAILQ_HEAD(core_list, tdp_core_state) cores;
+    tdp_fiber *idle;  /* fibers that hold no core */
+    tdp_fiber *ended; /* fibers that have returned */
+    tdp_fiber own;    /* the thread's own stack */
     bool own_is_idle;
     struct tdp_scheduler *next_stuck;
 } scheduler;
@@ -54,46 +56,88 @@ static bool has_report(const phase *work) {
 
 /* ---- Deadlock ---- */
 
-static bool same_wait(const tdp_core_wait *a, const tdp_core_wait *b) {
-    return a->name == b->name && a->number == b->number && a->site.line == b->site.line &&
-           a->site.file == b->site.file;
+/* A waiting core, as the report describes it. */
+typedef struct {
+    tdp_core_wait wait;
+    int member, index;
+} waiter;
+
+/* 0 if both wait for the same thing at the same place. */
+static int compare_waits(const tdp_core_wait *a, const tdp_core_wait *b) {
+    int order = strcmp(a->site.file, b->site.file);
+    order = order ? order : a->site.line - b->site.line;
+    order = order ? order : a->number - b->number;
+    return order ? order : strcmp(a->name ? a->name : "", b->name ? b->name : "");
 }
 
-/* Names every core that waits as `wait` says, and marks them as named by clearing `is_over`. */
-static void print_waiters(FILE *to, const phase *work, tdp_core_wait wait) {
-    int count = 0;
-    for (const scheduler *thread = work->stuck; thread; thread = thread->next_stuck) {
-        for (tdp_core_state *core = thread->running; core; core = core->next_running) {
-            if (same_wait(&core->wait, &wait)) {
-                fprintf(to, "%s%s", count++ ? ", " : "",
-                        tdp_core_phrase(core->visible.index, core->member).text);
-                core->wait.is_over = NULL;
-            }
+static int by_wait_then_core(const void *left, const void *right) {
+    const waiter *a = left, *b = right;
+    int order = compare_waits(&a->wait, &b->wait);
+    order = order ? order : a->member - b->member;
+    return order ? order : a->index - b->index;
+}
+
+/* Describes cores that share a wait. Three or more in a row are named by the first and the last,
+ * so that the report of a large phase still fits its message. */
+static void print_waiters(FILE *to, const waiter *cores, size_t count) {
+    for (size_t first = 0; first < count; first++) {
+        size_t last = first;
+        while (last + 1 < count && cores[last + 1].member == cores[last].member &&
+               cores[last + 1].index == cores[last].index + 1) {
+            last++;
+        }
+        fprintf(to, "%s%s", first ? ", " : "",
+                tdp_core_phrase(cores[first].index, cores[first].member).text);
+        if (last - first >= 2) {
+            fprintf(to, " to %s", tdp_core_phrase(cores[last].index, cores[last].member).text);
+            first = last;
         }
     }
     fprintf(to, " wait%s for ", count == 1 ? "s" : "");
-    if (wait.name) {
-        fprintf(to, "\"%.64s\" (flag %d)", wait.name, wait.number);
+    if (cores->wait.name) {
+        fprintf(to, "\"%.64s\" (flag %d)", cores->wait.name, cores->wait.number);
     } else {
         fputs("all cores to reach the barrier", to);
     }
-    fprintf(to, " at %s; ", tdp_site_phrase(wait.site).text);
+    fprintf(to, " at %s; ", tdp_site_phrase(cores->wait.site).text);
 }
 
-static void report_deadlock(const phase *work) {
-    char text[TDP_MESSAGE_SIZE] = "";
-    FILE *to = fmemopen(text, sizeof text - 1, "w");
-    for (const scheduler *thread = work->stuck; to && thread; thread = thread->next_stuck) {
-        for (const tdp_core_state *core = thread->running; core; core = core->next_running) {
-            if (core->wait.is_over) {
-                print_waiters(to, work, core->wait);
+/* Counts the cores of the stuck threads, and lists them unless `list` is NULL. */
+static size_t list_waiters(const phase *work, waiter *list) {
+    size_t count = 0;
+    for (const scheduler *thread = work->stuck; thread; thread = thread->next_stuck) {
+        for (const tdp_core_state *core = TAILQ_FIRST(&thread->cores); core;
+             core = TAILQ_NEXT(core, link), count++) {
+            if (list) {
+                list[count] = (waiter){core->wait, core->member, core->visible.index};
             }
         }
     }
-    if (to) {
-        fclose(to);
+    return count;
+}
+
+/* The cores are sorted, so that the report does not depend on which thread ran which. */
+static void report_deadlock(const scheduler *self) {
+    char text[TDP_MESSAGE_SIZE] = "";
+    size_t count = list_waiters(self->phase, NULL);
+    waiter *cores = count > 0 ? malloc(count * sizeof *cores) : NULL;
+    FILE *to = cores ? fmemopen(text, sizeof text - 1, "w") : NULL;
+    if (!to) {
+        free(cores);
+        tdp_out_of_memory(TAILQ_FIRST(&self->cores));
+        return;
     }
-    tdp_report(work->stuck->running, "deadlock: %sno other core is running", text);
+    list_waiters(self->phase, cores);
+    qsort(cores, count, sizeof *cores, by_wait_then_core);
+    for (size_t first = 0, end = 1; end <= count; end++) {
+        if (end == count || compare_waits(&cores[first].wait, &cores[end].wait) != 0) {
+            print_waiters(to, cores + first, end - first);
+            first = end;
+        }
+    }
+    fclose(to);
+    free(cores);
+    tdp_report(TAILQ_FIRST(&self->cores), "deadlock: %sno other core is running", text);
 }
 
 /* Sleeps until other threads have completed a barrier, given how many had been passed when this
@@ -108,7 +152,7 @@ static void wait_for_other_threads(scheduler *self, int barriers) {
     }
     while (work->barriers == barriers && !has_report(work)) {
         if (work->stuck_threads + work->ended_threads == work->threads) {
-            report_deadlock(work);
+            report_deadlock(self);
             pthread_cond_broadcast(&work->changed);
         } else {
             pthread_cond_wait(&work->changed, &work->lock);
@@ -119,15 +163,36 @@ static void wait_for_other_threads(scheduler *self, int barriers) {
 
 /* ---- Choosing the next core ---- */
 
-/* The first suspended core that can go on: of this group, or of any for -1. */
-static tdp_core_state *find_ready(const scheduler *self, int group) {
-    for (tdp_core_state *core = self->running; core; core = core->next_running) {
-        if ((group < 0 || core->visible.index == group) &&
-            (has_report(self->phase) || core->wait.is_over(core))) {
-            return core;
-        }
+static bool can_go_on(const scheduler *self, const tdp_core_state *core) {
+    return has_report(self->phase) || core->wait.is_over(core);
+}
+
+/* The first suspended core of the current group that can go on, or NULL. */
+static tdp_core_state *find_ready(const scheduler *self) {
+    tdp_core_state *ready = NULL;
+    for (tdp_core_state *core = TAILQ_LAST(&self->cores, core_list);
+         core && core->visible.index == self->group; core = TAILQ_PREV(core, core_list, link)) {
+        ready = can_go_on(self, core) ? core : ready;
     }
-    return NULL;
+    return ready;
+}
+
+/* Makes the group that has waited longest the current one, and gives its first core. NULL if that
+ * cannot go on. Then no other can: once the thread has left a group, only a barrier or a report
+ * releases it, and these release every core that was waiting. */
+static tdp_core_state *resume_oldest_group(scheduler *self) {
+    tdp_core_state *first = TAILQ_FIRST(&self->cores);
+    if (!first || !can_go_on(self, first)) {
+        return NULL;
+    }
+    self->group = first->visible.index;
+    tdp_core_state *core = first;
+    do {
+        TAILQ_REMOVE(&self->cores, core, link);
+        TAILQ_INSERT_TAIL(&self->cores, core, link);
+        core = TAILQ_FIRST(&self->cores);
+    } while (core != first && core->visible.index == self->group);
+    return first;
 }
 
 static bool take_group(scheduler *self, unsigned group) {
@@ -159,17 +224,13 @@ static bool has_core_to_start(const scheduler *self) {
 static tdp_core_state *choose(scheduler *self) {
     for (;;) {
         int barriers = self->phase->barriers;
-        tdp_core_state *core = find_ready(self, self->group);
+        tdp_core_state *core = find_ready(self);
         if (core || has_core_to_start(self)) {
             return core;
         }
-        core = find_ready(self, -1);
-        if (core) {
-            self->group = core->visible.index;
+        core = resume_oldest_group(self);
+        if (core || take_next_group(self) || TAILQ_EMPTY(&self->cores)) {
             return core;
-        }
-        if (take_next_group(self) || !self->running) {
-            return NULL;
         }
         wait_for_other_threads(self, barriers);
     }
@@ -207,11 +268,7 @@ static void run_next_core(scheduler *self, tdp_fiber *fiber) {
         .fiber = fiber,
     };
     tdp_equip_core(&core);
-    tdp_core_state **place = &self->running;
-    while (*place) {
-        place = &(*place)->next_running;
-    }
-    *place = &core;
+    TAILQ_INSERT_TAIL(&self->cores, &core, link);
 
     (member > 0 ? work->vector_kernel : work->kernel)(&core.visible, work->context);
 
@@ -221,10 +278,7 @@ static void run_next_core(scheduler *self, tdp_fiber *fiber) {
     if (core.group && tdp_group_leave(&core)) {
         tdp_group_free(core.group);
     }
-    for (place = &self->running; *place != &core;) {
-        place = &(*place)->next_running;
-    }
-    *place = core.next_running;
+    TAILQ_REMOVE(&self->cores, &core, link);
     free(core.undefined.lanes);
     tdp_free_buffers(core.buffers);
 }
@@ -281,11 +335,12 @@ void tdp_suspend(tdp_core_state *core, tdp_core_wait wait) {
     }
 }
 
-/* Thread i starts with group i, however late it comes, so that even a toy case uses every thread.
- */
+/* Thread i starts with group i, however late it comes, so that even a case with very few
+ * groups uses every thread. */
 static void run_thread(void *context, int thread) {
     phase *work = context;
     scheduler self = {.phase = work, .next_member = work->members};
+    TAILQ_INIT(&self.cores);
     take_group(&self, (unsigned)thread);
     serve(&self, &self.own);
     self.own_is_idle = false;
@@ -308,6 +363,12 @@ static bool run_phase(phase *work) {
     tdp_machine *machine = work->machine;
     if (work->groups < 0) {
         tdp_fail(machine, "a phase has a negative number of cores");
+    }
+    if (!work->kernel || (work->members > 1 && !work->vector_kernel)) {
+        tdp_fail(machine, "a phase has no kernel for one of its cores");
+    }
+    if (has_report(work)) {
+        return false;
     }
     int wanted = machine->config.checked ? 1 : machine->config.threads;
     wanted = wanted < work->groups ? wanted : work->groups;
@@ -350,6 +411,10 @@ void tdp_barrier_cores_at(tdp_core *core, tdp_site site) {
     static const char name[] = "barrier across cores";
     tdp_core_state *state = tdp_state(core);
     phase *work = state->scheduler->phase;
+    if (tdp_stopped(state)) {
+        tdp_refuse_instructions(state);
+        return;
+    }
     tdp_trace_mark mark =
         tdp_observe(state, (tdp_step){TDP_STEP_SIGNAL, name, site, .pipe = TDP_PIPES}, NULL);
     pthread_mutex_lock(&work->lock);
@@ -365,5 +430,7 @@ void tdp_barrier_cores_at(tdp_core *core, tdp_site site) {
     }
     pthread_mutex_unlock(&work->lock);
     tdp_suspend(state, (tdp_core_wait){has_passed_barrier, NULL, barrier, site});
-    tdp_observe(state, (tdp_step){TDP_STEP_AWAIT, name, site, .pipe = TDP_S}, &work->released_by);
+    /* If a report ended the wait, no arrival did, and the trace draws no arrow. */
+    tdp_observe(state, (tdp_step){TDP_STEP_AWAIT, name, site, .pipe = TDP_S},
+                work->barriers != barrier ? &work->released_by : NULL);
 }

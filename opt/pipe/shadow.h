@@ -7,8 +7,8 @@
 
 #include <tilediff/pipe.h>
 
-/* The pipes of a group of cores: seven for its first core, and four for each of two vector cores.
- */
+/* The pipes of a group of cores: seven for its first core, and four for each of its two
+ * vector cores. */
 enum { TDP_UNITS = 16 };
 
 /* Those that can add atomically: FIX, and the MTE3 of each of the three cores. */

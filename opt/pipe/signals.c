@@ -27,6 +27,7 @@ typedef struct tdp_group {
 
 enum { COUNTERS = 2 * TDP_MAX_VECTOR_CORES * TDP_CORE_FLAGS };
 
+/* Numbers all the counters of a group: by direction first, then by vector core, then by flag. */
 static counter *counter_at(tdp_group *group, int i) {
     return &group->counters[i % 2][i / 2 % TDP_MAX_VECTOR_CORES][i / 2 / TDP_MAX_VECTOR_CORES];
 }
@@ -71,7 +72,7 @@ bool tdp_group_leave(tdp_core_state *core) {
     return true;
 }
 
-/* A core's counters for one flag: one for each core at the other end. */
+/* How many cores are at the other end of a core's flags. Each has counters of its own. */
 static int peer_count(const tdp_core_state *core) {
     return core->member == 0 ? core->visible.subcount : 1;
 }
@@ -160,19 +161,19 @@ void tdp_await_at(tdp_core *core, int flag, const char *name, tdp_site site) {
         return;
     }
     tdp_suspend(state, (tdp_core_wait){is_signalled, name, flag, site});
-    for (int peer = 0; peer < peer_count(state) && !tdp_stopped(state); peer++) {
+    tdp_step step = {TDP_STEP_AWAIT, name, site, .pipe = TDP_S, .number = (uint32_t)flag};
+    if (tdp_stopped(state)) {
+        tdp_refuse_instructions(state);
+        tdp_observe(state, step, NULL); /* so that the trace of a deadlock shows the wait */
+        return;
+    }
+    for (int peer = 0; peer < peer_count(state); peer++) {
         counter *incoming = counter_of(state, false, peer, flag);
         incoming->count--;
         if (incoming->oldest) {
             tdp_learn(state, TDP_S, &incoming->oldest->clock);
-            tdp_observe(
-                state,
-                (tdp_step){TDP_STEP_AWAIT, name, site, .pipe = TDP_S, .number = (uint32_t)flag},
-                &incoming->oldest->mark);
+            tdp_observe(state, step, &incoming->oldest->mark);
             drop_oldest(incoming);
         }
-    }
-    if (tdp_stopped(state)) {
-        tdp_refuse_instructions(state);
     }
 }

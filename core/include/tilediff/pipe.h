@@ -87,8 +87,8 @@ typedef struct {
      * and this many vector cores belong to it, each with V, MTE3 and UB. Both kinds have S and
      * MTE2. An event can join only two pipes of one core. */
     int vector_cores;
-    /* For each pipe, 1 << memory for each memory that it can touch. 0 if the chip lacks the pipe.
-     */
+    /* For each pipe, 1 << memory for each memory that it can touch. It is 0 if the chip lacks
+     * the pipe. */
     unsigned reaches[TDP_PIPES];
     bool padded_copies;   /* MTE2 and MTE3 can copy rows that are not whole blocks */
     bool vector_in_order; /* the hardware orders one instruction on V after another */
@@ -160,8 +160,8 @@ typedef struct {
     bool checked;
     bool atomic;      /* see tdp_atomic_mode */
     int index, count; /* among the phase's cores or, in a mixed phase, among its groups */
-    int subindex,
-        subcount; /* in a mixed phase: which vector core of its group, and how many it has */
+    /* In a mixed phase: which vector core of its group this is, and how many the group has. */
+    int subindex, subcount;
     const tdp_chip *chip;
 } tdp_core;
 
@@ -175,7 +175,7 @@ tdp_machine *tdp_machine_new(const tdp_config *config);
 bool tdp_run_phase(tdp_machine *machine, int cores, void (*kernel)(tdp_core *core, void *context),
                    void *context);
 
-/* Runs `groups` matrix cores, each together with the chip's number of vector cores. The chip must
+/* Runs `groups` groups, each a matrix core with the chip's number of vector cores. The chip must
  * have both kinds. A kernel that waits for another core is suspended meanwhile, so it must hold no
  * lock. */
 bool tdp_run_mixed_phase(tdp_machine *machine, int groups,
@@ -521,7 +521,7 @@ void tdp_put_at(tdp_core *core, tdp_ptr target, const void *value, size_t bytes,
 /* S reaches global memory through its core's write-back cache, which copies bypass. This writes
  * back the lines that hold these bytes, and drops them. It is needed before anything else touches
  * what S wrote, and before S reads what has changed since it last used the line. A kernel's end
- * flushes. */
+ * flushes. Lines go by address, so align a tensor to TDP_CACHE_LINE if cores divide it by lines. */
 void tdp_flush_at(tdp_core *core, tdp_ptr start, size_t bytes, tdp_site site);
 #define tdp_flush(...) tdp_flush_at(__VA_ARGS__, TDP_HERE)
 
