@@ -1,5 +1,6 @@
 /* Random programs, judged by the checker and by a model that has no clocks or intervals: it keeps
- * every access to every byte, and for each step the whole set of steps that precede it. */
+ * every access to every byte, and for each step the whole set of steps that precede it.
+ * Its regions are strided, run backwards, overlap themselves and straddle pages of the checker. */
 #include <stdlib.h>
 
 #include <tilediff/pipe.h>
@@ -61,10 +62,8 @@ static verdict judge(const program *p, const step *s) {
         changed |= p->writes[bytes[i]] | (s->action == ADD ? 0 : p->adds[bytes[i]]);
         read |= s->action == READ ? 0 : p->reads[bytes[i]];
     }
-    bool copy = (s->pipe == TDP_MTE2 || s->pipe == TDP_MTE3) && s->action != READ;
-    bool small = s->action == ACCUMULATE && s->fractals < 10;
-    step_set may_overlap = s->pipe == TDP_V ? changed | read : copy || small ? changed : 0;
-    step_set in_order = p->on_pipe[s->pipe] & ~may_overlap;
+    bool large = s->action == ACCUMULATE && s->fractals >= 10;
+    step_set in_order = large ? p->on_pipe[s->pipe] & changed : 0;
     v.racers = (changed | read) & p->this_phase & ~p->finished_for[s->pipe] & ~in_order;
     return v;
 }
@@ -132,7 +131,7 @@ static step draw_step(uint64_t *seed, const program *p, const tdp_pipe *pipes) {
     size_t kind = draw(seed, 100);
     if (kind < 50 && s.pipe != s.peer) {
         s.action = p->flag_is_set[s.pipe][s.peer] ? WAIT : SET;
-    } else if (kind < 94) {
+    } else if (kind < 85 && s.pipe != TDP_S) { /* test_scalar_cache.c has the accesses of S */
         draw_access(seed, &s);
     } else if (kind < 98) {
         s.action = BARRIER;
@@ -157,7 +156,9 @@ static void play_access(tdp_core *core, const player *at, const step *s) {
     if (s->action == ACCUMULATE) {
         tdp_accumulates(core, region, s->fractals);
     } else {
-        (s->action == READ ? tdp_reads : s->action == WRITE ? tdp_writes : tdp_adds)(core, region);
+        (s->action == READ    ? tdp_reads_indices
+         : s->action == WRITE ? tdp_writes
+                              : tdp_adds)(core, region);
     }
     tdp_admit(core);
 }
@@ -202,7 +203,10 @@ static void note_racer(void *context, const tdp_step *seen) {
 static void check_with(program *p, const step *last, verdict want) {
     p->steps[p->count] = *last;
     player at = {.steps = p->steps, .count = p->count + 1, .racer = -1};
-    tdp_config config = {tdp_find_chip("a2"), true, false, 1, note_racer, &at, NULL};
+    /* One core has every pipe, and every pipe reaches the tensor. */
+    tdp_chip chip = *tdp_find_chip("host");
+    chip.vector_cores = 0;
+    tdp_config config = {&chip, true, false, 1, note_racer, &at, NULL};
     tdp_machine *machine = tdp_machine_new(&config);
     char data[BYTES] = {0}, message[640] = "";
     at.memory = tdp_global(machine, "memory", data, BYTES, p->role);
@@ -216,7 +220,7 @@ static void check_with(program *p, const step *last, verdict want) {
     td_status status = tdp_machine_finish(machine, message, sizeof message);
     bool agrees = status == TD_OK ? !want.unwritten && !want.racers
                   : at.racer >= 0 ? want.racers >> at.racer & 1
-                                  : want.unwritten && strstr(message, "never written");
+                                  : want.unwritten && strstr(message, "nothing had written");
     if (at.racer >= 0 && (p->this_core >> at.racer & 1)) {
         agrees &= want.racers >> at.racer == 1; /* within a core, the latest is named */
     }

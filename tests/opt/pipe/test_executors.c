@@ -73,7 +73,7 @@ static void check_squares(const char *chip, bool checked, int threads) {
 
 static void queues_and_atomic_adds(void **state) {
     (void)state;
-    const char *chips[] = {"310p", "a2", "950", "host", "tiny"};
+    const char *chips[] = {"a2", "950", "host", "tiny"};
     for (size_t i = 0; i < sizeof chips / sizeof *chips; i++) {
         for (int threads = 1; threads <= 4; threads++) {
             check_squares(chips[i], true, threads);
@@ -89,7 +89,7 @@ static void sum_matrix_squares(tdp_core *core, void *context) {
     tdp_ptr all = tdp_alloc(core, TDP_L1, "x", K_TILES * bytes);
     tdp_ptr c = tdp_alloc(core, TDP_L0C, "c", bytes);
     tdp_pingpong as = tdp_pingpong_open(core, TDP_L0A, "a", bytes, 2, TDP_MTE1, TDP_M);
-    tdp_pingpong bs = tdp_pingpong_open(core, TDP_L0B, "b", bytes, 2, TDP_MTE1, TDP_M);
+    tdp_pingpong bs = tdp_pingpong_open(core, TDP_L0B, "b", bytes, 1, TDP_MTE1, TDP_M);
     tdp_copy_in(core, all, t->x, tdp_row(K_TILES * bytes));
     tdp_order(core, TDP_MTE2, TDP_MTE1, "x loaded");
     for (size_t k = 0; k < K_TILES; k++) {
@@ -136,14 +136,14 @@ static void load_three_values(tdp_core *core, void *context) {
     tdp_ptr tile = tdp_alloc(core, TDP_UB, "tile", TDP_BLOCK);
     tdp_fill(core, TDP_V, tile, 9, 8);
     tdp_order(core, TDP_V, TDP_MTE2, "filled");
-    tdp_pad_in(core, tile, t->x, tdp_row(12));
+    tdp_pad_in_with(core, tile, t->x, tdp_row(12), -5);
     tdp_order(core, TDP_MTE2, TDP_MTE3, "loaded");
     tdp_copy_out(core, t->y, tile, tdp_row(12));
 }
 
-static void a_padded_copy_zeroes_its_last_block(void **state) {
+static void a_padding_value_fills_the_last_block(void **state) {
     (void)state;
-    float x[] = {1, 2, 3}, y[] = {7, 7, 7, 7, 7, 7, 7, 7}, want[8] = {1, 2, 3};
+    float x[] = {1, 2, 3}, y[] = {7, 7, 7, 7, 7, 7, 7, 7}, want[] = {1, 2, 3, -5, -5, -5, -5, -5};
     tdp_machine *machine = new_machine("a2", true, 1);
     tensors t = {tdp_global(machine, "x", x, sizeof x, TDP_INPUT),
                  tdp_global(machine, "y", y, sizeof y, TDP_OUTPUT)};
@@ -262,7 +262,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(queues_and_atomic_adds),
         cmocka_unit_test(the_matrix_path),
-        cmocka_unit_test(a_padded_copy_zeroes_its_last_block),
+        cmocka_unit_test(a_padding_value_fills_the_last_block),
         cmocka_unit_test(atomic_adds_end_with_their_rows),
         cmocka_unit_test(a_long_kernel_over_a_workspace),
         cmocka_unit_test(the_atomic_lock_excludes_other_threads),

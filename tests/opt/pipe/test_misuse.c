@@ -35,19 +35,8 @@ static void used_after_release(tdp_core *core, const scene *s) {
     play_flag(core, s->broken ? "rsw" : "swr");
 }
 
-static void nine_flags(tdp_core *core, const scene *s) {
-    tdp_flag flags[TDP_FLAG_IDS + 1];
-    int count = TDP_FLAG_IDS + s->broken;
-    for (int i = 0; i < count; i++) {
-        flags[i] = tdp_flag_alloc(core, TDP_V, TDP_S, "many");
-    }
-    for (int i = 0; i < count; i++) {
-        tdp_flag_release(core, flags[i]);
-    }
-}
-
 static void flag_within_a_pipe(tdp_core *core, const scene *s) {
-    tdp_order(core, TDP_V, s->broken ? TDP_V : TDP_M, "computed");
+    tdp_order(core, TDP_V, s->broken ? TDP_V : TDP_MTE3, "computed");
 }
 
 static void atomic_mode_left_on(tdp_core *core, const scene *s) {
@@ -55,24 +44,6 @@ static void atomic_mode_left_on(tdp_core *core, const scene *s) {
     if (!s->broken) {
         tdp_atomic_mode(core, false);
     }
-}
-
-static void k_padding_not_cleared(tdp_core *core, const scene *s) {
-    tdp_ptr a = tdp_alloc(core, TDP_L0A, "a", 32), b = tdp_alloc(core, TDP_L0B, "b", 32);
-    tdp_ptr c = tdp_alloc(core, TDP_L0C, "c", 4);
-    tdp_fill(core, TDP_MTE1, a, 1, 8);
-    tdp_fill(core, TDP_MTE1, b, 1, s->broken ? 5 : 8);
-    tdp_order(core, TDP_MTE1, TDP_M, "loaded");
-    tdp_mmad(core, c, a, b, (tdp_product){.m = 1, .n = 1, .k = 8});
-}
-
-static void add_to_an_output_not_zeroed(tdp_core *core, const scene *s) {
-    tdp_ptr tile = tdp_alloc(core, TDP_UB, "tile", BYTES);
-    tdp_fill(core, TDP_V, tile, 1, COUNT);
-    tdp_order(core, TDP_V, TDP_MTE3, "filled");
-    tdp_atomic_mode(core, true);
-    tdp_copy_out(core, s->broken ? s->y : s->sums, tile, tdp_row(BYTES));
-    tdp_atomic_mode(core, false);
 }
 
 static void tail_rounded_past_the_tensor(tdp_core *core, const scene *s) {
@@ -153,8 +124,53 @@ static void never_freed(tdp_core *core, const scene *s) {
     play_queue(core, 2, s->broken ? "aed" : "aedf");
 }
 
-static void three_deep(tdp_core *core, const scene *s) {
-    play_queue(core, s->broken ? 3 : 1, "aedf");
+static void nine_deep(tdp_core *core, const scene *s) {
+    play_queue(core, s->broken ? 9 : 8, "aedf");
+}
+
+static void no_depth(tdp_core *core, const scene *s) {
+    play_queue(core, s->broken ? 0 : 1, "aedf");
+}
+
+/* Uses the reserved ids for its last two buffers, but not for others. */
+static void queue_beside_a_flag(tdp_core *core, const scene *s) {
+    tdp_flag flag = tdp_flag_alloc(core, TDP_MTE2, TDP_V, "other");
+    play_queue(core, s->broken ? 6 : 5, "aedf");
+    tdp_flag_release(core, flag);
+}
+
+static void vector_on_global_memory(tdp_core *core, const scene *s) {
+    tdp_ptr tile = tdp_alloc(core, TDP_UB, "tile", BYTES);
+    tdp_vector(core, TDP_ADD, tile, s->broken ? s->x : tile, tile, 8);
+}
+
+static void load_from_global_memory(tdp_core *core, const scene *s) {
+    tdp_ptr source = s->broken ? s->x : tdp_alloc(core, TDP_L1, "chunk", BYTES);
+    tdp_load(core, tdp_alloc(core, TDP_L0A, "a", BYTES), source, tdp_row(BYTES));
+}
+
+static void operands_swapped(tdp_core *core, const scene *s) {
+    tdp_ptr a = tdp_alloc(core, TDP_L0A, "a", 4), b = tdp_alloc(core, TDP_L0B, "b", 4);
+    tdp_mmad(core, tdp_alloc(core, TDP_L0C, "c", 4), s->broken ? b : a, b,
+             (tdp_product){1, 1, 1, false});
+}
+
+static void misaligned_product(tdp_core *core, const scene *s) {
+    tdp_ptr a = tdp_alloc(core, TDP_L0A, "a", 4), b = tdp_alloc(core, TDP_L0B, "b", 4);
+    tdp_ptr c = tdp_offset(tdp_alloc(core, TDP_L0C, "c", 2048), s->broken ? 512 : 1024);
+    tdp_mmad(core, c, a, b, (tdp_product){1, 1, 1, false});
+}
+
+static void atomic_add_on_a_load(tdp_core *core, const scene *s) {
+    if (tdp_declare(core, s->broken ? TDP_MTE2 : TDP_MTE3, "mine", TDP_HERE)) {
+        tdp_adds(core, tdp_bytes(s->sums, BYTES));
+        tdp_admit(core);
+    }
+}
+
+static void unknown_operation(tdp_core *core, const scene *s) {
+    tdp_ptr tile = tdp_alloc(core, TDP_UB, "tile", BYTES);
+    tdp_vector(core, (tdp_vector_op)(TDP_MAX + s->broken), tile, tile, tile, 8);
 }
 
 static void flags_and_modes(void **state) {
@@ -167,7 +183,6 @@ static void flags_and_modes(void **state) {
         {.kernel = set_at_the_end, .report = "flag left set: *\"multiplied\"*"},
         {.kernel = never_released, .report = "flag left allocated: *test_misuse.c:6"},
         {.kernel = used_after_release, .report = "flag not allocated: set of M->MTE1*"},
-        {.kernel = nine_flags, .report = "out of flag ids: *V->S*"},
         {.kernel = flag_within_a_pipe, .report = "no such flag: \"computed\"*"},
         {.kernel = atomic_mode_left_on, .report = "atomic mode left on: *test_misuse.c:*"},
     };
@@ -177,9 +192,6 @@ static void flags_and_modes(void **state) {
 static void memory(void **state) {
     (void)state;
     static const twin pairs[] = {
-        {.kernel = k_padding_not_cleared,
-         .report = "read of bytes never written: mmad *bytes 20 to 31 of \"b\" in L0B"},
-        {.kernel = add_to_an_output_not_zeroed, .report = "read of bytes never written: *\"y\"*"},
         {.kernel = tail_rounded_past_the_tensor,
          .report = "access out of range: copy_in *bytes 244 to 275 of \"x\"*has 256 bytes"},
         {.kernel = past_the_buffer, .report = "access out of range: fill *\"tile\" in UB*"},
@@ -188,7 +200,18 @@ static void memory(void **state) {
         {.kernel = null_address, .report = "access out of range: get *no buffer"},
         {.kernel = write_to_an_input, .report = "write to an input: put *\"x\""},
         {.kernel = misaligned_start, .report = "misaligned access: *256 to 287*multiples of 512"},
-        {.kernel = misaligned_rows, .report = "misaligned access: *40 to 71*multiples of 32"},
+        {.kernel = misaligned_rows, .report = "misaligned access: *40 to 59*multiples of 32"},
+        {.kernel = misaligned_product,
+         .report = "misaligned access: mmad *byte 512 of \"c\", where a product *multiple of 1024"},
+        {.kernel = vector_on_global_memory,
+         .report = "out of reach: add on V *\"x\" in global memory, which V cannot reach on a2"},
+        {.kernel = load_from_global_memory,
+         .report = "out of reach: load *cannot have its source, \"x\", in global memory"},
+        {.kernel = operands_swapped, .report = "out of reach: mmad *left operand, \"b\", in L0B"},
+        {.kernel = atomic_add_on_a_load, .report = "no such instruction: *as only MTE3 and FIX do"},
+        {.kernel = unknown_operation,
+         .report = "no such instruction: vector operation 4 *",
+         .also_fast = true},
         {.kernel = doubled_after_the_tiling,
          .report = "L0A overcommitted: \"a\" *needs 33280 bytes, and 32256 of 65536 are left"},
     };
@@ -203,9 +226,53 @@ static void queues(void **state) {
         {.kernel = dequeue_first, .report = "queue misuse: *empty queue"},
         {.kernel = free_first, .report = "queue misuse: *no buffer to give back"},
         {.kernel = never_freed, .report = "queue misuse: *closed with a buffer in use"},
-        {.kernel = three_deep, .report = "queue misuse: *depth*"},
+        {.kernel = nine_deep, .report = "queue misuse: *not from 1 to 8", .also_fast = true},
+        {.kernel = no_depth, .report = "queue misuse: *not from 1 to 8", .also_fast = true},
+        {.kernel = queue_beside_a_flag, .report = "out of flag ids: \"in\" *all 6 of MTE2->V*"},
     };
     check_twins(pairs, sizeof pairs / sizeof *pairs);
+}
+
+typedef struct {
+    tdp_ptr x, y;
+    ptrdiff_t depth;
+} queue_job;
+
+/* Keeps every buffer of a queue in flight, three times round. */
+static void copy_through_a_full_queue(tdp_core *core, void *context) {
+    const queue_job *job = context;
+    tdp_queue queue = tdp_queue_open(core, TDP_UB, "rows", 32, (int)job->depth, TDP_MTE2, TDP_MTE3);
+    for (ptrdiff_t row = 0; row < 4 * job->depth; row++) {
+        if (row >= job->depth) {
+            tdp_ptr target = tdp_offset(job->y, 32 * (row - job->depth));
+            tdp_copy_out(core, target, tdp_dequeue(core, &queue), tdp_row(32));
+            tdp_queue_free(core, &queue);
+        }
+        if (row < 3 * job->depth) {
+            tdp_copy_in(core, tdp_queue_alloc(core, &queue), tdp_offset(job->x, 32 * row),
+                        tdp_row(32));
+            tdp_enqueue(core, &queue);
+        }
+    }
+    tdp_queue_close(core, &queue);
+}
+
+static void queues_of_every_depth_keep_their_order(void **state) {
+    (void)state;
+    int x[3 * TDP_MAX_QUEUE_DEPTH * 8];
+    for (int i = 0; i < TD_COUNT(x); i++) {
+        x[i] = i + 1;
+    }
+    for (int i = 0; i < CHIPS * TDP_MAX_QUEUE_DEPTH * 2; i++) {
+        int y[TD_COUNT(x)] = {0};
+        tdp_machine *machine =
+            tdp_machine_new(&(tdp_config){.chip = nth_chip(i / 2 % CHIPS), .checked = i % 2});
+        queue_job job = {tdp_global(machine, "x", x, sizeof x, TDP_INPUT),
+                         tdp_global(machine, "y", y, sizeof y, TDP_OUTPUT), 1 + i / 2 / CHIPS};
+        tdp_run_phase(machine, 1, copy_through_a_full_queue, &job);
+        assert_outcome(machine, TD_OK, "");
+        assert_memory_equal(x, y, (size_t)job.depth * 3 * 32);
+    }
 }
 
 static void allocate_everything(tdp_core *core, const scene *s) {
@@ -220,7 +287,7 @@ static void a_failed_fast_core_performs_nothing(void **state) {
     (void)state;
     char message[MESSAGE_SIZE];
     twin pair = {.kernel = allocate_everything};
-    assert_int_equal(run_twin(&pair, true, false, message), TD_HAZARD);
+    assert_int_equal(run_twin(&pair, true, 1, message), TD_HAZARD);
     assert_non_null(strstr(message, "UB overcommitted"));
 }
 
@@ -229,6 +296,7 @@ int main(void) {
         cmocka_unit_test(flags_and_modes),
         cmocka_unit_test(memory),
         cmocka_unit_test(queues),
+        cmocka_unit_test(queues_of_every_depth_keep_their_order),
         cmocka_unit_test(a_failed_fast_core_performs_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -130,20 +130,22 @@ static void tail_rounded_into_a_neighbour(tdp_core *core, const scene *s) {
 }
 
 static void read_while_another_core_writes(tdp_core *core, const scene *s) {
-    float value = 0;
+    tdp_ptr tile = ones_for_mte3(core);
+    tdp_barrier(core, TDP_PIPES);
     if (core->index == 0) {
-        tdp_put(core, s->sums, &value, sizeof value);
+        tdp_copy_out(core, s->sums, tile, tdp_row(32));
     } else {
-        tdp_get(core, &value, tdp_offset(s->sums, s->broken ? 0 : 4), sizeof value);
+        tdp_copy_in(core, tile, tdp_offset(s->sums, s->broken ? 28 : 32), tdp_row(32));
     }
 }
 
 /* The second core's own read must not hide the first core's. */
 static void write_while_another_core_reads(tdp_core *core, const scene *s) {
-    float value;
-    tdp_get(core, &value, s->sums, sizeof value);
+    tdp_ptr tile = tdp_alloc(core, TDP_UB, "tile", 32);
+    tdp_copy_in(core, tile, s->sums, tdp_row(32));
+    tdp_order(core, TDP_MTE2, TDP_MTE3, "loaded");
     if (core->index == 1) {
-        tdp_put(core, tdp_offset(s->sums, s->broken ? 0 : 4), &value, sizeof value);
+        tdp_copy_out(core, tdp_offset(s->sums, s->broken ? 0 : 32), tile, tdp_row(32));
     }
 }
 
@@ -152,6 +154,158 @@ static void one_core_not_atomic(tdp_core *core, const scene *s) {
     tdp_atomic_mode(core, !s->broken || core->index == 0);
     tdp_copy_out(core, s->sums, tile, tdp_row(BYTES));
     tdp_atomic_mode(core, false);
+}
+
+static void barrier_if_correct(tdp_core *core, const scene *s, tdp_pipe pipe) {
+    if (!s->broken) {
+        tdp_barrier(core, pipe);
+    }
+}
+
+static tdp_ptr ones_for_fix(tdp_core *core) {
+    tdp_ptr tile = tdp_alloc(core, TDP_L0C, "tile", BYTES);
+    tdp_fill(core, TDP_M, tile, 1, COUNT);
+    tdp_order(core, TDP_M, TDP_FIX, "filled");
+    return tile;
+}
+
+/* The two adds need no barrier between them. */
+static void fixpipe_twice(tdp_core *core, const scene *s) {
+    tdp_ptr tile = ones_for_fix(core);
+    tdp_fixpipe(core, s->y, tile, tdp_row(64));
+    barrier_if_correct(core, s, TDP_FIX);
+    tdp_atomic_mode(core, true);
+    tdp_fixpipe(core, s->y, tile, tdp_row(64));
+    tdp_fixpipe(core, s->y, tile, tdp_row(64));
+    tdp_atomic_mode(core, false);
+}
+
+static void load_over_fill(tdp_core *core, const scene *s) {
+    tdp_ptr chunk = tdp_alloc(core, TDP_L1, "chunk", BYTES),
+            a = tdp_alloc(core, TDP_L0A, "a", BYTES);
+    tdp_fill(core, TDP_MTE1, a, 0, COUNT);
+    barrier_if_correct(core, s, TDP_MTE1);
+    tdp_load(core, a, chunk, tdp_row(BYTES));
+}
+
+static void fill_then_copy_out(tdp_core *core, const scene *s) {
+    tdp_ptr tile = tdp_alloc(core, TDP_UB, "tile", BYTES);
+    tdp_fill(core, TDP_MTE3, tile, 1, COUNT);
+    barrier_if_correct(core, s, TDP_MTE3);
+    tdp_copy_out(core, s->y, tile, tdp_row(BYTES));
+}
+
+static void multiply_twice(tdp_core *core, const scene *s, tdp_product second) {
+    tdp_ptr a = tdp_alloc(core, TDP_L0A, "a", 8192), b = tdp_alloc(core, TDP_L0B, "b", 8192);
+    tdp_ptr c = tdp_alloc(core, TDP_L0C, "c", 16384);
+    tdp_mmad(core, c, a, b, (tdp_product){second.m, second.n, second.k, false});
+    barrier_if_correct(core, s, TDP_M);
+    tdp_mmad(core, c, a, b, second);
+}
+
+/* 33 x 49 holds 2 x 3 whole fractals, though it touches 3 x 4. */
+static void small_tile_rounded_up(tdp_core *core, const scene *s) {
+    multiply_twice(core, s, (tdp_product){33, 49, 1, true});
+}
+
+/* Only accumulation into a large tile may go without a barrier. */
+static void large_tile_overwritten(tdp_core *core, const scene *s) {
+    multiply_twice(core, s, (tdp_product){64, 64, 1, false});
+}
+
+static void auto_sync_after_fixpipe(tdp_core *core, const scene *s) {
+    float value;
+    tdp_fixpipe(core, s->y, ones_for_fix(core), tdp_row(64));
+    if (!s->broken) {
+        tdp_order(core, TDP_FIX, TDP_S, "stored");
+    }
+    tdp_get(core, &value, s->y, sizeof value);
+}
+
+/* auto_sync orders S before and after MTE3, and before MTE2, but not two copies. */
+static void auto_sync_around_copies(tdp_core *core, const scene *s) {
+    tdp_ptr tile = tdp_alloc(core, TDP_UB, "tile", 32);
+    float values[8] = {0};
+    tdp_put(core, tile, values, 32);
+    tdp_copy_out(core, s->y, tile, tdp_row(32));
+    tdp_put(core, tile, values, 32);
+    tdp_copy_in(core, tile, s->x, tdp_row(32));
+    barrier_if_correct(core, s, TDP_MTE2);
+    tdp_copy_in(core, tile, s->x, tdp_row(32));
+}
+
+/* ---- Tensors that overlap ---- */
+
+static void two_names(tdp_machine *machine, scene *s) {
+    s->other = tdp_global(machine, "y again", s->y.data, BYTES, TDP_OUTPUT);
+}
+
+static void input_over_y(tdp_machine *machine, scene *s) {
+    s->other = tdp_global(machine, "old y", s->y.data, BYTES, TDP_INPUT);
+}
+
+static void output_over_x(tdp_machine *machine, scene *s) {
+    s->other = tdp_global(machine, "new x", s->x.data, BYTES, TDP_OUTPUT);
+}
+
+static void input_over_half_of_y(tdp_machine *machine, scene *s) {
+    s->other = tdp_global(machine, "half", (char *)s->y.data + BYTES / 2, BYTES / 2, TDP_INPUT);
+}
+
+/* It covers the last 32 bytes of x and the first 32 of y. */
+static void output_across_x_and_y(tdp_machine *machine, scene *s) {
+    s->other = tdp_global(machine, "across", (char *)s->x.data + BYTES - 32, 64, TDP_OUTPUT);
+}
+
+static void store_by_two_names(tdp_core *core, const scene *s) {
+    tdp_ptr target = core->index ? tdp_offset(s->other, s->broken ? 32 : 64) : s->y;
+    tdp_copy_out(core, target, ones_for_mte3(core), tdp_row(64));
+}
+
+/* In place, a core may read only the part that it writes itself. */
+static void update_in_place(tdp_core *core, const scene *s, tdp_ptr target, tdp_ptr source) {
+    tdp_ptr tile = tdp_alloc(core, TDP_UB, "tile", 64);
+    ptrdiff_t start = 32 * (ptrdiff_t)core->index;
+    tdp_copy_in(core, tile, tdp_offset(source, start), tdp_row(s->broken ? 64 : 32));
+    tdp_order(core, TDP_MTE2, TDP_MTE3, "loaded");
+    tdp_copy_out(core, tdp_offset(target, start), tile, tdp_row(32));
+}
+
+static void update_x(tdp_core *core, const scene *s) {
+    update_in_place(core, s, s->other, s->x);
+}
+
+static void update_y(tdp_core *core, const scene *s) {
+    update_in_place(core, s, s->y, s->other);
+}
+
+/* Only the bytes of an output that an input covers start with values. */
+static void read_the_covered_half(tdp_core *core, const scene *s) {
+    float values[2];
+    tdp_get(core, values, tdp_offset(s->y, BYTES / 2 - (s->broken ? 4 : 0)), sizeof values);
+}
+
+static void store_across_two_tensors(tdp_core *core, const scene *s) {
+    tdp_ptr tile = ones_for_mte3(core);
+    tdp_copy_out(core, s->other, tile, tdp_row(64));
+    tdp_copy_out(core, tdp_offset(s->y, s->broken ? 28 : 32), tile, tdp_row(64));
+}
+
+static void overlapping_tensors(void **state) {
+    (void)state;
+    static const twin pairs[] = {
+        {store_by_two_names, "write-after-write race on bytes 32 to 63 of \"y\"*core 0 and core 1*",
+         .cores = 2, .add_tensors = two_names},
+        {update_x, "write-after-read race on bytes 32 to 63 of \"x\"*", .cores = 2,
+         .add_tensors = output_over_x},
+        {update_y, "write-after-read race on bytes 32 to 63 of \"y\"*", .cores = 2,
+         .add_tensors = input_over_y},
+        {read_the_covered_half, "undefined bytes escape: get *bytes 124 to 127 of \"y\"*",
+         .add_tensors = input_over_half_of_y},
+        {store_across_two_tensors, "write-after-write race on bytes 28 to 31 of \"y\"*",
+         .add_tensors = output_across_x_and_y},
+    };
+    check_twins(pairs, sizeof pairs / sizeof *pairs);
 }
 
 static void races_between_pipes(void **state) {
@@ -168,6 +322,7 @@ static void races_between_pipes(void **state) {
         {.kernel = wait_on_s_orders_every_pipe, .report = "read-after-write*MTE2->MTE3*"},
         {.kernel = scalar_read_of_a_load, .report = "read-after-write*bytes 4 to 7 *MTE2->S*"},
         {.kernel = auto_mode, .report = "read-after-write*max*V->MTE3*", .auto_sync = true},
+        {auto_sync_after_fixpipe, "read-after-write*fixpipe*get*FIX->S*", .auto_sync = true},
     };
     check_twins(pairs, sizeof pairs / sizeof *pairs);
 }
@@ -179,6 +334,13 @@ static void races_within_a_pipe(void **state) {
         {.kernel = overlapping_loads, .report = "write-after-write*128 to 159*barrier on MTE2*"},
         {.kernel = overlapping_stores, .report = "write-after-write*\"sums\"*barrier on MTE3*"},
         {.kernel = accumulate_into_a_small_tile, .report = "read-after-write*L0C*barrier on M *"},
+        {.kernel = small_tile_rounded_up, .report = "read-after-write*L0C*barrier on M *"},
+        {small_tile_rounded_up, "read-after-write*barrier on M *", .auto_sync = true},
+        {.kernel = large_tile_overwritten, .report = "write-after-write*L0C*barrier on M *"},
+        {.kernel = fixpipe_twice, .report = "write-after-write*\"y\"*barrier on FIX *"},
+        {.kernel = load_over_fill, .report = "write-after-write*fill*load*barrier on MTE1 *"},
+        {.kernel = fill_then_copy_out, .report = "read-after-write*barrier on MTE3 *"},
+        {auto_sync_around_copies, "write-after-write*barrier on MTE2 *", .auto_sync = true},
     };
     check_twins(pairs, sizeof pairs / sizeof *pairs);
 }
@@ -186,10 +348,14 @@ static void races_within_a_pipe(void **state) {
 static void races_between_cores(void **state) {
     (void)state;
     static const twin pairs[] = {
-        {tail_rounded_into_a_neighbour, "write-after-write*20 to 31 *cores 0 and 1*", 2, false},
-        {read_while_another_core_writes, "read-after-write*put*get*cores 0 and 1*", 2, true},
-        {write_while_another_core_reads, "write-after-read*get*put*cores 0 and 1*", 2, false},
-        {one_core_not_atomic, "write-after-write*cores 0 and 1*", 2, false},
+        {tail_rounded_into_a_neighbour,
+         "write-after-write*20 to 31 *; they run on core 0 and core 1, and a barrier across cores "
+         "or a new phase would order them",
+         .cores = 2},
+        {read_while_another_core_writes, "read-after-write*28 to 31 *core 0 and core 1*",
+         .cores = 2, .auto_sync = true},
+        {write_while_another_core_reads, "write-after-read*core 0 and core 1*", .cores = 2},
+        {one_core_not_atomic, "write-after-write*core 0 and core 1*", .cores = 2},
     };
     check_twins(pairs, sizeof pairs / sizeof *pairs);
 }
@@ -199,6 +365,7 @@ int main(void) {
         cmocka_unit_test(races_between_pipes),
         cmocka_unit_test(races_within_a_pipe),
         cmocka_unit_test(races_between_cores),
+        cmocka_unit_test(overlapping_tensors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

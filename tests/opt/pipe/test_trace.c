@@ -9,14 +9,24 @@
 
 typedef void kernel(tdp_core *core, void *context);
 
+/* In place of a number of cores: a mixed phase of one group, whose cores all run the same kernel.
+ */
+enum { MIXED = -1 };
+
 static td_status run(kernel *body, int phases, int cores, bool checked) {
     float output[8];
     char message[640];
-    tdp_machine *machine =
-        tdp_machine_new(&(tdp_config){.chip = tdp_find_chip("a2"), .checked = checked});
+    /* In a plain phase one core has every pipe. */
+    tdp_chip chip = *tdp_find_chip("a2");
+    chip.vector_cores = cores == MIXED ? 2 : 0;
+    tdp_machine *machine = tdp_machine_new(&(tdp_config){.chip = &chip, .checked = checked});
     tdp_ptr y = tdp_global(machine, "y", output, sizeof output, TDP_OUTPUT);
     for (int phase = 0; phase < phases; phase++) {
-        tdp_run_phase(machine, cores, body, &y);
+        if (cores == MIXED) {
+            tdp_run_mixed_phase(machine, 1, body, body, &y);
+        } else {
+            tdp_run_phase(machine, cores, body, &y);
+        }
     }
     return tdp_machine_finish(machine, message, sizeof message);
 }
@@ -81,7 +91,7 @@ static void ordered(tdp_core *core, void *context) {
 static void steps_start_as_early_as_their_events_allow(void **state) {
     (void)state;
     assert_timeline(text_of(ordered, 1, 1, TD_OK),
-                    "a 0.MTE2@0, set: e 0.MTE2@10, wait: e 0.V@11, s2 0.MTE2@10, f2 0.V@11, "
+                    "a 0.MTE2@0, set: e 0.MTE2@10, wait: e 0.V@11, s3 0.MTE2@10, f3 0.V@11, "
                     "b 0.MTE2@11, c 0.V@12, d 0.M@0, barrier 0.M@10, ");
 }
 
@@ -97,7 +107,7 @@ static void stalling(tdp_core *core, void *context) {
 static void a_wait_on_s_and_a_full_barrier_stall_every_pipe(void **state) {
     (void)state;
     assert_timeline(text_of(stalling, 1, 1, TD_OK),
-                    "a 0.V@0, set: e 0.V@10, wait: e 0.S@11, s2 0.V@10, f2 0.S@11, b 0.M@12, "
+                    "a 0.V@0, set: e 0.V@10, wait: e 0.S@11, s3 0.V@10, f3 0.S@11, b 0.M@12, "
                     "barrier 0.S@22, c 0.FIX@23, ");
 }
 
@@ -141,7 +151,54 @@ static void waiting_twice(tdp_core *core, void *context) {
 static void a_deadlocked_wait_has_no_arrow(void **state) {
     (void)state;
     assert_timeline(text_of(waiting_twice, 1, 1, TD_HAZARD),
-                    "set: e 0.V@0, wait: e 0.M@1, s1 0.V@0, f1 0.M@1, wait: e 0.M@2, ");
+                    "set: e 0.V@0, wait: e 0.M@1, s2 0.V@0, f2 0.M@1, wait: e 0.M@2, ");
+}
+
+static void meeting(tdp_core *core, void *context) {
+    (void)context;
+    if (core->index == 0) {
+        issue(core, TDP_V, "a");
+    }
+    tdp_barrier_cores(core);
+    if (core->index == 0) {
+        tdp_barrier_cores(core); /* the other core never comes */
+        tdp_barrier_cores(core);
+    }
+}
+
+static void arrows_lead_from_the_last_core_to_reach_a_barrier(void **state) {
+    (void)state;
+    assert_timeline(
+        text_of(meeting, 1, 2, TD_HAZARD),
+        "a 0.V@0, signal: barrier across cores 0.S@10, signal: barrier across cores 1.S@0, "
+        "await: barrier across cores 1.S@1, s4 0.S@10, f4 1.S@11, "
+        "await: barrier across cores 0.S@11, s5 0.S@10, f5 0.S@11, "
+        "signal: barrier across cores 0.S@12, await: barrier across cores 0.S@13, ");
+}
+
+/* The matrix core is the first to start. */
+static int started;
+
+static void signalling(tdp_core *core, void *context) {
+    (void)context;
+    if (started++ == 0) {
+        issue(core, TDP_FIX, "a");
+        tdp_signal(core, TDP_FIX, 0, "e");
+        tdp_await(core, 1, "never");
+    } else {
+        tdp_await(core, 0, "e");
+    }
+}
+
+static void a_signal_has_an_arrow_to_each_vector_core(void **state) {
+    (void)state;
+    char *text = text_of(signalling, 1, MIXED, TD_HAZARD);
+    assert_non_null(strstr(text, "{\"name\":\"matrix core 0\"}"));
+    assert_non_null(strstr(text, "{\"name\":\"vector core 0.1\"}"));
+    assert_timeline(text, "a 999999.FIX@0, signal: e 999999.FIX@10, "
+                          "await: e 1000000.S@0, s3 999999.FIX@10, f3 1000000.S@11, "
+                          "await: e 1000001.S@0, s4 999999.FIX@10, f4 1000001.S@11, "
+                          "await: never 999999.S@0, ");
 }
 
 static void one_too_many(tdp_core *core, void *context) {
@@ -181,6 +238,8 @@ int main(void) {
         cmocka_unit_test(cores_start_together_and_phases_in_turn),
         cmocka_unit_test(a_race_marks_its_two_instructions_alone),
         cmocka_unit_test(a_deadlocked_wait_has_no_arrow),
+        cmocka_unit_test(arrows_lead_from_the_last_core_to_reach_a_barrier),
+        cmocka_unit_test(a_signal_has_an_arrow_to_each_vector_core),
         cmocka_unit_test(a_long_run_keeps_its_last_steps),
         cmocka_unit_test(a_file_that_cannot_be_written_fails_a_checked_run),
     };
