@@ -10,6 +10,9 @@
  *
  * A point's corners are the 2 x 2 pixels around it. Its cell is their position and weights.
  *
+ * On `host`, V writes the workspace in place and M reads it in place. The copies between them do
+ * not run there, and the instruction that touches the bytes declares them.
+ *
  * tilediff/pipe.h describes the local memories (UB, L1, L0A...) and the pipes (MTE2, V, M...). */
 #ifndef TD_OPT_DEFORM_CONV2D_H
 #define TD_OPT_DEFORM_CONV2D_H
@@ -23,13 +26,14 @@ enum { OPT_DEFORM_COLUMN, OPT_DEFORM_GROUP, OPT_DEFORM_HEIGHT, OPT_DEFORM_WIDTH 
 typedef struct {
     opt_conv conv; /* in terms of the logical axes, whatever the layout */
     /* `packed_offsets`: one tensor holds offsets and mask. `logits`: the mask needs a sigmoid.
-     * `emit_samples`: the samples are also an output. `round_samples`: and it is not f32. */
+     * `emit_samples`: the samples are also an output. `round_samples`: that output is narrower
+     * than f32. */
     bool packed_offsets, mask, logits, emit_samples, round_samples;
     int64_t taps, channels; /* filter taps, and input channels of all groups */
     int64_t offset_groups, group_channels;
 
     int cores;       /* matrix cores */
-    int halves;      /* of a workspace: 2, or 1 where nothing is gained by a second */
+    int halves;      /* of a workspace: 2, or 1 on `host` or for a single strip */
     int64_t strip;   /* output pixels in a strip */
     opt_grid points; /* the tiling of one output pixel's points */
     int64_t tile_columns;

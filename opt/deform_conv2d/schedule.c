@@ -21,7 +21,7 @@
  *
  * Each queue, and L0C, also has an event in the reverse direction, which frees its buffer. The
  * offsets and cells need none, because the forward events already order their next write after
- * their last read. */
+ * their last read. On `host` the cores take turns on one thread, so they use only one half. */
 #include "opt/conv/instructions.h"
 #include "opt/deform_conv2d/deform_conv2d.h"
 
