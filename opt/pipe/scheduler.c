@@ -270,7 +270,8 @@ static void run_next_core(scheduler *self, tdp_fiber *fiber) {
     tdp_equip_core(&core);
     TAILQ_INSERT_TAIL(&self->cores, &core, link);
 
-    (member > 0 ? work->vector_kernel : work->kernel)(&core.visible, work->context);
+    bool is_vector_core = work->vector_kernel && member > 0;
+    (is_vector_core ? work->vector_kernel : work->kernel)(&core.visible, work->context);
 
     if (machine->config.checked) {
         finish_core(&core);
@@ -280,6 +281,7 @@ static void run_next_core(scheduler *self, tdp_fiber *fiber) {
     }
     TAILQ_REMOVE(&self->cores, &core, link);
     free(core.undefined.lanes);
+    // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): the core has left the list
     tdp_free_buffers(core.buffers);
 }
 

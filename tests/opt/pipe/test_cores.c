@@ -124,6 +124,29 @@ KERNEL(matrix_consumes) {
     touch(core, s, TDP_MTE2, 1);
 }
 
+/* The second core's atomic add must not hide the first one's. */
+KERNEL(vector_adds) {
+    if (tdp_declare(core, TDP_MTE3, "add", TDP_HERE)) {
+        tdp_adds(core, tdp_bytes(s->sums, 32));
+        tdp_admit(core);
+    }
+    tdp_signal(core, s->broken && core->subindex == 0 ? TDP_V : TDP_MTE3, 0, "stored");
+}
+
+KERNEL(signals_around_a_barrier) {
+    tdp_signal(core, TDP_FIX, 0, "first");
+    if (!s->broken) {
+        tdp_barrier_cores(core);
+    }
+    tdp_signal(core, TDP_MTE2, 0, "second");
+}
+
+KERNEL(awaits_around_a_barrier) {
+    tdp_await(core, 0, "first");
+    tdp_barrier_cores(core);
+    tdp_await(core, 0, "second");
+}
+
 KERNEL(matrix_runs_ahead) {
     for (int block = 0; block < 5; block++) {
         touch(core, s, TDP_FIX, block);
@@ -139,8 +162,10 @@ KERNEL(vector_follows) {
     }
 }
 
-/* Both directions use flag numbers 0 and 1, one for each half of a workspace. */
+/* Both directions use flag numbers 0 and 1, one for each half of a workspace. The barrier makes
+ * every group start before any goes on. */
 KERNEL(matrix_ping_pong) {
+    tdp_barrier_cores(core);
     for (int tile = 0; tile < 8; tile++) {
         if (tile >= 2) {
             tdp_await(core, tile % 2, "half is free");
@@ -153,6 +178,7 @@ KERNEL(matrix_ping_pong) {
 }
 
 KERNEL(vector_ping_pong) {
+    tdp_barrier_cores(core);
     for (int tile = 0; tile < 6; tile++) {
         tdp_await(core, tile % 2, "half is full");
         touch(core, s, TDP_MTE2, 2 * core->index + tile % 2);
@@ -243,6 +269,10 @@ static void counting_flags(void **state) {
         {matrix_produces, "read-after-write*", vector_consumes, .chip = "host"},
         {matrix_consumes, "read-after-write*bytes 32 to 63 *vector core 0.1 and matrix core 0*",
          .vector_kernel = vector_produces},
+        {matrix_consumes, "read-after-write*add on MTE3*vector core 0.0 and matrix core 0*",
+         .vector_kernel = vector_adds},
+        {signals_around_a_barrier, "signals out of order: *",
+         .vector_kernel = awaits_around_a_barrier},
         {matrix_runs_ahead, "read-after-write race on bytes 128 to 159 *",
          .vector_kernel = vector_follows},
         {matrix_ping_pong, "write-after-read*load on MTE2*store on FIX*", vector_ping_pong,

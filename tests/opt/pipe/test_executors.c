@@ -1,4 +1,5 @@
 /* Whole kernels give the same, right values on both executors and on threads. */
+#include <math.h>
 #include <threads.h>
 #include <unistd.h>
 
@@ -152,6 +153,26 @@ static void a_padding_value_fills_the_last_block(void **state) {
     assert_memory_equal(y, want, sizeof y);
 }
 
+static void copy_the_padding(tdp_core *core, void *context) {
+    const tensors *t = context;
+    tdp_ptr tile = tdp_alloc(core, TDP_UB, "tile", TDP_BLOCK);
+    tdp_pad_in(core, tile, t->x, tdp_row(12));
+    tdp_copy_out(core, t->y, tile, tdp_row(12));
+}
+
+static void undefined_padding_is_nan_on_the_fast_executor(void **state) {
+    (void)state;
+    float x[] = {1, 2, 3}, y[8] = {0};
+    tdp_machine *machine = new_machine("a2", false, 1);
+    tensors t = {tdp_global(machine, "x", x, sizeof x, TDP_INPUT),
+                 tdp_global(machine, "y", y, sizeof y, TDP_OUTPUT)};
+    tdp_run_phase(machine, 1, copy_the_padding, &t);
+    finish_well(machine);
+    for (int i = 0; i < 8; i++) {
+        assert_true(i < 3 ? y[i] == x[i] : isnan(y[i]));
+    }
+}
+
 /* Three values, five values, and three rounded up to a block. */
 static void add_short_rows(tdp_core *core, void *context) {
     const tensors *t = context;
@@ -263,6 +284,7 @@ int main(void) {
         cmocka_unit_test(queues_and_atomic_adds),
         cmocka_unit_test(the_matrix_path),
         cmocka_unit_test(a_padding_value_fills_the_last_block),
+        cmocka_unit_test(undefined_padding_is_nan_on_the_fast_executor),
         cmocka_unit_test(atomic_adds_end_with_their_rows),
         cmocka_unit_test(a_long_kernel_over_a_workspace),
         cmocka_unit_test(the_atomic_lock_excludes_other_threads),

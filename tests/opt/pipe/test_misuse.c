@@ -161,6 +161,13 @@ static void misaligned_product(tdp_core *core, const scene *s) {
     tdp_mmad(core, c, a, b, (tdp_product){1, 1, 1, false});
 }
 
+/* Each buffer in L0C takes 1,024 bytes, so that a product may start there. */
+static void many_small_tiles(tdp_core *core, const scene *s) {
+    for (int i = 0; i < 128 + s->broken; i++) {
+        tdp_alloc(core, TDP_L0C, "c", 64);
+    }
+}
+
 static void atomic_add_on_a_load(tdp_core *core, const scene *s) {
     if (tdp_declare(core, s->broken ? TDP_MTE2 : TDP_MTE3, "mine", TDP_HERE)) {
         tdp_adds(core, tdp_bytes(s->sums, BYTES));
@@ -212,6 +219,7 @@ static void memory(void **state) {
         {.kernel = unknown_operation,
          .report = "no such instruction: vector operation 4 *",
          .also_fast = true},
+        {.kernel = many_small_tiles, .report = "L0C overcommitted: *needs 1024 bytes, and 0 of *"},
         {.kernel = doubled_after_the_tiling,
          .report = "L0A overcommitted: \"a\" *needs 33280 bytes, and 32256 of 65536 are left"},
     };

@@ -213,6 +213,26 @@ static void large_tile_overwritten(tdp_core *core, const scene *s) {
     multiply_twice(core, s, (tdp_product){64, 64, 1, false});
 }
 
+/* An atomic add on MTE3 must not hide an earlier one on FIX. */
+static void adds_on_two_pipes(tdp_core *core, const scene *s) {
+    tdp_atomic_mode(core, true);
+    tdp_fixpipe(core, s->sums, ones_for_fix(core), tdp_row(32));
+    tdp_copy_out(core, s->sums, ones_for_mte3(core), tdp_row(32));
+    tdp_atomic_mode(core, false);
+    tdp_order(core, TDP_MTE3, TDP_MTE2, "added from UB");
+    if (!s->broken) {
+        tdp_order(core, TDP_FIX, TDP_MTE2, "added from L0C");
+    }
+    tdp_copy_in(core, tdp_alloc(core, TDP_UB, "total", 32), s->sums, tdp_row(32));
+}
+
+static void atomic_adds_on_two_pipes_of_one_core(void **state) {
+    (void)state;
+    tdp_chip chip = *tdp_find_chip("a2");
+    chip.vector_cores = 0;
+    check_twins(&(twin){adds_on_two_pipes, "read-after-write*FIX->MTE2*", .own_chip = &chip}, 1);
+}
+
 static void auto_sync_after_fixpipe(tdp_core *core, const scene *s) {
     float value;
     tdp_fixpipe(core, s->y, ones_for_fix(core), tdp_row(64));
@@ -365,6 +385,7 @@ int main(void) {
         cmocka_unit_test(races_between_pipes),
         cmocka_unit_test(races_within_a_pipe),
         cmocka_unit_test(races_between_cores),
+        cmocka_unit_test(atomic_adds_on_two_pipes_of_one_core),
         cmocka_unit_test(overlapping_tensors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

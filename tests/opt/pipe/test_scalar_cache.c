@@ -123,6 +123,32 @@ KERNEL(a_barrier_does_not_drop_lines) {
     get(core, s->sums, 0);
 }
 
+/* The second core may have cached the line before the first one's copy arrived. */
+KERNEL(line_cached_during_a_copy) {
+    if (core->index == 0) {
+        store(core, s->sums, 32);
+    } else {
+        store(core, s->y, 0);
+        get(core, s->sums, 0);
+    }
+    tdp_barrier_cores(core);
+    flush(core, s);
+    get(core, s->sums, 32);
+}
+
+KERNEL(matrix_core_puts) {
+    put(core, s->sums, 0);
+    flush(core, s);
+    tdp_signal(core, TDP_S, 0, "written");
+    tdp_await(core, 0, "read");
+}
+
+KERNEL(vector_core_gets) {
+    tdp_await(core, 0, "written");
+    get(core, s->sums, 0);
+    tdp_signal(core, TDP_S, 0, "read");
+}
+
 KERNEL(cores_take_turns_on_a_line) {
     for (int turn = 0; turn < 2; turn++) {
         if (core->index == turn) {
@@ -177,6 +203,9 @@ static void between_cores(void **state) {
         {a_barrier_does_not_write_back, "scalar write not flushed: get *cache of core 0*",
          .cores = 2},
         {a_barrier_does_not_drop_lines, "stale cache line: *may miss copy_out*", .cores = 2},
+        {line_cached_during_a_copy, "stale cache line: *bytes 32 to 35 *", .cores = 2},
+        {matrix_core_puts, "scalar write not flushed: *cache of matrix core 0*",
+         .vector_kernel = vector_core_gets},
         {cores_take_turns_on_a_line, "cache line race on *", .cores = 2},
         {each_core_writes_its_tensor, "cache line race on bytes 0 to 3 of \"second\"*", .cores = 2,
          .add_tensors = add_small_tensors},

@@ -145,6 +145,19 @@ KERNEL(own_columns) {
     store(core, s, apply_own(core, &(tdp_lanes){4, 4, 16}), 3);
 }
 
+/* Values 14 to 17 are undefined, so with 16 columns the undefined ones are 14, 15, 0 and 1. */
+KERNEL(own_columns_wrap_round) {
+    tdp_ptr tile = partly_filled(core, TDP_UB, "tile", COUNT);
+    if (tdp_declare(core, TDP_V, "mine", TDP_HERE)) {
+        tdp_clobbers(core, tdp_bytes(tdp_offset(tile, 56), 16));
+        tdp_reads_by_lane(core, tdp_bytes(tile, 128), (tdp_lanes){4, 4, 16});
+        tdp_writes(core, tdp_bytes(tile, 64));
+        tdp_admit(core);
+    }
+    THEN;
+    tdp_get(core, &(float){0}, tdp_offset(tile, s->broken ? 4 : 8), sizeof(float));
+}
+
 KERNEL(own_scratch) {
     tdp_ptr tile = partly_filled(core, TDP_UB, "tile", COUNT);
     if (tdp_declare(core, TDP_V, "sort", TDP_HERE)) {
@@ -226,6 +239,8 @@ static void instructions_of_our_own(void **state) {
         {own_sums_of_rows, .report = ESCAPE "*bytes 8 to 11 of \"y\"*of \"source\"*"},
         {own_narrowing, .report = ESCAPE "*bytes 38 to 39 of \"y\"*of \"source\"*"},
         {own_columns, .report = ESCAPE "*bytes 12 to 15 of \"y\"*of \"source\"*"},
+        {own_columns_wrap_round,
+         .report = ESCAPE "*bytes 4 to 7 of \"tile\"*56 to 71 of \"tile\"*"},
         {own_scratch,
          .report = ESCAPE "*32 to 63 of \"tile\" in UB, which sort on V *left undefined"},
     };
