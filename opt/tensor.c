@@ -41,63 +41,68 @@ tdp_region opt_move_region(tdp_ptr start, const opt_move *move) {
     return tdp_planes(row, move->rows, row_stride);
 }
 
-enum { HALF_BYTES = 2 };
-
-/* Copies a row of 16-bit elements. The strides count elements. */
-static void copy_halves(char *to, int64_t to_stride, const char *from, int64_t from_stride,
-                        int64_t count) {
+/* Copies a row of elements. The strides count elements. */
+static inline void copy_row(opt_type type, char *to, int64_t to_stride, const char *from,
+                            int64_t from_stride, int64_t count) {
+    const int64_t bytes = opt_type_bytes(type);
     if (to_stride == 1 && from_stride == 1) {
-        memcpy(to, from, (size_t)count * HALF_BYTES);
+        memcpy(to, from, (size_t)(count * bytes));
         return;
     }
     for (int64_t i = 0; i < count; i++) {
-        memcpy(to + i * to_stride * HALF_BYTES, from + i * from_stride * HALF_BYTES, HALF_BYTES);
+        if (bytes == OPT_WORD_BYTES) {
+            memcpy(to + i * to_stride * bytes, from + i * from_stride * bytes, OPT_WORD_BYTES);
+        } else {
+            memcpy(to + i * to_stride * bytes, from + i * from_stride * bytes, sizeof(uint16_t));
+        }
     }
 }
 
-/* Whether the move can be made in whole words, which the micro-kernels copy faster than memcpy
- * copies short rows. If so, `words` is that move. */
-static bool is_in_words(const void *tensor, const void *buffer, const opt_move *move,
-                        opt_move *words) {
-    if (opt_type_bytes(move->type) == OPT_WORD_BYTES) {
-        *words = *move;
-        return true;
-    }
+/* Whether each row is whole vectors of words, which the micro-kernels copy without a call for each
+ * row. If so, `words` is that move. */
+static bool is_whole_vectors(const opt_simd *simd, const void *tensor, const void *buffer,
+                             const opt_move *move, opt_move *words) {
+    const int64_t bytes = opt_type_bytes(move->type);
+    const int64_t row_bytes = move->count * bytes;
+    const int64_t tensor_pitch = move->tensor_row_stride * bytes;
+    const int64_t buffer_pitch = move->buffer_row_stride * bytes;
     *words = (opt_move){OPT_F32,
                         move->rows,
-                        move->count / 2,
-                        move->tensor_row_stride / 2,
+                        row_bytes / OPT_WORD_BYTES,
+                        tensor_pitch / OPT_WORD_BYTES,
                         1,
-                        move->buffer_row_stride / 2};
-    return move->tensor_stride == 1 &&
-           (move->count | move->tensor_row_stride | move->buffer_row_stride) % 2 == 0 &&
+                        buffer_pitch / OPT_WORD_BYTES};
+    return move->tensor_stride == 1 && row_bytes % (simd->lanes * OPT_WORD_BYTES) == 0 &&
+           (tensor_pitch | buffer_pitch) % OPT_WORD_BYTES == 0 &&
            ((uintptr_t)tensor | (uintptr_t)buffer) % OPT_WORD_BYTES == 0;
 }
 
 void opt_copy_to_buffer(const opt_simd *simd, void *buffer, const void *tensor,
                         const opt_move *move) {
     opt_move words;
-    if (is_in_words(tensor, buffer, move, &words)) {
+    if (is_whole_vectors(simd, tensor, buffer, move, &words)) {
         simd->widen(buffer, tensor, &words);
         return;
     }
+    const int64_t bytes = opt_type_bytes(move->type);
     for (int64_t row = 0; row < move->rows; row++) {
-        copy_halves((char *)buffer + row * move->buffer_row_stride * HALF_BYTES, 1,
-                    (const char *)tensor + row * move->tensor_row_stride * HALF_BYTES,
-                    move->tensor_stride, move->count);
+        copy_row(move->type, (char *)buffer + row * move->buffer_row_stride * bytes, 1,
+                 (const char *)tensor + row * move->tensor_row_stride * bytes, move->tensor_stride,
+                 move->count);
     }
 }
 
 void opt_copy_to_tensor(const opt_simd *simd, void *tensor, const void *buffer,
                         const opt_move *move) {
     opt_move words;
-    if (is_in_words(tensor, buffer, move, &words)) {
+    if (is_whole_vectors(simd, tensor, buffer, move, &words)) {
         simd->narrow(tensor, buffer, &words);
         return;
     }
+    const int64_t bytes = opt_type_bytes(move->type);
     for (int64_t row = 0; row < move->rows; row++) {
-        copy_halves(
-            (char *)tensor + row * move->tensor_row_stride * HALF_BYTES, move->tensor_stride,
-            (const char *)buffer + row * move->buffer_row_stride * HALF_BYTES, 1, move->count);
+        copy_row(move->type, (char *)tensor + row * move->tensor_row_stride * bytes,
+                 move->tensor_stride, (const char *)buffer + row * move->buffer_row_stride * bytes,
+                 1, move->count);
     }
 }
