@@ -50,7 +50,7 @@ void tdp_visit_bytes(tdp_access *access, tdp_buffer *buffer, int64_t begin, int6
                      tdp_visitor *visit);
 
 /* The visitor that checks an access against the history of its bytes, and adds it there. */
-tdp_visitor tdp_check_and_record;
+void tdp_check_and_record(void *context, tdp_history *history, size_t begin, size_t end);
 
 /* Adds a read by the current instruction to a history. */
 void tdp_record_read(const tdp_core_state *core, tdp_history *history);

@@ -1,5 +1,6 @@
 #include "opt/pipe/fiber.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -7,7 +8,7 @@
 
 /* As large as a thread's usual stack. Only the pages that are touched take memory. The guard below
  * it turns an overflow into a fault. */
-enum { STACK_BYTES = 8 << 20, GUARD_BYTES = 64 << 10 };
+enum { STACK_BYTES = 8 << 20, GUARD_BYTES = 64 << 10, SPARE_STACKS = 4 };
 
 /* These exist only in a process that runs under AddressSanitizer or ThreadSanitizer. */
 #define IF_PRESENT __attribute__((weak, visibility("default")))
@@ -70,13 +71,41 @@ static void prepare_context(tdp_fiber *fiber) {
                 (unsigned)address);
 }
 
+/* Mapping a stack takes longer than a small kernel runs, so a few are kept for the next machine. */
+static _Atomic(char *) spare_stacks[SPARE_STACKS];
+
+/* The start of a guard with a stack above it, or NULL. */
+static char *take_stack(void) {
+    for (int i = 0; i < SPARE_STACKS; i++) {
+        char *spare = atomic_exchange(&spare_stacks[i], NULL);
+        if (spare) {
+            return spare;
+        }
+    }
+    char *mapping = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+    if (mapping != MAP_FAILED && mprotect(mapping, GUARD_BYTES, PROT_NONE) != 0) {
+        munmap(mapping, GUARD_BYTES + STACK_BYTES);
+        return NULL;
+    }
+    return mapping == MAP_FAILED ? NULL : mapping;
+}
+
+static void give_back_stack(char *mapping) {
+    for (int i = 0; i < SPARE_STACKS; i++) {
+        char *none = NULL;
+        if (atomic_compare_exchange_strong(&spare_stacks[i], &none, mapping)) {
+            return;
+        }
+    }
+    munmap(mapping, GUARD_BYTES + STACK_BYTES);
+}
+
 tdp_fiber *tdp_fiber_new(void (*run)(void *argument, tdp_fiber *self), void *argument,
                          tdp_fiber *home) {
     tdp_fiber *fiber = malloc(sizeof *fiber);
-    char *mapping = fiber ? mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE,
-                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0)
-                          : MAP_FAILED;
-    if (mapping == MAP_FAILED) {
+    char *mapping = fiber ? take_stack() : NULL;
+    if (!mapping) {
         free(fiber);
         return NULL;
     }
@@ -87,10 +116,6 @@ tdp_fiber *tdp_fiber_new(void (*run)(void *argument, tdp_fiber *self), void *arg
                          .stack = mapping + GUARD_BYTES,
                          .stack_size = STACK_BYTES,
                          .tsan_fiber = __tsan_create_fiber ? __tsan_create_fiber(0) : NULL};
-    if (mprotect(mapping, GUARD_BYTES, PROT_NONE) != 0) {
-        tdp_fiber_free(fiber);
-        return NULL;
-    }
     prepare_context(fiber);
     return fiber;
 }
@@ -99,6 +124,6 @@ void tdp_fiber_free(tdp_fiber *fiber) {
     if (__tsan_destroy_fiber) {
         __tsan_destroy_fiber(fiber->tsan_fiber);
     }
-    munmap(fiber->mapping, GUARD_BYTES + STACK_BYTES);
+    give_back_stack(fiber->mapping);
     free(fiber);
 }

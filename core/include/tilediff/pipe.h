@@ -239,7 +239,8 @@ void tdp_check_set(tdp_core *core, tdp_flag flag, tdp_site site);
 void tdp_check_wait(tdp_core *core, tdp_flag flag, tdp_site site);
 void tdp_check_barrier(tdp_core *core, tdp_pipe pipe, tdp_site site);
 
-/* Takes effect when the source pipe's earlier instructions have finished. */
+/* Takes effect when the source pipe's earlier instructions have finished. The wait for the previous
+ * set must have been issued. */
 static inline void tdp_set_at(tdp_core *core, tdp_flag flag, tdp_site site) {
     if (core->checked) {
         tdp_check_set(core, flag, site);
