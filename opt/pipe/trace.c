@@ -164,6 +164,11 @@ static void write_slice(FILE *to, const slice *placed) {
  * id. */
 static void write_arrow(FILE *to, const slice *wait, int64_t id) {
     const char *kind = wait->step.kind == TDP_STEP_AWAIT ? "signal" : "event";
+    if (wait->end - wait->start > EVENT_TICKS) {
+        /* Perfetto draws an arrow to the start of a slice, so a long wait gets one for its end. */
+        begin_event(to, "X", process_of(&wait->step), wait->step.pipe, wait->end - EVENT_TICKS);
+        fprintf(to, "\"name\":\"resume\",\"cat\":\"resume\",\"dur\":%d}", EVENT_TICKS);
+    }
     begin_event(to, "s", wait->after.process, wait->after.pipe, wait->after.start);
     fprintf(to, "\"name\":\"%s\",\"cat\":\"%s\",\"id\":%" PRId64 "}", kind, kind, id);
     begin_event(to, "f", process_of(&wait->step), wait->step.pipe, wait->end - EVENT_TICKS);

@@ -91,8 +91,8 @@ static void ordered(tdp_core *core, void *context) {
 static void steps_start_as_early_as_their_events_allow(void **state) {
     (void)state;
     assert_timeline(text_of(ordered, 1, 1, TD_OK),
-                    "a 0.MTE2@0, set: e 0.MTE2@10, wait: e 0.V@11, s3 0.MTE2@10, f3 0.V@11, "
-                    "b 0.MTE2@11, c 0.V@12, d 0.M@0, barrier 0.M@10, ");
+                    "a 0.MTE2@0, set: e 0.MTE2@10, wait: e 0.V@11, s3 0.MTE2@10, f3 0.V@11, b "
+                    "0.MTE2@11, c 0.V@12, d 0.M@0, barrier 0.M@10, ");
 }
 
 static void stalling(tdp_core *core, void *context) {
@@ -120,8 +120,9 @@ static void uneven(tdp_core *core, void *context) {
 
 static void cores_start_together_and_phases_in_turn(void **state) {
     (void)state;
-    assert_timeline(text_of(uneven, 2, 2, TD_OK), "\"\\\n 0.V@0, \"\\\n 0.V@10, \"\\\n 1.V@0, "
-                                                  "\"\\\n 0.V@20, \"\\\n 0.V@30, \"\\\n 1.V@20, ");
+    assert_timeline(
+        text_of(uneven, 2, 2, TD_OK),
+        "\"\\\n 0.V@0, \"\\\n 0.V@10, \"\\\n 1.V@0, \"\\\n 0.V@20, \"\\\n 0.V@30, \"\\\n 1.V@20, ");
 }
 
 static void racing(tdp_core *core, void *context) {
@@ -136,8 +137,8 @@ static void a_race_marks_its_two_instructions_alone(void **state) {
     (void)state;
     char *text = text_of(racing, 1, 2, TD_HAZARD);
     assert_non_null(strstr(text, "stopped: write-after-write race"));
-    assert_timeline(text, "HAZARD: store 0.MTE3@0, barrier 0.V@0, idle 0.V@1, "
-                          "HAZARD: store 1.MTE3@0, ");
+    assert_timeline(text,
+                    "HAZARD: store 0.MTE3@0, barrier 0.V@0, idle 0.V@1, HAZARD: store 1.MTE3@0, ");
 }
 
 static void waiting_twice(tdp_core *core, void *context) {
@@ -168,12 +169,11 @@ static void meeting(tdp_core *core, void *context) {
 
 static void arrows_lead_from_the_last_core_to_reach_a_barrier(void **state) {
     (void)state;
-    assert_timeline(
-        text_of(meeting, 1, 2, TD_HAZARD),
-        "a 0.V@0, signal: barrier across cores 0.S@10, signal: barrier across cores 1.S@0, "
-        "await: barrier across cores 1.S@1, s4 0.S@10, f4 1.S@11, "
-        "await: barrier across cores 0.S@11, s5 0.S@10, f5 0.S@11, "
-        "signal: barrier across cores 0.S@12, await: barrier across cores 0.S@13, ");
+    assert_timeline(text_of(meeting, 1, 2, TD_HAZARD),
+                    "a 0.V@0, signal: barrier across cores 0.S@10, signal: barrier across cores "
+                    "1.S@0, await: barrier across cores 1.S@1, resume 1.S@11, s4 0.S@10, f4 "
+                    "1.S@11, await: barrier across cores 0.S@11, s5 0.S@10, f5 0.S@11, signal: "
+                    "barrier across cores 0.S@12, await: barrier across cores 0.S@13, ");
 }
 
 /* The matrix core is the first to start. */
@@ -195,10 +195,10 @@ static void a_signal_has_an_arrow_to_each_vector_core(void **state) {
     char *text = text_of(signalling, 1, MIXED, TD_HAZARD);
     assert_non_null(strstr(text, "{\"name\":\"matrix core 0\"}"));
     assert_non_null(strstr(text, "{\"name\":\"vector core 0.1\"}"));
-    assert_timeline(text, "a 999999.FIX@0, signal: e 999999.FIX@10, "
-                          "await: e 1000000.S@0, s3 999999.FIX@10, f3 1000000.S@11, "
-                          "await: e 1000001.S@0, s4 999999.FIX@10, f4 1000001.S@11, "
-                          "await: never 999999.S@0, ");
+    assert_timeline(text,
+                    "a 999999.FIX@0, signal: e 999999.FIX@10, await: e 1000000.S@0, resume "
+                    "1000000.S@11, s3 999999.FIX@10, f3 1000000.S@11, await: e 1000001.S@0, resume "
+                    "1000001.S@11, s4 999999.FIX@10, f4 1000001.S@11, await: never 999999.S@0, ");
 }
 
 static void one_too_many(tdp_core *core, void *context) {
