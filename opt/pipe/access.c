@@ -14,9 +14,13 @@ bool tdp_log_step(tdp_core_state *core, tdp_pipe pipe, const char *name, tdp_sit
         return false;
     }
     machine->log = log;
-    log[++machine->serial] = (tdp_instruction){
-        name, site.file,         site.line, core->visible.index, (int8_t)core->member,
-        pipe, core->units[pipe], false};
+    log[++machine->serial] = (tdp_instruction){name,
+                                               site.file,
+                                               site.line,
+                                               core->visible.index,
+                                               (int8_t)core->member,
+                                               pipe,
+                                               .unit = core->units[pipe]};
     return true;
 }
 

@@ -79,6 +79,10 @@ void tdp_vector_at(tdp_core *core, tdp_vector_op op, tdp_ptr target, tdp_ptr a, 
         return;
     }
     if (tdp_declare(core, TDP_V, names[op], site)) {
+        const unsigned memories = 1U << TDP_UB | 1U << TDP_GLOBAL; /* the latter only on `host` */
+        tdp_require_memory(core, a, memories, "first operand");
+        tdp_require_memory(core, b, memories, "second operand");
+        tdp_require_memory(core, target, memories, "target");
         tdp_lanes elementwise = {sizeof(float), sizeof(float), 0};
         reads_aligned(core, floats(a, 1, count), elementwise);
         reads_aligned(core, floats(b, 1, count), elementwise);

@@ -24,38 +24,41 @@ enum {
      [TDP_M] = L0AB | BT | L0C | (more), [TDP_FIX] = L0C | GLOBAL, [TDP_V] = UB | (more),    \
      [TDP_MTE3] = UB | GLOBAL}
 
+/* What each pipe only reads. MTE3 is not here, since it may fill UB. */
+#define SOURCES {[TDP_MTE2] = GLOBAL, [TDP_MTE1] = L1 | GLOBAL, [TDP_M] = L0AB | BT, [TDP_FIX] = L0C}
+
 /* Sizes and alignments are in the order UB, L1, L0A, L0B, L0C, bias table. */
 static const tdp_chip chips[] = {
     {"310p",
      .size = {256 * KIB, 1024 * KIB, 64 * KIB, 64 * KIB, 256 * KIB, 0},
      .alignment = {32, 32, 512, 512, 64, 64}, .product_alignment = 1024,
-     .fractal_m = 16, .fractal_n = 16, .fractal_k_bytes = 32,
+     .fractal_m = 16, .fractal_n = 16, .fractal_k_bytes = 32, .read_only = SOURCES,
      .reaches = {[TDP_S] = UB | GLOBAL, [TDP_MTE2] = GLOBAL | UB | L1, [TDP_MTE1] = L1 | L0AB,
                  [TDP_M] = L0AB | L0C, [TDP_V] = UB | L0C, [TDP_MTE3] = UB | GLOBAL},
      .reserved_flags = 2},
     {"a2",
      .size = {184 * KIB - 256, 512 * KIB, 64 * KIB, 64 * KIB, 128 * KIB, 1 * KIB},
      .alignment = {32, 32, 512, 512, 64, 64}, .product_alignment = 1024,
-     .fractal_m = 16, .fractal_n = 16, .fractal_k_bytes = 32,
+     .fractal_m = 16, .fractal_n = 16, .fractal_k_bytes = 32, .read_only = SOURCES,
      .vector_cores = 2, .reaches = PATHS(0), .padded_copies = true,
      .reserved_flags = 2, .more_reserved_flags[TDP_M][TDP_MTE1] = 3},
     {"950",
      .size = {248 * KIB, 512 * KIB, 64 * KIB, 64 * KIB, 256 * KIB, 4 * KIB},
      .alignment = {32, 32, 512, 512, 64, 64}, .product_alignment = 1024,
-     .fractal_m = 16, .fractal_n = 16, .fractal_k_bytes = 32,
+     .fractal_m = 16, .fractal_n = 16, .fractal_k_bytes = 32, .read_only = SOURCES,
      .vector_cores = 2, .reaches = PATHS(0), .padded_copies = true, .vector_in_order = true,
      .reserved_flags = 2},
     /* The CPU: large memories, a fractal that suits its registers, and data used in place. */
     {"host",
      .size = {2048 * KIB, 16384 * KIB, 4096 * KIB, 4096 * KIB, 4096 * KIB, 64 * KIB},
      .alignment = {32, 32, 32, 32, 32, 32}, .product_alignment = 32,
-     .fractal_m = 6, .fractal_n = 16, .fractal_k_bytes = 32,
+     .fractal_m = 6, .fractal_n = 16, .fractal_k_bytes = 32, .read_only = SOURCES,
      .vector_cores = 1, .reaches = PATHS(GLOBAL), .padded_copies = true},
     /* The rules of a2, with memories so small that a toy shape has many tiles and every tail. */
     {"tiny",
      .size = {4 * KIB, 4 * KIB, 1 * KIB, 1 * KIB, 1 * KIB, 128},
      .alignment = {32, 32, 32, 32, 16, 16}, .product_alignment = 64,
-     .fractal_m = 4, .fractal_n = 4, .fractal_k_bytes = 32,
+     .fractal_m = 4, .fractal_n = 4, .fractal_k_bytes = 32, .read_only = SOURCES,
      .vector_cores = 2, .reaches = PATHS(0), .padded_copies = true,
      .reserved_flags = 2, .more_reserved_flags[TDP_M][TDP_MTE1] = 3},
 };

@@ -35,6 +35,7 @@ typedef struct {
     int8_t member; /* as in tdp_step */
     uint8_t pipe, unit;
     bool is_write_back; /* of a line of the scalar cache */
+    bool ends_kernel;   /* such a write-back, which no tdp_flush asked for */
 } tdp_instruction;
 
 /* Where some undefined bytes began. */

@@ -81,7 +81,10 @@ tdp_ptr tdp_alloc_at(tdp_core *core, tdp_memory memory, const char *name, size_t
     if (__builtin_add_overflow(bytes, (alignment - bytes % alignment) % alignment, &taken)) {
         taken = SIZE_MAX;
     }
-    if (taken > room) {
+    if (taken > 0 && core->chip->size[memory] == 0) {
+        tdp_report(state, "no such memory: \"%s\" at %s needs a %s, which %s lacks", name,
+                   tdp_site_phrase(site).text, tdp_memory_name(memory), core->chip->name);
+    } else if (taken > room) {
         tdp_report(state, "%s overcommitted: \"%s\" at %s needs %zu bytes, and %zu of %zu are left",
                    tdp_memory_name(memory), name, tdp_site_phrase(site).text, taken, room,
                    core->chip->size[memory]);

@@ -71,6 +71,10 @@ bool tdp_region_is_legal(tdp_core_state *core, const tdp_region *region, tdp_acc
     } else if (kind != TDP_READ && buffer->role == TDP_INPUT) {
         tdp_report(core, "write to an input: %s changes \"%s\"", current_phrase(core).text,
                    buffer->name);
+    } else if (kind != TDP_READ && (chip->read_only[pipe] >> buffer->memory & 1)) {
+        tdp_report(core, "out of reach: %s writes \"%.64s\" in %s, which %s can only read",
+                   current_phrase(core).text, buffer->name, tdp_memory_name(buffer->memory),
+                   tdp_pipe_name(pipe));
     } else if (!chip->padded_copies && global && (pipe == TDP_MTE2 || pipe == TDP_MTE3) &&
                region->bytes % TDP_BLOCK != 0) {
         tdp_report(core,

@@ -97,19 +97,23 @@ static void observe_hazard(tdp_core_state *core, uint32_t serial) {
                 NULL);
 }
 
-/* What would order the two instructions, of the means that the chip has. */
-static tdp_phrase remedy(const tdp_chip *chip, const tdp_instruction *earlier,
+/* What would order the two instructions, of the means that the chip has and the core has left. */
+static tdp_phrase remedy(const tdp_core_state *core, const tdp_instruction *earlier,
                          const tdp_instruction *later) {
     tdp_phrase phrase;
     const char *from = tdp_pipe_name(earlier->pipe), *to = tdp_pipe_name(later->pipe);
+    const char *flush = earlier->ends_kernel ? "tdp_flush and then " : "";
     if (earlier->group == later->group && (earlier->member == 0) != (later->member == 0)) {
+        /* The checker may have run the two cores in either order. */
         snprintf(phrase.text, sizeof phrase.text,
-                 "a signal from the first one's pipe, awaited by the other core,");
+                 "%sa signal from the pipe that should come first, awaited by the other core,",
+                 flush);
     } else if (earlier->group != later->group || earlier->member != later->member) {
-        snprintf(phrase.text, sizeof phrase.text, "a barrier across cores or a new phase");
+        snprintf(phrase.text, sizeof phrase.text, "%sa barrier across cores or a new phase", flush);
     } else if (earlier->pipe == later->pipe) {
         snprintf(phrase.text, sizeof phrase.text, "a barrier on %s", to);
-    } else if (tdp_flag_count(chip, earlier->pipe, later->pipe) == 0) {
+    } else if (__builtin_ctz(~(unsigned)core->allocated[earlier->pipe][later->pipe]) >=
+               tdp_flag_count(core->visible.chip, earlier->pipe, later->pipe)) {
         snprintf(phrase.text, sizeof phrase.text, "a barrier on all pipes");
     } else {
         snprintf(phrase.text, sizeof phrase.text, "an event %s->%s", from, to);
@@ -137,7 +141,7 @@ void tdp_report_race(tdp_core_state *core, const tdp_conflict *conflict) {
         tdp_instruction_phrase(machine, conflict->serial).text,
         tdp_instruction_phrase(machine, machine->serial).text, cores.text,
         shares_line ? "a scalar write replaces its whole 64-byte line"
-                    : remedy(&machine->chip, earlier, later).text,
+                    : remedy(core, earlier, later).text,
         shares_line ? "" : " would order them");
     observe_hazard(core, conflict->serial);
     observe_hazard(core, machine->serial);

@@ -153,6 +153,7 @@ static void flush_line(tdp_core_state *core, cache_line *line, const tdp_site *s
     }
     if (line->written_by && !tdp_stopped(core)) {
         core->machine->log[core->machine->serial].is_write_back = true;
+        core->machine->log[core->machine->serial].ends_kernel = !site;
         int64_t begin = (int64_t)(line->address - (uintptr_t)line->buffer->data);
         tdp_visit_bytes(&(tdp_access){core, TDP_WRITE, .line = line}, line->buffer, begin,
                         begin + TDP_CACHE_LINE, write_back_run);

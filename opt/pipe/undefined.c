@@ -178,13 +178,16 @@ void tdp_report_escape(tdp_core_state *core) {
     const tdp_machine *machine = core->machine;
     const tdp_undefined *undefined = &core->undefined;
     const tdp_origin *origin = &machine->origins[undefined->escape.origin];
+    bool may_be_early = origin->memory == TDP_GLOBAL && (core->visible.count > 1 || core->group);
     tdp_buffer began_in = {.name = origin->buffer, .memory = origin->memory};
-    tdp_report(core, "undefined bytes escape: %s %s %s; they began as %s, which %s%s",
+    tdp_report(core, "undefined bytes escape: %s %s %s; they began as %s, which %s%s%s",
                tdp_instruction_phrase(machine, machine->serial).text, undefined->escape.verb,
                tdp_bytes_phrase(undefined->escape.buffer, (int64_t)undefined->escape.begin,
                                 (int64_t)undefined->escape.end)
                    .text,
                tdp_bytes_phrase(&began_in, (int64_t)origin->begin, (int64_t)origin->end).text,
                origin->left_by ? tdp_instruction_phrase(machine, origin->left_by).text : "nothing",
-               origin->left_by ? " left undefined" : " had written");
+               origin->left_by ? " left undefined" : " had written",
+               may_be_early ? "; if another core writes them, an await or a barrier is missing"
+                            : "");
 }

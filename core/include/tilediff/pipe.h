@@ -90,9 +90,10 @@ typedef struct {
     /* For each pipe, 1 << memory for each memory that it can touch. It is 0 if the chip lacks
      * the pipe. */
     unsigned reaches[TDP_PIPES];
-    bool padded_copies;   /* MTE2 and MTE3 can copy rows that are not whole blocks */
-    bool vector_in_order; /* the hardware orders one instruction on V after another */
-    int reserved_flags;   /* ids that a kernel cannot allocate, for every pair of pipes */
+    unsigned read_only[TDP_PIPES]; /* likewise: those of them that it cannot write */
+    bool padded_copies;            /* MTE2 and MTE3 can copy rows that are not whole blocks */
+    bool vector_in_order;          /* the hardware orders one instruction on V after another */
+    int reserved_flags;            /* ids that a kernel cannot allocate, for every pair of pipes */
     uint8_t more_reserved_flags[TDP_PIPES][TDP_PIPES]; /* and for one pair: [from][to] */
 } tdp_chip;
 

@@ -140,6 +140,7 @@ td_status interpret(const program *p, char *report, size_t report_size) {
     _Alignas(CELL_BYTES) char global[MEMORY_BYTES] = {0};
     tdp_chip chip = *p->chip;
     chip.product_alignment = CELL_BYTES;
+    memset(chip.read_only, 0, sizeof chip.read_only);
     tdp_machine *machine = tdp_machine_new(&(tdp_config){.chip = &chip, .checked = true});
     launch l = {.program = p};
     l.tensors[0] = tdp_global(machine, "x", global, sizeof global, TDP_INOUT);

@@ -6,7 +6,7 @@
 
 #include "tests/opt/pipe/twins.h"
 
-static atomic_long calls, failing_call, live, requested_bytes;
+static atomic_long calls, failing_call, live, stacks, requested_bytes;
 
 static bool fails(size_t bytes) {
     requested_bytes += (long)bytes;
@@ -49,12 +49,12 @@ void __wrap_free(void *block) {
 
 /* Each stack of a fiber is protected once, and unmapped once. */
 int __wrap_mprotect(void *start, size_t bytes, int access) {
-    live++;
+    stacks++;
     return fails(0) ? -1 : __real_mprotect(start, bytes, access);
 }
 
 int __wrap_munmap(void *start, size_t bytes) {
-    live--;
+    stacks--;
     return __real_munmap(start, bytes);
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
@@ -105,7 +105,7 @@ static void consume(tdp_core *core, void *context) {
     work->running--;
 }
 
-/* Every core that starts must end, and all memory must be given back. */
+/* Every core that starts must end, and all memory must be given back but a few spare stacks. */
 static td_status run(int threads, int rounds, bool deadlocks, char *message) {
     long live_before = live;
     calls = requested_bytes = 0;
@@ -117,6 +117,7 @@ static td_status run(int threads, int rounds, bool deadlocks, char *message) {
     td_status status = tdp_machine_finish(machine, message, MESSAGE_SIZE);
     assert_int_equal(work.running, 0);
     assert_int_equal(live, live_before);
+    assert_in_range(stacks, 0, LINES);
     return status;
 }
 

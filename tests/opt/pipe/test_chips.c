@@ -111,6 +111,16 @@ KERNEL(vector_in_place) {
     tdp_vector(core, TDP_ADD, s->y, s->x, s->x, COUNT);
 }
 
+KERNEL(writes_where_it_loads_from) {
+    tdp_ptr tile = tdp_alloc(core, TDP_UB, "tile", BYTES);
+    tdp_fill(core, TDP_MTE2, s->broken ? s->y : tile, 1, COUNT);
+}
+
+KERNEL(vector_on_sums) {
+    tdp_ptr tile = tdp_alloc(core, s->broken ? TDP_L0C : TDP_UB, "tile", BYTES);
+    tdp_vector(core, TDP_ADD, tile, tile, tile, COUNT);
+}
+
 static void take_flags(tdp_core *core, tdp_pipe from, tdp_pipe to, int count) {
     tdp_flag flags[TDP_FLAG_IDS + 1];
     for (int i = 0; i < count; i++) {
@@ -161,7 +171,7 @@ static void the_chips_differ(void **state) {
         {sums_leave_through_ub, "wrong kind of core: \"tile\" *needs UB*", .right_chip = "310p"},
         {bias_from_ub, "wrong kind of core: \"sums\" *needs L0C*", .right_chip = "310p"},
         {bias_from_ub, "wrong kind of core: *needs L0C*", .chip = "950", .right_chip = "310p"},
-        {bias_from_the_table, "bias table overcommitted: *0 of 0 are left", .chip = "310p",
+        {bias_from_the_table, "no such memory: *bias table, which 310p lacks", .chip = "310p",
          .right_chip = "a2"},
         {padded_load, "no such instruction: pad_in *310p has no padded copies", .chip = "310p",
          .right_chip = "a2"},
@@ -175,6 +185,9 @@ static void the_chips_differ(void **state) {
         {all_of_ub, "UB overcommitted: *188160 are left", .chip = "a2", .also_fast = true},
         {all_of_ub, "UB overcommitted: *253952 are left", .chip = "950", .also_fast = true},
         {vector_in_place, "out of reach: *on tiny", .chip = "tiny", .right_chip = "host"},
+        {writes_where_it_loads_from,
+         .report = "out of reach: *writes \"y\" in global memory, which MTE2 can only read"},
+        {vector_on_sums, "out of reach: *first operand, \"tile\", in L0C", .chip = "310p"},
         {six_flags, "out of flag ids: *all 6 of V->S allocated; a2 reserves the other 2",
          .chip = "a2"},
         {six_flags, "out of flag ids: *310p reserves the other 2", .chip = "310p"},
@@ -298,6 +311,7 @@ static void following_the_advice_mends_every_race(void **state) {
         chip.reserved_flags = variant % 2 ? TDP_FLAG_IDS : chip.reserved_flags;
         for (int pipe = 0; pipe < TDP_PIPES; pipe++) {
             chip.reaches[pipe] |= chip.reaches[pipe] ? 1U << TDP_GLOBAL : 0;
+            chip.read_only[pipe] = 0;
         }
         for (int i = 0; i < TDP_PIPES * TDP_PIPES; i++) {
             char report[MESSAGE_SIZE] = "", after[MESSAGE_SIZE] = "";
@@ -330,6 +344,28 @@ static void a_workspace_near_the_largest_size_fails(void **state) {
     }
 }
 
+KERNEL(race_with_no_flag_left) {
+    tdp_ptr tile = tdp_alloc(core, TDP_UB, "tile", BYTES);
+    tdp_flag flags[6];
+    for (int i = 0; i < TD_COUNT(flags); i++) {
+        flags[i] = tdp_flag_alloc(core, TDP_MTE2, TDP_V, "held");
+    }
+    tdp_copy_in(core, tile, s->x, tdp_row(BYTES));
+    if (!s->broken) {
+        tdp_barrier(core, TDP_PIPES);
+    }
+    tdp_vector(core, TDP_ADD, tile, tile, tile, COUNT);
+    for (int i = 0; i < TD_COUNT(flags); i++) {
+        tdp_flag_release(core, flags[i]);
+    }
+}
+
+static void advice_needs_no_flag_that_is_taken(void **state) {
+    (void)state;
+    check_twins(
+        &(twin){race_with_no_flag_left, .report = "*a barrier on all pipes would order them"}, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(vendor_chips_are_as_documented),
@@ -337,6 +373,7 @@ int main(void) {
         cmocka_unit_test(the_chips_differ),
         cmocka_unit_test(each_field_of_a_chip_takes_effect),
         cmocka_unit_test(following_the_advice_mends_every_race),
+        cmocka_unit_test(advice_needs_no_flag_that_is_taken),
         cmocka_unit_test(a_workspace_near_the_largest_size_fails),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

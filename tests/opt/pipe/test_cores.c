@@ -264,7 +264,7 @@ static void counting_flags(void **state) {
     static const twin pairs[] = {
         {matrix_produces,
          "read-after-write*they run on matrix core 0 and vector core 0.0, and a signal from the "
-         "first one's pipe, awaited by the other core, would order them",
+         "pipe that should come first, awaited by the other core, would order them",
          .vector_kernel = vector_consumes},
         {matrix_produces, "read-after-write*", vector_consumes, .chip = "host"},
         {matrix_consumes, "read-after-write*bytes 32 to 63 *vector core 0.1 and matrix core 0*",

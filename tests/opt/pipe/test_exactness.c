@@ -206,6 +206,7 @@ static void check_with(program *p, const step *last, verdict want) {
     /* One core has every pipe, and every pipe reaches the tensor. */
     tdp_chip chip = *tdp_find_chip("host");
     chip.vector_cores = 0;
+    memset(chip.read_only, 0, sizeof chip.read_only);
     tdp_config config = {&chip, true, false, 1, note_racer, &at, NULL};
     tdp_machine *machine = tdp_machine_new(&config);
     char data[BYTES] = {0}, message[640] = "";

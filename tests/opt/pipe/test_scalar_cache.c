@@ -159,6 +159,19 @@ KERNEL(cores_take_turns_on_a_line) {
     }
 }
 
+KERNEL(write_back_as_the_kernel_ends) {
+    if (core->index == 0) {
+        put(core, s->sums, 0);
+        flush(core, s);
+    }
+    if (!s->broken) {
+        tdp_barrier_cores(core);
+    }
+    if (core->index == 1) {
+        get(core, s->sums, 0);
+    }
+}
+
 /* Two tensors of 32 bytes, which share a line unless the kernel is the correct twin. */
 static void add_small_tensors(tdp_machine *machine, scene *s) {
     static _Alignas(TDP_CACHE_LINE) char lines[2 * TDP_CACHE_LINE];
@@ -200,6 +213,7 @@ static void between_cores(void **state) {
         {second_core_puts_beside_a_copy, "cache line race on bytes 32 to 63 *copy_out*write-back*",
          .cores = 2},
         {read_beside_a_write, "read-after-write*write-back*get*core 0 and core 1*", .cores = 2},
+        {write_back_as_the_kernel_ends, "*tdp_flush and then a barrier across cores*", .cores = 2},
         {a_barrier_does_not_write_back, "scalar write not flushed: get *cache of core 0*",
          .cores = 2},
         {a_barrier_does_not_drop_lines, "stale cache line: *may miss copy_out*", .cores = 2},
