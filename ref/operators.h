@@ -16,10 +16,6 @@ enum {
     TD_ALL_LAYOUTS = TD_IMAGE_LAYOUTS | 1U << TD_NPU
 };
 
-static inline td_reference *td_reference_for(const td_op *op) {
-    return op->reference;
-}
-
 /* The index of a tensor in `operands`, or -1 if the case lacks it. */
 int td_ref_tensor(const td_operands *operands, const char *name);
 
