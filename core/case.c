@@ -173,8 +173,9 @@ int64_t td_stored_elements(const td_case *c, const td_operands *operands) {
         td_placement placement;
         if (operands->at[t].rank > 0) {
             td_place(c, operands, t, &placement);
-            elements = td_add(
-                elements, placement.container == t ? td_add(placement.lead, placement.span) : 0);
+            elements = td_add_sat(elements, placement.container == t
+                                                ? td_add_sat(placement.lead, placement.span)
+                                                : 0);
         }
     }
     return elements;

@@ -5,12 +5,12 @@
 #include <stdint.h>
 
 /* Saturating product and sum of operands that are not negative. INT64_MAX means "too large". */
-static inline int64_t td_mul(int64_t a, int64_t b) {
+static inline int64_t td_mul_sat(int64_t a, int64_t b) {
     int64_t product;
     return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
 }
 
-static inline int64_t td_add(int64_t a, int64_t b) {
+static inline int64_t td_add_sat(int64_t a, int64_t b) {
     int64_t sum;
     return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
 }
@@ -28,7 +28,7 @@ static inline int64_t td_ceil_div(int64_t a, int64_t b) {
 }
 
 static inline int64_t td_round_up(int64_t a, int64_t multiple) {
-    return td_mul(td_ceil_div(a, multiple), multiple);
+    return td_mul_sat(td_ceil_div(a, multiple), multiple);
 }
 
 /* Mixes a word into a hash, as SplitMix64 does. It must never change: the data of stored cases

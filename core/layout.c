@@ -15,7 +15,7 @@ static void set_row_major_strides(td_placement *placement) {
     int64_t stride = 1;
     for (int axis = placement->rank - 1; axis >= 0; axis--) {
         placement->strides[axis] = stride;
-        stride = td_mul(stride, placement->dims[axis]);
+        stride = td_mul_sat(stride, placement->dims[axis]);
     }
 }
 
@@ -24,7 +24,7 @@ static void set_channels_last_strides(td_placement *placement) {
     placement->strides[1] = 1;
     for (int axis = placement->rank - 1; axis >= 2; axis--) {
         placement->strides[axis] = stride;
-        stride = td_mul(stride, placement->dims[axis]);
+        stride = td_mul_sat(stride, placement->dims[axis]);
     }
     placement->strides[0] = stride;
 }
@@ -40,7 +40,7 @@ static void set_view(td_placement *placement, const td_view *view, td_dtype dtyp
 static int64_t span_of(const td_placement *placement) {
     int64_t span = 1;
     for (int axis = 0; axis < placement->rank; axis++) {
-        span = td_add(span, td_mul(placement->dims[axis] - 1, placement->strides[axis]));
+        span = td_add_sat(span, td_mul_sat(placement->dims[axis] - 1, placement->strides[axis]));
     }
     return span;
 }
@@ -77,8 +77,8 @@ static int64_t max_inner_offset(const td_view *view, const td_operand *operand, 
     int64_t inner_offset = 0, stride = view->strides[axis];
     for (int other = 0; other < operand->rank; other++) {
         if (view->strides[other] < stride || (view->strides[other] == stride && other > axis)) {
-            inner_offset =
-                td_add(inner_offset, td_mul(operand->dims[other] - 1, view->strides[other]));
+            inner_offset = td_add_sat(inner_offset,
+                                      td_mul_sat(operand->dims[other] - 1, view->strides[other]));
         }
     }
     return inner_offset;

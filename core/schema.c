@@ -172,11 +172,11 @@ void td_shape_operands(const td_shape *shape, td_dtype dtype, td_operands *opera
         td_operand *operand = &operands->at[t];
         operand->count = operand->rank > 0;
         for (int axis = 0; axis < operand->rank; axis++) {
-            operand->count = td_mul(operand->count, operand->dims[axis]);
+            operand->count = td_mul_sat(operand->count, operand->dims[axis]);
         }
-        operands->elements = td_add(operands->elements, operand->count);
+        operands->elements = td_add_sat(operands->elements, operand->count);
         if (operand->role == TD_TENSOR_OUTPUT && operands->work == 0) {
-            operands->work = td_mul(operand->count, operands->terms);
+            operands->work = td_mul_sat(operand->count, operands->terms);
         }
     }
 }

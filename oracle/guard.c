@@ -35,7 +35,7 @@ static int64_t element_bytes(const td_guarded *guarded, int tensor) {
 
 static int64_t allocated_bytes(const td_guarded *guarded, int tensor) {
     const td_placement *placement = &guarded->placements[tensor];
-    return td_mul(td_add(placement->lead, placement->span), element_bytes(guarded, tensor));
+    return td_mul_sat(td_add_sat(placement->lead, placement->span), element_bytes(guarded, tensor));
 }
 
 static bool reserve_originals(td_guarded *guarded, int64_t size, td_error *error) {
@@ -65,7 +65,7 @@ bool td_guard_plan(td_guarded *guarded, const td_case *c, const td_operands *ope
     memset(guarded->needs, 0, sizeof guarded->needs);
     /* Besides the tensor, a slot holds the declared over-read, the canaries, and the slack for
      * aligning and shifting the first element (8 bounds an element's size). */
-    int64_t margins = td_add(contract->overread, 2 * (align + 8) + TD_CANARY_BYTES);
+    int64_t margins = td_add_sat(contract->overread, 2 * (align + 8) + TD_CANARY_BYTES);
     int64_t originals = 0;
     for (int t = 0; t < operands->count; t++) {
         if (operands->at[t].rank == 0) {
@@ -75,10 +75,10 @@ bool td_guard_plan(td_guarded *guarded, const td_case *c, const td_operands *ope
         if (guarded->placements[t].container != t) {
             continue;
         }
-        guarded->needs[t] = td_add(allocated_bytes(guarded, t), margins);
+        guarded->needs[t] = td_add_sat(allocated_bytes(guarded, t), margins);
         if (operands->at[t].role != TD_TENSOR_OUTPUT) {
             guarded->original_at[t] = originals;
-            originals = td_add(originals, td_round_up(allocated_bytes(guarded, t), 8));
+            originals = td_add_sat(originals, td_round_up(allocated_bytes(guarded, t), 8));
         }
     }
     return reserve_originals(guarded, originals, error);

@@ -80,7 +80,7 @@ TD_SPECIALISED td_footprint_kind find_footprint(const td_oracle *oracle, const t
         set_stencil(&footprint->column, &point->column, TD_STENCIL);
         return TD_FOOTPRINT_3X3;
     }
-    int64_t pixels = td_mul(row->last - row->first + 1, column->last - column->first + 1);
+    int64_t pixels = td_mul_sat(row->last - row->first + 1, column->last - column->first + 1);
     return pixels <= TD_PATCH_PIXELS ? TD_FOOTPRINT_PATCH : TD_FOOTPRINT_TOO_LARGE;
 }
 

@@ -33,11 +33,11 @@ static void describe(const td_shape *shape, td_dtype dtype, td_operands *operand
 static void place_blocked(const td_operand *operand, int64_t block, td_placement *placement) {
     int rank = operand->rank;
     int64_t blocks = td_ceil_div(operand->dims[1], block);
-    int64_t row = td_mul(operand->dims[rank - 1], block);
-    int64_t plane = td_mul(operand->dims[rank - 2], row);
-    int64_t slice = td_mul(blocks, plane);
+    int64_t row = td_mul_sat(operand->dims[rank - 1], block);
+    int64_t plane = td_mul_sat(operand->dims[rank - 2], row);
+    int64_t slice = td_mul_sat(blocks, plane);
     int64_t depth = rank == 5 ? operand->dims[2] : 1;
-    placement->map[0] = (td_axis_map){1, 0, td_mul(depth, slice)};
+    placement->map[0] = (td_axis_map){1, 0, td_mul_sat(depth, slice)};
     placement->map[1] = (td_axis_map){block, 1, plane};
     placement->map[2] = (td_axis_map){1, 0, slice};
     placement->map[rank - 2] = (td_axis_map){1, 0, row};
@@ -58,13 +58,13 @@ static void place_fractals(const td_shape *shape, int64_t block, td_placement *p
     int64_t outputs = td_window_out_per_group(shape, 0);
     int64_t blocks = td_ceil_div(td_window_in_per_group(shape, 0), block);
     int64_t fractals = td_ceil_div(outputs, FRACTAL_ROWS);
-    int64_t step = td_mul(fractals, FRACTAL_ROWS * block);
+    int64_t step = td_mul_sat(fractals, FRACTAL_ROWS * block);
     for (int axis = shape->axes - 1; axis >= 0; axis--) {
         placement->map[2 + axis] = (td_axis_map){1, 0, step};
-        step = td_mul(step, shape->value[KERNEL][axis]);
+        step = td_mul_sat(step, shape->value[KERNEL][axis]);
     }
     placement->map[1] = (td_axis_map){block, 1, step};
-    placement->map[0] = (td_axis_map){outputs, block, td_mul(step, blocks)};
+    placement->map[0] = (td_axis_map){outputs, block, td_mul_sat(step, blocks)};
 
     const int64_t dims[] = {
         shape->value[GROUPS][0], blocks, td_window_taps(shape), fractals, FRACTAL_ROWS, block};

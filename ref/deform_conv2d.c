@@ -13,7 +13,7 @@ static int64_t in_per_offset_group(const td_shape *shape, int axis) {
 }
 
 static void set_in_per_offset_group(td_shape *shape, int axis, int64_t value) {
-    shape->value[IN_CHANNELS][axis] = td_mul(value, shape->value[OFFSET_GROUPS][0]);
+    shape->value[IN_CHANNELS][axis] = td_mul_sat(value, shape->value[OFFSET_GROUPS][0]);
 }
 
 static const td_quantity quantities[] = {
@@ -38,14 +38,14 @@ static void describe(const td_shape *shape, td_dtype dtype, td_operands *operand
     static const char *const sample_axes[] = {"image", "input channel", "sample row",
                                               "sample column"};
     int64_t batch = shape->value[BATCH][0];
-    int64_t points = td_mul(shape->value[OFFSET_GROUPS][0], td_window_taps(shape));
+    int64_t points = td_mul_sat(shape->value[OFFSET_GROUPS][0], td_window_taps(shape));
     int64_t rows = td_window_out(shape, 0);
     int64_t columns = td_window_out(shape, 1);
-    const int64_t offset[] = {batch, td_mul(2, points), rows, columns};
+    const int64_t offset[] = {batch, td_mul_sat(2, points), rows, columns};
     const int64_t mask[] = {batch, points, rows, columns};
     const int64_t samples[] = {batch, shape->value[IN_CHANNELS][0],
-                               td_mul(rows, shape->value[KERNEL][0]),
-                               td_mul(columns, shape->value[KERNEL][1])};
+                               td_mul_sat(rows, shape->value[KERNEL][0]),
+                               td_mul_sat(columns, shape->value[KERNEL][1])};
 
     td_window_add_inputs(shape, dtype, dtype, operands);
     td_operands_add(operands, "offset", TD_TENSOR_COORDINATE, dtype, 4, offset, offset_axes);
@@ -74,7 +74,7 @@ static void place_permuted(const td_operand *operand, const int order[4], td_pla
     for (int i = 3; i >= 0; i--) {
         placement->map[order[i]] = (td_axis_map){1, 0, step};
         placement->dims[i] = operand->dims[order[i]];
-        step = td_mul(step, placement->dims[i]);
+        step = td_mul_sat(step, placement->dims[i]);
     }
 }
 
@@ -85,15 +85,15 @@ static void place_packed(const td_shape *shape, int tensor, td_placement *placem
     const int64_t dims[] = {shape->value[BATCH][0],         td_window_out(shape, 0),
                             td_window_out(shape, 1),        3,
                             shape->value[OFFSET_GROUPS][0], td_window_taps(shape)};
-    int64_t plane = td_mul(dims[4], dims[5]);
-    int64_t pixel = td_mul(3, plane);
+    int64_t plane = td_mul_sat(dims[4], dims[5]);
+    int64_t pixel = td_mul_sat(3, plane);
     bool is_mask = tensor == TENSOR_MASK;
     placement->container = TENSOR_OFFSET;
-    placement->base = is_mask ? td_mul(2, plane) : plane;
+    placement->base = is_mask ? td_mul_sat(2, plane) : plane;
     placement->padding = 1;
-    placement->map[0] = (td_axis_map){1, 0, td_mul(td_mul(dims[1], dims[2]), pixel)};
+    placement->map[0] = (td_axis_map){1, 0, td_mul_sat(td_mul_sat(dims[1], dims[2]), pixel)};
     placement->map[1] = is_mask ? (td_axis_map){1, 0, 1} : (td_axis_map){2, -plane, 1};
-    placement->map[2] = (td_axis_map){1, 0, td_mul(dims[2], pixel)};
+    placement->map[2] = (td_axis_map){1, 0, td_mul_sat(dims[2], pixel)};
     placement->map[3] = (td_axis_map){1, 0, pixel};
     placement->rank = TD_COUNT(dims);
     for (int axis = 0; axis < placement->rank; axis++) {

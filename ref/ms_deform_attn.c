@@ -33,7 +33,7 @@ static void set_all_points(td_shape *shape, int axis, int64_t value) {
 static int64_t pixels_of_levels(const td_shape *shape, int count) {
     int64_t pixels = 0;
     for (int level = 0; level < count; level++) {
-        pixels = td_add(pixels, shape->value[HEIGHTS][level] * shape->value[WIDTHS][level]);
+        pixels = td_add_sat(pixels, shape->value[HEIGHTS][level] * shape->value[WIDTHS][level]);
     }
     return pixels;
 }

@@ -59,7 +59,7 @@ static void describe(const td_shape *shape, td_dtype dtype, td_operands *operand
     /* The reference adds each element of dy exactly once. */
     operands->work = 1;
     for (int axis = 0; axis < 2 + AXES; axis++) {
-        operands->work = td_mul(operands->work, dy[axis]);
+        operands->work = td_mul_sat(operands->work, dy[axis]);
     }
 }
 

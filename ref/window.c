@@ -11,11 +11,11 @@ int64_t td_window_out_per_group(const td_shape *shape, int axis) {
 }
 
 void td_window_set_in_per_group(td_shape *shape, int axis, int64_t value) {
-    shape->value[IN_CHANNELS][axis] = td_mul(value, shape->value[GROUPS][0]);
+    shape->value[IN_CHANNELS][axis] = td_mul_sat(value, shape->value[GROUPS][0]);
 }
 
 void td_window_set_out_per_group(td_shape *shape, int axis, int64_t value) {
-    shape->value[OUT_CHANNELS][axis] = td_mul(value, shape->value[GROUPS][0]);
+    shape->value[OUT_CHANNELS][axis] = td_mul_sat(value, shape->value[GROUPS][0]);
 }
 
 /* The input extent that gives one output; below 1 if the window fits in the padding alone. */
@@ -30,20 +30,20 @@ int64_t td_window_out(const td_shape *shape, int axis) {
 }
 
 void td_window_set_out(td_shape *shape, int axis, int64_t value) {
-    int64_t steps = td_mul(value - 1, shape->value[STRIDE][axis]);
-    shape->value[SIZE][axis] = td_max(1, td_add(steps, min_input_extent(shape, axis)));
+    int64_t steps = td_mul_sat(value - 1, shape->value[STRIDE][axis]);
+    shape->value[SIZE][axis] = td_max(1, td_add_sat(steps, min_input_extent(shape, axis)));
 }
 
 int64_t td_window_taps(const td_shape *shape) {
     int64_t taps = 1;
     for (int axis = 0; axis < shape->axes; axis++) {
-        taps = td_mul(taps, shape->value[KERNEL][axis]);
+        taps = td_mul_sat(taps, shape->value[KERNEL][axis]);
     }
     return taps;
 }
 
 int64_t td_window_k(const td_shape *shape, int axis) {
-    return td_mul(td_window_in_per_group(shape, axis), td_window_taps(shape));
+    return td_mul_sat(td_window_in_per_group(shape, axis), td_window_taps(shape));
 }
 
 void td_window_set_k(td_shape *shape, int axis, int64_t value) {
@@ -53,7 +53,7 @@ void td_window_set_k(td_shape *shape, int axis, int64_t value) {
 static int64_t outputs_of_axes(const td_shape *shape, int axes) {
     int64_t outputs = 1;
     for (int axis = 0; axis < axes; axis++) {
-        outputs = td_mul(outputs, td_window_out(shape, axis));
+        outputs = td_mul_sat(outputs, td_window_out(shape, axis));
     }
     return outputs;
 }

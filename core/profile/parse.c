@@ -160,12 +160,12 @@ static bool exclude_unmentioned_features(td_profile_line *line, td_error *error)
  * remainders repeat after b->step tries. After MAX_TRIES it assumes that they do. */
 static bool may_overlap(const td_range *a, const td_range *b) {
     enum { MAX_TRIES = 1024 };
-    int64_t value = td_add(a->low, td_round_up(td_max(b->low - a->low, 0), a->step));
+    int64_t value = td_add_sat(a->low, td_round_up(td_max(b->low - a->low, 0), a->step));
     for (int tried = 0; tried < b->step && value <= td_min(a->high, b->high); tried++) {
         if (tried == MAX_TRIES || (value - b->low) % b->step == 0) {
             return true;
         }
-        value = td_add(value, a->step);
+        value = td_add_sat(value, a->step);
     }
     return false;
 }

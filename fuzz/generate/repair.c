@@ -13,7 +13,7 @@ static int64_t nearest_allowed(const td_condition *condition, int64_t value) {
     int64_t greatest = 0;
     for (int i = 0; i < condition->range_count; i++) {
         td_range range = condition->ranges[i];
-        int64_t next = td_add(range.low, td_round_up(td_max(0, value - range.low), range.step));
+        int64_t next = td_add_sat(range.low, td_round_up(td_max(0, value - range.low), range.step));
         if (next <= range.high) {
             above = td_min(above, next);
         }

@@ -66,7 +66,7 @@ static void add_extra_input(td_shape *shape, const td_field_request *item) {
     if (stride >= 0 && size >= 0) {
         int axis = item->field.axis;
         shape->value[size][axis] =
-            td_add(shape->value[size][axis], item->extra_input % shape->value[stride][axis]);
+            td_add_sat(shape->value[size][axis], item->extra_input % shape->value[stride][axis]);
     }
 }
 
@@ -125,7 +125,7 @@ static int64_t cost_as_stored(const td_case *c) {
     if (c->layout == TD_NPU) {
         td_operands operands;
         td_shape_operands(&c->shape, c->dtype, &operands);
-        cost = td_add(cost, td_stored_elements(c, &operands));
+        cost = td_add_sat(cost, td_stored_elements(c, &operands));
     }
     return cost;
 }

@@ -145,8 +145,8 @@ static void spread_over_profile(td_shape_request *request, const td_profile_line
             }
             td_range range = c->ranges[td_random_below(random, c->range_count)];
             if (item->value < range.low) {
-                item->value =
-                    td_min(range.high, td_add(range.low, td_mul(item->value - 1, range.step)));
+                item->value = td_min(
+                    range.high, td_add_sat(range.low, td_mul_sat(item->value - 1, range.step)));
             }
         }
     }
@@ -255,7 +255,8 @@ void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
     spread_over_profile(&request, domain->line, random);
     /* A profile may allow only large cases, so the budget also covers a few times its simplest
      * one. */
-    budget = td_add(budget, td_mul(4, td_cost(&domain->simplest.shape, domain->simplest.dtype)));
+    budget =
+        td_add_sat(budget, td_mul_sat(4, td_cost(&domain->simplest.shape, domain->simplest.dtype)));
     td_shape_request_resolve(&request, domain, budget, false, random, c);
     if (!strategy->padding_only) {
         avoid_padding_only(domain, random, c);

@@ -40,7 +40,7 @@ td_view_recipe td_view_recipe_of(const td_view *view, const td_operand *operand)
         int64_t stride = td_max(view->strides[axis], span);
         recipe.step[axis] = stride / span;
         recipe.gap[axis] = stride % span;
-        span = td_mul(stride, operand->dims[axis]);
+        span = td_mul_sat(stride, operand->dims[axis]);
     }
     recipe.offset = view->offset;
     return recipe;
@@ -51,8 +51,8 @@ td_view td_view_from(const td_view_recipe *recipe, const td_operand *operand) {
     int64_t span = 1;
     for (int i = 0; i < operand->rank; i++) {
         int axis = recipe->order[i];
-        view.strides[axis] = td_add(td_mul(recipe->step[axis], span), recipe->gap[axis]);
-        span = td_mul(view.strides[axis], operand->dims[axis]);
+        view.strides[axis] = td_add_sat(td_mul_sat(recipe->step[axis], span), recipe->gap[axis]);
+        span = td_mul_sat(view.strides[axis], operand->dims[axis]);
     }
     return view;
 }

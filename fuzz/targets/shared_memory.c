@@ -54,9 +54,9 @@ bool td_shm_create(td_shared_memory *shm, td_error *error) {
 static bool resize(td_shared_memory *shm, const int64_t sizes[TD_MAX_TENSORS], td_error *error) {
     int64_t length = 0;
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        length = td_add(length, sizes[t]);
+        length = td_add_sat(length, sizes[t]);
     }
-    int64_t end = td_add(CONTROL_BYTES, length);
+    int64_t end = td_add_sat(CONTROL_BYTES, length);
     if (length < shm->length) {
         fallocate(shm->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, end, shm->length - length);
     }
@@ -77,7 +77,7 @@ static bool resize(td_shared_memory *shm, const int64_t sizes[TD_MAX_TENSORS], t
 
 /* Adds a quarter, so that slots grow geometrically and are seldom mapped again. */
 static int64_t with_headroom(int64_t need) {
-    return td_round_up(td_max(td_add(need, need / 4), 1), TD_SLOT_ALIGN);
+    return td_round_up(td_max(td_add_sat(need, need / 4), 1), TD_SLOT_ALIGN);
 }
 
 bool td_shm_reserve(td_shared_memory *shm, const int64_t needs[TD_MAX_TENSORS], bool *shrunk,
@@ -85,7 +85,7 @@ bool td_shm_reserve(td_shared_memory *shm, const int64_t needs[TD_MAX_TENSORS], 
     int64_t needed = 0;
     bool grow = !shm->start;
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        needed = td_add(needed, needs[t]);
+        needed = td_add_sat(needed, needs[t]);
         grow |= needs[t] > shm->slots[t].size;
     }
     bool large = shm->length > NEVER_SHRINK_BYTES;

@@ -14,7 +14,7 @@ static int64_t size_of(const td_shape *shape, int p) {
     for (int q = 0; q < shape->op->param_count; q++) {
         bool counts = q == p || (params[p].role == TD_ROLE_PAD && params[q].role == TD_ROLE_PAD);
         for (int axis = 0; counts && axis < td_shape_width(shape, q); axis++) {
-            product = td_mul(product, shape->value[q][axis] - td_quantity_min(&params[q]) + 1);
+            product = td_mul_sat(product, shape->value[q][axis] - td_quantity_min(&params[q]) + 1);
         }
     }
     return product;

@@ -33,7 +33,7 @@ bool td_expected_is_cached(const td_expected *expected, const td_case *c,
 /* The memory that a case needs, roughly, in elements. Computing the error bounds takes about 16
  * times as much for each term of a sum as for an element. */
 static int64_t footprint(const td_operands *operands) {
-    return td_add(operands->elements, td_mul(16, operands->terms));
+    return td_add_sat(operands->elements, td_mul_sat(16, operands->terms));
 }
 
 /* Buffers only grow, so a long campaign would come to hold the largest of every tensor at once.

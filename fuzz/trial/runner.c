@@ -43,9 +43,9 @@ static int64_t start_effort(const td_runner *runner) {
 int64_t td_runner_effort_of(const td_runner *runner, const td_case *c, td_kind symptom) {
     bool restarts = c->before_count > 0 || symptom == TD_KIND_TIMEOUT || symptom == TD_KIND_CRASH ||
                     symptom == TD_KIND_OUT_OF_BOUNDS;
-    return td_add(td_cost(&c->shape, c->dtype), CALL_EFFORT +
-                                                    (restarts ? start_effort(runner) : 0) +
-                                                    (symptom == TD_KIND_TIMEOUT ? HANG_EFFORT : 0));
+    return td_add_sat(td_cost(&c->shape, c->dtype),
+                      CALL_EFFORT + (restarts ? start_effort(runner) : 0) +
+                          (symptom == TD_KIND_TIMEOUT ? HANG_EFFORT : 0));
 }
 
 /* Parses the profile (the supported cases) and, if there is a target, prepares to generate them. */

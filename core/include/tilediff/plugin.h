@@ -61,6 +61,9 @@ typedef struct {
 } DLTensor;
 #endif
 
+/* DLPack's codes for the types that its older headers lack. */
+enum { TD_DL_BOOL = 6, TD_DL_F8E4M3 = 10, TD_DL_F8E5M2 = 12 };
+
 #define TD_ABI_VERSION 1
 #define TD_EXPORT __attribute__((visibility("default")))
 
@@ -72,7 +75,8 @@ typedef enum {
 } td_status;
 
 /* Strides count elements and are always set. byte_offset is always 0. Data is aligned to its
- * element only, unless the profile says align=BYTES. */
+ * element only, unless the profile says align=BYTES. A tensor that is updated in place is listed
+ * once, as an output. */
 typedef struct {
     const char *name;
     DLTensor tensor;
@@ -85,6 +89,11 @@ typedef struct {
     int32_t count;
     int32_t is_list;
 } td_named_param;
+
+typedef struct {
+    const char *name;
+    double value;
+} td_named_real;
 
 typedef struct {
     const char *name;
@@ -111,6 +120,8 @@ typedef struct td_call {
     /* Use td_mark_path. Not thread-safe; may be NULL. */
     void (*mark_path)(const struct td_call *call, const char *name);
     void *harness;
+    int32_t real_count;
+    const td_named_real *reals; /* the real parameters; `params` has the integers */
 } td_call;
 
 /* What a target can only say at run time. Each text starts empty and has room for text_size
@@ -166,6 +177,16 @@ static inline const td_named_param *td_find_param(const td_call *call, const cha
 static inline int64_t td_param(const td_call *call, const char *name, int64_t index) {
     const td_named_param *param = td_find_param(call, name);
     return param && index >= 0 && index < param->count ? param->values[index] : 0;
+}
+
+/* A real parameter, such as eps. It fits f32, and is 0 where the operator has no such one. */
+static inline double td_real_param(const td_call *call, const char *name) {
+    for (int32_t i = 0; i < call->real_count; i++) {
+        if (strcmp(call->reals[i].name, name) == 0) {
+            return call->reals[i].value;
+        }
+    }
+    return 0;
 }
 
 /* The length of a list, 1 for a scalar, 0 where the operator has no such parameter. */

@@ -17,8 +17,8 @@ static int64_t out(const td_shape *shape, int axis) {
 }
 
 static void set_out(td_shape *shape, int axis, int64_t value) {
-    int64_t steps = td_mul(value - 1, shape->value[STRIDE][axis]);
-    shape->value[SIZE][axis] = td_max(1, td_add(steps, min_input_extent(shape, axis)));
+    int64_t steps = td_mul_sat(value - 1, shape->value[STRIDE][axis]);
+    shape->value[SIZE][axis] = td_max(1, td_add_sat(steps, min_input_extent(shape, axis)));
 }
 
 static const td_quantity quantities[] = {

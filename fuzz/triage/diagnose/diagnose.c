@@ -162,9 +162,9 @@ bool td_diagnose(td_runner *runner, td_failure *failure, int64_t effort, td_erro
         return true;
     }
     int64_t cost = td_cost(&failure->c.shape, failure->c.dtype);
-    effort += td_max(cost, td_min(td_mul(FEW_RUNS, cost), FEW_RUNS_EFFORT)) +
+    effort += td_max(cost, td_min(td_mul_sat(FEW_RUNS, cost), FEW_RUNS_EFFORT)) +
               (runner->timeouts.slow_start ? SLOW_START_EFFORT : 0);
-    int64_t end = td_add(runner->effort, effort);
+    int64_t end = td_add_sat(runner->effort, effort);
     /* Describing the output may use half of the budget. */
     td_rerun rerun = {runner, failure, error,
                       .effort_limit = td_max(end - effort / 2, runner->effort + cost)};

@@ -105,7 +105,7 @@ static bool shrink_failure(td_runner *runner, td_failure *failure, td_findings *
         return td_fail_system(error, "cannot minimise");
     }
     int64_t effort =
-        td_add(MINIMISING_EFFORT, td_mul(8, td_cost(&failure->c.shape, failure->c.dtype)));
+        td_add_sat(MINIMISING_EFFORT, td_mul_sat(8, td_cost(&failure->c.shape, failure->c.dtype)));
     shrink->runner = runner;
     shrink->best = failure;
     shrink->findings = findings;
@@ -116,7 +116,7 @@ static bool shrink_failure(td_runner *runner, td_failure *failure, td_findings *
     shrink->new_workers = new_workers;
     shrink->seeds = 1;
     shrink->effort_limit =
-        td_add(runner->effort, runner->timeouts.slow_start ? 2 * effort : effort);
+        td_add_sat(runner->effort, runner->timeouts.slow_start ? 2 * effort : effort);
     drop_inputs(shrink);
     shrink_all_calls(shrink);
     if (failure->kind != TD_KIND_HISTORY && failure->kind != TD_KIND_UNSTABLE) {

@@ -22,7 +22,7 @@ static void measure_call(const td_case *c, int64_t measures[TD_MEASURES]) {
     measures[CALLS]++;
     measures[FEATURES] += (c->dtype != TD_F32) + (c->layout != TD_CONTIGUOUS) +
                           (c->fill != TD_FILL_EXACT) + c->tuning.count + c->shape.axes;
-    measures[ELEMENTS] = td_add(measures[ELEMENTS], operands.elements);
+    measures[ELEMENTS] = td_add_sat(measures[ELEMENTS], operands.elements);
     measures[CHOICES] += c->dtype + c->layout + c->fill + c->guard;
     int count = td_shape_fields(&c->shape, c->shape.op->param_count, fields);
     for (int i = 0; i < count; i++) {
