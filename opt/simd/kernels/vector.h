@@ -96,6 +96,30 @@ static inline vec choose(bits mask, vec if_set, vec if_clear) {
     return as_vec((mask & as_bits(if_set)) | (~mask & as_bits(if_clear)));
 }
 
+/* The sum of the lanes, in every lane. */
+static inline vec sum_of_lanes(vec value) {
+    UNROLLED
+    for (uint32_t step = LANES / 2; step > 0; step /= 2) {
+        value += permute_lanes(value, lane_numbers() ^ step);
+    }
+    return value;
+}
+
+/* The largest lane, in every lane. No lane may be NaN: `maximum(next, so_far)` lets none in. */
+static inline vec largest_of_lanes(vec value) {
+    UNROLLED
+    for (uint32_t step = LANES / 2; step > 0; step /= 2) {
+        value = maximum(value, permute_lanes(value, lane_numbers() ^ step));
+    }
+    return value;
+}
+
+static inline float first_lane(vec value) {
+    float lane;
+    memcpy(&lane, &value, sizeof lane);
+    return lane;
+}
+
 /* The floor, saturated to the floats that fit: -2^31 to 2^31 - 128. A NaN gives -2^31. */
 static inline bits floor_to_integers(vec value) {
     return to_integers(round_down(minimum(maximum(value, splat(-0x1p31F)), splat(0x1.fffffep30F))));
