@@ -28,5 +28,8 @@ extern const opt_operator opt_conv3d;
 extern const opt_operator opt_ms_deform_attn;
 extern const opt_operator opt_deform_conv2d;
 extern const opt_operator opt_reflection_pad3d_grad;
+extern const opt_operator opt_softmax;
+extern const opt_operator opt_layer_norm;
+extern const opt_operator opt_rms_norm;
 
 #endif

@@ -11,6 +11,7 @@
 #include "opt/element.h"
 #include "opt/simd/bilinear.h"
 #include "opt/simd/fold.h"
+#include "opt/simd/rows.h"
 
 /* In rising order of speed. `generic16` has the lanes and blocking of AVX-512 and runs anywhere. */
 typedef enum {
@@ -89,6 +90,7 @@ typedef struct {
     void (*add_rows)(void *tensor, const void *buffer, const opt_move *move);
 
     void (*fold_rows)(const opt_fold *fold);
+    void (*normalise_rows)(const opt_rows_args *tile);
 
     /* Like `widen` for a float type, but row i is read from corners[i]. */
     void (*widen_corners)(opt_word *buffer, const char *const *corners, const opt_move *move);

@@ -5,6 +5,7 @@
 #include "opt/simd/kernels/deform.h"
 #include "opt/simd/kernels/fold.h"
 #include "opt/simd/kernels/multiply.h"
+#include "opt/simd/kernels/rows.h"
 
 static void fill_all(opt_simd *simd) {
     simd->lanes = LANES;
@@ -14,4 +15,5 @@ static void fill_all(opt_simd *simd) {
     fill_deform(simd);
     fill_fold(simd);
     fill_multiply(simd);
+    fill_rows(simd);
 }
