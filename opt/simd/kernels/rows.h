@@ -1,5 +1,5 @@
-/* The micro-kernel of softmax, layer_norm and rms_norm. A row's passes follow each other, so only
- * the first reads from beyond the cache, and the later ones prefetch the next row meanwhile. */
+/* The micro-kernel of softmax, layer_norm and rms_norm. A row's passes follow each other, so that
+ * it stays in cache. To keep memory busy meanwhile, they prefetch the next row of x and of y. */
 #include <float.h>
 #include <math.h>
 
@@ -72,7 +72,7 @@ SPECIALISED float reduce_row(row_reduction reduction, const opt_rows_args *row, 
     }
     int64_t i = 0;
     for (; i + ROW_BLOCK <= row->count; i += ROW_BLOCK) {
-        if (reduction == ROW_EXPONENTIALS) {
+        if (reduction == ROW_EXPONENTIALS || reduction == ROW_SQUARES) {
             prefetch_block(row->type, row->x, row->x_stride, i);
         }
         UNROLLED
@@ -137,9 +137,7 @@ SPECIALISED void scale_row_by(row_scaling scaling, const opt_rows_args *row, flo
                               float factor) {
     int64_t i = 0;
     for (; i + ROW_BLOCK <= row->count; i += ROW_BLOCK) {
-        if (scaling != ROW_STORED) {
-            prefetch_block(row->type, row->x, row->x_stride, i);
-        }
+        prefetch_block(row->type, row->y, row->y_stride, i);
         UNROLLED
         for (int64_t v = 0; v < ROW_VECTORS; v++) {
             scale_elements(scaling, row, i + v * LANES, LANES, splat(centre), splat(factor));
