@@ -1,2 +1,3 @@
-add_library(legal MODULE array.c conv.c legal.c pad.c sample.c sampled.c sum.c)
+add_library(legal MODULE array.c conv.c legal.c matmul.c norm.c pad.c sample.c sampled.c softmax.c
+            sum.c)
 target_link_libraries(legal PRIVATE m)

@@ -6,21 +6,29 @@
 static const legal_variant variants[] = {
     {"forward", "", .order = FORWARD},
     {"reverse", "", .order = REVERSE, .addends_first = true, .multiplies_padding = true,
-     .interpolation = SEPARABLE, .coordinates = REGROUPED, .sigmoid = BY_SIGN, .base_two = true},
+     .interpolation = SEPARABLE, .coordinates = REGROUPED, .sigmoid = BY_SIGN, .base_two = true,
+     .online_tile = 1, .variance = WELFORD, .adds_mask = true},
     {"pairwise", "", .order = PAIRWISE, .interpolation = NESTED, .coordinates = GRID_SAMPLE,
-     .sigmoid = BY_TANH, .softmax = RECIPROCAL},
+     .sigmoid = BY_TANH, .softmax = RECIPROCAL, .k_splits = 1, .polynomial = true,
+     .adds_mask = true, .rounds_p = true, .norm = MEAN_SCALED},
     {"fused", "", .fused = true, .addends_first = true, .interpolation = NESTED,
-     .softmax = DIVIDED_LAST, .base_two = true},
+     .softmax = DIVIDED_LAST, .base_two = true, .online_tile = 16, .scale = IN_EXPONENT,
+     .rounds_p = true, .adds_mask = true, .variance = WELFORD, .norm = MEAN_SCALED},
     {"lanes", "", .order = LANES, .lanes = 8, .fused = true, .multiplies_padding = true,
-     .coordinates = GRID_SAMPLE, .sigmoid = BY_TANH, .softmax = RECIPROCAL},
+     .coordinates = GRID_SAMPLE, .sigmoid = BY_TANH, .softmax = RECIPROCAL, .k_splits = 3,
+     .online_tile = 64, .polynomial = true, .scale = IN_QUERY, .variance = ONE_PASS},
     {"corners", "", .order = LANES, .lanes = 3, .addends_first = true,
-     .interpolation = LOOSE_CORNERS, .coordinates = REGROUPED, .sigmoid = BY_SIGN},
+     .interpolation = LOOSE_CORNERS, .coordinates = REGROUPED, .sigmoid = BY_SIGN, .k_splits = 6,
+     .online_tile = 5, .scale = IN_EXPONENT, .variance = ONE_PASS, .norm = WEIGHTS_SCALED},
     {"stored", "", .order = LANES, .lanes = MAX_LANES, .multiplies_padding = true,
-     .samples = STORED_AFTER_MASK, .sigmoid = BY_TANH, .softmax = DIVIDED_LAST},
+     .samples = STORED_AFTER_MASK, .sigmoid = BY_TANH, .softmax = DIVIDED_LAST, .online_tile = 1,
+     .polynomial = true, .rounds_p = true, .variance = ONE_PASS, .norm = MEAN_SCALED},
     {"stored_early", "", .order = REVERSE, .fused = true, .interpolation = NESTED,
-     .coordinates = REGROUPED, .samples = STORED_BEFORE_MASK, .softmax = RECIPROCAL},
+     .coordinates = REGROUPED, .samples = STORED_BEFORE_MASK, .softmax = RECIPROCAL,
+     .online_tile = 32, .rounds_p = true, .variance = WELFORD, .norm = WEIGHTS_SCALED},
     {"normalised", "coordinates=normalised", .order = PAIRWISE, .fused = true,
-     .addends_first = true, .multiplies_padding = true, .coordinates = NORMALISED},
+     .addends_first = true, .multiplies_padding = true, .coordinates = NORMALISED, .k_splits = 15,
+     .scale = IN_EXPONENT, .norm = WEIGHTS_SCALED},
     {"tf32", "operands=tf32", .order = LANES, .lanes = 4, .fused = true, .tf32 = true,
      .interpolation = SEPARABLE},
 };
@@ -54,7 +62,16 @@ td_status tilediff_describe(const td_description *description) {
 }
 
 static void compute(legal_job *job) {
-    if (job->dy.at) {
+    const char *op = job->call->op;
+    if (job->a.at) {
+        legal_matmul(job);
+    } else if (job->q.at) {
+        legal_attention(job);
+    } else if (strcmp(op, "softmax") == 0) {
+        legal_softmax_rows(job);
+    } else if (strcmp(op, "layer_norm") == 0 || strcmp(op, "rms_norm") == 0) {
+        legal_norm(job);
+    } else if (job->dy.at) {
         legal_reflection_pad3d_grad(job);
     } else if (job->value.at) {
         legal_ms_deform_attn(job);
@@ -65,12 +82,14 @@ static void compute(legal_job *job) {
     }
 }
 
-/* No sum is longer than four corners for each weight, or padding's 27 terms. */
+/* No sum is longer than four corners for each weight, padding's 27 terms, or n, k or d. */
 static bool make_room_for_terms(legal_job *job) {
     const DLTensor *w = job->w.tensor, *weights = job->weights.tensor;
     int64_t longest = w         ? legal_count(w) / w->shape[0]
                       : weights ? weights->shape[3] * weights->shape[4]
                                 : 27;
+    longest +=
+        td_param(job->call, "n", 0) + td_param(job->call, "k", 0) + td_param(job->call, "d", 0);
     job->terms.left = calloc((size_t)longest, 4 * sizeof(float));
     job->terms.right = calloc((size_t)longest, 4 * sizeof(float));
     job->weight_indices = calloc((size_t)longest, 4 * sizeof(int64_t));
@@ -94,6 +113,11 @@ td_status tilediff_run(const td_call *call) {
                  {"locations", &job.locations, false},
                  {"weights", &job.weights, false},
                  {"dy", &job.dy, false},
+                 {"a", &job.a, false},
+                 {"b", &job.b, false},
+                 {"q", &job.q, false},
+                 {"k", &job.k, false},
+                 {"v", &job.v, false},
                  {"y", &job.y, true},
                  {"samples", &job.samples, true},
                  {"dx", &job.dx, true}};

@@ -20,6 +20,13 @@ typedef struct {
     enum { DIVIDED, RECIPROCAL, DIVIDED_LAST } softmax;
     enum { KEPT_WIDE, STORED_BEFORE_MASK, STORED_AFTER_MASK } samples;
     bool addends_first, fused, multiplies_padding, base_two, tf32;
+    int k_splits;    /* the cuts in a matmul's K */
+    int online_tile; /* the scores between rescalings of an online softmax, or 0 for all */
+    enum { IN_SCORES, IN_QUERY, IN_EXPONENT } scale; /* where attention applies 1 / sqrt(d) */
+    bool polynomial, rounds_p, adds_mask;
+    enum { TWO_PASSES, WELFORD, ONE_PASS } variance;
+    /* (x - mean) rstd w; (x rstd - mean rstd) w; or x (rstd w) - mean (rstd w). */
+    enum { CENTRED, MEAN_SCALED, WEIGHTS_SCALED } norm;
 } legal_variant;
 
 /* A tensor's values in row-major order; NULL if the call lacks it. */
@@ -38,6 +45,7 @@ typedef struct {
     const td_call *call;
     const legal_variant *variant;
     legal_array x, w, bias, y0, offset, mask, value, locations, weights, dy, y, samples, dx;
+    legal_array a, b, q, k, v;
     legal_terms terms;
     int64_t *weight_indices; /* for each term, the index of its weight */
     float *gains;
@@ -61,6 +69,8 @@ float legal_round(float value, DLDataType type);
 
 float legal_multiply_add(const legal_variant *variant, float a, float b, float c);
 float legal_sum(const legal_variant *variant, const legal_terms *terms, float bias, float y0);
+/* For a sum that no matrix unit computes, so that its operands are never tf32. */
+float legal_wide_sum(const legal_variant *variant, const legal_terms *terms, float addend);
 /* Computes one output of a convolution. The caller has set `terms.left` and `weight_indices`. */
 double legal_apply_filter(legal_job *job, int64_t channel, int64_t output);
 
@@ -79,5 +89,9 @@ void legal_conv(legal_job *job);
 void legal_deform_conv2d(legal_job *job);
 void legal_ms_deform_attn(legal_job *job);
 void legal_reflection_pad3d_grad(legal_job *job);
+void legal_matmul(legal_job *job);
+void legal_softmax_rows(legal_job *job);
+void legal_norm(legal_job *job);
+void legal_attention(legal_job *job);
 
 #endif

@@ -68,6 +68,12 @@ float legal_sum(const legal_variant *variant, const legal_terms *terms, float bi
     return variant->addends_first ? sum : sum + bias + y0;
 }
 
+float legal_wide_sum(const legal_variant *variant, const legal_terms *terms, float addend) {
+    legal_variant wide = *variant;
+    wide.tf32 = false;
+    return legal_sum(&wide, terms, addend, 0);
+}
+
 double legal_apply_filter(legal_job *job, int64_t channel, int64_t output) {
     const DLTensor *w = job->w.tensor;
     const double *filter = job->w.at + channel * (legal_count(w) / w->shape[0]);
