@@ -265,14 +265,14 @@ void td_warn(const char *subject, const char *text) {
     fputc('\n', stderr);
 }
 
-bool td_ops_of(const td_arguments *arguments, unsigned *ops, td_error *error) {
-    *ops = 0;
+bool td_ops_of(const td_arguments *arguments, td_op_set *ops, td_error *error) {
+    *ops = (td_op_set){{0}};
     for (int i = 0; i < arguments->operand_count; i++) {
         const td_op *op = td_op_named(arguments->operands[i], error);
         if (!op) {
             return false;
         }
-        *ops |= 1U << td_op_index(op);
+        td_op_set_add(ops, td_op_index(op));
     }
     return true;
 }

@@ -72,8 +72,8 @@ void td_warn(const char *subject, const char *text);
 /* Prints the warning that a target gave when it was opened, if any. `runner` may be NULL. */
 void td_warn_of_target(const td_runner *runner);
 
-/* Sets a bit in *ops for each operator that the operands name, and fails on any other operand. */
-bool td_ops_of(const td_arguments *arguments, unsigned *ops, td_error *error);
+/* Sets *ops to the operators that the operands name, and fails on any other operand. */
+bool td_ops_of(const td_arguments *arguments, td_op_set *ops, td_error *error);
 
 /* Rewrites a built-in target's name in lower case without spaces. Fails on a word that is not a
  * built-in target, an existing file or a path. */

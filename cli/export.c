@@ -30,7 +30,7 @@ static bool add_case(session *self, const td_case *c, const char *source, td_err
            td_export_case(folder, c, source, error);
 }
 
-static bool export_generated(session *self, unsigned ops, td_error *error) {
+static bool export_generated(session *self, td_op_set ops, td_error *error) {
     const td_arguments *arguments = &self->arguments;
     int64_t cases = arguments->cases ? arguments->cases : DEFAULT_CASES;
     if (arguments->set.count > 0) {
@@ -48,8 +48,9 @@ static bool export_generated(session *self, unsigned ops, td_error *error) {
                                 .only_count = arguments->only.count,
                                 .limits = td_limits_of(arguments)};
     bool ok = td_device_space(&space, self->device, &options, error);
+    td_op_set possible = td_space_ops(&space);
     for (int op = 0; ok && op < td_op_count(); op++) {
-        if ((ops & ~td_space_ops(&space)) >> op & 1) {
+        if (td_op_set_has(&ops, op) && !td_op_set_has(&possible, op)) {
             td_warn(td_op_at(op)->name, "no case lies within --assume and --only");
         }
     }
@@ -101,7 +102,7 @@ static bool export_files(session *self, td_error *error) {
 /* The operands are either all operators or all case files. A word with no dot or slash that names
  * no file is reported as a misspelt operator. */
 static bool export_operands(session *self, td_error *error) {
-    unsigned ops = 0;
+    td_op_set ops = {{0}};
     bool files = false;
     for (int i = 0; i < self->arguments.operand_count; i++) {
         const char *word = self->arguments.operands[i];
@@ -109,10 +110,12 @@ static bool export_operands(session *self, td_error *error) {
         if (!op && !strpbrk(word, "./") && access(word, F_OK) != 0) {
             return false;
         }
-        ops |= op ? 1U << td_op_index(op) : 0;
+        if (op) {
+            td_op_set_add(&ops, td_op_index(op));
+        }
         files = files || !op;
     }
-    if (files && ops) {
+    if (files && td_op_set_count(&ops) > 0) {
         return td_fail(error, "name operators or case files, not both");
     }
     return files ? export_files(self, error) : export_generated(self, ops, error);

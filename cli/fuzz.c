@@ -79,7 +79,10 @@ static bool choose_seed(const td_arguments *arguments, uint64_t *seed, td_error 
 static bool read_options(const td_arguments *arguments, td_campaign_options *options,
                          td_error *error) {
     *options = (td_campaign_options){
-        .space = {0, arguments->only.at, arguments->only.count, td_limits_of(arguments),
+        .space = {{{0}},
+                  arguments->only.at,
+                  arguments->only.count,
+                  td_limits_of(arguments),
                   arguments->giants},
         .cases = arguments->cases,
         .seconds =
@@ -126,15 +129,15 @@ static bool list_corpus(const char *folder, td_case_list *list, td_campaign *cam
 
 static void warn_of_untested(const td_campaign *campaign) {
     const td_space_options *requested = &campaign->options.space;
-    unsigned untested = requested->ops & ~td_space_ops(&campaign->space);
+    td_op_set possible = td_space_ops(&campaign->space);
     const char *narrowed = requested->only_count ? " and --only" : "";
     for (int op = 0; op < td_op_count(); op++) {
-        if (untested >> op & 1) {
+        if (td_op_set_has(&requested->ops, op) && !td_op_set_has(&possible, op)) {
             fprintf(stderr, "tilediff: no %s case lies within the target's profile%s\n",
                     td_op_at(op)->name, narrowed);
         }
     }
-    if (campaign->space.count == 0 && !untested) {
+    if (campaign->space.count == 0 && td_op_set_count(&requested->ops) == 0) {
         fprintf(stderr, "tilediff: no case lies within the target's profile%s\n", narrowed);
     }
 }

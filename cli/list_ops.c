@@ -52,8 +52,8 @@ static void print_op(const td_op *op) {
     print_names_in_mask("layout", &td_layouts, op->layouts);
     printf("  %-32s", "tensors");
     for (int t = 0; t < operands.count; t++) {
-        bool first_output =
-            operands.at[t].role == TD_TENSOR_OUTPUT && operands.at[t - 1].role != TD_TENSOR_OUTPUT;
+        bool first_output = operands.at[t].role == TD_TENSOR_OUTPUT &&
+                            (t == 0 || operands.at[t - 1].role != TD_TENSOR_OUTPUT);
         printf(operands.at[t].rank ? "%s %s" : "%s [%s]", first_output ? " ->" : "",
                operands.at[t].name);
     }
@@ -65,7 +65,7 @@ static void print_op(const td_op *op) {
         snprintf(name, sizeof name, quantity->per_axis ? "%s[%s]" : "%s", quantity->name,
                  op->axis_letters ? op->axis_letters : "");
         snprintf(default_text, sizeof default_text,
-                 quantity->get                            ? "derived"
+                 td_is_derived(quantity)                  ? "derived"
                  : quantity->default_value == TD_REQUIRED ? "required"
                                                           : "= %d",
                  (int)quantity->default_value);
@@ -75,17 +75,18 @@ static void print_op(const td_op *op) {
 }
 
 static td_exit run(const td_arguments *arguments, td_error *error) {
-    unsigned chosen = 0;
+    td_op_set chosen;
     if (!td_ops_of(arguments, &chosen, error)) {
         return TD_EXIT_BAD_INPUT;
     }
-    chosen = chosen ? chosen : ~0U;
+    chosen = td_op_set_count(&chosen) > 0 ? chosen : td_every_op();
     cJSON *report = arguments->json ? cJSON_CreateObject() : NULL;
     cJSON *ops = report ? cJSON_AddArrayToObject(report, "ops") : NULL;
     for (int op = 0; op < td_op_count(); op++) {
-        if ((chosen >> op & 1) && arguments->json) {
+        bool listed = td_op_set_has(&chosen, op) && td_op_is_available(td_op_at(op));
+        if (listed && arguments->json) {
             add_op(ops, td_op_at(op));
-        } else if (chosen >> op & 1) {
+        } else if (listed) {
             print_op(td_op_at(op));
         }
     }

@@ -57,9 +57,23 @@ bool td_case_has_inputs(const td_case *c) {
     return false;
 }
 
+bool td_case_has_broadcast(const td_case *c) {
+    if (c->layout != TD_STRIDED || !c->shape.op->signature) {
+        return false;
+    }
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    for (int t = 0; t < operands.count; t++) {
+        if (td_view_is_broadcast(&c->views[t], &operands.at[t])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Copies a block, or returns NULL for NULL. Sets *ok to false if memory runs out. */
 static void *duplicate(const void *from, size_t bytes, bool *ok) {
-    void *copy = from && bytes ? malloc(bytes) : NULL;
+    void *copy = from ? malloc(bytes + !bytes) : NULL;
     *ok = *ok && (copy || !from);
     return copy ? memcpy(copy, from, bytes) : NULL;
 }
@@ -160,7 +174,7 @@ static bool check_views(const td_case *c, const td_operands *operands, td_error 
         if (operand->rank == 0 || operand->role == TD_TENSOR_OUTPUT) {
             return td_fail(error, "views: %s is not an input of this case", operand->name);
         }
-        if (!td_view_check(&c->views[t], operand, error)) {
+        if (!td_view_check(&c->views[t], operand, td_may_broadcast(c->shape.op, t), error)) {
             return td_fail_within(error, "views.%s", operand->name);
         }
     }
@@ -224,7 +238,8 @@ static void append_param(const td_shape *shape, int p, char *text, size_t size) 
     }
     td_append(text, size, " %s=", param->name);
     for (int axis = 0; axis < width; axis++) {
-        td_append(text, size, "%s%" PRId64, axis ? "x" : "", shape->value[p][axis]);
+        td_append(text, size, "%s", axis ? "x" : "");
+        td_append_value(text, size, param, shape->value[p][axis]);
     }
 }
 

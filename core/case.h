@@ -2,7 +2,7 @@
 #ifndef TD_CORE_CASE_H
 #define TD_CORE_CASE_H
 
-#include "core/schema.h"
+#include "core/registry.h"
 
 /* The largest integer that a case file holds exactly. */
 #define TD_MAX_SEED ((INT64_C(1) << 53) - 1)
@@ -87,6 +87,10 @@ void td_case_copy_bare(td_case *to, const td_case *from);
 static inline const td_case *td_case_call(const td_case *c, int index) {
     return index < c->before_count ? &c->before[index] : c;
 }
+
+/* Whether some input is a broadcast view: one with a stride of 0 along an axis of several
+ * elements. */
+bool td_case_has_broadcast(const td_case *c);
 
 /* Whether it lists the values of some input, rather than leaving all to its fill. */
 bool td_case_has_inputs(const td_case *c);

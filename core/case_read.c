@@ -1,5 +1,6 @@
 /* Reads a case from JSON. docs/case-files.md defines the keys. */
 #include <ctype.h>
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 #include "core/dtype.h"
 #include "core/file.h"
 #include "core/json.h"
+#include "core/signature/signature.h"
 #include "core/text.h"
 
 static bool read_number(const td_quantity *quantity, const cJSON *item, int64_t *value,
@@ -18,6 +20,11 @@ static bool read_number(const td_quantity *quantity, const cJSON *item, int64_t 
     if (quantity->role == TD_ROLE_FLAG && cJSON_IsBool(item)) {
         *value = cJSON_IsTrue(item);
         return true;
+    }
+    if (quantity->role == TD_ROLE_REAL) {
+        bool fits = cJSON_IsNumber(item) && fabs(item->valuedouble) <= FLT_MAX;
+        *value = fits ? td_real_ordinal(item->valuedouble) : 0;
+        return fits || td_json_fail_type(item, "a number that fits f32", error);
     }
     return td_json_integer(item, td_quantity_min(quantity), td_quantity_max(quantity), value,
                            error);
@@ -57,13 +64,29 @@ static bool read_axes(td_shape *shape, const cJSON *params, td_error *error) {
     return true;
 }
 
+/* In a signature, names that differ only in letter case are one name. So this respells each key as
+ * the signature does. */
+static void respell_keys(const cJSON *object, const td_vocabulary *keys) {
+    for (cJSON *item = cJSON_IsObject(object) ? object->child : NULL; item; item = item->next) {
+        for (int i = 0; i < keys->count; i++) {
+            if (strcasecmp(item->string, keys->names[i]) == 0) {
+                memcpy(item->string, keys->names[i], strlen(item->string));
+            }
+        }
+    }
+}
+
 static bool read_params(td_shape *shape, const cJSON *params, td_error *error) {
     const td_op *op = shape->op;
     const char *names[TD_MAX_PARAMS];
     for (int i = 0; i < op->param_count; i++) {
         names[i] = op->quantities[i].name;
     }
-    if (!td_json_object(params, &(td_vocabulary){"key", op->param_count, names}, error)) {
+    td_vocabulary keys = {"key", op->param_count, names};
+    if (op->signature) {
+        respell_keys(params, &keys);
+    }
+    if (!td_json_object(params, &keys, error)) {
         return td_fail_within(error, "params");
     }
     if (!read_axes(shape, params, error)) {
@@ -74,6 +97,9 @@ static bool read_params(td_shape *shape, const cJSON *params, td_error *error) {
         if (!item && op->quantities[i].default_value == TD_REQUIRED) {
             return td_fail(error, "params: the key \"%s\" is missing", names[i]);
         }
+        if (!item && op->signature) {
+            shape->value[i][0] = op->quantities[i].default_value;
+        }
         if (item && !read_param(shape, i, item, error)) {
             return td_fail_within(error, "params.%s", names[i]);
         }
@@ -82,14 +108,17 @@ static bool read_params(td_shape *shape, const cJSON *params, td_error *error) {
 }
 
 /* Checks that each key names an output of this case, or an input if `outputs` is false. */
-static bool check_tensor_keys(const cJSON *section, const td_operands *operands, bool outputs,
-                              td_error *error) {
+static bool check_tensor_keys(const td_op *op, const cJSON *section, const td_operands *operands,
+                              bool outputs, td_error *error) {
     const char *names[TD_MAX_TENSORS];
     td_vocabulary keys = {outputs ? "output" : "input", 0, names};
     for (int i = 0; i < operands->count; i++) {
         if (operands->at[i].rank > 0 && (operands->at[i].role == TD_TENSOR_OUTPUT) == outputs) {
             names[keys.count++] = operands->at[i].name;
         }
+    }
+    if (op->signature) {
+        respell_keys(section, &keys);
     }
     return td_json_object(section, &keys, error) || td_fail_within(error, "%s", section->string);
 }
@@ -133,7 +162,7 @@ static bool read_views(td_case *c, const cJSON *root, const td_operands *operand
     if (!views) {
         return true;
     }
-    if (!check_tensor_keys(views, operands, false, error)) {
+    if (!check_tensor_keys(c->shape.op, views, operands, false, error)) {
         return false;
     }
     if (views->child && c->layout != TD_STRIDED) {
@@ -166,8 +195,10 @@ static bool read_nonfinite(const cJSON *item, double *value) {
 static bool read_element(const cJSON *item, td_dtype dtype, double *value, td_error *error) {
     const td_format *format = td_format_of(dtype);
     if (format->is_integer) {
-        int64_t max = (int64_t)format->max, integer = 0;
-        bool read = td_json_integer(item, -max - 1, max, &integer, error);
+        int64_t integer = cJSON_IsTrue(item);
+        bool read =
+            (dtype == TD_BOOL && cJSON_IsBool(item)) ||
+            td_json_integer(item, (int64_t)format->min, (int64_t)format->max, &integer, error);
         *value = (double)integer;
         return read;
     }
@@ -187,7 +218,7 @@ static bool read_tensor(double **values, const cJSON *list, const td_operand *op
     if (!td_json_list(list, operand->count, error)) {
         return false;
     }
-    *values = malloc((size_t)operand->count * sizeof **values);
+    *values = malloc(((size_t)operand->count + 1) * sizeof **values);
     if (!*values) {
         return td_fail_system(error, "cannot hold the values");
     }
@@ -200,17 +231,19 @@ static bool read_tensor(double **values, const cJSON *list, const td_operand *op
     return true;
 }
 
-static bool read_tensors(double **tensors, const cJSON *section, const td_operands *operands,
-                         bool outputs, td_error *error) {
+static bool read_tensors(const td_shape *shape, double **tensors, const cJSON *section,
+                         const td_operands *operands, bool outputs, td_error *error) {
     if (!section) {
         return true;
     }
-    if (!check_tensor_keys(section, operands, outputs, error)) {
+    if (!check_tensor_keys(shape->op, section, operands, outputs, error)) {
         return false;
     }
     for (const cJSON *list = section->child; list; list = list->next) {
-        int tensor = td_operand_index(operands, list->string);
-        if (!read_tensor(&tensors[tensor], list, &operands->at[tensor], error)) {
+        int tensor = (outputs ? td_output_index : td_operand_index)(operands, list->string);
+        const td_operand *operand = &operands->at[tensor];
+        if (!read_tensor(&tensors[tensor], list, operand, error) ||
+            !td_input_values_check(shape, tensor, operand, tensors[tensor], error)) {
             return td_fail_within(error, "%s.%s", section->string, list->string);
         }
     }
@@ -219,8 +252,10 @@ static bool read_tensors(double **tensors, const cJSON *section, const td_operan
 
 static bool read_values(td_case *c, const cJSON *root, const td_operands *operands,
                         td_error *error) {
-    return read_tensors(c->inputs, td_json_member(root, "inputs"), operands, false, error) &&
-           read_tensors(c->expect, td_json_member(root, "expect"), operands, true, error);
+    return read_tensors(&c->shape, c->inputs, td_json_member(root, "inputs"), operands, false,
+                        error) &&
+           read_tensors(&c->shape, c->expect, td_json_member(root, "expect"), operands, true,
+                        error);
 }
 
 /* read_choice and read_text leave the default in place if their key is absent. */
@@ -251,12 +286,23 @@ static bool read_text(const cJSON *object, const char *key, char **text, td_erro
     return *text || td_fail_system(error, "cannot hold %s", key);
 }
 
-static const td_op *read_op(const cJSON *item, td_error *error) {
-    const td_op *op = NULL;
-    if (cJSON_IsString(item)) {
-        op = td_op_named(item->valuestring, error);
-    } else {
-        td_json_fail_type(item, "a string", error);
+static const td_op *read_op(const cJSON *root, td_error *error) {
+    const cJSON *name = td_json_member(root, "op"), *signature = td_json_member(root, "signature");
+    const cJSON *not_text = !cJSON_IsString(name)        ? name
+                            : !cJSON_IsString(signature) ? signature
+                                                         : NULL;
+    if (not_text) {
+        td_json_fail_type(not_text, "a string", error);
+        td_fail_within(error, "%s", not_text->string);
+        return NULL;
+    }
+    if (signature) {
+        return td_op_with_signature(name->valuestring, signature->valuestring, error);
+    }
+    const td_op *op = td_op_named(name->valuestring, error);
+    if (op && !td_op_is_available(op)) {
+        td_fail(error, "%s is not built in, so the case needs the key \"signature\"", op->name);
+        op = NULL;
     }
     if (!op) {
         td_fail_within(error, "op");
@@ -352,9 +398,9 @@ static bool read_section(td_case *c, const cJSON *root, const char *key,
 }
 
 static bool check_keys(const cJSON *root, td_error *error) {
-    static const char *const names[] = {"op",    "params", "format", "dtype", "layout",
-                                        "note",  "data",   "guard",  "views", "tuning",
-                                        "found", "inputs", "expect", "before"};
+    static const char *const names[] = {"op",    "params", "format", "dtype",  "layout",
+                                        "note",  "data",   "guard",  "views",  "tuning",
+                                        "found", "inputs", "expect", "before", "signature"};
     if (!td_json_format(root, TD_CASE_FORMAT, error) ||
         !td_json_object(root, &(td_vocabulary){"key", TD_COUNT(names), names}, error)) {
         return false;
@@ -368,7 +414,7 @@ static bool check_keys(const cJSON *root, td_error *error) {
 /* Reads all but `before` (the earlier calls), `inputs` and `expect` into a zeroed case. */
 static bool read_description(td_case *c, const cJSON *root, td_operands *operands,
                              td_error *error) {
-    const td_op *op = check_keys(root, error) ? read_op(td_json_member(root, "op"), error) : NULL;
+    const td_op *op = check_keys(root, error) ? read_op(root, error) : NULL;
     if (!op) {
         return false;
     }

@@ -11,6 +11,7 @@
 #include "core/dtype.h"
 #include "core/file.h"
 #include "core/json.h"
+#include "core/signature/signature.h"
 
 enum { COLUMNS = 100, KEY_SIZE = 64, NUMBER_SIZE = 32 };
 
@@ -104,7 +105,15 @@ static void put_params(writer *w, const td_shape *shape) {
     open_bracket(w, "{");
     for (int i = 0; i < shape->op->param_count; i++) {
         const td_quantity *param = &shape->op->quantities[i];
-        put_integers(w, param->name, shape->value[i], td_shape_width(shape, i), param->per_axis);
+        if (param->role == TD_ROLE_REAL) {
+            char text[KEY_SIZE + NUMBER_SIZE];
+            snprintf(text, sizeof text, "\"%s\": ", param->name);
+            td_append_value(text, sizeof text, param, shape->value[i][0]);
+            put_item(w, text);
+        } else {
+            put_integers(w, param->name, shape->value[i], td_shape_width(shape, i),
+                         param->per_axis);
+        }
     }
     close_bracket(w, "}", false);
 }
@@ -186,7 +195,7 @@ static const char *format_number(double value, td_dtype dtype, char text[NUMBER_
     if (value == 0 && signbit(value) && !td_format_of(dtype)->is_integer) {
         return "-0.0"; /* some readers take -0 for the integer 0 */
     }
-    if (value == floor(value) && fabs(value) < 1e10) {
+    if (value == floor(value) && (fabs(value) < 1e10 || dtype == TD_I64)) {
         snprintf(text, NUMBER_SIZE, "%" PRId64, (int64_t)value);
         return text;
     }
@@ -225,6 +234,8 @@ static void put_members(writer *w, const td_case *c) {
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
     put_text_member(w, "op", c->shape.op->name);
+    put_text_member(w, "signature",
+                    td_op_is_built_in(c->shape.op) ? NULL : c->shape.op->signature->text);
     put_text_member(w, "dtype", td_dtypes.names[c->dtype]);
     put_text_member(w, "layout", td_layouts.names[c->layout]);
     put_text_member(w, "note", c->note);

@@ -6,6 +6,7 @@
 #include "core/bits.h"
 #include "core/dtype.h"
 #include "core/integer.h"
+#include "core/signature/signature.h"
 
 /* Fills the gaps between the elements of a strided integer tensor; floats get NaN. It is odd, so
  * that no product with it wraps to zero, and reading a gap changes the result. */
@@ -15,7 +16,7 @@ static void set_row_major_strides(td_placement *placement) {
     int64_t stride = 1;
     for (int axis = placement->rank - 1; axis >= 0; axis--) {
         placement->strides[axis] = stride;
-        stride = td_mul_sat(stride, placement->dims[axis]);
+        stride = td_mul_sat(stride, td_max(placement->dims[axis], 1));
     }
 }
 
@@ -40,12 +41,16 @@ static void set_view(td_placement *placement, const td_view *view, td_dtype dtyp
 static int64_t span_of(const td_placement *placement) {
     int64_t span = 1;
     for (int axis = 0; axis < placement->rank; axis++) {
+        if (placement->dims[axis] == 0) {
+            return 0;
+        }
         span = td_add_sat(span, td_mul_sat(placement->dims[axis] - 1, placement->strides[axis]));
     }
     return span;
 }
 
 void td_place(const td_case *c, const td_operands *operands, int tensor, td_placement *placement) {
+    tensor = operands->at[tensor].in_place ? operands->at[tensor].source : tensor;
     const td_operand *operand = &operands->at[tensor];
     *placement = (td_placement){.container = tensor, .rank = operand->rank};
     for (int axis = 0; axis < operand->rank; axis++) {
@@ -86,7 +91,8 @@ static int64_t max_inner_offset(const td_view *view, const td_operand *operand, 
 
 /* Each stride must exceed the largest offset of the axes inside it, as it does in any permuted,
  * stepped or sliced array. */
-bool td_view_check(const td_view *view, const td_operand *operand, td_error *error) {
+bool td_view_check(const td_view *view, const td_operand *operand, bool may_broadcast,
+                   td_error *error) {
     if (!view->set) {
         return true;
     }
@@ -94,14 +100,15 @@ bool td_view_check(const td_view *view, const td_operand *operand, td_error *err
         return td_fail(error, "offset %" PRId64 " is negative", view->offset);
     }
     for (int axis = 0; axis < operand->rank; axis++) {
-        if (operand->dims[axis] > 1 && view->strides[axis] < 1) {
+        if (operand->dims[axis] > 1 && view->strides[axis] < !may_broadcast) {
             return td_fail(error, "the stride of axis %d is %" PRId64 "; it must be at least 1",
                            axis, view->strides[axis]);
         }
     }
-    for (int axis = 0; axis < operand->rank; axis++) {
+    for (int axis = 0; operand->count > 0 && axis < operand->rank; axis++) {
         int64_t inner_offset = max_inner_offset(view, operand, axis);
-        if (operand->dims[axis] > 1 && view->strides[axis] <= inner_offset) {
+        if (operand->dims[axis] > 1 && view->strides[axis] > 0 &&
+            view->strides[axis] <= inner_offset) {
             return td_fail(error,
                            "axes overlap: the stride of axis %d is %" PRId64
                            ", and the axes inside it reach element %" PRId64,
@@ -109,6 +116,36 @@ bool td_view_check(const td_view *view, const td_operand *operand, td_error *err
         }
     }
     return true;
+}
+
+bool td_view_is_broadcast(const td_view *view, const td_operand *operand) {
+    for (int axis = 0; view->set && axis < operand->rank; axis++) {
+        if (operand->dims[axis] > 1 && view->strides[axis] == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool td_may_broadcast(const td_op *op, int tensor) {
+    const td_signature *signature = op->signature;
+    for (int t = 0; signature && t < signature->tensor_count; t++) {
+        if (signature->tensors[t].source == tensor) {
+            return false;
+        }
+    }
+    return signature && !signature->tensors[tensor].distinct && !signature->tensors[tensor].offsets;
+}
+
+void td_broadcast_values(const td_view *view, const td_operand *operand, double *values) {
+    int64_t inner = 1;
+    for (int axis = operand->rank - 1; view->set && operand->count > 0 && axis >= 0; axis--) {
+        int64_t block = inner * operand->dims[axis];
+        for (int64_t i = 0; view->strides[axis] == 0 && i < operand->count; i++) {
+            values[i] = values[i - i % block + i % inner];
+        }
+        inner = block;
+    }
 }
 
 /* Packing and unpacking convert BATCH elements at a time. A row of LONG_ROW elements or more is
@@ -243,6 +280,8 @@ TD_SPECIALISED void copy(tiles *t, char *to, const char *from, int64_t count, in
                          bool packing) {
     if (bytes == 4) {
         copy_sized(t, to, from, count, 4, packing);
+    } else if (bytes == 8) {
+        copy_sized(t, to, from, count, 8, packing);
     } else if (bytes == 2) {
         copy_sized(t, to, from, count, 2, packing);
     } else {
@@ -253,8 +292,11 @@ TD_SPECIALISED void copy(tiles *t, char *to, const char *from, int64_t count, in
 void td_pack(const td_operand *operand, const td_placement *placement, const double *values,
              void *data) {
     int64_t bytes = td_format_of(operand->dtype)->bytes;
-    char batch[BATCH * sizeof(float)];
+    char batch[BATCH * sizeof(int64_t)];
     tiles t = {0};
+    if (operand->count == 0) {
+        return;
+    }
     start_tiles(&t, operand, placement);
     if (is_dense(&t)) {
         td_store(operand->dtype, (char *)data + placement->base * bytes, values, operand->count);
@@ -270,8 +312,11 @@ void td_pack(const td_operand *operand, const td_placement *placement, const dou
 void td_unpack(const td_operand *operand, const td_placement *placement, const void *data,
                double *values) {
     int64_t bytes = td_format_of(operand->dtype)->bytes;
-    char batch[BATCH * sizeof(float)];
+    char batch[BATCH * sizeof(int64_t)];
     tiles t = {0};
+    if (operand->count == 0) {
+        return;
+    }
     start_tiles(&t, operand, placement);
     if (is_dense(&t)) {
         td_load(operand->dtype, values, (const char *)data + placement->base * bytes,
@@ -282,5 +327,22 @@ void td_unpack(const td_operand *operand, const td_placement *placement, const v
         int64_t count = td_min(BATCH, operand->count - done);
         copy(&t, batch, data, count, bytes, false);
         td_load(operand->dtype, values + done, batch, count);
+    }
+}
+
+void td_copy_elements(const td_operand *operand, const td_placement *placement, void *to,
+                      const void *from) {
+    int64_t bytes = td_format_of(operand->dtype)->bytes;
+    char batch[BATCH * sizeof(int64_t)];
+    tiles reading = {0};
+    if (operand->count == 0) {
+        return;
+    }
+    start_tiles(&reading, operand, placement);
+    tiles writing = reading;
+    for (int64_t done = 0; done < operand->count; done += BATCH) {
+        int64_t count = td_min(BATCH, operand->count - done);
+        copy(&reading, batch, from, count, bytes, false);
+        copy(&writing, to, batch, count, bytes, true);
     }
 }

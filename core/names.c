@@ -7,7 +7,8 @@
 
 #include "core/text.h"
 
-static const char *const dtype_names[TD_DTYPES] = {"f32", "f16", "bf16", "i8"};
+static const char *const dtype_names[TD_TYPES] = {"f32", "f16", "bf16", "i8",     "i32",
+                                                  "u8",  "i64", "bool", "f8e4m3", "f8e5m2"};
 static const char *const layout_names[TD_LAYOUTS] = {"contiguous", "channels_last", "strided",
                                                      "npu"};
 static const char *const fill_names[TD_FILLS] = {"exact", "normal", "positive", "extreme",
@@ -19,6 +20,7 @@ static const char *const kind_names[TD_KINDS] = {
     "history",       "unstable",       "hazard",    "reference"};
 
 const td_vocabulary td_dtypes = {"dtype", TD_DTYPES, dtype_names};
+const td_vocabulary td_types = {"type", TD_TYPES, dtype_names};
 const td_vocabulary td_layouts = {"layout", TD_LAYOUTS, layout_names};
 const td_vocabulary td_fills = {"fill", TD_FILLS, fill_names};
 const td_vocabulary td_guards = {"guard", TD_GUARDS, guard_names};
@@ -26,10 +28,11 @@ const td_vocabulary td_kinds = {"kind", TD_KINDS, kind_names};
 
 static const struct {
     const char *typed, *meant;
-} synonyms[] = {{"float32", "f32"},          {"fp32", "f32"}, {"float", "f32"},
-                {"float16", "f16"},          {"fp16", "f16"}, {"half", "f16"},
-                {"bfloat16", "bf16"},        {"int8", "i8"},  {"minimize", "minimise"},
-                {"normalized", "normalised"}};
+} synonyms[] = {{"float32", "f32"},        {"fp32", "f32"},          {"float", "f32"},
+                {"float16", "f16"},        {"fp16", "f16"},          {"half", "f16"},
+                {"bfloat16", "bf16"},      {"int8", "i8"},           {"uint8", "u8"},
+                {"int32", "i32"},          {"int64", "i64"},         {"float8_e4m3fn", "f8e4m3"},
+                {"float8_e5m2", "f8e5m2"}, {"minimize", "minimise"}, {"normalized", "normalised"}};
 
 /* Names are compared without regard to letter case, and with - equal to _. */
 static int folded(char letter) {

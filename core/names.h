@@ -5,9 +5,20 @@
 
 #include "core/error.h"
 
-/* TD_I32 is never the type of a case. It is the type of the bias and the output when the inputs are
- * i8. */
-typedef enum { TD_F32, TD_F16, TD_BF16, TD_I8, TD_I32 } td_dtype;
+/* The element types. A case's `dtype` is one of the first TD_DTYPES; the others are the fixed types
+ * of single tensors. */
+typedef enum {
+    TD_F32,
+    TD_F16,
+    TD_BF16,
+    TD_I8,
+    TD_I32,
+    TD_U8,
+    TD_I64,
+    TD_BOOL,
+    TD_F8E4M3,
+    TD_F8E5M2
+} td_dtype;
 typedef enum { TD_CONTIGUOUS, TD_CHANNELS_LAST, TD_STRIDED, TD_NPU } td_layout;
 
 /* How a case's input values are generated from its seed. */
@@ -42,8 +53,8 @@ typedef enum {
     TD_KIND_REFERENCE
 } td_kind;
 
-/* The number of values of each. TD_DTYPES leaves out TD_I32. */
-enum { TD_DTYPES = 4, TD_LAYOUTS = 4, TD_FILLS = 5, TD_GUARDS = 4, TD_KINDS = 14 };
+/* The number of values of each. */
+enum { TD_DTYPES = 4, TD_TYPES = 10, TD_LAYOUTS = 4, TD_FILLS = 5, TD_GUARDS = 4, TD_KINDS = 14 };
 
 /* The names of an enumeration's values. */
 typedef struct {
@@ -52,7 +63,7 @@ typedef struct {
     const char *const *names; /* by enumerator */
 } td_vocabulary;
 
-extern const td_vocabulary td_dtypes, td_layouts, td_fills, td_guards, td_kinds;
+extern const td_vocabulary td_dtypes, td_types, td_layouts, td_fills, td_guards, td_kinds;
 
 /* Returns the index of a word, or -1. Letter case and outer blanks are ignored, - equals _, and
  * usual synonyms such as float32 are accepted. td_lookup also sets the message of

@@ -8,6 +8,9 @@
 
 typedef enum { TD_OPERANDS_FULL, TD_OPERANDS_TF32, TD_OPERANDS_BF16 } td_operand_width;
 
+/* Which computed values a kernel may round to the tensors' type (docs/bounds.md). */
+typedef enum { TD_STORE_OPERANDS, TD_STORE_STATISTICS, TD_STORE_ALL } td_stored_values;
+
 /* A contract is what a target declares about its arithmetic and its memory accesses.
  * Zero-initialised, it is the strictest. */
 typedef struct {
@@ -16,9 +19,11 @@ typedef struct {
     bool normalised_coordinates; /* scales coordinates to -1..1 and back */
     bool transform;              /* convolves by Winograd or FFT */
     bool flush;                  /* treats subnormals as zero */
-    bool finite_only;            /* takes no NaN or infinity */
-    int64_t overread;            /* the bytes that it may read past a tensor's end */
-    int64_t align;               /* the alignment that it needs, in bytes */
+    td_stored_values store;
+    bool broadcast;   /* takes views with a stride of 0 */
+    bool finite_only; /* takes no NaN or infinity */
+    int64_t overread; /* the bytes that it may read past a tensor's end */
+    int64_t align;    /* the alignment that it needs, in bytes */
 } td_contract;
 
 enum { TD_MAX_RANGES = 32, TD_MAX_CONDITIONS = 48, TD_MAX_PROFILE_LINES = 2048 };
@@ -44,6 +49,7 @@ typedef struct {
     const td_op *op;
     /* Bit sets. None is empty, and they hold only what the operator supports. */
     unsigned dtypes, layouts, fills;
+    bool names_op; /* an op= word lists the operator */
     td_contract contract;
     int condition_count;
     td_condition conditions[TD_MAX_CONDITIONS]; /* all of them hold */

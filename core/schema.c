@@ -1,42 +1,31 @@
 #include "core/schema.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "core/integer.h"
-
-int td_op_index(const td_op *op) {
-    int index = 0;
-    while (index < td_op_count() - 1 && td_op_at(index) != op) {
-        index++;
-    }
-    return index;
-}
-
-const td_op *td_op_named(const char *name, td_error *error) {
-    const char *names[TD_MAX_OPS];
-    for (int i = 0; i < td_op_count(); i++) {
-        names[i] = td_op_at(i)->name;
-    }
-    int index = td_lookup(&(td_vocabulary){"operator", td_op_count(), names}, name, error);
-    return index < 0 ? NULL : td_op_at(index);
-}
+#include "core/signature/signature.h"
 
 void td_operands_add(td_operands *operands, const char *name, td_tensor_role role, td_dtype dtype,
                      int rank, const int64_t *dims, const char *const *axis_names) {
     td_operand *operand = &operands->at[operands->count++];
-    operand->name = name;
-    operand->role = role;
-    operand->dtype = dtype;
-    operand->rank = rank;
-    operand->axis_names = axis_names;
-    for (int axis = 0; axis < TD_MAX_RANK; axis++) {
-        operand->dims[axis] = axis < rank ? dims[axis] : 0;
+    *operand = (td_operand){
+        .name = name, .role = role, .dtype = dtype, .rank = rank, .axis_names = axis_names};
+    for (int axis = 0; axis < rank; axis++) {
+        operand->dims[axis] = dims[axis];
     }
 }
 
 void td_append_element(char *text, size_t size, const td_operand *operand, int64_t index) {
     td_append(text, size, "%s", operand->name);
+    if (operand->is_scalar) {
+        return;
+    }
     int64_t step = operand->count;
     for (int axis = 0; axis < operand->rank; axis++) {
         step /= operand->dims[axis];
@@ -47,7 +36,7 @@ void td_append_element(char *text, size_t size, const td_operand *operand, int64
 
 int td_quantity_index(const td_op *op, const char *name) {
     for (int q = 0; q < op->quantity_count; q++) {
-        if (op->quantities[q].name[0] == name[0] && strcmp(op->quantities[q].name, name) == 0) {
+        if (strcasecmp(op->quantities[q].name, name) == 0) {
             return q;
         }
     }
@@ -56,11 +45,108 @@ int td_quantity_index(const td_op *op, const char *name) {
 
 int td_operand_index(const td_operands *operands, const char *name) {
     for (int t = 0; t < operands->count; t++) {
-        if (strcmp(operands->at[t].name, name) == 0) {
+        if (strcasecmp(operands->at[t].name, name) == 0) {
             return t;
         }
     }
     return -1;
+}
+
+int td_output_index(const td_operands *operands, const char *name) {
+    for (int t = 0; t < operands->count; t++) {
+        if (operands->at[t].role == TD_TENSOR_OUTPUT &&
+            strcasecmp(operands->at[t].name, name) == 0) {
+            return t;
+        }
+    }
+    return -1;
+}
+
+bool td_is_updated(const td_operands *operands, int input) {
+    for (int t = input + 1; t < operands->count; t++) {
+        if (operands->at[t].in_place && operands->at[t].source == input) {
+            return true;
+        }
+    }
+    return false;
+}
+
+int64_t td_real_ordinal(double value) {
+    float magnitude = fabsf((float)value);
+    int32_t bits;
+    memcpy(&bits, &magnitude, sizeof bits);
+    return value < 0 ? -bits : bits;
+}
+
+double td_real_of_ordinal(int64_t ordinal) {
+    int32_t bits = (int32_t)llabs(ordinal);
+    float magnitude;
+    memcpy(&magnitude, &bits, sizeof magnitude);
+    return ordinal < 0 ? -magnitude : magnitude;
+}
+
+/* A real number gets the fewest digits that read back as the same f32. */
+void td_append_value(char *text, size_t size, const td_quantity *quantity, int64_t value) {
+    char digits[32];
+    snprintf(digits, sizeof digits, "%" PRId64, value);
+    for (int count = 1; quantity->role == TD_ROLE_REAL && count <= FLT_DECIMAL_DIG; count++) {
+        snprintf(digits, sizeof digits, "%.*g", count, td_real_of_ordinal(value));
+        if (td_real_ordinal(strtod(digits, NULL)) == value) {
+            break;
+        }
+    }
+    td_append(text, size, "%s", digits);
+}
+
+int64_t td_quantity_simplest(const td_quantity *param) {
+    if (param->default_value != TD_REQUIRED) {
+        return param->default_value;
+    }
+    int64_t plainest =
+        param->role == TD_ROLE_REAL ? td_real_ordinal(1) : param->role != TD_ROLE_VALUE;
+    return td_max(td_quantity_min(param), td_min(plainest, td_quantity_max(param)));
+}
+
+int64_t td_derived_value(const td_shape *shape, int quantity, int axis) {
+    const td_quantity *q = &shape->op->quantities[quantity];
+    return q->formula ? td_formula_value(q->formula, shape) : q->get(shape, axis);
+}
+
+/* Solves for each parameter in turn, from its simplest value, and keeps the solution that comes
+ * closest. Among equals, it keeps the first that counts elements. */
+static void solve(const td_formula *formula, td_shape *shape, int64_t value) {
+    int best = -1;
+    int64_t best_value = 0, best_score = INT64_MAX;
+    for (uint32_t rest = formula->params; rest; rest &= rest - 1) {
+        int p = __builtin_ctz(rest);
+        const td_quantity *param = &shape->op->quantities[p];
+        int64_t old = shape->value[p][0];
+        shape->value[p][0] = td_quantity_simplest(param);
+        if (td_formula_reach(formula, shape, p, true, value)) {
+            int64_t score =
+                2 * (td_formula_value(formula, shape) - value) + !param->counts_elements;
+            if (score < best_score) {
+                best = p;
+                best_value = shape->value[p][0];
+                best_score = score;
+            }
+        }
+        shape->value[p][0] = old;
+    }
+    if (best >= 0) {
+        shape->value[best][0] = best_value;
+    }
+}
+
+void td_shape_set(td_shape *shape, int quantity, int axis, int64_t value) {
+    const td_quantity *q = &shape->op->quantities[quantity];
+    if (q->formula) {
+        solve(q->formula, shape, td_min(value, TD_FORMULA_MAX));
+    } else if (q->set) {
+        q->set(shape, axis, value);
+    } else {
+        shape->value[quantity][axis] = value;
+    }
 }
 
 void td_shape_init(td_shape *shape, const td_op *op) {
@@ -68,9 +154,10 @@ void td_shape_init(td_shape *shape, const td_op *op) {
     shape->op = op;
     shape->axes = op->axes ? op->axes : 1;
     for (int p = 0; p < op->param_count; p++) {
-        int64_t default_value = op->quantities[p].default_value;
+        int64_t simplest =
+            op->signature ? op->signature->simplest[p] : td_quantity_simplest(&op->quantities[p]);
         for (int axis = 0; axis < td_shape_width(shape, p); axis++) {
-            shape->value[p][axis] = default_value == TD_REQUIRED ? 1 : default_value;
+            shape->value[p][axis] = simplest;
         }
     }
 }
@@ -106,8 +193,12 @@ static bool check_range(const td_shape *shape, int index, td_error *error) {
                     "%s would be %" PRId64 " on axis %d, but no tensor may be empty: it is %s",
                     q->name, value, axis, q->help);
         } else if (error) {
-            td_fail(error, "%s is %" PRId64 ", but must be from %" PRId64 " to %" PRId64, q->name,
-                    value, min, max);
+            char texts[3][32] = {""};
+            td_append_value(texts[0], sizeof texts[0], q, value);
+            td_append_value(texts[1], sizeof texts[1], q, min);
+            td_append_value(texts[2], sizeof texts[2], q, max);
+            td_fail(error, "%s is %s, but must be from %s to %s", q->name, texts[0], texts[1],
+                    texts[2]);
         }
         return false;
     }
@@ -156,6 +247,9 @@ bool td_shape_check(const td_shape *shape, td_dtype dtype, td_error *error) {
     for (int p = 0; valid && p < op->param_count; p++) {
         valid = check_range(shape, p, error);
     }
+    if (op->signature) {
+        return valid && td_constraints_hold(shape, error);
+    }
     for (int r = 0; valid && r < op->rule_count; r++) {
         valid = check_rule(shape, &op->rules[r], dtype, error);
     }
@@ -166,7 +260,8 @@ bool td_shape_check(const td_shape *shape, td_dtype dtype, td_error *error) {
 }
 
 void td_shape_operands(const td_shape *shape, td_dtype dtype, td_operands *operands) {
-    memset(operands, 0, sizeof *operands);
+    operands->count = 0;
+    operands->terms = operands->elements = operands->work = 0;
     shape->op->describe(shape, dtype, operands);
     for (int t = 0; t < operands->count; t++) {
         td_operand *operand = &operands->at[t];

@@ -10,17 +10,22 @@
 
 enum {
     TD_MAX_AXES = 32, /* the length of a list parameter */
-    TD_MAX_PARAMS = 16,
-    TD_MAX_QUANTITIES = 24,
-    TD_MAX_TENSORS = 8,
-    TD_MAX_RANK = 6,
-    TD_MAX_VALUE = INT32_MAX, /* of any parameter */
-    TD_REQUIRED = -1          /* in place of a default value */
+    TD_MAX_PARAMS = 32,
+    TD_MAX_QUANTITIES = 48,
+    TD_MAX_TENSORS = 32,
+    TD_MAX_RANK = 10,
+    TD_MAX_VALUE = INT32_MAX /* of any parameter */
 };
 
+#define TD_REQUIRED INT64_MIN /* in place of a default value */
+
 typedef struct td_op td_op;
-typedef struct td_values td_values; /* defined in core/values.h */
-typedef struct td_sink td_sink;     /* defined in core/reference.h */
+typedef struct td_values td_values;       /* defined in core/values.h */
+typedef struct td_sink td_sink;           /* defined in core/reference.h */
+typedef struct td_formula td_formula;     /* defined in core/signature/formula.h */
+typedef struct td_signature td_signature; /* defined in core/signature/signature.h */
+typedef struct td_operator td_operator;   /* defined in <tilediff/reference.h> */
+typedef struct td_op_source td_op_source; /* defined in fuzz/targets/definitions.c */
 
 /* An operator with a value for every parameter, indexed by parameter and axis. A scalar parameter
  * uses axis 0. */
@@ -41,8 +46,13 @@ typedef enum {
     TD_ROLE_DILATION,
     TD_ROLE_PAD,
     TD_ROLE_FLAG,
-    TD_ROLE_AXES,   /* the length of the lists */
-    TD_ROLE_PRODUCT /* of other quantities, such as a GEMM's K */
+    TD_ROLE_AXES,    /* the length of the lists */
+    TD_ROLE_PRODUCT, /* of other quantities, such as a GEMM's K */
+    /* A signature's parameters are flags, or one of these. */
+    TD_ROLE_EXTENT,
+    TD_ROLE_VALUE, /* any other integer, such as a stride or a zero point; it may be negative */
+    TD_ROLE_REAL,  /* held as its td_real_ordinal */
+    TD_ROLES
 } td_role;
 
 /* A parameter, or a value derived from the parameters. */
@@ -57,6 +67,12 @@ typedef struct {
      * nearest possible value above it. */
     int64_t (*get)(const td_shape *shape, int axis);
     void (*set)(td_shape *shape, int axis, int64_t value);
+    /* The rest is set only for an operator with a signature. A derived value has a formula in place
+     * of `get` and `set`. A range that depends on other parameters is narrower than min..max. */
+    const td_formula *formula;
+    bool has_range;
+    bool counts_elements; /* some extent is a multiple of this parameter */
+    int64_t min, max;
 } td_quantity;
 
 /* A rule is a constraint between two parameters, `subject` and `other`. */
@@ -92,7 +108,10 @@ typedef struct {
     int rank; /* 0 if the case lacks this tensor */
     int64_t dims[TD_MAX_RANK];
     const char *const *axis_names; /* singular nouns: "output channel", "row" */
-    int64_t count;
+    int64_t count;                 /* may be 0, for an operator with a signature */
+    bool is_scalar; /* declared as x[]: it has one axis here, and none for a kernel */
+    bool in_place;  /* an output that lies in the memory of the input `source` */
+    int source;
 } td_operand;
 
 /* The tensors of one case. A tensor has the same index in every case of its operator, and inputs
@@ -120,7 +139,7 @@ typedef struct {
 /* Where a logical tensor lies in memory, and how a target sees that memory. */
 typedef struct {
     /* The tensor whose memory holds this one. That is itself, unless the layout packs it into
-     * another, as it does a mask into the offsets. */
+     * another, as it does a mask into the offsets, or it is updated in place. */
     int container;
     int64_t base; /* the offset of logical element 0 from the container's first element */
     td_axis_map map[TD_MAX_RANK];
@@ -147,7 +166,12 @@ struct td_op {
     const td_rule *rules;
     /* Sets the tensors and `terms`; also `work`, if that is not `terms` for each output element. */
     void (*describe)(const td_shape *shape, td_dtype dtype, td_operands *operands);
-    td_reference *reference;
+    td_reference *reference; /* NULL for an operator with a signature */
+    /* An operator with a signature has a `definition` if it is built in, and a `source` if a user's
+     * file defines it. With neither, it is known only from a case file. */
+    const td_signature *signature;
+    const td_operator *definition;
+    td_op_source *source;
     /* Only for an operator with a coordinate tensor: how the element at `index` maps to a position
      * in the image. */
     td_coordinate_map (*coordinate_map)(const td_shape *shape, const int64_t *index);
@@ -157,24 +181,34 @@ struct td_op {
                       td_placement *placement);
 };
 
-/* The table of operators. core only declares td_op_count and td_op_at; ref defines them. */
-enum { TD_MAX_OPS = 16 };
-int td_op_count(void);
-const td_op *td_op_at(int index);
+static inline bool td_op_is_built_in(const td_op *op) {
+    return op->reference || op->definition;
+}
 
-int td_op_index(const td_op *op);
-/* Accepts a name as td_lookup does. Returns NULL, with a message, if no operator has it. */
-const td_op *td_op_named(const char *name, td_error *error);
-
-/* The index of a name, or -1. */
+/* The index of a name, in any letter case, or -1. For a tensor that is updated in place,
+ * td_operand_index gives the input and td_output_index the output. */
 int td_quantity_index(const td_op *op, const char *name);
 int td_operand_index(const td_operands *operands, const char *name);
+int td_output_index(const td_operands *operands, const char *name);
+
+/* Whether this input is updated in place. */
+bool td_is_updated(const td_operands *operands, int input);
+
+static inline bool td_is_derived(const td_quantity *quantity) {
+    return quantity->get || quantity->formula;
+}
 
 static inline int64_t td_quantity_min(const td_quantity *quantity) {
+    if (quantity->has_range) {
+        return quantity->min;
+    }
     return quantity->role == TD_ROLE_PAD || quantity->role == TD_ROLE_FLAG ? 0 : 1;
 }
 
 static inline int64_t td_quantity_max(const td_quantity *quantity) {
+    if (quantity->has_range) {
+        return quantity->max;
+    }
     if (quantity->role == TD_ROLE_FLAG) {
         return 1;
     }
@@ -184,7 +218,19 @@ static inline int64_t td_quantity_max(const td_quantity *quantity) {
     return quantity->get ? INT64_MAX : TD_MAX_VALUE;
 }
 
-/* Sets the smallest valid shape: each parameter has its default, or 1 if it is required. */
+/* A parameter's plainest value: its default, or else the nearest in its range to 1, or for
+ * TD_ROLE_VALUE to 0. */
+int64_t td_quantity_simplest(const td_quantity *param);
+
+/* Numbers the finite f32 values in order, with 0 for zero, so that a real parameter is an integer
+ * like any other. td_real_ordinal rounds to f32. */
+int64_t td_real_ordinal(double value);
+double td_real_of_ordinal(int64_t ordinal);
+
+/* Appends a quantity's value as users type it. */
+void td_append_value(char *text, size_t size, const td_quantity *quantity, int64_t value);
+
+/* Sets the simplest valid shape. */
 void td_shape_init(td_shape *shape, const td_op *op);
 
 /* How many values a quantity has in this shape: its axes, or 1. */
@@ -192,18 +238,19 @@ static inline int td_shape_width(const td_shape *shape, int quantity) {
     return shape->op->quantities[quantity].per_axis ? shape->axes : 1;
 }
 
+int64_t td_derived_value(const td_shape *shape, int quantity, int axis);
+
 static inline int64_t td_shape_get(const td_shape *shape, int quantity, int axis) {
-    const td_quantity *q = &shape->op->quantities[quantity];
-    return q->get ? q->get(shape, axis) : shape->value[quantity][axis];
+    return quantity < shape->op->param_count ? shape->value[quantity][axis]
+                                             : td_derived_value(shape, quantity, axis);
 }
 
-static inline void td_shape_set(td_shape *shape, int quantity, int axis, int64_t value) {
-    const td_quantity *q = &shape->op->quantities[quantity];
-    if (q->set) {
-        q->set(shape, axis, value);
-    } else {
-        shape->value[quantity][axis] = value;
-    }
+/* A derived value gets the nearest possible value from `value` up. */
+void td_shape_set(td_shape *shape, int quantity, int axis, int64_t value);
+
+/* The value of a parameter of TD_ROLE_REAL. */
+static inline double td_shape_real(const td_shape *shape, int param) {
+    return td_real_of_ordinal(shape->value[param][0]);
 }
 
 /* The value of a quantity, looked up by name; 0 if the operator has none of that name. */

@@ -31,7 +31,7 @@ bool td_values_reserve(td_values *values, int tensor, int64_t count, td_error *e
     if (values->at[tensor] && count <= values->capacity[tensor]) {
         return true;
     }
-    values->at[tensor] = td_grow_array(values->at[tensor], count, sizeof(double));
+    values->at[tensor] = td_grow_array(values->at[tensor], count + !count, sizeof(double));
     values->capacity[tensor] = values->at[tensor] ? count : 0;
     return values->at[tensor] ||
            td_fail_system(error, "cannot hold a tensor of %lld elements", (long long)count);

@@ -23,6 +23,10 @@ uint64_t td_canary(td_dtype dtype, int tensor) {
     case TD_BF16:
         return (0x7fa0 + id) * 0x0001000100010001U;
     case TD_I8:
+    case TD_U8:
+    case TD_BOOL:
+    case TD_F8E4M3:
+    case TD_F8E5M2:
         return (0x68 + id) * 0x0101010101010101U;
     default:
         return (0x7fa5c3d0 + id) * 0x0000000100000001U;
@@ -121,7 +125,8 @@ static void pack_input(const td_guarded *guarded, int container, const td_values
     const td_placement *placement = &guarded->placements[container];
     const td_extent *extent = &guarded->extents[container];
     unsigned char *original = guarded->originals + guarded->original_at[container];
-    if (placement->lead + placement->span != operands->at[container].count) {
+    if (placement->lead + placement->span != operands->at[container].count ||
+        placement->padding != 0) {
         unsigned char bytes[8];
         int64_t size = element_bytes(guarded, container);
         for (int64_t at = 0; at < 8; at += size) {
@@ -132,7 +137,8 @@ static void pack_input(const td_guarded *guarded, int container, const td_values
         repeat_word(original, extent->end - extent->begin, word);
     }
     for (int t = 0; t < operands->count; t++) {
-        if (operands->at[t].rank > 0 && guarded->placements[t].container == container) {
+        if (operands->at[t].rank > 0 && !operands->at[t].in_place &&
+            guarded->placements[t].container == container) {
             td_pack(&operands->at[t], &guarded->placements[t], inputs->at[t],
                     original + (extent->first - extent->begin));
         }
@@ -152,7 +158,11 @@ void td_guard_prepare(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENS
         uint64_t canary = td_canary(operand->dtype, t);
         repeat_word(memory + extent.low, extent.begin - extent.low, canary);
         repeat_word(memory + extent.end, extent.high - extent.end, canary);
-        if (operand->role == TD_TENSOR_OUTPUT) {
+        if (operand->role == TD_TENSOR_OUTPUT && guarded->other_poison &&
+            td_poison_is_legal(operand->dtype)) {
+            memset(memory + extent.first, TD_OTHER_POISON_BYTE,
+                   (size_t)(extent.end - extent.first));
+        } else if (operand->role == TD_TENSOR_OUTPUT) {
             td_store_poison(operand->dtype, memory + extent.first, guarded->placements[t].span);
         } else {
             pack_input(guarded, t, inputs);
@@ -273,11 +283,17 @@ static void name_element(const td_guarded *guarded, int container, int64_t offse
               (long long)offset);
 }
 
+/* Of an input that is updated in place, only the gaps must stay as they were. */
 static bool inspect_input(const td_guarded *guarded, int tensor, td_memory_fault *fault) {
     const td_extent *extent = &guarded->extents[tensor];
     const unsigned char *now = guarded->slots[tensor].memory + extent->begin;
-    const unsigned char *was = guarded->originals + guarded->original_at[tensor];
+    unsigned char *was = guarded->originals + guarded->original_at[tensor];
     int64_t total = extent->end - extent->begin;
+    if (td_is_updated(guarded->operands, tensor)) {
+        td_copy_elements(&guarded->operands->at[tensor], &guarded->placements[tensor],
+                         was + (extent->first - extent->begin),
+                         now + (extent->first - extent->begin));
+    }
     if (memcmp(now, was, (size_t)total) == 0) {
         return false;
     }

@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     const td_operands *operands;
     int64_t align, overread; /* from the td_contract */
+    bool other_poison;       /* see td_poison_is_legal; the caller sets it */
     td_placement placements[TD_MAX_TENSORS];
     /* The size in bytes that each slot must have; 0 for a tensor that is absent or is packed into
      * another. */

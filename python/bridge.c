@@ -145,7 +145,7 @@ static void append_line(const td_op *op, const td_word *words, int count, char *
     td_append(text, size, "op=%s", op->name);
     for (const td_word *word = words; word < words + count; word++) {
         td_binding binding;
-        if (word->kind == TD_WORD_OP && !(word->members >> td_op_index(op) & 1)) {
+        if (word->kind == TD_WORD_OP && !td_op_set_has(&word->ops, td_op_index(op))) {
             text[start] = '\0';
             return;
         }

@@ -2,5 +2,5 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(tilediff_ref STATIC ${sources})
 target_link_libraries(tilediff_ref PUBLIC tilediff_core)
 
-# core declares the table of operators, and ref defines it.
+# core declares the lists of built-in operators, and ref defines them.
 target_link_libraries(tilediff_core INTERFACE tilediff_ref)

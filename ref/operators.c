@@ -1,19 +1,20 @@
 #include "ref/operators.h"
 
-static const td_op *const operators[] = {
+const td_op *const td_built_in_schemas[] = {
 #define TD_OP(name) &td_##name,
+#define TD_DEFINED(name)
 #include "ref/list.def"
 #undef TD_OP
-};
-_Static_assert(TD_COUNT(operators) <= TD_MAX_OPS, "raise TD_MAX_OPS");
+#undef TD_DEFINED
+    NULL};
 
-int td_op_count(void) {
-    return TD_COUNT(operators);
-}
-
-const td_op *td_op_at(int index) {
-    return operators[index];
-}
+const td_operator *const td_built_in_definitions[] = {
+#define TD_OP(name)
+#define TD_DEFINED(name) &td_defined_##name,
+#include "ref/list.def"
+#undef TD_OP
+#undef TD_DEFINED
+    NULL};
 
 int td_ref_tensor(const td_operands *operands, const char *name) {
     int tensor = td_operand_index(operands, name);

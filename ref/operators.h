@@ -5,8 +5,10 @@
 #include "core/reference.h"
 
 #define TD_OP(name) extern const td_op td_##name;
+#define TD_DEFINED(name) extern const td_operator td_defined_##name;
 #include "ref/list.def"
 #undef TD_OP
+#undef TD_DEFINED
 
 /* Common values for td_op.dtypes and td_op.layouts. */
 enum {

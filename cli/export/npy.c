@@ -177,7 +177,7 @@ static size_t print_header(const npy_header *header, char to[NPY_HEADER_SIZE]) {
 /* ---- The elements. ---- */
 
 /* An element's encoding is a td_dtype, or one of these two, which only files use. */
-enum { F64 = TD_I32 + 1, I64 };
+enum { F64 = TD_TYPES, I64 };
 
 #define BIT(dtype) (1U << (dtype))
 

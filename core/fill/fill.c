@@ -5,6 +5,7 @@
 
 #include "core/fill/fill.h"
 #include "core/integer.h"
+#include "core/layout.h"
 #include "core/values.h"
 
 uint64_t td_fill_key(const td_fill_case *f, const char *name) {
@@ -253,6 +254,9 @@ bool td_values_fill(td_values *values, const td_case *c, const td_operands *oper
             memcpy(values->at[i], c->inputs[i], (size_t)operand->count * sizeof(double));
         } else {
             td_draw_tensor(&f, i, &by_role[operand->role], values->at[i]);
+        }
+        if (c->layout == TD_STRIDED) {
+            td_broadcast_values(&c->views[i], operand, values->at[i]);
         }
     }
     return true;

@@ -1,8 +1,10 @@
 /* Turns a NAME=VALUES word, such as stride.w=1,2 or size=9x7, into conditions on one operator's
  * quantities (its parameters and derived values). docs/profiles.md gives the syntax. */
 #include <ctype.h>
-#include <inttypes.h>
+#include <float.h>
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/integer.h"
@@ -48,7 +50,9 @@ static td_bind_result read_name(const td_op *op, const char *name, int *quantity
     *quantity = td_word_quantity(op, name);
     *axis = TD_EVERY_AXIS;
     if (*quantity < 0) {
-        td_fail_unknown_name(error, name, 1U << td_op_index(op), false);
+        td_op_set only = {{0}};
+        td_op_set_add(&only, td_op_index(op));
+        td_fail_unknown_name(error, name, only, false);
         return TD_NOT_APPLICABLE;
     }
     return dot ? read_axis(op, &op->quantities[*quantity], dot + 1, axis, error) : TD_BOUND;
@@ -77,23 +81,50 @@ static td_bind_result read_alias(td_condition *condition, const td_op *op, span 
     return TD_MALFORMED;
 }
 
-static bool read_optional(span text, int64_t *value) {
-    return text.length == 0 || td_word_number(text.at, text.length, value);
+static bool read_real(span text, int64_t *ordinal) {
+    char digits[TD_NAME_SIZE], *end = NULL;
+    snprintf(digits, sizeof digits, "%.*s", (int)text.length, text.at);
+    double value = strtod(digits, &end);
+    bool read = (size_t)(end - digits) == text.length && fabs(value) <= FLT_MAX;
+    *ordinal = read ? td_real_ordinal(value) : 0;
+    return read;
 }
 
-/* Reads N or LO..HI:STEP. A missing LO is 0, so that ..:8 means the multiples of 8. */
-static bool read_range(span item, td_range *range) {
+/* An empty text leaves the value as it is. */
+static bool read_value(const td_quantity *quantity, span text, int64_t *value) {
+    if (text.length == 0) {
+        return true;
+    }
+    if (quantity->role == TD_ROLE_REAL) {
+        return read_real(text, value);
+    }
+    bool negative = *text.at == '-' && td_quantity_min(quantity) < 0;
+    bool read = td_word_number(text.at + negative, text.length - negative, value);
+    *value = negative ? -td_min(*value, INT64_C(1) << 32) : *value;
+    return read;
+}
+
+/* Reads N or LO..HI:STEP. Steps count from LO, or from 0 if that is missing, so that ..:8 means the
+ * multiples of 8. A real range has no step. */
+static bool read_range(const td_quantity *quantity, span item, td_range *range) {
     const char *end = item.at + item.length, *dots = memmem(item.at, item.length, "..", 2);
     *range = (td_range){0, INT64_MAX, 1};
     if (!dots) {
-        bool read = td_word_number(item.at, item.length, &range->low);
+        bool read = item.length > 0 && read_value(quantity, item, &range->low);
         range->high = range->low;
         return read;
     }
-    const char *colon = memchr(dots, ':', (size_t)(end - dots));
-    return read_optional(between(item.at, dots), &range->low) &&
-           read_optional(between(dots + 2, colon ? colon : end), &range->high) &&
-           (!colon || read_optional(between(colon + 1, end), &range->step));
+    const char *colon =
+        quantity->role == TD_ROLE_REAL ? NULL : memchr(dots, ':', (size_t)(end - dots));
+    if (!read_value(quantity, between(item.at, dots), &range->low) ||
+        !read_value(quantity, between(dots + 2, colon ? colon : end), &range->high) ||
+        (colon && !read_value(quantity, between(colon + 1, end), &range->step))) {
+        return false;
+    }
+    if (dots == item.at && td_quantity_min(quantity) < 0 && range->step > 0) {
+        range->low = td_quantity_min(quantity) / range->step * range->step;
+    }
+    return true;
 }
 
 /* Reads a range and adds it, with both ends moved to values that the quantity can take. */
@@ -102,8 +133,10 @@ static bool add_range(td_condition *condition, const td_quantity *quantity, span
     td_range range;
     int64_t min = td_quantity_min(quantity), max = td_quantity_max(quantity);
     int shown = (int)td_min((int64_t)item.length, TD_NAME_SIZE);
-    if (!read_range(item, &range)) {
-        return td_fail(error, "expected a whole number, LO..HI:STEP or a name, found \"%.*s\"",
+    if (!read_range(quantity, item, &range)) {
+        return td_fail(error, "expected %s or a name, found \"%.*s\"",
+                       quantity->role == TD_ROLE_REAL ? "a number, LO..HI"
+                                                      : "a whole number, LO..HI:STEP",
                        shown, item.at);
     }
     if (range.step < 1 || range.step > TD_MAX_VALUE) {
@@ -114,9 +147,12 @@ static bool add_range(td_condition *condition, const td_quantity *quantity, span
     }
     range.high = td_min(range.high, max);
     if (range.low > range.high) {
-        return td_fail(error,
-                       "\"%.*s\" holds no value of %s, which runs from %" PRId64 " to %" PRId64,
-                       shown, item.at, quantity->name, min, max);
+        td_fail(error, "\"%.*s\" holds no value of %s, which runs from ", shown, item.at,
+                quantity->name);
+        td_append_value(error->text, sizeof error->text, quantity, min);
+        td_append(error->text, sizeof error->text, " to ");
+        td_append_value(error->text, sizeof error->text, quantity, max);
+        return false;
     }
     if (condition->range_count == TD_MAX_RANGES) {
         return td_fail(error, "more values than the limit of %d", TD_MAX_RANGES);

@@ -1,6 +1,5 @@
 /* Decides whether a case is among those that a target supports, and explains why not.
  * core/profile.h defines the terms. */
-#include <inttypes.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -79,7 +78,7 @@ bool td_profile_line_takes(const td_profile_line *line, const td_case *c) {
             return false;
         }
     }
-    return takes_values(line, c);
+    return takes_values(line, c) && (line->contract.broadcast || !td_case_has_broadcast(c));
 }
 
 const td_profile_line *td_profile_match(const td_profile *profile, const td_case *c) {
@@ -115,7 +114,9 @@ static void note_value_mismatch(mismatches *found, const td_shape *shape, int qu
     } else if (op->quantities[quantity].per_axis) {
         td_append(found->first, sizeof found->first, ".%d", axis);
     }
-    td_append(found->first, sizeof found->first, "=%" PRId64, td_shape_get(shape, quantity, axis));
+    td_append(found->first, sizeof found->first, "=");
+    td_append_value(found->first, sizeof found->first, &op->quantities[quantity],
+                    td_shape_get(shape, quantity, axis));
 }
 
 static mismatches mismatches_of(const td_profile_line *line, const td_case *c) {
@@ -130,6 +131,8 @@ static mismatches mismatches_of(const td_profile_line *line, const td_case *c) {
             note_value_mismatch(&found, &c->shape, line->conditions[i].quantity, axis);
         }
     }
+    note_mismatch_unless(line->contract.broadcast || !td_case_has_broadcast(c), &found, "broadcast",
+                         "1");
     if (found.count == 0 && !takes_values(line, c)) {
         found = (mismatches){1, "an input that is not finite"};
     }

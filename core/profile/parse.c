@@ -62,7 +62,8 @@ static bool require_word(td_profile_line *line, const td_word *word, bool is_fil
         td_word_bind(word, line->op, &binding, error) == TD_BOUND) {
         return add_conditions(line, &binding, error);
     }
-    if (word->kind == TD_WORD_OP ? !(word->members >> td_op_index(line->op) & 1) : is_filter) {
+    line->names_op |= word->kind == TD_WORD_OP;
+    if (word->kind == TD_WORD_OP ? !td_op_set_has(&word->ops, td_op_index(line->op)) : is_filter) {
         line->dtypes = 0;
     }
     return true;
@@ -206,7 +207,7 @@ typedef struct {
     int assumed_count;
 } parse_options;
 
-static bool check_word(const td_word *word, unsigned ops, bool is_filter, td_error *error) {
+static bool check_word(const td_word *word, td_op_set ops, bool is_filter, td_error *error) {
     if (word->kind == TD_WORD_SEED || word->kind == TD_WORD_GUARD) {
         return td_fail(error, "%s is no profile word; only --set takes it", word->name);
     }
@@ -223,7 +224,7 @@ static bool split_argument(td_words *words, const char *text, bool is_filter, td
         return false;
     }
     for (int i = 0; i < words->count; i++) {
-        if (!check_word(&words->at[i], TD_EVERY_OP, is_filter, error)) {
+        if (!check_word(&words->at[i], td_every_op(), is_filter, error)) {
             return td_fail_in_word(error, &words->at[i], NULL);
         }
     }
@@ -275,10 +276,24 @@ static bool complete_line(td_profile_line *line, const td_word *words, int count
     return exclude_unmentioned_features(line, error);
 }
 
+/* The operators that --assume puts in place of each line's, or NULL. */
+static const td_op_set *assumed_ops(const parse_options *options) {
+    const td_op_set *ops = NULL;
+    for (int i = 0; i < options->assumed_count; i++) {
+        for (int j = 0; j < options->assumed[i].count; j++) {
+            if (options->assumed[i].at[j].kind == TD_WORD_OP) {
+                ops = &options->assumed[i].at[j].ops;
+            }
+        }
+    }
+    return ops;
+}
+
 static bool add_op_line(td_profile *profile, const td_op *op, const td_word *words, int count,
                         const parse_options *options, td_error *error) {
     td_profile_line line;
     init_line(&line, op);
+    line.names_op = has_kind(words, count, TD_WORD_OP) || assumed_ops(options);
     for (int i = 0; i < count; i++) {
         if (words[i].kind != TD_WORD_OP &&
             !require_word(&line, &words[i], options->is_filter, error)) {
@@ -294,22 +309,14 @@ static bool add_op_line(td_profile *profile, const td_op *op, const td_word *wor
     return !takes_any_case(&line) || append(profile, &line, error);
 }
 
-static unsigned assumed_ops(unsigned ops, const parse_options *options) {
-    for (int i = 0; i < options->assumed_count; i++) {
-        for (int j = 0; j < options->assumed[i].count; j++) {
-            if (options->assumed[i].at[j].kind == TD_WORD_OP) {
-                ops = options->assumed[i].at[j].members;
-            }
-        }
-    }
-    return ops;
-}
-
 static bool add_line(td_profile *profile, const td_word *words, int count,
                      const parse_options *options, td_error *error) {
-    unsigned listed_ops = TD_EVERY_OP;
+    td_op_set listed_ops = td_every_op();
     for (int i = 0; i < count; i++) {
-        if (words[i].kind == TD_WORD_OP && !(listed_ops &= words[i].members)) {
+        for (int j = 0; words[i].kind == TD_WORD_OP && j < TD_COUNT(listed_ops.words); j++) {
+            listed_ops.words[j] &= words[i].ops.words[j];
+        }
+        if (td_op_set_count(&listed_ops) == 0) {
             return td_fail(error, "%s line %d: two op words exclude each other; list both in one",
                            options->title, words[i].line);
         }
@@ -319,14 +326,15 @@ static bool add_line(td_profile *profile, const td_word *words, int count,
             return td_fail_in_word(error, &words[i], options->title);
         }
     }
-    unsigned ops = assumed_ops(listed_ops, options);
+    const td_op_set *ops = assumed_ops(options) ? assumed_ops(options) : &listed_ops;
     int number = count > 0 ? words[0].line : 1, before = profile->count;
     for (int i = 0; i < td_op_count(); i++) {
-        if ((ops >> i & 1) && !add_op_line(profile, td_op_at(i), words, count, options, error)) {
+        if (td_op_set_has(ops, i) &&
+            !add_op_line(profile, td_op_at(i), words, count, options, error)) {
             return td_fail_within(error, "%s line %d", options->title, number);
         }
     }
-    return profile->count > before || ops != listed_ops ||
+    return profile->count > before || memcmp(ops, &listed_ops, sizeof *ops) != 0 ||
            td_fail(error, "%s line %d: no operator of this line has such a dtype, layout%s",
                    options->title, number,
                    options->is_filter ? ", fill and parameters" : " and fill");

@@ -1,5 +1,4 @@
 /* Applies --set NAME=VALUE to a case. word.h defines the parsed form. */
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +6,7 @@
 #include "core/dtype.h"
 #include "core/integer.h"
 #include "core/profile/word.h"
+#include "core/signature/signature.h"
 
 static bool is_single(const td_condition *condition) {
     if (condition->alias >= 0) {
@@ -27,7 +27,9 @@ static bool assign(td_shape *shape, const td_condition *condition, td_error *err
                                              : td_shape_get(shape, condition->alias, other);
         if (value < td_quantity_min(quantity) ||
             value > td_min(td_quantity_max(quantity), TD_MAX_VALUE)) {
-            return td_fail(error, "%s cannot be %" PRId64, quantity->name, value);
+            td_fail(error, "%s cannot be ", quantity->name);
+            td_append_value(error->text, sizeof error->text, quantity, value);
+            return false;
         }
         td_shape_set(shape, condition->quantity, axis, value);
     }
@@ -35,7 +37,7 @@ static bool assign(td_shape *shape, const td_condition *condition, td_error *err
 }
 
 static bool set_quantity(td_shape *shape, const td_word *word, td_error *error) {
-    if (!td_word_check(word, TD_EVERY_OP, error)) {
+    if (!td_word_check(word, td_every_op(), error)) {
         return false;
     }
     td_binding binding;
@@ -77,7 +79,8 @@ static bool set_word(td_case *c, const td_word *word, td_error *error) {
     int member = word->members ? __builtin_ctz(word->members) : 0;
     switch (word->kind) {
     case TD_WORD_OP:
-        return td_op_at(member) == c->shape.op || td_fail(error, "a case keeps its operator");
+        return td_op_set_has(&word->ops, td_op_index(c->shape.op)) ||
+               td_fail(error, "a case keeps its operator");
     case TD_WORD_CONTRACT:
         return td_fail(error, "%s describes a target, not a case; use --assume", word->name);
     case TD_WORD_QUANTITY:
@@ -135,7 +138,9 @@ static void drop(double **values) {
 /* Drops the views, inputs and expected outputs that the change from `old` has made invalid. */
 static void drop_stale(td_case *c, const td_case *old) {
     td_operands before = operands_of(old), after = operands_of(c);
-    bool same_outputs = td_shape_equal(&old->shape, &c->shape) && old->dtype == c->dtype;
+    bool same_outputs = td_shape_equal(&old->shape, &c->shape) && old->dtype == c->dtype &&
+                        (old->layout == c->layout || !td_case_has_broadcast(old));
+    td_error invalid;
     bool same_fill = old->fill == c->fill && old->seed == c->seed;
     for (int i = 0; i < TD_MAX_TENSORS; i++) {
         const td_operand *operand = &after.at[i];
@@ -143,7 +148,9 @@ static void drop_stale(td_case *c, const td_case *old) {
         if (!fits || c->layout != TD_STRIDED) {
             c->views[i] = (td_view){0};
         }
-        if (c->inputs[i] && (!fits || !convert(c->inputs[i], operand))) {
+        if (c->inputs[i] &&
+            (!fits || !convert(c->inputs[i], operand) ||
+             !td_input_values_check(&c->shape, i, operand, c->inputs[i], &invalid))) {
             drop(&c->inputs[i]);
         }
         if (fits && operand->role != TD_TENSOR_OUTPUT && !c->inputs[i] && !same_fill) {

@@ -7,7 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
+#include "core/signature/signature.h"
 #include "core/text.h"
 
 /* In the order of td_word_kind. */
@@ -15,7 +17,7 @@ static const char *const case_names[] = {"op", "dtype", "layout", "fill", "seed"
 
 static int index_of(const char *name, const char *const *names, int count) {
     for (int i = 0; i < count; i++) {
-        if (strcmp(name, names[i]) == 0) {
+        if (strcasecmp(name, names[i]) == 0) {
             return i;
         }
     }
@@ -31,22 +33,28 @@ static td_word_kind kind_of(const char *name) {
                                                                                  : TD_WORD_QUANTITY;
 }
 
+bool td_is_reserved_name(const char *name) {
+    static const char *const kernel_arguments[] = {"threads", "hints"};
+    return kind_of(name) != TD_WORD_QUANTITY ||
+           index_of(name, kernel_arguments, TD_COUNT(kernel_arguments)) >= 0;
+}
+
 int td_word_quantity(const td_op *op, const char *name) {
     char stem[TD_NAME_SIZE];
     snprintf(stem, sizeof stem, "%.*s", (int)strcspn(name, "."), name);
     return td_quantity_index(op, stem);
 }
 
-static bool some_op_has(const char *name, unsigned ops) {
+static bool some_op_has(const char *name, td_op_set ops) {
     for (int i = 0; i < td_op_count(); i++) {
-        if ((ops >> i & 1) && td_word_quantity(td_op_at(i), name) >= 0) {
+        if (td_op_set_has(&ops, i) && td_word_quantity(td_op_at(i), name) >= 0) {
             return true;
         }
     }
     return false;
 }
 
-int td_word_names(unsigned ops, bool reserved, const char *names[TD_MAX_WORD_NAMES]) {
+int td_word_names(td_op_set ops, bool reserved, const char *names[TD_MAX_WORD_NAMES]) {
     int count = 0;
     for (int i = 0; reserved && i < TD_COUNT(case_names); i++) {
         names[count++] = case_names[i];
@@ -56,7 +64,7 @@ int td_word_names(unsigned ops, bool reserved, const char *names[TD_MAX_WORD_NAM
     }
     for (int i = 0; i < td_op_count(); i++) {
         const td_op *op = td_op_at(i);
-        for (int q = 0; (ops >> i & 1) && q < op->quantity_count; q++) {
+        for (int q = 0; td_op_set_has(&ops, i) && q < op->quantity_count; q++) {
             if (index_of(op->quantities[q].name, names, count) < 0) {
                 names[count++] = op->quantities[q].name;
             }
@@ -65,7 +73,7 @@ int td_word_names(unsigned ops, bool reserved, const char *names[TD_MAX_WORD_NAM
     return count;
 }
 
-bool td_fail_unknown_name(td_error *error, const char *name, unsigned ops, bool reserved) {
+bool td_fail_unknown_name(td_error *error, const char *name, td_op_set ops, bool reserved) {
     const char *names[TD_MAX_WORD_NAMES];
     int count = td_word_names(ops, reserved, names);
     char stem[TD_NAME_SIZE];
@@ -74,10 +82,10 @@ bool td_fail_unknown_name(td_error *error, const char *name, unsigned ops, bool 
 }
 
 bool td_word_is_known(const td_word *word) {
-    return word->kind != TD_WORD_QUANTITY || some_op_has(word->name, TD_EVERY_OP);
+    return word->kind != TD_WORD_QUANTITY || some_op_has(word->name, td_every_op());
 }
 
-bool td_word_check(const td_word *word, unsigned ops, td_error *error) {
+bool td_word_check(const td_word *word, td_op_set ops, td_error *error) {
     if (word->kind != TD_WORD_QUANTITY) {
         return true;
     }
@@ -89,7 +97,7 @@ bool td_word_check(const td_word *word, unsigned ops, td_error *error) {
     bool bound = false;
     /* Go backwards, so that the message that remains is the first operator's. */
     for (int i = td_op_count() - 1; i >= 0; i--) {
-        if (!(ops >> i & 1) || td_word_quantity(td_op_at(i), word->name) < 0) {
+        if (!td_op_set_has(&ops, i) || td_word_quantity(td_op_at(i), word->name) < 0) {
             continue;
         }
         td_binding binding;
@@ -111,28 +119,36 @@ bool td_word_number(const char *text, size_t length, int64_t *value) {
     return *value || equals_word(text, length, "false") || td_text_integer(text, length, value);
 }
 
-static int member_index(td_word_kind kind, const char *value, td_error *error) {
-    if (kind == TD_WORD_OP) {
-        const td_op *op = td_op_named(value, error);
-        return op ? td_op_index(op) : -1;
+/* A built-in operator counts even where a definition has taken its place, so that the other words
+ * of a target's line for it stay valid. */
+static bool add_ops(td_word *word, const char *name, td_error *error) {
+    const td_op *op = td_op_named(name, error);
+    for (int i = 0; op && i < td_op_count(); i++) {
+        if (strcasecmp(td_op_at(i)->name, op->name) == 0) {
+            td_op_set_add(&word->ops, i);
+        }
     }
-    const td_vocabulary *vocabulary = kind == TD_WORD_DTYPE    ? &td_dtypes
-                                      : kind == TD_WORD_LAYOUT ? &td_layouts
-                                      : kind == TD_WORD_FILL   ? &td_fills
-                                                               : &td_guards;
-    return td_lookup(vocabulary, value, error);
+    return op != NULL;
+}
+
+static bool add_member(td_word *word, const char *value, td_error *error) {
+    const td_vocabulary *vocabulary = word->kind == TD_WORD_DTYPE    ? &td_dtypes
+                                      : word->kind == TD_WORD_LAYOUT ? &td_layouts
+                                      : word->kind == TD_WORD_FILL   ? &td_fills
+                                                                     : &td_guards;
+    int index = td_lookup(vocabulary, value, error);
+    word->members |= index < 0 ? 0 : 1U << index;
+    return index >= 0;
 }
 
 static bool read_members(td_word *word, td_error *error) {
     for (const char *at = word->values;; at++) {
-        char value[TD_NAME_SIZE];
+        char value[TD_OP_NAME_SIZE];
         size_t length = strcspn(at, ",");
         snprintf(value, sizeof value, "%.*s", (int)length, at);
-        int index = member_index(word->kind, value, error);
-        if (index < 0) {
+        if (!(word->kind == TD_WORD_OP ? add_ops : add_member)(word, value, error)) {
             return false;
         }
-        word->members |= 1U << index;
         at += length;
         if (!*at) {
             return true;
@@ -253,14 +269,27 @@ void td_words_free(td_words *words) {
 
 enum { MAX_OVERREAD = 4096, MAX_ALIGN = 4096 }; /* bytes */
 
-static const char *const contract_names[] = {"math",  "operands",    "coordinates", "transform",
-                                             "flush", "finite_only", "overread",    "align"};
-enum { MATH, OPERANDS, COORDINATES, TRANSFORM, FLUSH, FINITE_ONLY, OVERREAD, ALIGN };
+static const char *const contract_names[] = {"math",      "operands", "coordinates", "store",
+                                             "transform", "flush",    "finite_only", "overread",
+                                             "align",     "broadcast"};
+enum {
+    MATH,
+    OPERANDS,
+    COORDINATES,
+    STORE,
+    TRANSFORM,
+    FLUSH,
+    FINITE_ONLY,
+    OVERREAD,
+    ALIGN,
+    BROADCAST
+};
 const td_vocabulary td_contract_names = {"name", TD_COUNT(contract_names), contract_names};
 
 static const char *const maths[] = {"f32", "storage"};
 static const char *const widths[] = {"f32", "tf32", "bf16"};
 static const char *const coordinates[] = {"pixel", "normalised"};
+static const char *const stores[] = {"operands", "statistics", "all"};
 
 static bool read_choice(const td_word *word, const char *const *choices, int count, int64_t *value,
                         td_error *error) {
@@ -281,6 +310,8 @@ static bool read_contract_value(const td_word *word, int name, int64_t *value, t
         return read_choice(word, widths, TD_COUNT(widths), value, error);
     case COORDINATES:
         return read_choice(word, coordinates, TD_COUNT(coordinates), value, error);
+    case STORE:
+        return read_choice(word, stores, TD_COUNT(stores), value, error);
     case OVERREAD:
         return read_number(word, MAX_OVERREAD, value, error);
     case ALIGN:
@@ -292,11 +323,10 @@ static bool read_contract_value(const td_word *word, int name, int64_t *value, t
 }
 
 bool td_contract_apply(td_contract *contract, const td_word *word, td_error *error) {
-    bool *const flags[] = {[MATH] = &contract->storage_math,
-                           [COORDINATES] = &contract->normalised_coordinates,
-                           [TRANSFORM] = &contract->transform,
-                           [FLUSH] = &contract->flush,
-                           [FINITE_ONLY] = &contract->finite_only};
+    bool *const flags[] = {
+        [MATH] = &contract->storage_math,       [COORDINATES] = &contract->normalised_coordinates,
+        [TRANSFORM] = &contract->transform,     [FLUSH] = &contract->flush,
+        [FINITE_ONLY] = &contract->finite_only, [BROADCAST] = &contract->broadcast};
     int name = td_lookup(&td_contract_names, word->name, error);
     int64_t value = 0;
     if (name < 0 || !read_contract_value(word, name, &value, error)) {
@@ -304,6 +334,8 @@ bool td_contract_apply(td_contract *contract, const td_word *word, td_error *err
     }
     if (name == OPERANDS) {
         contract->operands = (td_operand_width)value;
+    } else if (name == STORE) {
+        contract->store = (td_stored_values)value;
     } else if (name == OVERREAD) {
         contract->overread = value;
     } else if (name == ALIGN) {
@@ -317,15 +349,16 @@ bool td_contract_apply(td_contract *contract, const td_word *word, td_error *err
 bool td_same_arithmetic(const td_contract *a, const td_contract *b) {
     return a->storage_math == b->storage_math && a->operands == b->operands &&
            a->normalised_coordinates == b->normalised_coordinates && a->transform == b->transform &&
-           a->flush == b->flush;
+           a->flush == b->flush && a->store == b->store;
 }
 
 void td_contract_words(const td_contract *contract, char *text, size_t size) {
     const int64_t values[] = {
-        contract->storage_math, contract->operands, contract->normalised_coordinates,
-        contract->transform,    contract->flush,    contract->finite_only,
-        contract->overread,     contract->align};
-    const char *const *const choices[] = {maths, widths, coordinates};
+        contract->storage_math, contract->operands,  contract->normalised_coordinates,
+        contract->store,        contract->transform, contract->flush,
+        contract->finite_only,  contract->overread,  contract->align,
+        contract->broadcast};
+    const char *const *const choices[] = {maths, widths, coordinates, stores};
     text[0] = '\0';
     for (int i = 0; i < TD_COUNT(contract_names); i++) {
         if (values[i] == 0) {

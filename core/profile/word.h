@@ -8,9 +8,6 @@
 
 enum { TD_NAME_SIZE = 48 };
 
-/* The set of all operators: bit i stands for td_op_at(i). */
-#define TD_EVERY_OP ((1U << td_op_count()) - 1)
-
 typedef enum {
     TD_WORD_OP,
     TD_WORD_DTYPE,
@@ -27,7 +24,8 @@ typedef struct {
     int line;         /* the line number in the text, from 1 */
     bool starts_line; /* the first word after a line break or a semicolon */
     const char *name, *values;
-    unsigned members; /* of op, dtype, layout, fill or guard: a bit for each value */
+    unsigned members; /* of dtype, layout, fill or guard: a bit for each value */
+    td_op_set ops;    /* of op: every operator with one of the names */
 } td_word;
 
 typedef struct {
@@ -52,8 +50,11 @@ bool td_fail_in_word(td_error *error, const td_word *word, const char *title);
 /* Whether the name is built in, as dtype is, or is a quantity of some operator. */
 bool td_word_is_known(const td_word *word);
 
-/* Whether the word is valid for at least one operator in the bit set `ops`. */
-bool td_word_check(const td_word *word, unsigned ops, td_error *error);
+/* Whether a signature may not use this name, in any letter case, as profiles or kernels do. */
+bool td_is_reserved_name(const char *name);
+
+/* Whether the word is valid for at least one operator of `ops`. */
+bool td_word_check(const td_word *word, td_op_set ops, td_error *error);
 
 /* Reads a number as td_text_integer does; also true as 1 and false as 0. */
 bool td_word_number(const char *text, size_t length, int64_t *value);
@@ -80,10 +81,10 @@ int td_word_quantity(const td_op *op, const char *name);
 
 /* Lists the names of the quantities of the operators in `ops`, and returns their number. With
  * `reserved`, the names that are not quantities, such as dtype, come first. */
-enum { TD_MAX_WORD_NAMES = TD_MAX_OPS * TD_MAX_QUANTITIES + 16 };
-int td_word_names(unsigned ops, bool reserved, const char *names[TD_MAX_WORD_NAMES]);
+enum { TD_MAX_WORD_NAMES = TD_MAX_OPS * TD_MAX_QUANTITIES + 32 };
+int td_word_names(td_op_set ops, bool reserved, const char *names[TD_MAX_WORD_NAMES]);
 
 /* Fails with "unknown name", and suggests the nearest of td_word_names. Returns false. */
-bool td_fail_unknown_name(td_error *error, const char *name, unsigned ops, bool reserved);
+bool td_fail_unknown_name(td_error *error, const char *name, td_op_set ops, bool reserved);
 
 #endif

@@ -24,12 +24,18 @@ uint32_t td_campaign_hash(const td_campaign_options *options) {
     const td_runner_options *runner = &options->runner;
     const char *texts[] = {runner->target.spec, runner->target.python, runner->tolerance_text};
     const uint64_t numbers[] = {options->engine, options->seed, (uint64_t)options->shards,
-                                options->space.ops, options->space.giants};
+                                options->space.giants};
     uint64_t hash = hash_strings(0, texts, TD_COUNT(texts));
     hash = hash_strings(hash, runner->assumed, runner->assumed_count);
     hash = hash_strings(hash, options->space.only, options->space.only_count);
     for (int i = 0; i < TD_COUNT(numbers); i++) {
         hash = td_hash(hash, numbers[i]);
+    }
+    for (int op = 0; op < td_op_count(); op++) {
+        if (td_op_set_has(&options->space.ops, op) || td_op_at(op)->source) {
+            hash = td_hash(hash, td_op_hash(td_op_at(op)) +
+                                     td_op_set_has(&options->space.ops, op) * TD_MAX_OPS);
+        }
     }
     return (uint32_t)hash;
 }
@@ -81,7 +87,7 @@ void td_campaign_why_untested(const td_campaign *campaign, char *text, size_t si
     const td_tally *tally = &campaign->tally;
     td_tally_why_untested(tally, text, size);
     for (int op = 0; op < td_op_count() && td_is_tested(tally->cases, tally->declined); op++) {
-        if ((campaign->options.space.ops >> op & 1) &&
+        if (td_op_set_has(&campaign->options.space.ops, op) &&
             !td_is_tested(tally->ops[op].cases, tally->ops[op].declined)) {
             td_append(text, size, "%s%s was not tested", text[0] ? ", " : "", td_op_at(op)->name);
         }

@@ -32,7 +32,7 @@ static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t count) {
 
 static uint64_t hash_call(uint64_t hash, const td_case *c) {
     const uint64_t choices[] = {
-        (uint64_t)td_op_index(c->shape.op), c->dtype, c->layout, c->fill, c->seed, c->guard};
+        td_op_hash(c->shape.op), c->dtype, c->layout, c->fill, c->seed, c->guard};
     hash = hash_bytes(hash, choices, sizeof choices);
     for (int p = 0; p < c->shape.op->param_count; p++) {
         hash = hash_bytes(hash, c->shape.value[p],

@@ -108,7 +108,8 @@ unsigned td_fault_classes_of(const td_case *c) {
 
 bool td_fault_classes_within(const td_space *space, unsigned classes[TD_MAX_OPS], td_error *error) {
     enum { SAMPLE_PER_OPERATOR = 1000 };
-    int sample = SAMPLE_PER_OPERATOR * __builtin_popcount(td_space_ops(space));
+    td_op_set ops = td_space_ops(space);
+    int sample = SAMPLE_PER_OPERATOR * td_op_set_count(&ops);
     for (int i = 0; i < sample; i++) {
         td_case c;
         if (!td_generate(space, 0, (uint64_t)i, &c, error)) {

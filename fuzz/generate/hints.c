@@ -157,7 +157,7 @@ static bool parse_word(hint_table *self, const td_word *word, bool allow_lists, 
         return true;
     }
     td_vocabulary all = self->hints;
-    all.count += td_word_names(TD_EVERY_OP, true, self->names + all.count);
+    all.count += td_word_names(td_every_op(), true, self->names + all.count);
     return td_fail_unknown(error, &all, word->name);
 }
 

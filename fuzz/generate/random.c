@@ -36,6 +36,9 @@ static const struct {
     [TD_ROLE_FLAG] = {1, 1, {1}},
     [TD_ROLE_AXES] = {2, 17, {28, 20, 17, 9, 3, 2, 4, 17, 0}},
     [TD_ROLE_PRODUCT] = {2, 260, {0, 0, 0, 0, 0, 0, 0, 20, 80}},
+    [TD_ROLE_EXTENT] = {2, 40, {12, 12, 6, 4, 3, 3, 0, 14, 46}},
+    [TD_ROLE_VALUE] = {1, 16, {38, 22, 13, 6, 4, 2, 2, 6, 7}},
+    [TD_ROLE_REAL] = {1, 1, {1}},
 };
 
 int64_t td_draw_value(td_random *random, td_role role) {

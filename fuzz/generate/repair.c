@@ -1,5 +1,6 @@
 #include "fuzz/generate/repair.h"
 
+#include "core/signature/signature.h"
 #include "fuzz/generate/edit.h"
 #include "fuzz/generate/random.h"
 
@@ -10,7 +11,7 @@ enum { RAISING_PASSES = 20, LOWERING_PASSES = 4, SEARCH_TRIES = 20000, NEARBY_VA
 /* The least allowed value from `value` up, or else the greatest allowed. */
 static int64_t nearest_allowed(const td_condition *condition, int64_t value) {
     int64_t above = INT64_MAX;
-    int64_t greatest = 0;
+    int64_t greatest = INT64_MIN;
     for (int i = 0; i < condition->range_count; i++) {
         td_range range = condition->ranges[i];
         int64_t next = td_add_sat(range.low, td_round_up(td_max(0, value - range.low), range.step));
@@ -117,7 +118,9 @@ bool td_repair(const td_profile_line *line, td_shape *shape, td_dtype dtype) {
         for (int i = 0; i < shape->op->rule_count; i++) {
             changed |= meet_rule(&shape->op->rules[i], shape, dtype, pass < RAISING_PASSES);
         }
-        if (!(meet_derived_minimums(shape) || changed)) {
+        changed |= shape->op->signature ? td_meet_constraints(shape, pass < RAISING_PASSES)
+                                        : meet_derived_minimums(shape);
+        if (!changed) {
             return true;
         }
     }

@@ -37,7 +37,7 @@ static const shape_strategy strategies[] = {
 };
 
 static bool is_extent(td_role role) {
-    return role == TD_ROLE_CHANNELS || role == TD_ROLE_SIZE;
+    return role == TD_ROLE_CHANNELS || role == TD_ROLE_SIZE || role == TD_ROLE_EXTENT;
 }
 
 /* The percentages of features that are on, and of extents that may be above 3. */
@@ -99,10 +99,10 @@ static void request_all(td_shape_request *request, td_random *random, shape_chan
 /* Picks a field to make large. Sizes and channels are the likeliest, and the innermost axis is
  * favoured. */
 static td_shape_field draw_field_to_enlarge(const td_shape *shape, td_random *random) {
-    static const int role_weights[] = {
-        [TD_ROLE_BATCH] = 5,    [TD_ROLE_CHANNELS] = 9, [TD_ROLE_GROUPS] = 5,
-        [TD_ROLE_SIZE] = 14,    [TD_ROLE_KERNEL] = 4,   [TD_ROLE_STRIDE] = 2,
-        [TD_ROLE_DILATION] = 2, [TD_ROLE_PAD] = 3,      [TD_ROLE_PRODUCT] = 9};
+    static const int role_weights[TD_ROLES] = {
+        [TD_ROLE_BATCH] = 5,   [TD_ROLE_CHANNELS] = 9, [TD_ROLE_GROUPS] = 5,   [TD_ROLE_SIZE] = 14,
+        [TD_ROLE_KERNEL] = 4,  [TD_ROLE_STRIDE] = 2,   [TD_ROLE_DILATION] = 2, [TD_ROLE_PAD] = 3,
+        [TD_ROLE_PRODUCT] = 9, [TD_ROLE_EXTENT] = 14};
     int weights[TD_MAX_QUANTITIES];
     for (int q = 0; q < shape->op->quantity_count; q++) {
         weights[q] = role_weights[shape->op->quantities[q].role];

@@ -25,6 +25,20 @@ bool td_space_check_words(const td_space_options *options, td_error *error) {
     return ok;
 }
 
+static bool is_selected(const td_profile_line *line, const td_op_set *ops) {
+    if (!td_op_is_available(line->op)) {
+        return false;
+    }
+    if (td_op_set_count(ops) > 0) {
+        return td_op_set_has(ops, td_op_index(line->op));
+    }
+    bool any_defined = false;
+    for (int op = 0; op < td_op_count(); op++) {
+        any_defined |= td_op_at(op)->source != NULL;
+    }
+    return line->names_op || (any_defined ? line->op->source != NULL : !line->op->signature);
+}
+
 bool td_space_init(td_space *space, const td_profile *profile, const char *tuning,
                    const td_space_options *options, td_error *error) {
     *space = (td_space){.limits = options->limits, .giants = options->giants};
@@ -45,8 +59,7 @@ bool td_space_init(td_space *space, const td_profile *profile, const char *tunin
     for (int i = 0; i < space->profile.count; i++) {
         const td_profile_line *line = &space->profile.lines[i];
         td_domain *domain = &space->domains[space->count];
-        if ((options->ops && !(options->ops >> td_op_index(line->op) & 1)) ||
-            !td_domain_init(domain, line)) {
+        if (!is_selected(line, &options->ops) || !td_domain_init(domain, line)) {
             continue;
         }
         if (!td_case_check(&domain->simplest, space->limits, error)) {
@@ -66,10 +79,10 @@ void td_space_free(td_space *space) {
     *space = (td_space){0};
 }
 
-unsigned td_space_ops(const td_space *space) {
-    unsigned ops = 0;
+td_op_set td_space_ops(const td_space *space) {
+    td_op_set ops = {{0}};
     for (int i = 0; i < space->count; i++) {
-        ops |= 1U << td_op_index(space->domains[i].line->op);
+        td_op_set_add(&ops, td_op_index(space->domains[i].line->op));
     }
     return ops;
 }

@@ -17,7 +17,9 @@ typedef struct {
 } td_space;
 
 typedef struct {
-    unsigned ops;            /* a bit for each operator; 0 for all */
+    /* If this is empty, those that the profile or --only names. A line without op= then stands for
+     * the defined operators or, if there are none, for those without a signature. */
+    td_op_set ops;
     const char *const *only; /* the texts of --only */
     int only_count;
     td_limits limits;
@@ -33,8 +35,8 @@ void td_space_free(td_space *space);
  * slow to load. */
 bool td_space_check_words(const td_space_options *options, td_error *error);
 
-/* A bit for each operator that has a case. */
-unsigned td_space_ops(const td_space *space);
+/* The operators that have a case. */
+td_op_set td_space_ops(const td_space *space);
 
 /* Returns the first domain that contains the case, or NULL. */
 const td_domain *td_space_domain(const td_space *space, const td_case *c);

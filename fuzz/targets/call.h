@@ -11,6 +11,7 @@ typedef struct {
     td_call call;
     td_named_tensor tensors[TD_MAX_TENSORS];
     td_named_param params[TD_MAX_PARAMS];
+    td_named_real reals[TD_MAX_PARAMS];
     td_named_hint hints[TD_MAX_HINTS];
     int64_t dims[TD_MAX_TENSORS][TD_MAX_RANK], strides[TD_MAX_TENSORS][TD_MAX_RANK];
 } td_call_frame;

@@ -77,7 +77,7 @@ static bool resize(td_shared_memory *shm, const int64_t sizes[TD_MAX_TENSORS], t
 
 /* Adds a quarter, so that slots grow geometrically and are seldom mapped again. */
 static int64_t with_headroom(int64_t need) {
-    return td_round_up(td_max(td_add_sat(need, need / 4), 1), TD_SLOT_ALIGN);
+    return td_round_up(td_add_sat(need, need / 4), TD_SLOT_ALIGN);
 }
 
 bool td_shm_reserve(td_shared_memory *shm, const int64_t needs[TD_MAX_TENSORS], bool *shrunk,
@@ -95,7 +95,7 @@ bool td_shm_reserve(td_shared_memory *shm, const int64_t needs[TD_MAX_TENSORS], 
     }
     int64_t sizes[TD_MAX_TENSORS];
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        sizes[t] = td_max(with_headroom(needs[t]), large ? 0 : shm->slots[t].size);
+        sizes[t] = td_max(with_headroom(td_max(needs[t], t == 0)), large ? 0 : shm->slots[t].size);
     }
     return resize(shm, sizes, error);
 }
@@ -148,7 +148,7 @@ bool td_shm_map_slots(td_shared_memory *shm, const int64_t sizes[TD_MAX_TENSORS]
     unsigned char *at = start + padding_to_align((uintptr_t)start);
     int64_t offset = CONTROL_BYTES;
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        if (!map_shared(at + GUARD_BYTES, sizes[t], shm->file, offset)) {
+        if (sizes[t] > 0 && !map_shared(at + GUARD_BYTES, sizes[t], shm->file, offset)) {
             return false;
         }
         shm->slots[t] = (td_guard_slot){at + GUARD_BYTES, sizes[t]};

@@ -15,10 +15,14 @@ void td_expected_free(td_expected *expected) {
     td_values_free(&expected->inputs);
 }
 
+static bool is_from_fill(const td_case *c) {
+    return !td_case_has_inputs(c) && !td_case_has_broadcast(c);
+}
+
 static bool has_cached_inputs(const td_expected *expected, const td_case *c) {
     return expected->from_fill && expected->seed == c->seed && expected->fill == c->fill &&
            expected->dtype == c->dtype && td_shape_equal(&expected->shape, &c->shape) &&
-           !td_case_has_inputs(c);
+           is_from_fill(c);
 }
 
 static bool has_cached_bounds(const td_expected *expected, const td_contract *contract) {
@@ -66,7 +70,7 @@ bool td_expected_fill_inputs(td_expected *expected, const td_case *c, td_error *
     expected->seed = c->seed;
     expected->computed = false;
     bool filled = td_values_fill(&expected->inputs, c, &expected->operands, error);
-    expected->from_fill = filled && !td_case_has_inputs(c);
+    expected->from_fill = filled && is_from_fill(c);
     return filled;
 }
 

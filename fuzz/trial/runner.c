@@ -62,7 +62,8 @@ static bool set_up(td_runner *runner, const char *profile, td_error *error) {
     const td_target_info *about = td_target_get_info(runner->target);
     runner->timeouts = (td_timeouts){.given = options->timeout, .slow_start = about->slow_start};
     return td_space_init(&runner->space, &runner->profile, about->tuning,
-                         &(td_space_options){.limits = options->limits}, error);
+                         &(td_space_options){.ops = td_every_op(), .limits = options->limits},
+                         error);
 }
 
 static td_runner *new_runner(const td_runner_options *options, td_error *error) {

@@ -132,7 +132,7 @@ static void check_case(const td_op *op, td_dtype dtype, td_layout layout, uint64
         const td_operand *t = &operands.at[i];
         if (t->rank > 0 && layout == TD_STRIDED && t->role != TD_TENSOR_OUTPUT) {
             c.views[i] = random_view(t, &seed);
-            assert_true(td_view_check(&c.views[i], t, &error));
+            assert_true(td_view_check(&c.views[i], t, false, &error));
         }
         if (t->rank > 0) {
             check_tensor(&c, &operands, i);
@@ -184,11 +184,11 @@ static void bad_views_are_refused_with_the_reason(void **state) {
     td_operand operand = {.rank = 3, .dims = {2, 1, 3}, .count = 6};
     td_error error;
     for (int i = 0; i < TD_COUNT(cases); i++) {
-        assert_false(td_view_check(&cases[i].view, &operand, &error));
+        assert_false(td_view_check(&cases[i].view, &operand, false, &error));
         assert_non_null(strstr(error.text, cases[i].reason));
     }
-    assert_true(td_view_check(&(td_view){true, {3, 0, 1}, 0}, &operand, &error));
-    assert_true(td_view_check(&(td_view){true, {1, 1, 2}, 7}, &operand, &error));
+    assert_true(td_view_check(&(td_view){true, {3, 0, 1}, 0}, &operand, false, &error));
+    assert_true(td_view_check(&(td_view){true, {1, 1, 2}, 7}, &operand, false, &error));
 }
 
 static void a_huge_span_saturates(void **state) {

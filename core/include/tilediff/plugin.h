@@ -154,10 +154,19 @@ TD_EXPORT void tilediff_release(void *state);
 /* Optional: called once, before any other function. */
 TD_EXPORT td_status tilediff_describe(const td_description *description);
 
+/* Names that differ only in letter case are one name. */
+static inline int td_same_name(const char *a, const char *b) {
+    while (*a && (*a == *b || ((*a ^ *b) == 0x20 && (*a | 0x20) >= 'a' && (*a | 0x20) <= 'z'))) {
+        a++;
+        b++;
+    }
+    return *a == *b;
+}
+
 /* An input or an output; NULL if the case has none of that name. */
 static inline const DLTensor *td_tensor(const td_call *call, const char *name) {
     for (int32_t i = 0; i < call->tensor_count; i++) {
-        if (strcmp(call->tensors[i].name, name) == 0) {
+        if (td_same_name(call->tensors[i].name, name)) {
             return &call->tensors[i].tensor;
         }
     }
@@ -166,7 +175,7 @@ static inline const DLTensor *td_tensor(const td_call *call, const char *name) {
 
 static inline const td_named_param *td_find_param(const td_call *call, const char *name) {
     for (int32_t i = 0; i < call->param_count; i++) {
-        if (strcmp(call->params[i].name, name) == 0) {
+        if (td_same_name(call->params[i].name, name)) {
             return &call->params[i];
         }
     }
@@ -182,7 +191,7 @@ static inline int64_t td_param(const td_call *call, const char *name, int64_t in
 /* A real parameter, such as eps. It fits f32, and is 0 where the operator has no such one. */
 static inline double td_real_param(const td_call *call, const char *name) {
     for (int32_t i = 0; i < call->real_count; i++) {
-        if (strcmp(call->reals[i].name, name) == 0) {
+        if (td_same_name(call->reals[i].name, name)) {
             return call->reals[i].value;
         }
     }

@@ -34,7 +34,7 @@ typedef struct {
      * `kind=`, and the second has the others. */
     char known[2][TD_TEXT_SIZE];
     td_packed_words assumed, only; /* the values of --assume and --only */
-    unsigned ops;                  /* a bit for each operator to test; 0 for all */
+    td_op_set ops;                 /* as in td_space_options */
     td_limits limits;
     td_tolerance tolerance;
     double timeout;
