@@ -157,10 +157,11 @@ double td_position_grid(const td_fill_case *f, double spacing) {
 
 /* An element's hash is td_hash(key, sum of index * weight over the axes). That is one mixing step
  * at any rank, and it does not depend on the shape. The weights are the fractional parts of the
- * square roots of the first six primes. */
-static const uint64_t axis_weights[TD_MAX_RANK] = {0x6a09e667f3bcc909U, 0xbb67ae8584caa73bU,
-                                                   0x3c6ef372fe94f82bU, 0xa54ff53a5f1d36f1U,
-                                                   0x510e527fade682d1U, 0x9b05688c2b3e6c1fU};
+ * square roots of the first ten primes. */
+static const uint64_t axis_weights[TD_MAX_RANK] = {
+    0x6a09e667f3bcc909U, 0xbb67ae8584caa73bU, 0x3c6ef372fe94f82bU, 0xa54ff53a5f1d36f1U,
+    0x510e527fade682d1U, 0x9b05688c2b3e6c1fU, 0x1f83d9abfb41bd6bU, 0x5be0cd19137e2179U,
+    0xcbbb9d5dc1059ed8U, 0x629a292a367cd507U};
 
 /* Walks a tensor in row-major order, and keeps the weighted sum of the index. Short inner axes are
  * merged into one row, whose sums are precomputed in `listed`. */
