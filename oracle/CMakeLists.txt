@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(tilediff_oracle STATIC ${sources})
 target_link_libraries(tilediff_oracle PUBLIC tilediff_core)
 

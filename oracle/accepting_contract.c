@@ -13,7 +13,9 @@ enum {
     BF16 = 8,
     TRANSFORM = 16,
     STORAGE = 32,
-    WORD_COUNT = 6
+    STORE_STATISTICS = 64,
+    STORE_ALL = 128,
+    WORD_COUNT = 8
 };
 
 static td_contract with_words(td_contract contract, unsigned words) {
@@ -24,6 +26,9 @@ static td_contract with_words(td_contract contract, unsigned words) {
     if (words & (TF32 | BF16)) {
         contract.operands = words & BF16 ? TD_OPERANDS_BF16 : TD_OPERANDS_TF32;
     }
+    if (words & (STORE_STATISTICS | STORE_ALL)) {
+        contract.store = words & STORE_ALL ? TD_STORE_ALL : TD_STORE_STATISTICS;
+    }
     return contract;
 }
 
@@ -33,29 +38,44 @@ static unsigned candidate_words(const td_oracle *oracle, const td_contract *decl
     if (oracle->storage->is_integer) {
         return 0;
     }
-    return (declared->flush ? 0 : FLUSH) |
-           (oracle->interpolates && !declared->normalised_coordinates ? NORMALISED : 0) |
+    unsigned words = (declared->flush ? 0 : FLUSH) |
            (dtype == TD_F32 && declared->operands == TD_OPERANDS_FULL ? TF32 : 0) |
            (dtype != TD_BF16 && declared->operands != TD_OPERANDS_BF16 ? BF16 : 0) |
-           (td_transform_is_plausible(oracle) && !declared->transform ? TRANSFORM : 0) |
            (dtype != TD_F32 && !declared->storage_math ? STORAGE : 0);
+    if (oracle->problem.shape->op->signature) {
+        return words | (dtype != TD_F32 && declared->store == TD_STORE_OPERANDS ? STORE_STATISTICS : 0) |
+               (dtype != TD_F32 && declared->store != TD_STORE_ALL ? STORE_ALL : 0);
+    }
+    return words | (oracle->interpolates && !declared->normalised_coordinates ? NORMALISED : 0) |
+           (td_transform_is_plausible(oracle) && !declared->transform ? TRANSFORM : 0);
 }
 
-/* tf32 and bf16 exclude each other. Normalised coordinates in 16-bit arithmetic can be off by most
+/* tf32 and bf16 exclude each other, as do the two stores. Normalised coordinates in 16-bit arithmetic can be off by most
  * of a pixel, and so would accept any fault. */
 static bool is_worth_trying(const td_oracle *oracle, const td_contract *declared, unsigned words) {
     td_contract tried = with_words(*declared, words);
     bool has_coarse_coordinates =
         tried.normalised_coordinates && tried.storage_math && oracle->storage->bytes == 2;
-    return !(words & TF32 && words & BF16) && !(has_coarse_coordinates && words & NORMALISED);
+    return !(words & TF32 && words & BF16) && !(words & STORE_STATISTICS && words & STORE_ALL) && !(has_coarse_coordinates && words & NORMALISED);
 }
 
-static bool passes_with(td_oracle *oracle, const td_contract *declared, unsigned words,
-                        double *const got[TD_MAX_TENSORS]) {
-    td_contract tried = with_words(*declared, words);
+/* One search. Once the reference fails, nothing passes any more. */
+typedef struct {
+    td_oracle *oracle;
+    const td_contract *declared;
+    double *const *got;
+    bool failed;
+    td_error *error;
+} search;
+
+static bool passes_with(search *s, unsigned words) {
+    td_contract tried = with_words(*s->declared, words);
+    s->failed = s->failed || !td_derive_bounds(s->oracle, &tried, s->declared, s->error);
+    if (s->failed) {
+        return false;
+    }
     td_comparison comparison;
-    td_derive_bounds(oracle, &tried, declared);
-    td_oracle_compare(oracle, &(td_tolerance){0}, got, &comparison);
+    td_oracle_compare(s->oracle, &(td_tolerance){0}, s->got, &comparison);
     return comparison.kind == TD_KIND_NONE;
 }
 
@@ -89,16 +109,15 @@ static bool has_subnormal(const td_oracle *oracle) {
 /* Among the sets of `size` words that accept the output, returns the one with the tightest bounds,
  * or 0. Sets with flush=1 rank last if no input or output is subnormal, because in f16 its
  * allowance for intermediate values can cover an unrelated rounding by chance. */
-static unsigned tightest_accepting_set(td_oracle *oracle, const td_contract *declared,
-                                       unsigned candidates, int size,
-                                       double *const got[TD_MAX_TENSORS]) {
+static unsigned tightest_accepting_set(search *s, unsigned candidates, int size) {
+    const td_oracle *oracle = s->oracle;
     unsigned best = 0;
     double tightest = INFINITY;
     unsigned unlikely = has_subnormal(oracle) ? 0 : FLUSH;
     for (unsigned words = 1; words <= candidates; words++) {
         if (words & ~candidates || __builtin_popcount(words) != size ||
-            !is_worth_trying(oracle, declared, words) ||
-            !passes_with(oracle, declared, words, got)) {
+            !is_worth_trying(oracle, s->declared, words) ||
+            !passes_with(s, words)) {
             continue;
         }
         double total = words & unlikely ? DBL_MAX : total_bound(oracle);
@@ -110,16 +129,30 @@ static unsigned tightest_accepting_set(td_oracle *oracle, const td_contract *dec
     return best;
 }
 
-bool td_find_accepting_contract(td_oracle *oracle, const td_contract *declared,
-                                double *const got[TD_MAX_TENSORS], td_contract *accepting) {
-    unsigned candidates = candidate_words(oracle, declared), words = 0;
+/* Returns the words that accept the output, or 0. */
+static unsigned accepting_words(search *s) {
+    unsigned candidates = candidate_words(s->oracle, s->declared), words = 0;
     /* If the output fails with all the words together, it fails with any subset too. */
-    if (candidates && passes_with(oracle, declared, candidates, got)) {
-        for (int size = 1; size <= WORD_COUNT && !words; size++) {
-            words = tightest_accepting_set(oracle, declared, candidates, size, got);
+    if (!candidates || !passes_with(s, candidates)) {
+        return 0;
+    }
+    for (unsigned store = STORE_STATISTICS; store <= STORE_ALL; store *= 2) {
+        if (candidates & store && passes_with(s, store)) {
+            return store;
         }
     }
+    for (int size = 1; size <= WORD_COUNT && !words; size++) {
+        words = tightest_accepting_set(s, candidates, size);
+    }
+    return words;
+}
+
+bool td_find_accepting_contract(td_oracle *oracle, const td_contract *declared,
+                                double *const got[TD_MAX_TENSORS], td_contract *accepting,
+                                bool *found, td_error *error) {
+    search s = {.oracle = oracle, .declared = declared, .got = got, .error = error};
+    unsigned words = accepting_words(&s);
     *accepting = with_words(*declared, words);
-    td_derive_bounds(oracle, declared, declared);
-    return words != 0;
+    *found = words != 0;
+    return !s.failed && td_derive_bounds(oracle, declared, declared, error);
 }

@@ -26,6 +26,25 @@ td_arithmetic td_arithmetic_of(td_dtype dtype, const td_contract *contract);
 /* How far narrowing or flushing can move a finite operand; infinite if it can overflow. */
 double td_narrowing_error(const td_arithmetic *arithmetic, double value);
 
+/* What a product inherits from factors of sizes a and b, with those errors. */
+static inline double td_product_error(double a, double error_a, double b, double error_b) {
+    return error_a * (b + error_b) + a * error_b;
+}
+
+/* The error of a sum of n products whose magnitudes add up to `size`, in any order. */
+static inline double td_sum_error(const td_arithmetic *arithmetic, double n, double size) {
+    return n * (arithmetic->u * size + 2 * arithmetic->eta);
+}
+
+/* No rounding occurs if every partial sum is a multiple of the grid that fits the precision. */
+static inline bool td_sum_is_exact(const td_arithmetic *arithmetic, double size, double grid) {
+    return size == 0 || (grid >= arithmetic->least && size * arithmetic->u <= grid);
+}
+
+static inline bool td_integer_type_holds(td_dtype dtype, double low, double high) {
+    return low >= td_format_of(dtype)->min && high <= td_format_of(dtype)->max;
+}
+
 /* Statistics of the finite elements of one or more tensors. */
 typedef struct {
     double grid; /* the largest power of two that divides them all; infinite if all are zero */

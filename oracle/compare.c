@@ -34,8 +34,40 @@ static output_check output_check_of(const td_oracle *oracle, const td_tolerance 
                           td_format_of(operand->dtype), operand->count, oracle->contract.flush};
 }
 
+/* The other tolerances are for floats. */
 static bool is_derived(const output_check *check) {
-    return check->tolerance->rule == TD_DERIVED;
+    return check->tolerance->rule == TD_DERIVED || check->format->is_integer;
+}
+
+static td_accepted accepted_integers(const output_check *check, int64_t i) {
+    double want = check->expected->want[i], bound = check->expected->bound[i];
+    bool is_choice = check->expected->also[i] & TD_ONLY_RESIDUES;
+    return (td_accepted){
+        .low = td_larger(nearbyint(want - bound), is_choice ? 0 : check->format->min),
+        .high = td_smaller(nearbyint(want + bound), check->format->max),
+        .residues = is_choice ? check->expected->residues[i] : 0};
+}
+
+static bool accepts_integer(const output_check *check, int64_t i, double got) {
+    if (isinf(check->expected->bound[i])) {
+        return !td_is_poison(check->dtype, got);
+    }
+    td_accepted accepted = accepted_integers(check, i);
+    return accepted.low <= got && got <= accepted.high &&
+           (!accepted.residues || accepted.residues >> (int64_t)got % TD_RESIDUES & 1);
+}
+
+static bool is_unjudged(const output_check *check, int64_t i) {
+    double want = check->expected->want[i], bound = check->expected->bound[i];
+    if (bound == 0 || isinf(bound)) {
+        return isinf(bound);
+    }
+    if (!check->format->is_integer) {
+        return bound - fabs(want) >= check->format->max;
+    }
+    td_accepted accepted = accepted_integers(check, i);
+    return accepted.low == check->format->min && accepted.high == check->format->max &&
+           !accepted.residues;
 }
 
 /* The allowed error of element i, before the output's own rounding. */
@@ -50,7 +82,7 @@ static double allowed_error(const output_check *check, int64_t i) {
 static bool accepts(const output_check *check, int64_t i, double got) {
     double want = check->expected->want[i], bound = check->expected->bound[i];
     if (check->format->is_integer) {
-        return got == want;
+        return accepts_integer(check, i, got);
     }
     if (isnan(got)) {
         return !td_is_poison(check->dtype, got) &&
@@ -81,7 +113,7 @@ td_accepted td_oracle_accepted(const td_oracle *oracle, const td_tolerance *tole
     output_check check = output_check_of(oracle, tolerance, tensor);
     double want = check.expected->want[index];
     if (check.format->is_integer) {
-        return (td_accepted){.low = want, .high = want};
+        return accepted_integers(&check, index);
     }
     if (isinf(check.expected->bound[index])) {
         return (td_accepted){.low = -INFINITY, .high = INFINITY, .nan = true};
@@ -132,7 +164,7 @@ static void check_element(const output_check *check, int64_t i, double got, fail
         count_failure(t, UNWRITTEN, i, 0, 0);
         return;
     } else {
-        bool finite = isfinite(got) && isfinite(td_round(check->dtype, want));
+        bool finite = isfinite(got) && (check->format->is_integer || isfinite(td_round(check->dtype, want)));
         count_failure(t, finite ? WRONG_VALUE : NONFINITE, i, ratio, fabs(got - want));
     }
     t->largest_ratio = td_larger(ratio, t->largest_ratio);
@@ -142,7 +174,8 @@ static void check_element(const output_check *check, int64_t i, double got, fail
  * the nearer neighbour of `got` rounds to `got`. */
 static void check_against_bound(const output_check *check, const double *got, failure_counts *t) {
     const double *want = check->expected->want, *bound = check->expected->bound;
-    double u = check->format->is_integer ? 0 : td_roundoff(check->format);
+    bool is_integer = check->format->is_integer;
+    double u = is_integer ? 0 : td_roundoff(check->format);
     for (int64_t i = 0; i < check->count; i++) {
         double error = fabs(got[i] - want[i]);
         if (error == 0) {
@@ -150,7 +183,7 @@ static void check_against_bound(const output_check *check, const double *got, fa
         }
         /* The factor just below 1 selects the closer spacing below when `got` is a power of two. */
         double allowed = bound[i] + u * td_binade(got[i] * (1 - 0x1p-40));
-        if (!(error < allowed)) {
+        if (is_integer || !(error < allowed)) {
             check_element(check, i, got[i], t);
         } else if (error > t->largest_ratio * allowed) {
             t->largest_ratio =
@@ -199,6 +232,10 @@ void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
         (is_derived(&check) ? check_against_bound : check_against_rule)(&check, got[tensor], &t);
         comparison->error_ratio = td_larger(comparison->error_ratio, t.largest_ratio);
         comparison->zeros_pass = comparison->zeros_pass && accepts_zeros(&check);
+        comparison->elements += check.count;
+        for (int64_t i = 0; i < check.count; i++) {
+            comparison->unjudged += is_unjudged(&check, i);
+        }
         for (int severity = 0; severity < most_serious; severity++) {
             if (t.by_kind[severity].count == 0) {
                 continue;
@@ -222,7 +259,7 @@ static void append_value(char *text, size_t size, td_dtype dtype, double value) 
     if (isnan(value)) {
         td_append(text, size, "nan"); /* printf could write "-nan" */
     } else {
-        td_append(text, size, "%.*g", dtype == TD_I32 ? 10 : dtype == TD_F32 ? 9 : 6, value);
+        td_append(text, size, "%.*g", td_format_of(dtype)->is_integer ? 17 : dtype == TD_F32 ? 9 : 6, value);
     }
 }
 

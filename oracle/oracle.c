@@ -1,6 +1,9 @@
 /* Runs a reference to compute each output element's expected value and error bound. */
 #include <stdlib.h>
 
+#include <tilediff/reference.h>
+
+#include "oracle/evaluate.h"
 #include "oracle/state.h"
 
 td_oracle *td_oracle_new(td_error *error) {
@@ -29,20 +32,15 @@ static void *take_array(char **block, int64_t count, size_t size) {
     return array;
 }
 
-static bool reserve_output(td_expectation *output, int64_t count, td_error *error) {
-    if (count <= output->capacity) {
+static bool reserve_output(td_oracle *oracle, int tensor, int64_t count, td_error *error) {
+    td_expectation *output = &oracle->outputs[tensor];
+    if (output->want && count <= oracle->capacities[tensor]) {
         return true;
     }
-    char *block = td_grow_array(output->want, count, 2 * sizeof(double) + sizeof(uint8_t));
-    *output = (td_expectation){0};
-    if (!block) {
-        return td_fail_system(error, "cannot allocate the bounds of an output");
-    }
-    output->want = take_array(&block, count, sizeof(double));
-    output->bound = take_array(&block, count, sizeof(double));
-    output->also = take_array(&block, count, sizeof(uint8_t));
-    output->capacity = count;
-    return true;
+    void *block = td_grow_array(output->want, td_expectation_bytes(count), 1);
+    *output = block ? td_expectation_at(block, count) : (td_expectation){0};
+    oracle->capacities[tensor] = count;
+    return block || td_fail_system(error, "cannot allocate the bounds of an output");
 }
 
 /* Makes room for the `count` terms of one sum (a window, in core/reference.h). Operators that do
@@ -99,7 +97,21 @@ static void collect_input_stats(td_oracle *o) {
     o->grid = td_smaller(o->data.grid * o->weights.grid * o->gains.grid, o->addends.grid);
 }
 
-void td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_contract *declared) {
+static bool evaluate(td_oracle *oracle, td_error *error) {
+    const td_problem *problem = &oracle->problem;
+    const td_op *op = problem->shape->op;
+    if (op->definition) {
+        return td_evaluate(op->definition, &tilediff_rules, problem, &oracle->contract,
+                           oracle->outputs, error);
+    }
+    if (!problem->evaluate_elsewhere) {
+        return td_fail(error, "no definition of %s is loaded", op->name);
+    }
+    return problem->evaluate_elsewhere(problem->context, problem, &oracle->contract,
+                                       oracle->outputs, error);
+}
+
+bool td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_contract *declared, td_error *error) {
     const td_problem *problem = &oracle->problem;
     oracle->trying_transform = tried->transform && !declared->transform;
     oracle->trying_normalised = tried->normalised_coordinates && !declared->normalised_coordinates;
@@ -107,6 +119,9 @@ void td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_cont
     oracle->contract = *tried;
     oracle->storage = td_format_of(problem->dtype);
     oracle->arithmetic = td_arithmetic_of(problem->dtype, tried);
+    if (problem->shape->op->signature) {
+        return evaluate(oracle, error);
+    }
     collect_input_stats(oracle);
     oracle->transform_error = tried->transform ? td_transform_error(oracle) : 0;
     oracle->transform_length = tried->transform ? td_transform_length(oracle) : 1;
@@ -117,23 +132,23 @@ void td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_cont
     oracle->sink.add_sample = td_add_sample;
     oracle->sink.emit = oracle->interpolates ? td_emit_sampled_sum : td_emit_sum;
     problem->reference(problem->shape, problem->operands, problem->inputs, &oracle->sink);
+    return true;
 }
 
 bool td_oracle_expect(td_oracle *oracle, const td_problem *problem, const td_contract *contract,
                       td_error *error) {
     const td_operands *operands = problem->operands;
-    if (!reserve_window(oracle, operands->terms, error)) {
+    if (!problem->shape->op->signature && !reserve_window(oracle, operands->terms, error)) {
         return false;
     }
     for (int t = 0; t < operands->count; t++) {
         if (td_is_output(&operands->at[t]) &&
-            !reserve_output(&oracle->outputs[t], operands->at[t].count, error)) {
+            !reserve_output(oracle, t, operands->at[t].count, error)) {
             return false;
         }
     }
     oracle->problem = *problem;
-    td_derive_bounds(oracle, contract, contract);
-    return true;
+    return td_derive_bounds(oracle, contract, contract, error);
 }
 
 const double *td_oracle_want(const td_oracle *oracle, int tensor) {

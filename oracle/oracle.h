@@ -21,14 +21,34 @@ typedef struct td_oracle td_oracle;
 td_oracle *td_oracle_new(td_error *error);
 void td_oracle_free(td_oracle *oracle);
 
+/* Bits for the values that pass in addition to those within the bound. With TD_ONLY_RESIDUES, only
+ * some of those within it pass. */
+enum { TD_ALSO_NAN = 1, TD_ALSO_INFINITY = 2, TD_ALSO_NONFINITE = 3, TD_ONLY_RESIDUES = 4 };
+
+/* The indices that can win an argmax are kept as a bit for each residue modulo this number. It is
+ * prime, so that an index that is off by a few tiles does not pass. */
+enum { TD_RESIDUES = 53 };
+
+/* What is expected of each element of one output. */
+typedef struct {
+    double *want, *bound;
+    uint64_t *residues; /* set only with TD_ONLY_RESIDUES */
+    uint8_t *also;      /* TD_ALSO_ bits */
+} td_expectation;
+
 /* Everything that the oracle reads. What it points to must stay valid while the oracle holds this
  * case. */
-typedef struct {
-    td_reference *reference;
+typedef struct td_problem {
+    td_reference *reference; /* unused for an operator with a signature */
     const td_shape *shape;
     td_dtype dtype;
     const td_operands *operands;
     const td_values *inputs;
+    /* Does the work of td_evaluate for an operator whose definition is in another process. */
+    bool (*evaluate_elsewhere)(void *context, const struct td_problem *problem,
+                               const td_contract *contract, td_expectation outputs[],
+                               td_error *error);
+    void *context;
 } td_problem;
 
 /* Runs the reference, and derives each element's bound under the contract. */
@@ -47,6 +67,8 @@ bool td_oracle_accepts(const td_oracle *oracle, const td_tolerance *tolerance, i
 typedef struct {
     double low, high;         /* NaN if there is no such interval */
     bool nan, infinity, zero; /* whether NaN, either infinity and 0 pass as well */
+    /* Unless this is 0, an integer i of the interval passes only if bit i % TD_RESIDUES is set. */
+    uint64_t residues;
 } td_accepted;
 
 td_accepted td_oracle_accepted(const td_oracle *oracle, const td_tolerance *tolerance, int tensor,
@@ -67,16 +89,18 @@ typedef struct {
     int64_t failed;     /* elements of that tensor that fail in any way */
     double error_ratio; /* the largest td_oracle_error_ratio of any element */
     bool zeros_pass;    /* an all-zero output would have passed too */
+    /* Of all the outputs compared. An element is unjudged if its bound admits any value. */
+    int64_t elements, unjudged;
 } td_comparison;
 
 /* Compares each output for which got[tensor] is not NULL. */
 void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
                        double *const got[TD_MAX_TENSORS], td_comparison *comparison);
 
-/* Looks for a looser contract than `declared` under which `got` would pass, and sets *accepting to
- * the strictest such contract. Afterwards the oracle holds the declared bounds again. */
+/* Looks for a looser contract than `declared` under which `got` would pass. Sets *found, and
+ * *accepting to the strictest such contract. Fails only if the reference does; otherwise the oracle holds the declared bounds again. */
 bool td_find_accepting_contract(td_oracle *oracle, const td_contract *declared,
-                                double *const got[TD_MAX_TENSORS], td_contract *accepting);
+                                double *const got[TD_MAX_TENSORS], td_contract *accepting, bool *found, td_error *error);
 
 /* Describes a comparison, as in "y[0,3,1,2] = 7, want 9 ± 0; 12 of 96 elements fail". */
 void td_comparison_text(const td_comparison *comparison, const td_operands *operands, char *text,

@@ -156,12 +156,12 @@ TD_SPECIALISED double magnitude_of(const td_oracle *oracle, const sum_terms *ter
 /* The fast path, for a flattened window with finite operands and weights that are not narrowed. */
 TD_SPECIALISED totals sum_fast(const td_oracle *oracle, const sum_terms *terms) {
     const td_sampling *s = &oracle->sampling;
-    td_dot_result dot = td_dot(terms->weights, oracle->sink.factors, s->errors, terms->count);
+    td_dot_result dot = td_dot_and_size(terms->weights, oracle->sink.factors, s->errors, terms->count);
     totals t = {
         .value = dot.value, .error = dot.size, .magnitude = magnitude_of(oracle, terms, dot.size)};
     if (s->window.grid > 0) {
-        t.peak = td_dot(terms->weights, s->peaks, s->peaks, terms->count).size;
-        t.exact_error = td_dot(terms->weights, s->exact_errors, s->exact_errors, terms->count).size;
+        t.peak = td_dot_and_size(terms->weights, s->peaks, s->peaks, terms->count).size;
+        t.exact_error = td_dot_and_size(terms->weights, s->exact_errors, s->exact_errors, terms->count).size;
     }
     return t;
 }

@@ -7,16 +7,6 @@
 #include "oracle/oracle.h"
 #include "oracle/sampling.h"
 
-/* Bits for the values that pass in addition to those within the bound. */
-enum { TD_ALSO_NAN = 1, TD_ALSO_INFINITY = 2, TD_ALSO_NONFINITE = 3 };
-
-/* What is expected of each element of one output. */
-typedef struct {
-    double *want, *bound;
-    uint8_t *also; /* TD_ALSO_ bits */
-    int64_t capacity;
-} td_expectation;
-
 struct td_oracle {
     td_sink sink; /* must come first: td_oracle_of casts a sink to its oracle */
     td_problem problem;
@@ -36,6 +26,7 @@ struct td_oracle {
     double transform_error, transform_length; /* 0 and 1 unless the contract allows a transform */
 
     td_expectation outputs[TD_MAX_TENSORS];
+    int64_t capacities[TD_MAX_TENSORS]; /* of the outputs, in elements */
     int64_t window_capacity; /* the terms of one sum that the sink's arrays have room for */
     td_sampling sampling;
 };
@@ -58,7 +49,8 @@ static inline void td_record(td_oracle *oracle, const td_element *element, doubl
 
 /* Runs the reference again, and derives the bounds under `tried`, which is `declared` or a looser
  * contract. */
-void td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_contract *declared);
+bool td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_contract *declared,
+                      td_error *error);
 
 /* Sets the constants that all samples share. The statistics of the inputs must be ready. */
 void td_prepare_sampling(td_oracle *oracle);

@@ -22,7 +22,7 @@ TD_SPECIALISED void add_addend(sum *s, const double *addend) {
 TD_SPECIALISED sum sum_fast(const td_sink *sink, const td_element *element) {
     sum s = {0};
     if (element->weights) {
-        td_dot_result dots = td_dot(element->weights, sink->factors, sink->factors, sink->count);
+        td_dot_result dots = td_dot_and_size(element->weights, sink->factors, sink->factors, sink->count);
         s = (sum){.value = dots.value, .size = dots.size};
     } else {
         for (int64_t k = 0; k < sink->count; k++) {
@@ -42,7 +42,7 @@ static void add_term(sum *s, const td_arithmetic *arithmetic, double a, double b
     if (isfinite(term)) {
         s->value += term;
         s->size += fabs(term);
-        s->narrowing_error += error_a * (fabs(b) + error_b) + fabs(a) * error_b;
+        s->narrowing_error += td_product_error(fabs(a), error_a, fabs(b), error_b);
         return;
     }
     s->nonfinite += term;
@@ -98,10 +98,9 @@ static double transform_error(const td_oracle *oracle, sum s) {
 TD_SPECIALISED double bound_of(const td_oracle *oracle, sum s, int64_t terms) {
     const td_arithmetic *a = &oracle->arithmetic;
     double size = s.size + s.narrowing_error;
-    /* No rounding occurs if every partial sum is a multiple of the grid that fits the precision.
-     * Narrowing only moves an operand to a coarser grid, so it keeps such a sum exact. */
-    bool exact = size == 0 || (oracle->grid >= a->least && size * a->u <= oracle->grid);
-    double bound = s.narrowing_error + (exact ? 0 : (double)terms * (a->u * size + 2 * a->eta));
+    /* Narrowing only moves an operand to a coarser grid, so it keeps a sum exact. */
+    bool exact = td_sum_is_exact(a, size, oracle->grid);
+    double bound = s.narrowing_error + (exact ? 0 : td_sum_error(a, (double)terms, size));
     if (!(size + bound <= a->max)) {
         return INFINITY;
     }

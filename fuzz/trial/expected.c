@@ -76,8 +76,11 @@ bool td_expected_fill_inputs(td_expected *expected, const td_case *c, td_error *
 
 bool td_expected_compute(td_expected *expected, const td_contract *contract, td_error *error) {
     if (!has_cached_bounds(expected, contract)) {
-        td_problem problem = {expected->shape.op->reference, &expected->shape, expected->dtype,
-                              &expected->operands, &expected->inputs};
+        td_problem problem = {.reference = expected->shape.op->reference,
+                              .shape = &expected->shape,
+                              .dtype = expected->dtype,
+                              .operands = &expected->operands,
+                              .inputs = &expected->inputs};
         expected->computed = td_oracle_expect(expected->oracle, &problem, contract, error);
     }
     expected->contract = *contract;

@@ -111,11 +111,12 @@ void td_runner_close(td_runner *runner) {
     free(runner);
 }
 
-static void judge(td_runner *runner, td_expected *expected, unsigned flags, td_verdict *verdict) {
+static bool judge(td_runner *runner, td_expected *expected, unsigned flags, td_verdict *verdict,
+                  td_error *error) {
     td_judge(&runner->outcome, expected, &runner->options.tolerance, verdict);
-    if (!(flags & TD_RUN_SKIP_PRECISION_CHECK)) {
-        td_check_precision(&runner->outcome, expected, &runner->options.tolerance, verdict);
-    }
+    return flags & TD_RUN_SKIP_PRECISION_CHECK ||
+           td_check_precision(&runner->outcome, expected, &runner->options.tolerance, verdict,
+                              error);
 }
 
 /* The reference runs while the target does, unless the target is being timed. */
@@ -182,7 +183,9 @@ static bool run_guarded(td_runner *runner, call_plan *call, td_guard guard, td_v
     }
     td_verdict_clear(verdict);
     verdict->guard = guard;
-    judge(runner, call->expected, call->flags, verdict);
+    if (!judge(runner, call->expected, call->flags, verdict, error)) {
+        return false;
+    }
     if (verdict->kind == TD_KIND_TIMEOUT) {
         verdict->hung_for = is_short ? 0 : timeout;
         timeouts->hang_seen = true;
@@ -339,8 +342,7 @@ bool td_runner_judge(td_runner *runner, const td_case *c, td_verdict *verdict, t
                          td_expected_compute(expected, &line->contract, error))) {
         return false;
     }
-    judge(runner, expected, 0, verdict);
-    return true;
+    return judge(runner, expected, 0, verdict, error);
 }
 
 void td_cpu_name(char *text, size_t size) {

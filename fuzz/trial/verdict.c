@@ -44,10 +44,10 @@ void td_judge(const td_outcome *outcome, const td_expected *expected, const td_t
     }
 }
 
-void td_check_precision(const td_outcome *outcome, td_expected *expected,
-                        const td_tolerance *tolerance, td_verdict *verdict) {
+bool td_check_precision(const td_outcome *outcome, td_expected *expected,
+                        const td_tolerance *tolerance, td_verdict *verdict, td_error *error) {
     if (!td_kind_is_numeric(verdict->kind)) {
-        return;
+        return true;
     }
     /* `derived` is the comparison under the default error bound (a zeroed tolerance). */
     td_comparison derived = verdict->comparison;
@@ -59,17 +59,23 @@ void td_check_precision(const td_outcome *outcome, td_expected *expected,
         verdict->kind = TD_KIND_PRECISION;
         td_append(verdict->message, sizeof verdict->message,
                   "; outside --tolerance, but within the derived bound");
-        return;
+        return true;
     }
     td_contract accepting; /* a declaration of arithmetic under which the outputs would pass */
-    if (td_find_accepting_contract(expected->oracle, &expected->contract, outcome->outputs,
-                                   &accepting)) {
+    bool found;
+    if (!td_find_accepting_contract(expected->oracle, &expected->contract, outcome->outputs,
+                                    &accepting, &found, error)) {
+        expected->computed = false;
+        return false;
+    }
+    if (found) {
         char words[128];
         td_contract_words(&accepting, words, sizeof words);
         verdict->kind = TD_KIND_PRECISION;
         td_append(verdict->message, sizeof verdict->message, "; a profile with %s would accept it",
                   words);
     }
+    return true;
 }
 
 bool td_judge_expect(td_expected *expected, const td_case *c, td_verdict *verdict,

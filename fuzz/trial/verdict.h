@@ -31,9 +31,9 @@ void td_judge(const td_outcome *outcome, const td_expected *expected, const td_t
 
 /* Changes the kind of a wrong value to `precision` if it would pass had the kernel's profile
  * (core/profile.h) declared less accurate arithmetic, or if only --tolerance refuses it. Runs the
- * reference several times. */
-void td_check_precision(const td_outcome *outcome, td_expected *expected,
-                        const td_tolerance *tolerance, td_verdict *verdict);
+ * reference several times, and fails only if that does. */
+bool td_check_precision(const td_outcome *outcome, td_expected *expected,
+                        const td_tolerance *tolerance, td_verdict *verdict, td_error *error);
 
 /* Compares the outputs that a case file lists under `expect` with the reference's. The verdict's
  * kind is `reference` if they disagree. */

@@ -112,7 +112,7 @@ static td_contract accepting_words(const trial *t, double got) {
     td_contract accepting;
     outputs[t->output] = &got;
     assert_false(accepts(t, got));
-    assert_true(td_find_accepting_contract(t->oracle, &STRICT, outputs, &accepting));
+    assert_true(trial_find_contract(t, outputs, &accepting));
     return accepting;
 }
 

@@ -85,7 +85,7 @@ static td_comparison judge(fixture *b, style s, td_contract declared) {
 }
 
 static bool some_contract_accepts(fixture *b, td_contract *accepting) {
-    return td_find_accepting_contract(b->trial.oracle, &(td_contract){0}, b->trial.values.at,
+    return trial_find_contract(&b->trial, b->trial.values.at,
                                       accepting);
 }
 

@@ -131,10 +131,10 @@ static void a_transform_accepts_its_rounding_but_no_wrong_term(void **state) {
         td_contract strict = {0}, accepting;
         run(t, seed, TD_FILL_EXACT, strict);
         assert_int_equal(trial_compare(t).kind, TD_KIND_WRONG_VALUE);
-        assert_true(td_find_accepting_contract(t->oracle, &strict, t->values.at, &accepting));
+        assert_true(trial_find_contract(t, t->values.at, &accepting));
         assert_true(accepting.transform);
         t->values.at[t->output][seed % (OUT * OUT)] += 1;
-        assert_false(td_find_accepting_contract(t->oracle, &strict, t->values.at, &accepting));
+        assert_false(trial_find_contract(t, t->values.at, &accepting));
     }
 }
 

@@ -41,8 +41,11 @@ static inline void trial_expect(trial *t, td_contract contract) {
     if (!t->oracle) {
         t->oracle = td_oracle_new(&error);
     }
-    td_problem problem = {t->c.shape.op->reference, &t->c.shape, t->c.dtype, &t->operands,
-                          &t->values};
+    td_problem problem = {.reference = t->c.shape.op->reference,
+                          .shape = &t->c.shape,
+                          .dtype = t->c.dtype,
+                          .operands = &t->operands,
+                          .inputs = &t->values};
     succeed(td_oracle_expect(t->oracle, &problem, &contract, &error), &error);
 }
 
@@ -64,6 +67,16 @@ static inline td_comparison trial_compare(const trial *t) {
     td_comparison comparison;
     td_oracle_compare(t->oracle, &(td_tolerance){0}, t->values.at, &comparison);
     return comparison;
+}
+
+static inline bool trial_find_contract(const trial *t, double *const got[TD_MAX_TENSORS],
+                                       td_contract *accepting) {
+    td_error error;
+    bool found;
+    succeed(
+        td_find_accepting_contract(t->oracle, &(td_contract){0}, got, accepting, &found, &error),
+        &error);
+    return found;
 }
 
 static inline void trial_free(trial *t) {

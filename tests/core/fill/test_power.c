@@ -42,8 +42,11 @@ static int tensor_with(const td_operands *operands, td_tensor_role role) {
 }
 
 static void judge(fixture *b, td_contract contract, shares *sum) {
-    td_problem problem = {b->c.shape.op->reference, &b->c.shape, b->c.dtype, &b->operands,
-                          &b->values};
+    td_problem problem = {.reference = b->c.shape.op->reference,
+                          .shape = &b->c.shape,
+                          .dtype = b->c.dtype,
+                          .operands = &b->operands,
+                          .inputs = &b->values};
     td_error error;
     assert_true(td_oracle_expect(b->oracle, &problem, &contract, &error));
     int y = tensor_with(&b->operands, TD_TENSOR_OUTPUT);

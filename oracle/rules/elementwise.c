@@ -1,0 +1,255 @@
+/* The rules for constants, casts to float types, arithmetic and elementary functions. */
+#include "oracle/rules/rules.h"
+
+/* The errors, in u, of a division and of an element of a constant array. */
+enum { DIVISION = 5, TABLE_ENTRY = 32 };
+
+td_real td_rule_constant(const td_rule_set *set, td_lift kind, double value) {
+    const td_arithmetic *a = &set->arithmetic;
+    double size = td_finite_size(value);
+    td_real y = {value, 0, size, 1, td_grid_exponent(td_grid(size)), 0};
+    /* A whole number is exact among integers, and td_use_as_float charges its conversion. */
+    if (kind != TD_LIFT_TABLE && value == trunc(value) && fabs(value) <= 0x1p53) {
+        return y;
+    }
+    if (kind == TD_LIFT_INTEGER) {
+        return td_real_freed(y);
+    }
+    y.flags = TD_REAL_FLOAT;
+    bool fits = !isfinite(value) || td_round(set->math, value) == value;
+    if (!fits || (size > 0 && size < a->least)) {
+        y.error = (kind == TD_LIFT_TABLE ? TABLE_ENTRY : 1) * a->u * size + a->eta;
+    }
+    if (kind == TD_LIFT_TABLE) {
+        y.flags |= TD_REAL_ARRAY;
+        return td_rule_read_mask(set, y);
+    }
+    return y;
+}
+
+td_real td_rule_round_to(const td_rule_set *set, td_real x, td_dtype dtype) {
+    const td_format *format = td_format_of(dtype);
+    x.flags = (x.flags | TD_REAL_FLOAT) & ~TD_REAL_CHOICE;
+    if (dtype == set->storage || format->bytes == 1) {
+        x.flags &= ~TD_REAL_COMPUTED;
+    }
+    if (x.error == 0 && !isfinite(x.value)) {
+        /* Conversions to fp8 differ on infinity: some saturate. */
+        return isinf(x.value) && format->bytes == 1 ? td_real_freed(x) : x;
+    }
+    double reach = fabs(x.value) + x.error;
+    /* The margin lets a value that was clamped to the type's range through. */
+    if (!(reach <= format->max * (1 + 0x1p-40))) {
+        return td_real_freed(x);
+    }
+    if (set->contract.flush && reach > 0 && fabs(x.value) - x.error < format->tiny) {
+        x.error += td_smaller(reach, format->tiny);
+    }
+    if (x.error > 0 || td_round(dtype, x.value) != x.value) {
+        x.error += td_roundoff(format) * td_larger(reach, format->tiny);
+    }
+    return x;
+}
+
+static uint16_t one_plus_exp(td_real one, td_real power) {
+    bool is_one = one.value == 1 && one.error == 0 && !(one.flags & TD_REAL_DATA);
+    return is_one && power.flags & TD_REAL_EXP ? TD_REAL_ONE_PLUS_EXP | (power.flags & TD_REAL_HUGE)
+                                               : 0;
+}
+
+td_real td_rule_add(const td_rule_set *set, td_real a, td_real b) {
+    uint16_t flags = td_inherited(a, b) | TD_REAL_COMPUTED;
+    if ((a.flags | b.flags) & TD_REAL_EXP) {
+        flags |= one_plus_exp(a, b) | one_plus_exp(b, a);
+    }
+    a = td_use(set, a, flags);
+    b = td_use(set, b, flags);
+    td_real y = {a.value + b.value,
+                 a.error + b.error,
+                 a.size + b.size,
+                 (uint32_t)td_min((int64_t)a.terms + b.terms, UINT32_MAX),
+                 (int16_t)td_min(a.grid, b.grid),
+                 flags};
+    /* Either operand may be the start of the other's accumulator, and then meets all of its
+     * roundings. */
+    double rounded = a.terms * b.size + b.terms * a.size + td_larger(a.terms, b.terms) * y.error;
+    double charge = td_real_is_exact(set, y) ? 0 : set->arithmetic.u * rounded + set->sum_underflow;
+    /* A kernel may select its mask, where the reference adds it. */
+    bool is_masked = a.value == -INFINITY || b.value == -INFINITY;
+    return td_settle(set, y, charge, (td_real_is_nan(a) || td_real_is_nan(b)) && !is_masked,
+                     y.error < INFINITY);
+}
+
+/* A sum times a scalar is still a sum. */
+static uint32_t scaled_terms(td_real sum, td_real factor) {
+    return factor.flags & TD_REAL_ARRAY ? 1 : sum.terms;
+}
+
+td_real td_rule_multiply(const td_rule_set *set, td_real a, td_real b) {
+    unsigned flags = a.flags | b.flags;
+    a = td_use(set, a, flags);
+    b = td_use(set, b, flags);
+    td_real y = td_raw_product(a, b);
+    y.terms = (uint32_t)td_max(1, td_max(scaled_terms(a, b), scaled_terms(b, a)));
+    double charge =
+        td_real_is_exact(set, y) ? 0 : td_sum_error(&set->arithmetic, 1, y.size + y.error);
+    return td_settle(set, y, charge, td_product_is_nan(a, b),
+                     !td_product_is_doubtful(a, b) && y.error < INFINITY);
+}
+
+/* ---- Functions */
+
+static double reciprocal_root(double x) {
+    return 1 / sqrt(x);
+}
+
+static double logistic(double x) {
+    return 1 / (1 + exp(-x));
+}
+
+/* A kernel may move the argument by `argument` * u * m. Its result then errs by
+ * u * (`relative` * |v| + `absolute`), and by the floor if it underflows. */
+static const struct {
+    double (*f)(double);
+    double argument, relative, absolute;
+    enum { NO_FLOOR, ETA, TINY } floor;
+} FUNCTIONS[] = {
+    [TD_FN_EXP] = {exp, 4, 8, 0, TINY},
+    [TD_FN_EXP2] = {exp2, 4, 8, 0, TINY},
+    [TD_FN_EXPM1] = {expm1, 4, 9, 8, ETA},
+    [TD_FN_LOG] = {log, 0, 8, 8, ETA},
+    [TD_FN_LOG2] = {log2, 0, 8, 12, ETA},
+    [TD_FN_LOG1P] = {log1p, 0, 8, 9, ETA},
+    [TD_FN_SQRT] = {sqrt, 0, 8, 0, NO_FLOOR},
+    [TD_FN_RSQRT] = {reciprocal_root, 0, 8, 0, ETA},
+    [TD_FN_TANH] = {tanh, 4, 0, 16, ETA},
+    [TD_FN_ERF] = {erf, 4, 0, 16, ETA},
+    [TD_FN_SIGMOID] = {logistic, 4, 0, 8, ETA},
+    [TD_FN_SIN] = {sin, 4, 0, 8, ETA},
+    [TD_FN_COS] = {cos, 4, 0, 8, ETA},
+};
+
+/* The most that f changes within `delta` of x, where it is `value`. NaN outside its domain. */
+static double change_of(td_function function, double x, double value, double delta) {
+    if (delta == 0 || function == TD_FN_SIN || function == TD_FN_COS) {
+        return delta;
+    }
+    if (function == TD_FN_EXP && delta < 0x1p-10) {
+        /* At least expm1(delta), without two more calls of the commonest function. */
+        return value * delta * (1 + delta * (0.5 + delta / 4));
+    }
+    double above = fabs(FUNCTIONS[function].f(x + delta) - value);
+    double below = fabs(FUNCTIONS[function].f(x - delta) - value);
+    return isnan(above) ? above : td_larger(above, below);
+}
+
+td_real td_rule_function(const td_rule_set *set, td_function function, td_real x) {
+    const td_arithmetic *a = &set->arithmetic;
+    x = td_use_as_float(set, x, false);
+    double value = FUNCTIONS[function].f(x.value);
+    double delta = x.error + FUNCTIONS[function].argument * a->u * x.size;
+    td_real y = {value,
+                 td_real_is_free(x) ? INFINITY : change_of(function, x.value, value, delta),
+                 td_finite_size(value),
+                 1,
+                 TD_NO_GRID,
+                 td_inherited(x, x) | TD_REAL_COMPUTED};
+    const double floors[] = {[NO_FLOOR] = 0, [ETA] = a->eta, [TINY] = a->tiny};
+    double roundings =
+        FUNCTIONS[function].relative * (y.size + y.error) + FUNCTIONS[function].absolute;
+    y = td_settle(set, y, a->u * roundings + floors[FUNCTIONS[function].floor], td_real_is_nan(x),
+                  td_real_is_infinite(x));
+    if (function == TD_FN_EXP || function == TD_FN_EXP2) {
+        y.flags |= TD_REAL_EXP | TD_REAL_DECAYS;
+        if (td_real_is_free(y) && FUNCTIONS[function].f(x.value - delta) * a->u >= 1) {
+            y.flags |= TD_REAL_HUGE;
+        }
+    }
+    return y;
+}
+
+/* a / b, where b = 1 + exp z. Libraries compute a sigmoid with an absolute error, and without
+ * overflow. So this is a * sigmoid(-z), or sigmoid(z) if a is that same exponential. */
+static td_real divide_logistic(const td_rule_set *set, td_real a, td_real b) {
+    const td_arithmetic *arithmetic = &set->arithmetic;
+    bool is_same = a.flags & TD_REAL_EXP && isfinite(a.value) && a.value + 1 == b.value;
+    td_real sigmoid = {.value = (is_same ? a.value : 1) / b.value,
+                       .terms = 1,
+                       .grid = TD_NO_GRID,
+                       .flags = td_inherited(b, b) | TD_REAL_COMPUTED};
+    sigmoid.size = td_finite_size(sigmoid.value);
+    if (b.flags & TD_REAL_HUGE) {
+        sigmoid.error = arithmetic->u;
+    } else if (td_real_is_free(b)) {
+        sigmoid.error = INFINITY;
+    } else {
+        sigmoid.error = b.error / (b.value * td_larger(b.value - b.error, 1));
+    }
+    double charge = FUNCTIONS[TD_FN_SIGMOID].absolute * arithmetic->u + arithmetic->eta;
+    sigmoid = td_settle(set, sigmoid, charge, td_real_is_nan(b), false);
+    return is_same ? sigmoid : td_rule_multiply(set, a, sigmoid);
+}
+
+td_real td_rule_divide(const td_rule_set *set, td_real a, td_real b) {
+    if (b.flags & TD_REAL_ONE_PLUS_EXP) {
+        return divide_logistic(set, a, b);
+    }
+    const td_arithmetic *arithmetic = &set->arithmetic;
+    a = td_use_as_float(set, a, false);
+    b = td_use_as_float(set, b, false);
+    double value = a.value / b.value, least = td_larger(fabs(b.value) - b.error, 0);
+    td_real y = {value,
+                 (a.error + td_finite_size(value) * b.error) / least,
+                 a.size / least,
+                 (uint32_t)td_max(1, scaled_terms(a, b)),
+                 TD_NO_GRID,
+                 td_inherited(a, b) | TD_REAL_COMPUTED | (a.flags & TD_REAL_DECAYS)};
+    double floor = a.flags & TD_REAL_DECAYS ? arithmetic->tiny : arithmetic->eta;
+    return td_settle(set, y, DIVISION * arithmetic->u * (y.size + y.error) + floor,
+                     td_real_is_nan(a) || td_real_is_nan(b),
+                     td_real_is_infinite(a) && td_real_is_nonzero(b));
+}
+
+/* The value of a kernel's register, which no `store` rounds. */
+static td_real held(td_real x) {
+    x.flags &= ~TD_REAL_COMPUTED;
+    return x;
+}
+
+/* A kernel may compute exp(exponent * log |base|). */
+static td_real general_power(const td_rule_set *set, td_real base, td_real exponent) {
+    base = held(td_use_as_float(set, base, false));
+    bool is_whole = exponent.error == 0 && exponent.value == trunc(exponent.value);
+    td_real y = {pow(base.value, exponent.value), 0, 0, 1, TD_NO_GRID,
+                 td_inherited(base, exponent) | TD_REAL_COMPUTED};
+    if (base.value == 0 && base.error == 0 && exponent.value > exponent.error) {
+        return y;
+    }
+    base.value = is_whole ? fabs(base.value) : base.value;
+    td_real logarithm = held(td_rule_function(set, TD_FN_LOG, base));
+    td_real power =
+        td_rule_function(set, TD_FN_EXP, held(td_rule_multiply(set, exponent, logarithm)));
+    y.error = power.error;
+    y.size = power.size;
+    /* pow(1, NaN) is 1, but by way of the logarithm it is NaN. */
+    return isnan(power.value) && !isnan(y.value) ? td_real_freed(y) : y;
+}
+
+td_real td_rule_power(const td_rule_set *set, td_real base, td_real exponent) {
+    enum { MOST_FACTORS = 16 };
+    double k = exponent.value;
+    if (exponent.error != 0 || exponent.flags & (TD_REAL_ARRAY | TD_REAL_DATA | TD_REAL_UNSET)) {
+        return general_power(set, base, exponent);
+    }
+    if (fabs(k) == 0.5) {
+        return td_rule_function(set, k > 0 ? TD_FN_SQRT : TD_FN_RSQRT, base);
+    }
+    if (k != trunc(k) || fabs(k) > MOST_FACTORS) {
+        return general_power(set, base, exponent);
+    }
+    td_real one = td_rule_constant(set, TD_LIFT_CONSTANT, 1), y = k == 0 ? one : base;
+    for (int factors = 1; factors < (int)fabs(k); factors++) {
+        y = td_rule_multiply(set, y, base);
+    }
+    return k < 0 ? td_rule_divide(set, one, y) : y;
+}

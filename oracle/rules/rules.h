@@ -1,0 +1,232 @@
+/* The rules by which each operation of a reference carries an error bound forward. docs/bounds.md
+ * derives them, and defines v (value), e (error), m (size), d (the inherited error) and the charge.
+ *
+ * A td_real is finite, NaN, infinite or free. NaN and infinity have e = m = 0. A free element has an
+ * infinite e; its v is still what the reference computed, but no rule relies on it. */
+#ifndef TD_ORACLE_RULES_RULES_H
+#define TD_ORACLE_RULES_RULES_H
+
+#include <tilediff/reference.h>
+
+#include "core/integer.h"
+#include "oracle/arithmetic.h"
+#include "oracle/oracle.h"
+
+/* td_real.flags. With none set, an element is an integer constant. */
+enum {
+    /* A result inherits these from any operand. */
+    TD_REAL_FLOAT = 1 << 0,  /* it is computed in floating point, not in integers */
+    TD_REAL_ARRAY = 1 << 1,  /* it depends on more than scalars */
+    TD_REAL_DATA = 1 << 2,   /* it depends on an input other than through a sum */
+    TD_REAL_SUMMED = 1 << 3, /* it depends on a sum */
+    TD_REAL_UNSET = 1 << 4,  /* it depends on an output element that had no value yet */
+    TD_REAL_INHERITED = (1 << 5) - 1,
+
+    TD_REAL_COMPUTED = 1 << 5, /* a kernel may still round it to the tensors' type */
+    TD_REAL_DECAYS = 1 << 6,   /* a multiple of an exponential, which a kernel may rescale */
+    TD_REAL_MASK = 1 << 7,     /* a finite constant that was read as minus infinity */
+
+    /* The steps of a / (1 + exp z). */
+    TD_REAL_EXP = 1 << 8,
+    TD_REAL_ONE_PLUS_EXP = 1 << 9,
+    TD_REAL_HUGE = 1 << 10, /* free, but certainly above 1 / u */
+
+    /* An argmax that several indices can win. It is free, except as an output: there `terms` holds
+     * twice the distance to the farthest of them, and `size` their residues as in td_expectation. */
+    TD_REAL_CHOICE = 1 << 11,
+
+    /* Only in an accumulator. */
+    TD_REAL_PRODUCTS = 1 << 12,
+    TD_REAL_NAN_TERM = 1 << 13
+};
+
+/* The limits of td_real.grid. Zero has the coarsest grid. */
+enum { TD_NO_GRID = -1000, TD_COARSEST_GRID = 127 };
+
+/* The rules under one contract. */
+typedef struct {
+    td_rules table; /* must come first: the table's functions cast it to its rule set */
+    td_arithmetic arithmetic;
+    td_contract contract;
+    td_dtype storage, math; /* the case's dtype, and the type that a kernel computes in */
+    double sum_underflow;   /* of one addition: 0 unless subnormals are flushed */
+} td_rule_set;
+
+/* Sets everything but the table's functions that read the case. */
+void td_rule_set_init(td_rule_set *set, td_dtype dtype, const td_contract *contract);
+
+td_type td_public_type(td_dtype dtype);
+
+/* The elements of an input tensor. They share the grid of the whole tensor. */
+void td_lift_input(const td_rule_set *set, td_dtype dtype, bool is_scalar, td_real *y,
+                   const double *x, int64_t count);
+
+/* ---- elementwise.c */
+
+td_real td_rule_constant(const td_rule_set *set, td_lift kind, double value);
+td_real td_rule_round_to(const td_rule_set *set, td_real x, td_dtype dtype);
+td_real td_rule_add(const td_rule_set *set, td_real a, td_real b);
+td_real td_rule_multiply(const td_rule_set *set, td_real a, td_real b);
+td_real td_rule_divide(const td_rule_set *set, td_real a, td_real b);
+/* For the functions from TD_FN_EXP to TD_FN_COS. */
+td_real td_rule_function(const td_rule_set *set, td_function function, td_real x);
+td_real td_rule_power(const td_rule_set *set, td_real base, td_real exponent);
+
+/* ---- selections.c */
+
+/* For the functions from TD_FN_RINT to TD_FN_SIGN. */
+td_real td_rule_step(const td_rule_set *set, td_function function, td_real x);
+td_real td_rule_to_integer(const td_rule_set *set, td_real x, td_dtype dtype);
+td_real td_rule_compare(const td_rule_set *set, td_function function, td_real a, td_real b);
+td_real td_rule_classify(td_function function, td_real x);
+td_real td_rule_logic(td_function function, td_real a, td_real b);
+/* Reads a constant at or below the least value of the tensors' type as minus infinity. */
+td_real td_rule_read_mask(const td_rule_set *set, td_real x);
+td_real td_rule_where(const td_rule_set *set, td_real condition, td_real a, td_real b);
+
+/* `count` elements, `step` apart. */
+typedef struct {
+    const td_real *at;
+    int64_t count, step;
+} td_line;
+
+/* A sign of -1 selects the smallest. */
+td_real td_rule_largest(const td_rule_set *set, td_line x, double sign);
+td_real td_rule_argmax(const td_rule_set *set, td_line x, double sign);
+
+/* ---- sums.c */
+
+void td_rule_add_term(const td_rule_set *set, td_accumulator *sum, td_real term);
+void td_rule_add_product(const td_rule_set *set, td_accumulator *sum, td_real a, td_real b);
+td_real td_rule_total(const td_rule_set *set, const td_accumulator *sum);
+td_real td_rule_sum(const td_rule_set *set, td_line x);
+td_real td_rule_mean(const td_rule_set *set, td_line x);
+td_real td_rule_variance(const td_rule_set *set, td_line x);
+void td_rule_cumsum(const td_rule_set *set, td_real *y, td_line x);
+/* Also writes each partial product to `partials`, unless that is NULL. */
+td_real td_rule_product(const td_rule_set *set, td_real *partials, td_line x);
+void td_rule_matrix_product(const td_rule_set *set, td_real *y, const td_matrix *a,
+                            const td_matrix *b, int64_t m, int64_t k, int64_t n);
+
+/* ---- What all rules share */
+
+static inline bool td_real_is_free(td_real x) {
+    return x.error == INFINITY;
+}
+
+static inline bool td_real_is_nan(td_real x) {
+    return isnan(x.value) && x.error == 0;
+}
+
+static inline bool td_real_is_infinite(td_real x) {
+    return isinf(x.value) && x.error == 0;
+}
+
+/* True for NaN and infinity too. */
+static inline bool td_real_is_nonzero(td_real x) {
+    return !td_real_is_free(x) && !(fabs(x.value) <= x.error);
+}
+
+/* |v|, or 0 if v is not finite. */
+static inline double td_finite_size(double value) {
+    return fabs(value) < INFINITY ? fabs(value) : 0;
+}
+
+static inline td_real td_real_negated(td_real x) {
+    x.value = -x.value;
+    x.flags &= TD_REAL_INHERITED | TD_REAL_COMPUTED | TD_REAL_DECAYS;
+    return x;
+}
+
+static inline td_real td_real_freed(td_real x) {
+    x.error = INFINITY;
+    x.size = 0;
+    return x;
+}
+
+static inline uint16_t td_inherited(td_real a, td_real b) {
+    return (a.flags | b.flags) & TD_REAL_INHERITED;
+}
+
+static inline int16_t td_clamp_grid(int64_t grid) {
+    return (int16_t)td_max(TD_NO_GRID, td_min(grid, TD_COARSEST_GRID));
+}
+
+static inline int16_t td_product_grid(int a, int b) {
+    return td_clamp_grid(td_min(a, b) == TD_NO_GRID ? TD_NO_GRID : a + b);
+}
+
+/* The exponent of a grid as td_grid gives it. */
+static inline int16_t td_grid_exponent(double grid) {
+    return td_clamp_grid((int64_t)(td_bits_of(grid) >> 52) - 1023);
+}
+
+/* Whether a sum or product needs no rounding. x.error is the error that it inherits. */
+static inline bool td_real_is_exact(const td_rule_set *set, td_real x) {
+    if (!(x.flags & TD_REAL_FLOAT)) {
+        return x.size + x.error <= 0x1p53;
+    }
+    double grid = td_from_bits((uint64_t)(x.grid + 1023) << 52);
+    return x.error == 0 && td_sum_is_exact(&set->arithmetic, x.size, grid);
+}
+
+/* Adds an operation's own charge to the error that it inherits, and classifies the result. `nan`
+ * says that NaN is certain, and `infinite` that an infinite v is. */
+static inline td_real td_settle(const td_rule_set *set, td_real x, double charge, bool nan,
+                                bool infinite) {
+    x.error += charge;
+    if (nan || (infinite && isinf(x.value))) {
+        x.value = nan ? NAN : x.value;
+        x.error = x.size = 0;
+        return x;
+    }
+    double max = x.flags & TD_REAL_FLOAT ? set->arithmetic.max : 0x1p63;
+    return isfinite(x.value) && x.size + x.error <= max ? x : td_real_freed(x);
+}
+
+/* An operand of a floating-point operation, as a kernel may hold it. The casts of `store` are
+ * charged here, on use, so that an output is not charged for its rounding twice. */
+static inline td_real td_use_as_float(const td_rule_set *set, td_real x, bool in_matrix_product) {
+    if (!(x.flags & TD_REAL_FLOAT)) {
+        uint16_t computed = x.flags & TD_REAL_COMPUTED;
+        bool is_small = (x.size + x.error) * set->arithmetic.u <= 1;
+        x = is_small ? x : td_rule_round_to(set, x, set->math);
+        x.flags |= TD_REAL_FLOAT | computed;
+    }
+    if (!(x.flags & TD_REAL_COMPUTED) || set->storage == TD_F32) {
+        return x;
+    }
+    bool is_statistic = (x.flags & (TD_REAL_SUMMED | TD_REAL_DATA)) == TD_REAL_SUMMED;
+    bool is_stored = in_matrix_product || set->contract.store == TD_STORE_ALL ||
+                     (is_statistic && set->contract.store == TD_STORE_STATISTICS);
+    return is_stored ? td_rule_round_to(set, x, set->storage) : x;
+}
+
+/* An operand of an operation whose operands' flags add up to `flags`. */
+static inline td_real td_use(const td_rule_set *set, td_real x, unsigned flags) {
+    return flags & TD_REAL_FLOAT ? td_use_as_float(set, x, false) : x;
+}
+
+/* A product before its own charge. */
+static inline td_real td_raw_product(td_real a, td_real b) {
+    return (td_real){
+        a.value * b.value,
+        td_product_error(td_finite_size(a.value), a.error, td_finite_size(b.value), b.error),
+        a.size * b.size,
+        1,
+        td_product_grid(a.grid, b.grid),
+        td_inherited(a, b) | TD_REAL_COMPUTED | ((a.flags | b.flags) & TD_REAL_DECAYS)};
+}
+
+/* A kernel may skip a term whose other factor it holds as zero, so that one need not give NaN. */
+static inline bool td_product_is_nan(td_real a, td_real b) {
+    return (td_real_is_nan(a) && td_real_is_nonzero(b)) ||
+           (td_real_is_nan(b) && td_real_is_nonzero(a));
+}
+
+static inline bool td_product_is_doubtful(td_real a, td_real b) {
+    return (!isfinite(a.value) && !td_real_is_nonzero(b)) ||
+           (!isfinite(b.value) && !td_real_is_nonzero(a));
+}
+
+#endif

@@ -1,0 +1,212 @@
+/* The rules for operations that choose: rounding to integers, conditions, where, max and argmax. */
+#include "oracle/rules/rules.h"
+
+static double lowest(td_real x) {
+    return td_real_is_free(x) ? -INFINITY : x.value - x.error;
+}
+
+static double highest(td_real x) {
+    return td_real_is_free(x) ? INFINITY : x.value + x.error;
+}
+
+/* Gives y the interval low..high, as its middle and half-width. */
+static td_real between(td_real y, double low, double high) {
+    if (low != high && !isfinite(high - low)) {
+        return td_real_freed(y);
+    }
+    y.value = low == high ? low : (low + high) / 2;
+    y.error = low == high ? 0 : (high - low) / 2;
+    y.size = td_finite_size(y.value);
+    return y;
+}
+
+static double sign_of(double x) {
+    return (x > 0) - (x < 0);
+}
+
+td_real td_rule_step(const td_rule_set *set, td_function function, td_real x) {
+    static double (*const STEPS[])(double) = {
+        [TD_FN_RINT] = nearbyint, [TD_FN_ROUND_AWAY] = round, [TD_FN_FLOOR] = floor,
+        [TD_FN_CEIL] = ceil,      [TD_FN_TRUNC] = trunc,      [TD_FN_SIGN] = sign_of};
+    double (*step)(double) = STEPS[function];
+    x = td_use(set, x, x.flags);
+    td_real y = {step(x.value), 0, 0, 1, 0, td_inherited(x, x)};
+    if (td_real_is_nan(x) && function != TD_FN_SIGN) {
+        return y;
+    }
+    /* Libraries differ on the sign of NaN. */
+    if (td_real_is_free(x) || td_real_is_nan(x)) {
+        return td_real_freed(y);
+    }
+    return between(y, step(lowest(x)), step(highest(x)));
+}
+
+/* ---- Conditions */
+
+/* 0 or 1, or both if the condition is open. */
+static td_real condition_of(bool may_hold, bool may_fail, unsigned flags) {
+    td_real y = {.terms = 1, .flags = flags & TD_REAL_INHERITED & ~TD_REAL_FLOAT};
+    return between(y, !may_fail, may_hold);
+}
+
+static bool may_hold(td_real condition) {
+    return condition.value != 0 || condition.error > 0;
+}
+
+static bool may_fail(td_real condition) {
+    return !td_real_is_nonzero(condition);
+}
+
+td_real td_rule_to_integer(const td_rule_set *set, td_real x, td_dtype dtype) {
+    if (dtype == TD_BOOL) {
+        return condition_of(may_hold(x), may_fail(x), x.flags);
+    }
+    if (x.flags & TD_REAL_CHOICE) {
+        return x;
+    }
+    td_real y = td_rule_step(set, TD_FN_TRUNC, x);
+    y.flags &= ~TD_REAL_FLOAT;
+    return td_integer_type_holds(dtype, lowest(y), highest(y)) ? y : td_real_freed(y);
+}
+
+td_real td_rule_compare(const td_rule_set *set, td_function function, td_real a, td_real b) {
+    unsigned flags = a.flags | b.flags;
+    a = td_use(set, a, flags);
+    b = td_use(set, b, flags);
+    /* A kernel may test the opposite and negate, which differs on NaN. */
+    if (td_real_is_nan(a) || td_real_is_nan(b)) {
+        return td_real_freed(condition_of(function == TD_FN_NOT_EQUAL, true, flags));
+    }
+    double error = a.error + b.error;
+    if (error == INFINITY || (error > 0 && fabs(a.value - b.value) <= error)) {
+        return condition_of(true, true, flags);
+    }
+    bool holds = function == TD_FN_LESS         ? a.value < b.value
+                 : function == TD_FN_LESS_EQUAL ? a.value <= b.value
+                                                : (a.value == b.value) == (function == TD_FN_EQUAL);
+    return condition_of(holds, !holds, flags);
+}
+
+td_real td_rule_classify(td_function function, td_real x) {
+    /* A computed infinity may also be NaN. */
+    if (td_real_is_free(x) || (isinf(x.value) && x.flags & TD_REAL_COMPUTED)) {
+        return condition_of(true, true, x.flags);
+    }
+    bool holds = function == TD_FN_IS_NAN ? isnan(x.value) : isinf(x.value);
+    return condition_of(holds, !holds, x.flags);
+}
+
+td_real td_rule_logic(td_function function, td_real a, td_real b) {
+    bool both = may_hold(a) && may_hold(b), neither = may_fail(a) && may_fail(b);
+    bool one = (may_hold(a) && may_fail(b)) || (may_fail(a) && may_hold(b));
+    unsigned flags = a.flags | b.flags;
+    td_real y = function == TD_FN_AND  ? condition_of(both, one || neither, flags)
+                : function == TD_FN_OR ? condition_of(both || one, neither, flags)
+                                       : condition_of(one, both || neither, flags);
+    return y.error > 0 && (td_real_is_free(a) || td_real_is_free(b)) ? td_real_freed(y) : y;
+}
+
+td_real td_rule_read_mask(const td_rule_set *set, td_real x) {
+    bool is_constant = !(x.flags & (TD_REAL_DATA | TD_REAL_SUMMED | TD_REAL_COMPUTED));
+    if (is_constant && isfinite(x.value) && !td_real_is_free(x) &&
+        x.value <= -td_format_of(set->storage)->max) {
+        return (td_real){-INFINITY, 0, 0, 1, TD_COARSEST_GRID, x.flags | TD_REAL_FLOAT | TD_REAL_MASK};
+    }
+    return x;
+}
+
+td_real td_rule_where(const td_rule_set *set, td_real condition, td_real a, td_real b) {
+    if ((a.flags | b.flags) & TD_REAL_FLOAT) {
+        a = td_rule_read_mask(set, a);
+        b = td_rule_read_mask(set, b);
+    }
+    td_real y = may_hold(condition) ? a : b;
+    y.terms = 1;
+    y.flags &= TD_REAL_INHERITED | TD_REAL_COMPUTED | TD_REAL_DECAYS | TD_REAL_MASK;
+    y.flags |= condition.flags & TD_REAL_INHERITED & ~TD_REAL_FLOAT;
+    if (may_hold(condition) && may_fail(condition)) {
+        y.flags |= b.flags & (TD_REAL_INHERITED | TD_REAL_COMPUTED | TD_REAL_DECAYS);
+        y.grid = (int16_t)td_min(a.grid, b.grid);
+        if (td_real_is_free(condition) || isnan(a.value) || isnan(b.value)) {
+            return td_real_freed(y);
+        }
+        y = between(y, td_smaller(lowest(a), lowest(b)), td_larger(highest(a), highest(b)));
+    }
+    /* A kernel may add its mask, where the reference selects it. */
+    bool is_spoilt = y.value == -INFINITY && !(highest(a) < INFINITY && highest(b) < INFINITY);
+    return is_spoilt ? td_real_freed(y) : y;
+}
+
+/* ---- Along a line */
+
+static unsigned flags_of(td_line x) {
+    unsigned flags = 0;
+    for (int64_t i = 0; i < x.count; i++) {
+        flags |= x.at[i * x.step].flags;
+    }
+    return flags;
+}
+
+static td_real candidate(const td_rule_set *set, td_line x, int64_t i, double sign, unsigned flags) {
+    td_real element = td_use(set, x.at[i * x.step], flags);
+    element.value *= sign;
+    return element;
+}
+
+td_real td_rule_largest(const td_rule_set *set, td_line x, double sign) {
+    unsigned flags = flags_of(x);
+    td_real y = {-INFINITY, 0, 0, 1, TD_COARSEST_GRID, flags & TD_REAL_INHERITED};
+    double low = -INFINITY, high = -INFINITY;
+    bool is_free = x.count == 0;
+    for (int64_t i = 0; i < x.count; i++) {
+        td_real element = candidate(set, x, i, sign, flags);
+        /* Maximum instructions differ on NaN. */
+        is_free |= td_real_is_free(element) || isnan(element.value);
+        y.value = td_larger(element.value, y.value);
+        y.grid = (int16_t)td_min(y.grid, element.grid);
+        y.flags |= element.flags & TD_REAL_COMPUTED;
+        low = td_larger(element.value - element.error, low);
+        high = td_larger(element.value + element.error, high);
+    }
+    y = is_free ? td_real_freed(y) : between(y, low, high);
+    y.value *= sign;
+    y.flags |= isinf(y.value) ? flags & TD_REAL_MASK : 0;
+    return y;
+}
+
+static td_real choice_of(td_real y, double radius, uint64_t residues) {
+    y.error = INFINITY;
+    y.terms = (uint32_t)(2 * radius);
+    y.size = (double)residues;
+    y.flags |= TD_REAL_CHOICE;
+    return y;
+}
+
+/* An index passes if its element can beat every earlier one, and match every later one. */
+td_real td_rule_argmax(const td_rule_set *set, td_line x, double sign) {
+    unsigned flags = flags_of(x);
+    td_real y = {.terms = 1, .flags = flags & TD_REAL_INHERITED & ~TD_REAL_FLOAT};
+    double floor = -INFINITY, top = -INFINITY;
+    for (int64_t i = 0; i < x.count; i++) {
+        td_real element = candidate(set, x, i, sign, flags);
+        if (x.count > 1 && (td_real_is_free(element) || isnan(element.value))) {
+            y.value = (double)(x.count - 1) / 2;
+            return choice_of(y, y.value, (UINT64_C(1) << TD_RESIDUES) - 1);
+        }
+        y.value = element.value > top ? (double)i : y.value;
+        top = td_larger(element.value, top);
+        floor = td_larger(lowest(element), floor);
+    }
+    double earlier = -INFINITY, radius = 0;
+    uint64_t residues = 0;
+    for (int64_t i = 0; i < x.count; i++) {
+        td_real element = candidate(set, x, i, sign, flags);
+        if (highest(element) >= floor && (i == 0 || highest(element) > earlier)) {
+            radius = td_larger(radius, fabs((double)i - y.value));
+            residues |= UINT64_C(1) << i % TD_RESIDUES;
+        }
+        earlier = td_larger(lowest(element), earlier);
+    }
+    y.size = y.value;
+    return x.count == 0 ? td_real_freed(y) : radius > 0 ? choice_of(y, radius, residues) : y;
+}

@@ -1,0 +1,268 @@
+/* The rules for sums, products along a line, and matrix products. Each holds for any order. */
+#include <stdlib.h>
+
+#include "oracle/dot.h"
+#include "oracle/rules/rules.h"
+
+/* An accumulator holds the sums of its terms' v, e and m, their number, their finest grid and all
+ * their flags. The charge waits for td_rule_total. */
+static void include(td_accumulator *sum, td_real term, unsigned flags) {
+    td_real *s = &sum->partial;
+    s->value += term.value;
+    s->error += term.error;
+    s->size += term.size;
+    s->grid = (int16_t)(s->terms == 0 ? term.grid : td_min(s->grid, term.grid));
+    s->terms += s->terms < UINT32_MAX;
+    s->flags |= (term.flags & (TD_REAL_INHERITED | TD_REAL_DECAYS)) | flags;
+}
+
+void td_rule_add_term(const td_rule_set *set, td_accumulator *sum, td_real term) {
+    term = td_use(set, term, term.flags | sum->partial.flags);
+    include(sum, term, td_real_is_nan(term) ? TD_REAL_NAN_TERM : 0);
+}
+
+/* An operand as a matrix unit may hold it. */
+static td_real use_in_product(const td_rule_set *set, td_real x, unsigned flags) {
+    if (!(flags & TD_REAL_FLOAT)) {
+        return x;
+    }
+    const td_arithmetic *a = &set->arithmetic;
+    x = td_use_as_float(set, x, true);
+    if (a->narrowing_relative == 0 || !isfinite(x.value)) {
+        return x;
+    }
+    double reach = fabs(x.value) + x.error;
+    x.error += x.error == 0 ? td_narrowing_error(a, x.value)
+                            : a->narrowing_relative * reach + a->narrowing_absolute;
+    return reach <= a->narrow_max ? x : td_real_freed(x);
+}
+
+void td_rule_add_product(const td_rule_set *set, td_accumulator *sum, td_real a, td_real b) {
+    unsigned flags = a.flags | b.flags;
+    a = use_in_product(set, a, flags);
+    b = use_in_product(set, b, flags);
+    td_real term = td_raw_product(a, b);
+    flags = TD_REAL_PRODUCTS;
+    if (!isfinite(term.value)) {
+        flags |= td_product_is_nan(a, b) ? TD_REAL_NAN_TERM : 0;
+        term.error = td_product_is_doubtful(a, b) ? INFINITY : term.error;
+    }
+    include(sum, term, flags);
+}
+
+static td_real total_of(const td_rule_set *set, td_real y) {
+    const td_arithmetic *a = &set->arithmetic;
+    /* An online softmax may rescale its sums at every term. */
+    double roundings = (double)y.terms * (y.flags & TD_REAL_DECAYS ? 2 : 1);
+    double size = y.size + y.error, charge = 0;
+    if (!td_real_is_exact(set, y)) {
+        charge = y.flags & TD_REAL_PRODUCTS ? td_sum_error(a, roundings, size)
+                                            : roundings * (a->u * size + set->sum_underflow);
+    }
+    bool nan = y.flags & TD_REAL_NAN_TERM;
+    y.flags = (y.flags & TD_REAL_INHERITED) | TD_REAL_COMPUTED;
+    return td_settle(set, y, charge, nan, size <= a->max);
+}
+
+td_real td_rule_total(const td_rule_set *set, const td_accumulator *sum) {
+    td_real y = total_of(set, sum->partial);
+    if (!(sum->partial.flags & TD_REAL_PRODUCTS)) {
+        y.flags = (y.flags & ~TD_REAL_DATA) | TD_REAL_SUMMED;
+    }
+    return y;
+}
+
+td_real td_rule_sum(const td_rule_set *set, td_line x) {
+    td_accumulator sum = {0};
+    for (int64_t i = 0; i < x.count; i++) {
+        td_rule_add_term(set, &sum, x.at[i * x.step]);
+    }
+    return td_rule_total(set, &sum);
+}
+
+void td_rule_cumsum(const td_rule_set *set, td_real *y, td_line x) {
+    td_accumulator sum = {0};
+    for (int64_t i = 0; i < x.count; i++) {
+        td_rule_add_term(set, &sum, x.at[i * x.step]);
+        y[i] = total_of(set, sum.partial);
+    }
+}
+
+static td_real average(const td_rule_set *set, td_real sum, int64_t count) {
+    sum.flags &= ~TD_REAL_COMPUTED; /* it stays in its accumulator */
+    return td_rule_divide(set, sum, td_rule_constant(set, TD_LIFT_CONSTANT, (double)count));
+}
+
+td_real td_rule_mean(const td_rule_set *set, td_line x) {
+    return average(set, td_rule_sum(set, x), x.count);
+}
+
+td_real td_rule_variance(const td_rule_set *set, td_line x) {
+    td_real shift = td_real_negated(td_rule_mean(set, x));
+    shift.terms = 1;
+    td_accumulator sum = {0};
+    for (int64_t i = 0; i < x.count; i++) {
+        td_real deviation = td_rule_add(set, x.at[i * x.step], shift);
+        td_rule_add_term(set, &sum, td_rule_multiply(set, deviation, deviation));
+    }
+    return average(set, td_rule_total(set, &sum), x.count);
+}
+
+td_real td_rule_product(const td_rule_set *set, td_real *partials, td_line x) {
+    td_real running = td_rule_constant(set, TD_LIFT_CONSTANT, 1), y = running;
+    /* In another order, a kernel's partial product can be as large as that of all the factors above
+     * 1, and those can also follow an underflow. */
+    double growth = 1;
+    for (int64_t i = 0; i < x.count; i++) {
+        td_real factor = x.at[i * x.step];
+        running.flags &= ~TD_REAL_COMPUTED; /* it stays in its accumulator */
+        running = td_rule_multiply(set, running, factor);
+        running.terms = 1;
+        growth *= td_larger(1, factor.size + factor.error);
+        y = running;
+        if (!td_real_is_nan(y) && !(growth <= set->arithmetic.max)) {
+            y = td_real_freed(y);
+        } else if (y.error > 0) {
+            y.error += (double)i * set->arithmetic.eta * growth;
+        }
+        if (partials) {
+            partials[i] = y;
+        }
+    }
+    return y;
+}
+
+/* ---- Matrix products */
+
+enum { LANES = 4, ROWS_AT_ONCE = 8 };
+
+/* A row of the left operand or a column of the right one, as flat arrays that zeros pad to whole
+ * vectors. */
+typedef struct {
+    double *values, *errors, *sizes;
+    int16_t grid;
+    uint16_t flags;
+    bool is_finite; /* no element is NaN, infinite or free */
+    bool is_plain;  /* every element has e = 0 and m = |v| */
+} packed_line;
+
+static void pack(const td_rule_set *set, packed_line *line, td_line x, unsigned flags) {
+    int64_t grid = TD_COARSEST_GRID;
+    unsigned all_flags = 0;
+    bool is_finite = true, is_plain = true;
+    for (int64_t i = 0; i < x.count; i++) {
+        td_real element = use_in_product(set, x.at[i * x.step], flags);
+        line->values[i] = element.value;
+        line->errors[i] = element.error;
+        line->sizes[i] = element.size;
+        grid = td_min(grid, element.grid);
+        all_flags |= element.flags;
+        is_finite &= fabs(element.value) + element.error < INFINITY;
+        is_plain &= element.error == 0 && element.size == fabs(element.value);
+    }
+    for (int64_t i = x.count; i % LANES != 0; i++) {
+        line->values[i] = line->errors[i] = line->sizes[i] = 0;
+    }
+    line->grid = (int16_t)grid;
+    line->flags = all_flags & (TD_REAL_INHERITED | TD_REAL_DECAYS);
+    line->is_finite = is_finite;
+    line->is_plain = is_plain;
+}
+
+/* What td_rule_add_product would gather from two finite lines. */
+TD_SPECIALISED td_real packed_dot(const packed_line *a, const packed_line *b, int64_t count) {
+    td_real y = {.terms = (uint32_t)count,
+                 .grid = td_product_grid(a->grid, b->grid),
+                 .flags = a->flags | b->flags | TD_REAL_PRODUCTS};
+    td_quad value = {0}, error = {0}, size = {0};
+    if (a->is_plain && b->is_plain) {
+        for (int64_t i = 0; i < count; i += LANES) {
+            td_quad product = td_quad_at(a->values + i) * td_quad_at(b->values + i);
+            value += product;
+            size += td_quad_abs(product);
+        }
+    } else {
+        for (int64_t i = 0; i < count; i += LANES) {
+            td_quad va = td_quad_at(a->values + i), vb = td_quad_at(b->values + i);
+            td_quad ea = td_quad_at(a->errors + i), eb = td_quad_at(b->errors + i);
+            value += va * vb;
+            error += ea * (td_quad_abs(vb) + eb) + td_quad_abs(va) * eb;
+            size += td_quad_at(a->sizes + i) * td_quad_at(b->sizes + i);
+        }
+        y.error = td_quad_sum(error);
+    }
+    y.value = td_quad_sum(value);
+    y.size = td_quad_sum(size);
+    return y;
+}
+
+static td_line row_of(const td_matrix *x, int64_t row, int64_t count) {
+    return (td_line){x->at + row * x->row_step, count, x->column_step};
+}
+
+static td_line column_of(const td_matrix *x, int64_t column, int64_t count) {
+    return (td_line){x->at + column * x->column_step, count, x->row_step};
+}
+
+static td_real dot_by_terms(const td_rule_set *set, td_line a, td_line b) {
+    td_accumulator sum = {0};
+    for (int64_t i = 0; i < a.count; i++) {
+        td_rule_add_product(set, &sum, a.at[i * a.step], b.at[i * b.step]);
+    }
+    return total_of(set, sum.partial);
+}
+
+/* Returns NULL if there is no memory. */
+static packed_line *allocate_lines(int64_t count, int64_t length) {
+    int64_t padded = (length + LANES - 1) / LANES * LANES;
+    int64_t bytes = td_mul_sat(count, (int64_t)(sizeof(packed_line) + 3 * sizeof(double) * padded));
+    packed_line *lines = bytes < INT64_MAX ? malloc((size_t)bytes) : NULL;
+    for (int64_t i = 0; lines && i < count; i++) {
+        double *at = (double *)(lines + count) + 3 * padded * i;
+        lines[i] = (packed_line){.values = at, .errors = at + padded, .sizes = at + 2 * padded};
+    }
+    return lines;
+}
+
+static unsigned float_flag(const td_matrix *x, int64_t rows, int64_t columns) {
+    for (int64_t i = 0; i < rows; i++) {
+        for (int64_t j = 0; j < columns; j++) {
+            if (x->at[i * x->row_step + j * x->column_step].flags & TD_REAL_FLOAT) {
+                return TD_REAL_FLOAT;
+            }
+        }
+    }
+    return 0;
+}
+
+TD_VECTORISED void td_rule_matrix_product(const td_rule_set *set, td_real *y, const td_matrix *a,
+                                          const td_matrix *b, int64_t m, int64_t k, int64_t n) {
+    int64_t block = td_min(m, ROWS_AT_ONCE);
+    packed_line *columns = m * n > 0 ? allocate_lines(n + block, k) : NULL;
+    if (!columns) {
+        for (int64_t i = 0; i < m * n; i++) {
+            y[i] = dot_by_terms(set, row_of(a, i / n, k), column_of(b, i % n, k));
+        }
+        return;
+    }
+    packed_line *rows = columns + n;
+    unsigned flags = float_flag(a, m, k) | float_flag(b, k, n);
+    for (int64_t j = 0; j < n; j++) {
+        pack(set, &columns[j], column_of(b, j, k), flags);
+    }
+    for (int64_t first = 0; first < m; first += block) {
+        int64_t count = td_min(block, m - first);
+        for (int64_t i = 0; i < count; i++) {
+            pack(set, &rows[i], row_of(a, first + i, k), flags);
+        }
+        for (int64_t j = 0; j < n; j++) {
+            for (int64_t i = 0; i < count; i++) {
+                y[(first + i) * n + j] =
+                    rows[i].is_finite && columns[j].is_finite
+                        ? total_of(set, packed_dot(&rows[i], &columns[j], k))
+                        : dot_by_terms(set, row_of(a, first + i, k), column_of(b, j, k));
+            }
+        }
+    }
+    free(columns);
+}
