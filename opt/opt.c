@@ -6,8 +6,15 @@
 #include "opt/operator.h"
 
 static const opt_operator *const registry[] = {
-    &opt_conv2d,         &opt_conv3d, &opt_deform_conv2d, &opt_reflection_pad3d_grad,
-    &opt_ms_deform_attn, NULL,
+    &opt_conv2d,
+    &opt_conv3d,
+    &opt_deform_conv2d,
+    &opt_reflection_pad3d_grad,
+    &opt_ms_deform_attn,
+    &opt_softmax,
+    &opt_layer_norm,
+    &opt_rms_norm,
+    NULL,
 };
 
 typedef struct {

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from common import flag_parser, run_tilediff, table_head, table_row
 
-OPS = ["conv2d", "conv3d", "deform_conv2d", "ms_deform_attn", "reflection_pad3d_grad"]
+OPS = ["conv2d", "conv3d", "deform_conv2d", "ms_deform_attn", "reflection_pad3d_grad",
+       "matmul", "softmax", "layer_norm", "rms_norm", "attention"]
 
 
 @dataclass
