@@ -25,6 +25,8 @@ typedef struct {
 
 extern const opt_operator opt_conv2d;
 extern const opt_operator opt_conv3d;
+extern const opt_operator opt_matmul;
+extern const opt_operator opt_attention;
 extern const opt_operator opt_ms_deform_attn;
 extern const opt_operator opt_deform_conv2d;
 extern const opt_operator opt_reflection_pad3d_grad;

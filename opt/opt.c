@@ -11,9 +11,11 @@ static const opt_operator *const registry[] = {
     &opt_deform_conv2d,
     &opt_reflection_pad3d_grad,
     &opt_ms_deform_attn,
+    &opt_matmul,
     &opt_softmax,
     &opt_layer_norm,
     &opt_rms_norm,
+    &opt_attention,
     NULL,
 };
 

@@ -79,36 +79,6 @@ static void add(const vector_core *v, tdp_ptr result, const operands *in, const 
     }
 }
 
-/* V: rounds f32 values to the nearest of a 16-bit type, and leaves them widened. */
-static void round_to(const opt_conv_context *ctx, opt_type type, tdp_ptr values, int64_t count,
-                     tdp_ptr scratch, tdp_site site) {
-    if (tdp_declare(ctx->core, TDP_V, "round", site)) {
-        tdp_reads(ctx->core, opt_words(values, count));
-        tdp_writes(ctx->core, tdp_bytes(scratch, (size_t)(count * opt_type_bytes(type))));
-        if (!opt_admit_write(ctx->core, opt_words(values, count))) {
-            return;
-        }
-    }
-    opt_move move = {.type = type, .rows = 1, .count = count, .tensor_stride = 1};
-    ctx->simd->narrow(scratch.data, values.data, &move);
-    ctx->simd->widen(values.data, scratch.data, &move);
-}
-
-/* MTE3: copies a strip of results from UB to y. */
-static void store(const opt_conv_context *ctx, const opt_image *y, tdp_ptr result,
-                  const opt_sums *strip, tdp_site site) {
-    opt_walk walk = {OPT_DECLARE_WRITE, ctx->core, ctx->simd, y, strip->channels, strip->columns};
-    if (tdp_declare(ctx->core, TDP_MTE3, "store y", site)) {
-        tdp_reads(ctx->core, tdp_bytes(result, strip->region.bytes));
-        opt_walk_pixels(&walk, result.data, strip->pixels);
-        if (!tdp_admit(ctx->core)) {
-            return;
-        }
-    }
-    walk.action = OPT_NARROW;
-    opt_walk_pixels(&walk, result.data, strip->pixels);
-}
-
 static void finish_strip(vector_core *v, const opt_sums *strip) {
     const opt_conv_context *ctx = &v->ctx;
     const opt_conv_job *job = v->job;
@@ -128,12 +98,12 @@ static void finish_strip(vector_core *v, const opt_sums *strip) {
     add(v, result, &in, strip, TDP_HERE);
     if (opt_type_bytes(job->y.type) < OPT_WORD_BYTES) {
         tdp_barrier(core, TDP_V);
-        round_to(ctx, job->y.type, result, strip->pixels.count * strip->columns, in.sums, TDP_HERE);
+        opt_round(ctx, job->y.type, result, strip->pixels.count * strip->columns, in.sums);
     }
     tdp_queue_free(core, &v->operands);
     tdp_enqueue(core, &v->results);
 
-    store(ctx, &job->y, tdp_dequeue(core, &v->results), strip, TDP_HERE);
+    opt_store_results(ctx, &job->y, tdp_dequeue(core, &v->results), strip);
     tdp_queue_free(core, &v->results);
 }
 

@@ -40,7 +40,7 @@ static void mark_host_paths(const td_call *call, const opt_conv_plan *plan) {
     }
 }
 
-static void mark_paths(const td_call *call, const opt_conv_plan *plan) {
+void opt_mark_tiles(const td_call *call, const opt_conv_plan *plan) {
     const opt_conv *conv = &plan->conv;
     opt_mark(call, "schedule", opt_conv_schedules[!plan->n_outer + 2 * (plan->buffers == 1)]);
     opt_mark(call, "im2col", opt_im2col_forms[plan->im2col]);
@@ -64,7 +64,7 @@ void opt_run_conv_plan(const td_call *call, opt_conv_job *job, const opt_conv_pl
     job->weights = tdp_global(machine, "packed weights", plan->weights.data,
                               (size_t)plan->weights.bytes, TDP_INPUT);
     job->cores = (int)opt_min(job->tuning->cores, opt_count_blocks(plan));
-    mark_paths(call, plan);
+    opt_mark_tiles(call, plan);
     if (job->tuning->host) {
         mark_host_paths(call, plan);
     }
@@ -136,8 +136,8 @@ static void fill_table(opt_conv_core *s) {
     }
 }
 
-void opt_start_block(opt_conv_core *s, int64_t number) {
-    s->block = opt_find_block(s->plan, number);
+void opt_start_block(opt_conv_core *s, opt_block block) {
+    s->block = block;
     tdp_wait(s->ctx.core, s->l0c_free);
     if (opt_uses_bias_table(s->plan)) {
         fill_table(s);
@@ -219,7 +219,7 @@ static void m_then_n(opt_conv_core *s, opt_range k) {
 void opt_multiply_block(opt_conv_core *s, opt_range k) {
     for (int64_t start = 0; start < k.count; start += s->plan->tile_k) {
         opt_range tile = opt_tile_at(k.start + start, s->plan->tile_k, opt_range_end(k));
-        s->live = s->ctx.zero_copy ? opt_live_outputs(&s->plan->conv, tile) : s->block.pixels;
+        s->live = s->plan->skip_padding ? opt_live_outputs(&s->plan->conv, tile) : s->block.pixels;
         if (s->plan->n_outer) {
             n_then_m(s, tile);
         } else {

@@ -1,6 +1,6 @@
-/* What conv2d and conv3d share at run time: a call's tensors, and the part of the schedule below
- * L1. The operator's own schedule brings the operands to L1. One block of outputs then goes
- * through the pipes as follows, with time running to the right:
+/* What the convolutions and matrices.h share at run time: a call's tensors, and the part of the
+ * schedule below L1. The operator's own schedule brings the operands to L1. One block of outputs
+ * then goes through the pipes as follows, with time running to the right:
  *
  *     MTE2   bias --+
  *     MTE1          +- table, A B --+- A B --+
@@ -25,13 +25,16 @@
 #define OPT_CONV_HINTS                                                                             \
     "schedule=nm_pingpong,mn_pingpong,nm_single,mn_single im2col=rows,tile "                       \
     "tile_m=1,1,16,32,48,512 tile_n=1,1,16,32,48,512 tile_k=1,8,16,24,64,1024"
-#define OPT_CONV_PATHS                                                                             \
+#define OPT_TILE_PATHS                                                                             \
     "schedule_nm_pingpong schedule_mn_pingpong schedule_nm_single schedule_mn_single "             \
-    "im2col_rows im2col_tile start_zero start_bias start_y0 "                                      \
+    "im2col_rows im2col_tile start_zero start_bias "                                               \
     "m_tail m_no_tail m_one_tile m_several_tiles "                                                 \
     "n_tail n_no_tail n_one_tile n_several_tiles "                                                 \
-    "k_tail k_no_tail k_one_tile k_several_tiles "                                                 \
-    "padding_skipped cores_split_channels cores_evened"
+    "k_tail k_no_tail k_one_tile k_several_tiles"
+#define OPT_CONV_PATHS OPT_TILE_PATHS " start_y0 padding_skipped cores_split_channels cores_evened"
+
+/* Marks a plan's OPT_TILE_PATHS, and start_y0. */
+void opt_mark_tiles(const td_call *call, const opt_conv_plan *plan);
 
 /* One call, as every core sees it. */
 typedef struct {
@@ -119,8 +122,8 @@ opt_sums opt_block_tile(const opt_conv_context *ctx, const opt_conv_job *job,
 opt_conv_core opt_open_conv_core(tdp_core *core, const opt_conv_job *job, opt_a_tile *a);
 void opt_close_conv_core(opt_conv_core *s);
 
-/* Makes block `number` current, waits for L0C, and fills the bias table. */
-void opt_start_block(opt_conv_core *s, int64_t number);
+/* Makes the block current, waits for L0C, and fills the bias table. */
+void opt_start_block(opt_conv_core *s, opt_block block);
 /* Adds the products over a range of K to the block's sums. The patch and the weights in L1 must
  * both cover that range. */
 void opt_multiply_block(opt_conv_core *s, opt_range k);

@@ -57,6 +57,17 @@ opt_image opt_bias_image(const DLTensor *bias, tdp_ptr origin) {
                        .run = 1};
 }
 
+opt_image opt_matrix_image(tdp_ptr origin, opt_type type, const int64_t rows[2],
+                           const int64_t strides[3]) {
+    opt_image image = {.origin = origin,
+                       .type = type,
+                       .extent = {1, 1, rows[0], rows[1]},
+                       .stride = {0, 0, strides[0], strides[1]},
+                       .channel_stride = strides[2]};
+    find_runs(&image);
+    return image;
+}
+
 /* In the npu layout w is dense, of shape (groups, C1, taps, N1, 16, C0). */
 opt_image opt_filter_image(const opt_conv *conv, const DLTensor *w) {
     opt_image image = {.origin = {.data = w->data}, .type = conv->type};

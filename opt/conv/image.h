@@ -26,6 +26,10 @@ opt_image opt_activations(const opt_conv *conv, const DLTensor *tensor, tdp_ptr 
                           const int64_t extent[OPT_AXES]);
 /* Describes the bias as an image of one pixel. */
 opt_image opt_bias_image(const DLTensor *bias, tdp_ptr origin);
+/* Describes a matrix as an image whose channels are its columns. Its rows are counted along two
+ * axes, the outer first. The three strides are those of these axes and of the columns. */
+opt_image opt_matrix_image(tdp_ptr origin, opt_type type, const int64_t rows[2],
+                           const int64_t strides[3]);
 /* Describes the first filter of w as an image whose pixels are the taps (the positions in the
  * filter). */
 opt_image opt_filter_image(const opt_conv *conv, const DLTensor *w);

@@ -34,7 +34,8 @@ static inline int64_t opt_padded_k(const opt_conv_context *ctx, int64_t k) {
  * zero-padded and has its channels innermost, so output o reads index t of K without a bounds
  * test, at data[dot(o, out_step) + dot(t, k_step)]. */
 typedef struct {
-    tdp_region region; /* in L1 */
+    tdp_region region;   /* in L1 */
+    tdp_region in_place; /* the bytes of a workspace that `data` points to, or no bytes */
     const opt_word *data;
     opt_box outputs, k;
     int64_t out_step[OPT_AXES], k_step[OPT_AXES];
@@ -59,8 +60,9 @@ typedef enum {
 /* A row-major tile of A as the micro-kernel reads it. The rows point into L0A or, on `host`,
  * into the patch, where a row that would be all padding may be NULL. */
 typedef struct {
-    tdp_region region; /* in L0A */
-    int64_t first_k;   /* where the tile starts in K */
+    tdp_region region;   /* in L0A */
+    tdp_region in_place; /* the patch's */
+    int64_t first_k;     /* where the tile starts in K */
     int64_t segment_count;
     const opt_word *rows[OPT_MAX_TILE_M];
     opt_segment segments[OPT_MAX_TILE_K];
@@ -85,12 +87,14 @@ typedef struct {
 bool opt_pack_weights(const opt_conv *conv, const opt_simd *simd, const DLTensor *w, int64_t panel,
                       opt_packed *packed);
 
-/* Part of B, as words [panel][k][column]. On `host`, `data` points into the packed weights. */
+/* Part of B, as words [panel][k][column]. On `host`, `data` points into the packed weights, into
+ * L1, or into a row-major tensor. */
 typedef struct {
     tdp_region region;
     int64_t k;
     const opt_word *data;
     int64_t panel_stride; /* words from one panel of `data` to the next */
+    int64_t row_stride;   /* and from one row of a panel to the next */
 } opt_panels;
 
 /* All of one group's matrix; `global` is the packed weights in global memory. */
@@ -154,5 +158,15 @@ void opt_mmad_at(const opt_conv_context *ctx, const opt_sums *sums, opt_mmad_ini
 void opt_fixpipe_at(const opt_conv_context *ctx, const opt_image *y, const opt_sums *sums,
                     tdp_site site);
 #define opt_fixpipe(...) opt_fixpipe_at(__VA_ARGS__, TDP_HERE)
+
+/* V: rounds `count` f32 values in UB to the nearest of a 16-bit type, and leaves them widened. */
+void opt_round_at(const opt_conv_context *ctx, opt_type type, tdp_ptr values, int64_t count,
+                  tdp_ptr scratch, tdp_site site);
+#define opt_round(...) opt_round_at(__VA_ARGS__, TDP_HERE)
+
+/* MTE3: copies rounded results from UB to y. They are laid out like the sums of `strip`. */
+void opt_store_results_at(const opt_conv_context *ctx, const opt_image *y, tdp_ptr results,
+                          const opt_sums *strip, tdp_site site);
+#define opt_store_results(...) opt_store_results_at(__VA_ARGS__, TDP_HERE)
 
 #endif

@@ -279,6 +279,7 @@ void opt_im2col_at(const opt_conv_context *ctx, opt_im2col_form form, opt_a_tile
     assert(m.count <= OPT_MAX_TILE_M && k.count <= OPT_MAX_TILE_K);
     int64_t depth = opt_padded_k(ctx, k.count);
     tile->region = opt_words(target, m.count * depth);
+    tile->in_place = patch->in_place;
     tile->first_k = patch->k.range.start + k.start;
     tile->segment_count = find_segments(patch, k, tile->segments);
     int64_t step = form == OPT_IM2COL_ROWS ? ctx->core->chip->fractal_m : m.count;

@@ -4,13 +4,9 @@ const char *const opt_conv_schedules[] = {"nm_pingpong", "mn_pingpong", "nm_sing
                                           NULL};
 const char *const opt_im2col_forms[] = {"rows", "tile", NULL};
 
-typedef struct {
-    int64_t m, n, k;
-} tile_size;
-
 /* On `host`, a panel of B stays in the L1 cache while a tile of A streams from L2. */
-static const tile_size host_tile = {256, 256, 384};
-static const tile_size npu_tile = {128, 128, 64};
+static const opt_tile_size largest_host_tile = {256, 256, 384};
+static const opt_tile_size npu_tile = {128, 128, 64};
 
 /* The most words in a patch on `host`: 256 KiB, half of a small L2 cache. */
 enum { HOST_PATCH_WORDS = 64 * 1024 };
@@ -36,8 +32,7 @@ int64_t opt_choose_panel(const opt_tuning *tuning, const opt_conv *conv) {
     return opt_round_up(tuning->chip->fractal_n, simd->lanes);
 }
 
-/* Caps a number of columns at the size of the bias table, if the plan uses it. */
-static int64_t within_table(const tdp_chip *chip, const opt_conv_plan *plan, int64_t columns) {
+int64_t opt_within_table(const tdp_chip *chip, const opt_conv_plan *plan, int64_t columns) {
     return opt_uses_bias_table(plan) ? opt_min(columns, opt_capacity_words(chip, TDP_BT, 1))
                                      : columns;
 }
@@ -50,7 +45,8 @@ static int64_t within_table(const tdp_chip *chip, const opt_conv_plan *plan, int
  *     tile_n <= the bias table, and <= one buffer of UB, if the plan uses them
  *
  * K is chosen first, then N, then M. Each leaves room for the smallest size of those after it. */
-static void fit_tiles(const tdp_chip *chip, tile_size requested, int buffers, opt_conv_plan *plan) {
+static void fit_tiles(const tdp_chip *chip, opt_tile_size requested, int buffers,
+                      opt_conv_plan *plan) {
     const opt_conv *conv = &plan->conv;
     int64_t a_capacity = opt_capacity_words(chip, TDP_L0A, buffers);
     int64_t b_capacity = opt_capacity_words(chip, TDP_L0B, buffers);
@@ -58,8 +54,8 @@ static void fit_tiles(const tdp_chip *chip, tile_size requested, int buffers, op
     int64_t k_limit = opt_min(a_capacity / chip->fractal_m, b_capacity / plan->panel);
     plan->tile_k = opt_fit_tile(opt_min(requested.k, conv->k), opt_min(k_limit, OPT_MAX_TILE_K),
                                 chip->fractal_k_bytes / OPT_WORD_BYTES);
-    int64_t n_limit =
-        within_table(chip, plan, opt_min(b_capacity / plan->tile_k, c_capacity / chip->fractal_m));
+    int64_t n_limit = opt_within_table(
+        chip, plan, opt_min(b_capacity / plan->tile_k, c_capacity / chip->fractal_m));
     if (opt_uses_vector_cores(plan)) {
         n_limit = opt_min(n_limit, opt_capacity_words(chip, TDP_UB, OPT_CONV_UB_BUFFERS));
     }
@@ -92,26 +88,29 @@ static int64_t channel_share(const opt_conv_plan *plan) {
 
 /* The default tile on `host`. Its K is a box of neighbouring taps, so that the outputs for which
  * all of them fall in the padding can skip the tile. */
-static tile_size default_host_tile(const opt_conv_plan *plan) {
+static opt_tile_size default_host_tile(const opt_conv_plan *plan) {
     const opt_conv *conv = &plan->conv;
     int64_t pixel_words = conv->k_extent[OPT_INNER] + conv->out_channels;
     int64_t share = channel_share(plan);
-    return (tile_size){opt_max(host_tile.m, HOST_TILE_WORDS / pixel_words),
-                       opt_ceil_div(share, opt_ceil_div(share, host_tile.n)),
-                       opt_grid_make(conv->k_extent, host_tile.k).full.range.count};
+    return (opt_tile_size){opt_max(largest_host_tile.m, HOST_TILE_WORDS / pixel_words),
+                           opt_ceil_div(share, opt_ceil_div(share, largest_host_tile.n)),
+                           opt_grid_make(conv->k_extent, largest_host_tile.k).full.range.count};
 }
 
-/* Chooses the tiles and the buffering. A `schedule` hint fixes the number of buffers, which
+/* A `schedule` hint fixes the number of buffers, which
  * limits the tiles. Without one, hinted tile sizes may use all of L0A and L0B, and the schedule
  * is double-buffered only if two tiles still fit. */
-static void choose_tiles(const td_call *call, opt_tuning *tuning, opt_conv_plan *plan) {
-    tile_size hint = {0};
+void opt_choose_tiles(const td_call *call, opt_tuning *tuning, opt_tile_size host_tile,
+                      opt_conv_plan *plan) {
+    int form = opt_hint_word(call, tuning, "im2col", opt_im2col_forms);
+    plan->im2col = form < 0 ? OPT_IM2COL_TILE : (opt_im2col_form)form;
+    opt_tile_size hint = {0};
     hint.m = opt_hint_size(call, tuning, "tile_m", 0);
     hint.n = opt_hint_size(call, tuning, "tile_n", 0);
     hint.k = opt_hint_size(call, tuning, "tile_k", 0);
-    tile_size defaults = tuning->host ? default_host_tile(plan) : npu_tile;
-    tile_size requested = {hint.m ? hint.m : defaults.m, hint.n ? hint.n : defaults.n,
-                           hint.k ? hint.k : defaults.k};
+    opt_tile_size defaults = tuning->host ? host_tile : npu_tile;
+    opt_tile_size requested = {hint.m ? hint.m : defaults.m, hint.n ? hint.n : defaults.n,
+                               hint.k ? hint.k : defaults.k};
     int schedule = opt_hint_word(call, tuning, "schedule", opt_conv_schedules);
     bool single = schedule >= 2;
     bool use_all_l0 = single || (schedule < 0 && (hint.m || hint.n || hint.k));
@@ -135,8 +134,8 @@ static void choose_blocks(const opt_tuning *tuning, int64_t l1_words, opt_conv_p
     int64_t tiles = (int64_t)tuning->chip->size[TDP_L0C] / plan->sums_bytes;
     int64_t l1_rows = opt_max(l1_words / plan->tile_k, 1);
     int64_t n_limit = opt_min((tuning->host ? tiles : tiles / 2) * plan->tile_n, l1_rows);
-    plan->block_n =
-        opt_fit_tile(channel_share(plan), within_table(tuning->chip, plan, n_limit), plan->tile_n);
+    plan->block_n = opt_fit_tile(channel_share(plan), opt_within_table(tuning->chip, plan, n_limit),
+                                 plan->tile_n);
 
     int64_t m_tiles = tuning->host ? 1 : tiles / (plan->block_n / plan->tile_n);
     int64_t n_blocks = conv->groups * opt_ceil_div(conv->out_channels, plan->block_n);
@@ -178,10 +177,9 @@ td_status opt_plan_conv(const td_call *call, opt_tuning *tuning, const opt_conv 
     plan->conv = *conv;
     plan->panel = opt_choose_panel(tuning, conv);
     plan->channel_shares = choose_channel_shares(tuning, conv);
-    int form = opt_hint_word(call, tuning, "im2col", opt_im2col_forms);
-    plan->im2col = form < 0 ? OPT_IM2COL_TILE : (opt_im2col_form)form;
     plan->bias = limits.bias;
-    choose_tiles(call, tuning, plan);
+    plan->skip_padding = tuning->host;
+    opt_choose_tiles(call, tuning, default_host_tile(plan), plan);
     choose_blocks(tuning, limits.l1_words, plan);
     if (tuning->host) {
         balance_blocks(tuning->cores, plan);

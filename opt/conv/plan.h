@@ -31,6 +31,7 @@ typedef struct {
     int buffers;  /* of L0A and of L0B: 2 for ping-pong */
     opt_im2col_form im2col;
     opt_bias_route bias;
+    bool skip_padding; /* outputs skip a tile of K that reads only padding there */
 
     int64_t panel; /* the columns in each strip of the packed weights */
     int64_t tile_m, tile_n, tile_k;
@@ -62,7 +63,19 @@ int64_t opt_capacity_words(const tdp_chip *chip, tdp_memory memory, int64_t part
  * matrix unit's smallest tile), rounded up to whole SIMD vectors. */
 int64_t opt_choose_panel(const opt_tuning *tuning, const opt_conv *conv);
 
-/* Reads the case's tuning hints (OPT_CONV_HINTS), chooses the sizes, and packs the weights. */
+typedef struct {
+    int64_t m, n, k;
+} opt_tile_size;
+
+/* Reads the case's tuning hints (OPT_CONV_HINTS), and chooses the tiles and the schedule of a plan
+ * whose conv, panel and bias are set. `host_tile` is the default on that chip. */
+void opt_choose_tiles(const td_call *call, opt_tuning *tuning, opt_tile_size host_tile,
+                      opt_conv_plan *plan);
+
+/* Caps a number of columns at the size of the bias table, if the plan uses it. */
+int64_t opt_within_table(const tdp_chip *chip, const opt_conv_plan *plan, int64_t columns);
+
+/* Chooses the tiles, blocks and chunks, and packs the weights. */
 td_status opt_plan_conv(const td_call *call, opt_tuning *tuning, const opt_conv *conv,
                         opt_conv_limits limits, opt_conv_plan *plan);
 

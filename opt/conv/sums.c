@@ -87,6 +87,7 @@ void opt_mmad_at(const opt_conv_context *ctx, const opt_sums *sums, opt_mmad_ini
                  const opt_a_tile *a, const opt_panels *b, tdp_site site) {
     if (tdp_declare(ctx->core, TDP_M, "mmad", site)) {
         tdp_reads(ctx->core, a->region);
+        tdp_reads(ctx->core, a->in_place);
         tdp_reads(ctx->core, b->region);
         tdp_aligned(ctx->core, sums->region);
         if (init == OPT_INIT_TABLE) {
@@ -113,6 +114,7 @@ void opt_mmad_at(const opt_conv_context *ctx, const opt_sums *sums, opt_mmad_ini
                            .b = b->data,
                            .panel = ctx->panel,
                            .panel_stride = b->panel_stride,
+                           .b_stride = b->row_stride,
                            .start = init == OPT_INIT_ZERO ? NULL : sums->data,
                            .start_stride = sums->stride,
                            .c = sums->data,
@@ -138,4 +140,32 @@ void opt_fixpipe_at(const opt_conv_context *ctx, const opt_image *y, const opt_s
         walk.action = OPT_NARROW;
         opt_walk_pixels(&walk, sums->data, sums->pixels);
     }
+}
+
+void opt_round_at(const opt_conv_context *ctx, opt_type type, tdp_ptr values, int64_t count,
+                  tdp_ptr scratch, tdp_site site) {
+    if (tdp_declare(ctx->core, TDP_V, "round", site)) {
+        tdp_reads(ctx->core, opt_words(values, count));
+        tdp_writes(ctx->core, tdp_bytes(scratch, (size_t)(count * opt_type_bytes(type))));
+        if (!opt_admit_write(ctx->core, opt_words(values, count))) {
+            return;
+        }
+    }
+    opt_move move = {.type = type, .rows = 1, .count = count, .tensor_stride = 1};
+    ctx->simd->narrow(scratch.data, values.data, &move);
+    ctx->simd->widen(values.data, scratch.data, &move);
+}
+
+void opt_store_results_at(const opt_conv_context *ctx, const opt_image *y, tdp_ptr results,
+                          const opt_sums *strip, tdp_site site) {
+    opt_walk walk = {OPT_DECLARE_WRITE, ctx->core, ctx->simd, y, strip->channels, strip->columns};
+    if (tdp_declare(ctx->core, TDP_MTE3, "store y", site)) {
+        tdp_reads(ctx->core, tdp_bytes(results, strip->region.bytes));
+        opt_walk_pixels(&walk, results.data, strip->pixels);
+        if (!tdp_admit(ctx->core)) {
+            return;
+        }
+    }
+    walk.action = OPT_NARROW;
+    opt_walk_pixels(&walk, results.data, strip->pixels);
 }

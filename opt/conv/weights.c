@@ -70,7 +70,7 @@ opt_panels opt_group_weights(const opt_conv *conv, const opt_packed *packed, tdp
                              int64_t group) {
     tdp_ptr start = tdp_offset(global, group * packed->group_words * OPT_WORD_BYTES);
     return (opt_panels){opt_words(start, packed->group_words), conv->k, start.data,
-                        conv->k * packed->panel};
+                        conv->k * packed->panel, packed->panel};
 }
 
 opt_panels opt_load_panels_at(const opt_conv_context *ctx, tdp_pipe pipe, tdp_ptr target,
@@ -80,7 +80,7 @@ opt_panels opt_load_panels_at(const opt_conv_context *ctx, tdp_pipe pipe, tdp_pt
     const int64_t depth = pipe == TDP_MTE1 ? opt_padded_k(ctx, k.count) : k.count;
     const int64_t row_bytes = panel * OPT_WORD_BYTES;
     opt_panels loaded = {opt_words(target, panels * depth * panel), depth, target.data,
-                         depth * panel};
+                         depth * panel, panel};
     if (tdp_declare(ctx->core, pipe, "load weights", site)) {
         int64_t first_row = n.start / panel * source->k + k.start;
         tdp_reads(ctx->core, tdp_rows(tdp_offset(source->region.start, first_row * row_bytes),
@@ -89,10 +89,12 @@ opt_panels opt_load_panels_at(const opt_conv_context *ctx, tdp_pipe pipe, tdp_pt
             return loaded;
         }
     }
-    const opt_word *from = source->data + n.start / panel * source->panel_stride + k.start * panel;
+    const opt_word *from =
+        source->data + n.start / panel * source->panel_stride + k.start * source->row_stride;
     if (ctx->zero_copy) {
         loaded.data = from;
         loaded.panel_stride = source->panel_stride;
+        loaded.row_stride = source->row_stride;
         return loaded;
     }
     for (int64_t i = 0; i < panels; i++) {

@@ -43,7 +43,7 @@ static void kernel(tdp_core *core, void *context) {
     opt_conv_core s = opt_open_conv_core(core, context, &a);
     l1_buffers l1 = open_l1(core, s.plan);
     for (int64_t i = 0; i < s.share.count && !tdp_failed(core); i++) {
-        opt_start_block(&s, s.share.start + i);
+        opt_start_block(&s, opt_find_block(s.plan, s.share.start + i));
         for (int64_t number = 0; number < s.plan->chunks.boxes; number++) {
             opt_box chunk = opt_grid_box(&s.plan->chunks, number);
             run_chunk(&s, &l1, &chunk);

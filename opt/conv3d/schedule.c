@@ -112,7 +112,7 @@ static void multiply_chunks(core_state *s) {
 static void iterate(core_state *s, opt_range blocks) {
     s->block_limit = opt_range_end(blocks);
     for (int64_t i = blocks.start; i < s->block_limit && !tdp_failed(s->core); i++) {
-        opt_start_block(&s->conv, s->conv.share.start + i);
+        opt_start_block(&s->conv, opt_find_block(s->conv.plan, s->conv.share.start + i));
         multiply_chunks(s);
         opt_finish_block(&s->conv);
     }

@@ -211,6 +211,7 @@ static void multiply_step(const opt_deform_core *c, multiplier *m, output_tile *
     tdp_enqueue(core, &m->l1);
 
     opt_a_tile a;
+    a.in_place = (tdp_region){0};
     a.first_k = k->range.start;
     tdp_dequeue(core, &m->l1);
     const size_t slot = m->l0a.enqueued % 2;

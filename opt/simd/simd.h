@@ -10,6 +10,7 @@
 
 #include "opt/element.h"
 #include "opt/simd/bilinear.h"
+#include "opt/simd/flash.h"
 #include "opt/simd/fold.h"
 #include "opt/simd/rows.h"
 
@@ -36,8 +37,8 @@ typedef struct {
 enum { OPT_MAX_PRODUCT_ROWS = 1024 };
 
 /* C = start + A B. Strides count words. K is the segments, end to end; `k` only guides prefetching.
- * B is in panels of `panel` columns, each [K][panel]. B, `start` and C must have room for n rounded
- * up to whole vectors. */
+ * B is in panels of `panel` columns, each [K][panel] if it is packed. B, `start` and C must have
+ * room for n rounded up to whole vectors. */
 typedef struct {
     int64_t m, n, k;
     const opt_word *const *rows; /* the rows of A; a NULL row counts as zeros */
@@ -46,6 +47,7 @@ typedef struct {
     const opt_word *b;
     int64_t panel; /* a multiple of `lanes` */
     int64_t panel_stride;
+    int64_t b_stride;      /* from one row of a panel to the next: `panel` if B is packed */
     const opt_word *start; /* NULL for zero; may be C */
     int64_t start_stride;  /* 0 repeats one row */
     opt_word *c;
@@ -77,6 +79,13 @@ typedef struct {
     void (*multiply_pairs)(const opt_product *product);
     /* Floats. An element of A reaches only the columns of its block, even if it is Inf or NaN. */
     void (*multiply_diagonal)(const opt_product *product, const opt_diagonal *diagonal);
+
+    /* Widens floats into panels of move->buffer_row_stride columns, a multiple of `lanes`. The
+     * panels are `panel_stride` words apart, and zeros fill the last one. */
+    void (*pack_panels)(opt_word *panels, int64_t panel_stride, const void *tensor,
+                        const opt_move *move);
+    void (*weigh_keys)(const opt_weigh_args *job);
+    void (*merge_values)(const opt_merge_args *job);
 
     /* f16 and bf16 widen to f32 and i8 to 16 bits; f32 and i32 are copied. */
     void (*widen)(void *buffer, const void *tensor, const opt_move *move);

@@ -116,7 +116,8 @@ static void check_product(const opt_simd *simd, bool pairs, int64_t m, int64_t n
     }
     memset(c, 0, sizeof c);
     const int64_t panel = simd->panel;
-    opt_product product = {m, n, K, rows, segments, 2, b, panel, K * panel, start, 0, c[0], MAX_N};
+    opt_product product = {m,     n,         K,     rows,  segments, 2,    b,
+                           panel, K * panel, panel, start, 0,        c[0], MAX_N};
     (pairs ? simd->multiply_pairs : simd->multiply_floats)(&product);
 
     for (int64_t i = 0; i < m; i++) {

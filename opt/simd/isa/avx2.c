@@ -92,6 +92,28 @@ static inline vec permute_lanes(vec value, bits index) {
     return _mm256_permutevar8x32_ps(value, (__m256i)index);
 }
 
+/* Three rounds of 8 shuffles; the portable form in kernels/pack.h would take 48. */
+#define HAS_TRANSPOSE 1
+static inline __attribute__((always_inline)) void transpose(vec rows[LANES]) {
+    vec quarters[LANES];
+#pragma GCC unroll 2
+    for (int i = 0; i < LANES; i += 4) {
+        vec low[] = {_mm256_unpacklo_ps(rows[i], rows[i + 1]),
+                     _mm256_unpacklo_ps(rows[i + 2], rows[i + 3])};
+        vec high[] = {_mm256_unpackhi_ps(rows[i], rows[i + 1]),
+                      _mm256_unpackhi_ps(rows[i + 2], rows[i + 3])};
+        quarters[i] = _mm256_shuffle_ps(low[0], low[1], _MM_SHUFFLE(1, 0, 1, 0));
+        quarters[i + 1] = _mm256_shuffle_ps(low[0], low[1], _MM_SHUFFLE(3, 2, 3, 2));
+        quarters[i + 2] = _mm256_shuffle_ps(high[0], high[1], _MM_SHUFFLE(1, 0, 1, 0));
+        quarters[i + 3] = _mm256_shuffle_ps(high[0], high[1], _MM_SHUFFLE(3, 2, 3, 2));
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) {
+        rows[i] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x20);
+        rows[i + 4] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x31);
+    }
+}
+
 /* The micro-kernels are compiled over the operations above. */
 #include "opt/simd/kernels/all.h"
 

@@ -3,8 +3,10 @@
 #include "opt/simd/kernels/attention.h"
 #include "opt/simd/kernels/convert.h"
 #include "opt/simd/kernels/deform.h"
+#include "opt/simd/kernels/flash.h"
 #include "opt/simd/kernels/fold.h"
 #include "opt/simd/kernels/multiply.h"
+#include "opt/simd/kernels/pack.h"
 #include "opt/simd/kernels/rows.h"
 
 static void fill_all(opt_simd *simd) {
@@ -13,7 +15,9 @@ static void fill_all(opt_simd *simd) {
     fill_attention(simd);
     fill_convert(simd);
     fill_deform(simd);
+    fill_flash(simd);
     fill_fold(simd);
     fill_multiply(simd);
+    fill_pack(simd);
     fill_rows(simd);
 }

@@ -70,7 +70,7 @@ static bool has_window_segments(const opt_product *product) {
             return false;
         }
     }
-    return product->panel == LANES && product->n <= LANES;
+    return product->b_stride == LANES && product->n <= LANES;
 }
 
 /* How many rows from the first on are neighbouring pixels. */
@@ -202,10 +202,10 @@ SPECIALISED void add_blocks(const opt_product *product, const opt_diagonal *diag
                 UNROLLED
                 for (int r = 0; r < DIAGONAL_ROWS; r++) {
                     vec element = as_vec(splat_bits(a[r][segment.offset + done + k]) & own);
-                    sums[r] = multiply_add(element, load(b + k * panel), sums[r]);
+                    sums[r] = multiply_add(element, load(b + k * product->b_stride), sums[r]);
                 }
             }
-            b += count * panel;
+            b += count * product->b_stride;
             done += count;
             in_block += count;
             if (in_block == diagonal->block_k) {
@@ -316,14 +316,14 @@ SPECIALISED void add_segments(bool pairs, int rows, int vectors, tile_form form,
                               vec sums[][MAX_VECTORS], const product_strip *strip,
                               const opt_word *const *a, uintptr_t ahead) {
     const opt_word *b = strip->b;
-    const int64_t panel = form == FIXED_PANEL ? WIDE_COLUMNS : strip->product->panel;
+    const int64_t b_stride = form == FIXED_PANEL ? WIDE_COLUMNS : strip->product->b_stride;
     const opt_segment *segment = strip->product->segments;
     const opt_segment *end = segment + strip->product->segment_count;
     do {
         int64_t k = segment->offset;
         const int64_t k_end = k + segment->length;
         if (form == PLAIN) {
-            for (; k != k_end; k++, b += panel) {
+            for (; k != k_end; k++, b += b_stride) {
                 /* Hides from the compiler that k is an induction variable. Otherwise it
                  * increments a pointer for each row instead of one index. */
                 __asm__("" : "+r"(k));
@@ -332,7 +332,7 @@ SPECIALISED void add_segments(bool pairs, int rows, int vectors, tile_form form,
             continue;
         }
         UNROLLED_BY_FOUR
-        for (; k != k_end; k++, b += panel, ahead += PREFETCH_STEP) {
+        for (; k != k_end; k++, b += b_stride, ahead += PREFETCH_STEP) {
             add_outer_product(pairs, rows, vectors, sums, a, k, b);
             if (form == PREFETCHING) {
                 prefetch_l2(ahead);
@@ -390,7 +390,7 @@ SPECIALISED void multiply_tile(bool pairs, int rows, int vectors, tile_form form
 SPECIALISED void multiply_wide_tile(bool pairs, const product_strip *strip, const product_row *list,
                                     int64_t row) {
     uintptr_t ahead = prefetch_address(strip, list, row);
-    if (ahead || strip->product->panel != WIDE_COLUMNS) {
+    if (ahead || strip->product->b_stride != WIDE_COLUMNS) {
         ahead = ahead ? ahead : (uintptr_t)strip->b;
         multiply_tile(pairs, WIDE_ROWS, MAX_VECTORS, PREFETCHING, strip, list + row, ahead);
     } else {
@@ -427,10 +427,10 @@ SPECIALISED void multiply(bool pairs, const opt_product *product) {
         strip.b = product->b + strip.column / product->panel * product->panel_stride + in_panel;
         /* After the last panel, the next call will start at the first panel again, further along
          * K. */
-        strip.next_strip_b =
-            left > product->panel
-                ? (uintptr_t)(strip.b + product->panel_stride)
-                : (uintptr_t)product->b + (uintptr_t)(product->k * product->panel) * OPT_WORD_BYTES;
+        strip.next_strip_b = left > product->panel
+                                 ? (uintptr_t)(strip.b + product->panel_stride)
+                                 : (uintptr_t)product->b +
+                                       (uintptr_t)(product->k * product->b_stride) * OPT_WORD_BYTES;
         if (vectors >= MAX_VECTORS) {
             multiply_strip(pairs, MAX_VECTORS, &strip, list, count);
             strip.column += WIDE_COLUMNS;
