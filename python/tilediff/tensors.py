@@ -7,11 +7,14 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-# NumPy has no bfloat16, so its bits are stored as int16.
-TYPE_CODES = {"float32": "=f4", "float16": "=f2", "bfloat16": "=i2", "int8": "|i1", "int32": "=i4"}
+# A float type that NumPy lacks is stored as an integer of its size. PyTorch and ml_dtypes have
+# these types under the same names.
+FOREIGN_TYPES = {"bfloat16": "=i2", "float8_e4m3fn": "|u1", "float8_e5m2": "|u1"}
+TYPE_CODES = {"float32": "=f4", "float16": "=f2", "int8": "|i1", "uint8": "|u1", "int32": "=i4",
+              "int64": "=i8", "bool": "|b1", **FOREIGN_TYPES}
 
 
 class Refusal(Exception):
@@ -36,14 +39,25 @@ class Tensors:
             raise Refusal(f'TENSORS is {library!r}; it can be "numpy" or "torch"')
         self.numpy = importlib.import_module("numpy")
         self.torch = importlib.import_module("torch") if library == "torch" else None
-        self.names = {self.numpy.dtype(name): name for name in TYPE_CODES if name != "bfloat16"}
+        self.names = {self.numpy.dtype(name): name for name in TYPE_CODES
+                      if name not in FOREIGN_TYPES}
+
+    def foreign_type(self, name: str) -> Any:
+        """The library's type for one of FOREIGN_TYPES. Raises ImportError if there is none."""
+        try:
+            return getattr(self.torch or importlib.import_module("ml_dtypes"), name)
+        except (ImportError, AttributeError):
+            raise ImportError(
+                f"PyTorch {self.torch.__version__} has no {name}" if self.torch else
+                f'{name} needs the package ml_dtypes, or TENSORS = "torch" in the module') from None
 
     def view(self, memory: Memory) -> Any:
         array = self.numpy.asarray(memory)
-        if not self.torch:
-            return array
-        tensor = self.torch.from_numpy(array)
-        return tensor.view(self.torch.bfloat16) if memory.dtype == "bfloat16" else tensor
+        if self.torch:
+            array = self.torch.from_numpy(array)
+        if memory.dtype in FOREIGN_TYPES:
+            return array.view(self.foreign_type(memory.dtype))
+        return array
 
     def fetch(self, name: str, value: Any) -> tuple[Any, str]:
         """A result from any device as a NumPy array, with the name of its type."""
@@ -52,8 +66,10 @@ class Tensors:
             torch = sys.modules.get("torch")
             if torch and isinstance(value, torch.Tensor):
                 tensor = value.detach().cpu()
-                if tensor.dtype == torch.bfloat16:
-                    return tensor.view(torch.int16).numpy(), "bfloat16"
+                dtype = str(tensor.dtype).removeprefix("torch.")
+                if dtype in FOREIGN_TYPES:
+                    bits = torch.int16 if tensor.element_size() == 2 else torch.uint8
+                    return tensor.view(bits).numpy(), dtype
                 value = tensor.numpy()
             elif hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):
                 value = value.get()  # CuPy
@@ -64,17 +80,37 @@ class Tensors:
                 raise Refusal(f"returned {kind} for {name}, not a tensor")
         array = numpy.asarray(value)
         dtype = self.names.get(array.dtype) or str(array.dtype)
-        return array.view(numpy.int16) if dtype == "bfloat16" else array, dtype
+        return array.view(FOREIGN_TYPES[dtype]) if dtype in FOREIGN_TYPES else array, dtype
 
-    def collect(self, result: Any, outputs: dict[str, Memory]) -> dict[str, Any]:
-        """Checks what a function returned. A lone tensor is the first output."""
-        if not isinstance(result, Mapping):
-            result = {next(iter(outputs)): result}
+    def collect(self, result: Any, outputs: dict[str, Memory], filled: Sequence[str] = (),
+                declared: Sequence[str] = ()) -> dict[str, Any]:
+        """Checks what a function returned, and gives the outputs that are still to be stored.
+
+        The function had the memory of the outputs in `filled`. That memory is what gets judged, so
+        whatever it returns for them is ignored. `declared` lists the operator's outputs in order,
+        with those that this case lacks.
+        """
+        needed = [name for name in outputs if name not in filled]
+        if not needed:
+            return {}
+        if isinstance(result, tuple):
+            unfilled = [name for name in declared if name not in filled]
+            for names in needed, list(outputs), unfilled, declared:
+                if names and len(names) == len(result):
+                    break
+            else:
+                raise Refusal(f"returned a tuple of {len(result)}, expected {', '.join(needed)}")
+            result = dict(zip(names, result))
+        elif not isinstance(result, Mapping):
+            result = {needed[0]: result}
+        result = {str(name).lower(): value for name, value in result.items()}
         arrays = {}
-        for name, memory in outputs.items():
-            if name not in result:
-                raise Refusal(f"returned no {name}; this case needs a dict of {', '.join(outputs)}")
-            array, dtype = self.fetch(name, result[name])
+        for name in needed:
+            memory = outputs[name]
+            if name.lower() not in result:
+                raise Refusal(f"returned no {name}; this case needs a tuple or a dict of "
+                              f"{', '.join(needed)}")
+            array, dtype = self.fetch(name, result[name.lower()])
             if dtype != memory.dtype:
                 raise Refusal(f"returned {name} of type {dtype}, expected {memory.dtype}")
             if array.shape != memory.shape:

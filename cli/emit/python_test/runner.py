@@ -19,7 +19,7 @@ import subprocess
 import sys
 import types
 import unittest
-from collections.abc import Mapping  # noqa: F401
+from collections.abc import Mapping, Sequence  # noqa: F401
 from pathlib import Path
 from typing import Any
 
