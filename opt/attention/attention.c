@@ -160,7 +160,7 @@ static void run(const td_call *call, const opt_tuning *tuning, const void *state
 const opt_operator opt_attention = {
     .name = "attention",
     .profile = OPT_MATRICES_PROFILE,
-    .hints = OPT_MATRICES_HINTS " tile_keys=1,3,8,16,16,32,100 workspace=single,pingpong,pingpong",
+    .hints = OPT_MATRICES_HINTS " tile_keys=1,2,3,4,8,16,100 workspace=single,pingpong,pingpong",
     .paths = "workspace_single workspace_pingpong "
              "queries_tail queries_no_tail queries_one_tile queries_several_tiles "
              "keys_tail keys_no_tail keys_one_tile keys_several_tiles d_whole d_in_parts "

@@ -1,8 +1,8 @@
 /* softmax, layer_norm and rms_norm against the oracle. */
 #include <math.h>
 
-#include "opt/simd/simd.h"
-#include "tests/opt/direct.h"
+#include "opt/operator.h"
+#include "tests/opt/variations.h"
 
 static const char *const dtypes[] = {"f32", "f16", "bf16"};
 static const char *const chips[] = {"host", "tiny", "a2", "950"};
@@ -14,50 +14,43 @@ static const struct {
              {"rms_norm", ",'eps':1e-6"}};
 enum { SOFTMAX, DTYPES = 3, CHIPS = 4, FORMS = 4 };
 
-static void start_case(direct_call *d, int form, const char *dtype, const char *layout, int rows,
-                       int n) {
+static void start_case(direct_call *d, int form, const char *dtype, int rows, int n) {
     char json[1024] = "";
     td_append(json, sizeof json,
-              "{'format':1,'op':'%s','dtype':'%s','layout':'%s',"
+              "{'format':1,'op':'%s','dtype':'%s',"
               "'params':{'rows':%d,'n':%d%s},'data':{'fill':'normal','seed':%d}}",
-              forms[form].op, dtype, layout, rows, n, forms[form].params, n);
+              forms[form].op, dtype, rows, n, forms[form].params, n);
     trial_start(&d->t, json, (td_contract){0});
     td_tuning_set(&d->t.c.tuning, "executor", "checked");
 }
 
 /* Runs the case on every instruction set, with whole rows and then in chunks. */
 static void run_every_way(direct_call *d, const char *chunk) {
-    for (opt_isa isa = OPT_ISA_SCALAR; isa < OPT_ISA_COUNT; isa++) {
-        for (int chunked = 0; chunked < 2 && opt_isa_runs_here(isa); chunked++) {
-            td_tuning_set(&d->t.c.tuning, "isa", opt_isa_name(isa));
-            td_tuning_set(&d->t.c.tuning, "tile_n", chunked ? chunk : "65536");
-            run_and_check(d);
-            assert_string_equal(d->message, "");
-        }
+    for (int chunked = 0; chunked < 2; chunked++) {
+        td_tuning_set(&d->t.c.tuning, "tile_n", chunked ? chunk : "65536");
+        run_on_every_isa(d);
+        assert_string_equal(d->message, "");
     }
 }
 
 /* The lengths pass every tail of a vector, and of the four vectors in one iteration. */
 static void every_tail_passes_whole_and_in_chunks(void **state) {
     (void)state;
-    static const char *const paths[] = {"n_one_tile", "n_several_tiles", "n_tail",   "n_no_tail",
-                                        "rows_tail",  "rows_no_tail",    "x_viewed", "x_copied"};
+    uint64_t seed = 1;
     direct_call d = {0};
     for (int n = 1; n <= 145; n++) {
         for (int form = 0; form < FORMS; form++) {
-            start_case(&d, form, dtypes[n % DTYPES], n % 5 ? "contiguous" : "strided", 1 + n % 7,
-                       n);
+            start_case(&d, form, dtypes[n % DTYPES], 1 + n % 7, n);
+            if (n % 5 == 0) {
+                draw_views(&d.t, &seed);
+            }
             td_tuning_set(&d.t.c.tuning, "chip", chips[(n + form) % CHIPS]);
             td_tuning_set(&d.t.c.tuning, "tile_rows", "2");
             td_tuning_set(&d.t.c.tuning, "cores", "2");
             run_every_way(&d, n > 80 ? "80" : "8");
         }
     }
-    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
-        if (!was_marked(&d, paths[i])) {
-            fail_msg("no case took the path %s", paths[i]);
-        }
-    }
+    assert_all_marked(&d, opt_softmax.paths);
     trial_free(&d.t);
 }
 
@@ -65,7 +58,7 @@ static void rows_that_do_not_fit_are_cut_into_chunks(void **state) {
     (void)state;
     for (int form = 0; form < FORMS; form++) {
         direct_call d = {0};
-        start_case(&d, form, "f32", "contiguous", 1, 140001);
+        start_case(&d, form, "f32", 1, 140001);
         for (int chip = 0; chip < CHIPS; chip++) {
             td_tuning_set(&d.t.c.tuning, "chip", chips[chip]);
             run_and_check(&d);
@@ -80,7 +73,7 @@ enum { LENGTH = 40 };
 
 /* Runs a softmax of one row in f32, and returns y. */
 static const double *softmax_of(direct_call *d, const double x[LENGTH]) {
-    start_case(d, SOFTMAX, "f32", "contiguous", 1, LENGTH);
+    start_case(d, SOFTMAX, "f32", 1, LENGTH);
     memcpy(d->t.values.at[0], x, LENGTH * sizeof *x);
     trial_expect(&d->t, (td_contract){0});
     run_every_way(d, "8");

@@ -6,7 +6,7 @@ import re
 import pytest
 
 OPERATORS = ["conv2d", "conv3d", "deform_conv2d", "ms_deform_attn", "reflection_pad3d_grad",
-             "softmax", "layer_norm", "rms_norm"]
+             "matmul", "softmax", "layer_norm", "rms_norm", "attention"]
 # One program serves every chip, so an event is needed if any of them needs it. `tiny` comes first
 # and gets the most cases, since small shapes have many tiles there.
 CASES = {"tiny": 1500, "host": 500, "a2": 250, "950": 250}
