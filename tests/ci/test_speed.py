@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "ci/measure"))
 
 from bench import report  # noqa: E402
-from bench.timing import Layer, Machine, PeerTime  # noqa: E402
+from bench.timing import PEERS, Layer, Machine, PeerTime, find_layers  # noqa: E402
 
 LAYERS = [
     Layer(Path("conv2d/a<b.json"), seconds=1, flops=50, type_seconds={"f16": 1.5},
@@ -24,6 +24,17 @@ def test_each_layer_meets_its_faster_peer():
     assert "mean | 2.00 |\n" in text
     assert "worst layer | 0.50 |\n" in text
     assert "| new | 8,000.00 | 1,000.00 | 8.00 | 50% of FMA |" in text
+
+
+def test_every_layer_of_the_corpus_has_a_peer():
+    assert {layer.op for layer in find_layers([])} == {op for ops in PEERS for op in ops}
+
+
+def test_a_product_with_little_work_for_its_bytes_is_set_against_the_copy_peak():
+    layer = Layer(Path("matmul/decode.json"), flops=50, bytes=25, peer_times=[PeerTime("a", 2, 1)])
+    text = report.peer_tables([layer], Machine(flop_rate=100, copy_rate=100))
+    assert "`matmul` over oneDNN and PyTorch, mean | 2.00 |\n" in text
+    assert "| 25% of copy |" in text
 
 
 def test_the_worst_layer_is_reported():

@@ -5,14 +5,10 @@ from dataclasses import dataclass
 from html import escape
 from statistics import geometric_mean
 
-from bench.timing import COMPUTE_BOUND, CONVOLUTIONS, TYPES, Harness, Layer, Machine
+from bench.timing import PEERS, TYPES, Harness, Layer, Machine
 from common import table_head, table_row
 
 Row = list[str]
-
-# The library that each group of operators is compared with.
-PEERS = {CONVOLUTIONS: "oneDNN", ("deform_conv2d",): "torchvision", ("ms_deform_attn",): "PyTorch",
-         ("reflection_pad3d_grad",): "PyTorch"}
 
 # The chart's dimensions, in pixels.
 WIDTH, MARGIN, PLOT_LEFT, PLOT_RIGHT = 760, 16, 170, 680
@@ -56,10 +52,15 @@ def machine_table(machine: Machine, compiler: str, layers: list[Layer]) -> str:
         ["Peers", "; ".join(peers)]], text_columns=2)
 
 
+def listed(ops: tuple[str, ...]) -> str:
+    *others, last = (f"`{op}`" for op in ops)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def by_peer(layers: list[Layer]) -> dict[str, list[Layer]]:
     """Groups the layers under titles such as "`conv2d` and `conv3d` over oneDNN"."""
-    groups = {f"{' and '.join(f'`{op}`' for op in ops)} over {peer}":
-              [layer for layer in layers if layer.op in ops] for ops, peer in PEERS.items()}
+    groups = {f"{listed(ops)} over {' and '.join(peers)}":
+              [layer for layer in layers if layer.op in ops] for ops, peers in PEERS.items()}
     return {title: members for title, members in groups.items() if members}
 
 
@@ -68,14 +69,13 @@ def peer_summary(layers: list[Layer]) -> str:
     for title, members in by_peer(layers).items():
         ratios = [layer.fastest_peer.ratio for layer in members]
         figures[f"{title}, mean"] = f"{geometric_mean(ratios):.2f}"
-        if members[0].op in CONVOLUTIONS:
-            figures[f"{title}, worst layer"] = f"{min(ratios):.2f}"
+        figures[f"{title}, worst layer"] = f"{min(ratios):.2f}"
     return figure_table(figures)
 
 
 def share_of_peak(layer: Layer, machine: Machine) -> str:
     seconds = layer.fastest_peer.opt_seconds
-    if layer.op in COMPUTE_BOUND:
+    if layer.compute_bound:
         return f"{layer.flops / seconds / machine.flop_rate:.0%} of FMA"
     return f"{layer.bytes / seconds / machine.copy_rate:.0%} of copy"
 
@@ -107,9 +107,9 @@ def type_tables(layers: list[Layer]) -> str:
 def thread_tables(layers: list[Layer]) -> str:
     gains = [(layer, layer.seconds / layer.two_thread_seconds) for layer in layers]
     each = table(["Layer", "Bound by", "Gain"],
-                 [[layer.name, "compute" if layer.op in COMPUTE_BOUND else "memory", f"{gain:.2f}"]
+                 [[layer.name, "compute" if layer.compute_bound else "memory", f"{gain:.2f}"]
                   for layer, gain in gains], text_columns=2)
-    bound = [gain for layer, gain in gains if layer.op in COMPUTE_BOUND]
+    bound = [gain for layer, gain in gains if layer.compute_bound]
     if not bound:
         return each
     summary = figure_table({"Compute-bound layers, mean": f"{geometric_mean(bound):.2f}",

@@ -15,7 +15,13 @@ from common import ROOT, cmake_build, output_of, run_tilediff, scratch_folder
 
 DEBIAN_PYTHON = "/usr/bin/python3"
 CONVOLUTIONS = ("conv2d", "conv3d")
-COMPUTE_BOUND = (*CONVOLUTIONS, "deform_conv2d")
+PRODUCTS = (*CONVOLUTIONS, "deform_conv2d", "matmul", "attention")
+# The libraries that each group of operators is compared with.
+PEERS = {CONVOLUTIONS: ("oneDNN",), ("deform_conv2d",): ("torchvision",),
+         ("ms_deform_attn",): ("PyTorch",), ("reflection_pad3d_grad",): ("PyTorch",),
+         ("matmul",): ("oneDNN", "PyTorch"), ("attention",): ("PyTorch",),
+         ("softmax", "layer_norm", "rms_norm"): ("PyTorch",)}
+RIDGE = 8  # operations for each byte; a product with fewer waits for memory
 TYPES = ("f16", "bf16", "i8")
 
 
@@ -100,6 +106,10 @@ class Layer:
         return self.path.stem
 
     @property
+    def compute_bound(self) -> bool:
+        return self.op in PRODUCTS and self.flops >= RIDGE * self.bytes
+
+    @property
     def fastest_peer(self) -> PeerTime:
         return min(self.peer_times, key=lambda peer: peer.ratio)
 
@@ -132,34 +142,41 @@ class Timer:
     machine: Machine = field(default_factory=Machine)
 
     def bench(self, layers: list[Layer], *flags: str, peers: tuple[str, ...] = ()) -> list[Any]:
-        """For each layer, opt's result and then each peer's."""
+        """For each layer, opt's result and then that of each peer that takes it."""
         print(f"bench: {layers[0].op}", *flags, *peers, file=sys.stderr)
         targets = ("opt", *peers)
         report, _ = run_tilediff(self.tools.build_folder, [
             "bench", *flags, *(f"--target={target}" for target in targets),
             *(layer.path for layer in layers)], must_pass=True)
         results = report["results"]
-        if len(results) != len(layers) * len(targets):
-            raise RuntimeError(f"one of {', '.join(targets)} declined a layer of {layers[0].op}")
+        by_layer = [[result for result in results if result["case"] == str(layer.path)]
+                    for layer in layers]
+        if not all(of_layer and of_layer[0]["target"] == "opt" for of_layer in by_layer):
+            raise RuntimeError(f"opt declined a layer of {layers[0].op}")
         self.machine = Machine(report["cpu"], results[0]["version"],
                                max(self.machine.flop_rate, 1e9 * report["peak_gflops"]),
                                max(self.machine.copy_rate, 1e9 * report["copy_gbytes"]))
-        return [results[at:at + len(targets)] for at in range(0, len(results), len(targets))]
+        return by_layer
 
     def in_f32(self, layers: list[Layer], *flags: str, peers: tuple[str, ...] = ()) -> None:
         for layer, (opt, *others) in zip(layers, self.bench(layers, *flags, peers=peers)):
             layer.seconds = min(layer.seconds, opt["seconds"])
-            layer.flops = 1e9 * opt["gflops"] * opt["seconds"]
+            # An operator's work is its largest loop nest, and attention has two of that size.
+            layer.flops = 1e9 * opt["gflops"] * opt["seconds"] * (1 + (layer.op == "attention"))
             layer.bytes = opt["bytes"]
             layer.peer_times += [PeerTime(peer["version"], peer["seconds"], opt["seconds"])
                                  for peer in others]
 
     def against_peers(self, layers: list[Layer]) -> None:
-        if layers[0].op in CONVOLUTIONS:
+        libraries = next(peers for ops, peers in PEERS.items() if layers[0].op in ops)
+        if "oneDNN" in libraries:
             self.in_f32(layers, peers=tuple(self.tools.onednn_targets()))
-        else:
+        if {"PyTorch", "torchvision"} & set(libraries):
             for python in self.tools.torch_interpreters():
                 self.in_f32(layers, "--python", python, peers=("torch",))
+        for layer in layers:
+            if not layer.peer_times:
+                raise RuntimeError(f"every peer declined {layer.name}")
 
     def in_other_types(self, layers: list[Layer]) -> None:
         for dtype in TYPES:
