@@ -113,10 +113,11 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     return ok ? td_exit_of_run(!*self.untested, (int)self.tally.failed) : td_exit_of_error(error);
 }
 
-const td_command td_check_command = {"check",
-                                     "DIR [FLAG...]",
-                                     "Judge the outputs that a device added to an exported folder",
-                                     " assume tolerance junit max-elements max-work json ",
-                                     "  tilediff check out\n"
-                                     "  tilediff check out/0000 --assume math=storage\n",
-                                     run};
+const td_command td_check_command = {
+    "check",
+    "DIR [FLAG...]",
+    "Judge the outputs that a device added to an exported folder",
+    " define python assume tolerance junit max-elements max-work json ",
+    "  tilediff check out\n"
+    "  tilediff check out/0000 --assume math=storage\n",
+    run};

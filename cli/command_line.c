@@ -25,6 +25,7 @@ typedef struct {
 static const flag flags[] = {
     {"target", "T", TARGETS, INTO(targets),
      "what to test: opt (the default), another built-in name, a .so or a .py file"},
+    {"define", "FILE", WORDS, INTO(defined), "a .so or a .py file that defines operators; repeats"},
     {"time", "30s", DURATION, INTO(seconds), "how long to search (30s, or no limit with --cases)"},
     {"cases", "N", COUNT, INTO(cases), "how many cases, in all shards together", 1, MAX_COUNT},
     {"seed", "S", COUNT, INTO(seed),
@@ -296,6 +297,8 @@ bool td_runner_options_of(const td_arguments *arguments, int index, td_runner_op
         .assumed_count = arguments->assumed.count,
         .set = arguments->set.at,
         .set_count = arguments->set.count,
+        .defined = arguments->defined.at,
+        .defined_count = arguments->defined.count,
         .tolerance_text = arguments->tolerance,
         .timeout = arguments->timeout,
         .limits = td_limits_of(arguments),

@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     char **operands; /* the arguments that are not flags */
     int operand_count;
-    td_repeated targets, assumed, only, set;
+    td_repeated targets, defined, assumed, only, set;
     const char *python, *tolerance, *out, *output, *engine, *corpus;
     const char *emit, *junit, *known;
     double seconds, timeout;
@@ -54,7 +54,7 @@ extern const td_command td_fuzz_command, td_replay_cases_command, td_minimise_co
     td_targets_command, td_export_command, td_check_command;
 
 /* The flags of every command that runs a target. */
-#define TD_TARGET_FLAGS " target python assume tolerance timeout max-elements max-work json "
+#define TD_TARGET_FLAGS " target define python assume tolerance timeout max-elements max-work json "
 
 /* Parses the words from argv[1] on; argv[0] is the command's name. The operands are moved to the
  * front of argv, which must outlive `arguments`. */

@@ -174,7 +174,7 @@ const td_command td_export_command = {
     "export",
     "DIR [OP... | PATH...] [FLAG...]",
     "Write the inputs of generated cases (100), or of case files, for a device to run",
-    " cases seed only set assume max-elements max-work json ",
+    " define python cases seed only set assume max-elements max-work json ",
     "  tilediff export out conv2d --cases 200 --assume dtype=f16 --assume layout=npu\n"
     "  tilediff export out corpus/models/conv2d --set dtype=bf16\n",
     run};

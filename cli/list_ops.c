@@ -94,6 +94,9 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
                                                                     : TD_EXIT_BROKEN;
 }
 
-const td_command td_ops_command = {
-    "ops",    "[OP...] [FLAG...]",       "List the operators, with their parameters and tensors",
-    " json ", "  tilediff ops conv2d\n", run};
+const td_command td_ops_command = {"ops",
+                                   "[OP...] [FLAG...]",
+                                   "List the operators, with their parameters and tensors",
+                                   " define python json ",
+                                   "  tilediff ops conv2d\n",
+                                   run};

@@ -101,6 +101,6 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
 const td_command td_targets_command = {"targets",
                                        "[TARGET...] [FLAG...]",
                                        "List the targets, with their profiles",
-                                       " target python json ",
+                                       " target define python json ",
                                        "  tilediff targets\n  tilediff targets ./libmine.so\n",
                                        run};

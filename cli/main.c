@@ -67,8 +67,12 @@ static td_exit run(int argc, char **argv, td_error *error) {
         td_print_command_help(stdout, command);
         return TD_EXIT_PASSED;
     }
-    return td_check_outputs(command, &arguments, error) ? command->run(&arguments, error)
-                                                        : td_exit_of_error(error);
+    td_definition_files files = {arguments.defined.at, arguments.defined.count,
+                                 arguments.targets.at, arguments.targets.count, arguments.python};
+    bool ready = td_load_definitions(&files, error) && td_check_outputs(command, &arguments, error);
+    td_exit status = ready ? command->run(&arguments, error) : td_exit_of_error(error);
+    td_stop_reference_workers();
+    return status;
 }
 
 /* glibc reserves 64 MiB of address space for each thread's heap, and `ulimit -v` counts that as

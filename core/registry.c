@@ -65,8 +65,17 @@ static uint64_t hash_text(uint64_t hash, const char *text) {
 }
 
 uint64_t td_op_hash(const td_op *op) {
-    return td_op_is_built_in(op) ? (uint64_t)td_op_index(op)
-                                 : hash_text(hash_text(0, op->name), op->signature->text);
+    return td_op_is_built_in(op) ? (uint64_t)td_op_index(op) : op->signature->hash;
+}
+
+const td_op *td_op_with_hash(uint64_t hash) {
+    for (int i = 0; i < td_op_count(); i++) {
+        const td_op *op = table.ops[i];
+        if (hash == (td_op_is_built_in(op) ? (uint64_t)i : op->signature->hash)) {
+            return op;
+        }
+    }
+    return NULL;
 }
 
 /* Of the operators with this name, the defined one, else the built-in one, else the first. */
@@ -109,6 +118,7 @@ static td_signature *find_or_add(const char *name, const char *text, td_error *e
     }
     td_signature *signature = td_signature_new(name, text, error);
     if (signature) {
+        signature->hash = hash_text(hash_text(0, name), signature->text);
         append(&signature->op, signature);
     }
     return signature;

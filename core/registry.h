@@ -18,6 +18,7 @@ const td_op *td_op_named(const char *name, td_error *error);
 /* Identifies an operator in every process: by its index if it is built in, and else by its name and
  * signature. */
 uint64_t td_op_hash(const td_op *op);
+const td_op *td_op_with_hash(uint64_t hash); /* NULL if there is none */
 
 /* Whether it is built in or defined, and no definition has taken its place. */
 bool td_op_is_available(const td_op *op);

@@ -1,21 +1,22 @@
 # Puts the `tilediff` package in build/python, beside the C library that it loads.
 set(folder ${outputs}/python)
 
-set(worker call.c cpu_state.c serve.c shared_memory.c)
+set(worker call.c cpu_state.c serve.c serve_references.c shared_memory.c)
 list(TRANSFORM worker PREPEND ${PROJECT_SOURCE_DIR}/fuzz/targets/)
 add_library(tilediff_python MODULE bridge.c ${worker})
 tilediff_place(tilediff_python ${folder})
 target_link_options(tilediff_python PRIVATE LINKER:--no-undefined)
 if(TILEDIFF_SANITIZE)
-  # An interpreter has no sanitizer runtime, so the library gets a plain copy of core.
+  # An interpreter has no sanitizer runtime, so the library gets plain copies of the others.
   get_target_property(core_sources tilediff_core SOURCES)
   get_target_property(ref_sources tilediff_ref SOURCES)
-  target_sources(tilediff_python PRIVATE ${core_sources} ${ref_sources})
+  get_target_property(oracle_sources tilediff_oracle SOURCES)
+  target_sources(tilediff_python PRIVATE ${core_sources} ${ref_sources} ${oracle_sources})
   set_target_properties(tilediff_python PROPERTIES COMPILE_OPTIONS -ffp-contract=off
                                                    LINK_OPTIONS "")
   target_link_libraries(tilediff_python PRIVATE ${TILEDIFF_CJSON} m)
 else()
-  target_link_libraries(tilediff_python PRIVATE tilediff_core)
+  target_link_libraries(tilediff_python PRIVATE tilediff_oracle tilediff_core)
 endif()
 
 file(GLOB_RECURSE package CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tilediff/*.py)

@@ -63,6 +63,7 @@ struct td_signature {
     /* The rest is derived from those. */
     td_op op;
     char name[TD_OP_NAME_SIZE];
+    uint64_t hash; /* see td_op_hash */
     td_quantity quantities[TD_MAX_QUANTITIES];
     td_constraint constraints[TD_MAX_CONSTRAINTS];
     int64_t simplest[TD_MAX_PARAMS]; /* the parameters of a small valid shape */

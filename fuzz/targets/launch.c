@@ -245,6 +245,7 @@ bool td_worker_command_resolve(td_worker_command *command, const td_target_optio
     if (!split_variant(options->spec, name, command)) {
         return td_fail(error, "the name is too long");
     }
+    command->is_built_in = td_builtin_target(name) || library_named(name) || adapter_named(name);
     if (is_python_target(name)) {
         return resolve_python(name, command, options, error);
     }

@@ -60,8 +60,11 @@ bool td_entry_load(const char *source, td_entry_points *entry, td_error *error) 
     find_function(library, "tilediff_release", (void *)&entry->release);
     find_function(library, "tilediff_describe", (void *)&entry->describe);
     entry->profile = dlsym(library, "tilediff_profile");
-    return entry->run || td_fail(error, "does not export tilediff_run; define it after including "
-                                        "<tilediff/plugin.h>, and not as static");
+    const td_operator *const *operators =
+        (const td_operator *const *)dlsym(library, "tilediff_operators");
+    entry->operators = operators ? *operators : NULL;
+    entry->rules = (const td_rules **)dlsym(library, "tilediff_rules");
+    return true;
 }
 
 enum { NAME_SIZE = 128 };
@@ -119,26 +122,39 @@ static bool find_runtime(int file, char name[NAME_SIZE]) {
     return false;
 }
 
+/* Whether this text occurs in the names of the symbols that the library has or needs. */
+static bool has_symbol(int file, const char *text) {
+    ElfW(Shdr) dynamic, strings;
+    char *names = read_dynamic(file, &dynamic, &strings) ? malloc(strings.sh_size) : NULL;
+    bool found = names && read_at(file, strings.sh_offset, names, strings.sh_size) &&
+                 memmem(names, strings.sh_size, text, strlen(text));
+    free(names);
+    return found;
+}
+
+static int open_library(const char *path) {
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+bool td_library_may_define(const char *path) {
+    int file = open_library(path);
+    if (file < 0) {
+        return false;
+    }
+    bool found = has_symbol(file, "tilediff_operators");
+    close(file);
+    return found;
+}
+
 /* If the library is instrumented for libFuzzer or AFL++, names our program that has that runtime.
  * Otherwise returns NULL. */
 static const char *find_engine_program(int file) {
-    static const struct {
-        const char *prefix, *program;
-    } programs[] = {{"__afl_", "tilediff-afl"},
-                    {"__sanitizer_cov_", "tilediff-libfuzzer"},
-                    {"__asan_version_mismatch_check", "tilediff-libfuzzer"}};
-    ElfW(Shdr) dynamic, strings;
-    char *names = read_dynamic(file, &dynamic, &strings) ? malloc(strings.sh_size) : NULL;
-    const char *program = NULL;
-    if (names && read_at(file, strings.sh_offset, names, strings.sh_size)) {
-        for (int i = 0; !program && i < TD_COUNT(programs); i++) {
-            bool calls =
-                memmem(names, strings.sh_size, programs[i].prefix, strlen(programs[i].prefix));
-            program = calls ? programs[i].program : NULL;
-        }
+    if (has_symbol(file, "__afl_")) {
+        return "tilediff-afl";
     }
-    free(names);
-    return program;
+    return has_symbol(file, "__sanitizer_cov_") || has_symbol(file, "__asan_version_mismatch_check")
+               ? "tilediff-libfuzzer"
+               : NULL;
 }
 
 /* Returns if the program is missing. Loading then goes on, since the plug-in may define the
@@ -158,7 +174,7 @@ static void exec_with_runtime(const char *library, char **argv) {
     if (!strchr(library, '/') || dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path")) {
         return;
     }
-    int file = open(library, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = open_library(library);
     if (file < 0) {
         return;
     }

@@ -282,3 +282,7 @@ void td_process_shut_down(td_process *process) {
         td_process_kill(process);
     }
 }
+
+const td_process_calls td_child_process = {td_process_start, td_process_request,
+                                           td_process_wait,  td_process_drain,
+                                           td_process_kill,  td_process_shut_down};

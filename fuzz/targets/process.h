@@ -74,4 +74,17 @@ int td_process_kill(td_process *process);
  * log. */
 void td_process_shut_down(td_process *process);
 
+/* The functions above. A guided engine has others, which call the kernel in its own process. */
+struct td_process_calls {
+    bool (*start)(td_process *process, const td_worker_command *command, int memory,
+                  td_error *error);
+    bool (*request)(td_process *process, td_error *error);
+    td_wait (*wait)(td_process *process, double deadline, const atomic_int *interrupted);
+    bool (*drain)(td_process *process);
+    int (*kill)(td_process *process);
+    void (*shut_down)(td_process *process);
+};
+
+extern const td_process_calls td_child_process;
+
 #endif

@@ -13,6 +13,7 @@
 #include "core/clock.h"
 #include "fuzz/targets/call.h"
 #include "fuzz/targets/cpu_state.h"
+#include "fuzz/targets/definitions.h"
 #include "fuzz/targets/shared_memory.h"
 
 enum { PATH_BUCKETS = 2 * TD_MAX_PATHS, MIN_BENCH_RUNS = 3 };
@@ -30,6 +31,7 @@ typedef struct td_server {
     td_shared_memory shm;
     td_entry_points entry;
     const char *variant;
+    bool runs_references;
     path_set paths;
 } worker;
 
@@ -167,8 +169,12 @@ void td_server_answer(worker *w) {
     }
     answer->slots_address = (uintptr_t)w->shm.start;
     td_operands operands;
-    request->c.shape.op = td_op_at(request->op);
+    request->c.shape.op = td_op_with_hash(request->op);
     td_shape_operands(&request->c.shape, request->c.dtype, &operands);
+    if (w->runs_references) {
+        td_answer_with_reference(&w->entry, &w->shm, &operands);
+        return;
+    }
     void *data[TD_MAX_TENSORS];
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
         data[t] = w->shm.slots[t].memory + request->first[t];
@@ -215,6 +221,26 @@ static td_status describe(const worker *w, td_error *error) {
     return TD_OK;
 }
 
+static td_status load_and_describe(worker *w, td_entry_loader *load, const char *source,
+                                   td_error *error) {
+    td_control_block *control = w->shm.control;
+    w->runs_references = control->runs_references;
+    if (!td_learn_operators(&control->operators, error) || !load(source, &w->entry, error)) {
+        return TD_FAILED;
+    }
+    if (w->runs_references) {
+        return td_list_definitions(&w->entry, &control->operators, error) ? TD_OK : TD_FAILED;
+    }
+    if (!w->entry.run) {
+        td_fail(error,
+                "does not export tilediff_run; define it after including "
+                "<tilediff/plugin.h>, and not as static%s",
+                w->entry.operators ? ". To use only its operators, name it with --define" : "");
+        return TD_FAILED;
+    }
+    return describe(w, error);
+}
+
 td_server *td_server_open(td_entry_loader *load, const char *source, const char *variant,
                           int memory, td_error *error) {
     worker *w = calloc(1, sizeof *w);
@@ -222,7 +248,7 @@ td_server *td_server_open(td_entry_loader *load, const char *source, const char 
         td_fail_system(error, "cannot map the shared memory");
     } else {
         w->variant = variant;
-        if (load(source, &w->entry, error) && describe(w, error) == TD_OK) {
+        if (load_and_describe(w, load, source, error) == TD_OK) {
             return w;
         }
     }
@@ -275,7 +301,7 @@ int td_serve(td_entry_loader *load, const char *source, const char *variant) {
     configure_process();
     td_answer *answer = &w.shm.control->answer;
     td_error error;
-    td_status status = load(source, &w.entry, &error) ? describe(&w, &error) : TD_FAILED;
+    td_status status = load_and_describe(&w, load, source, &error);
     if (status != TD_OK) {
         answer->status = (int32_t)status;
         snprintf(answer->message, sizeof answer->message, "%s", error.text);

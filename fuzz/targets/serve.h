@@ -4,16 +4,20 @@
 #define TD_FUZZ_TARGETS_SERVE_H
 
 #include <tilediff/plugin.h>
+#include <tilediff/reference.h>
 
 #include "core/error.h"
 
-/* The entry points of plugin.h. All but `run` may be NULL. */
+/* The entry points of plugin.h. Any may be NULL, but a target needs `run`. */
 typedef struct {
     td_status (*run)(const td_call *call);
     td_status (*prepare)(const td_call *call, void **state);
     void (*release)(void *state);
     td_status (*describe)(const td_description *description);
     const char *profile;
+    /* Those of reference.h: the list tilediff_operators, and the address of tilediff_rules. */
+    const td_operator *operators;
+    const td_rules **rules;
 } td_entry_points;
 
 /* The target of that name that is linked into this program, or NULL. */
@@ -21,6 +25,9 @@ const td_entry_points *td_builtin_target(const char *name);
 
 /* `source` is a built-in target's name, or a shared library's path with a slash in it. */
 bool td_entry_load(const char *source, td_entry_points *entry, td_error *error);
+
+/* Whether a shared library was built with <tilediff/reference.h>. It is not loaded. */
+bool td_library_may_define(const char *path);
 
 /* Loads a target's entry points. It may crash or hang, which the harness detects. */
 typedef bool td_entry_loader(const char *source, td_entry_points *entry, td_error *error);

@@ -6,6 +6,7 @@
 #ifndef TD_FUZZ_TARGETS_SHARED_MEMORY_H
 #define TD_FUZZ_TARGETS_SHARED_MEMORY_H
 
+#include "core/signature/signature.h"
 #include "fuzz/targets/target.h"
 #include "oracle/guard.h"
 
@@ -23,14 +24,16 @@ enum {
 
 enum { TD_CONTROL_MAGIC = 0x74646d31, TD_TEXT_SIZE = 1 << 16, TD_PATH_TEXT_SIZE = 1 << 14 };
 
-/* The call that the worker is to make. */
+/* The call that the worker is to make. For a reference, an input's slot holds its values as
+ * doubles, and an output's slot receives its td_expectation. */
 typedef struct {
-    int op;    /* an index, because addresses differ between the processes */
-    td_case c; /* without explicit inputs or earlier calls */
+    uint64_t op; /* its td_op_hash, because addresses differ between the processes */
+    td_case c;   /* without explicit inputs or earlier calls */
     td_placement placements[TD_MAX_TENSORS];
     int64_t slot_sizes[TD_MAX_TENSORS];
     int64_t first[TD_MAX_TENSORS]; /* each tensor's byte offset in its slot */
     double bench_seconds;
+    td_contract contract; /* only for a reference */
 } td_shared_request;
 
 /* The parts of the floating-point mode that a kernel may have left changed. */
@@ -60,13 +63,26 @@ typedef struct {
     char paths[TD_PATH_TEXT_SIZE]; /* the marked code paths, each ended by a NUL */
 } td_answer;
 
+typedef struct {
+    char name[TD_OP_NAME_SIZE], signature[TD_MAX_SIGNATURE + 1];
+} td_listed_operator;
+
+typedef struct {
+    int count;
+    td_listed_operator at[TD_MAX_OPS];
+} td_operator_list;
+
 /* The start of the shared file. The four texts are those that tilediff_describe writes. */
 typedef struct {
     uint32_t magic;
+    bool runs_references; /* and no kernel */
     td_shared_request request;
     td_answer answer;
     char version[TD_TEXT_SIZE], profile[TD_TEXT_SIZE], tuning[TD_TEXT_SIZE], paths[TD_TEXT_SIZE];
     char warning[TD_MESSAGE_SIZE]; /* tilediff_describe's message, if it succeeded */
+    /* A new worker reads the harness's defined operators here. One that runs references replaces
+     * them with those that its file defines. */
+    td_operator_list operators;
 } td_control_block;
 
 /* One process's mapping of the shared file. */

@@ -9,9 +9,8 @@
 
 #include "core/clock.h"
 #include "core/integer.h"
+#include "fuzz/targets/connection.h"
 #include "fuzz/targets/cpu_state.h"
-#include "fuzz/targets/process.h"
-#include "fuzz/targets/shared_memory.h"
 
 static void describe_mode_change(int change, char *text, size_t size) {
     static const char *const parts[] = {"rounding direction", "flushing of subnormals (FTZ/DAZ)",
@@ -70,23 +69,6 @@ static bool read_answer(td_outcome *outcome, const td_answer *answer, const td_g
     return status == TD_OK;
 }
 
-static void describe_signal(int number, char *text, size_t size) {
-    const char *name = sigabbrev_np(number);
-    if (name) {
-        snprintf(text, size, "killed by SIG%s (%s)", name, sigdescr_np(number));
-    } else {
-        snprintf(text, size, "killed by signal %d", number);
-    }
-}
-
-static void describe_exit(int wait_status, char *text, size_t size) {
-    if (WIFSIGNALED(wait_status)) {
-        describe_signal(WTERMSIG(wait_status), text, size);
-    } else {
-        snprintf(text, size, "exited with status %d", WEXITSTATUS(wait_status));
-    }
-}
-
 static void append_sanitizer_summary(td_outcome *outcome) {
     const char *mark = strstr(outcome->printed, "SUMMARY: ");
     const char *line =
@@ -118,14 +100,12 @@ static void explain_exit(td_outcome *outcome, int wait_status, const td_shared_m
     td_fatal_signal crash = answer->crash;
     outcome->kind = TD_KIND_CRASH;
     outcome->killed = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
-    /* The worker's signal handler exits with 128 + the signal's number (cpu_state.h). */
-    if (!WIFEXITED(wait_status) || crash.signal <= 0 ||
-        WEXITSTATUS(wait_status) - 128 != crash.signal) {
-        describe_exit(wait_status, outcome->message, sizeof outcome->message);
+    if (!td_was_caught(wait_status, &crash)) {
+        td_describe_exit(wait_status, outcome->message, sizeof outcome->message);
         append_sanitizer_summary(outcome);
         return;
     }
-    describe_signal(crash.signal, outcome->message, sizeof outcome->message);
+    td_describe_signal(crash.signal, outcome->message, sizeof outcome->message);
     if (!crash.has_address) {
         append_sanitizer_summary(outcome);
         return;
@@ -156,24 +136,14 @@ static void read_paths(td_outcome *outcome, const td_answer *answer, char text[T
     }
 }
 
-static const double quick_load_seconds = 10, slow_load_seconds = 120;
-
 /* A benchmark may overrun its time by this many timeouts: one for prepare, three for its minimum
  * number of runs, and one for release. */
 enum { BENCH_STEPS = 5 };
 
-/* The exit status of a launcher script, such as pyenv's, that finds no interpreter. */
-enum { EXIT_COMMAND_NOT_FOUND = 127 };
-
 struct td_target {
     char *spec;
-    td_worker_command command;
-    double load_timeout;
-    const atomic_int *interrupted;
+    td_connection worker;
     td_target_info info;
-    td_shared_memory shm;
-    td_process process;
-    bool lacks_dependency; /* loading failed for a missing Python package or interpreter */
     int64_t calls;
     td_guarded guarded;
     td_values outputs;
@@ -181,87 +151,18 @@ struct td_target {
     char paths[TD_PATH_TEXT_SIZE];
 };
 
-static void clear_answer(td_answer *answer) {
-    memset(answer, 0, offsetof(td_answer, message) + 1);
-}
-
-static const char *last_line(char *text) {
-    size_t length = strlen(text);
-    while (length > 0 && text[length - 1] == '\n') {
-        text[--length] = '\0';
-    }
-    const char *newline = strrchr(text, '\n');
-    return newline ? newline + 1 : text;
-}
-
-static bool fail_loading(td_target *target, td_wait wait, td_error *error) {
-    int status = td_process_kill(&target->process);
-    target->lacks_dependency =
-        wait == TD_WAIT_REPLIED
-            ? target->shm.control->answer.status == TD_UNSUPPORTED
-            : WIFEXITED(status) && WEXITSTATUS(status) == EXIT_COMMAND_NOT_FOUND;
-    if (wait == TD_WAIT_REPLIED) {
-        return td_fail(error, "%.*s", TD_MESSAGE_SIZE - 1, target->shm.control->answer.message);
-    }
-    if (wait == TD_WAIT_INTERRUPTED) {
-        return td_fail_interrupted(error);
-    }
-    if (wait == TD_WAIT_TIMED_OUT) {
-        td_fail(error, "still loading after %g s", target->load_timeout);
-    } else {
-        char how_it_ended[128];
-        describe_exit(status, how_it_ended, sizeof how_it_ended);
-        td_fail(error, "%s while loading", how_it_ended);
-    }
-    const char *printed = last_line(target->process.printed);
-    if (*printed) {
-        td_append(error->text, sizeof error->text, "; it printed: %s", printed);
-    }
-    return false;
-}
-
-static bool start_worker(td_target *target, td_error *error) {
-    td_control_block *control = target->shm.control;
-    control->magic = TD_CONTROL_MAGIC;
-    clear_answer(&control->answer);
-    if (!td_process_start(&target->process, &target->command, target->shm.file, error)) {
-        return false;
-    }
-    td_wait wait =
-        td_process_wait(&target->process, td_now() + target->load_timeout, target->interrupted);
-    return (wait == TD_WAIT_REPLIED && control->answer.status == TD_OK) ||
-           fail_loading(target, wait, error);
-}
-
 static bool read_description(td_target *target, td_error *error) {
-    const td_control_block *control = target->shm.control;
+    const td_control_block *control = target->worker.shm.control;
     td_target_info *info = &target->info;
     *info = (td_target_info){.version = strndup(control->version, TD_TEXT_SIZE),
                              .profile = strndup(control->profile, TD_TEXT_SIZE),
                              .tuning = strndup(control->tuning, TD_TEXT_SIZE),
                              .paths = strndup(control->paths, TD_TEXT_SIZE),
-                             .slow_start = target->command.slow_start};
+                             .slow_start = target->worker.command.slow_start,
+                             .is_built_in = target->worker.command.is_built_in};
     memcpy(info->warning, control->warning, TD_MESSAGE_SIZE - 1);
     return (info->version && info->profile && info->tuning && info->paths) ||
            td_fail_system(error, "cannot keep its description");
-}
-
-static bool set_up(td_target *target, const td_target_options *options, td_error *error) {
-    if (!td_worker_command_resolve(&target->command, options, error)) {
-        return false;
-    }
-    double default_timeout = target->command.slow_start ? slow_load_seconds : quick_load_seconds;
-    target->load_timeout = options->load_timeout > 0 ? options->load_timeout : default_timeout;
-    if (!td_shm_create(&target->shm, error)) {
-        return false;
-    }
-    while (!start_worker(target, error)) {
-        if (error->interrupted || !target->lacks_dependency ||
-            !td_try_next_interpreter(&target->command, error)) {
-            return false;
-        }
-    }
-    return read_description(target, error);
 }
 
 td_target *td_target_open(const td_target_options *options, td_error *error) {
@@ -274,9 +175,8 @@ td_target *td_target_open(const td_target_options *options, td_error *error) {
         return NULL;
     }
     target->spec = spec;
-    target->interrupted = options->interrupted;
-    target->shm.file = -1;
-    if (!set_up(target, options, error)) {
+    if (!td_connection_open(&target->worker, options, false, error) ||
+        !read_description(target, error)) {
         td_fail_within(error, "target %s", spec);
         td_target_close(target);
         return NULL;
@@ -288,9 +188,7 @@ void td_target_close(td_target *target) {
     if (!target) {
         return;
     }
-    td_process_shut_down(&target->process);
-    td_fork_server_close(&target->process.fork_server);
-    td_shm_close(&target->shm);
+    td_connection_close(&target->worker);
     td_guard_free(&target->guarded);
     td_values_free(&target->outputs);
     free((void *)target->info.version);
@@ -307,7 +205,7 @@ const td_target_info *td_target_get_info(const td_target *target) {
 
 void td_target_restart_worker(td_target *target) {
     if (target->calls > 0) {
-        td_process_shut_down(&target->process);
+        target->worker.calls->shut_down(&target->worker.process);
         target->calls = 0;
     }
 }
@@ -319,52 +217,50 @@ int64_t td_target_calls(const td_target *target) {
 static bool place_tensors(td_target *target, const td_request *request, td_error *error) {
     bool shrunk;
     if (!td_guard_plan(&target->guarded, request->c, request->operands, request->contract, error) ||
-        !td_shm_reserve(&target->shm, target->guarded.needs, &shrunk, error)) {
+        !td_shm_reserve(&target->worker.shm, target->guarded.needs, &shrunk, error)) {
         return false;
     }
     if (shrunk) {
         td_values_free(&target->outputs);
     }
-    td_guard_prepare(&target->guarded, target->shm.slots, request->guard, request->inputs);
+    target->guarded.other_poison = request->other_poison;
+    td_guard_prepare(&target->guarded, target->worker.shm.slots, request->guard, request->inputs);
     return true;
 }
 
-static void write_request(const td_target *target, const td_request *request) {
-    td_shared_request *shared = &target->shm.control->request;
-    shared->op = td_op_index(request->c->shape.op);
-    td_case_copy_bare(&shared->c, request->c);
+static void write_request(td_target *target, const td_request *request) {
+    td_shared_request *shared = &target->worker.shm.control->request;
+    td_connection_write_request(&target->worker, request->c);
     memcpy(shared->placements, target->guarded.placements,
            (size_t)request->operands->count * sizeof *shared->placements);
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        shared->slot_sizes[t] = target->shm.slots[t].size;
         shared->first[t] = target->guarded.needs[t] > 0 ? target->guarded.extents[t].first : 0;
     }
     shared->bench_seconds = request->bench_seconds;
 }
 
 bool td_target_start(td_target *target, const td_request *request, td_error *error) {
-    if (target->process.pid == 0 && !start_worker(target, error)) {
+    if (!td_connection_revive(&target->worker, error)) {
         return td_fail_within(error, "target %s", target->spec);
     }
     if (!place_tensors(target, request, error)) {
         return false;
     }
     write_request(target, request);
-    clear_answer(&target->shm.control->answer);
     target->timeout = request->timeout;
     target->bench_seconds = request->bench_seconds;
     target->calls++;
     target->began = td_now();
-    return td_process_request(&target->process, error);
+    return target->worker.calls->request(&target->worker.process, error);
 }
 
 /* A benchmark's timeout starts again with each run, up to a limit that the worker cannot move. */
 static td_wait await_answer(td_target *target) {
-    td_process *process = &target->process;
+    td_process *process = &target->worker.process;
     double now = td_now();
     /* The worker's output was not read while the reference ran, so a full pipe may have blocked the
      * kernel. In that case its timeout starts again. */
-    if (now - target->began > target->timeout / 16 && td_process_drain(process)) {
+    if (now - target->began > target->timeout / 16 && target->worker.calls->drain(process)) {
         target->began = now;
     }
     /* The machine may have stalled while the reference ran, which td_process_wait could not allow
@@ -372,11 +268,11 @@ static td_wait await_answer(td_target *target) {
     double deadline = fmax(target->began + target->timeout, now + target->timeout / 4);
     double limit = target->began + target->bench_seconds + BENCH_STEPS * target->timeout;
     for (;;) {
-        td_wait wait = td_process_wait(process, deadline, target->interrupted);
+        td_wait wait = target->worker.calls->wait(process, deadline, target->worker.interrupted);
         if (wait != TD_WAIT_TIMED_OUT || target->bench_seconds <= 0) {
             return wait;
         }
-        deadline = fmin(target->shm.control->answer.step_began + target->timeout, limit);
+        deadline = fmin(target->worker.shm.control->answer.step_began + target->timeout, limit);
         if (deadline <= td_now()) {
             return wait;
         }
@@ -398,10 +294,10 @@ static bool read_outputs(td_target *target, td_outcome *outcome, td_error *error
 }
 
 static void end_failed_worker(td_target *target, td_wait wait, td_outcome *outcome) {
-    int status = td_process_kill(&target->process);
+    int status = target->worker.calls->kill(&target->worker.process);
     target->calls = 0;
     if (wait == TD_WAIT_ENDED) {
-        explain_exit(outcome, status, &target->shm, &target->guarded);
+        explain_exit(outcome, status, &target->worker.shm, &target->guarded);
     } else if (wait == TD_WAIT_TIMED_OUT) {
         outcome->kind = TD_KIND_TIMEOUT;
         snprintf(outcome->message, TD_MESSAGE_SIZE, "no answer within %g s", target->timeout);
@@ -412,9 +308,9 @@ static void end_failed_worker(td_target *target, td_wait wait, td_outcome *outco
 }
 
 bool td_target_finish(td_target *target, td_outcome *outcome, td_error *error) {
-    const td_answer *answer = &target->shm.control->answer;
+    const td_answer *answer = &target->worker.shm.control->answer;
     td_wait wait = await_answer(target);
-    *outcome = (td_outcome){.printed = target->process.printed};
+    *outcome = (td_outcome){.printed = target->worker.process.printed};
     read_paths(outcome, answer, target->paths);
     if (wait != TD_WAIT_REPLIED) {
         end_failed_worker(target, wait, outcome);

@@ -11,6 +11,7 @@
 enum { TD_MAX_PATHS = 256, TD_MESSAGE_SIZE = 2048 };
 
 typedef struct td_target td_target;
+typedef struct td_process_calls td_process_calls;
 
 typedef struct {
     const char *spec;              /* as given to --target */
@@ -18,13 +19,15 @@ typedef struct {
     const char *worker;            /* another program to load the target in, or NULL */
     double load_timeout;           /* seconds for a worker to load the target; 0 for the default */
     const atomic_int *interrupted; /* or NULL; once it is not 0, every wait for the worker fails */
+    const td_process_calls *calls; /* NULL for a worker that is a child process */
 } td_target_options;
 
 /* The target's description: the texts of plugin.h's td_description. None is NULL. */
 typedef struct {
     const char *version, *profile, *tuning, *paths;
     char warning[TD_MESSAGE_SIZE];
-    bool slow_start; /* starting a worker or its first call can take seconds */
+    bool slow_start;  /* starting a worker or its first call can take seconds */
+    bool is_built_in; /* opt or a library's adapter */
 } td_target_info;
 
 /* Starts a worker, which loads the target. A failure to load is reported as the user's error. A
@@ -50,6 +53,7 @@ typedef struct {
     td_guard guard;              /* where the guard pages go; never TD_GUARD_BOTH */
     double timeout;              /* seconds for the call; starting a worker does not count */
     double bench_seconds; /* if above 0, repeat the run for this long and at least three times */
+    bool other_poison;    /* see td_poison_is_legal */
 } td_request;
 
 /* How a call ended. Its pointers stay valid until the next request. */

@@ -1,5 +1,6 @@
 #include "fuzz/trial/expected.h"
 
+#include <inttypes.h>
 #include <malloc.h>
 
 #include "core/integer.h"
@@ -51,7 +52,9 @@ static bool free_large_buffers(td_expected *expected, const td_operands *next, t
     }
     td_expected_free(expected);
     malloc_trim(0);
-    return td_expected_init(expected, error);
+    *expected =
+        (td_expected){.oracle = td_oracle_new(error), .for_definitions = expected->for_definitions};
+    return expected->oracle != NULL;
 }
 
 bool td_expected_fill_inputs(td_expected *expected, const td_case *c, td_error *error) {
@@ -74,13 +77,37 @@ bool td_expected_fill_inputs(td_expected *expected, const td_case *c, td_error *
     return filled;
 }
 
+/* A failure's message gives the case, so that the reference's author can run it again. */
+static bool evaluate_in_worker(void *context, const td_problem *problem,
+                               const td_contract *contract, td_expectation outputs[],
+                               td_error *error) {
+    const td_expected *expected = context;
+    if (td_evaluate_in_worker(problem, contract, &expected->for_definitions, outputs, error)) {
+        return true;
+    }
+    char words[384] = "";
+    td_case_text(&(td_case){.shape = expected->shape, .dtype = expected->dtype}, words,
+                 sizeof words);
+    if (expected->from_fill) {
+        td_append(words, sizeof words, " fill=%s seed=%" PRIu64, td_fills.names[expected->fill],
+                  expected->seed);
+    }
+    if (!error->interrupted && expected->shape.op->source) {
+        error->text[sizeof error->text - sizeof words - sizeof "\ncase: "] = '\0';
+        td_append(error->text, sizeof error->text, "\ncase: %s", words);
+    }
+    return false;
+}
+
 bool td_expected_compute(td_expected *expected, const td_contract *contract, td_error *error) {
     if (!has_cached_bounds(expected, contract)) {
         td_problem problem = {.reference = expected->shape.op->reference,
                               .shape = &expected->shape,
                               .dtype = expected->dtype,
                               .operands = &expected->operands,
-                              .inputs = &expected->inputs};
+                              .inputs = &expected->inputs,
+                              .evaluate_elsewhere = evaluate_in_worker,
+                              .context = expected};
         expected->computed = td_oracle_expect(expected->oracle, &problem, contract, error);
     }
     expected->contract = *contract;

@@ -3,7 +3,7 @@
 #ifndef TD_FUZZ_TRIAL_EXPECTED_H
 #define TD_FUZZ_TRIAL_EXPECTED_H
 
-#include "oracle/oracle.h"
+#include "fuzz/targets/definitions.h"
 
 typedef struct {
     td_shape shape;
@@ -16,6 +16,7 @@ typedef struct {
     td_oracle *oracle;    /* holds the expected outputs and their bounds */
     bool computed;        /* the oracle is up to date for these inputs and for `contract` */
     td_contract contract; /* the declared arithmetic that the bounds allow for */
+    td_reference_options for_definitions; /* its owner may set these */
 } td_expected;
 
 bool td_expected_init(td_expected *expected, td_error *error);

@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 #include "core/clock.h"
+#include "core/dtype.h"
 #include "core/integer.h"
 #include "fuzz/generate/case_metrics.h"
 
@@ -30,6 +31,7 @@ typedef struct {
     unsigned flags;
     double bench_seconds;
     td_expected *expected;
+    bool other_poison;
 } call_plan;
 
 bool td_runner_interrupted(const td_runner *runner) {
@@ -48,6 +50,30 @@ int64_t td_runner_effort_of(const td_runner *runner, const td_case *c, td_kind s
                           (symptom == TD_KIND_TIMEOUT ? HANG_EFFORT : 0));
 }
 
+/* A built-in target knows only the built-in operators. It can stand against a definition that
+ * replaces one, if the signature is the same. */
+static bool is_like_a_built_in(const td_op *op) {
+    for (int i = 0; i < td_op_count() && td_op_is_built_in(td_op_at(i)); i++) {
+        const td_op *built_in = td_op_at(i);
+        if (op == built_in ||
+            (built_in->signature && op->signature && strcmp(built_in->name, op->name) == 0 &&
+             td_same_signature(built_in->signature->text, op->signature->text))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void keep_built_in_operators(td_profile *profile) {
+    int kept = 0;
+    for (int i = 0; i < profile->count; i++) {
+        if (is_like_a_built_in(profile->lines[i].op)) {
+            memmove(&profile->lines[kept++], &profile->lines[i], sizeof *profile->lines);
+        }
+    }
+    profile->count = kept;
+}
+
 /* Parses the profile (the supported cases) and, if there is a target, prepares to generate them. */
 static bool set_up(td_runner *runner, const char *profile, td_error *error) {
     const td_runner_options *options = &runner->options;
@@ -56,10 +82,15 @@ static bool set_up(td_runner *runner, const char *profile, td_error *error) {
                           error)) {
         return false;
     }
+    runner->expected.for_definitions =
+        (td_reference_options){options->timeout, options->target.interrupted};
     if (!runner->target) {
         return true;
     }
     const td_target_info *about = td_target_get_info(runner->target);
+    if (about->is_built_in) {
+        keep_built_in_operators(&runner->profile);
+    }
     runner->timeouts = (td_timeouts){.given = options->timeout, .slow_start = about->slow_start};
     return td_space_init(&runner->space, &runner->profile, about->tuning,
                          &(td_space_options){.ops = td_every_op(), .limits = options->limits},
@@ -108,6 +139,7 @@ void td_runner_close(td_runner *runner) {
     td_space_free(&runner->space);
     td_profile_free(&runner->profile);
     td_expected_free(&runner->expected);
+    td_values_free(&runner->first_outputs);
     free(runner);
 }
 
@@ -125,7 +157,7 @@ static bool call_target(td_runner *runner, call_plan *call, td_guard guard, doub
     bool first = td_target_calls(runner->target) == 0;
     td_request request = {
         call->c, &call->expected->operands, &call->expected->inputs, call->contract, guard,
-        timeout, call->bench_seconds};
+        timeout, call->bench_seconds,       call->other_poison};
     bool timed = call->bench_seconds > 0;
     if ((timed && !td_expected_compute(call->expected, call->contract, error)) ||
         !td_target_start(runner->target, &request, error) ||
@@ -165,6 +197,78 @@ static bool warm_up(td_runner *runner, call_plan *call, double timeout, bool *sl
     return td_expected_fill_inputs(call->expected, call->c, error);
 }
 
+static double loaded_byte(td_dtype dtype, uint8_t byte) {
+    double value;
+    td_load(dtype, &value, &byte, 1);
+    return value;
+}
+
+static bool holds_legal_poison(const td_operand *operand, const double *got) {
+    if (!got || operand->in_place || !td_poison_is_legal(operand->dtype)) {
+        return false;
+    }
+    double poison = loaded_byte(operand->dtype, TD_POISON_BYTE);
+    for (int64_t i = 0; i < operand->count; i++) {
+        if (got[i] == poison) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Where poison is also a legal result (core/dtype.h), a failing call is repeated with another
+ * poison, to tell which elements were not written. The outcome stays that of the first call, with
+ * those marked. */
+static bool mark_unwritten(td_runner *runner, call_plan *call, td_guard guard, double timeout,
+                           td_error *error) {
+    const td_operands *operands = &call->expected->operands;
+    td_outcome first = runner->outcome;
+    bool suspect = false;
+    for (int t = 0; t < operands->count; t++) {
+        suspect |= holds_legal_poison(&operands->at[t], first.outputs[t]);
+    }
+    td_comparison comparison = {0};
+    if (suspect) {
+        td_oracle_compare(call->expected->oracle, &runner->options.tolerance, first.outputs,
+                          &comparison);
+    }
+    if (comparison.kind == TD_KIND_NONE) {
+        return true;
+    }
+    for (int t = 0; t < operands->count; t++) {
+        int64_t count = operands->at[t].count;
+        if (first.outputs[t] && count > 0) {
+            if (!td_values_reserve(&runner->first_outputs, t, count, error)) {
+                return false;
+            }
+            first.outputs[t] = memcpy(runner->first_outputs.at[t], first.outputs[t],
+                                      (size_t)count * sizeof(double));
+        }
+    }
+    call_plan again = *call;
+    again.other_poison = true;
+    again.bench_seconds = 0;
+    if (!call_target(runner, &again, guard, timeout, error)) {
+        return false;
+    }
+    for (int t = 0; t < operands->count; t++) {
+        const td_operand *operand = &operands->at[t];
+        const double *second = runner->outcome.outputs[t];
+        if (!second || !holds_legal_poison(operand, first.outputs[t])) {
+            continue;
+        }
+        double poison = loaded_byte(operand->dtype, TD_POISON_BYTE);
+        double other = loaded_byte(operand->dtype, TD_OTHER_POISON_BYTE);
+        for (int64_t i = 0; i < operand->count; i++) {
+            if (first.outputs[t][i] == poison && second[i] == other) {
+                first.outputs[t][i] = td_unwritten();
+            }
+        }
+    }
+    runner->outcome = first;
+    return true;
+}
+
 static bool run_guarded(td_runner *runner, call_plan *call, td_guard guard, td_verdict *verdict,
                         td_error *error) {
     td_timeouts *timeouts = &runner->timeouts;
@@ -183,7 +287,8 @@ static bool run_guarded(td_runner *runner, call_plan *call, td_guard guard, td_v
     }
     td_verdict_clear(verdict);
     verdict->guard = guard;
-    if (!judge(runner, call->expected, call->flags, verdict, error)) {
+    if (!mark_unwritten(runner, call, guard, timeout, error) ||
+        !judge(runner, call->expected, call->flags, verdict, error)) {
         return false;
     }
     if (verdict->kind == TD_KIND_TIMEOUT) {
@@ -244,6 +349,9 @@ static const td_profile_line *match_profile(const td_runner *runner, const td_ca
 
 static bool run_call(td_runner *runner, call_plan *call, td_verdict *verdict, td_error *error) {
     const td_case *c = call->c;
+    if (!td_op_check_defined(c->shape.op, error)) {
+        return false;
+    }
     const td_profile_line *line = match_profile(runner, c, verdict);
     if (!line) {
         return true;
@@ -332,6 +440,9 @@ bool td_runner_bench(td_runner *runner, const td_case *c, double seconds, td_ver
 }
 
 bool td_runner_judge(td_runner *runner, const td_case *c, td_verdict *verdict, td_error *error) {
+    if (!td_op_check_defined(c->shape.op, error)) {
+        return false;
+    }
     const td_profile_line *line = match_profile(runner, c, verdict);
     if (!line) {
         return true;

@@ -30,6 +30,8 @@ typedef struct {
     const char *tolerance_text; /* the value of --tolerance, or NULL */
     const char *const *set;     /* the values of --set, which a report repeats in its command */
     int set_count;
+    const char *const *defined; /* the values of --define, likewise */
+    int defined_count;
     double timeout; /* the value of --timeout; 0 scales it with the case */
     td_limits limits;
     td_one_off_counts *lost; /* shared by a campaign's jobs; with NULL the runner counts its own */
@@ -44,9 +46,10 @@ typedef struct td_runner {
     td_timeouts timeouts;
     td_one_off_counts lost;
     int64_t effort;
-    struct td_runner *peer; /* or NULL; a benchmark reuses that runner's expected outputs */
-    td_expected expected;   /* of the last call */
-    td_outcome outcome;     /* of the last call */
+    struct td_runner *peer;  /* or NULL; a benchmark reuses that runner's expected outputs */
+    td_expected expected;    /* of the last call */
+    td_outcome outcome;      /* of the last call */
+    td_values first_outputs; /* of a call that was repeated with another poison */
 } td_runner;
 
 /* Flags for td_runner_run. */

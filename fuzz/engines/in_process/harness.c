@@ -25,7 +25,8 @@ static void exit_unless(bool ok, const td_error *error) {
 
 /* Settings for a run outside `tilediff fuzz`: the built-in kernels (opt), with default limits. */
 static bool write_default_settings(td_harness *self, td_error *error) {
-    td_runner_options options = {.target = {.spec = "opt"}, .limits = TD_DEFAULT_LIMITS};
+    td_runner_options options = {.target = {.spec = "opt", .calls = &td_local_worker},
+                                 .limits = TD_DEFAULT_LIMITS};
     td_runner *runner = td_runner_open(&options, error);
     bool ok = runner && td_settings_write(&self->shared->settings, runner,
                                           &(td_space_options){.limits = options.limits}, error);
@@ -83,6 +84,7 @@ void td_harness_start(int argc, char **argv) {
 static void open_runner(td_harness *self) {
     const char *assumed[TD_MAX_PACKED_WORDS];
     td_runner_options options = td_settings_runner(&self->shared->settings, assumed);
+    options.target.calls = &td_local_worker;
     td_error error;
     if (self->in_campaign) {
         prctl(PR_SET_PDEATHSIG, SIGKILL); /* a fork has cleared it */

@@ -26,6 +26,7 @@ typedef struct {
 
 /* This is global because the engines' callbacks and the compiler's hooks take no context. */
 extern td_harness td_the_harness;
+extern const td_process_calls td_local_worker;
 
 /* Loads the target, and exits on failure. Given --worker, it only answers calls (targets/serve.h)
  * and never returns. */

@@ -1,6 +1,5 @@
-/* Implements targets/process.h by calling the target in this process, where the engine sees its
- * coverage. It is linked in place of fuzz/targets/process.c, so trial/runner.h and its memory
- * checks work unchanged. */
+/* A worker (targets/process.h) that calls the target in this process, where the engine sees its
+ * coverage. trial/runner.h and its memory checks work unchanged. */
 #include "fuzz/targets/process.h"
 
 #include <fcntl.h>
@@ -22,8 +21,8 @@ static struct {
     timer_t timer;
 } worker;
 
-bool td_process_start(td_process *process, const td_worker_command *command, int memory,
-                      td_error *error) {
+static bool local_start(td_process *process, const td_worker_command *command, int memory,
+                        td_error *error) {
     *process = (td_process){.pid = getpid()};
     td_server_close(worker.server);
     worker.server = td_server_open(td_entry_load, command->source, command->variant,
@@ -31,7 +30,7 @@ bool td_process_start(td_process *process, const td_worker_command *command, int
     return worker.server != NULL;
 }
 
-bool td_process_request(td_process *process, td_error *error) {
+static bool local_request(td_process *process, td_error *error) {
     process->number++;
     if (worker.timer_owner == process->pid) {
         return true;
@@ -47,7 +46,7 @@ static void set_kill_timer(double seconds) {
     timer_settime(worker.timer, 0, &when, NULL);
 }
 
-td_wait td_process_wait(td_process *process, double deadline, const atomic_int *interrupted) {
+static td_wait local_wait(td_process *process, double deadline, const atomic_int *interrupted) {
     (void)interrupted;
     td_harness *harness = &td_the_harness;
     if (process->number == 0) {
@@ -68,16 +67,19 @@ td_wait td_process_wait(td_process *process, double deadline, const atomic_int *
     return TD_WAIT_REPLIED;
 }
 
-bool td_process_drain(td_process *process) {
+static bool local_drain(td_process *process) {
     (void)process;
-    return true; /* the call runs later, in td_process_wait */
+    return true; /* the call runs later, in local_wait */
 }
 
-int td_process_kill(td_process *process) {
+static int local_kill(td_process *process) {
     process->pid = 0;
     return 0;
 }
 
-void td_process_shut_down(td_process *process) {
+static void local_shut_down(td_process *process) {
     process->pid = 0;
 }
+
+const td_process_calls td_local_worker = {local_start, local_request, local_wait,
+                                          local_drain, local_kill,    local_shut_down};

@@ -1,0 +1,274 @@
+#include "fuzz/targets/definitions.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "core/clock.h"
+#include "core/integer.h"
+#include "fuzz/targets/connection.h"
+#include "oracle/evaluate.h"
+
+typedef struct reference_worker {
+    td_connection connection;
+    struct reference_worker *next;
+} reference_worker;
+
+static void close_worker(reference_worker *worker) {
+    td_connection_close(&worker->connection);
+    free(worker);
+}
+
+static reference_worker *take_worker(td_op_source *source, const atomic_int *interrupted,
+                                     td_error *error) {
+    pthread_mutex_lock(&source->lock);
+    reference_worker *worker = source->idle;
+    source->idle = worker ? worker->next : NULL;
+    pthread_mutex_unlock(&source->lock);
+    if (worker) {
+        return worker;
+    }
+    worker = malloc(sizeof *worker);
+    td_target_options file = source->file;
+    file.interrupted = interrupted;
+    if (!worker) {
+        td_fail_system(error, "cannot start a worker");
+    } else if (!td_connection_open(&worker->connection, &file, true, error)) {
+        close_worker(worker);
+        worker = NULL;
+    }
+    return worker;
+}
+
+static void return_worker(td_op_source *source, reference_worker *worker) {
+    pthread_mutex_lock(&source->lock);
+    worker->next = source->idle;
+    source->idle = worker;
+    pthread_mutex_unlock(&source->lock);
+}
+
+static void stop_workers(td_op_source *source) {
+    while (source->idle) {
+        reference_worker *worker = source->idle;
+        source->idle = worker->next;
+        close_worker(worker);
+    }
+}
+
+void td_stop_reference_workers(void) {
+    for (int i = 0; i < td_op_count(); i++) {
+        if (td_op_at(i)->source) {
+            stop_workers(td_op_at(i)->source);
+        }
+    }
+}
+
+static const td_op *defined_with_name(const char *name) {
+    for (int i = 0; i < td_op_count(); i++) {
+        if (td_op_at(i)->source && strcasecmp(td_op_at(i)->name, name) == 0) {
+            return td_op_at(i);
+        }
+    }
+    return NULL;
+}
+
+/* Sets *used if the registry now points to the source. */
+static bool define(td_op_source *source, td_listed_operator listed, bool *used, td_error *error) {
+    listed.name[sizeof listed.name - 1] = listed.signature[sizeof listed.signature - 1] = '\0';
+    const td_op *op = td_op_with_signature(listed.name, listed.signature, error);
+    const td_op *earlier = op ? defined_with_name(op->name) : NULL;
+    if (!earlier) {
+        *used |= op != NULL;
+        return op && td_op_define(listed.name, listed.signature, source, error);
+    }
+    if (earlier->source == source) {
+        return td_fail(error, "it defines %s twice", op->name);
+    }
+    if (earlier != op) {
+        return td_fail(error, "its %s has the signature \"%.350s\", but that of %s has \"%.350s\"",
+                       op->name, op->signature->text, earlier->source->file.spec,
+                       earlier->signature->text);
+    }
+    return source->is_target ||
+           td_fail(error, "%s is defined by %s too", op->name, earlier->source->file.spec);
+}
+
+static bool define_listed(td_op_source *source, bool *used, td_error *error) {
+    reference_worker *worker = take_worker(source, NULL, error);
+    if (!worker) {
+        return false;
+    }
+    return_worker(source, worker);
+    const td_operator_list *list = &worker->connection.shm.control->operators;
+    int count = (int)td_min(list->count, TD_MAX_OPS);
+    for (int i = 0; i < count; i++) {
+        if (!define(source, list->at[i], used, error)) {
+            return false;
+        }
+    }
+    return count > 0 || source->is_target ||
+           td_fail(error, "it defines no operator; docs/signatures.md shows how to");
+}
+
+static bool load(const td_target_options *file, bool is_target, td_error *error) {
+    td_op_source *source = malloc(sizeof *source);
+    if (!source) {
+        return td_fail_system(error, "cannot hold a definition");
+    }
+    *source = (td_op_source){.file = *file, .is_target = is_target};
+    pthread_mutex_init(&source->lock, NULL);
+    bool used = false, loaded = define_listed(source, &used, error);
+    if (!used) {
+        stop_workers(source);
+        free(source);
+    }
+    return loaded || td_fail_within(error, "%s %s", is_target ? "target" : "--define", file->spec);
+}
+
+/* A target is loaded here only if it may define something, since that can take seconds. One that
+ * cannot be found is reported when it is opened. */
+static bool may_define(const td_target_options *file) {
+    td_worker_command command;
+    td_error not_found;
+    return td_worker_command_resolve(&command, file, &not_found) && !command.is_built_in &&
+           td_library_may_define(command.source);
+}
+
+bool td_load_definitions(const td_definition_files *files, td_error *error) {
+    for (int i = 0; i < files->file_count; i++) {
+        td_target_options file = {.spec = files->files[i], .python = files->python};
+        if (!load(&file, false, error)) {
+            return false;
+        }
+    }
+    for (int i = 0; i < files->target_count; i++) {
+        td_target_options file = {.spec = files->targets[i], .python = files->python};
+        if (may_define(&file) && !load(&file, true, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_output(const td_operand *operand) {
+    return operand->role == TD_TENSOR_OUTPUT;
+}
+
+static int64_t slot_bytes(const td_operand *operand) {
+    if (operand->rank == 0) {
+        return 0;
+    }
+    return is_output(operand) ? td_expectation_bytes(operand->count)
+                              : td_mul_sat(operand->count, sizeof(double));
+}
+
+static bool send_problem(td_connection *connection, const td_problem *problem,
+                         const td_contract *contract, td_error *error) {
+    const td_operands *operands = problem->operands;
+    int64_t needs[TD_MAX_TENSORS] = {0};
+    for (int t = 0; t < operands->count; t++) {
+        needs[t] = slot_bytes(&operands->at[t]);
+    }
+    bool shrunk;
+    if (!td_connection_revive(connection, error) ||
+        !td_shm_reserve(&connection->shm, needs, &shrunk, error)) {
+        return false;
+    }
+    for (int t = 0; t < operands->count; t++) {
+        if (needs[t] > 0 && !is_output(&operands->at[t])) {
+            memcpy(connection->shm.slots[t].memory, problem->inputs->at[t], (size_t)needs[t]);
+        }
+    }
+    td_connection_write_request(connection,
+                                &(td_case){.shape = *problem->shape, .dtype = problem->dtype});
+    connection->shm.control->request.contract = *contract;
+    return td_process_request(&connection->process, error);
+}
+
+static void receive_outputs(const td_shared_memory *shm, const td_operands *operands,
+                            td_expectation outputs[]) {
+    for (int t = 0; t < operands->count; t++) {
+        size_t count = (size_t)operands->at[t].count;
+        if (is_output(&operands->at[t]) && operands->at[t].rank > 0 && count > 0) {
+            td_expectation sent = td_expectation_at(shm->slots[t].memory, operands->at[t].count);
+            memcpy(outputs[t].want, sent.want, count * sizeof *sent.want);
+            memcpy(outputs[t].bound, sent.bound, count * sizeof *sent.bound);
+            memcpy(outputs[t].residues, sent.residues, count * sizeof *sent.residues);
+            memcpy(outputs[t].also, sent.also, count * sizeof *sent.also);
+        }
+    }
+}
+
+/* A rule takes tens of nanoseconds, and the work is only an estimate. */
+static double time_limit(const td_connection *connection, const td_operands *operands,
+                         const td_reference_options *options) {
+    double base = connection->command.slow_start ? 60 : 5;
+    double for_size = 1e-5 * ((double)operands->work + (double)operands->elements);
+    return fmax(base, options->timeout) + for_size;
+}
+
+static bool blame_reference(td_connection *connection, const td_op *op, td_wait wait, double limit,
+                            td_error *error) {
+    int status = td_process_kill(&connection->process);
+    const td_fatal_signal *crash = &connection->shm.control->answer.crash;
+    char how[128];
+    if (wait == TD_WAIT_INTERRUPTED) {
+        return td_fail_interrupted(error);
+    }
+    if (wait == TD_WAIT_TIMED_OUT) {
+        td_fail(error,
+                "the reference of %s hangs: no answer within %.3g s (if it is only slow, "
+                "raise --timeout)",
+                op->name, limit);
+    } else {
+        if (td_was_caught(status, crash)) {
+            td_describe_signal(crash->signal, how, sizeof how);
+        } else {
+            td_describe_exit(status, how, sizeof how);
+        }
+        td_fail(error, "the reference of %s crashed: %s", op->name, how);
+    }
+    td_append_printed(connection, error);
+    return false;
+}
+
+static bool evaluate(td_connection *connection, const td_problem *problem,
+                     const td_contract *contract, const td_reference_options *options,
+                     td_expectation outputs[], td_error *error) {
+    connection->interrupted = options->interrupted;
+    if (!send_problem(connection, problem, contract, error)) {
+        return false;
+    }
+    double limit = time_limit(connection, problem->operands, options);
+    td_wait wait = td_process_wait(&connection->process, td_now() + limit, options->interrupted);
+    const td_answer *answer = &connection->shm.control->answer;
+    if (wait != TD_WAIT_REPLIED) {
+        return blame_reference(connection, problem->shape->op, wait, limit, error);
+    }
+    if (answer->map_errno) {
+        errno = answer->map_errno;
+        return td_fail_system(error, "the worker cannot map the tensors");
+    }
+    if (answer->status != TD_OK) {
+        return td_fail(error, "%.*s", TD_MESSAGE_SIZE - 1, answer->message);
+    }
+    receive_outputs(&connection->shm, problem->operands, outputs);
+    return true;
+}
+
+bool td_evaluate_in_worker(const td_problem *problem, const td_contract *contract,
+                           const td_reference_options *options, td_expectation outputs[],
+                           td_error *error) {
+    td_op_source *source = problem->shape->op->source;
+    if (!source) {
+        return td_op_check_defined(problem->shape->op, error);
+    }
+    reference_worker *worker = take_worker(source, options->interrupted, error);
+    bool ok = worker && evaluate(&worker->connection, problem, contract, options, outputs, error);
+    if (worker) {
+        return_worker(source, worker);
+    }
+    return ok || td_fail_within(error, "%s", source->file.spec);
+}
