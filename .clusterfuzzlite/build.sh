@@ -15,7 +15,7 @@ mkdir -p "$OUT/lib"
 ldd "$build/tilediff-fuzz-opt" | awk '/lib(cjson|sleef)/ { print $3 }' | xargs cp -L -t "$OUT/lib"
 
 # The service finds a dictionary and seeds by the fuzzer's name.
-for parser in case_file profile; do
+for parser in case_file profile signature; do
     cp "tests/core/fuzzers/$parser.dict" "$OUT/tilediff-fuzz-$parser.dict"
     (cd "tests/core/fuzzers/$parser" &&
         cmake -E tar cf "$OUT/tilediff-fuzz-${parser}_seed_corpus.zip" --format=zip -- *)

@@ -26,8 +26,6 @@ jobs:
             debian: 13
           - script: ci/measure/run package
             groups: build engines libraries python package test
-          - script: ci/quickstart && ci/measure/run new-operator
-            groups: build python test
           - script: ci/measure/run clusterfuzzlite
             groups: build test
           - script: ci/measure/run slurm

@@ -58,7 +58,7 @@ plant() {
 }
 
 declare -A symptoms=([opt]="tilediff: wrong-value" [case_file]="broken: .*reads back equal"
-    [profile]="broken: the line that matches")
+    [profile]="broken: the line that matches" [signature]="broken: a refusal has a column")
 
 build
 mv "$SRC" "$SRC.away"
@@ -78,6 +78,7 @@ mv "$WORK.away" "$WORK"
 plant opt/pad/axis.c 's/{1, axis->before}/{1, axis->before - (axis->before == 3)}/'
 plant core/case_write.c 's/c->seed);/c->seed \& UINT16_MAX);/'
 plant core/profile/match.c 's/!(line->dtypes >> c->dtype & 1)/!line->dtypes/'
+plant core/signature/parse.c 's/"column %d: %s"/"at %d: %s"/'
 build
 for fuzzer in "${!symptoms[@]}"; do
     if fuzz "$fuzzer" 200000 || ! grep -q "${symptoms[$fuzzer]}" "$log"; then

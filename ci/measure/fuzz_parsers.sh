@@ -1,5 +1,5 @@
 #!/bin/bash
-# Fuzzes the case-file and profile parsers side by side, under ASan and UBSan.
+# Fuzzes the parsers of case files, profiles and signatures side by side, under ASan and UBSan.
 # Usage: ci/measure/run fuzz-parsers [TIME [PARSER...]]     TIME for each, as 600, 30s or 10m (the default)
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -11,7 +11,7 @@ fi
 declare -A unit=([s]=1 [m]=60 [h]=3600)
 seconds=$((BASH_REMATCH[1] * unit[${BASH_REMATCH[2]:-s}]))
 parsers=("${@:2}")
-((${#parsers[@]})) || parsers=(case_file profile)
+((${#parsers[@]})) || parsers=(case_file profile signature)
 
 build="build-sanitize"
 out=$build/fuzz-parsers

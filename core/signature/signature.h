@@ -1,6 +1,6 @@
 /* A signature is one line of text that gives an operator's tensors and parameters, such as
  * "x[rows, n], w[n], eps in 1e-6..1e-3 -> y[rows, n]". The operator's schema (core/schema.h) is
- * derived from it. docs/signatures.md has the syntax. */
+ * derived from it. docs/adding-an-operator.md has the syntax. */
 #ifndef TD_CORE_SIGNATURE_SIGNATURE_H
 #define TD_CORE_SIGNATURE_SIGNATURE_H
 

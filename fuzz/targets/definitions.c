@@ -109,7 +109,7 @@ static bool define_listed(td_op_source *source, bool *used, td_error *error) {
         }
     }
     return count > 0 || source->is_target ||
-           td_fail(error, "it defines no operator; docs/signatures.md shows how to");
+           td_fail(error, "it defines no operator; docs/adding-an-operator.md shows how to");
 }
 
 static bool load(const td_target_options *file, bool is_target, td_error *error) {

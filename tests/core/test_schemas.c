@@ -1,4 +1,4 @@
-/* What the rest of the code takes for granted in a schema; see docs/adding-an-operator.md. */
+/* What the rest of the code takes for granted in a schema. */
 #include "tests/core/random_case.h"
 #include "tests/unit.h"
 

@@ -9,7 +9,7 @@ add_library(fuzzed_core STATIC ${sources})
 target_compile_options(fuzzed_core PUBLIC -O1 -fsanitize=fuzzer-no-link)
 target_link_libraries(fuzzed_core PUBLIC tilediff_ref ${TILEDIFF_CJSON} m)
 
-foreach(parser case_file profile)
+foreach(parser case_file profile signature)
   add_executable(fuzz_${parser} ${parser}.c)
   target_link_libraries(fuzz_${parser} PRIVATE fuzzed_core -fsanitize=fuzzer)
   # libFuzzer adds to the first folder that it is given, so each run gets an empty one.
