@@ -1,5 +1,6 @@
 /* Prints a test as one C file: c_test/types.h, the case as data, then c_test/test_main.c. Text from
- * a user or a target goes only into string literals, never into a comment. */
+ * a user or a target goes only into string literals, never into a comment. The names of a signature
+ * are identifiers, and each comes after a prefix that keeps it apart from every other. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
@@ -83,7 +84,11 @@ static void print_params(FILE *to, const char *id, const td_call *call) {
         fprintf(to, "    {\"%s\", %s_param_%s, %d, %d},\n", p->name, id, p->name, p->count,
                 p->is_list);
     }
-    fprintf(to, "};\nstatic const td_named_hint %s_hints[] = {\n", id);
+    fprintf(to, "    {NULL, NULL, 0, 0}};\nstatic const td_named_real %s_reals[] = {\n", id);
+    for (const td_named_real *p = call->reals; p < call->reals + call->real_count; p++) {
+        fprintf(to, "    {\"%s\", %.17g},\n", p->name, p->value);
+    }
+    fprintf(to, "    {NULL, 0}};\nstatic const td_named_hint %s_hints[] = {\n", id);
     for (int h = 0; h < call->hint_count; h++) {
         fputs("    {", to);
         print_string(to, call->hints[h].name);
@@ -96,17 +101,22 @@ static void print_params(FILE *to, const char *id, const td_call *call) {
 
 static void print_values(FILE *to, const char *id, const td_test_tensor *tensor) {
     const td_operand *operand = &tensor->operand;
-    fprintf(to, "\nstatic const char *const %s_%s[] = {\n", id, operand->name);
-    td_print_value_lines(to, tensor);
-    fputs("    NULL};\n", to);
+    if (tensor->memory) {
+        fprintf(to, "\nstatic const char *const %s_input_%s[] = {\n", id, operand->name);
+        td_print_memory_lines(to, tensor);
+        fputs("    NULL};\n", to);
+    }
     if (tensor->accepted) {
-        fprintf(to, "static const logical_axis %s_%s_axes[] = {\n    ", id, operand->name);
-        for (int axis = 0; axis < operand->rank; axis++) {
+        fprintf(to, "\nstatic const char *const %s_want_%s[] = {\n", id, operand->name);
+        td_print_accepted_lines(to, tensor);
+        fprintf(to, "    NULL};\nstatic const logical_axis %s_axes_%s[] = {\n    ", id,
+                operand->name);
+        for (int axis = 0; axis < operand->rank && !operand->is_scalar; axis++) {
             const td_axis_map *map = &tensor->placement.map[axis];
             print_list(to, (int64_t[]){operand->dims[axis], map->block, map->inner, map->outer}, 4);
             fputs(", ", to);
         }
-        fputs("{0, 0, 0, 0}};\n", to);
+        fputs("{-1, 0, 0, 0}};\n", to);
     }
 }
 
@@ -115,19 +125,21 @@ static void print_tensor(FILE *to, const char *id, const td_test_tensor *tensor)
     const td_placement *placement = &tensor->placement;
     fprintf(to, "    {.name = \"%s\", .slot = %d, .type = ", operand->name, tensor->index);
     print_enumerator(to, td_format_of(operand->dtype)->name);
-    fprintf(to, ", .rank = %d,\n     .shape = ", placement->rank);
+    fprintf(to, ", .rank = %d,\n     .shape = ", operand->is_scalar ? 0 : placement->rank);
     print_list(to, placement->dims, placement->rank);
     fputs(", .strides = ", to);
     print_list(to, placement->strides, placement->rank);
     fprintf(to, ", .lead = %" PRId64 ", .span = %" PRId64 ",\n", placement->lead, placement->span);
-    fprintf(to, "     .canary = 0x%016" PRIx64 ", .values = %s_%s, ",
-            td_canary(operand->dtype, tensor->index), id, operand->name);
+    fprintf(to,
+            "     .canary = 0x%016" PRIx64 ", .input = ", td_canary(operand->dtype, tensor->index));
+    fprintf(to, tensor->memory ? "%s_input_%s" : "NULL", id, operand->name);
     if (tensor->accepted) {
-        uint32_t poison = 0;
-        td_store_poison(operand->dtype, &poison, 1);
-        fprintf(to, ".axes = %s_%s_axes, .poison = 0x%" PRIx32 "},\n", id, operand->name, poison);
+        uint64_t poison = 0;
+        td_store_poison(operand->dtype, &poison, !operand->in_place);
+        fprintf(to, ",\n     .want = %s_want_%s, .axes = %s_axes_%s, .poison = 0x%" PRIx64 "},\n",
+                id, operand->name, id, operand->name, poison);
     } else {
-        fputs(".axes = NULL, .poison = 0},\n", to);
+        fputs(", .want = NULL, .axes = NULL, .poison = 0},\n", to);
     }
 }
 
@@ -154,10 +166,11 @@ static void print_call(FILE *to, int number, const td_test_call *call) {
     print_enumerator(to, td_guards.names[call->c->guard]);
     fprintf(to, ", .align = %" PRId64 ", .overread = %" PRId64 ", .seconds = %.2g,\n",
             call->contract.align, call->contract.overread, call->seconds);
-    fprintf(to, "    .param_count = %d, .hint_count = %d, .tensor_count = %d,\n",
-            frame.call.param_count, frame.call.hint_count, call->tensor_count);
-    fprintf(to, "    .params = %s_params, .hints = %s_hints, .tensors = %s_tensors};\n", id, id,
-            id);
+    fprintf(to, "    .param_count = %d, .real_count = %d, .hint_count = %d, .tensor_count = %d,\n",
+            frame.call.param_count, frame.call.real_count, frame.call.hint_count,
+            call->tensor_count);
+    fprintf(to, "    .params = %s_params, .reals = %s_reals, .hints = %s_hints, ", id, id, id);
+    fprintf(to, ".tensors = %s_tensors};\n", id);
 }
 
 static void print_case(FILE *to, const td_test *test) {

@@ -1,5 +1,6 @@
 #include "cli/emit/emit.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/dtype.h"
@@ -37,26 +38,37 @@ static bool lay_out(workspace *work, const td_test_call *call, td_error *error) 
     return ok || td_fail_system(error, "cannot lay out the tensors");
 }
 
-static bool gather_tensor(const workspace *work, int t, td_test_tensor *tensor, td_error *error) {
-    const td_guarded *guarded = &work->guarded;
-    *tensor =
-        (td_test_tensor){t, work->expected.operands.at[t], guarded->placements[t], NULL, NULL};
-    const td_operand *operand = &tensor->operand;
-    if (operand->role == TD_TENSOR_OUTPUT) {
-        tensor->accepted = calloc((size_t)operand->count, sizeof *tensor->accepted);
-        for (int64_t i = 0; tensor->accepted && i < operand->count; i++) {
-            tensor->accepted[i] =
-                td_oracle_accepted(work->expected.oracle, &work->runner->options.tolerance, t, i);
-        }
-    } else {
-        int64_t count = tensor->placement.lead + tensor->placement.span;
-        tensor->memory = calloc((size_t)count, sizeof *tensor->memory);
-        if (tensor->memory) {
-            td_load(operand->dtype, tensor->memory, guarded->originals + guarded->original_at[t],
-                    count);
-        }
+static bool gather_memory(const td_guarded *guarded, td_test_tensor *tensor) {
+    int64_t count = tensor->placement.lead + tensor->placement.span;
+    tensor->memory = calloc((size_t)count + 1, sizeof *tensor->memory);
+    if (tensor->memory) {
+        td_load(tensor->operand.dtype, tensor->memory,
+                guarded->originals + guarded->original_at[tensor->index], count);
     }
-    return tensor->accepted || tensor->memory ||
+    return tensor->memory != NULL;
+}
+
+static bool gather_accepted(const workspace *work, int t, td_test_tensor *tensor) {
+    static const td_accepted any_integer = {.low = -INFINITY, .high = INFINITY};
+    const td_oracle *oracle = work->expected.oracle;
+    bool is_integer = td_format_of(tensor->operand.dtype)->is_integer;
+    tensor->accepted = calloc((size_t)tensor->operand.count + 1, sizeof *tensor->accepted);
+    for (int64_t i = 0; tensor->accepted && i < tensor->operand.count; i++) {
+        tensor->accepted[i] =
+            is_integer && isinf(td_oracle_bound(oracle, t)[i])
+                ? any_integer
+                : td_oracle_accepted(oracle, &work->runner->options.tolerance, t, i);
+    }
+    return tensor->accepted != NULL;
+}
+
+static bool gather_tensor(const workspace *work, int t, td_test_tensor *tensor, td_error *error) {
+    const td_operand *operand = &work->expected.operands.at[t];
+    const td_placement *placement = &work->guarded.placements[t];
+    bool is_output = operand->role == TD_TENSOR_OUTPUT;
+    *tensor = (td_test_tensor){placement->container, *operand, *placement, NULL, NULL};
+    return ((!is_output || gather_accepted(work, t, tensor)) &&
+            ((is_output && !operand->in_place) || gather_memory(&work->guarded, tensor))) ||
            td_fail_system(error, "cannot hold the values of %s", operand->name);
 }
 
@@ -67,8 +79,11 @@ static bool gather_call(workspace *work, td_test_call *call, td_error *error) {
     bool ok = td_expected_fill_inputs(&work->expected, c, error) &&
               td_expected_compute(&work->expected, &call->contract, error) &&
               lay_out(work, call, error);
-    for (int t = 0; ok && t < work->expected.operands.count; t++) {
-        if (work->guarded.needs[t] > 0) {
+    const td_operands *operands = &work->expected.operands;
+    for (int t = 0; ok && t < operands->count; t++) {
+        const td_operand *operand = &operands->at[t];
+        if (operand->in_place ? operand->rank > 0
+                              : work->guarded.needs[t] > 0 && !td_is_updated(operands, t)) {
             ok = gather_tensor(work, t, &call->tensors[call->tensor_count++], error);
         }
     }

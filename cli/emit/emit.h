@@ -10,13 +10,14 @@
 #include "fuzz/targets/launch.h"
 #include "fuzz/trial/runner.h"
 
-/* A tensor as the target receives it. It owns its arrays. */
+/* A tensor as the target receives it. It owns its arrays, and has both if it is updated in place.
+ */
 typedef struct {
-    int index; /* its index in td_operands */
+    int index; /* in td_operands, of the tensor whose memory it lies in */
     td_operand operand;
     td_placement placement;
-    double *memory;        /* an input's whole allocation, with any gaps; NULL for an output */
-    td_accepted *accepted; /* the accepted values of each output element; NULL for an input */
+    double *memory;        /* an input's whole allocation, with any gaps; else NULL */
+    td_accepted *accepted; /* the accepted values of each element of an output; else NULL */
 } td_test_tensor;
 
 typedef struct {
@@ -57,9 +58,11 @@ bool td_emit(const td_emitter *emitter, const td_runner *runner, const td_case *
 bool td_print_c_test(FILE *to, const td_test *test, td_error *error);
 bool td_print_python_test(FILE *to, const td_test *test, td_error *error);
 
-/* Prints a tensor's values as string literals, one to a line and each followed by a comma. Strings
- * compile far faster than one initialiser for each value. c_test/types.h gives their syntax. */
-void td_print_value_lines(FILE *to, const td_test_tensor *tensor);
+/* Print a tensor's `memory` or `accepted` as string literals, one to a line and each followed by a
+ * comma. Strings compile far faster than one initialiser for each value. c_test/types.h gives their
+ * syntax. */
+void td_print_memory_lines(FILE *to, const td_test_tensor *tensor);
+void td_print_accepted_lines(FILE *to, const td_test_tensor *tensor);
 
 /* Prints the values with commas between them, as in "1, 2, 3". */
 void td_print_integers(FILE *to, const int64_t *values, int count);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "cli/emit/emit.h"
+#include "core/dtype.h"
 #include "core/file.h"
 #include "core/text.h"
 #include "fuzz/targets/call.h"
@@ -76,7 +77,8 @@ static void print_arguments(FILE *to, const td_case *c) {
     }
     fputs("},\n", to);
     for (const td_named_param *p = call->params; p < call->params + call->param_count; p++) {
-        if (td_operand_index(&operands, p->name) >= 0) {
+        int tensor = td_operand_index(&operands, p->name);
+        if (tensor >= 0 && operands.at[tensor].role != TD_TENSOR_OUTPUT) {
             continue;
         }
         fprintf(to, "        \"%s\": ", p->name);
@@ -87,42 +89,69 @@ static void print_arguments(FILE *to, const td_case *c) {
         }
         fputs(",\n", to);
     }
+    for (const td_named_real *p = call->reals; p < call->reals + call->real_count; p++) {
+        fprintf(to, "        \"%s\": %.16e,\n", p->name, p->value);
+    }
     fputs("        # The call's inputs replace these.\n       ", to);
     for (int t = 0; t < operands.count && operands.at[t].role != TD_TENSOR_OUTPUT; t++) {
         fprintf(to, " \"%s\": None,", operands.at[t].name);
     }
-    fputs("\n    },\n", to);
+    fprintf(to, "\n    },\n    \"has_signature\": %s, \"is_updated\": {",
+            c->shape.op->signature ? "True" : "False");
+    for (const td_operand *t = operands.at; t < operands.at + operands.count; t++) {
+        if (t->role == TD_TENSOR_OUTPUT) {
+            fprintf(to, "\"%s\": %s%s", t->name, t->in_place ? "True" : "False",
+                    t + 1 < operands.at + operands.count ? ", " : "},\n");
+        }
+    }
 }
 
-static void print_tensor(FILE *to, const td_test_tensor *tensor, td_layout layout) {
-    static const char *const types[] = {[TD_F32] = "float32",
-                                        [TD_F16] = "float16",
-                                        [TD_BF16] = "bfloat16",
-                                        [TD_I8] = "int8",
-                                        [TD_I32] = "int32"};
+static void print_output_fields(FILE *to, const td_test_tensor *tensor) {
+    const td_operand *operand = &tensor->operand;
+    if (!operand->in_place) {
+        uint64_t poison = 0;
+        td_store_poison(operand->dtype, &poison, 1);
+        fprintf(to, ", \"poison\": 0x%" PRIx64, poison);
+    }
+    fputs(",\n    \"axes\": [", to);
+    for (int axis = 0; axis < operand->rank && !operand->is_scalar; axis++) {
+        const td_axis_map *map = &tensor->placement.map[axis];
+        fputs(axis ? ", " : "", to);
+        print_tuple(to, (int64_t[]){operand->dims[axis], map->block, map->inner, map->outer}, 4);
+    }
+    fputc(']', to);
+}
+
+static void print_tensor(FILE *to, const td_test_tensor *tensor) {
+    static const char *const types[TD_TYPES] = {
+        [TD_F32] = "float32",       [TD_F16] = "float16", [TD_BF16] = "bfloat16",
+        [TD_I8] = "int8",           [TD_I32] = "int32",   [TD_U8] = "uint8",
+        [TD_I64] = "int64",         [TD_BOOL] = "bool",   [TD_F8E4M3] = "float8_e4m3fn",
+        [TD_F8E5M2] = "float8_e5m2"};
     const td_operand *operand = &tensor->operand;
     const td_placement *placement = &tensor->placement;
-    fprintf(to, "CALL[\"%s\"][\"%s\"] = {\n    \"dtype\": \"%s\", \"shape\": ",
-            tensor->accepted ? "outputs" : "inputs", operand->name, types[operand->dtype]);
-    print_tuple(to, placement->dims, placement->rank);
-    if (!tensor->accepted) {
-        fputs(", \"strides\": ", to);
-        print_tuple(to, placement->strides, placement->rank);
-        fprintf(to, ", \"lead\": %" PRId64 ",\n    \"canary\": 0x%016" PRIx64, placement->lead,
-                td_canary(operand->dtype, tensor->index));
-    } else if (layout == TD_NPU) {
-        for (int axis = 0; axis < operand->rank; axis++) {
-            const td_axis_map *map = &tensor->placement.map[axis];
-            fputs(axis ? ", " : ",\n    \"axes\": [", to);
-            print_tuple(to, (int64_t[]){operand->dims[axis], map->block, map->inner, map->outer},
-                        4);
-        }
-        fputc(']', to);
+    int rank = operand->is_scalar ? 0 : placement->rank;
+    fprintf(to, "CALL[\"tensors\"][\"%s\"] = {\n    \"dtype\": \"%s\", \"shape\": ", operand->name,
+            types[operand->dtype]);
+    print_tuple(to, placement->dims, rank);
+    fputs(", \"strides\": ", to);
+    print_tuple(to, placement->strides, rank);
+    fprintf(to, ", \"lead\": %" PRId64 ", \"span\": %" PRId64 ",\n    \"canary\": 0x%016" PRIx64,
+            placement->lead, placement->span, td_canary(operand->dtype, tensor->index));
+    if (tensor->accepted) {
+        print_output_fields(to, tensor);
     }
-    fprintf(to, "}\nCALL[\"%s\"][\"%s\"][\"values\"] = [\n",
-            tensor->accepted ? "outputs" : "inputs", operand->name);
-    td_print_value_lines(to, tensor);
-    fputs("]\n", to);
+    fputs("}\n", to);
+    if (tensor->memory) {
+        fprintf(to, "CALL[\"tensors\"][\"%s\"][\"input\"] = [\n", operand->name);
+        td_print_memory_lines(to, tensor);
+        fputs("]\n", to);
+    }
+    if (tensor->accepted) {
+        fprintf(to, "CALL[\"tensors\"][\"%s\"][\"want\"] = [\n", operand->name);
+        td_print_accepted_lines(to, tensor);
+        fputs("]\n", to);
+    }
 }
 
 static void print_call(FILE *to, const td_test_call *call, bool is_timeout) {
@@ -134,10 +163,10 @@ static void print_call(FILE *to, const td_test_call *call, bool is_timeout) {
     print_arguments(to, call->c);
     fprintf(to, "    \"guard\": \"%s\", \"align\": %" PRId64 ", \"overread\": %" PRId64 ", ",
             td_guards.names[call->c->guard], call->contract.align, call->contract.overread);
-    fprintf(to, "\"seconds\": %.3g,\n    \"inputs\": {}, \"outputs\": {},\n}\n",
+    fprintf(to, "\"seconds\": %.3g,\n    \"tensors\": {},\n}\n",
             is_timeout ? call->seconds : fmax(call->seconds, min_timeout_seconds));
     for (int t = 0; t < call->tensor_count; t++) {
-        print_tensor(to, &call->tensors[t], call->c->layout);
+        print_tensor(to, &call->tensors[t]);
     }
     fputs("CASE[\"calls\"].append(CALL)\n", to);
 }

@@ -6,14 +6,16 @@
 #include <string.h>
 
 #include "cli/emit/emit.h"
+#include "core/dtype.h"
 
 /* SHORTEST_RUN or more equal values are written as N*VALUE. Nine digits identify any float. */
-enum { WORD_SIZE = 96, LINE_WIDTH = 92, SHORTEST_RUN = 4, FLOAT_DIGITS = 9 };
+enum { WORD_SIZE = 256, LINE_WIDTH = 92, SHORTEST_RUN = 4, FLOAT_DIGITS = 9 };
 
-/* Appends the value with as few digits, from six on, as strtof needs to read it back exactly. */
-static void append_number(char *word, double value) {
+/* Appends an integer in full, and a float with as few digits, from six on, as strtof needs to read
+ * it back exactly. */
+static void append_number(char *word, td_dtype dtype, double value) {
     char digits[32];
-    if (value == trunc(value) && fabs(value) <= 0x1p31) {
+    if (td_format_of(dtype)->is_integer || (value == trunc(value) && fabs(value) <= 0x1p31)) {
         td_append(word, WORD_SIZE, "%.0f", value);
         return;
     }
@@ -33,17 +35,28 @@ static double round_inwards(double end, float direction) {
                                                            : nearest;
 }
 
+static void append_residues(char *word, uint64_t residues) {
+    td_append(word, WORD_SIZE, "%%%d", TD_RESIDUES);
+    for (uint64_t rest = residues; rest; rest &= rest - 1) {
+        td_append(word, WORD_SIZE, "%c%d", rest == residues ? '=' : ',', __builtin_ctzll(rest));
+    }
+}
+
 /* Appends the accepted values of an output element. "inf:-inf" is the empty interval. */
 static void append_accepted(char *word, td_dtype dtype, const td_accepted *accepted) {
-    double low = dtype == TD_I32 ? accepted->low : round_inwards(accepted->low, INFINITY);
-    double high = dtype == TD_I32 ? accepted->high : round_inwards(accepted->high, -INFINITY);
+    bool is_integer = td_format_of(dtype)->is_integer;
+    double low = is_integer ? accepted->low : round_inwards(accepted->low, INFINITY);
+    double high = is_integer ? accepted->high : round_inwards(accepted->high, -INFINITY);
     if (isnan(low) || isnan(high)) {
         td_append(word, WORD_SIZE, accepted->nan ? "nan" : "inf:-inf");
     } else {
-        append_number(word, low);
+        append_number(word, dtype, low);
         if (high != low) {
             td_append(word, WORD_SIZE, ":");
-            append_number(word, high);
+            append_number(word, dtype, high);
+        }
+        if (high != low && accepted->residues) {
+            append_residues(word, accepted->residues);
         }
         td_append(word, WORD_SIZE, "%s", accepted->nan ? "|nan" : "");
     }
@@ -51,13 +64,14 @@ static void append_accepted(char *word, td_dtype dtype, const td_accepted *accep
               accepted->zero && !(low <= 0 && high >= 0) ? "|0" : "");
 }
 
-static void word_at(const td_test_tensor *tensor, int64_t index, char *word) {
-    word[0] = '\0';
-    if (tensor->accepted) {
-        append_accepted(word, tensor->operand.dtype, &tensor->accepted[index]);
-    } else {
-        append_number(word, tensor->memory[index]);
-    }
+typedef void word_writer(const td_test_tensor *tensor, int64_t index, char *word);
+
+static void write_accepted(const td_test_tensor *tensor, int64_t index, char *word) {
+    append_accepted(word, tensor->operand.dtype, &tensor->accepted[index]);
+}
+
+static void write_stored(const td_test_tensor *tensor, int64_t index, char *word) {
+    append_number(word, tensor->operand.dtype, tensor->memory[index]);
 }
 
 static void print_word(FILE *to, const char *word, int *column) {
@@ -80,15 +94,15 @@ static void print_run(FILE *to, const char *word, int64_t count, int *column) {
     }
 }
 
-void td_print_value_lines(FILE *to, const td_test_tensor *tensor) {
-    int64_t count =
-        tensor->accepted ? tensor->operand.count : tensor->placement.lead + tensor->placement.span;
+static void print_lines(FILE *to, const td_test_tensor *tensor, int64_t count,
+                        word_writer *write_word) {
     char previous[WORD_SIZE] = "", word[WORD_SIZE];
     int64_t repeats = 0;
     int column = 0;
     fputs("    \"", to);
     for (int64_t i = 0; i < count; i++, repeats++) {
-        word_at(tensor, i, word);
+        word[0] = '\0';
+        write_word(tensor, i, word);
         if (strcmp(word, previous) != 0) {
             print_run(to, previous, repeats, &column);
             memcpy(previous, word, sizeof previous);
@@ -97,6 +111,14 @@ void td_print_value_lines(FILE *to, const td_test_tensor *tensor) {
     }
     print_run(to, previous, repeats, &column);
     fputs("\",\n", to);
+}
+
+void td_print_memory_lines(FILE *to, const td_test_tensor *tensor) {
+    print_lines(to, tensor, tensor->placement.lead + tensor->placement.span, write_stored);
+}
+
+void td_print_accepted_lines(FILE *to, const td_test_tensor *tensor) {
+    print_lines(to, tensor, tensor->operand.count, write_accepted);
 }
 
 void td_print_integers(FILE *to, const int64_t *values, int count) {

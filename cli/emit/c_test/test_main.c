@@ -7,19 +7,32 @@
 #endif
 
 static int64_t size_of(element_type type) {
-    return type == I8 ? 1 : type == F16 || type == BF16 ? 2 : 4;
+    return type == I64 ? 8 : type == F32 || type == I32 ? 4 : type == F16 || type == BF16 ? 2 : 1;
+}
+
+static bool is_integer(element_type type) {
+    return type >= I8;
 }
 
 /* Assumes a little-endian machine. */
-static uint32_t bits_at(element_type type, const unsigned char *memory, int64_t index) {
-    uint32_t bits = 0;
+static uint64_t bits_at(element_type type, const unsigned char *memory, int64_t index) {
+    uint64_t bits = 0;
     memcpy(&bits, memory + index * size_of(type), (size_t)size_of(type));
     return bits;
 }
 
-static double decode(element_type type, uint32_t bits) {
-    if (type == I8 || type == I32) {
-        return type == I8 ? (int8_t)bits : (int32_t)bits;
+/* An f8e5m2 is the upper half of an f16. An f8e4m3 is an f16 without the top bit of its exponent,
+ * times 256. */
+static double decode(element_type type, uint64_t bits) {
+    if (is_integer(type)) {
+        return (double)(type == I8 ? (int8_t)bits : type == I32 ? (int32_t)bits : (int64_t)bits);
+    }
+    if (type == F8E5M2) {
+        return decode(F16, bits << 8);
+    }
+    if (type == F8E4M3) {
+        return (bits & 0x7f) == 0x7f ? NAN
+                                     : 256 * decode(F16, (bits & 0x80) << 8 | (bits & 0x7f) << 7);
     }
     if (type == F16) {
         int exponent = bits >> 10 & 31, fraction = bits & 1023;
@@ -30,16 +43,20 @@ static double decode(element_type type, uint32_t bits) {
         return bits >> 15 ? -size : size;
     }
     float value;
-    bits <<= type == BF16 ? 16 : 0;
-    memcpy(&value, &bits, sizeof value);
+    uint32_t single = (uint32_t)bits << (type == BF16 ? 16 : 0);
+    memcpy(&value, &single, sizeof value);
     return value;
 }
 
 /* Returns the bits of a value that the type holds exactly. For f16, 112 is the difference between
  * the exponent biases of f32 and f16. */
-static uint32_t encode(element_type type, double value) {
-    if (type == I8 || type == I32) {
-        return (uint32_t)(int32_t)value;
+static uint64_t encode(element_type type, double value) {
+    if (is_integer(type)) {
+        return (uint64_t)(int64_t)value;
+    }
+    if (type == F8E4M3 || type == F8E5M2) {
+        uint64_t half = encode(F16, type == F8E4M3 ? value / 256 : value);
+        return (half >> 8 & 0x80) | (isnan(value) ? 0x7f : half >> (type == F8E4M3 ? 7 : 8) & 0x7f);
     }
     uint32_t bits;
     float single = (float)value;
@@ -54,23 +71,25 @@ static uint32_t encode(element_type type, double value) {
     return (bits >> 31 << 15) | size;
 }
 
-/* A position in a tensor's `values`, and the parsed value or interval at that position. */
+/* A position in a list of values, and the parsed value or interval at that position. */
 typedef struct {
     const char *const *line;
     const char *token, *rest;
     long long repeats;
     double low, high;
     bool nan, inf, zero;
+    long modulus;      /* 0 if every number of the interval passes */
+    uint64_t residues; /* a bit for each remainder that passes */
 } value_reader;
 
-static value_reader start_reading(const test_tensor *tensor) {
-    value_reader reader = {tensor->values, "", *tensor->values, 0, 0, 0, false, false, false};
+static value_reader start_reading(const char *const *lines) {
+    value_reader reader = {lines, "", lines ? *lines : NULL, 0, 0, 0, false, false, false, 0, 0};
     return reader;
 }
 
 static double take_number(element_type type, const char **text) {
     char *end;
-    double value = type == I32 ? strtod(*text, &end) : strtof(*text, &end);
+    double value = is_integer(type) ? strtod(*text, &end) : strtof(*text, &end);
     *text = end;
     return value;
 }
@@ -100,6 +119,10 @@ static bool next_value(value_reader *reader, element_type type) {
     reader->token = at = *end == '*' ? end + 1 : at;
     reader->low = take_number(type, &at);
     reader->high = take(&at, ":") ? take_number(type, &at) : reader->low;
+    reader->modulus = take(&at, "%") ? (long)take_number(type, &at) : 0;
+    for (reader->residues = 0; take(&at, "=") || take(&at, ",");) {
+        reader->residues |= (uint64_t)1 << (int)take_number(type, &at);
+    }
     reader->nan = take(&at, "|nan") || isnan(reader->low);
     reader->inf = take(&at, "|inf");
     reader->zero = take(&at, "|0");
@@ -108,20 +131,24 @@ static bool next_value(value_reader *reader, element_type type) {
 }
 
 static bool accepts(const value_reader *want, double got) {
-    return (want->low <= got && got <= want->high) || (want->nan && isnan(got)) ||
-           (want->inf && isinf(got)) || (want->zero && got == 0);
+    if (want->low <= got && got <= want->high) {
+        return !want->modulus || want->residues >> (int64_t)got % want->modulus & 1;
+    }
+    return (want->nan && isnan(got)) || (want->inf && isinf(got)) || (want->zero && got == 0);
 }
 
 /* ---- Placing tensors between guard pages, and checking them after a call. ---- */
 
 enum { PASSED, FAILED, BROKEN, DECLINED };
+enum { OTHER_POISON = 0x25 };
 enum { SLOT_ALIGN = 1 << 16, GUARD_BYTES = 1 << 20, CANARY_BYTES = 256, SHOWN_ELEMENTS = 8 };
 
 /* The memory of one tensor, between two inaccessible regions. All positions are byte offsets: the
  * tensor's allocation is [begin, end), its first element is at `first`, and canaries (known bytes)
- * fill [low, begin) and [end, high). `original` is a copy from before the call. */
+ * fill [low, begin) and [end, high). `original` is a copy from before the call, and `result` one of
+ * [first, end) from after it. */
 typedef struct {
-    unsigned char *memory, *original;
+    unsigned char *memory, *original, *result;
     int64_t size, low, begin, first, end, high;
 } memory_slot;
 
@@ -131,6 +158,7 @@ static struct {
     int number;
     int exit_base; /* added to a child's exit status, to tell it from an exit() by the kernel */
     guard_side guard;
+    bool other_poison; /* see poison_is_legal */
     memory_slot slots[MAX_TENSORS];
 } running;
 
@@ -172,7 +200,8 @@ static void map_slots(const test_case *test) {
                                                      PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         slot->memory = start + -(uintptr_t)start % SLOT_ALIGN + GUARD_BYTES;
         slot->original = (unsigned char *)malloc(size + 1);
-        if (start == MAP_FAILED || !slot->original ||
+        slot->result = (unsigned char *)malloc(size + 1);
+        if (start == MAP_FAILED || !slot->original || !slot->result ||
             mprotect(slot->memory, size, PROT_READ | PROT_WRITE) != 0) {
             stop(BROKEN, "no memory for a tensor of %zu bytes", size);
         }
@@ -203,19 +232,26 @@ static void read_value(value_reader *reader, const test_tensor *tensor) {
     }
 }
 
+/* Every byte is a value of i8, u8 and the fp8 types. So an element of these that holds the poison
+ * is unwritten only if it holds OTHER_POISON after a second call, which starts with that. */
+static bool poison_is_legal(const test_tensor *tensor) {
+    return !tensor->input && size_of(tensor->type) == 1 && tensor->type != BOOL;
+}
+
 /* Writes the canaries, and then an input's values or an output's poison, which marks unwritten
  * elements. Returns the first element's address. */
 static void *prepare_tensor(const test_tensor *tensor) {
     memory_slot *slot = &running.slots[tensor->slot];
     int64_t size = size_of(tensor->type);
     place(tensor, slot);
-    value_reader reader = start_reading(tensor);
+    value_reader reader = start_reading(tensor->input);
     for (int64_t at = slot->low; at < slot->high; at++) {
         slot->memory[at] = (unsigned char)(tensor->canary >> at % 8 * 8);
     }
     for (int64_t at = slot->begin; at < slot->end; at += size) {
-        uint32_t bits = tensor->poison;
-        if (!tensor->axes) {
+        uint64_t bits = running.other_poison && poison_is_legal(tensor) ? (uint64_t)OTHER_POISON
+                                                                        : tensor->poison;
+        if (tensor->input) {
             read_value(&reader, tensor);
             bits = encode(tensor->type, reader.low);
         }
@@ -233,16 +269,46 @@ static void fail_out_of_bounds(const char *verb, const test_tensor *tensor, int6
          before ? "before the start" : "past the end", tensor->name);
 }
 
+static int64_t count_of(const test_tensor *output) {
+    int64_t count = 1;
+    for (const logical_axis *axis = output->axes; axis->size >= 0; axis++) {
+        count *= axis->size;
+    }
+    return count;
+}
+
+/* Returns the offset in memory of a logical element. Unless `to` is NULL, it also prints the
+ * element's coordinates. */
+static int64_t offset_of(const logical_axis *axes, int64_t count, int64_t element, FILE *to) {
+    int64_t offset = 0;
+    for (const logical_axis *axis = axes; axis->size >= 0; axis++) {
+        count /= axis->size;
+        int64_t i = element / count % axis->size;
+        offset += i % axis->block * axis->inner + i / axis->block * axis->outer;
+        if (to) {
+            fprintf(to, "%s%lld", axis == axes ? "" : ",", (long long)i);
+        }
+    }
+    return offset;
+}
+
+/* Of a tensor that is updated in place, only the gaps must stay as they were. */
 static void check_memory(const test_tensor *tensor) {
     const memory_slot *slot = &running.slots[tensor->slot];
+    int64_t size = size_of(tensor->type),
+            updated = tensor->input && tensor->want ? count_of(tensor) : 0;
+    for (int64_t i = 0; i < updated; i++) {
+        int64_t at = slot->first + offset_of(tensor->axes, updated, i, NULL) * size;
+        memcpy(slot->original + at, slot->memory + at, (size_t)size);
+    }
     for (int64_t at = slot->low; at < slot->high; at++) {
         if (slot->memory[at] == slot->original[at]) {
             continue;
         }
         if (at < slot->begin || at >= slot->end) {
             fail_out_of_bounds("write", tensor, at);
-        } else if (!tensor->axes) {
-            int64_t size = size_of(tensor->type), index = at / size;
+        } else if (tensor->input) {
+            int64_t index = at / size;
             stop(FAILED, "input-modified: %s, at offset %lld, changed from %.9g to %.9g",
                  tensor->name, (long long)(index - slot->first / size),
                  decode(tensor->type, bits_at(tensor->type, slot->original, index)),
@@ -251,40 +317,43 @@ static void check_memory(const test_tensor *tensor) {
     }
 }
 
-/* Returns the offset in memory of a logical element. Unless `to` is NULL, it also prints the
- * element's coordinates. */
-static int64_t offset_of(const logical_axis *axes, int64_t count, int64_t element, FILE *to) {
-    int64_t offset = 0;
-    for (const logical_axis *axis = axes; axis->size > 0; axis++) {
-        count /= axis->size;
-        int64_t i = element / count % axis->size;
-        offset += i % axis->block * axis->inner + i / axis->block * axis->outer;
-        if (to) {
-            fprintf(to, "%c%lld", axis == axes ? '[' : ',', (long long)i);
-        }
+/* Copies an output to `result`, and returns whether a second call must tell if it was written. */
+static bool keep_result(const test_tensor *tensor) {
+    const memory_slot *slot = &running.slots[tensor->slot];
+    size_t bytes = (size_t)(slot->end - slot->first);
+    memcpy(slot->result, slot->memory + slot->first, bytes);
+    return poison_is_legal(tensor) && memchr(slot->result, (int)tensor->poison, bytes);
+}
+
+/* An integer that equals the poison is a result only where a finite interval holds it. */
+static bool is_unwritten(const test_tensor *tensor, int64_t offset, const value_reader *want) {
+    const memory_slot *slot = &running.slots[tensor->slot];
+    if (tensor->input || bits_at(tensor->type, slot->result, offset) != tensor->poison) {
+        return false;
     }
-    return offset;
+    if (poison_is_legal(tensor)) {
+        return slot->memory[slot->first + offset] == OTHER_POISON;
+    }
+    return !is_integer(tensor->type) || isinf(want->low) ||
+           !accepts(want, decode(tensor->type, tensor->poison));
 }
 
 static void check_output(const test_tensor *tensor) {
     const memory_slot *slot = &running.slots[tensor->slot];
-    long long count = 1, failed = 0;
-    for (const logical_axis *axis = tensor->axes; axis->size > 0; axis++) {
-        count *= axis->size;
-    }
-    value_reader want = start_reading(tensor);
+    long long count = count_of(tensor), failed = 0;
+    value_reader want = start_reading(tensor->want);
     for (int64_t i = 0; i < count; i++) {
         int64_t offset = offset_of(tensor->axes, count, i, NULL);
-        uint32_t bits = bits_at(tensor->type, slot->memory + slot->first, offset);
-        double got = decode(tensor->type, bits);
-        bool poison = bits == tensor->poison;
+        double got = decode(tensor->type, bits_at(tensor->type, slot->result, offset));
         read_value(&want, tensor);
-        if ((accepts(&want, got) && !(poison && isnan(got))) || failed++ >= SHOWN_ELEMENTS) {
+        bool unwritten = is_unwritten(tensor, offset, &want);
+        if ((accepts(&want, got) && !unwritten) || failed++ >= SHOWN_ELEMENTS) {
             continue;
         }
-        fputs(tensor->name, stderr);
+        fprintf(stderr, "%s[", tensor->name);
         offset_of(tensor->axes, count, i, stderr);
-        fprintf(stderr, poison ? "] was not written" : "] = %.10g", got);
+        fprintf(stderr, unwritten ? "] was not written" : "] = %.*g",
+                is_integer(tensor->type) ? 19 : 10, got);
         fprintf(stderr, ", want %.*s\n", (int)(want.rest - want.token), want.token);
     }
     if (failed > 0) {
@@ -374,7 +443,8 @@ static td_status invoke(td_call *call) {
 }
 
 static td_status prepare_and_invoke(const test_call *spec, char *message) {
-    static const uint8_t codes[] = {kDLFloat, kDLFloat, kDLBfloat, kDLInt, kDLInt};
+    static const uint8_t codes[] = {kDLFloat, kDLFloat, kDLBfloat, TD_DL_F8E4M3, TD_DL_F8E5M2,
+                                    kDLInt,   kDLUInt,  kDLInt,    kDLInt,       TD_DL_BOOL};
     test_tensor copies[MAX_TENSORS];
     td_named_tensor tensors[MAX_TENSORS];
     for (int t = 0; t < spec->tensor_count; t++) {
@@ -383,7 +453,7 @@ static td_status prepare_and_invoke(const test_call *spec, char *message) {
         DLDataType type = {codes[from->type], (uint8_t)(8 * size_of(from->type)), 1};
         DLTensor tensor = {prepare_tensor(from), {kDLCPU, 0},   from->rank, type,
                            from->shape,          from->strides, 0};
-        td_named_tensor named = {from->name, tensor, from->axes != NULL};
+        td_named_tensor named = {from->name, tensor, from->want != NULL};
         tensors[t] = named;
     }
     td_call call;
@@ -401,6 +471,8 @@ static td_status prepare_and_invoke(const test_call *spec, char *message) {
     call.tensors = tensors;
     call.params = spec->params;
     call.hints = spec->hints;
+    call.real_count = spec->real_count;
+    call.reals = spec->reals;
     call.message = message;
     call.message_size = MESSAGE_SIZE;
     set_alarm(spec->seconds);
@@ -409,11 +481,11 @@ static td_status prepare_and_invoke(const test_call *spec, char *message) {
     return status;
 }
 
-/* Returns only if the call passes, or is an earlier one that the kernel declines. */
-static void check_call(const test_call *spec, guard_side guard) {
+/* Returns true if the call gave outputs, and false for an earlier one that the kernel declines. Any
+ * other outcome ends the test. */
+static bool make_call(const test_call *spec, bool other_poison) {
     char message[MESSAGE_SIZE + 1] = "";
-    running.call = spec;
-    running.guard = guard;
+    running.other_poison = other_poison;
     uint64_t mode = float_mode();
     td_status status = prepare_and_invoke(spec, message);
     for (int t = 0; t < spec->tensor_count; t++) {
@@ -424,7 +496,7 @@ static void check_call(const test_call *spec, guard_side guard) {
     }
     if (status == TD_UNSUPPORTED && running.number + 1 < tilediff_test_case.call_count) {
         fprintf(stderr, "warning: the kernel declines call %d: %s\n", running.number + 1, message);
-        return;
+        return false;
     }
     if (status == TD_UNSUPPORTED) {
         stop(DECLINED, "the kernel declines the case: %s", message);
@@ -433,8 +505,24 @@ static void check_call(const test_call *spec, guard_side guard) {
         stop(FAILED, "%s (status %d): %s", status == TD_HAZARD ? "hazard" : "error", (int)status,
              message);
     }
+    return true;
+}
+
+static void check_call(const test_call *spec, guard_side guard) {
+    running.call = spec;
+    running.guard = guard;
+    if (!make_call(spec, false)) {
+        return;
+    }
+    bool ambiguous = false;
     for (int t = 0; t < spec->tensor_count; t++) {
-        if (spec->tensors[t].axes) {
+        ambiguous |= spec->tensors[t].want && keep_result(&spec->tensors[t]);
+    }
+    if (ambiguous && !make_call(spec, true)) {
+        return;
+    }
+    for (int t = 0; t < spec->tensor_count; t++) {
+        if (spec->tensors[t].want) {
             check_output(&spec->tensors[t]);
         }
     }

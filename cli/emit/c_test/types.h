@@ -13,9 +13,9 @@
 #include <tilediff/plugin.h>
 #include <unistd.h>
 
-enum { MAX_RANK = 6, MAX_TENSORS = 8 };
+enum { MAX_RANK = 10, MAX_TENSORS = 32 };
 
-typedef enum { F32, F16, BF16, I8, I32 } element_type;
+typedef enum { F32, F16, BF16, F8E4M3, F8E5M2, I8, U8, I32, I64, BOOL } element_type;
 
 /* Which end of each tensor touches an inaccessible page. BOTH makes one call for each end, and
  * SHIFTED is START moved up by one unit of alignment. */
@@ -36,12 +36,13 @@ typedef struct {
     int64_t lead, span; /* elements before the first one, and from the first to the last */
     uint64_t canary;    /* the pattern written around it, to detect stray writes */
     /* Strings of values with spaces between them, ending with NULL. N*VALUE repeats a value N
-     * times. An input lists its whole memory. An output lists, in row-major order, what each
-     * element may be: a value or an interval LOW:HIGH, followed by any of |nan, |inf (of either
-     * sign) and |0. */
-    const char *const *values;
-    const logical_axis *axes; /* an output's axes, ending with one of size 0; NULL for an input */
-    uint32_t poison;          /* what an output holds before the call */
+     * times. `input` lists an input's whole memory. `want` lists, in row-major order, what each
+     * element of an output may be: a value or an interval LOW:HIGH, followed by any of |nan, |inf
+     * (of either sign) and |0. LOW:HIGH%M=A,B admits only the integers that leave A or B when
+     * divided by M. A tensor that is updated in place has both lists. */
+    const char *const *input, *const *want;
+    const logical_axis *axes; /* an output's axes, ending with one of size -1 */
+    uint64_t poison;          /* what an output holds before the call */
 } test_tensor;
 
 typedef struct {
@@ -50,8 +51,9 @@ typedef struct {
     guard_side guard;
     int64_t align, overread; /* in bytes, as the profile declared them */
     double seconds;          /* a call that takes longer has timed out */
-    int param_count, hint_count, tensor_count;
+    int param_count, real_count, hint_count, tensor_count;
     const td_named_param *params;
+    const td_named_real *reals;
     const td_named_hint *hints;
     const test_tensor *tensors;
 } test_call;

@@ -3,9 +3,10 @@
 It needs only NumPy and what the module under test imports. Run it with pytest, or as a script to
 have the calls in one process for a debugger.
 
-Values are lines of words, and N*WORD repeats a word. An input lists its memory: `lead` elements,
-then the tensor with its gaps. An output lists, in row-major order, what each element may be: a
-value or LOW:HIGH, and after it any of |nan, |inf (of either sign) and |0.
+Values are lines of words, and N*WORD repeats a word. `input` lists a tensor's memory: `lead`
+elements, then the tensor with its gaps. `want` lists, in row-major order, what each element of an
+output may be: a value or LOW:HIGH, and after it any of |nan, |inf (of either sign) and |0.
+LOW:HIGH%M=A,B admits only the integers that leave A or B when divided by M.
 """
 from __future__ import annotations
 
@@ -35,6 +36,9 @@ CASE: dict[str, Any] = {}
 # ---- Guarded memory. ----
 
 GUARD_BYTES, CANARY_BYTES = 1 << 20, 256
+# Every byte is a value of these types. So an element that holds the poison is unwritten only if it
+# holds OTHER_POISON after a second call, which starts with that.
+POISON_IS_LEGAL, OTHER_POISON = ("int8", "uint8", "float8_e4m3fn", "float8_e5m2"), 0x25
 
 
 def round_up(value: int, unit: int) -> int:
@@ -47,8 +51,42 @@ def words_of(lines: list[str]) -> list[str]:
     return [word for count, _, word in runs for _ in range(int(count or 1))]
 
 
+def encode(values: Any, dtype: str) -> Any:
+    """Stores values that the type holds exactly. `decode` describes the fp8 types."""
+    if dtype == "bfloat16":
+        values = values.astype(np.float32).view(np.int32) >> 16
+    elif dtype.startswith("float8"):
+        scale, shift = (1, 8) if dtype == "float8_e5m2" else (256, 7)
+        half = (values / scale).astype(np.float16).view(np.uint16)
+        values = half >> 8 & 0x80 | np.where(np.isnan(values), 0x7f, half >> shift & 0x7f)
+    return values.astype(TYPE_CODES[dtype])
+
+
+def decode(bits: Any, dtype: str) -> Any:
+    """An e5m2 is the upper half of a float16. An e4m3 is a float16 without the top bit of its
+    exponent, times 256."""
+    if dtype == "bfloat16":
+        bits = (bits.astype(np.uint32) << 16).view(np.float32)
+    elif dtype == "float8_e5m2":
+        bits = (bits.astype(np.uint16) << 8).view(np.float16)
+    elif dtype == "float8_e4m3fn":
+        wide = bits.astype(np.uint16)
+        half = ((wide & 0x80) << 8 | (wide & 0x7f) << 7).view(np.float16)
+        bits = np.where(wide & 0x7f == 0x7f, np.nan, half * 256)
+    elif dtype != "bool":
+        bits = bits.view(TYPE_CODES[dtype])
+    return bits.astype(np.float64)
+
+
+def offsets_of(tensor: dict[str, Any]) -> Any:
+    """Where each element of an output lies in its memory, in an array of the logical shape."""
+    offsets = [np.arange(size) % block * inner + np.arange(size) // block * outer
+               for size, block, inner, outer in tensor["axes"]]
+    return np.asarray(tensor["lead"] + sum(np.ix_(*offsets)))
+
+
 class Slot:
-    """The memory of one input, between two inaccessible regions. Successive calls reuse it."""
+    """The memory of one tensor, between two inaccessible regions. Successive calls reuse it."""
 
     def __init__(self, size: int) -> None:
         self.size = round_up(size, mmap.PAGESIZE)
@@ -58,12 +96,16 @@ class Slot:
             if ctypes.CDLL(None).mprotect(ctypes.c_void_p(region.ctypes.data), GUARD_BYTES, 0):
                 raise OSError("cannot protect the memory around a tensor")
 
-    def place(self, tensor: dict[str, Any], call: dict[str, Any], guard: str) -> Memory:
+    def place(self, tensor: dict[str, Any], call: dict[str, Any], guard: str,
+              other_poison: bool) -> Memory:
         """Puts the tensor as near to the guarded end as its alignment and over-read allow."""
-        values: Any = np.array(words_of(tensor["values"]), np.float64)
-        if tensor["dtype"] == "bfloat16":
-            values = values.astype(np.float32).view(np.int32) >> 16
-        values = values.astype(TYPE_CODES[tensor["dtype"]])
+        self.tensor, dtype = tensor, tensor["dtype"]
+        self.unsigned = f"u{np.dtype(TYPE_CODES[dtype]).itemsize}"
+        if "input" in tensor:
+            values = encode(np.array(words_of(tensor["input"]), np.float64), dtype)
+        else:
+            poison = OTHER_POISON if other_poison and dtype in POISON_IS_LEGAL else tensor["poison"]
+            values = np.full(tensor["span"], poison, self.unsigned)
         unit, lead = max(call["align"], values.itemsize), tensor["lead"] * values.itemsize
         if guard == "end":
             first = (self.size - call["overread"] - values.nbytes + lead) // unit * unit
@@ -76,7 +118,17 @@ class Slot:
         return Memory(tensor["dtype"], self.bytes.ctypes.data + first, tensor["shape"],
                       [stride * values.itemsize for stride in tensor["strides"]])
 
+    def elements(self) -> Any:
+        """A copy of the bits of an output's elements, in row-major order."""
+        return self.bytes[self.begin:self.end].view(self.unsigned)[offsets_of(self.tensor).ravel()]
+
     def check(self, name: str) -> None:
+        if "want" in self.tensor:
+            before = self.original[self.begin:self.end].view(self.unsigned)
+            if "input" in self.tensor:  # updated in place: only its gaps must stay as they were
+                before[offsets_of(self.tensor).ravel()] = self.elements()
+            else:
+                before[:] = self.bytes[self.begin:self.end].view(self.unsigned)
         changed = np.flatnonzero(self.bytes != self.original)
         if changed.size and (changed[0] < self.begin or changed[-1] >= self.end):
             sys.exit(f"out-of-bounds: a write outside {name}")
@@ -88,8 +140,8 @@ def make_slots(calls: list[dict[str, Any]]) -> dict[str, Slot]:
     sizes: dict[str, int] = {}
     for call in calls:
         slack = call["overread"] + 2 * (call["align"] + 8) + CANARY_BYTES
-        for name, tensor in call["inputs"].items():
-            sizes[name] = max(sizes.get(name, 0), 4 * len(words_of(tensor["values"])) + slack)
+        for name, tensor in call["tensors"].items():
+            sizes[name] = max(sizes.get(name, 0), 8 * (tensor["lead"] + tensor["span"]) + slack)
     return {name: Slot(size) for name, size in sizes.items()}
 
 
@@ -111,12 +163,26 @@ def import_module() -> types.ModuleType:
     return module
 
 
-def invoke(function: Any, offered: dict[str, Any]) -> Any:
-    """Calls the function with those of the offered arguments that its signature names."""
-    wanted = inspect.signature(function).parameters
-    kinds = {name: argument.kind for name, argument in wanted.items()}
-    if inspect.Parameter.VAR_KEYWORD not in kinds.values():
-        offered = {name: value for name, value in offered.items() if name in wanted}
+def match_arguments(function: Any, call: dict[str, Any]) -> dict[str, str]:
+    """The operator's name for each of the function's arguments that it has a value for.
+
+    A signature's names hold in any letter case. Without one, an output such as y=None is not given.
+    """
+    fold = str.lower if call["has_signature"] else str
+    known = {fold(name): name for name in (*call["arguments"], *call["is_updated"])}
+    wanted = inspect.signature(function).parameters.values()
+    return {each.name: known[fold(each.name)] for each in wanted
+            if fold(each.name) in known and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+            and (call["has_signature"] or each.name in call["arguments"]
+                 or each.default is each.empty)}
+
+
+def invoke(function: Any, names: dict[str, str], values: dict[str, Any], given: list[str]) -> Any:
+    """Calls the function. Its **kwargs, if it has any, gets the rest of the `given` names."""
+    kinds = {name: each.kind for name, each in inspect.signature(function).parameters.items()}
+    offered = {name: values[ours] for name, ours in names.items()}
+    if inspect.Parameter.VAR_KEYWORD in kinds.values():
+        offered.update({name: values[name] for name in given if name not in names.values()})
     leading = [offered.pop(name) for name, kind in kinds.items()
                if kind == inspect.Parameter.POSITIONAL_ONLY and name in offered]
     result = function(*leading, **offered)
@@ -129,46 +195,68 @@ def float_mode() -> tuple[int, bool]:
 
 
 def accepts(word: str, got: float, dtype: str) -> bool:
-    interval, *others = word.split("|")
-    ends = np.array(interval.split(":"), np.float64).astype("f8" if dtype == "int32" else "f4")
+    numbers, *others = word.split("|")
+    interval, _, residues = numbers.partition("%")
+    ends = np.array(interval.split(":"), np.float64).astype("f4" if "float" in dtype else "f8")
     if np.isnan(got):
         return "nan" in (interval, *others)
-    return bool(ends[0] <= got <= ends[-1] or ("inf" in others and np.isinf(got))
-                or ("0" in others and got == 0))
+    if ends[0] <= got <= ends[-1]:
+        modulus, _, allowed = residues.partition("=")
+        return not residues or str(int(got) % int(modulus)) in allowed.split(",")
+    return bool(("inf" in others and np.isinf(got)) or ("0" in others and got == 0))
 
 
-def check_output(name: str, tensor: dict[str, Any], array: Any) -> None:
-    if tensor["dtype"] == "bfloat16":
-        array = (array.astype(np.int32) << 16).view(np.float32)
-    if "axes" in tensor:  # a blocked layout
-        offsets = [np.arange(size) % block * inner + np.arange(size) // block * outer
-                   for size, block, inner, outer in tensor["axes"]]
-        array = array.ravel()[sum(np.ix_(*offsets))]
-    wrong = [f"{name}{list(index)} = {got:.10g}, want {word}" for (index, got), word
-             in zip(np.ndenumerate(array.astype(np.float64)), words_of(tensor["values"]))
-             if not accepts(word, got, tensor["dtype"])]
+def check_output(name: str, tensor: dict[str, Any], bits: Any, second_bits: Any) -> None:
+    dtype, wrong = tensor["dtype"], []
+    poisoned = bits == tensor["poison"] if "poison" in tensor else np.zeros(bits.size, bool)
+    if dtype in POISON_IS_LEGAL:
+        poisoned &= second_bits == OTHER_POISON
+    for index, got, unwritten, word in zip(np.ndindex(offsets_of(tensor).shape), decode(bits, dtype),
+                                           poisoned, words_of(tensor["want"])):
+        # A wide integer that equals the poison is a result where a finite interval holds it.
+        may_be_result = dtype in ("int32", "int64") and word != "-inf:inf"
+        if (unwritten and not may_be_result) or not accepts(word, got, dtype):
+            what = "was not written" if unwritten else f"= {got:.10g}"
+            wrong.append(f"{name}{list(index)} {what}, want {word}")
     if wrong:
-        sys.exit("\n".join([*wrong[:8], f"{len(wrong)} of {array.size} elements are wrong"]))
+        sys.exit("\n".join([*wrong[:8], f"{len(wrong)} of {bits.size} elements are wrong"]))
 
 
-def check_call(module: Any, call: dict[str, Any], guard: str, slots: dict[str, Slot]) -> None:
-    tensors = Tensors(getattr(module, "TENSORS", "numpy"))
-    inputs = {name: tensors.view(slots[name].place(tensor, call, guard))
-              for name, tensor in call["inputs"].items()}
+def make_call(module: Any, call: dict[str, Any], guard: str, slots: dict[str, Slot],
+              other_poison: bool) -> dict[str, Any]:
+    """Calls the module, checks the memory, and returns the bits of each output."""
+    tensors, function = Tensors(getattr(module, "TENSORS", "numpy")), getattr(module, call["op"])
+    names = match_arguments(function, call)
+    filled = [name for name, is_updated in call["is_updated"].items()
+              if is_updated or name in names.values()]
+    memories = {name: slots[name].place(tensor, call, guard, other_poison)
+                for name, tensor in call["tensors"].items()}
+    outputs = {name: memory for name, memory in memories.items() if name in call["is_updated"]}
+    values = {**call["arguments"], **dict.fromkeys(filled)}
+    values.update({name: tensors.view(memory) for name, memory in memories.items()
+                   if name not in outputs or name in filled})
     mode = float_mode()
     faulthandler.dump_traceback_later(call["seconds"], exit=True)
     try:
-        result = invoke(getattr(module, call["op"]), {**call["arguments"], **inputs})
+        result = invoke(function, names, values, list(call["arguments"]))
     finally:
         faulthandler.cancel_dump_traceback_later()
-        for name in inputs:
+        for name in memories:
             slots[name].check(name)
     if float_mode() != mode:
         sys.exit("input-modified: the floating-point mode was left changed")
-    outputs = {name: Memory(tensor["dtype"], 0, tensor["shape"], [])
-               for name, tensor in call["outputs"].items()}
-    for name, array in tensors.collect(result, outputs).items():
-        check_output(name, call["outputs"][name], array)
+    tensors.store(tensors.collect(result, outputs, filled, list(call["is_updated"])), outputs)
+    return {name: slots[name].elements() for name in outputs}
+
+
+def check_call(module: Any, call: dict[str, Any], guard: str, slots: dict[str, Slot]) -> None:
+    first = second = make_call(module, call, guard, slots, False)
+    outputs = {name: call["tensors"][name] for name in first}
+    if any(tensor["dtype"] in POISON_IS_LEGAL and "poison" in tensor
+           and tensor["poison"] in first[name] for name, tensor in outputs.items()):
+        second = make_call(module, call, guard, slots, True)
+    for name, tensor in outputs.items():
+        check_output(name, tensor, first[name], second[name])
 
 
 def main() -> int:
