@@ -69,7 +69,8 @@ static bool check_case(session *self, const char *folder, td_error *error) {
         return false;
     }
     td_failure failure;
-    bool ok = td_device_check(self->device, folder, &c, &failure, error) &&
+    bool ok = (td_op_check_defined(c.shape.op, error) || td_fail_within(error, "%s", path)) &&
+              td_device_check(self->device, folder, &c, &failure, error) &&
               report_case(self, &failure, path, td_now() - started, error);
     td_case_free(&c);
     return ok;

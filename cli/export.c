@@ -22,12 +22,23 @@ typedef struct {
     td_runner *device;
     td_export_index index;
     int64_t declined;
+    const td_op *undefined; /* an exported operator that only its case files describe, or NULL */
 } session;
 
 static bool add_case(session *self, const td_case *c, const char *source, td_error *error) {
     char folder[PATH_MAX];
+    td_error ignored;
+    self->undefined = td_op_check_defined(c->shape.op, &ignored) ? self->undefined : c->shape.op;
     return td_case_folder(folder, self->folder, self->index.cases++, error) &&
            td_export_case(folder, c, source, error);
+}
+
+static bool open_device(session *self, td_error *error) {
+    td_runner_options options;
+    if (td_single_target_options(&self->arguments, &options, error)) {
+        self->device = td_device_open(&options, error);
+    }
+    return self->device != NULL;
 }
 
 static bool export_generated(session *self, td_op_set ops, td_error *error) {
@@ -39,7 +50,7 @@ static bool export_generated(session *self, td_op_set ops, td_error *error) {
     if (cases > TD_MAX_EXPORTED) {
         return td_fail(error, "--cases: an export holds up to %d", TD_MAX_EXPORTED);
     }
-    if (!td_export_check_unused(self->folder, cases, error)) {
+    if (!open_device(self, error) || !td_export_check_unused(self->folder, cases, error)) {
         return false;
     }
     td_space space;
@@ -88,8 +99,9 @@ static bool export_files(session *self, td_error *error) {
     if (arguments->cases || arguments->seed || arguments->only.count > 0) {
         return td_fail(error, "--cases, --seed and --only are for generated cases, not files");
     }
+    /* Reading the files first lets the device's profile cover operators that only they describe. */
     td_case_list list;
-    bool ok = td_list_case_operands(&list, arguments, error) &&
+    bool ok = td_list_case_operands(&list, arguments, error) && open_device(self, error) &&
               td_export_check_unused(self->folder, list.count, error) &&
               td_check_set_flag(&list, arguments, &self->device->space, error);
     for (int i = 0; ok && i < list.count; i++) {
@@ -137,9 +149,15 @@ static bool summarise(const session *self, double seconds, td_error *error) {
     }
     printf("%" PRId64 " case%s in ", cases, cases == 1 ? "" : "s");
     td_print_plain(stdout, self->folder, "");
-    printf(", %" PRId64 " declined.\nAdd the outputs that each manifest.json lists, then run "
-           "`tilediff check` on the folder.\n",
+    printf(", %" PRId64 " declined.\nAdd the outputs that each manifest.json lists, then run\n  ",
            self->declined);
+    char command[2 * PATH_MAX];
+    td_check_command_line(self->folder, &self->device->options, command, sizeof command);
+    td_print_plain(stdout, command, "");
+    putchar('\n');
+    if (self->undefined) {
+        printf("with --define and the file that defines %s.\n", self->undefined->name);
+    }
     return true;
 }
 
@@ -157,13 +175,9 @@ static bool take_folder(session *self, td_error *error) {
 
 static td_exit run(const td_arguments *arguments, td_error *error) {
     double started = td_now();
-    td_runner_options options;
     session self = {.arguments = *arguments, .index.assumed_count = arguments->assumed.count};
     memcpy(self.index.assumed, arguments->assumed.at, sizeof arguments->assumed.at);
-    if (take_folder(&self, error) && td_single_target_options(arguments, &options, error)) {
-        self.device = td_device_open(&options, error);
-    }
-    bool ok = self.device && export_operands(&self, error) &&
+    bool ok = take_folder(&self, error) && export_operands(&self, error) &&
               (self.index.cases == 0 || td_export_index_write(&self.index, self.folder, error)) &&
               summarise(&self, td_now() - started, error);
     td_runner_close(self.device);

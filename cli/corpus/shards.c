@@ -212,10 +212,23 @@ static bool add_messages(cJSON *sums, void **tree, const cJSON *list, td_error *
     return true;
 }
 
+/* Operators of one name are summed only if they have one signature. */
+static void add_coverage(cJSON *totals, const cJSON *coverage) {
+    if (!cJSON_IsObject(coverage)) {
+        return;
+    }
+    cJSON *sums = cJSON_GetObjectItem(totals, "coverage");
+    sums = sums ? sums : cJSON_AddObjectToObject(totals, "coverage");
+    for (const cJSON *op = coverage->child; op; op = op->next) {
+        add_json(sums, td_json_coverage_entry(sums, op->string, td_json_text(op, "signature")), op,
+                 false);
+    }
+}
+
 /* The target and the seed stay in the totals only if all runs agree on them. */
 static void add_totals(cJSON *totals, const cJSON *report, bool first) {
-    static const char *const counts[] = {"cases",      "declined", "failed",  "avoided",
-                                         "zeros_pass", "seconds",  "coverage"};
+    static const char *const counts[] = {"cases",   "declined",   "failed",
+                                         "avoided", "zeros_pass", "seconds"};
     static const char *const shared[] = {"target", "seed"};
     for (int i = 0; i < TD_COUNT(counts); i++) {
         const cJSON *item = td_json_member(report, counts[i]);
@@ -223,6 +236,7 @@ static void add_totals(cJSON *totals, const cJSON *report, bool first) {
             add_json(totals, cJSON_GetObjectItem(totals, counts[i]), item, false);
         }
     }
+    add_coverage(totals, td_json_member(report, "coverage"));
     for (int i = 0; i < TD_COUNT(shared); i++) {
         const cJSON *item = td_json_member(report, shared[i]);
         if (first) {

@@ -44,7 +44,7 @@ static void add_op(cJSON *coverage, const td_op *op, const case_counts *counts) 
         class_names[i] = td_fault_class_name(i);
     }
     td_vocabulary classes = {"class", TD_FAULT_CLASSES, class_names};
-    cJSON *op_entry = cJSON_AddObjectToObject(coverage, op->name);
+    cJSON *op_entry = td_json_coverage_of(coverage, op);
     cJSON *missing = cJSON_CreateArray();
     cJSON_AddNumberToObject(op_entry, "cases", (double)counts->cases);
     add_property(op_entry, missing, "dtypes", &td_dtypes, counts->dtypes, op->dtypes);
@@ -78,6 +78,9 @@ void td_stats_print(FILE *to, const cJSON *report) {
     cJSON_ArrayForEach(op_entry, td_json_member(report, "coverage")) {
         int cases = (int)td_json_number(op_entry, "cases");
         fprintf(to, "%s: %d case%s\n", op_entry->string, cases, cases == 1 ? "" : "s");
+        if (*td_json_text(op_entry, "signature")) {
+            fprintf(to, "  signature %s\n", td_json_text(op_entry, "signature"));
+        }
         for (const cJSON *list = op_entry->child; cases > 0 && list; list = list->next) {
             td_print_json_list(to, list);
         }

@@ -39,6 +39,9 @@ static void write_permissive_profile(char text[PROFILE_SIZE], const td_space_opt
                       j ? "" : "=", lists[i]->names[j]);
         }
     }
+    if (!options) {
+        td_append(text, PROFILE_SIZE, " broadcast=1");
+    }
     for (int i = 0; i < td_op_count(); i++) {
         const td_op *op = td_op_at(i);
         for (int p = 0; p < op->param_count; p++) {
@@ -80,6 +83,7 @@ enum { SPARE_BYTES = 256 << 20 };
 typedef struct {
     const char *folder;
     const td_operand *operand;
+    char stem[TD_STEM_SIZE];
     td_placement placement;
     int64_t bytes; /* the expected size of NAME.bin */
     bool has_npy, has_bin;
@@ -90,17 +94,18 @@ static bool parse_memory(const output_files *self, const char *file, size_t leng
     if (length != (size_t)self->bytes) {
         return td_fail(error, "has %zu bytes", length);
     }
-    td_unpack(self->operand, &self->placement, file, values);
+    td_unpack(self->operand, &self->placement,
+              file + self->placement.lead * td_format_of(self->operand->dtype)->bytes, values);
     return true;
 }
 
 static bool read_file(const output_files *self, bool is_npy, double *values, td_error *error) {
     char path[PATH_MAX];
-    size_t length = 0, limit = SPARE_BYTES + (size_t)self->placement.span * sizeof(double);
-    char *file =
-        td_path_in(path, self->folder, self->operand->name, is_npy ? ".npy" : ".bin", error)
-            ? td_file_read(path, limit, &length, error)
-            : NULL;
+    size_t length = 0, limit = SPARE_BYTES + (size_t)(self->placement.lead + self->placement.span) *
+                                                 sizeof(double);
+    char *file = td_path_in(path, self->folder, self->stem, is_npy ? ".npy" : ".bin", error)
+                     ? td_file_read(path, limit, &length, error)
+                     : NULL;
     if (!file) {
         return false;
     }
@@ -115,15 +120,15 @@ static bool read_file(const output_files *self, bool is_npy, double *values, td_
  * that is an error. */
 static bool check_bin_agrees(const output_files *self, const double *values, td_error *error) {
     const td_operand *operand = self->operand;
-    double *from_bin = calloc((size_t)operand->count, sizeof *from_bin);
+    double *from_bin = calloc((size_t)operand->count + 1, sizeof *from_bin);
     if (!from_bin) {
         return td_fail_system(error, "cannot hold %s", operand->name);
     }
     bool ok = read_file(self, false, from_bin, error);
     for (int64_t i = 0; ok && i < operand->count; i++) {
         ok = from_bin[i] == values[i] || (isnan(from_bin[i]) && isnan(values[i])) ||
-             td_fail(error, "%s/%s.npy and %s.bin hold different values", self->folder,
-                     operand->name, operand->name);
+             td_fail(error, "%s/%s.npy and %s.bin hold different values", self->folder, self->stem,
+                     self->stem);
     }
     free(from_bin);
     return ok;
@@ -131,7 +136,8 @@ static bool check_bin_agrees(const output_files *self, const double *values, td_
 
 static bool read_output(const output_files *self, double *values, td_error *error) {
     if (!self->has_npy && !self->has_bin) {
-        return td_fail(error, "%s/%s.npy is missing", self->folder, self->operand->name);
+        return self->operand->count == 0 ||
+               td_fail(error, "%s/%s.npy is missing", self->folder, self->stem);
     }
     return read_file(self, self->has_npy, values, error) &&
            (!self->has_npy || !self->has_bin || check_bin_agrees(self, values, error));
@@ -139,12 +145,12 @@ static bool read_output(const output_files *self, double *values, td_error *erro
 
 static void add_output_error(const output_files *self, const char *cause, td_outcome *outcome) {
     const td_operand *operand = self->operand;
-    char shape[128] = "";
-    td_append_tuple(shape, sizeof shape, operand->dims, operand->rank);
+    char shape[256] = "";
+    td_append_tuple(shape, sizeof shape, operand->dims, td_npy_rank(operand));
     td_append(outcome->message, sizeof outcome->message,
               "%s%s; expected %s of shape %s in %s.npy, or %" PRId64 " bytes in %s.bin",
               outcome->kind == TD_KIND_NONE ? "" : "\n", cause, td_format_of(operand->dtype)->name,
-              shape, operand->name, self->bytes, operand->name);
+              shape, self->stem, self->bytes, self->stem);
     if (outcome->kind == TD_KIND_NONE) {
         outcome->kind = self->has_npy || self->has_bin ? TD_KIND_ERROR : TD_KIND_UNWRITTEN;
     }
@@ -181,11 +187,13 @@ static bool collect_outputs(const char *folder, const td_case *c, td_values *sto
         if (operand->rank == 0 || operand->role != TD_TENSOR_OUTPUT) {
             continue;
         }
-        output_files self = {folder, operand,
-                             .has_npy = td_folder_holds(folder, operand->name, ".npy"),
-                             .has_bin = td_folder_holds(folder, operand->name, ".bin")};
+        output_files self = {.folder = folder, .operand = operand};
+        td_file_stem(self.stem, operand);
+        self.has_npy = td_folder_holds(folder, self.stem, ".npy");
+        self.has_bin = td_folder_holds(folder, self.stem, ".bin");
         td_place(c, &operands, t, &self.placement);
-        self.bytes = self.placement.span * td_format_of(operand->dtype)->bytes;
+        self.bytes =
+            (self.placement.lead + self.placement.span) * td_format_of(operand->dtype)->bytes;
         any = any || self.has_npy || self.has_bin;
         if (!td_values_reserve(storage, t, operand->count, error)) {
             return false;
@@ -236,12 +244,41 @@ static bool diagnose(const td_runner *device, td_failure *failure, td_error *err
     return ok;
 }
 
+/* Where the poison is also a legal result, a target gets a second call with another. A device
+ * cannot, so its wrong elements count as unwritten if every one of them holds the poison. Returns
+ * whether they do. */
+static bool mark_unwritten(const td_runner *device, const td_comparison *comparison) {
+    int tensor = comparison->tensor;
+    const td_operand *operand = &device->expected.operands.at[tensor];
+    if (comparison->kind == TD_KIND_NONE || !td_poison_is_legal(operand->dtype) ||
+        operand->in_place) {
+        return false;
+    }
+    double *got = device->outcome.outputs[tensor], poison;
+    td_load(operand->dtype, &poison, &(uint8_t){TD_POISON_BYTE}, 1);
+    for (int marking = 0; marking <= 1; marking++) {
+        for (int64_t i = 0; i < operand->count; i++) {
+            if (td_oracle_accepts(device->expected.oracle, &device->options.tolerance, tensor, i,
+                                  got[i])) {
+                continue;
+            }
+            if (got[i] != poison) {
+                return false;
+            }
+            got[i] = marking ? td_unwritten() : poison;
+        }
+    }
+    return true;
+}
+
 bool td_device_check(td_runner *device, const char *folder, const td_case *c, td_failure *failure,
                      td_error *error) {
     td_values outputs = {0};
     *failure = (td_failure){.c = *c};
     bool ok = collect_outputs(folder, c, &outputs, &device->outcome, error) &&
-              td_runner_judge(device, c, &failure->verdict, error);
+              td_runner_judge(device, c, &failure->verdict, error) &&
+              (!mark_unwritten(device, &failure->verdict.comparison) ||
+               td_runner_judge(device, c, &failure->verdict, error));
     failure->kind = failure->verdict.kind;
     ok = ok &&
          (failure->verdict.comparison.kind == TD_KIND_NONE || diagnose(device, failure, error));

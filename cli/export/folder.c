@@ -31,6 +31,10 @@ bool td_case_folder(char path[PATH_MAX], const char *export_folder, int64_t numb
     return td_path_in(path, export_folder, name, "", error);
 }
 
+void td_file_stem(char stem[TD_STEM_SIZE], const td_operand *operand) {
+    snprintf(stem, TD_STEM_SIZE, "%s%s", operand->name, operand->in_place ? ".out" : "");
+}
+
 bool td_folder_holds(const char *folder, const char *name, const char *suffix) {
     char path[PATH_MAX];
     struct stat status;
@@ -148,7 +152,7 @@ static bool write_memory(const exported_case *self, int container, td_error *err
     const td_placement *placement = &self->placements[container];
     int64_t size = memory_bytes(self, container), bytes = td_format_of(operand->dtype)->bytes;
     char path[PATH_MAX];
-    char *memory = malloc((size_t)size);
+    char *memory = malloc((size_t)size + 1);
     if (!memory) {
         return td_fail_system(error, "cannot lay out %s", operand->name);
     }
@@ -156,7 +160,8 @@ static bool write_memory(const exported_case *self, int container, td_error *err
         td_store(operand->dtype, memory + at, &placement->padding, 1);
     }
     for (int t = 0; t < self->operands.count; t++) {
-        if (self->operands.at[t].rank > 0 && self->placements[t].container == container) {
+        if (self->operands.at[t].rank > 0 && !self->operands.at[t].in_place &&
+            self->placements[t].container == container) {
             td_pack(&self->operands.at[t], &self->placements[t], self->inputs.at[t],
                     memory + placement->lead * bytes);
         }
@@ -182,9 +187,10 @@ static void add_list(cJSON *object, const char *key, const int64_t *values, int 
     }
 }
 
-static void add_file_name(cJSON *entry, const char *tensor, const char *extension) {
-    char name[64] = "";
-    td_append(name, sizeof name, "%s.%s", tensor, extension);
+static void add_file_name(cJSON *entry, const td_operand *operand, const char *extension) {
+    char name[TD_STEM_SIZE + 8];
+    td_file_stem(name, operand);
+    td_append(name, sizeof name, ".%s", extension);
     cJSON_AddStringToObject(entry, extension, name);
 }
 
@@ -193,16 +199,19 @@ static void describe_tensor(const exported_case *self, int tensor, cJSON *group)
     const td_placement *placement = &self->placements[tensor];
     cJSON *entry = cJSON_AddObjectToObject(group, operand->name);
     cJSON_AddStringToObject(entry, "dtype", td_format_of(operand->dtype)->name);
-    add_list(entry, "shape", operand->dims, operand->rank);
-    add_file_name(entry, operand->name, "npy");
+    add_list(entry, "shape", operand->dims, td_npy_rank(operand));
+    add_file_name(entry, operand, "npy");
     cJSON_AddStringToObject(entry, "npy_dtype", td_npy_type_name(operand->dtype));
-    if (placement->container != tensor) {
+    if (operand->in_place) {
+        cJSON_AddTrueToObject(entry, "in_place");
+    } else if (placement->container != tensor) {
         cJSON_AddStringToObject(entry, "packed_in", self->operands.at[placement->container].name);
         return;
     }
-    add_file_name(entry, operand->name, "bin");
-    add_list(entry, "bin_shape", placement->dims, placement->rank);
-    add_list(entry, "strides", placement->strides, placement->rank);
+    add_file_name(entry, operand, "bin");
+    int rank = operand->is_scalar ? 0 : placement->rank;
+    add_list(entry, "bin_shape", placement->dims, rank);
+    add_list(entry, "strides", placement->strides, rank);
     cJSON_AddNumberToObject(entry, "offset", (double)placement->lead);
     cJSON_AddNumberToObject(entry, "bytes", (double)memory_bytes(self, tensor));
 }
@@ -210,6 +219,7 @@ static void describe_tensor(const exported_case *self, int tensor, cJSON *group)
 static cJSON *manifest_of(const exported_case *self, const td_case *c, const char *source) {
     cJSON *manifest = cJSON_CreateObject();
     cJSON_AddStringToObject(manifest, "op", c->shape.op->name);
+    td_json_add_signature(manifest, c->shape.op);
     cJSON_AddStringToObject(manifest, "layout", td_layouts.names[c->layout]);
     if (source) {
         td_json_add_text(manifest, "source", source);

@@ -26,6 +26,11 @@ bool td_path_in(char path[PATH_MAX], const char *folder, const char *name, const
 bool td_case_folder(char path[PATH_MAX], const char *export_folder, int64_t number,
                     td_error *error);
 
+/* The name of a tensor's files, before .npy or .bin. An output that is updated in place gets
+ * NAME.out, since its input has NAME. */
+enum { TD_STEM_SIZE = 48 };
+void td_file_stem(char stem[TD_STEM_SIZE], const td_operand *operand);
+
 /* Whether the file exists. A broken link counts, so that reading it reports the error. */
 bool td_folder_holds(const char *folder, const char *name, const char *suffix);
 

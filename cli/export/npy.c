@@ -13,7 +13,7 @@
 #include "core/file.h"
 #include "core/integer.h"
 
-enum { NPY_MAX_RANK = 32, NPY_HEADER_SIZE = 256 };
+enum { NPY_MAX_RANK = 32, NPY_HEADER_SIZE = 384 };
 
 #define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>')
 
@@ -166,7 +166,8 @@ static size_t print_header(const npy_header *header, char to[NPY_HEADER_SIZE]) {
     td_append_tuple(dict, sizeof dict, header->dims, header->rank);
     td_append(dict, sizeof dict, ", }");
     size_t used = strlen(dict), size = (size_t)td_round_up(DICT_AT + (int64_t)used + 1, DATA_ALIGN);
-    const unsigned char version_and_length[] = {1, 0, (unsigned char)(size - DICT_AT), 0};
+    const unsigned char version_and_length[] = {1, 0, (unsigned char)(size - DICT_AT),
+                                                (unsigned char)((size - DICT_AT) >> 8)};
     memcpy(to, signature, VERSION_AT);
     memcpy(to + VERSION_AT, version_and_length, sizeof version_and_length);
     snprintf(to + DICT_AT, size - DICT_AT, "%-*s", (int)(size - DICT_AT - 1), dict);
@@ -176,10 +177,11 @@ static size_t print_header(const npy_header *header, char to[NPY_HEADER_SIZE]) {
 
 /* ---- The elements. ---- */
 
-/* An element's encoding is a td_dtype, or one of these two, which only files use. */
-enum { F64 = TD_TYPES, I64 };
+/* An element's encoding is a td_dtype, or F64, which only files use. */
+enum { F64 = TD_TYPES };
 
 #define BIT(dtype) (1U << (dtype))
+#define INTEGERS (BIT(TD_I8) | BIT(TD_U8) | BIT(TD_I32) | BIT(TD_I64) | BIT(TD_BOOL))
 
 typedef struct {
     const char *name;
@@ -191,16 +193,24 @@ typedef struct {
 
 /* Tensors are written as types[dtype]. The later entries are only read. */
 static const element_type types[] = {
-    [TD_F32] = {"float32", 'f', 4, TD_F32, BIT(TD_F32) | BIT(TD_F16) | BIT(TD_BF16)},
+    [TD_F32] = {"float32", 'f', 4, TD_F32, ~INTEGERS},
     [TD_F16] = {"float16", 'f', 2, TD_F16, BIT(TD_F16)},
     [TD_BF16] = {"uint16", 'u', 2, TD_BF16, BIT(TD_BF16)},
     [TD_I8] = {"int8", 'i', 1, TD_I8, BIT(TD_I8)},
-    [TD_I32] = {"int32", 'i', 4, TD_I32, BIT(TD_I32) | BIT(TD_I8)},
+    [TD_I32] = {"int32", 'i', 4, TD_I32, INTEGERS},
+    [TD_U8] = {"uint8", 'u', 1, TD_U8, BIT(TD_U8) | BIT(TD_BOOL)},
+    [TD_I64] = {"int64", 'i', 8, TD_I64, INTEGERS},
+    [TD_BOOL] = {"bool", 'b', 1, TD_BOOL, BIT(TD_BOOL)},
+    [TD_F8E4M3] = {"uint8", 'u', 1, TD_F8E4M3, BIT(TD_F8E4M3)},
+    [TD_F8E5M2] = {"uint8", 'u', 1, TD_F8E5M2, BIT(TD_F8E5M2)},
     {"float64", 'f', 8, F64, ~0U},
-    {"int64", 'i', 8, I64, BIT(TD_I32) | BIT(TD_I8)},
     {"int16", 'i', 2, TD_BF16, BIT(TD_BF16)},  /* how PyTorch exposes the bits of bf16 */
     {"void16", 'V', 2, TD_BF16, BIT(TD_BF16)}, /* as ml_dtypes' bfloat16 is saved */
 };
+
+int td_npy_rank(const td_operand *operand) {
+    return operand->is_scalar ? 0 : operand->rank;
+}
 
 const char *td_npy_type_name(td_dtype dtype) {
     return types[dtype].name;
@@ -212,7 +222,7 @@ bool td_npy_write(const char *path, const td_operand *operand, const double *val
     npy_header header = {.order = type->bytes == 1 ? '|' : NATIVE_ORDER,
                          .kind = type->kind,
                          .bytes = type->bytes,
-                         .rank = operand->rank};
+                         .rank = td_npy_rank(operand)};
     memcpy(header.dims, operand->dims, sizeof operand->dims);
     size_t size = (size_t)operand->count * (size_t)type->bytes;
     char *file = malloc(NPY_HEADER_SIZE + size);
@@ -227,16 +237,18 @@ bool td_npy_write(const char *path, const td_operand *operand, const double *val
 }
 
 static const element_type *type_of(const npy_header *header, td_dtype dtype, td_error *error) {
+    const char *name = NULL;
     for (const element_type *type = types; type < types + TD_COUNT(types); type++) {
         if (type->kind == header->kind && type->bytes == header->bytes) {
             if (type->allowed_dtypes & BIT(dtype)) {
                 return type;
             }
-            td_fail(error, "holds %s", type->name);
-            return NULL;
+            name = type->name;
         }
     }
-    if (header->kind == 'O') {
+    if (name) {
+        td_fail(error, "holds %s", name);
+    } else if (header->kind == 'O') {
         td_fail(error, "holds Python objects, not numbers");
     } else {
         td_fail(error, "holds NumPy's type %c%d", header->kind, header->bytes);
@@ -245,7 +257,7 @@ static const element_type *type_of(const npy_header *header, td_dtype dtype, td_
 }
 
 static bool check_shape(const npy_header *header, const td_operand *operand, td_error *error) {
-    if (header->rank == operand->rank &&
+    if (header->rank == td_npy_rank(operand) &&
         memcmp(header->dims, operand->dims, (size_t)header->rank * sizeof *header->dims) == 0) {
         return true;
     }
@@ -258,12 +270,11 @@ static double load(const element_type *type, const char *from, bool swapped) {
     union {
         char bytes[8];
         double f64;
-        int64_t i64;
     } element = {{0}};
     for (int i = 0; i < type->bytes; i++) {
         element.bytes[i] = from[swapped ? type->bytes - 1 - i : i];
     }
-    double value = type->encoding == I64 ? (double)element.i64 : element.f64;
+    double value = element.f64;
     if (type->encoding < F64) {
         td_load((td_dtype)type->encoding, &value, element.bytes, 1);
     }
@@ -297,7 +308,7 @@ static bool check_fit(const element_type *type, const td_operand *operand, const
             int64_t index[TD_MAX_RANK];
             char place[128] = "";
             coordinates_of(operand, i, index);
-            td_append_tuple(place, sizeof place, index, operand->rank);
+            td_append_tuple(place, sizeof place, index, td_npy_rank(operand));
             return td_fail(error, "holds %s, and its %.17g at %s does not fit %s: convert it first",
                            type->name, values[i], place, format->name);
         }
@@ -326,5 +337,5 @@ bool td_npy_parse(const char *file, size_t length, const td_operand *operand, do
         int64_t place = header.fortran ? column_major_index(operand, i) : i;
         values[i] = load(type, file + data_at + place * type->bytes, swapped);
     }
-    return check_fit(type, operand, values, error);
+    return type->encoding == (int)operand->dtype || check_fit(type, operand, values, error);
 }

@@ -7,9 +7,12 @@
 #include "core/error.h"
 #include "core/schema.h"
 
-/* Returns the name of the NumPy type that a tensor is written as. NumPy has no bf16, so uint16
- * holds its bits. */
+/* Returns the name of the NumPy type that a tensor is written as. NumPy has no bf16 or fp8, so
+ * uint16 and uint8 hold their bits. */
 const char *td_npy_type_name(td_dtype dtype);
+
+/* The number of axes in the file, which is 0 for a scalar. */
+int td_npy_rank(const td_operand *operand);
 
 bool td_npy_write(const char *path, const td_operand *operand, const double *values,
                   td_error *error);

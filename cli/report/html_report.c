@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/report/json_report.h"
 #include "core/file.h"
+#include "core/signature/signature.h"
 #include "core/text.h"
 #include "fuzz/engines/tally.h"
 
@@ -25,6 +27,14 @@ static void write_escaped(FILE *to, const char *text) {
         } else {
             fprintf(to, strchr("<>&\"'", byte) ? "&#%d;" : "%c", byte);
         }
+    }
+}
+
+static void write_field(FILE *to, const char *label, const char *text) {
+    if (text[0]) {
+        fprintf(to, "<dt>%s<dd><pre class=\"%s\">\n", label, label);
+        write_escaped(to, text);
+        fputs("</pre>\n", to);
     }
 }
 
@@ -66,7 +76,8 @@ static void write_axis(FILE *to, const char *place, const td_operand *output,
     }
     fprintf(to, "</div><div class=\"axis %s\">%s", place, place[0] == 'd' ? "↓" : "→");
     for (int axis = side->first; axis < side->end; axis++) {
-        fprintf(to, "%s %s", axis > side->first ? "," : "", output->axis_names[axis]);
+        fputs(axis > side->first ? ", " : " ", to);
+        write_escaped(to, output->axis_names[axis]);
     }
     if (side->per_cell > 1) {
         fprintf(to, " (worst of %" PRId64 " in a cell)", side->per_cell);
@@ -112,10 +123,10 @@ static void write_heat_map(FILE *to, const char *title, const td_heat_map *heat)
         return;
     }
     const td_operand *output = &heat->output;
-    fprintf(to, "<figure><figcaption><b>%s</b>: %" PRId64 " of %" PRId64 " elements of %s", title,
+    fprintf(to, "<figure><figcaption><b>%s</b>: %" PRId64 " of %" PRId64 " elements of %s[", title,
             heat->failed, output->count, output->name);
-    for (int axis = 0; axis < output->rank; axis++) {
-        fprintf(to, "%s%" PRId64, axis ? "×" : "[", output->dims[axis]);
+    for (int axis = 0; axis < output->rank && !output->is_scalar; axis++) {
+        fprintf(to, "%s%" PRId64, axis ? "×" : "", output->dims[axis]);
     }
     fputs("] fail<br><code>", to);
     write_escaped(to, heat->words);
@@ -190,38 +201,45 @@ static void write_counts(FILE *to, const char *label, const cJSON *counts, unsig
     }
 }
 
+/* `corpus merge` has no definitions, so a defined operator is known only by its entry's signature.
+ */
+static void write_op_coverage(FILE *to, const cJSON *tally) {
+    td_error ignored;
+    const char *text = td_json_text(tally, "signature");
+    td_signature *signature = *text ? td_signature_new("op", text, &ignored) : NULL;
+    const td_op *op = signature ? &signature->op : td_op_named(tally->string, &ignored);
+    fputs("<section class=card><h3>", to);
+    write_escaped(to, tally->string);
+    fprintf(to, ": %.0f cases</h3><dl>\n", td_json_number(tally, "cases"));
+    write_field(to, "signature", text);
+    write_counts(to, "types", cJSON_GetObjectItem(tally, "dtypes"), op ? op->dtypes : 0);
+    write_counts(to, "layouts", cJSON_GetObjectItem(tally, "layouts"), op ? op->layouts : 0);
+    write_counts(to, "fills", cJSON_GetObjectItem(tally, "fills"), ~0U);
+    write_counts(to, "classes", cJSON_GetObjectItem(tally, "classes"), ~0U);
+    write_counts(to, "paths", cJSON_GetObjectItem(tally, "paths"), ~0U);
+    fputs("</dl></section>\n", to);
+    free(signature);
+}
+
 static void write_coverage(FILE *to, const cJSON *coverage) {
     fputs("<h2>What was and was not exercised</h2>\n<p class=note>Counts of cases. An item "
           "marked <b>never</b> is outside the target's profile or the command's choice, or needs a "
           "longer search.</p>\n",
           to);
+    for (const cJSON *tally = coverage->child; tally; tally = tally->next) {
+        write_op_coverage(to, tally);
+    }
+    fputs("<p class=counts>", to);
     for (int index = 0; index < td_op_count(); index++) {
         const td_op *op = td_op_at(index);
-        const cJSON *tally = cJSON_GetObjectItem(coverage, op->name);
-        if (!tally) {
-            fprintf(to, "<p class=counts><span class=never>%s <b>never</b></span></p>\n", op->name);
-            continue;
+        if (td_op_is_available(op) && !cJSON_HasObjectItem(coverage, op->name)) {
+            fprintf(to, "<span class=never>%s <b>never</b></span>\n", op->name);
         }
-        fprintf(to, "<section class=card><h3>%s: %.0f cases</h3><dl>\n", op->name,
-                td_json_number(tally, "cases"));
-        write_counts(to, "types", cJSON_GetObjectItem(tally, "dtypes"), op->dtypes);
-        write_counts(to, "layouts", cJSON_GetObjectItem(tally, "layouts"), op->layouts);
-        write_counts(to, "fills", cJSON_GetObjectItem(tally, "fills"), ~0U);
-        write_counts(to, "classes", cJSON_GetObjectItem(tally, "classes"), ~0U);
-        write_counts(to, "paths", cJSON_GetObjectItem(tally, "paths"), ~0U);
-        fputs("</dl></section>\n", to);
     }
+    fputs("</p>\n", to);
 }
 
 /* ---- Findings, totals and the page as a whole. ---- */
-
-static void write_field(FILE *to, const char *label, const char *text) {
-    if (text[0]) {
-        fprintf(to, "<dt>%s<dd><pre class=\"%s\">\n", label, label);
-        write_escaped(to, text);
-        fputs("</pre>\n", to);
-    }
-}
 
 /* `found` supplies what the JSON lacks: earlier calls and heat maps. `corpus merge` passes NULL. */
 static void write_finding(FILE *to, const cJSON *finding, const td_finding *found) {
@@ -238,6 +256,7 @@ static void write_finding(FILE *to, const cJSON *finding, const td_finding *foun
         write_field(to, "after", words);
     }
     write_field(to, "case", td_json_text(finding, "words"));
+    write_field(to, "signature", td_json_text(finding, "signature"));
     write_field(to, "pattern", td_json_text(finding, "pattern"));
     write_field(to, "seen on", td_json_text(finding, "seen_on"));
     write_field(to, "matters", td_json_text(finding, "matters"));

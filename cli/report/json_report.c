@@ -7,6 +7,7 @@
 #include "cli/report/text_report.h"
 #include "core/case_file.h"
 #include "core/json.h"
+#include "core/signature/signature.h"
 #include "core/text.h"
 
 enum { TEXT_SIZE = PATH_MAX + 2 * TD_MESSAGE_SIZE };
@@ -17,6 +18,37 @@ void td_json_add_text(cJSON *object, const char *key, const char *text) {
         td_utf8_repair(item->valuestring);
         td_utf8_repair(item->string);
     }
+}
+
+void td_json_add_signature(cJSON *object, const td_op *op) {
+    if (!td_op_is_built_in(op)) {
+        td_json_add_text(object, "signature", op->signature->text);
+    }
+}
+
+cJSON *td_json_coverage_entry(cJSON *coverage, const char *name, const char *signature) {
+    char key[TD_OP_NAME_SIZE + 16];
+    snprintf(key, sizeof key, "%s", name);
+    for (int number = 2;; number++) {
+        cJSON *entry = cJSON_GetObjectItem(coverage, key);
+        if (!entry) {
+            break;
+        }
+        if (td_same_signature(td_json_text(entry, "signature"), signature)) {
+            return entry;
+        }
+        snprintf(key, sizeof key, "%.*s (%d)", TD_OP_NAME_SIZE, name, number);
+    }
+    cJSON *entry = cJSON_AddObjectToObject(coverage, key);
+    if (*signature) {
+        td_json_add_text(entry, "signature", signature);
+    }
+    return entry;
+}
+
+cJSON *td_json_coverage_of(cJSON *coverage, const td_op *op) {
+    return td_json_coverage_entry(coverage, op->name,
+                                  td_op_is_built_in(op) ? "" : op->signature->text);
 }
 
 static void add_count(cJSON *object, const char *key, int64_t count) {
@@ -60,6 +92,7 @@ cJSON *td_json_of_failure(const td_failure *failure, const char *path,
     cJSON *finding = cJSON_CreateObject();
     td_json_add_text(finding, "kind", td_kinds.names[failure->kind]);
     td_json_add_text(finding, "op", failure->c.shape.op->name);
+    td_json_add_signature(finding, failure->c.shape.op);
     td_json_add_text(finding, "case", path);
     td_failure_message(failure, text, sizeof text);
     td_json_add_text(finding, "message", text);
@@ -71,7 +104,7 @@ cJSON *td_json_of_failure(const td_failure *failure, const char *path,
     td_json_add_text(finding, "matters", failure->diagnosis.matters);
     td_json_add_text(finding, "unaffected", failure->diagnosis.unaffected);
     td_json_add_text(finding, "printed", failure->verdict.printed);
-    td_replay_command(path, options, text, sizeof text);
+    td_replay_command(failure->c.shape.op, path, options, text, sizeof text);
     td_json_add_text(finding, "reproduce", text);
     return finding;
 }
@@ -82,6 +115,7 @@ cJSON *td_json_of_saved(const td_case *c, const char *path) {
     cJSON *finding = cJSON_CreateObject();
     td_json_add_text(finding, "kind", td_kinds.names[c->found.kind]);
     td_json_add_text(finding, "op", c->shape.op->name);
+    td_json_add_signature(finding, c->shape.op);
     td_json_add_text(finding, "case", path);
     td_json_add_text(finding, "message", c->found.message ? c->found.message : "");
     td_json_add_text(finding, "words", words);
@@ -122,7 +156,7 @@ static void add_histogram(cJSON *histograms, const char *key, const int64_t *cou
 }
 
 static void add_op_coverage(cJSON *coverage, const td_op *op, const td_op_tally *tally) {
-    cJSON *object = cJSON_AddObjectToObject(coverage, op->name);
+    cJSON *object = td_json_coverage_of(coverage, op);
     add_count(object, "cases", tally->cases);
     add_counts(object, "dtypes", td_dtypes.names, tally->dtypes, TD_DTYPES);
     add_counts(object, "layouts", td_layouts.names, tally->layouts, TD_LAYOUTS);
@@ -185,6 +219,13 @@ cJSON *td_json_of_campaign(const td_campaign *campaign) {
     snprintf(name, sizeof name, "%08" PRIx32, td_campaign_hash(options));
     cJSON *report = cJSON_CreateObject();
     td_json_add_text(report, "target", options->runner.target.spec);
+    cJSON *defined = cJSON_AddArrayToObject(report, "defined");
+    for (int i = 0; i < options->runner.defined_count; i++) {
+        cJSON *file = cJSON_CreateString(options->runner.defined[i]);
+        if (cJSON_AddItemToArray(defined, file)) {
+            td_utf8_repair(file->valuestring);
+        }
+    }
     td_json_add_text(report, "campaign", name);
     add_count(report, "seed", (int64_t)options->seed);
     add_count(report, "shard", options->shard);

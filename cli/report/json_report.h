@@ -11,6 +11,14 @@
 /* Adds a string member. Bytes that are not valid UTF-8 become question marks. */
 void td_json_add_text(cJSON *object, const char *key, const char *text);
 
+/* Adds the member "signature", unless the operator is built in. */
+void td_json_add_signature(cJSON *object, const td_op *op);
+
+/* Finds or adds an operator's entry in a "coverage" object. `signature` is empty for a built-in
+ * one. Further operators of one name get the keys "NAME (2)", "NAME (3)" and so on. */
+cJSON *td_json_coverage_entry(cJSON *coverage, const char *name, const char *signature);
+cJSON *td_json_coverage_of(cJSON *coverage, const td_op *op);
+
 /* These return the value of an object's member, or "" and 0 if it has no such member. */
 const char *td_json_text(const cJSON *object, const char *key);
 double td_json_number(const cJSON *object, const char *key);

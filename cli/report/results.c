@@ -106,6 +106,7 @@ static void print_finding(FILE *to, const cJSON *finding) {
                                        "unaffected", "printed", "reproduce"};
     print_line(to, td_json_text(finding, "kind"), td_json_text(finding, "message"));
     print_line(to, "case", td_json_text(finding, "words"));
+    print_line(to, "signature", td_json_text(finding, "signature"));
     for (int i = 0; i < TD_COUNT(keys); i++) {
         print_line(to, keys[i], td_json_text(finding, keys[i]));
     }

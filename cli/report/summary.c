@@ -63,11 +63,21 @@ static uint64_t hash_target(const char *spec) {
     return hash;
 }
 
+/* A changed reference, like a changed kernel, makes findings incomparable with earlier ones. */
+static uint64_t hash_build(const cJSON *report) {
+    uint64_t hash = hash_target(td_json_text(report, "target"));
+    const cJSON *file = NULL;
+    cJSON_ArrayForEach(file, td_json_member(report, "defined")) {
+        hash = td_hash(hash, hash_target(file->valuestring));
+    }
+    return hash;
+}
+
 bool td_summary_write(const char *folder, const cJSON *report, td_error *error) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     char build[32];
-    snprintf(build, sizeof build, "%016" PRIx64, hash_target(td_json_text(report, "target")));
+    snprintf(build, sizeof build, "%016" PRIx64, hash_build(report));
     cJSON *summary = cJSON_Duplicate(report, true);
     cJSON_AddNumberToObject(summary, "written", (double)now.tv_sec + 1e-9 * (double)now.tv_nsec);
     bool ok = cJSON_AddStringToObject(summary, "build", build)

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "fuzz/targets/definitions.h"
+
 bool td_is_terminal(FILE *stream) {
     const char *terminal = getenv("TERM");
     return terminal && strcmp(terminal, "dumb") != 0 && isatty(fileno(stream));
@@ -51,8 +53,24 @@ static void append_quoted(char *text, size_t size, const char *flag, const char 
     td_append(text, size, "%s", quote);
 }
 
-void td_replay_command(const char *path, const td_runner_options *options, char *text,
-                       size_t size) {
+static void append_definitions(char *text, size_t size, const td_runner_options *options) {
+    for (int i = 0; i < options->defined_count; i++) {
+        append_quoted(text, size, "--define ", options->defined[i]);
+    }
+    if (options->target.python) {
+        append_quoted(text, size, "--python ", options->target.python);
+    }
+}
+
+void td_check_command_line(const char *folder, const td_runner_options *options, char *text,
+                           size_t size) {
+    snprintf(text, size, "tilediff check");
+    append_quoted(text, size, "", folder);
+    append_definitions(text, size, options);
+}
+
+void td_replay_command(const td_op *op, const char *path, const td_runner_options *options,
+                       char *text, size_t size) {
     const char *spec = options->target.spec;
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s", path);
@@ -61,9 +79,11 @@ void td_replay_command(const char *path, const td_runner_options *options, char 
     if (spec && strcmp(spec, "opt") != 0) {
         append_quoted(text, size, "--target ", spec);
     }
-    if (options->target.python) {
-        append_quoted(text, size, "--python ", options->target.python);
+    /* In `bench`, the definition may come from another of the targets. */
+    if (spec && op->source && op->source->is_target && strcmp(op->source->file.spec, spec) != 0) {
+        append_quoted(text, size, "--define ", op->source->file.spec);
     }
+    append_definitions(text, size, options);
     for (int i = 0; i < options->assumed_count; i++) {
         append_quoted(text, size, "--assume ", options->assumed[i]);
     }
@@ -136,7 +156,7 @@ void td_print_failure(FILE *to, const td_failure *failure, const char *path,
     if (failure->verdict.printed[0]) {
         print_field(to, "printed", last_lines(failure->verdict.printed, PRINTED_LINES));
     }
-    td_replay_command(path, options, text, sizeof text);
+    td_replay_command(failure->c.shape.op, path, options, text, sizeof text);
     print_field(to, "reproduce", text);
     fputc('\n', to);
     fflush(to);

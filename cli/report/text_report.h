@@ -41,7 +41,12 @@ void td_print_page_path(FILE *to, const cJSON *report);
 
 /* Writes the shell command that runs a case file again with these options. If they name no target,
  * the case is from an export, and the command is `tilediff check` on its folder. */
-void td_replay_command(const char *path, const td_runner_options *options, char *text, size_t size);
+void td_replay_command(const td_op *op, const char *path, const td_runner_options *options,
+                       char *text, size_t size);
+
+/* Writes the shell command that judges a folder that was exported with these options. */
+void td_check_command_line(const char *folder, const td_runner_options *options, char *text,
+                           size_t size);
 
 /* Rewrites a replay command for the file `from` so that it names the file `to`. Any other command
  * is copied unchanged. */
