@@ -79,7 +79,7 @@ static workload workload_of(const td_case *c) {
     td_shape_operands(&c->shape, c->dtype, &operands);
     workload load = {.flops = 2 * (double)operands.work, .threads = td_tuning_threads(&c->tuning)};
     for (const td_operand *tensor = operands.at; tensor < operands.at + operands.count; tensor++) {
-        if (tensor->rank > 0) {
+        if (tensor->rank > 0 && !tensor->in_place) {
             load.bytes += (double)tensor->count * td_format_of(tensor->dtype)->bytes;
         }
     }

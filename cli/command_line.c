@@ -25,7 +25,7 @@ typedef struct {
 static const flag flags[] = {
     {"target", "T", TARGETS, INTO(targets),
      "what to test: opt (the default), another built-in name, a .so or a .py file"},
-    {"define", "FILE", WORDS, INTO(defined), "a .so or a .py file that defines operators; repeats"},
+    {"define", "FILE", WORDS, INTO(defined), "a plug-in that defines operators; repeats"},
     {"time", "30s", DURATION, INTO(seconds), "how long to search (30s, or no limit with --cases)"},
     {"cases", "N", COUNT, INTO(cases), "how many cases, in all shards together", 1, MAX_COUNT},
     {"seed", "S", COUNT, INTO(seed),
@@ -212,7 +212,7 @@ bool td_parse_arguments(const td_command *command, int argc, char **argv, td_arg
     return true;
 }
 
-/* A few flags have their own help text in `corpus` and `export`. */
+/* A few flags have their own help text in some commands. */
 static const flag *help_for(const td_command *command, const flag *shared) {
     static const struct {
         const char *command;
@@ -221,6 +221,7 @@ static const flag *help_for(const td_command *command, const flag *shared) {
         {"corpus", {"out", "DIR", .help = "the folder that merge writes to"}},
         {"corpus", {"corpus", "DIR", .help = "the folder that add writes to (corpus/regressions)"}},
         {"corpus", {"output", "DIR", .help = "the same as --out; also -o"}},
+        {"ops", {"target", "T", .help = "also list the operators that this target defines"}},
         {"export", {"seed", "S", .help = "the same seed gives the same cases (0)"}}};
     for (int i = 0; i < TD_COUNT(overrides); i++) {
         if (strcmp(overrides[i].command, command->name) == 0 &&

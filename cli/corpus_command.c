@@ -280,7 +280,7 @@ const td_command td_corpus_command = {
     "corpus",
     "add CASE... [--corpus DIR] | merge DIR... --out DIR | stats [PATH...]",
     "Keep a finding as a regression test, join campaigns, or say what cases cover",
-    " corpus out output max-elements max-work json ",
+    " corpus out output define python max-elements max-work json ",
     "  tilediff corpus add finding.json\n"
     "  tilediff corpus merge shard-0 shard-1 --out joined\n"
     "  tilediff corpus stats corpus/seeds\n",

@@ -1,6 +1,9 @@
 /* `tilediff ops`: lists the operators, with their types, layouts, tensors and parameters. */
 #include "cli/command_line.h"
 #include "cli/report/json_report.h"
+#include "cli/report/text_report.h"
+#include "core/signature/signature.h"
+#include "fuzz/targets/definitions.h"
 
 static void add_names_in_mask(cJSON *object, const char *key, const td_vocabulary *vocabulary,
                               unsigned mask) {
@@ -16,6 +19,12 @@ static void add_op(cJSON *ops, const td_op *op) {
     cJSON *object = td_json_append(ops);
     td_json_add_text(object, "name", op->name);
     td_json_add_text(object, "help", op->help);
+    if (op->signature) {
+        td_json_add_text(object, "signature", op->signature->text);
+    }
+    if (op->source) {
+        td_json_add_text(object, "defined_by", op->source->file.spec);
+    }
     add_names_in_mask(object, "dtypes", &td_dtypes, op->dtypes);
     add_names_in_mask(object, "layouts", &td_layouts, op->layouts);
     cJSON *params = cJSON_AddArrayToObject(object, "params");
@@ -42,14 +51,11 @@ static void print_names_in_mask(const char *label, const td_vocabulary *vocabula
     putchar('\n');
 }
 
-static void print_op(const td_op *op) {
+static void print_tensors(const td_op *op) {
     td_shape shape;
     td_operands operands;
     td_shape_init(&shape, op);
     td_shape_operands(&shape, TD_F32, &operands);
-    printf("%s: %s\n", op->name, op->help);
-    print_names_in_mask("dtype", &td_dtypes, op->dtypes);
-    print_names_in_mask("layout", &td_layouts, op->layouts);
     printf("  %-32s", "tensors");
     for (int t = 0; t < operands.count; t++) {
         bool first_output = operands.at[t].role == TD_TENSOR_OUTPUT &&
@@ -58,6 +64,19 @@ static void print_op(const td_op *op) {
                operands.at[t].name);
     }
     putchar('\n');
+}
+
+static void print_op(const td_op *op) {
+    printf("%s: %s", op->name, op->source ? "defined by " : "");
+    td_print_plain(stdout, op->source ? op->source->file.spec : op->help, "");
+    putchar('\n');
+    print_names_in_mask("dtype", &td_dtypes, op->dtypes);
+    print_names_in_mask("layout", &td_layouts, op->layouts);
+    if (op->signature) {
+        printf("  %-32s %s\n", "signature", op->signature->text);
+    } else {
+        print_tensors(op);
+    }
     for (int q = 0; q < op->quantity_count; q++) {
         const td_quantity *quantity = &op->quantities[q];
         char name[64];
@@ -97,6 +116,6 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
 const td_command td_ops_command = {"ops",
                                    "[OP...] [FLAG...]",
                                    "List the operators, with their parameters and tensors",
-                                   " define python json ",
-                                   "  tilediff ops conv2d\n",
+                                   " target define python json ",
+                                   "  tilediff ops conv2d\n  tilediff ops --define ./libmine.so\n",
                                    run};

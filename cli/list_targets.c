@@ -8,6 +8,7 @@
 #include "cli/command_line.h"
 #include "cli/report/json_report.h"
 #include "cli/report/text_report.h"
+#include "fuzz/targets/definitions.h"
 
 static const char *const built_in[] = {"opt",   "opt:scalar",  "opt:avx2", "opt:avx512", "opt:neon",
                                        "torch", "onnxruntime", "onednn",   "xnnpack"};
@@ -74,6 +75,13 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
         if (!td_normalise_target(arguments->operands[i], error)) {
             return TD_EXIT_BAD_INPUT;
         }
+    }
+    /* A target's profile may name the operators that it defines. */
+    td_definition_files operands = {.targets = (const char *const *)arguments->operands,
+                                    .target_count = arguments->operand_count,
+                                    .python = arguments->python};
+    if (!td_load_definitions(&operands, error)) {
+        return td_exit_of_error(error);
     }
     cJSON *report = arguments->json ? cJSON_CreateObject() : NULL;
     cJSON *targets = report ? cJSON_AddArrayToObject(report, "targets") : NULL;

@@ -61,10 +61,11 @@ static bool is_read_for_operand(const td_command *command, const char *operand,
     return found;
 }
 
-static bool is_target(const td_arguments *arguments, int index, const struct stat *file) {
+/* `spec` is a value of --target or --define. */
+static bool is_loaded(const td_arguments *arguments, const char *spec, const struct stat *file) {
     td_error ignored;
     td_worker_command worker;
-    td_target_options target = {.spec = arguments->targets.at[index], .python = arguments->python};
+    td_target_options target = {.spec = spec, .python = arguments->python};
     return td_worker_command_resolve(&worker, &target, &ignored) && worker.source[0] == '/' &&
            is_file(worker.source, file);
 }
@@ -77,7 +78,10 @@ static bool is_input(const td_command *command, const td_arguments *arguments, c
     }
     bool found = is_file(arguments->known, &file) || is_file(arguments->python, &file);
     for (int i = 0; !found && i < arguments->targets.count; i++) {
-        found = is_target(arguments, i, &file);
+        found = is_loaded(arguments, arguments->targets.at[i], &file);
+    }
+    for (int i = 0; !found && i < arguments->defined.count; i++) {
+        found = is_loaded(arguments, arguments->defined.at[i], &file);
     }
     for (int i = 0; !found && i < arguments->operand_count; i++) {
         found = is_read_for_operand(command, arguments->operands[i], &file);

@@ -2,12 +2,13 @@ cmake_policy(VERSION 3.21)
 
 # Registers a test for each case file of a corpus, and a short campaign for each engine.
 #
-#   tilediff_add_tests(NAME [TARGET T] [CORPUS PATH...] [CASES N] [TIME TIME] [ENGINES E...]
-#                      [FLAGS FLAG...] [FUZZ_FLAGS FLAG...])
+#   tilediff_add_tests(NAME [TARGET T] [DEFINE D...] [CORPUS PATH...] [CASES N] [TIME TIME]
+#                      [ENGINES E...] [FLAGS FLAG...] [FUZZ_FLAGS FLAG...])
 #
 # docs/install.md describes the arguments.
 function(tilediff_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TARGET;CASES;TIME" "CORPUS;ENGINES;FLAGS;FUZZ_FLAGS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TARGET;CASES;TIME"
+                        "DEFINE;CORPUS;ENGINES;FLAGS;FUZZ_FLAGS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "tilediff_add_tests: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -28,6 +29,10 @@ function(tilediff_add_tests name)
     list(APPEND arg_FUZZ_FLAGS --time ${arg_TIME})
   endif()
   _tilediff_target(target "${arg_TARGET}")
+  foreach(definition IN LISTS arg_DEFINE)
+    _tilediff_target(file "${definition}")
+    list(APPEND arg_FLAGS --define "${file}")
+  endforeach()
 
   foreach(path IN LISTS arg_CORPUS)
     _tilediff_case_files(files "${path}")
@@ -58,7 +63,8 @@ function(_tilediff_add_test name)
   set_tests_properties("${name}" PROPERTIES LABELS tilediff)
 endfunction()
 
-# What --target takes: the file of a CMake target, with its :VARIANT, or else the text as it is.
+# What --target or --define takes: the file of a CMake target, with any :VARIANT, or else the text
+# as it is.
 function(_tilediff_target result text)
   set(library "${text}")
   set(variant "")
