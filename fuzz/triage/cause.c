@@ -1,20 +1,29 @@
 #include "fuzz/triage/cause.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 #include "core/dtype.h"
 #include "core/integer.h"
 #include "core/layout.h"
+#include "fuzz/triage/minimise/order.h"
 
-/* A parameter's size: the product over its axes of (value - minimum + 1). So a stride of 2 has size
- * 2 on whichever axis it lies. The pads at both ends count as one parameter. */
+/* 1 at the plainest value, and 0 for an empty axis. How far a real number shrinks depends on the
+ * data, so it always has size 1. */
+static int64_t size_of_value(const td_quantity *param, int64_t value) {
+    int64_t distance = param->role == TD_ROLE_REAL ? 0 : value - td_plainest_value(param);
+    return (param->role == TD_ROLE_VALUE ? llabs(distance) : distance) + 1;
+}
+
+/* A parameter's size is the product over its axes. So a stride of 2 has size 2 on whichever axis it
+ * lies. The pads at both ends count as one parameter. */
 static int64_t size_of(const td_shape *shape, int p) {
     const td_quantity *params = shape->op->quantities;
     int64_t product = 1;
     for (int q = 0; q < shape->op->param_count; q++) {
         bool counts = q == p || (params[p].role == TD_ROLE_PAD && params[q].role == TD_ROLE_PAD);
         for (int axis = 0; counts && axis < td_shape_width(shape, q); axis++) {
-            product = td_mul_sat(product, shape->value[q][axis] - td_quantity_min(&params[q]) + 1);
+            product = td_mul_sat(product, size_of_value(&params[q], shape->value[q][axis]));
         }
     }
     return product;
@@ -63,6 +72,7 @@ td_cause td_cause_of(const td_failure *failure) {
                       .dtype = c->dtype,
                       .layout = c->layout,
                       .fill = c->fill,
+                      .output = failure->verdict.comparison.tensor,
                       .needs_data = failure->needs_data,
                       .seen_once = failure->kind == TD_KIND_UNSTABLE && failure->failed == 1,
                       .long_history = c->before_count > TD_LONGEST_EDITED_HISTORY,
@@ -87,7 +97,8 @@ static bool similar_sizes(const td_cause *a, const td_cause *b, unsigned inciden
         bool both_tiny = low > 1 && high <= TINY;
         /* If only some input values fail, chance decides how far a size shrinks. */
         bool by_chance = a->needs_data && b->needs_data && low > 1 && high <= 4 * low;
-        bool is_incidental = (incidental >> a->op->quantities[p].role & 1) && high <= SMALL;
+        bool is_incidental =
+            (incidental >> a->op->quantities[p].role & 1) && low > 0 && high <= SMALL;
         if (!within_half && !both_tiny && !by_chance && !is_incidental) {
             return false;
         }
@@ -97,9 +108,9 @@ static bool similar_sizes(const td_cause *a, const td_cause *b, unsigned inciden
 
 /* Whether both have nearly the same GEMM K, or number of pixels, however it is factored. It may
  * differ by an eighth, since not every value can be factored. Products of up to 4 agree by chance
- * too often. */
+ * too often, and so do a signature's, which has one for any two adjacent axes. */
 static bool similar_product(const td_cause *a, const td_cause *b) {
-    for (int q = a->op->param_count; q < a->op->quantity_count; q++) {
+    for (int q = a->op->param_count; !a->op->signature && q < a->op->quantity_count; q++) {
         int64_t low = td_min(a->sizes[q], b->sizes[q]);
         if (a->op->quantities[q].role == TD_ROLE_PRODUCT && low > 4 &&
             td_max(a->sizes[q], b->sizes[q]) <= low + low / 8) {
@@ -117,10 +128,12 @@ static bool same_overflow(const td_cause *a, const td_cause *b) {
            low > INT16_MAX + 1 && td_max(a->span, b->span) / 2 <= low;
 }
 
-/* Where rounding, chance or earlier calls decide, one fault shrinks to many different shapes. */
+/* Where rounding, chance or earlier calls decide, one fault shrinks to many different shapes. A
+ * signature's fills are no sign of rounding: they are what brings a maximum or a tail to light. */
 static bool shape_is_unreliable(const td_cause *cause) {
-    return cause->fill != TD_FILL_EXACT || cause->kind == TD_KIND_PRECISION ||
-           cause->kind == TD_KIND_HISTORY || cause->kind == TD_KIND_UNSTABLE;
+    return (cause->fill != TD_FILL_EXACT && !cause->op->signature) ||
+           cause->kind == TD_KIND_PRECISION || cause->kind == TD_KIND_HISTORY ||
+           cause->kind == TD_KIND_UNSTABLE;
 }
 
 static bool same_symptom(const td_cause *a, const td_cause *b) {
@@ -152,7 +165,8 @@ static bool is_same_fault_of_other_kind(const td_cause *a, const td_cause *b) {
         /* A wrong term that happens to be small looks like rounding. But a fault that shows on any
          * data has been shrunk to its least shape, so it cannot explain a smaller one. */
         return (b->needs_data || !is_smaller_somewhere(a, b)) &&
-               similar_sizes(a, b, 1U << TD_ROLE_FLAG | 1U << TD_ROLE_CHANNELS);
+               similar_sizes(a, b,
+                             1U << TD_ROLE_FLAG | 1U << TD_ROLE_CHANNELS | 1U << TD_ROLE_EXTENT);
     }
     /* A wrong index into a strided view reads another element, or the NaN that fills the gaps. */
     return a->kind == TD_KIND_NONFINITE && a->layout == TD_STRIDED && a->fill == b->fill &&
@@ -164,13 +178,18 @@ static bool is_same_fault_of_other_kind(const td_cause *a, const td_cause *b) {
  * strided view needs a second element along some axis. */
 static unsigned incidental_roles(const td_cause *a, const td_cause *b) {
     unsigned for_data = 1U << TD_ROLE_SIZE | 1U << TD_ROLE_PAD;
-    unsigned for_view = 1U << TD_ROLE_SIZE | 1U << TD_ROLE_CHANNELS | 1U << TD_ROLE_KERNEL;
+    unsigned for_view =
+        1U << TD_ROLE_SIZE | 1U << TD_ROLE_CHANNELS | 1U << TD_ROLE_KERNEL | 1U << TD_ROLE_EXTENT;
     return (a->needs_data || b->needs_data ? for_data : 0) |
            (a->layout == TD_STRIDED ? for_view : 0);
 }
 
 bool td_same_cause(const td_cause *a, const td_cause *b) {
     if (a->op != b->op) {
+        return false;
+    }
+    if (a->op->signature && td_kind_is_numeric(a->kind) && td_kind_is_numeric(b->kind) &&
+        a->output != b->output) {
         return false;
     }
     if (a->kind != b->kind) {

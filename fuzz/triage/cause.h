@@ -14,6 +14,7 @@ typedef struct {
     td_dtype dtype;
     td_layout layout;
     td_fill fill;
+    int output;         /* the tensor with the wrong values, if there are any */
     bool needs_data;    /* the same shape passes with other input values */
     bool seen_once;     /* an intermittent failure that did not recur */
     bool long_history;  /* it needs too many earlier calls for its shape to have been minimised */

@@ -55,6 +55,16 @@ static void put_number(trait_writer *to, int64_t value) {
     }
 }
 
+/* Appends traits for where a value lies in its range, and for its sign. */
+static void put_place_in_range(trait_writer *to, const td_quantity *param, int64_t value) {
+    enum { PARTS = 4 };
+    for (int part = 1; part < PARTS; part++) {
+        put_both(to, value - param->min >= (param->max - param->min) / PARTS * part);
+    }
+    put_both(to, value < 0);
+    put_both(to, value == 0);
+}
+
 /* One of the values that stand for a quantity: its value on each axis or, if the operator lets a
  * case choose the number of axes, its first, least and greatest value. */
 static int64_t sample_value(const td_shape *shape, int q, int sample) {
@@ -94,9 +104,15 @@ void td_traits_of(const td_case *c, td_traits *traits) {
         int samples = !op->quantities[q].per_axis ? 1 : op->axes ? op->axes : SAMPLES_OF_A_LIST;
         for (int sample = 0; sample < samples; sample++) {
             int64_t value = sample_value(&c->shape, q, sample);
+            td_role role = op->quantities[q].role;
+            if (role == TD_ROLE_REAL || role == TD_ROLE_VALUE) {
+                put_place_in_range(&to, &op->quantities[q], value);
+            }
+            if (role == TD_ROLE_REAL) {
+                continue;
+            }
             put_number(&to, value);
-            if (q < op->param_count && op->quantities[q].role != TD_ROLE_FLAG &&
-                count < MAX_COMPARED_PARAMS) {
+            if (q < op->param_count && role != TD_ROLE_FLAG && count < MAX_COMPARED_PARAMS) {
                 compared[count++] = value;
             }
         }

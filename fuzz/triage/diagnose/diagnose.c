@@ -7,6 +7,7 @@
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/triage/diagnose/pattern.h"
 #include "fuzz/triage/diagnose/rerun.h"
+#include "fuzz/triage/diagnose/variants.h"
 
 enum {
     UNSTABLE_RUNS = 200,     /* tries to see an intermittent failure again */
@@ -40,26 +41,49 @@ static void describe_positions(td_rerun *rerun, char *text, size_t size) {
     rerun->harness_failed |= !td_describe_failing_positions(&observed, text, size, rerun->error);
 }
 
-/* Finds a mistake that explains the wrong values, running other seeds until there are enough of
- * them. */
-static void describe_values(td_rerun *rerun, char *text, size_t size) {
+/* Runs the seeds after number *tried until one gives wrong values in `tensor`. */
+static bool fails_on_another_seed(td_rerun *rerun, int tensor, uint64_t *tried) {
+    td_case c;
+    td_case_copy_bare(&c, &rerun->failure->c);
+    while (*tried < EXTRA_SEEDS && !rerun->harness_failed) {
+        c.seed = rerun->failure->c.seed ^ ++*tried;
+        if (fails_same_way(rerun, &c) && rerun->verdict.comparison.tensor == tensor) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* This and the next find a mistake that explains the wrong values, running other seeds until there
+ * are enough of them. */
+static void explain_by_terms(td_rerun *rerun, char *text, size_t size) {
     td_observed_output first = last_output(rerun);
     td_hypotheses *hypotheses = td_hypotheses_new(&first, rerun->error);
     rerun->harness_failed |= !hypotheses || !td_hypotheses_test(hypotheses, &first, rerun->error);
-    td_case c;
-    td_case_copy_bare(&c, &rerun->failure->c);
-    for (uint64_t i = 1;
-         i <= EXTRA_SEEDS && !rerun->harness_failed && td_hypotheses_need_data(hypotheses); i++) {
-        c.seed = rerun->failure->c.seed ^ i;
-        if (fails_same_way(rerun, &c) && rerun->verdict.comparison.tensor == first.tensor) {
-            td_observed_output observed = last_output(rerun);
-            rerun->harness_failed |= !td_hypotheses_test(hypotheses, &observed, rerun->error);
-        }
+    for (uint64_t tried = 0; !rerun->harness_failed && td_hypotheses_need_data(hypotheses) &&
+                             fails_on_another_seed(rerun, first.tensor, &tried);) {
+        td_observed_output observed = last_output(rerun);
+        rerun->harness_failed |= !td_hypotheses_test(hypotheses, &observed, rerun->error);
     }
     if (!rerun->harness_failed) {
         td_hypotheses_describe(hypotheses, text, size);
     }
     td_hypotheses_free(hypotheses);
+}
+
+static void explain_by_variants(td_rerun *rerun, char *text, size_t size) {
+    int tensor = rerun->verdict.comparison.tensor;
+    td_variants *variants = td_variants_new(rerun, tensor);
+    if (!variants) {
+        return;
+    }
+    uint64_t tried = 0;
+    do {
+        td_observed_output observed = last_output(rerun);
+        td_variants_test(variants, &observed);
+    } while (td_variants_need_data(variants) && fails_on_another_seed(rerun, tensor, &tried));
+    td_variants_describe(variants, text, size);
+    td_variants_free(variants);
 }
 
 /* The extent at which a pattern along an axis becomes clear. Three positions tell "the last" from
@@ -68,6 +92,7 @@ static int64_t extent_showing_pattern(const td_op *op, td_role role) {
     switch (role) {
     case TD_ROLE_BATCH:
     case TD_ROLE_GROUPS:
+    case TD_ROLE_EXTENT:
         return 3;
     case TD_ROLE_CHANNELS:
         return op->coordinate_map ? 16 : 3;
@@ -78,13 +103,15 @@ static int64_t extent_showing_pattern(const td_op *op, td_role role) {
     }
 }
 
-/* Whether `wider` has a larger output or image than `c`, with as many terms in each sum. */
+/* Whether `wider` has a larger output or image than `c`, with as many terms in each sum if
+ * those are known. */
 static bool is_wider(const td_case *wider, const td_case *c, td_role role, int tensor) {
     td_operands before;
     td_operands after;
     td_shape_operands(&c->shape, c->dtype, &before);
     td_shape_operands(&wider->shape, wider->dtype, &after);
-    return after.terms == before.terms && td_cost(&wider->shape, wider->dtype) <= MAX_WIDER_COST &&
+    return (c->shape.op->signature || after.terms == before.terms) &&
+           td_cost(&wider->shape, wider->dtype) <= MAX_WIDER_COST &&
            (after.at[tensor].count > before.at[tensor].count || role == TD_ROLE_SIZE);
 }
 
@@ -139,7 +166,8 @@ static bool describe_output(td_rerun *rerun, td_diagnosis *diagnosis) {
         describe_positions(rerun, where, sizeof where);
     }
     if (!unstable && failure->kind != TD_KIND_PRECISION && seen.kind != TD_KIND_UNWRITTEN) {
-        describe_values(rerun, values, sizeof values);
+        (failure->c.shape.op->signature ? explain_by_variants : explain_by_terms)(rerun, values,
+                                                                                  sizeof values);
     }
     /* Samples land at random, so it takes many to see which of them go wrong. */
     bool needs_many = seen.failed == count || failure->c.shape.op->coordinate_map;

@@ -7,6 +7,7 @@
 
 #include "core/integer.h"
 #include "fuzz/triage/diagnose/rerun.h"
+#include "fuzz/triage/minimise/order.h"
 
 enum { MAX_SCAN_STEPS = 64, MAX_SCANNED = 4 * MAX_SCAN_STEPS };
 
@@ -77,14 +78,30 @@ static void bisect(td_rerun *rerun, value_scan *scan, int64_t low, int64_t faile
     }
 }
 
+/* Adjacent real numbers behave alike, so only the ends of the range are tried. */
+static void scan_real(td_rerun *rerun, const td_quantity *param, value_scan *scan) {
+    if (param->min < scan->failing[0]) {
+        try_value(rerun, scan, param->min);
+    }
+    if (param->max > scan->failing[0]) {
+        try_value(rerun, scan, param->max);
+    }
+}
+
 /* Tries at most `max_steps` values below the failing one, and as many above it. If none below
  * passes, it bisects down to the minimum. */
 static void scan_field(td_rerun *rerun, td_shape_field field, int64_t max_steps, value_scan *scan) {
     const td_shape *shape = &rerun->failure->c.shape;
     const td_quantity *quantity = &shape->op->quantities[field.quantity];
-    int64_t least = td_quantity_min(quantity);
+    /* That an empty tensor passes says nothing. */
+    int64_t least =
+        quantity->role == TD_ROLE_EXTENT ? td_plainest_value(quantity) : td_quantity_min(quantity);
     *scan = (value_scan){field, .failed = 1,
                          .failing = {td_shape_get(shape, field.quantity, field.axis)}};
+    if (quantity->role == TD_ROLE_REAL) {
+        scan_real(rerun, quantity, scan);
+        return;
+    }
     /* When runs are expensive, try the minimum first. If that fails too, a scan is not worth its
      * cost. */
     if (max_steps < MAX_SCAN_STEPS && scan->failing[0] > least + 1 &&
@@ -117,7 +134,8 @@ static void append_side_effects(char *text, size_t size, td_shape_field moved,
         int q = fields[i].quantity;
         bool derived = q >= op->param_count;
         int64_t now = td_shape_get(shape, q, fields[i].axis);
-        if ((q == moved.quantity && fields[i].axis == moved.axis) ||
+        if ((op->signature && op->quantities[q].role == TD_ROLE_PRODUCT) ||
+            (q == moved.quantity && fields[i].axis == moved.axis) ||
             (fields[i].axis < td_shape_width(failing, q) &&
              now == td_shape_get(failing, q, fields[i].axis)) ||
             (derived &&
@@ -142,8 +160,9 @@ static void append_passing(char *text, size_t size, const value_scan *scan,
     for (int side = BELOW; side <= ABOVE; side++) {
         if (scan->passes[side]) {
             const td_shape *shape = &scan->passing[side];
-            td_append(text, size, "%s%" PRId64, side == ABOVE && scan->passes[BELOW] ? " and " : "",
-                      td_shape_get(shape, scan->field.quantity, scan->field.axis));
+            td_append(text, size, "%s", side == ABOVE && scan->passes[BELOW] ? " and " : "");
+            td_append_value(text, size, &shape->op->quantities[scan->field.quantity],
+                            td_shape_get(shape, scan->field.quantity, scan->field.axis));
             append_side_effects(text, size, scan->field, shape, failing);
         }
     }
@@ -290,7 +309,8 @@ static void report_scan(sensitivity *self, value_scan *scan) {
     append_passing(passing, sizeof passing, scan, shape);
     if (quantity->role == TD_ROLE_FLAG) {
         add_passing_change(self, own ? "without" : "with", quantity->name);
-    } else if (own > td_quantity_min(quantity) + 1 && self->ranges++ < MAX_RANGE_LINES) {
+    } else if (quantity->role != TD_ROLE_REAL && own > td_quantity_min(quantity) + 1 &&
+               self->ranges++ < MAX_RANGE_LINES) {
         char *text = self->diagnosis->matters;
         td_append(text, TD_DIAGNOSIS_SIZE, "%spasses at %s; fails at ", text[0] ? "\n" : "",
                   passing);
@@ -320,10 +340,10 @@ static void try_quantity(sensitivity *self, int index, int64_t max_steps) {
     }
 }
 
-static bool is_above_minimum(const td_shape *shape, int quantity) {
-    int64_t least = td_quantity_min(&shape->op->quantities[quantity]);
+static bool is_in_use(const td_shape *shape, int quantity) {
+    int64_t plainest = td_plainest_value(&shape->op->quantities[quantity]);
     for (int axis = 0; axis < td_shape_width(shape, quantity); axis++) {
-        if (td_shape_get(shape, quantity, axis) > least) {
+        if (td_shape_get(shape, quantity, axis) != plainest) {
             return true;
         }
     }
@@ -342,7 +362,7 @@ static void try_quantities(sensitivity *self, bool used, int64_t max_steps) {
     const td_op *op = self->failing->shape.op;
     for (int q = 0; q < op->quantity_count; q++) {
         if ((q < op->param_count || op->quantities[q].role == TD_ROLE_AXES) &&
-            is_above_minimum(&self->failing->shape, q) == used) {
+            is_in_use(&self->failing->shape, q) == used) {
             try_quantity(self, q, max_steps);
         }
     }
@@ -350,7 +370,7 @@ static void try_quantities(sensitivity *self, bool used, int64_t max_steps) {
 
 void td_diagnose_neighbours(td_rerun *rerun, td_diagnosis *diagnosis) {
     sensitivity self = {.rerun = rerun, .failing = &rerun->failure->c, .diagnosis = diagnosis};
-    /* Parameters above their minimum come first, since the budget may run out. */
+    /* Parameters in use come first, since the budget may run out. */
     try_quantities(&self, true, affordable_steps(rerun));
     try_features(&self);
     if (rerun->failure->needs_data || td_case_has_inputs(self.failing)) {

@@ -18,6 +18,10 @@ typedef struct {
 bool td_describe_failing_positions(const td_observed_output *observed, char *text, size_t size,
                                    td_error *error);
 
+/* A mistake is named only if it explains TD_MIN_ERRORS different errors, since fewer may fit by
+ * chance. More seeds are run until there are TD_ENOUGH_ERRORS. */
+enum { TD_MIN_ERRORS = 4, TD_ENOUGH_ERRORS = 12 };
+
 /* The hypotheses, such as a missing bias, that explain every wrong value seen so far. All the
  * outputs tested against them must have the same shape. */
 typedef struct td_hypotheses td_hypotheses;

@@ -28,7 +28,11 @@ td_rerun_result td_rerun_exact(td_rerun *rerun, const td_case *c) {
         (verdict->kind == TD_KIND_TIMEOUT && failure->verdict.kind != TD_KIND_TIMEOUT)) {
         return TD_UNTRIED;
     }
-    return verdict->kind == TD_KIND_NONE ? TD_PASSES : TD_FAILS;
+    if (verdict->kind != TD_KIND_NONE) {
+        return TD_FAILS;
+    }
+    bool judged = verdict->comparison.unjudged < verdict->comparison.elements;
+    return judged || !td_kind_is_numeric(failure->verdict.kind) ? TD_PASSES : TD_UNTRIED;
 }
 
 static bool is_allowed(const td_rerun *rerun, td_case *c) {

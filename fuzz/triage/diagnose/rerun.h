@@ -16,7 +16,8 @@ typedef struct {
     td_verdict verdict;   /* of the last run */
 } td_rerun;
 
-/* TD_UNTRIED means that the case was invalid, unsupported by the target, or over the budget. */
+/* TD_UNTRIED means that the case was invalid, unsupported by the target or over the budget, or that
+ * any values would have passed. */
 typedef enum { TD_UNTRIED, TD_PASSES, TD_FAILS } td_rerun_result;
 
 /* Runs a case once, unchanged, after any calls that the failure lists under `before`. */

@@ -1,7 +1,11 @@
 #include "fuzz/triage/diagnose/sum_terms.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+
+#include "core/signature/signature.h"
+#include "fuzz/generate/edit.h"
 
 const char *const td_border_names[TD_BORDERS] = {"top", "bottom", "left", "right"};
 
@@ -98,13 +102,37 @@ td_axis td_axis_of(const td_operand *operand, int axis) {
     return (td_axis){operand->axis_names[axis], step, operand->dims[axis]};
 }
 
-int td_grouping_of(const td_shape *shape, td_axis axis) {
-    for (int p = 0; td_is_of_channels(axis) && p < shape->op->param_count; p++) {
-        if (shape->op->quantities[p].role == TD_ROLE_GROUPS) {
-            return shape->value[p][0] > 1 && axis.extent % shape->value[p][0] == 0 ? p : -1;
+bool td_axis_follows(const td_problem *problem, int tensor, int axis, td_role role, int spatial) {
+    const td_op *op = problem->shape->op;
+    td_shape grown = *problem->shape;
+    for (int p = 0; p < op->param_count; p++) {
+        if (op->quantities[p].role == role && op->quantities[p].per_axis == (spatial >= 0)) {
+            grown.value[p][spatial < 0 ? 0 : spatial] = TD_MAX_VALUE;
         }
     }
-    return -1;
+    td_operands operands;
+    td_shape_operands(&grown, problem->dtype, &operands);
+    return operands.at[tensor].dims[axis] > problem->operands->at[tensor].dims[axis];
+}
+
+int td_grouping_of(const td_problem *problem, int tensor, int axis) {
+    int p = td_param_with_role(problem->shape->op, TD_ROLE_GROUPS);
+    int64_t groups = p < 0 ? 1 : problem->shape->value[p][0];
+    return groups > 1 && problem->operands->at[tensor].dims[axis] % groups == 0 &&
+                   td_axis_follows(problem, tensor, axis, TD_ROLE_CHANNELS, -1)
+               ? p
+               : -1;
+}
+
+const char *td_name_axis(const td_op *op, int tensor, int axis, char name[TD_AXIS_NAME_SIZE]) {
+    const td_signature_tensor *declared = &op->signature->tensors[tensor];
+    const td_formula *extent = declared->extents[axis];
+    int uses = 0;
+    for (int a = 0; a < declared->rank; a++) {
+        uses += declared->extents[a] == extent;
+    }
+    snprintf(name, TD_AXIS_NAME_SIZE, "axis %d", axis);
+    return uses == 1 && extent->params ? extent->text : name;
 }
 
 void td_append_noun(char *text, size_t size, const char *noun, int64_t count) {

@@ -19,7 +19,8 @@ typedef struct {
     const double *bias, *start; /* NULL if absent; `start` is the output's initial value */
 } td_terms;
 
-/* Runs the reference again, and calls `visit` with the sum behind each element of the output. */
+/* Runs the reference again, and calls `visit` with the sum behind each element of the output. An
+ * operator with a signature has no such sums. */
 bool td_walk_terms(const td_observed_output *observed,
                    void (*visit)(void *context, const td_terms *terms), void *context,
                    td_error *error);
@@ -32,12 +33,17 @@ typedef struct {
 
 td_axis td_axis_of(const td_operand *operand, int axis);
 
-static inline bool td_is_of_channels(td_axis axis) {
-    return strstr(axis.noun, "channel") != NULL;
-}
+/* Whether an axis of a tensor grows with a parameter of this role. `spatial` picks one axis of a
+ * list, or is -1 for a parameter that is no list. */
+bool td_axis_follows(const td_problem *problem, int tensor, int axis, td_role role, int spatial);
 
 /* The parameter that splits an axis of channels into groups or heads; -1 if none does. */
-int td_grouping_of(const td_shape *shape, td_axis axis);
+int td_grouping_of(const td_problem *problem, int tensor, int axis);
+
+/* An axis of a signature's tensor is named by its extent, or as "axis 1" if that is a number or if
+ * another axis has it too. The result may lie in `name`. */
+enum { TD_AXIS_NAME_SIZE = 32 };
+const char *td_name_axis(const td_op *op, int tensor, int axis, char name[TD_AXIS_NAME_SIZE]);
 
 /* Appends "row", "rows" or "queries". */
 void td_append_noun(char *text, size_t size, const char *noun, int64_t count);

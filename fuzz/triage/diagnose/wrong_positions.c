@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/integer.h"
+#include "core/signature/signature.h"
 #include "fuzz/triage/diagnose/sum_terms.h"
 
 /* A clause is reported only if random failures would satisfy it with at most this probability. */
@@ -25,6 +26,7 @@ typedef struct {
     int64_t count, last;
     int64_t period; /* the distance between each and the next; 0 if it varies */
     int64_t at[MOST_LISTED];
+    const char *const *borders; /* the names of both ends of a row or column axis, or NULL */
 } projection;
 
 static projection project(const failure_mask *mask, td_axis axis) {
@@ -63,9 +65,27 @@ static bool may_be_chance(int64_t part, int64_t whole, int64_t failed, bool anyw
 }
 
 static void append_border(char *text, size_t size, const projection *found, bool far) {
-    bool rows = strcmp(found->axis.noun, "row") == 0;
-    if ((rows || strcmp(found->axis.noun, "column") == 0) && found->count <= WIDEST_BORDER) {
-        td_append(text, size, " (the %s border)", td_border_names[(rows ? TD_TOP : TD_LEFT) + far]);
+    if (found->borders && found->count <= WIDEST_BORDER) {
+        td_append(text, size, " (the %s border)", found->borders[far]);
+    }
+}
+
+static bool is_progression(const projection *found) {
+    return found->period > 0 && found->count > 2;
+}
+
+/* Appends " 0 to 6 in steps of 2" for a progression, or else " 1, 2 and 5". */
+static void append_indices(char *text, size_t size, const projection *found) {
+    if (is_progression(found)) {
+        td_append(text, size, " %" PRId64 " to %" PRId64, found->at[0], found->last);
+        if (found->period > 1) {
+            td_append(text, size, " in steps of %" PRId64, found->period);
+        }
+        return;
+    }
+    for (int i = 0; i < found->count; i++) {
+        const char *separator = i + 1 < found->count ? "," : " and";
+        td_append(text, size, "%s %" PRId64, i == 0 ? "" : separator, found->at[i]);
     }
 }
 
@@ -77,21 +97,9 @@ static void append_positions(char *text, size_t size, const projection *found) {
     } else if (found->period == 1 && (near || far)) {
         td_append_end(text, size, far ? "last" : "first", found->count, found->axis);
         append_border(text, size, found, far);
-    } else if (found->period > 0 && found->count > 2) {
+    } else if (is_progression(found) || found->count <= MOST_LISTED) {
         td_append_noun(text, size, found->axis.noun, found->count);
-        td_append(text, size, " %" PRId64 " to %" PRId64, found->at[0], found->last);
-        if (found->period > 1) {
-            td_append(text, size, " in steps of %" PRId64, found->period);
-        }
-    } else if (found->count <= MOST_LISTED) {
-        td_append_noun(text, size, found->axis.noun, found->count);
-        for (int i = 0; i < found->count; i++) {
-            td_append(text, size, "%s %" PRId64,
-                      i == 0                 ? ""
-                      : i + 1 < found->count ? ","
-                                             : " and",
-                      found->at[i]);
-        }
+        append_indices(text, size, found);
     } else {
         td_append(text, size, "%" PRId64 " of the %" PRId64 " ", found->count, extent);
         td_append_noun(text, size, found->axis.noun, extent);
@@ -105,8 +113,7 @@ static bool is_partial(const projection *found) {
 /* Describes the failing channels by their group and their position within it. Returns false if that
  * description would include channels that pass. */
 static bool append_by_group(char *text, size_t size, const failure_mask *mask,
-                            const td_shape *shape, const projection *flat) {
-    int p = td_grouping_of(shape, flat->axis);
+                            const td_shape *shape, int p, const projection *flat) {
     if (p < 0) {
         return false;
     }
@@ -132,10 +139,82 @@ static bool append_by_group(char *text, size_t size, const failure_mask *mask,
     return true;
 }
 
+/* Appends a clause for an axis of a signature, which is known by its extent, such as `n`. */
+static void append_along_extent(char *text, size_t size, const projection *found) {
+    const char *name = found->axis.noun;
+    int64_t extent = found->axis.extent;
+    char count[32] = "";
+    if (found->count > 1) {
+        snprintf(count, sizeof count, " %" PRId64, found->count);
+    }
+    td_append(text, size, text[0] ? ", " : "only ");
+    if (found->period == 1 && found->last == extent - 1) {
+        td_append(text, size, "where %s is past %" PRId64 " (the last%s of %" PRId64 ")", name,
+                  found->at[0], count, extent);
+    } else if (found->period == 1 && found->at[0] == 0) {
+        td_append(text, size, "at the start of %s (the first%s of %" PRId64 ")", name, count,
+                  extent);
+    } else if (is_progression(found) || found->count <= MOST_LISTED) {
+        td_append(text, size, "along %s at", name);
+        append_indices(text, size, found);
+    } else {
+        td_append(text, size, "at%s of the %" PRId64 " places along %s", count, extent, name);
+    }
+}
+
+/* An axis such as heads*group is described by its two factors, if that includes no position that
+ * passes. */
+static void append_by_factors(char *text, size_t size, const failure_mask *mask,
+                              const td_shape *shape, const td_formula *extent,
+                              const projection *flat) {
+    bool has_factors = extent->kind == TD_TIMES && extent->left->params && extent->right->params;
+    int64_t each = has_factors ? td_formula_value(extent->right, shape) : 0, step = flat->axis.step;
+    if (each > 0) {
+        projection parts[] = {
+            project(mask, (td_axis){extent->left->text, step * each, flat->axis.extent / each}),
+            project(mask, (td_axis){extent->right->text, step, each})};
+        if (parts[0].count * parts[1].count == flat->count) {
+            for (int i = 0; i < TD_COUNT(parts); i++) {
+                if (is_partial(&parts[i])) {
+                    append_along_extent(text, size, &parts[i]);
+                }
+            }
+            return;
+        }
+    }
+    append_along_extent(text, size, flat);
+}
+
+static void append_axis(char *text, size_t size, const failure_mask *mask,
+                        const td_observed_output *observed, int a, projection found) {
+    const td_problem *problem = &observed->oracle->problem;
+    const td_shape *shape = problem->shape;
+    if (shape->op->signature) {
+        char name[TD_AXIS_NAME_SIZE];
+        const td_formula *extent = shape->op->signature->tensors[observed->tensor].extents[a];
+        found.axis.noun = td_name_axis(shape->op, observed->tensor, a, name);
+        append_by_factors(text, size, mask, shape, extent, &found);
+        return;
+    }
+    /* The last two spatial axes are an image's rows and columns. */
+    for (int inward = 1; inward <= 2 && inward <= shape->op->axes; inward++) {
+        if (td_axis_follows(problem, observed->tensor, a, TD_ROLE_SIZE, shape->axes - inward)) {
+            found.borders = &td_border_names[inward == 1 ? TD_LEFT : TD_TOP];
+        }
+    }
+    td_append(text, size, text[0] ? ", in " : "only in ");
+    if (!append_by_group(text, size, mask, shape, td_grouping_of(problem, observed->tensor, a),
+                         &found)) {
+        append_positions(text, size, &found);
+    }
+}
+
 /* Appends a clause for each axis along which only some positions fail. Returns how many elements
  * satisfy all the clauses. */
-static int64_t append_axes(char *text, size_t size, const failure_mask *mask, const td_shape *shape,
-                           const td_operand *output) {
+static int64_t append_axes(char *text, size_t size, const failure_mask *mask,
+                           const td_observed_output *observed) {
+    const td_shape *shape = observed->oracle->problem.shape;
+    const td_operand *output = &observed->oracle->problem.operands->at[observed->tensor];
     projection projections[TD_MAX_RANK];
     int64_t bounding_count = 1;
     for (int a = 0; a < output->rank; a++) {
@@ -152,10 +231,7 @@ static int64_t append_axes(char *text, size_t size, const failure_mask *mask, co
                                                            mask->independent, !at_an_end))) {
             continue;
         }
-        td_append(text, size, text[0] ? ", in " : "only in ");
-        if (!append_by_group(text, size, mask, shape, found)) {
-            append_positions(text, size, found);
-        }
+        append_axis(text, size, mask, observed, a, *found);
         inside = inside / found->axis.extent * found->count;
     }
     return inside;
@@ -201,12 +277,11 @@ static bool describe(const td_observed_output *observed, const failure_mask *mas
                      size_t size, td_error *error) {
     const td_problem *problem = &observed->oracle->problem;
     trait_counts traits = {.failure_mask = mask};
-    if (!td_walk_terms(observed, count_traits, &traits, error)) {
+    if (!problem->shape->op->signature && !td_walk_terms(observed, count_traits, &traits, error)) {
         return false;
     }
     int trait = shared_trait(&traits);
-    int64_t inside =
-        append_axes(text, size, mask, problem->shape, &problem->operands->at[observed->tensor]);
+    int64_t inside = append_axes(text, size, mask, observed);
     if (text[0] && inside > mask->failed) {
         td_append(text, size, ": %" PRId64 " of those %" PRId64 " elements", mask->failed, inside);
     }
@@ -228,15 +303,17 @@ static bool describe(const td_observed_output *observed, const failure_mask *mas
 
 /* With bilinear sampling, all channels use the same points and so fail together. They count as one
  * failure. */
-static int64_t count_independent(const failure_mask *mask, const td_shape *shape,
-                                 const td_operand *output) {
-    for (int a = 0; shape->op->coordinate_map && a < output->rank; a++) {
+static int64_t count_independent(const failure_mask *mask, const td_problem *problem, int tensor) {
+    const td_shape *shape = problem->shape;
+    const td_operand *output = &problem->operands->at[tensor];
+    /* The channels are the innermost axis of those that a kernel vectorises. */
+    for (int a = output->rank - 1; shape->op->coordinate_map && a >= 0; a--) {
         td_axis axis = td_axis_of(output, a);
-        if (!td_is_of_channels(axis)) {
+        if (!td_axis_follows(problem, tensor, a, TD_ROLE_CHANNELS, -1)) {
             continue;
         }
         /* Attention heads lie innermost, and each has points of its own. */
-        int p = axis.step == 1 ? td_grouping_of(shape, axis) : -1;
+        int p = axis.step == 1 ? td_grouping_of(problem, tensor, a) : -1;
         axis.extent /= p < 0 ? 1 : shape->value[p][0];
         return td_ceil_div(mask->failed, project(mask, axis).count);
     }
@@ -257,7 +334,7 @@ bool td_describe_failing_positions(const td_observed_output *observed, char *tex
         mask.fails[i] = td_element_fails(observed, i);
         mask.failed += mask.fails[i];
     }
-    mask.independent = mask.failed > 0 ? count_independent(&mask, problem->shape, output) : 0;
+    mask.independent = mask.failed > 0 ? count_independent(&mask, problem, observed->tensor) : 0;
     snprintf(text, size, "%s", mask.failed == count ? "all elements" : "");
     bool ok =
         mask.failed == 0 || mask.failed == count || describe(observed, &mask, text, size, error);

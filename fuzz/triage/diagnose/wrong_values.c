@@ -38,10 +38,6 @@ typedef struct {
     int64_t amount, from;
 } hypothesis;
 
-/* A hypothesis is reported only if it explains MIN_DISTINCT_ERRORS different errors, since fewer
- * may fit by chance. More seeds are run until there are ENOUGH_DISTINCT_ERRORS. */
-enum { MIN_DISTINCT_ERRORS = 4, ENOUGH_DISTINCT_ERRORS = 12 };
-
 struct td_hypotheses {
     td_operands operands;
     int output, bias, start, gain; /* tensors; -1 if absent */
@@ -50,7 +46,7 @@ struct td_hypotheses {
     bool terms_vary;              /* some failing element has a shorter sum than the longest */
     double *sums, *unscaled_sums; /* the current element's prefix sums along each term axis */
     int64_t distinct_errors;
-    double errors[ENOUGH_DISTINCT_ERRORS]; /* got - want of failing elements; no two are equal */
+    double errors[TD_ENOUGH_ERRORS]; /* got - want of failing elements; no two are equal */
     int64_t count;
     hypothesis *at;
 };
@@ -122,7 +118,8 @@ static void add_distances(td_hypotheses *set, mistake_kind mistake, int axis, in
 }
 
 /* Lists every hypothesis that applies to the shape. While set->at is NULL, it only counts them. */
-static void list_hypotheses(td_hypotheses *set, const td_shape *shape) {
+static void list_hypotheses(td_hypotheses *set, const td_problem *problem) {
+    const td_shape *shape = problem->shape;
     bool bias = set->bias >= 0, start = set->start >= 0, gain = set->gain >= 0;
     set->count = 0;
     add_if(set, bias, NO_BIAS, 0, 0);
@@ -137,7 +134,7 @@ static void list_hypotheses(td_hypotheses *set, const td_shape *shape) {
     add_if(set, true, ALWAYS_NAN, 0, 0);
     if (bias) {
         td_axis channels = td_axis_of(&set->operands.at[set->bias], 0);
-        int groups = td_grouping_of(shape, channels);
+        int groups = td_grouping_of(problem, set->bias, 0);
         if (groups >= 0) {
             add_if(set, true, FIRST_GROUPS_BIAS, 0, channels.extent / shape->value[groups][0]);
         }
@@ -168,7 +165,7 @@ td_hypotheses *td_hypotheses_new(const td_observed_output *observed, td_error *e
         set->output = observed->tensor;
         find_tensors(set);
         find_term_axes(set);
-        list_hypotheses(set, problem->shape);
+        list_hypotheses(set, problem);
         size_t sum_count = (size_t)set->term_axis_count * ((size_t)set->operands.terms + 1);
         set->sums = calloc(sum_count, sizeof *set->sums);
         set->unscaled_sums = calloc(sum_count, sizeof *set->unscaled_sums);
@@ -179,7 +176,7 @@ td_hypotheses *td_hypotheses_new(const td_observed_output *observed, td_error *e
         td_hypotheses_free(set);
         return NULL;
     }
-    list_hypotheses(set, problem->shape);
+    list_hypotheses(set, problem);
     return set;
 }
 
@@ -335,7 +332,7 @@ static void count_distinct_error(td_hypotheses *set, double error) {
             return;
         }
     }
-    if (set->distinct_errors < ENOUGH_DISTINCT_ERRORS) {
+    if (set->distinct_errors < TD_ENOUGH_ERRORS) {
         set->errors[set->distinct_errors++] = error;
     }
 }
@@ -367,7 +364,7 @@ bool td_hypotheses_test(td_hypotheses *hypotheses, const td_observed_output *obs
 }
 
 bool td_hypotheses_need_data(const td_hypotheses *hypotheses) {
-    return hypotheses->count > 0 && hypotheses->distinct_errors < ENOUGH_DISTINCT_ERRORS;
+    return hypotheses->count > 0 && hypotheses->distinct_errors < TD_ENOUGH_ERRORS;
 }
 
 static const char *name_of(const td_hypotheses *set, int tensor) {
@@ -487,7 +484,7 @@ static void append_hypothesis(char *text, size_t size, const td_hypotheses *set,
 
 void td_hypotheses_describe(const td_hypotheses *hypotheses, char *text, size_t size) {
     text[0] = '\0';
-    if (hypotheses->count > 0 && hypotheses->distinct_errors >= MIN_DISTINCT_ERRORS) {
+    if (hypotheses->count > 0 && hypotheses->distinct_errors >= TD_MIN_ERRORS) {
         append_hypothesis(text, size, hypotheses, hypotheses->at[0]);
     }
 }

@@ -1,5 +1,6 @@
 #include "fuzz/triage/minimise/order.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/integer.h"
@@ -8,12 +9,28 @@
 /* The keys of the order, most significant first. */
 enum {
     CALLS,
-    FEATURES,       /* non-default options + tuning hints + axes */
+    FEATURES,       /* non-default options + tuning hints + axes + empty axes */
     ELEMENTS,       /* in all tensors */
-    EXTENTS_IN_USE, /* required parameters above their minimum */
+    EXTENTS_IN_USE, /* required parameters away from their plainest value */
     CHOICES,        /* the sum of the enum values of type, layout, fill and guard */
-    PARAM_SUM
+    PARAM_SUM       /* of their distances from it */
 };
+
+int64_t td_plainest_value(const td_quantity *quantity) {
+    return quantity->has_range && !td_is_derived(quantity) ? td_quantity_simplest(quantity)
+                                                           : td_quantity_min(quantity);
+}
+
+/* A real number is as far from plain as it is long to write. */
+static int64_t distance_from_plainest(const td_quantity *param, int64_t value) {
+    int64_t distance = llabs(value - td_plainest_value(param));
+    if (param->role != TD_ROLE_REAL || distance == 0) {
+        return distance;
+    }
+    char text[32] = "";
+    td_append_value(text, sizeof text, param, value);
+    return (int64_t)strlen(text);
+}
 
 static void measure_call(const td_case *c, int64_t measures[TD_MEASURES]) {
     td_operands operands;
@@ -28,9 +45,11 @@ static void measure_call(const td_case *c, int64_t measures[TD_MEASURES]) {
     for (int i = 0; i < count; i++) {
         const td_quantity *param = &c->shape.op->quantities[fields[i].quantity];
         int64_t value = c->shape.value[fields[i].quantity][fields[i].axis];
-        bool in_use = value != td_quantity_min(param);
-        measures[param->default_value == TD_REQUIRED ? EXTENTS_IN_USE : FEATURES] += in_use;
-        measures[PARAM_SUM] += value;
+        int64_t distance = distance_from_plainest(param, value);
+        bool is_feature =
+            param->default_value != TD_REQUIRED || (param->role == TD_ROLE_EXTENT && value == 0);
+        measures[is_feature ? FEATURES : EXTENTS_IN_USE] += distance != 0;
+        measures[PARAM_SUM] += distance;
     }
 }
 

@@ -2,6 +2,7 @@
  * minima, where lowering any single parameter makes the case pass. */
 #include "core/integer.h"
 #include "fuzz/generate/edit.h"
+#include "fuzz/triage/minimise/order.h"
 #include "fuzz/triage/minimise/shrink.h"
 
 enum { EVERY_VALUE_UP_TO = 9 };
@@ -15,7 +16,12 @@ static td_role role_of(const td_case *c, td_shape_field field) {
 }
 
 static int64_t min_of(const td_case *c, td_shape_field field) {
-    return td_quantity_min(&c->shape.op->quantities[field.quantity]);
+    return td_plainest_value(&c->shape.op->quantities[field.quantity]);
+}
+
+/* Whether the field is an integer whose size means something. */
+static bool is_amount(const td_case *c, td_shape_field field) {
+    return role_of(c, field) != TD_ROLE_FLAG && role_of(c, field) != TD_ROLE_REAL;
 }
 
 /* Tries a case with its output extents and channels per group restored, and then as it is. */
@@ -58,8 +64,7 @@ static bool lower_equal_fields(td_shrink *shrink, const td_shape_field *fields, 
          lower += lower < EVERY_VALUE_UP_TO ? 1 : td_max(1, (value - lower) / 2)) {
         td_shrink_copy_call(shrink, &c);
         for (int i = 0; i < count; i++) {
-            bool moves = second < 0 ? *value_at(&c, fields[i]) == value &&
-                                          role_of(&c, fields[i]) != TD_ROLE_FLAG
+            bool moves = second < 0 ? *value_at(&c, fields[i]) == value && is_amount(&c, fields[i])
                                     : i == first || i == second;
             *value_at(&c, fields[i]) =
                 moves ? td_max(lower, min_of(&c, fields[i])) : *value_at(&c, fields[i]);
@@ -84,7 +89,8 @@ static bool is_factor_of(const td_shape *shape, int product, td_shape_field fiel
 static bool share_a_loop(const td_case *c, td_shape_field from, td_shape_field to) {
     const td_op *op = c->shape.op;
     td_role role = role_of(c, to);
-    if (role != TD_ROLE_CHANNELS && role != TD_ROLE_SIZE && role != TD_ROLE_KERNEL) {
+    if (role != TD_ROLE_CHANNELS && role != TD_ROLE_SIZE && role != TD_ROLE_KERNEL &&
+        role != TD_ROLE_EXTENT) {
         return false;
     }
     for (int q = op->param_count; q < op->quantity_count; q++) {
@@ -111,7 +117,7 @@ static int64_t least_factor(int64_t value) {
 static bool move_factor(td_shrink *shrink, td_shape_field from, td_shape_field to) {
     td_case c;
     int64_t value = *value_at(td_shrink_copy_call(shrink, &c), from);
-    if (role_of(&c, from) == TD_ROLE_PAD || !share_a_loop(&c, from, to)) {
+    if (value <= 0 || role_of(&c, from) == TD_ROLE_PAD || !share_a_loop(&c, from, to)) {
         return false;
     }
     const int64_t factors[] = {value, least_factor(value)};
@@ -173,13 +179,13 @@ void td_shrink_pairs(td_shrink *shrink) {
     td_shrink_copy_call(shrink, &c);
     int count = td_shape_fields(&c.shape, c.shape.op->param_count, fields);
     for (int i = 0; i < count && !shrink->finished; i++) {
-        if (*value_at(td_shrink_copy_call(shrink, &c), fields[i]) == min_of(&c, fields[i]) ||
-            role_of(&c, fields[i]) == TD_ROLE_FLAG) {
+        if (*value_at(td_shrink_copy_call(shrink, &c), fields[i]) <= min_of(&c, fields[i]) ||
+            !is_amount(&c, fields[i])) {
             continue;
         }
         bool moved = lower_equal_fields(shrink, fields, count, i, -1);
         for (int j = count - 1; j >= 0 && !moved; j--) {
-            if (j != i && role_of(&c, fields[j]) != TD_ROLE_FLAG) {
+            if (j != i && is_amount(&c, fields[j])) {
                 moved = move_factor(shrink, fields[i], fields[j]) ||
                         shift_between(shrink, fields[i], fields[j]) ||
                         (j > i && *value_at(&c, fields[j]) == *value_at(&c, fields[i]) &&

@@ -5,6 +5,7 @@
 
 #include "core/dtype.h"
 #include "core/integer.h"
+#include "core/signature/signature.h"
 #include "fuzz/triage/minimise/shrink.h"
 
 enum { MAX_REJECTED_PIECES = 64 };
@@ -16,7 +17,7 @@ void td_shrink_list_inputs(td_shrink *shrink) {
     td_shape_operands(&c.shape, c.dtype, &operands);
     if (td_values_fill(&values, &c, &operands, shrink->error)) {
         for (int t = 0; t < operands.count; t++) {
-            bool input = operands.at[t].rank > 0 && operands.at[t].role != TD_TENSOR_OUTPUT;
+            bool input = operands.at[t].count > 0 && operands.at[t].role != TD_TENSOR_OUTPUT;
             c.inputs[t] = input ? values.at[t] : NULL;
         }
         td_shrink_test(shrink, &c);
@@ -47,6 +48,23 @@ static double to_power_of_two(double value) {
     return isfinite(value) && fabs(value) > 8 ? copysign(ldexp(1, ilogb(value)), value) : value;
 }
 
+/* A step's value for element `index`, within what the signature declares. Distinct values cannot
+ * all be 0, so they count up from it. */
+static double simpler_element(const td_case *c, int tensor, const td_operand *operand,
+                              int64_t index, double (*simpler)(double)) {
+    const td_signature *signature = c->shape.op->signature;
+    double value = simpler(c->inputs[tensor][index]);
+    if (signature && !isnan(value)) {
+        td_value_range range = td_input_range(&c->shape, tensor, operand->dtype);
+        if (simpler == to_zero) {
+            value = fmax(0, range.low) + (signature->tensors[tensor].distinct ? (double)index : 0);
+            value = fmin(value, range.high);
+        }
+        value = value < range.low || value > range.high ? c->inputs[tensor][index] : value;
+    }
+    return td_round(operand->dtype, value);
+}
+
 /* Applies `simpler` to the whole tensor, then to its halves, quarters and so on, and keeps each
  * change under which the case still fails. */
 static void simplify(td_shrink *shrink, int tensor, const td_operand *operand, double *scratch,
@@ -59,12 +77,14 @@ static void simplify(td_shrink *shrink, int tensor, const td_operand *operand, d
             const double *values = shrink->best->c.inputs[tensor];
             memcpy(scratch, values, bytes);
             for (int64_t i = first; i < td_min(first + piece, operand->count); i++) {
-                scratch[i] = td_round(operand->dtype, simpler(values[i]));
+                scratch[i] = simpler_element(&shrink->best->c, tensor, operand, i, simpler);
             }
             if (memcmp((void *)scratch, (const void *)values, bytes) != 0) {
                 td_case c = shrink->best->c;
                 c.inputs[tensor] = scratch;
-                rejected += !td_shrink_test(shrink, &c);
+                td_error broken;
+                rejected += !td_input_values_check(&c.shape, tensor, operand, scratch, &broken) ||
+                            !td_shrink_test(shrink, &c);
             }
         }
         if (piece == 1 || rejected == MAX_REJECTED_PIECES || shrink->finished) {
@@ -79,7 +99,7 @@ void td_shrink_values(td_shrink *shrink) {
     td_operands operands;
     td_shape_operands(&shrink->best->c.shape, shrink->best->c.dtype, &operands);
     for (int t = 0; t < operands.count; t++) {
-        double *scratch = shrink->best->c.inputs[t]
+        double *scratch = shrink->best->c.inputs[t] && operands.at[t].count > 0
                               ? malloc((size_t)operands.at[t].count * sizeof *scratch)
                               : NULL;
         for (int step = 0; scratch && step < TD_COUNT(steps); step++) {
