@@ -11,8 +11,8 @@ static const char *const dtype_names[TD_TYPES] = {"f32", "f16", "bf16", "i8",   
                                                   "u8",  "i64", "bool", "f8e4m3", "f8e5m2"};
 static const char *const layout_names[TD_LAYOUTS] = {"contiguous", "channels_last", "strided",
                                                      "npu"};
-static const char *const fill_names[TD_FILLS] = {"exact", "normal", "positive", "extreme",
-                                                 "nonfinite"};
+static const char *const fill_names[TD_FILLS] = {
+    "exact", "normal", "positive", "extreme", "nonfinite", "sparse", "spiked", "shifted", "ramp"};
 static const char *const guard_names[TD_GUARDS] = {"both", "end", "start", "shifted"};
 static const char *const kind_names[TD_KINDS] = {
     "none",          "wrong-value",    "precision", "nonfinite", "unwritten",

@@ -27,7 +27,11 @@ typedef enum {
     TD_FILL_NORMAL,
     TD_FILL_POSITIVE,
     TD_FILL_EXTREME,
-    TD_FILL_NONFINITE
+    TD_FILL_NONFINITE,
+    TD_FILL_SPARSE,
+    TD_FILL_SPIKED,
+    TD_FILL_SHIFTED,
+    TD_FILL_RAMP
 } td_fill;
 
 /* Which end of each tensor touches an inaccessible page. TD_GUARD_SHIFTED starts the tensor one
@@ -54,7 +58,7 @@ typedef enum {
 } td_kind;
 
 /* The number of values of each. */
-enum { TD_DTYPES = 4, TD_TYPES = 10, TD_LAYOUTS = 4, TD_FILLS = 5, TD_GUARDS = 4, TD_KINDS = 14 };
+enum { TD_DTYPES = 4, TD_TYPES = 10, TD_LAYOUTS = 4, TD_FILLS = 9, TD_GUARDS = 4, TD_KINDS = 14 };
 
 /* The names of an enumeration's values. */
 typedef struct {

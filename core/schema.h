@@ -198,6 +198,12 @@ static inline bool td_is_derived(const td_quantity *quantity) {
     return quantity->get || quantity->formula;
 }
 
+/* A campaign draws the fills below this number, unless it is asked for others. Without a signature,
+ * `exact` shows every term of a sum, which leaves nothing for the patterns along lines to add. */
+static inline int td_usual_fills(const td_op *op) {
+    return op->signature ? TD_FILLS : TD_FILL_SPARSE;
+}
+
 static inline int64_t td_quantity_min(const td_quantity *quantity) {
     if (quantity->has_range) {
         return quantity->min;

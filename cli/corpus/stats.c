@@ -49,7 +49,8 @@ static void add_op(cJSON *coverage, const td_op *op, const case_counts *counts) 
     cJSON_AddNumberToObject(op_entry, "cases", (double)counts->cases);
     add_property(op_entry, missing, "dtypes", &td_dtypes, counts->dtypes, op->dtypes);
     add_property(op_entry, missing, "layouts", &td_layouts, counts->layouts, op->layouts);
-    add_property(op_entry, missing, "fills", &td_fills, counts->fills, ~0U);
+    add_property(op_entry, missing, "fills", &td_fills, counts->fills,
+                 (1U << td_usual_fills(op)) - 1);
     add_property(op_entry, missing, "classes", &classes, counts->classes, td_fault_classes_for(op));
     add_property(op_entry, missing, "kinds", &td_kinds, counts->kinds, 0);
     cJSON_AddItemToObject(op_entry, "missing", missing);

@@ -212,6 +212,15 @@ void td_print_totals(FILE *to, const td_tally *tally, int findings, const char *
         fprintf(to, "  %-9s an all-zero output would have passed %" PRId64 " of them (%.1f%%)\n",
                 "weak", tally->zeros_pass, 100 * (double)tally->zeros_pass / (double)tally->cases);
     }
+    if (tally->unjudged > 0) {
+        fprintf(to, "  %-9s any value would have passed in %.3g%% of the output elements",
+                "unjudged", 100 * (double)tally->unjudged / (double)tally->elements);
+        if (tally->unjudged_cases > 0) {
+            fprintf(to, ", and in all of %" PRId64 " case%s", tally->unjudged_cases,
+                    tally->unjudged_cases == 1 ? "" : "s");
+        }
+        fputc('\n', to);
+    }
 }
 
 void td_print_page_path(FILE *to, const cJSON *report) {

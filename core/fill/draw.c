@@ -229,11 +229,6 @@ TD_VECTORISED static void next_hashes(cursor *at, uint64_t *restrict hashes, int
     }
 }
 
-/* A uniform integer in [0, range), from the high half of a hash. */
-static inline int64_t random_below(uint64_t hash, int64_t range) {
-    return (int64_t)((hash >> 32) * (uint64_t)range >> 32);
-}
-
 /* The sum of three uniform 32-bit numbers, scaled to mean 0 and variance 1. The three share bits of
  * the hash, but not their leading ones. */
 static inline double roughly_normal(uint64_t hash) {
@@ -255,12 +250,12 @@ TD_VECTORISED static void draw_numbers(const td_distribution *distribution, cons
         }
     } else if (distribution->draw == TD_DRAW_UNIFORM) {
         for (int64_t i = 0; i < count; i++) {
-            values[i] = shift + scale * td_from_integer((uint64_t)random_below(hashes[i], range));
+            values[i] = shift + scale * td_from_integer((uint64_t)td_fill_below(hashes[i], range));
         }
     } else {
         double step = distribution->draw == TD_DRAW_ODD ? 2 : 1;
         for (int64_t i = 0; i < count; i++) {
-            double size = 1 + step * td_from_integer((uint64_t)random_below(hashes[i], range));
+            double size = 1 + step * td_from_integer((uint64_t)td_fill_below(hashes[i], range));
             uint64_t sign = hashes[i] >> 1 << 63;
             values[i] = shift + scale * td_from_bits(sign | td_bits_of(size));
         }
@@ -302,7 +297,7 @@ static inline uint64_t priority_of(uint64_t hash) {
 }
 
 static inline double rare_value(const rare_picker *picker, uint64_t priority) {
-    return picker->values[random_below(priority << 32, picker->count)];
+    return picker->values[td_fill_below(priority << 32, picker->count)];
 }
 
 static void place_rare(rare_picker *restrict picker, const uint64_t *hashes, double *values,
@@ -334,7 +329,7 @@ static void sparsify_row(double *row, int64_t length, int64_t keep, uint64_t key
     int64_t end = td_max(1, keep / 8), segments = keep - 2 * end, middle = length - 2 * end;
     for (int64_t i = 0, from = end; i < segments; i++) {
         int64_t to = end + middle * (i + 1) / segments;
-        int64_t chosen = from + random_below(td_hash(key, (uint64_t)i), to - from);
+        int64_t chosen = from + td_fill_below(td_hash(key, (uint64_t)i), to - from);
         double kept = row[chosen];
         memset(row + from, 0, (size_t)(to - from) * sizeof *row);
         row[chosen] = kept;
@@ -351,7 +346,7 @@ static void adjust_rows(const td_distribution *distribution, double *values, int
             sparsify_row(row, length, distribution->keep, hash);
         } else {
             /* A large term causes the most rounding error when it comes first. */
-            row[hash & 1 ? 0 : random_below(hash, length)] *= distribution->boost;
+            row[hash & 1 ? 0 : td_fill_below(hash, length)] *= distribution->boost;
         }
     }
 }
@@ -385,5 +380,20 @@ void td_draw_tensor(const td_fill_case *f, int tensor, const td_distribution *di
     }
     if (tensor == f->factor && (distribution->keep || distribution->boost != 0)) {
         adjust_rows(distribution, values, operand->count / f->terms, f->terms, at.key);
+    }
+}
+
+void td_edit_elements(const td_fill_case *f, int tensor, td_element_edit *edit, const void *context,
+                      double *values) {
+    const td_operand *operand = &f->operands->at[tensor];
+    cursor at;
+    start_cursor(&at, operand, td_hash(td_fill_key(f, operand->name), 1));
+    uint64_t hashes[TD_FILL_BATCH];
+    for (int64_t done = 0; done < operand->count; done += TD_FILL_BATCH) {
+        int64_t count = td_min(TD_FILL_BATCH, operand->count - done);
+        next_hashes(&at, hashes, count);
+        for (int64_t i = 0; i < count; i++) {
+            values[done + i] = edit(values[done + i], hashes[i], context);
+        }
     }
 }

@@ -26,7 +26,7 @@ static double random_sum_growth(const td_fill_case *f) {
     return td_ceil_power_of_two(sqrt((double)f->terms));
 }
 
-static td_distribution subnormals(const td_format *format) {
+td_distribution td_subnormals(const td_format *format) {
     td_distribution distribution = td_distribution_of(
         TD_DRAW_INTEGER, (INT64_C(1) << (format->precision - 1)) - 1, format->least);
     double edges[] = {format->least, format->tiny - format->least, format->tiny, 3 * format->tiny};
@@ -35,7 +35,7 @@ static td_distribution subnormals(const td_format *format) {
 }
 
 static void subnormal_data(const td_fill_case *f, td_distributions by_role) {
-    by_role[TD_TENSOR_DATA] = by_role[TD_TENSOR_ADDEND] = subnormals(f->format);
+    by_role[TD_TENSOR_DATA] = by_role[TD_TENSOR_ADDEND] = td_subnormals(f->format);
     by_role[TD_TENSOR_WEIGHT] = td_distribution_of(TD_DRAW_ODD, 2, 1);
 }
 
@@ -43,7 +43,7 @@ static void subnormal_data(const td_fill_case *f, td_distributions by_role) {
 static void subnormal_factors(const td_fill_case *f, td_distributions by_role) {
     by_role[TD_TENSOR_DATA] = td_distribution_of(TD_DRAW_NORMAL, 0, 0x1p10);
     by_role[TD_TENSOR_ADDEND] = td_distribution_of(TD_DRAW_NORMAL, 0, 0x1p10 * f->format->tiny);
-    *td_factor_distribution(f, by_role) = subnormals(f->format);
+    *td_factor_distribution(f, by_role) = td_subnormals(f->format);
 }
 
 /* Normal operands, with results on both sides of the least normal number. */

@@ -168,9 +168,9 @@ void td_plan_normal(const td_fill_case *f, td_distributions by_role) {
     }
 }
 
-/* How much larger than the others one term of each sum is, in the positive fill. Either it is about
- * as large as all the others together, or so large that a 16-bit accumulator loses each of them. */
-static double dominant_term_ratio(const td_fill_case *f) {
+/* Either that term is about as large as all the others together, or so large that a 16-bit
+ * accumulator loses each of them. */
+double td_dominant_term_ratio(const td_fill_case *f) {
     if (td_fill_choice(f, "ratio", 2)) {
         return td_ceil_power_of_two((double)td_min(td_max(f->terms, 4), 4096));
     }
@@ -189,7 +189,7 @@ void td_plan_positive(const td_fill_case *f, td_distributions by_role) {
     set_all(by_role, td_distribution_of(TD_DRAW_FRACTION, 0, 1));
     by_role[TD_TENSOR_LOGIT].scale = 2;
     td_distribution *factor = td_factor_distribution(f, by_role);
-    double ratio = dominant_term_ratio(f);
+    double ratio = td_dominant_term_ratio(f);
     if (f->factor >= 0) {
         factor->scale = scale_for_f16(ratio + (double)f->terms);
         factor->boost = ratio;
@@ -216,6 +216,7 @@ static td_fill_case describe_case(const td_case *c, const td_operands *operands)
                       .operands = operands,
                       .dtype = c->dtype,
                       .format = td_format_of(c->dtype),
+                      .fill = c->fill,
                       .seed = c->seed,
                       .terms = operands->terms,
                       .factor = -1};
@@ -229,19 +230,49 @@ static td_fill_case describe_case(const td_case *c, const td_operands *operands)
             f.factor = i;
         }
     }
+    if (c->shape.op->signature && f.fill == TD_FILL_NONFINITE && !td_has_free_floats(&f)) {
+        f.fill = TD_FILL_EXTREME;
+    }
     return f;
+}
+
+const td_signature_tensor *td_declaration_of(const td_fill_case *f, int tensor) {
+    static const td_signature_tensor nothing;
+    return f->shape->op->signature ? &f->shape->op->signature->tensors[tensor] : &nothing;
+}
+
+/* Without a signature, the patterns along lines apply to the data, and the rest is `normal`. */
+static bool draw_input(const td_fill_case *f, int tensor, const td_distributions by_role,
+                       double *values, td_error *error) {
+    const td_operand *operand = &f->operands->at[tensor];
+    const td_signature_tensor *declared = td_declaration_of(f, tensor);
+    if (!f->shape->op->signature &&
+        !(td_fill_has_lines(f->fill) && operand->role == TD_TENSOR_DATA)) {
+        td_draw_tensor(f, tensor, &by_role[operand->role], values);
+    } else if (declared->offsets) {
+        td_draw_offsets(f, tensor, values);
+    } else if (declared->distinct) {
+        return td_draw_distinct(f, tensor, values, error);
+    } else if (td_format_of(operand->dtype)->is_integer) {
+        td_draw_integers(f, tensor, values);
+    } else {
+        td_draw_floats(f, tensor, values);
+    }
+    return true;
 }
 
 bool td_values_fill(td_values *values, const td_case *c, const td_operands *operands,
                     td_error *error) {
-    static void (*const plans[TD_FILLS])(const td_fill_case *, td_distributions) = {
+    static void (*const plans[TD_FILL_SPARSE])(const td_fill_case *, td_distributions) = {
         [TD_FILL_EXACT] = td_plan_exact,         [TD_FILL_NORMAL] = td_plan_normal,
         [TD_FILL_POSITIVE] = td_plan_positive,   [TD_FILL_EXTREME] = td_plan_extreme,
         [TD_FILL_NONFINITE] = td_plan_nonfinite,
     };
     td_fill_case f = describe_case(c, operands);
     td_distributions by_role;
-    plans[c->fill](&f, by_role);
+    if (!c->shape.op->signature) {
+        plans[td_fill_has_lines(c->fill) ? TD_FILL_NORMAL : c->fill](&f, by_role);
+    }
     for (int i = 0; i < operands->count; i++) {
         const td_operand *operand = &operands->at[i];
         if (operand->rank == 0 || operand->role == TD_TENSOR_OUTPUT) {
@@ -252,8 +283,8 @@ bool td_values_fill(td_values *values, const td_case *c, const td_operands *oper
         }
         if (c->inputs[i]) {
             memcpy(values->at[i], c->inputs[i], (size_t)operand->count * sizeof(double));
-        } else {
-            td_draw_tensor(&f, i, &by_role[operand->role], values->at[i]);
+        } else if (operand->count > 0 && !draw_input(&f, i, by_role, values->at[i], error)) {
+            return false;
         }
         if (c->layout == TD_STRIDED) {
             td_broadcast_values(&c->views[i], operand, values->at[i]);

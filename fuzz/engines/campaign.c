@@ -86,9 +86,12 @@ bool td_campaign_should_continue(td_campaign *campaign) {
 void td_campaign_why_untested(const td_campaign *campaign, char *text, size_t size) {
     const td_tally *tally = &campaign->tally;
     td_tally_why_untested(tally, text, size);
-    for (int op = 0; op < td_op_count() && td_is_tested(tally->cases, tally->declined); op++) {
+    bool is_tested = !text[0];
+    for (int op = 0; op < td_op_count() && is_tested; op++) {
+        const td_op_tally *of_op = &tally->ops[op];
         if (td_op_set_has(&campaign->options.space.ops, op) &&
-            !td_is_tested(tally->ops[op].cases, tally->ops[op].declined)) {
+            !td_is_tested(of_op->cases - of_op->unjudged_cases,
+                          of_op->declined + of_op->unjudged_cases)) {
             td_append(text, size, "%s%s was not tested", text[0] ? ", " : "", td_op_at(op)->name);
         }
     }

@@ -121,15 +121,24 @@ void td_tally_dismiss(td_tally *tally, const td_case *c, const td_verdict *verdi
     }
 }
 
-bool td_is_tested(int64_t judged, int64_t declined) {
-    return judged > 0 && 10 * judged >= judged + declined;
+bool td_is_tested(int64_t judged, int64_t others) {
+    return judged > 0 && 10 * judged >= judged + others;
 }
 
 void td_tally_why_untested(const td_tally *tally, char *text, size_t size) {
+    int64_t judged = tally->cases - tally->unjudged_cases;
     snprintf(text, size, "%s",
-             td_is_tested(tally->cases, tally->declined) ? ""
-             : tally->cases > 0                          ? "under a tenth of the cases were judged"
-                                                         : "nothing was tested");
+             td_is_tested(judged, tally->declined + tally->unjudged_cases) ? ""
+             : judged > 0       ? "under a tenth of the cases were judged"
+             : tally->cases > 0 ? "nothing was tested: every element's bound admits any value"
+                                : "nothing was tested");
+}
+
+/* An operator without a signature has such a case only by the design of a fill, or of a stored
+ * case that checks memory accesses alone. */
+static bool is_unjudged(const td_case *c, const td_comparison *comparison) {
+    return c->shape.op->signature && comparison->elements > 0 &&
+           comparison->unjudged == comparison->elements;
 }
 
 static int bin_of(double ratio) {
@@ -162,6 +171,10 @@ bool td_tally_add(td_tally *tally, const td_runner *runner, const td_case *c,
         return is_first;
     }
     tally->zeros_pass += verdict->comparison.zeros_pass;
+    tally->elements += verdict->comparison.elements;
+    tally->unjudged += verdict->comparison.unjudged;
+    tally->unjudged_cases += is_unjudged(c, &verdict->comparison);
+    op->unjudged_cases += is_unjudged(c, &verdict->comparison);
     op->error_ratio[c->dtype] = fmax(op->error_ratio[c->dtype], verdict->comparison.error_ratio);
     op->ratio_counts[c->dtype][bin_of(verdict->comparison.error_ratio)]++;
     td_messages_add(&tally->warnings, verdict->message);

@@ -31,7 +31,7 @@ enum { TD_RATIO_BINS = 8 };
 extern const double td_ratio_edges[TD_RATIO_BINS];
 
 typedef struct {
-    int64_t cases, declined;
+    int64_t cases, declined, unjudged_cases;
     int64_t dtypes[TD_DTYPES], layouts[TD_LAYOUTS], fills[TD_FILLS], classes[TD_FAULT_CLASSES];
     double error_ratio[TD_DTYPES]; /* the largest error of a passing case, over its bound */
     int64_t ratio_counts[TD_DTYPES][TD_RATIO_BINS];
@@ -40,10 +40,13 @@ typedef struct {
 } td_op_tally;
 
 typedef struct {
-    int64_t cases; /* run and judged */
+    int64_t cases; /* run, and not declined */
     int64_t declined, failed;
     int64_t avoided;    /* skipped: listed in --known, or likely to repeat a hang or crash */
     int64_t zeros_pass; /* passed, but an output of all zeros would have passed too */
+    /* The output elements of passing cases, and those of them whose bound admits any value. */
+    int64_t elements, unjudged;
+    int64_t unjudged_cases; /* among `cases`; they have no other element, so they test nothing */
     td_messages reasons, warnings; /* `reasons` are those for declining */
     td_op_tally ops[TD_MAX_OPS];
 } td_tally;
@@ -61,8 +64,9 @@ bool td_tally_add(td_tally *tally, const td_runner *runner, const td_case *c,
  * is that of its rerun, which may have been declined or have given a warning. */
 void td_tally_dismiss(td_tally *tally, const td_case *c, const td_verdict *verdict);
 
-/* Whether "no findings" means something: at least a tenth of the cases were run, not declined. */
-bool td_is_tested(int64_t judged, int64_t declined);
+/* Whether "no findings" means something: at least a tenth of the cases were judged. The `others`
+ * were declined, or are `unjudged_cases`. */
+bool td_is_tested(int64_t judged, int64_t others);
 
 /* Writes the reason why td_is_tested is false, or an empty text if it is true. */
 void td_tally_why_untested(const td_tally *tally, char *text, size_t size);

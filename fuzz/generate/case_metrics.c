@@ -6,12 +6,14 @@
 
 int64_t td_cost(const td_shape *shape, td_dtype dtype) {
     /* Approximate nanoseconds for a term of a sum, a term that is sampled bilinearly, an input
-     * element, and an output element. */
+     * element, and an output element. A term costs as much as a sampled one if it carries its own
+     * bound. */
     enum { PER_TERM = 2, PER_SAMPLED_TERM = 16, PER_ELEMENT = 16, PER_OUTPUT = 48 };
     td_operands operands;
     td_shape_operands(shape, dtype, &operands);
     int64_t cost =
-        td_mul_sat(operands.work, shape->op->coordinate_map ? PER_SAMPLED_TERM : PER_TERM);
+        td_mul_sat(operands.work,
+                   shape->op->coordinate_map || shape->op->signature ? PER_SAMPLED_TERM : PER_TERM);
     for (int t = 0; t < operands.count; t++) {
         bool output = operands.at[t].role == TD_TENSOR_OUTPUT;
         cost =

@@ -1,9 +1,11 @@
 #include "fuzz/generate/edit.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "core/dtype.h"
+#include "core/signature/signature.h"
 
 int td_shape_fields(const td_shape *shape, int quantities,
                     td_shape_field fields[TD_MAX_SHAPE_FIELDS]) {
@@ -78,6 +80,26 @@ static int64_t source_index(const td_operand *now, const td_operand *was, int64_
     return source;
 }
 
+/* Brings cropped values into what the signature declares for the new shape. False if that is not
+ * enough, as when distinct values have become equal. */
+static bool meet_declaration(const td_shape *shape, int tensor, const td_operand *operand,
+                             double *values) {
+    const td_signature *signature = shape->op->signature;
+    if (signature && signature->tensors[tensor].has_range) {
+        bool offsets = signature->tensors[tensor].offsets;
+        td_value_range range = td_input_range(shape, tensor, operand->dtype);
+        for (int64_t i = 0; i < operand->count; i++) {
+            values[i] = fmin(fmax(values[i], offsets && i ? values[i - 1] : range.low), range.high);
+        }
+        if (offsets) {
+            values[0] = range.low;
+            values[operand->count - 1] = range.high;
+        }
+    }
+    td_error broken;
+    return td_input_values_check(shape, tensor, operand, values, &broken);
+}
+
 bool td_crop_inputs(td_case *to, const td_case *from, bool from_end, td_error *error) {
     if (!td_case_has_inputs(from)) {
         return true;
@@ -88,7 +110,7 @@ bool td_crop_inputs(td_case *to, const td_case *from, bool from_end, td_error *e
     td_shape_operands(&from->shape, from->dtype, &was);
     for (int t = 0; t < now.count; t++) {
         const td_operand *operand = &now.at[t];
-        if (!from->inputs[t] || operand->rank == 0) {
+        if (!from->inputs[t] || operand->count == 0) {
             continue;
         }
         to->inputs[t] = malloc((size_t)operand->count * sizeof(double));
@@ -100,6 +122,10 @@ bool td_crop_inputs(td_case *to, const td_case *from, bool from_end, td_error *e
                                  ? i
                                  : source_index(operand, &was.at[t], i, from_end);
             to->inputs[t][i] = source < 0 ? 0 : td_round(operand->dtype, from->inputs[t][source]);
+        }
+        if (!meet_declaration(&to->shape, t, operand, to->inputs[t])) {
+            free(to->inputs[t]);
+            to->inputs[t] = NULL;
         }
     }
     return true;
@@ -120,9 +146,11 @@ static bool needs_restoring(const td_shape *shape, const td_shape *old, td_shape
     if (role == TD_ROLE_CHANNELS && shape->op->quantities[edited].role == TD_ROLE_GROUPS) {
         return depends_on(old, derived.quantity, edited);
     }
-    return (role == TD_ROLE_SIZE || role == TD_ROLE_CHANNELS) &&
-           td_shape_get(shape, derived.quantity, derived.axis) !=
-               td_shape_get(old, derived.quantity, derived.axis);
+    /* A signature's extents are restored only after a change of a stride, a pad or the like. */
+    bool is_kept = role == TD_ROLE_EXTENT ? shape->op->quantities[edited].role == TD_ROLE_VALUE
+                                          : role == TD_ROLE_SIZE || role == TD_ROLE_CHANNELS;
+    return is_kept && td_shape_get(shape, derived.quantity, derived.axis) !=
+                          td_shape_get(old, derived.quantity, derived.axis);
 }
 
 void td_restore_derived(td_shape *shape, const td_shape *old, int edited) {

@@ -34,7 +34,8 @@ int td_paired_quantity(const td_op *op, int quantity);
 
 /* Copies the explicit input values of `from`, if it has any, into `to`, which has none yet. Each
  * tensor is cropped or zero-filled to its new shape, aligned at the start of each axis or at its
- * end. */
+ * end. Values are moved into their declared range, and a tensor that still breaks its declaration
+ * is left to the fill. */
 bool td_crop_inputs(td_case *to, const td_case *from, bool from_end, td_error *error);
 
 /* After the parameter `edited` has changed, adjusts the other parameters so that the output extents

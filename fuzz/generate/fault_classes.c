@@ -1,5 +1,7 @@
 #include "fuzz/generate/fault_classes.h"
 
+#include "core/dtype.h"
+#include "core/signature/signature.h"
 #include "fuzz/generate/edit.h"
 #include "fuzz/generate/generate.h"
 
@@ -38,13 +40,17 @@ static unsigned classes_of_field(const td_shape *shape, int q, int axis) {
     const td_quantity *quantity = &shape->op->quantities[q];
     int64_t value = td_shape_get(shape, q, axis);
     enum { LARGE_VALUE = 4096, VECTOR_LANES = 16 };
-    bool extent = quantity->role == TD_ROLE_CHANNELS || quantity->role == TD_ROLE_SIZE;
+    bool extent = quantity->role == TD_ROLE_CHANNELS || quantity->role == TD_ROLE_SIZE ||
+                  quantity->role == TD_ROLE_EXTENT;
+    if (quantity->role == TD_ROLE_REAL) {
+        return 0;
+    }
     return bit_if(SIZE_LIMITS, value >= LARGE_VALUE) |
            bit_if(PADDING, quantity->role == TD_ROLE_PAD && value > 0) |
            bit_if(GROUP_SPLITS, quantity->role == TD_ROLE_GROUPS && value > 1) |
            bit_if(AXIS_MIX_UPS, axis > 0 && value != td_shape_get(shape, q, 0)) |
            bit_if(TAILS, extent && value > VECTOR_LANES && value % VECTOR_LANES != 0) |
-           bit_if(SPECIAL_SHAPES, (extent || quantity->role == TD_ROLE_KERNEL) && value == 1);
+           bit_if(SPECIAL_SHAPES, (extent || quantity->role == TD_ROLE_KERNEL) && value <= 1);
 }
 
 static int64_t value_or(const td_shape *shape, int quantity, int axis, int64_t absent) {
@@ -80,8 +86,34 @@ static bool has_uneven_split(const td_case *c) {
     while (output->role != TD_TENSOR_OUTPUT) {
         output++;
     }
-    int64_t planes = output->dims[0] * (output->rank > 1 ? output->dims[1] : 1);
+    int64_t planes = td_mul_sat(output->dims[0], output->rank > 1 ? output->dims[1] : 1);
     return planes > CORES && planes % CORES != 0;
+}
+
+/* The classes that the types and ranges of a signature's inputs admit. */
+static unsigned classes_of_inputs(const td_signature *signature) {
+    unsigned classes = 0;
+    for (int t = 0; t < signature->tensor_count && !signature->tensors[t].is_output; t++) {
+        const td_signature_tensor *input = &signature->tensors[t];
+        td_dtype dtype = input->has_type ? input->dtype : TD_F32;
+        bool is_float = !td_format_of(dtype)->is_integer;
+        classes |= bit_if(SATURATION, dtype == TD_I8 || dtype == TD_U8) |
+                   bit_if(LOW_PRECISION, is_float) |
+                   bit_if(NONFINITE, is_float && !input->has_range && !input->distinct);
+    }
+    return classes;
+}
+
+static const unsigned data_classes = 1U << SATURATION | 1U << LOW_PRECISION | 1U << NONFINITE;
+
+static unsigned classes_of_data(const td_case *c) {
+    unsigned admitted = c->shape.op->signature ? classes_of_inputs(c->shape.op->signature)
+                        : c->dtype == TD_I8    ? 1U << SATURATION
+                                               : 1U << LOW_PRECISION | 1U << NONFINITE;
+    return admitted &
+           (bit_if(LOW_PRECISION, c->fill == TD_FILL_POSITIVE || c->fill == TD_FILL_RAMP) |
+            bit_if(SATURATION, c->fill == TD_FILL_EXTREME) |
+            bit_if(NONFINITE, c->fill == TD_FILL_NONFINITE));
 }
 
 unsigned td_fault_classes_of(const td_case *c) {
@@ -96,14 +128,10 @@ unsigned td_fault_classes_of(const td_case *c) {
             classes |= classes_of_field(shape, q, axis);
         }
     }
-    bool is_float = c->dtype != TD_I8;
-    return classes | bit_if(LAYOUT, c->layout != TD_CONTIGUOUS || c->guard == TD_GUARD_SHIFTED) |
-           bit_if(LOW_PRECISION, is_float && c->fill == TD_FILL_POSITIVE) |
-           bit_if(STALE_STATE, c->before_count > 0) |
-           bit_if(SATURATION, !is_float && c->fill == TD_FILL_EXTREME) |
-           bit_if(BORDERS, samples_outside) |
-           bit_if(RACES, td_tuning_get(&c->tuning, "threads") != NULL) |
-           bit_if(NONFINITE, is_float && c->fill == TD_FILL_NONFINITE);
+    return classes | classes_of_data(c) |
+           bit_if(LAYOUT, c->layout != TD_CONTIGUOUS || c->guard == TD_GUARD_SHIFTED) |
+           bit_if(STALE_STATE, c->before_count > 0) | bit_if(BORDERS, samples_outside) |
+           bit_if(RACES, td_tuning_get(&c->tuning, "threads") != NULL);
 }
 
 bool td_fault_classes_within(const td_space *space, unsigned classes[TD_MAX_OPS], td_error *error) {
@@ -124,7 +152,8 @@ bool td_fault_classes_within(const td_space *space, unsigned classes[TD_MAX_OPS]
 unsigned td_fault_classes_for(const td_op *op) {
     unsigned lacking = bit_if(PADDING, td_param_with_role(op, TD_ROLE_PAD) < 0) |
                        bit_if(GROUP_SPLITS, td_param_with_role(op, TD_ROLE_GROUPS) < 0) |
-                       bit_if(SATURATION, !(op->dtypes >> TD_I8 & 1)) |
                        bit_if(BORDERS, !op->coordinate_map) | bit_if(AXIS_MIX_UPS, op->axes == 1);
+    lacking |= op->signature ? data_classes & ~classes_of_inputs(op->signature)
+                             : bit_if(SATURATION, !(op->dtypes >> TD_I8 & 1));
     return ((1U << TD_FAULT_CLASSES) - 1) & ~lacking;
 }

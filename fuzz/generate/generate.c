@@ -76,14 +76,20 @@ void td_draw_tuning(const td_space *space, td_random *random, td_case *c) {
 }
 
 static void draw_fill(const td_domain *domain, td_random *random, td_case *c) {
-    /* Weights in the order of td_fill. Long sums get more positive data, which exposes a narrow
-     * accumulator. */
-    static const int short_sums[TD_FILLS] = {44, 20, 7, 18, 11};
-    static const int long_sums[TD_FILLS] = {44, 14, 28, 10, 4};
+    /* Weights in the order of td_fill, for short sums and for long ones. Long sums get more
+     * positive data, which exposes a narrow accumulator, and more sparse data, in which one term
+     * stands out from the bound. */
+    static const int general[2][TD_FILLS] = {{16, 20, 6, 12, 8, 8, 8, 12, 10},
+                                             {10, 10, 12, 6, 4, 22, 12, 12, 12}};
+    /* See td_usual_fills. */
+    static const int by_roles[2][TD_FILLS] = {{44, 20, 7, 18, 11}, {44, 14, 28, 10, 4}};
+    unsigned fills = domain->line->fills;
+    bool names_fills = (fills | 1U << TD_FILL_NONFINITE) != (1U << TD_FILLS) - 1;
+    bool wants_lines = c->shape.op->signature || (names_fills && fills >> TD_FILL_SPARSE);
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
-    c->fill = (td_fill)draw_allowed(random, domain->line->fills,
-                                    operands.terms < 200 ? short_sums : long_sums, TD_FILLS);
+    c->fill = (td_fill)draw_allowed(
+        random, fills, (wants_lines ? general : by_roles)[operands.terms >= 200], TD_FILLS);
     c->seed = (uint64_t)td_random_below(random, SEEDS);
 }
 
@@ -101,6 +107,9 @@ static void draw_call(const td_space *space, const td_domain *domain, td_random 
     bool giant_view = giant && c->layout == TD_STRIDED;
     (giant && !giant_view ? td_draw_giant_shape : td_draw_shape)(domain, random, c);
     td_draw_views(c, random);
+    if (domain->line->contract.broadcast) {
+        td_draw_broadcasts(c, random);
+    }
     if (giant_view) {
         td_draw_giant_view(c, random);
     }
@@ -116,6 +125,10 @@ static void draw_call(const td_space *space, const td_domain *domain, td_random 
  * in bytes stay as they were. */
 static void change_param(td_shape *shape, int p, td_random *random) {
     const td_quantity *param = &shape->op->quantities[p];
+    if (param->role == TD_ROLE_REAL) {
+        shape->value[p][0] = td_draw_real(random, param->min, param->max);
+        return;
+    }
     int width = td_shape_width(shape, p);
     int chosen = (int)td_random_below(random, width);
     int64_t *value = &shape->value[p][chosen];
@@ -159,7 +172,7 @@ static void draw_similar_call(const td_space *space, const td_domain *domain, td
     enum { DATA, SHAPE, DTYPE, LAYOUT };
     td_case_copy_bare(similar, c);
     int change = td_random_weighted(random, change_weights, TD_COUNT(change_weights));
-    if (change == SHAPE) {
+    if (change == SHAPE && c->shape.op->param_count > 0) {
         change_shape(domain, similar, random);
     } else if (change == DTYPE) {
         similar->dtype = (td_dtype)draw_allowed(random, domain->line->dtypes, uniform, TD_DTYPES);

@@ -53,6 +53,13 @@ int64_t td_draw_tile_edge(td_random *random);
 /* Draws a value above the minimum for a quantity with this role, such as a stride of 2 or more. */
 int64_t td_draw_value(td_random *random, td_role role);
 
+/* Draws from low to high, favouring both ends, their neighbours, and the values around 0. */
+int64_t td_draw_in_range(td_random *random, int64_t low, int64_t high);
+
+/* Draws a real parameter: an end of its range, a round number, or any between. All three numbers
+ * are ordinals (td_real_ordinal). */
+int64_t td_draw_real(td_random *random, int64_t low, int64_t high);
+
 /* Draws a value near a size at which kernels change strategy or indices overflow, from 256 to just
  * past 65536. Larger values are rarer, so that each power of two takes a similar share of the
  * time. */

@@ -130,7 +130,8 @@ bool td_repair(const td_profile_line *line, td_shape *shape, td_dtype dtype) {
 /* Sets one field to the desired value, or to one just below it, if the shape can stay valid. */
 static void adopt_value(const td_profile_line *line, td_shape *shape, td_dtype dtype,
                         td_shape_field field, int64_t desired) {
-    for (int64_t value = desired; value > desired - NEARBY_VALUES && value >= 0; value--) {
+    int64_t least = td_min(0, td_quantity_min(&shape->op->quantities[field.quantity]));
+    for (int64_t value = desired; value > desired - NEARBY_VALUES && value >= least; value--) {
         if (field.axis >= td_shape_width(shape, field.quantity) ||
             td_shape_get(shape, field.quantity, field.axis) == value) {
             return;
@@ -167,7 +168,7 @@ static void perturb(const td_profile_line *line, td_shape *shape, td_random *ran
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     int count = td_shape_fields(shape, shape->op->param_count, fields);
     int changes = (int)td_random_between(random, 1, 4);
-    for (int i = 0; i < changes; i++) {
+    for (int i = 0; i < changes && count > 0; i++) {
         td_shape_field field = fields[td_random_below(random, count)];
         int64_t value = td_random_between(random, 1, INT64_C(2) << td_random_below(random, 8));
         if (line->condition_count > 0 && td_chance(random, 50)) {

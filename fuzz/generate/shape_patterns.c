@@ -160,6 +160,11 @@ static void channels_equal_size(const pattern_context *context) {
     }
 }
 
+static bool is_count(const pattern_context *context, td_shape_field field) {
+    td_role role = context->op->quantities[field.quantity].role;
+    return role != TD_ROLE_FLAG && role != TD_ROLE_REAL;
+}
+
 /* Two arbitrary parameters with the same value. */
 static void equal_pair(const pattern_context *context) {
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
@@ -167,8 +172,7 @@ static void equal_pair(const pattern_context *context) {
     int first = (int)td_random_below(context->random, count);
     int second = td_chance(context->random, 50) ? (first + 1) % count
                                                 : (int)td_random_below(context->random, count);
-    if (context->op->quantities[fields[first].quantity].role != TD_ROLE_FLAG &&
-        context->op->quantities[fields[second].quantity].role != TD_ROLE_FLAG) {
+    if (is_count(context, fields[first]) && is_count(context, fields[second])) {
         make_equal(context, fields[second], fields[first]);
     }
 }
@@ -183,6 +187,19 @@ static void aligned_channels(const pattern_context *context) {
             td_shape_request_set(context->request, item->field,
                                  block * td_random_between(context->random, 1, 2))
                 ->essential = true;
+        }
+    }
+}
+
+/* Extents that are whole numbers of vectors or tiles, such as a head size of 64. */
+static void aligned_extents(const pattern_context *context) {
+    static const int block_weights[] = {20, 30, 25, 12, 9, 4}; /* 4, 8, ..., 128 */
+    int64_t block =
+        INT64_C(4) << td_random_weighted(context->random, block_weights, TD_COUNT(block_weights));
+    for (int p = 0; p < context->op->param_count; p++) {
+        if (context->op->quantities[p].role == TD_ROLE_EXTENT && td_chance(context->random, 50)) {
+            td_shape_request_set(context->request, (td_shape_field){p, 0},
+                                 block * td_random_between(context->random, 1, 2));
         }
     }
 }
@@ -208,6 +225,10 @@ void td_apply_random_pattern(td_shape_request *request, td_random *random) {
                                                                 aligned_channels,
                                                                 one_value_on_every_axis};
     pattern_context context = context_of(request, random);
+    if (context.op->signature) {
+        (td_chance(random, 60) ? equal_pair : aligned_extents)(&context);
+        return;
+    }
     if (td_chance(random, 25)) {
         context.first_axis = (int)td_random_below(random, context.end_axis);
         context.end_axis = context.first_axis + 1;

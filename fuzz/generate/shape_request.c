@@ -1,8 +1,11 @@
 #include "fuzz/generate/shape_request.h"
 
+#include "core/signature/formula.h"
 #include "fuzz/generate/case_metrics.h"
 
-enum { MAX_REDUCTIONS = 256, UNSET = -1 };
+enum { MAX_REDUCTIONS = 256 };
+
+#define UNSET INT64_MIN
 
 void td_shape_request_init(td_shape_request *request, const td_op *op, int axes) {
     td_shape_init(&request->simplest, op);
@@ -39,8 +42,17 @@ td_field_request *td_shape_request_set(td_shape_request *request, td_shape_field
     return item;
 }
 
-/* Whether setting `later` changes the value of `field`, found by trying it. */
+static uint32_t params_of(const td_op *op, int quantity) {
+    const td_formula *formula = op->quantities[quantity].formula;
+    return formula ? formula->params : UINT32_C(1) << quantity;
+}
+
+/* Whether setting `later` may change the value of `field`. Without formulas, that is found by
+ * trying it. */
 static bool overrides(const td_shape *simplest, td_shape_field later, td_shape_field field) {
+    if (simplest->op->signature) {
+        return params_of(simplest->op, later.quantity) & params_of(simplest->op, field.quantity);
+    }
     td_shape trial = *simplest;
     td_shape_set(&trial, later.quantity, later.axis, 2);
     return td_shape_get(&trial, field.quantity, field.axis) !=
@@ -91,16 +103,17 @@ static void build_shape(const td_shape_request *request, const td_domain *domain
  * pads add little cost, so they get a quarter of an extent's weight. */
 static int reduction_weight(const td_shape_request *request, const td_field_request *item) {
     const td_quantity *quantity = &request->simplest.op->quantities[item->field.quantity];
-    int64_t excess = item->value - td_quantity_min(quantity);
-    if (excess <= 0 || item->same_as >= 0 || quantity->role == TD_ROLE_FLAG) {
+    int64_t least = quantity->has_range ? td_max(quantity->min, 1) : td_quantity_min(quantity);
+    if (item->value <= least || item->same_as >= 0 || quantity->role == TD_ROLE_FLAG) {
         return 0;
     }
+    int64_t excess = td_min(item->value - least, 8);
     bool cheap = quantity->role == TD_ROLE_STRIDE || quantity->role == TD_ROLE_DILATION ||
-                 quantity->default_value == 0;
+                 quantity->role == TD_ROLE_VALUE || quantity->default_value == 0;
     if (quantity->default_value != TD_REQUIRED && !quantity->get && item->value <= 3) {
         return 1;
     }
-    return (int)td_min(excess * excess, 64) * (cheap && !quantity->get ? 2 : 8);
+    return (int)(excess * excess) * (cheap && !quantity->get ? 2 : 8);
 }
 
 static bool reduce_one(td_shape_request *request, bool essential, td_random *random) {

@@ -1,6 +1,7 @@
 /* Draws the shape of a case. Most shapes have a few optional features (stride, padding, groups and
  * so on) switched on, a few extents near a multiple of a tile size, and everything else tiny, so
  * that they run fast. */
+#include "core/signature/signature.h"
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/generate.h"
 #include "fuzz/generate/random.h"
@@ -19,9 +20,10 @@ typedef struct {
     bool huge;        /* one number comes from td_draw_huge */
     bool layer, layer_rows, padding_only; /* the td_apply_ functions of shape_request.h */
     int64_t budget;
+    bool any_edges; /* three tile edges may all be large */
 } shape_strategy;
 
-static const shape_strategy strategies[] = {
+static const shape_strategy role_strategies[] = {
     {400, .mostly_tiny = true, .budget = 4000},
     {160, .budget = 20000},
     {8, .padding_only = true, .budget = 20000},
@@ -36,6 +38,31 @@ static const shape_strategy strategies[] = {
     {3, .huge = true, .tile_edges = 1},
 };
 
+/* A signature has few features, so more of its cases have several tiles, or one long axis. */
+static const shape_strategy signature_strategies[] = {
+    {260, .mostly_tiny = true, .budget = 6000},
+    {160, .budget = 40000},
+    {200, .tile_edges = 1, .mostly_tiny = true, .budget = 16000},
+    {140, .tile_edges = 1, .budget = 100000},
+    {120, .tile_edges = 2, .mostly_tiny = true, .budget = 400000},
+    {20, .tile_edges = 2, .budget = 3000000},
+    {14, .tile_edges = 3, .budget = 3000000},
+    {2, .tile_edges = 3, .budget = 40000000, .any_edges = true},
+    {70, .huge = true, .mostly_tiny = true, .budget = 50000},
+    {8, .huge = true, .tile_edges = 1},
+};
+_Static_assert(sizeof signature_strategies <= sizeof role_strategies, "see draw_strategy");
+
+static const shape_strategy *draw_strategy(const td_op *op, td_random *random) {
+    const shape_strategy *strategies = op->signature ? signature_strategies : role_strategies;
+    int count = op->signature ? TD_COUNT(signature_strategies) : TD_COUNT(role_strategies);
+    int weights[TD_COUNT(role_strategies)];
+    for (int i = 0; i < count; i++) {
+        weights[i] = strategies[i].weight;
+    }
+    return &strategies[td_random_weighted(random, weights, count)];
+}
+
 static bool is_extent(td_role role) {
     return role == TD_ROLE_CHANNELS || role == TD_ROLE_SIZE || role == TD_ROLE_EXTENT;
 }
@@ -46,11 +73,23 @@ typedef struct {
 } shape_chances;
 
 static int64_t draw_field(td_random *random, const td_quantity *quantity, shape_chances chance) {
-    if (is_extent(quantity->role)) {
-        return td_chance(random, chance.extents) ? td_draw_value(random, quantity->role)
-                                                 : td_random_between(random, 1, 3);
+    enum { EMPTY_PERCENT = 4 };
+    if (!is_extent(quantity->role)) {
+        return td_draw_value(random, quantity->role);
     }
-    return td_draw_value(random, quantity->role);
+    int64_t value = td_chance(random, chance.extents) ? td_draw_value(random, quantity->role)
+                                                      : td_random_between(random, 1, 3);
+    if (!quantity->has_range || quantity->formula) {
+        return value;
+    }
+    if (quantity->min == 0 && td_chance(random, EMPTY_PERCENT)) {
+        return 0;
+    }
+    value += value < quantity->min ? quantity->min - 1 : 0;
+    bool is_bounded = quantity->max < TD_MAX_VALUE;
+    return value > quantity->max || (is_bounded && td_chance(random, 15))
+               ? td_draw_in_range(random, td_max(quantity->min, 1), td_max(quantity->max, 1))
+               : value;
 }
 
 /* Requests one value for every axis, or separate values with some axes left at their default. */
@@ -78,7 +117,11 @@ static void request_all(td_shape_request *request, td_random *random, shape_chan
         td_role role = op->quantities[q].role;
         int percent = chance.features;
         if (q >= op->param_count) {
-            percent = is_extent(role) ? 65 : 0;
+            percent = !is_extent(role) ? 0 : op->signature ? 30 : 65;
+        } else if (role == TD_ROLE_REAL) {
+            continue; /* see draw_within_ranges */
+        } else if (role == TD_ROLE_VALUE || (role == TD_ROLE_FLAG && op->signature)) {
+            percent = role == TD_ROLE_FLAG ? 50 : 45 + chance.features / 2;
         } else if (is_extent(role)) {
             percent = 100;
         } else if (role == TD_ROLE_KERNEL || role == TD_ROLE_FLAG) {
@@ -96,21 +139,52 @@ static void request_all(td_shape_request *request, td_random *random, shape_chan
     }
 }
 
-/* Picks a field to make large. Sizes and channels are the likeliest, and the innermost axis is
- * favoured. */
-static td_shape_field draw_field_to_enlarge(const td_shape *shape, td_random *random) {
+/* The parameters in the two innermost axes of some tensor, which are those that kernels tile. */
+static uint32_t inner_params(const td_signature *signature) {
+    uint32_t params = 0;
+    for (int t = 0; signature && t < signature->tensor_count; t++) {
+        const td_signature_tensor *tensor = &signature->tensors[t];
+        for (int axis = tensor->rank - 1; axis >= 0 && axis >= tensor->rank - 2; axis--) {
+            params |= tensor->extents[axis]->params;
+        }
+    }
+    return params;
+}
+
+static int enlarging_weight(const td_op *op, int q, uint32_t inner, int64_t value) {
     static const int role_weights[TD_ROLES] = {
         [TD_ROLE_BATCH] = 5,   [TD_ROLE_CHANNELS] = 9, [TD_ROLE_GROUPS] = 5,   [TD_ROLE_SIZE] = 14,
         [TD_ROLE_KERNEL] = 4,  [TD_ROLE_STRIDE] = 2,   [TD_ROLE_DILATION] = 2, [TD_ROLE_PAD] = 3,
-        [TD_ROLE_PRODUCT] = 9, [TD_ROLE_EXTENT] = 14};
-    int weights[TD_MAX_QUANTITIES];
-    for (int q = 0; q < shape->op->quantity_count; q++) {
-        weights[q] = role_weights[shape->op->quantities[q].role];
+        [TD_ROLE_PRODUCT] = 9, [TD_ROLE_EXTENT] = 6,   [TD_ROLE_VALUE] = 3};
+    const td_quantity *quantity = &op->quantities[q];
+    if (!op->signature) {
+        return role_weights[quantity->role];
     }
-    int q = td_random_weighted(random, weights, shape->op->quantity_count);
-    int width = td_shape_width(shape, q);
-    return (td_shape_field){q, td_chance(random, 20) ? width - 1
-                                                     : (int)td_random_below(random, width)};
+    if (quantity->max < value) {
+        return 0;
+    }
+    if (quantity->role == TD_ROLE_PRODUCT) {
+        return 3;
+    }
+    uint32_t params = quantity->formula ? quantity->formula->params : UINT32_C(1) << q;
+    return quantity->role == TD_ROLE_EXTENT && (params & inner) ? 20 : role_weights[quantity->role];
+}
+
+/* Requests a large value for some field whose range admits it. Sizes and channels are the
+ * likeliest, and the innermost axis is favoured. */
+static void enlarge_a_field(td_shape_request *request, td_random *random, int64_t value) {
+    const td_op *op = request->simplest.op;
+    uint32_t inner = inner_params(op->signature);
+    int weights[TD_MAX_QUANTITIES];
+    for (int q = 0; q < op->quantity_count; q++) {
+        weights[q] = enlarging_weight(op, q, inner, value);
+    }
+    int q = td_random_weighted(random, weights, op->quantity_count);
+    if (q >= 0) {
+        int width = td_shape_width(&request->simplest, q);
+        int axis = td_chance(random, 20) ? width - 1 : (int)td_random_below(random, width);
+        td_shape_request_set_essential(request, (td_shape_field){q, axis}, value);
+    }
 }
 
 /* Sets `count` fields near multiples of a tile size, up to `most`. They often get the same
@@ -125,8 +199,7 @@ static void request_tile_edges(td_shape_request *request, td_random *random, int
             edge = (INT64_C(16) << td_random_below(random, most > 64 ? 3 : 2)) +
                    (same_remainder ? shared_offset : 1);
         }
-        td_shape_request_set_essential(request, draw_field_to_enlarge(&request->simplest, random),
-                                       edge);
+        enlarge_a_field(request, random, edge);
     }
 }
 
@@ -212,8 +285,7 @@ static int64_t request_huge(td_shape_request *request, td_random *random, bool w
            (value > VERY_LARGE_VALUE / 2 + 1 || (value > LARGE_VALUE && td_chance(random, 60)))) {
         value = td_draw_huge(random);
     }
-    td_shape_request_set_essential(request, draw_field_to_enlarge(&request->simplest, random),
-                                   value);
+    enlarge_a_field(request, random, value);
     /* The factor is how much the other fields may multiply the cost of the huge one. */
     int choice = td_random_weighted(random, factor_weights,
                                     value < VERY_LARGE_VALUE ? TD_COUNT(factors) : 2);
@@ -221,15 +293,80 @@ static int64_t request_huge(td_shape_request *request, td_random *random, bool w
     return value * BUDGET_PER_UNIT * factor;
 }
 
+/* The values that a parameter's declared range admits beside the other parameters of the shape. */
+static td_interval declared_range(const td_shape *shape, int p) {
+    const td_signature_param *param = &shape->op->signature->params[p];
+    td_interval range = {shape->op->quantities[p].min, shape->op->quantities[p].max};
+    if (!param->is_real && param->low.formula) {
+        range.low = td_max(range.low, td_formula_value(param->low.formula, shape));
+    }
+    if (!param->is_real && param->high.formula) {
+        range.high = td_min(range.high, td_formula_value(param->high.formula, shape));
+    }
+    return range;
+}
+
+/* Narrows a range to one of those that the profile lists for the parameter, if it lists any. */
+static td_interval within_profile(td_interval range, const td_profile_line *line, int p,
+                                  td_random *random) {
+    for (int i = 0; i < line->condition_count; i++) {
+        const td_condition *condition = &line->conditions[i];
+        if (condition->quantity == p && condition->range_count > 0) {
+            td_range listed = condition->ranges[td_random_below(random, condition->range_count)];
+            range = (td_interval){td_max(range.low, listed.low), td_min(range.high, listed.high)};
+        }
+    }
+    return range;
+}
+
+/* Once the extents are known, draws each real parameter, and some integer ones again from their
+ * whole range, which may depend on the extents. A value stays if the case is still valid and within
+ * its budget. */
+static void draw_within_ranges(const td_domain *domain, int64_t budget, td_random *random,
+                               td_case *c) {
+    const td_op *op = c->shape.op;
+    budget = td_max(budget, td_cost(&c->shape, c->dtype));
+    for (int p = 0; p < op->param_count; p++) {
+        td_role role = op->quantities[p].role;
+        if (role != TD_ROLE_REAL && (role != TD_ROLE_VALUE || td_chance(random, 50))) {
+            continue;
+        }
+        td_interval range = within_profile(declared_range(&c->shape, p), domain->line, p, random);
+        if (role == TD_ROLE_VALUE && range.high == TD_MAX_VALUE) {
+            /* A range without an end is no promise that a kernel takes 2^31. */
+            range.high = td_min(td_max(range.low, 0) + td_draw_tile_edge(random), range.high);
+        }
+        if (range.low > range.high) {
+            continue;
+        }
+        td_shape shape = c->shape;
+        shape.value[p][0] =
+            (role == TD_ROLE_REAL ? td_draw_real : td_draw_in_range)(random, range.low, range.high);
+        if (td_repair(domain->line, &shape, c->dtype) && td_cost(&shape, c->dtype) <= budget) {
+            c->shape = shape;
+        }
+    }
+}
+
+/* How many times costlier than a few elements the smallest case is. Where a signature or a profile
+ * fixes an extent, such as a head size of 64, the other extents need that much more budget. */
+static int64_t fixed_cost_factor(const td_domain *domain) {
+    enum { FEW_ELEMENTS = 200, MAX_FACTOR = 64 };
+    if (!domain->line->op->signature) {
+        return 1;
+    }
+    int64_t cost = td_cost(&domain->simplest.shape, domain->simplest.dtype);
+    return td_max(1, td_min(cost / FEW_ELEMENTS, MAX_FACTOR));
+}
+
 void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
     static const int feature_percents[] = {15, 35, 35, 55, 55, 80};
-    int weights[TD_COUNT(strategies)];
-    for (int i = 0; i < TD_COUNT(strategies); i++) {
-        weights[i] = strategies[i].weight;
+    if (domain->line->op->param_count == 0) {
+        return;
     }
-    const shape_strategy *strategy =
-        &strategies[td_random_weighted(random, weights, TD_COUNT(strategies))];
-    int64_t budget = strategy->budget;
+    const shape_strategy *strategy = draw_strategy(domain->line->op, random);
+    int64_t factor = fixed_cost_factor(domain);
+    int64_t budget = strategy->budget * td_max(1, factor / 4);
     td_shape_request request;
     int percent_on = feature_percents[td_random_below(random, TD_COUNT(feature_percents))];
     start_request(&request, domain, random,
@@ -247,10 +384,12 @@ void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
         td_apply_padding_only(&request, random);
     }
     /* Large extents multiply each other's cost, so these are capped when others are large. */
-    int64_t largest_edge = strategy->huge ? 33 : strategy->tile_edges > 2 ? 65 : INT64_MAX;
+    int64_t largest_edge = strategy->huge                                     ? 33
+                           : strategy->tile_edges > 2 && !strategy->any_edges ? 65
+                                                                              : INT64_MAX;
     request_tile_edges(&request, random, strategy->tile_edges, largest_edge);
     if (strategy->huge) {
-        budget += request_huge(&request, random, strategy->tile_edges > 0);
+        budget += factor * request_huge(&request, random, strategy->tile_edges > 0);
     }
     spread_over_profile(&request, domain->line, random);
     /* A profile may allow only large cases, so the budget also covers a few times its simplest
@@ -258,7 +397,9 @@ void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
     budget =
         td_add_sat(budget, td_mul_sat(4, td_cost(&domain->simplest.shape, domain->simplest.dtype)));
     td_shape_request_resolve(&request, domain, budget, false, random, c);
-    if (!strategy->padding_only) {
+    if (c->shape.op->signature) {
+        draw_within_ranges(domain, budget, random, c);
+    } else if (!strategy->padding_only) {
         avoid_padding_only(domain, random, c);
     }
 }
@@ -267,7 +408,6 @@ void td_draw_giant_shape(const td_domain *domain, td_random *random, td_case *c)
     td_shape_request request;
     start_request(&request, domain, random, (shape_chances){15, 15});
     int64_t extent = (INT64_C(1) << 24) + td_draw_tile_edge(random);
-    td_shape_request_set_essential(&request, draw_field_to_enlarge(&request.simplest, random),
-                                   extent);
+    enlarge_a_field(&request, random, extent);
     td_shape_request_resolve(&request, domain, extent * BUDGET_PER_UNIT, true, random, c);
 }

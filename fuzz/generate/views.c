@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/dtype.h"
+#include "core/layout.h"
 
 td_view_recipe td_view_recipe_plain(int rank) {
     td_view_recipe recipe = {0};
@@ -37,10 +38,14 @@ td_view_recipe td_view_recipe_of(const td_view *view, const td_operand *operand)
     int64_t span = 1;
     for (int i = 0; i < operand->rank; i++) {
         int axis = recipe.order[i];
+        if (view->set && view->strides[axis] == 0 && operand->dims[axis] > 1) {
+            recipe.step[axis] = 0;
+            continue;
+        }
         int64_t stride = td_max(view->strides[axis], span);
         recipe.step[axis] = stride / span;
         recipe.gap[axis] = stride % span;
-        span = td_mul_sat(stride, operand->dims[axis]);
+        span = td_mul_sat(stride, td_max(operand->dims[axis], 1));
     }
     recipe.offset = view->offset;
     return recipe;
@@ -51,8 +56,11 @@ td_view td_view_from(const td_view_recipe *recipe, const td_operand *operand) {
     int64_t span = 1;
     for (int i = 0; i < operand->rank; i++) {
         int axis = recipe->order[i];
-        view.strides[axis] = td_add_sat(td_mul_sat(recipe->step[axis], span), recipe->gap[axis]);
-        span = td_mul_sat(view.strides[axis], operand->dims[axis]);
+        if (recipe->step[axis] > 0) {
+            view.strides[axis] =
+                td_add_sat(td_mul_sat(recipe->step[axis], span), recipe->gap[axis]);
+            span = td_mul_sat(view.strides[axis], td_max(operand->dims[axis], 1));
+        }
     }
     return view;
 }
@@ -105,6 +113,22 @@ void td_draw_views(td_case *c, td_random *random) {
                 td_chance(random, 80) ? draw_recipe(rank, random) : td_view_recipe_plain(rank);
             c->views[t] = td_view_from(&recipe, &operands.at[t]);
         }
+    }
+}
+
+void td_draw_broadcasts(td_case *c, td_random *random) {
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    for (int t = 0; t < operands.count; t++) {
+        const td_operand *operand = &operands.at[t];
+        if (!takes_view(c, operand) || !td_may_broadcast(c->shape.op, t) || td_chance(random, 70)) {
+            continue;
+        }
+        td_view_recipe recipe = td_view_recipe_of(&c->views[t], operand);
+        do {
+            recipe.step[td_random_below(random, operand->rank)] = 0;
+        } while (td_chance(random, 30));
+        c->views[t] = td_view_from(&recipe, operand);
     }
 }
 

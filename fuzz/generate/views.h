@@ -6,7 +6,8 @@
 #include "core/case.h"
 #include "fuzz/generate/random.h"
 
-/* From the innermost axis out: stride = step * (the span of the axes inside) + gap. */
+/* From the innermost axis out: stride = step * (the span of the axes inside) + gap. A step of 0
+ * makes the axis a broadcast one, with a stride of 0. */
 typedef struct {
     int order[TD_MAX_RANK];                      /* the axes, innermost first */
     int64_t step[TD_MAX_RANK], gap[TD_MAX_RANK]; /* by axis */
@@ -20,6 +21,9 @@ td_view td_view_from(const td_view_recipe *recipe, const td_operand *operand);
 
 /* Draws a view for each input of a strided case. Any other case is left without views. */
 void td_draw_views(td_case *c, td_random *random);
+
+/* Broadcasts some axes of some inputs of a strided case, where the operator allows it. */
+void td_draw_broadcasts(td_case *c, td_random *random);
 
 /* Stretches one input over more than 2^31 bytes. */
 void td_draw_giant_view(td_case *c, td_random *random);

@@ -133,7 +133,7 @@ static void change_format(mutation *m, td_case *c) {
 }
 
 static void change_data(mutation *m, td_case *c) {
-    c->fill = (td_fill)td_random_below(m->random, TD_FILLS);
+    c->fill = (td_fill)td_random_below(m->random, td_usual_fills(c->shape.op));
     c->seed = (uint64_t)td_random_below(m->random, DATA_SEEDS);
     c->guard = (td_guard)td_random_between(m->random, TD_GUARD_END, TD_GUARD_SHIFTED);
 }
