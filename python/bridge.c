@@ -3,8 +3,10 @@
 #include <cjson/cJSON.h>
 #include <inttypes.h>
 
+#include "core/dtype.h"
 #include "core/profile.h"
 #include "core/profile/word.h"
+#include "core/signature/signature.h"
 
 int td_python_serve(td_entry_loader *load, const char *source, const char *variant) {
     return td_serve(load, source, variant);
@@ -45,12 +47,30 @@ static void print_json(cJSON *json, char *text, size_t size) {
     cJSON_Delete(json);
 }
 
+/* cJSON prints some doubles inexactly. The exponent keeps a whole number a float in Python. */
+static cJSON *json_real(double value) {
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.17e", value);
+    char *comma = strchr(digits, ','); /* the module may have set a locale */
+    if (comma) {
+        *comma = '.';
+    }
+    return cJSON_CreateRaw(digits);
+}
+
 static void add_tensor(cJSON *tensors, const char *name, const DLTensor *tensor) {
-    const char *family = tensor->dtype.code == kDLInt     ? "int"
-                         : tensor->dtype.code == kDLFloat ? "float"
-                                                          : "bfloat";
-    char dtype[16];
-    snprintf(dtype, sizeof dtype, "%s%d", family, tensor->dtype.bits);
+    static const char *const families[] = {[kDLInt] = "int",
+                                           [kDLUInt] = "uint",
+                                           [kDLFloat] = "float",
+                                           [kDLBfloat] = "bfloat",
+                                           [TD_DL_BOOL] = "bool",
+                                           [TD_DL_F8E4M3] = "float8_e4m3fn",
+                                           [TD_DL_F8E5M2] = "float8_e5m2"};
+    char dtype[16] = "";
+    td_append(dtype, sizeof dtype, "%s", families[tensor->dtype.code]);
+    if (tensor->dtype.code <= kDLBfloat) {
+        td_append(dtype, sizeof dtype, "%d", tensor->dtype.bits);
+    }
     cJSON *json = cJSON_AddObjectToObject(tensors, name);
     cJSON_AddStringToObject(json, "dtype", dtype);
     cJSON_AddItemToObject(json, "address", json_integer((intptr_t)tensor->data));
@@ -72,6 +92,9 @@ void td_python_call(const td_call *call, char *text, size_t size) {
                               param->is_list ? json_integers(param->values, param->count, 1)
                                              : json_integer(param->values[0]));
     }
+    for (int r = 0; r < call->real_count; r++) {
+        cJSON_AddItemToObject(arguments, call->reals[r].name, json_real(call->reals[r].value));
+    }
     cJSON *hints = cJSON_AddObjectToObject(arguments, "hints");
     for (int h = 0; h < call->hint_count; h++) {
         cJSON_AddStringToObject(hints, call->hints[h].name, call->hints[h].value);
@@ -85,16 +108,19 @@ void td_python_call(const td_call *call, char *text, size_t size) {
     print_json(json, text, size);
 }
 
-/* The name of the input tensor that this flag adds, such as a bias, or NULL. */
-static const char *input_of_flag(const td_op *op, int flag) {
+/* The name of the tensor that this flag adds, such as a bias, or NULL. A signature's flag may also
+ * add an output. */
+static const char *tensor_of_flag(const td_op *op, int flag) {
     td_shape shape;
     td_operands without, with;
     td_shape_init(&shape, op);
+    shape.value[flag][0] = 0;
     td_shape_operands(&shape, TD_F16, &without);
     shape.value[flag][0] = 1;
     td_shape_operands(&shape, TD_F16, &with);
     for (int t = 0; t < with.count; t++) {
-        if (with.at[t].role != TD_TENSOR_OUTPUT && with.at[t].rank > without.at[t].rank) {
+        if ((op->signature || with.at[t].role != TD_TENSOR_OUTPUT) &&
+            with.at[t].rank > without.at[t].rank) {
             return with.at[t].name;
         }
     }
@@ -103,12 +129,12 @@ static const char *input_of_flag(const td_op *op, int flag) {
 
 static cJSON *param_schema(const td_op *op, int p) {
     const td_quantity *param = &op->quantities[p];
-    bool is_extent = param->default_value == TD_REQUIRED || param->role == TD_ROLE_BATCH;
-    const char *input = param->role == TD_ROLE_FLAG ? input_of_flag(op, p) : NULL;
+    bool varies = param->default_value == TD_REQUIRED || param->role == TD_ROLE_BATCH;
+    const char *tensor = param->role == TD_ROLE_FLAG ? tensor_of_flag(op, p) : NULL;
     cJSON *json = cJSON_CreateArray();
-    cJSON_AddItemToArray(json, is_extent ? cJSON_CreateNull() : json_integer(param->default_value));
+    cJSON_AddItemToArray(json, varies ? cJSON_CreateNull() : json_integer(param->default_value));
     cJSON_AddItemToArray(json, cJSON_CreateBool(param->opt_in));
-    cJSON_AddItemToArray(json, input ? cJSON_CreateString(input) : cJSON_CreateNull());
+    cJSON_AddItemToArray(json, tensor ? cJSON_CreateString(tensor) : cJSON_CreateNull());
     return json;
 }
 
@@ -118,9 +144,18 @@ static cJSON *op_schema(const td_op *op) {
     td_shape_init(&shape, op);
     td_shape_operands(&shape, TD_F32, &operands);
     cJSON *json = cJSON_CreateObject();
+    cJSON_AddStringToObject(json, "name", op->name);
+    cJSON_AddStringToObject(json, "signature", op->signature ? op->signature->text : "");
+    cJSON_AddBoolToObject(json, "is_builtin", td_op_is_built_in(op));
     cJSON *inputs = cJSON_AddArrayToObject(json, "inputs");
-    for (int t = 0; t < operands.count && operands.at[t].role != TD_TENSOR_OUTPUT; t++) {
-        cJSON_AddItemToArray(inputs, cJSON_CreateString(operands.at[t].name));
+    cJSON *outputs = cJSON_AddArrayToObject(json, "outputs");
+    cJSON *types = cJSON_AddArrayToObject(json, "types");
+    for (const td_operand *t = operands.at; t < operands.at + operands.count; t++) {
+        cJSON_AddItemToArray(t->role == TD_TENSOR_OUTPUT ? outputs : inputs,
+                             cJSON_CreateString(t->name));
+        if (t->rank > 0) {
+            cJSON_AddItemToArray(types, cJSON_CreateString(td_format_of(t->dtype)->name));
+        }
     }
     cJSON *params = cJSON_AddObjectToObject(json, "params");
     for (int p = 0; p < op->param_count; p++) {
@@ -129,12 +164,22 @@ static cJSON *op_schema(const td_op *op) {
     return json;
 }
 
-void td_python_schema(char *text, size_t size) {
-    cJSON *json = cJSON_CreateObject();
-    for (int i = 0; i < td_op_count(); i++) {
-        cJSON_AddItemToObject(json, td_op_at(i)->name, op_schema(td_op_at(i)));
+bool td_python_operator(int index, char *text, size_t size) {
+    if (index >= td_op_count()) {
+        return false;
     }
-    print_json(json, text, size);
+    const td_op *op = td_op_at(index);
+    print_json(td_op_is_available(op) ? op_schema(op) : cJSON_CreateNull(), text, size);
+    return true;
+}
+
+bool td_python_check_profile(const char *profile, char *text, size_t size) {
+    td_error error;
+    td_profile checked;
+    bool read = td_profile_parse(&checked, profile, NULL, 0, &error);
+    snprintf(text, size, "%s", read ? "" : error.text);
+    td_profile_free(&checked);
+    return read;
 }
 
 /* Appends one profile line as it applies to `op`. Nothing is appended if the line names other
@@ -162,31 +207,27 @@ static void append_line(const td_op *op, const td_word *words, int count, char *
     td_profile_free(&line);
 }
 
-static void append_lines(const td_words *words, char *text, size_t size) {
-    int start = 0;
-    do {
-        int end = start + (words->count > 0);
-        while (end < words->count && !words->at[end].starts_line) {
-            end++;
-        }
-        for (int i = 0; i < td_op_count(); i++) {
-            append_line(td_op_at(i), &words->at[start], end - start, text, size);
-        }
-        start = end;
-    } while (start < words->count);
-}
-
-bool td_python_profile(const char *profile, char *text, size_t size) {
-    td_error error;
-    td_profile checked;
+bool td_python_profile_lines(const char *profile, const char *name, char *text, size_t size) {
+    td_error ignored;
     td_words words = {0};
-    bool read = td_profile_parse(&checked, profile, NULL, 0, &error) &&
-                td_words_split(&words, profile, NULL, &error);
-    snprintf(text, size, "%s", read ? "" : error.text);
-    if (read) {
-        append_lines(&words, text, size);
+    const td_op *op = td_op_named(name, &ignored);
+    bool is_named = false;
+    text[0] = '\0';
+    if (op && td_words_split(&words, profile, NULL, &ignored)) {
+        int start = 0;
+        do {
+            int end = start + (words.count > 0);
+            while (end < words.count && !words.at[end].starts_line) {
+                end++;
+            }
+            append_line(op, &words.at[start], end - start, text, size);
+            start = end;
+        } while (start < words.count);
+        for (int i = 0; i < words.count; i++) {
+            is_named |=
+                words.at[i].kind == TD_WORD_OP && td_op_set_has(&words.at[i].ops, td_op_index(op));
+        }
     }
-    td_profile_free(&checked);
     td_words_free(&words);
-    return read;
+    return is_named;
 }

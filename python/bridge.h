@@ -18,13 +18,16 @@ TD_EXPORT void td_python_reply(const td_call *call, const char *message);
  * tensors}. Tensors map each name to its "dtype", "address", "shape" and "strides" in bytes. */
 TD_EXPORT void td_python_call(const td_call *call, char *text, size_t size);
 
-/* Writes every operator's schema as JSON: {op: {"inputs": [name, ...], "params": {name: [default,
- * opt_in, input]}}}. The default is null for an extent, since extents always vary. For opt_in, see
- * core/schema.h. `input` is the tensor that a flag adds, or null. */
-TD_EXPORT void td_python_schema(char *text, size_t size);
+/* Writes the schema of the operator at `index` in the registry as JSON, in the form of Operator in
+ * tilediff/bridge.py, or null if it is not available. Returns false past the last one. */
+TD_EXPORT bool td_python_operator(int index, char *text, size_t size);
 
-/* Rewrites a profile (docs/profiles.md) so that each line starts with op= and one operator, and
- * holds only the conditions that apply to it. On failure, `text` holds the reason. */
-TD_EXPORT bool td_python_profile(const char *profile, char *text, size_t size);
+/* Checks a profile (docs/profiles.md). On failure, `text` holds the reason. */
+TD_EXPORT bool td_python_check_profile(const char *profile, char *text, size_t size);
+
+/* Writes the lines of a valid profile that cover one operator. Each starts with op=NAME, and holds
+ * only the conditions that apply to it. Returns whether an op= word of the profile names it. */
+TD_EXPORT bool td_python_profile_lines(const char *profile, const char *name, char *text,
+                                       size_t size);
 
 #endif

@@ -6,24 +6,23 @@ file supplies the entry points that the loop calls.
 from __future__ import annotations
 
 import ctypes
-import json
 import os
 import sys
 import traceback
 import types
-from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_void_p
 from functools import partial
 from typing import Any, Callable
 
+from .bridge import PACKAGE, Bridge, check_length, encode
+from .discovery import Discovery, check_settings
 from .fork_server import start_fork_server
-from .signature import Function, check_settings, find_functions, restrict_profile
-from .tensors import Memory, Refusal, Tensors
+from .signature import Function
+from .tensors import FOREIGN_TYPES, Memory, Refusal, Tensors
 
 OK, UNSUPPORTED, FAILED = range(3)  # td_status of plugin.h
-TEXT_SIZE = 1 << 16
 SUMMARY_SIZE, TRACEBACK_SIZE = 500, 1400  # together they fit a finding's message
-PACKAGE = os.path.dirname(os.path.realpath(__file__))
-NO_BF16 = 'bf16 needs TENSORS = "torch" in the module, as NumPy has no such type'
+FOREIGN_NAMES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
 
 Step = CFUNCTYPE(c_int, c_void_p)
 Prepare = CFUNCTYPE(c_int, c_void_p, c_void_p)
@@ -35,21 +34,6 @@ class EntryPoints(ctypes.Structure):
 
 
 Loader = CFUNCTYPE(c_bool, c_char_p, POINTER(EntryPoints), c_void_p)
-
-
-def open_bridge() -> ctypes.CDLL:
-    bridge = ctypes.CDLL(os.path.join(os.path.dirname(PACKAGE), "libtilediff_python.so"))
-    bridge.td_python_describe.argtypes = [c_void_p, c_char_p, c_char_p, c_char_p, c_char_p]
-    bridge.td_python_reply.argtypes = [c_void_p, c_char_p]
-    bridge.td_python_call.argtypes = [c_void_p, c_char_p, c_size_t]
-    bridge.td_python_schema.argtypes = [c_char_p, c_size_t]
-    bridge.td_python_profile.argtypes = [c_char_p, c_char_p, c_size_t]
-    bridge.td_python_profile.restype = c_bool
-    return bridge
-
-
-def encode(text: str) -> bytes:
-    return text.replace("\0", " ").encode(errors="backslashreplace")
 
 
 def import_file(path: str) -> types.ModuleType:
@@ -98,13 +82,13 @@ class Host:
     """The entry points for one module, and the state of the call in progress."""
 
     functions: dict[str, Function]
+    function: Function
     tensors: Tensors
     work: Callable[[], Any]
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.bridge = open_bridge()
-        self.text = ctypes.create_string_buffer(TEXT_SIZE)
+        self.bridge = Bridge()
         self.outputs: dict[str, Memory] = {}
         self.op = ""
         self.stored = False
@@ -118,32 +102,40 @@ class Host:
             entry[0] = self.entry
             return True
 
-        return int(self.bridge.td_python_serve(Loader(load), b"", b""))
+        return self.bridge.serve(Loader(load))
 
     def load(self) -> list[str]:
         """Imports the module, and returns its version, profile, tuning and warnings."""
         module = import_file(self.path)
-        self.bridge.td_python_schema(self.text, TEXT_SIZE)
-        self.functions = find_functions(module, json.loads(self.text.value))
-        warnings = check_settings(module) + [
-            f"{op}() has arguments that are never varied: {', '.join(function.never_varied)}"
-            for op, function in self.functions.items() if function.never_varied]
-        self.tensors = Tensors(getattr(module, "TENSORS", "numpy"))
         profile = getattr(module, "PROFILE", None) or ""
         if not isinstance(profile, str):
             raise Refusal(f"PROFILE is a {type(profile).__name__}, not a string")
-        if not self.bridge.td_python_profile(encode(profile), self.text, TEXT_SIZE):
-            raise Refusal(self.text.value.decode(errors="replace"))
-        profile = restrict_profile(self.text.value.decode(), self.functions)
-        if len(profile) >= TEXT_SIZE - 1 or len(self.text.value) >= TEXT_SIZE - 1:
-            raise Refusal(f"its profile is longer than {TEXT_SIZE - 2} bytes")
-        if not self.tensors.torch and any(word.startswith("dtype=") and "bf" in word
-                                          for word in profile.split()):
-            raise Refusal(NO_BF16)
+        self.bridge.check_profile(profile)
+        found = Discovery(module, self.bridge.operators(), partial(self.bridge.coverage, profile))
+        self.functions = found.kernels
+        warnings = check_settings(module) + found.warnings + [
+            f"{op}() has arguments that are never varied: {', '.join(function.never_varied)}"
+            for op, function in self.functions.items() if function.never_varied]
+        self.tensors = Tensors(getattr(module, "TENSORS", "numpy"))
+        profile = "\n".join(line for function in self.functions.values()
+                            for line in self.lines_of(function, profile))
+        if not profile:
+            raise Refusal(f"PROFILE covers none of its functions: {', '.join(self.functions)}")
+        check_length(encode(profile))
         if getattr(module, "FORK", False):
             start_fork_server()
         return [str(getattr(module, "VERSION", "")), profile, str(getattr(module, "TUNING", "")),
                 "\n".join(warnings)]
+
+    def lines_of(self, function: Function, profile: str) -> list[str]:
+        """The profile, narrowed to what one function takes. Checks that its types can be had."""
+        lines = self.bridge.coverage(profile, function.op).lines
+        words = [word for line in lines for word in line.split() if word.startswith("dtype=")]
+        names = [*function.op.types, *(["bf16"] if any("bf" in word for word in words) else [])]
+        for name in names if lines else []:
+            if name in FOREIGN_NAMES:
+                self.tensors.foreign_type(FOREIGN_NAMES[name])
+        return [function.restrict(line) for line in lines]
 
     def describe(self, description: int) -> int:
         try:
@@ -154,7 +146,7 @@ class Host:
             texts, status = ["", "", "", f"with {sys.executable}: {reason}"], UNSUPPORTED
         except BaseException as error:
             texts, status = ["", "", "", explain(error)], FAILED
-        self.bridge.td_python_describe(description, *map(encode, texts))
+        self.bridge.describe(description, texts)
         return status
 
     def status_of(self, step: Callable[[int], None], call: int) -> int:
@@ -171,26 +163,30 @@ class Host:
             status, message = FAILED, f"{self.op}() {error}"
         except BaseException as error:
             status, message = FAILED, explain(error)
-        self.bridge.td_python_reply(call, encode(message))
+        self.bridge.reply(call, message)
         return status
 
     def prepare(self, call: int) -> None:
-        self.bridge.td_python_call(call, self.text, TEXT_SIZE)
-        request = json.loads(self.text.value.decode(errors="replace"))
-        self.op, offered = request["op"], request["arguments"]
-        function = self.functions.get(self.op)
-        if not function:
+        request = self.bridge.request(call)
+        self.op = request["op"]
+        if self.op not in self.functions:
             raise NotImplementedError(f"the module has no function {self.op}")
-        if offered["dtype"] == "bf16" and not self.tensors.torch:
-            raise NotImplementedError(NO_BF16)
-        offered.update(dict.fromkeys(function.inputs))
-        for name, tensor in request["inputs"].items():
-            if name in function.taken:
-                offered[name] = self.tensors.view(Memory(**tensor))
+        function = self.function = self.functions[self.op]
+        values = {name: tuple(value) if type(value) is list else value
+                  for name, value in request["arguments"].items()}
+        tensors = [*function.op.inputs, *function.fills]
+        values.update(dict.fromkeys(tensors))
+        inputs = {name: Memory(**tensor) for name, tensor in request["inputs"].items()}
         self.outputs = {name: Memory(**tensor) for name, tensor in request["outputs"].items()}
-        arguments = {name: tuple(offered[name]) if type(offered[name]) is list else offered[name]
-                     for name in function.taken}
-        self.work = partial(function.code, *map(arguments.pop, function.positional), **arguments)
+        for name, memory in (*inputs.items(), *self.outputs.items()):
+            if memory.dtype in FOREIGN_TYPES:
+                try:
+                    self.tensors.foreign_type(memory.dtype)
+                except ImportError as error:
+                    raise NotImplementedError(str(error)) from None
+            if name in function.taken and name in tensors:
+                values[name] = self.tensors.view(memory)
+        self.work = function.bind(values)
         self.stored = False
 
     def run(self, _call: int) -> None:
@@ -203,7 +199,8 @@ class Host:
         if callable(result):
             self.work = result
             result = result()
-        arrays = self.tensors.collect(result, self.outputs)
+        arrays = self.tensors.collect(result, self.outputs, self.function.fills,
+                                      self.function.op.outputs)
         if not self.stored:
             self.tensors.store(arrays, self.outputs)
             self.stored = True

@@ -42,10 +42,21 @@ ARGUMENTS = [
     ("num_queries num_query", "queries", ""),
     ("grad grad_output grad_out grad_y gy dout", "dy", ""),
     ("input_size input_shape", "size", "it holds the spatial extents only"),
+    ("x lhs input mat1 a_ptr", "a", ""),
+    ("w rhs other mat2 weight b_ptr", "b", ""),
+    ("epsilon variance_epsilon", "eps", ""),
+    ("query", "q", ""),
+    ("key", "k", ""),
+    ("value", "v", ""),
+    ("is_causal", "causal", "its mask ends at the last key, and PyTorch's starts at the first"),
+    ("out output out_ptr output_ptr y_ptr", "y", "the function then fills it"),
     ("batch_size", "batch", ""),
     ("data_format memory_format", "layout", "a tensor's axes keep their order in channels_last"),
     ("num_threads n_threads", "threads", ""),
 ]
+
+# The same, for the norms alone: a convolution's beta is something else.
+NORM_ARGUMENTS = [("gamma scale", "w", ""), ("beta", "bias", "")]
 
 # Advice for one operator, where that of ARGUMENTS would mislead.
 CONVERSIONS = {
@@ -60,6 +71,8 @@ OPERATORS = {
     "ms_deform_attn": "ms_deform_attention ms_deformable_attn multi_scale_deformable_attn "
                       "multi_scale_deformable_attention",
     "reflection_pad3d_grad": "reflection_pad3d_backward",
+    "matmul": "bmm gemm batch_matmul batched_matmul",
+    "attention": "flash_attention flash_attn scaled_dot_product_attention sdpa",
 }
 
 
@@ -87,7 +100,7 @@ def is_near_miss(name: str, ours: str) -> bool:
 
 def meant_by(op: str, name: str, offered: Collection[str]) -> tuple[list[str], str]:
     """Our names for an unknown argument, if any, and how to convert."""
-    for theirs, ours, how in ARGUMENTS:
+    for theirs, ours, how in ARGUMENTS + (NORM_ARGUMENTS if op.endswith("_norm") else []):
         if is_among(name, theirs) and all(each in offered for each in ours.split()):
             return ours.split(), CONVERSIONS.get((op, name), how)
     near = [each for each in offered if is_near_miss(name, each)]

@@ -20,5 +20,10 @@ def widen(owner, name):
 
 
 def install():
-    for name in "conv2d", "conv3d", "grid_sample":
-        widen(import_module("torch.nn.functional"), name)
+    functional = import_module("torch.nn.functional")
+    for name in ("conv2d", "conv3d", "grid_sample", "softmax", "layer_norm", "rms_norm",
+                 "scaled_dot_product_attention"):
+        if hasattr(functional, name):
+            widen(functional, name)
+    for name in "mm", "addmm", "bmm", "baddbmm":
+        widen(import_module("torch"), name)

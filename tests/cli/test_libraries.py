@@ -4,6 +4,7 @@ A library's faults differ between its kernels, so each is held to one instructio
 the same code on every CPU that has the set. oneDNN has a variable for that. XNNPACK has none, so
 its adapter is compiled again, with a constructor that hides the later sets.
 """
+import json
 import os
 import platform
 import shutil
@@ -83,7 +84,8 @@ def test_a_present_library_gives_its_version(library, report, name, start):
     ("xnnpack", "AVX2", "xnnpack", {"contiguous", "channels_last"}),
     ("xnnpack", "SSE41", "xnnpack", {"contiguous", "channels_last"})])
 def test_a_campaign_finds_only_the_known_faults(library, name, isa, known, layouts):
-    result = library(name, isa)(0, "fuzz", "--cases", 600, "--known", FIELD / f"{known}.known")
+    result = library(name, isa)(0, "fuzz", "--cases", 600, "--known", FIELD / f"{known}.known",
+                                "--only", "op=conv2d,conv3d")
     assert result["cases"] > 200 and result["declined"] == 0
     if (name, isa) == ("xnnpack", "AVX2") and xnnpack_api() == 2024:
         layouts = {"channels_last"}
@@ -98,7 +100,22 @@ def test_a_campaign_finds_only_the_known_faults(library, name, isa, known, layou
     ("xnnpack", 'td_param(call, "dilation", 1)', 'td_param(call, "dilation", 0)')])
 def test_a_fault_in_an_adapter_is_found(library, name, right, wrong):
     assert library(name, fault=(right, wrong))(1, "fuzz", "--cases", 600, "--fail-fast",
+                                               "--only", "op=conv2d,conv3d",
                                                "--known", FIELD / f"{name}.known")["findings"]
+
+
+@pytest.mark.parametrize("op, params, right, wrong", [
+    ("matmul", {"batch": 2, "m": 3, "k": 4, "n": 5, "bias": 1}, '"b", "bias"', '"b", NULL'),
+    ("softmax", {"rows": 3, "n": 5}, "dims[i + added] = tensor->shape[i];",
+     "dims[i + added] = tensor->shape[i] - i;"),
+    ("layer_norm", {"rows": 3, "n": 5, "bias": 1, "eps": 2 ** -10},
+     '(float)td_real_param(call, "eps")', "1e-5f")])
+def test_onednn_agrees_unless_its_adapter_is_wrong(library, tmp_path, op, params, right, wrong):
+    """A fault of the library's would hardly show in such a plain case."""
+    (tmp_path / "case.json").write_text(json.dumps({"op": op, "params": params,
+                                                    "data": {"fill": "normal"}}))
+    assert library("onednn")(0, "replay", "case.json")["cases"] == 1
+    assert library("onednn", fault=(right, wrong))(1, "replay", "case.json")["findings"]
 
 
 @pytest.mark.parametrize("op", ["conv2d", "conv3d"])

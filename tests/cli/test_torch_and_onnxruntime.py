@@ -55,6 +55,11 @@ def adapter(tmp_path, monkeypatch):
     return write
 
 
+def lacking(version):
+    """The operators that a release of PyTorch has no function for."""
+    return {"rms_norm", "attention"} & set(version.partition("no kernel for ")[2].split(", "))
+
+
 def types_of(target, op):
     return {word.removeprefix("dtype=") for line in target["profile"].splitlines()
             for word in line.split() if line.startswith(f"op={op} ") and word.startswith("dtype=")}
@@ -63,10 +68,10 @@ def types_of(target, op):
 def test_the_torch_adapter_agrees_on_every_operator_and_layout(report, torch, adapter):
     result = report(0, "fuzz", "--target", adapter("torch"), "--cases", 1500, "--known", "known")
     assert result["declined"] == 0 and result["cases"] > 1300
-    assert len(result["coverage"]) == (4 if "without torchvision" in torch else 5)
+    assert len(result["coverage"]) == 10 - ("without torchvision" in torch) - len(lacking(torch))
     for op, covered in result["coverage"].items():
         layouts = [name for name, count in covered["layouts"].items() if count]
-        assert len(layouts) == (2 if op == "ms_deform_attn" else 3)
+        assert len(layouts) == (3 if "2d" in op or "3d" in op else 2)
 
 
 @pytest.mark.parametrize("op, right, wrong", [
@@ -75,8 +80,14 @@ def test_the_torch_adapter_agrees_on_every_operator_and_layout(report, torch, ad
     ("deform_conv2d", "torch.sigmoid(mask)", "mask"),
     ("ms_deform_attn", "align_corners=False", "align_corners=True"),
     ("reflection_pad3d_grad", "x, last_axis_first(pad_begin, pad_end)",
-     "x, last_axis_first(pad_end, pad_begin)")])
+     "x, last_axis_first(pad_end, pad_begin)"),
+    ("matmul", "torch.baddbmm(bias, a, b)", "torch.bmm(a, b)"),
+    ("layer_norm", "w, bias, eps)", "w, None, eps)"),
+    ("rms_norm", "w.shape, w, eps)", "w.shape, None, eps)"),
+    ("attention", "tril(n - m)", "tril()")])
 def test_a_fault_in_the_torch_adapter_is_found(report, torch, adapter, op, right, wrong):
+    if op in lacking(torch):
+        pytest.skip(torch)
     result = report(1, "fuzz", op, "--target", adapter("torch", right, wrong), "--cases", 1500,
                     "--only", "fill=exact", "--fail-fast", "--jobs", 1)
     assert result["findings"][0]["kind"] != "crash"
@@ -115,6 +126,11 @@ def test_torch_shows_its_field_faults(report, torch, adapter):
 
 
 def random_params(op, draw):
+    names = {"matmul": "batch m k n bias", "softmax": "rows n", "layer_norm": "rows n bias eps",
+             "rms_norm": "rows n eps", "attention": "batch heads group m n d causal"}.get(op)
+    if names:
+        others = {"bias": draw(0, 1), "causal": draw(0, 1), "eps": 2 ** -10}
+        return {name: others.get(name, draw(1, 4)) for name in names.split()}
     if op == "ms_deform_attn":
         levels = draw(1, 3)
         return {**{name: draw(1, 3) for name in "batch queries heads head_dim points".split()},
@@ -134,7 +150,12 @@ def random_params(op, draw):
     ("deform_conv2d", '"" if mask is None else "mask"', '""'),
     ("conv2d", "pads=pad_begin + pad_end", "pads=pad_end + pad_begin"),
     ("conv3d", "bias=None if integer else bias", "bias=None"),
-    ("ms_deform_attn", "2 * locations - 1", "2 * locations")])
+    ("ms_deform_attn", "2 * locations - 1", "2 * locations"),
+    ("matmul", '["product", "bias"]', '["product", "product"]'),
+    ("softmax", '["x"], "y")', '["x"], "y", axis=0)'),
+    ("layer_norm", '["x", *weights]', '["x", "w"]'),
+    ("rms_norm", '"RMSNormalization"', '"LayerNormalization"'),
+    ("attention", "numpy.tri(m, n, n - m", "numpy.tri(m, n, n")])
 def test_onnxruntime_agrees_unless_its_adapter_is_wrong(tilediff, onnxruntime, adapter, tmp_path,
                                                         op, right, wrong):
     """The runtime cannot be kept to plain code. Its faults are rare, and an adapter's are not."""
@@ -156,10 +177,10 @@ def test_onnxruntime_agrees_unless_its_adapter_is_wrong(tilediff, onnxruntime, a
     assert failures("onnxruntime", 240) < 5 <= failures(adapter("onnxruntime", right, wrong), 30)
 
 
-@pytest.mark.parametrize("lacks, lacking", [
+@pytest.mark.parametrize("lacks, absent", [
     ("ConvInteger", "i8 conv2d, i8 conv3d"), ("DeformConv", "f32 deform_conv2d"),
-    ("GridSample", "f32 ms_deform_attn")])
-def test_onnxruntime_is_asked_for_its_kernels(report, adapter, tmp_path, lacks, lacking):
+    ("GridSample", "f32 ms_deform_attn"), ("Attention", "f32 attention, f16 attention")])
+def test_onnxruntime_is_asked_for_its_kernels(report, adapter, tmp_path, lacks, absent):
     (tmp_path / "onnxruntime.py").write_text(f"""
 from unittest.mock import MagicMock as SessionOptions
 __version__ = "0"
@@ -167,7 +188,7 @@ def InferenceSession(model, options, providers):
     raise Exception("9 : NOT_IMPLEMENTED" if b"{lacks}" in model else "1 : FAIL")
 """)
     target, = report(0, "targets", adapter("onnxruntime"))["targets"]
-    assert target["version"] == f"ONNX Runtime 0; no kernel for {lacking}"
+    assert target["version"] == f"ONNX Runtime 0; no kernel for {absent}"
     assert ("i8" in types_of(target, "conv2d")) == (lacks != "ConvInteger")
     assert bool(types_of(target, "deform_conv2d")) == (lacks != "DeformConv")
 

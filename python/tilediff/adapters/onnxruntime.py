@@ -5,6 +5,7 @@ then does the optimiser repack them and choose its blocked kernels.
 """
 import functools
 import os
+import struct
 from importlib import import_module
 from typing import Any, Callable, Optional, Union
 
@@ -13,6 +14,7 @@ numpy = import_module("numpy")
 runtime = import_module("onnxruntime")
 Array = Any
 Ints = tuple[int, ...]
+Attribute = Union[int, float, Ints]
 Work = Callable[[], Array]
 
 VARIANT = os.environ.get("TILEDIFF_VARIANT", "")
@@ -23,34 +25,39 @@ FORK = True
 VERSION = f"ONNX Runtime {runtime.__version__}"
 
 # Numbers of onnx.proto. The runtime's package does not bring the `onnx` package, which has them.
-ELEMENT_TYPES = {"float32": 1, "int8": 3, "int32": 6, "float16": 10}
-ATTRIBUTE_INT, ATTRIBUTE_INTS = 2, 7
+ELEMENT_TYPES = {"float32": 1, "int8": 3, "int32": 6, "bool": 9, "float16": 10}
+ATTRIBUTE_FLOAT, ATTRIBUTE_INT, ATTRIBUTE_INTS = 1, 2, 7
 IR_VERSION, OPSET = 9, 19
+TRANSFORMER_OPSET = 23  # the first with RMSNormalization and Attention
 
 
 def varint(number: int) -> bytes:
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
-def message(*fields: tuple[int, Union[int, str, bytes]]) -> bytes:
+def message(*fields: tuple[int, Union[int, float, str, bytes]]) -> bytes:
     """A protocol buffer of (field number, value) pairs."""
     parts = []
     for number, value in fields:
         if isinstance(value, int):
             parts += [varint(number << 3), varint(value)]
+        elif isinstance(value, float):
+            parts += [varint(number << 3 | 5), struct.pack("<f", value)]
         else:
             data = value.encode() if isinstance(value, str) else value
             parts += [varint(number << 3 | 2), varint(len(data)), data]
     return b"".join(parts)
 
 
-def attribute(name: str, value: Union[int, Ints]) -> bytes:
+def attribute(name: str, value: Attribute) -> bytes:
+    if isinstance(value, float):
+        return message((1, name), (20, ATTRIBUTE_FLOAT), (2, value))
     if isinstance(value, int):
         return message((1, name), (20, ATTRIBUTE_INT), (3, value))
     return message((1, name), (20, ATTRIBUTE_INTS), *((8, item) for item in value))
 
 
-def node(kind: str, inputs: list[str], output: str, **attributes: Union[int, Ints]) -> bytes:
+def node(kind: str, inputs: list[str], output: str, **attributes: Attribute) -> bytes:
     return message(*((1, name) for name in inputs), (2, output), (4, kind),
                    *((5, attribute(*item)) for item in attributes.items()))
 
@@ -82,12 +89,12 @@ def present(**arrays: Optional[Array]) -> dict[str, Array]:
 
 
 def load(nodes: list[bytes], inputs: dict[str, Array], weights: dict[str, Array],
-         threads: int) -> Work:
+         threads: int, opset: int = OPSET) -> Work:
     """What computes the value named y in the graph of these nodes. A benchmark times only that."""
     graph = message(*((1, each) for each in nodes), (2, "case"),
                     *((5, initialiser(*item)) for item in weights.items()),
                     *((11, graph_input(*item)) for item in inputs.items()), (12, message((1, "y"))))
-    model = message((1, IR_VERSION), (7, graph), (8, message((2, OPSET))))
+    model = message((1, IR_VERSION), (7, graph), (8, message((2, opset))))
     loaded = session(model, threads)
     return lambda: loaded.run(None, inputs)[0]
 
@@ -138,6 +145,39 @@ def ms_deform_attn(value: Array, locations: Array, weights: Array, level_heights
     return numpy.reshape(total, (batch, -1, queries)).transpose(0, 2, 1)
 
 
+def matmul(a: Array, b: Array, bias: Optional[Array], threads: int) -> Work:
+    """With a batch of one, b is a matrix of weights, as in a linear layer."""
+    inputs, weights = (present(a=a), present(b=b[0])) if len(b) == 1 else (present(a=a, b=b), {})
+    nodes = [node("MatMul", ["a", "b"], "y" if bias is None else "product")]
+    if bias is not None:
+        nodes.append(node("Add", ["product", "bias"], "y"))
+    return load(nodes, inputs, {**weights, **present(bias=bias)}, threads)
+
+
+def softmax(x: Array, threads: int) -> Work:
+    return load([node("Softmax", ["x"], "y")], present(x=x), {}, threads)
+
+
+def layer_norm(x: Array, w: Array, bias: Optional[Array], eps: float, threads: int) -> Work:
+    weights = present(w=w, bias=bias)
+    return load([node("LayerNormalization", ["x", *weights], "y", epsilon=eps)], present(x=x),
+                weights, threads)
+
+
+def rms_norm(x: Array, w: Array, eps: float, threads: int) -> Work:
+    return load([node("RMSNormalization", ["x", "w"], "y", epsilon=eps)], present(x=x),
+                present(w=w), threads, TRANSFORMER_OPSET)
+
+
+def attention(q: Array, k: Array, v: Array, causal: int, threads: int) -> Work:
+    """The node's own causal mask starts at the first key, so it is ours only if m = n."""
+    m, n = q.shape[2], k.shape[2]
+    mask = numpy.tri(m, n, n - m, dtype=bool) if causal and m != n else None
+    inputs = present(q=q, k=k, v=v, mask=mask)
+    return load([node("Attention", list(inputs), "y", is_causal=int(causal and m == n))], inputs,
+                {}, threads, TRANSFORMER_OPSET)
+
+
 def implements(op: str, dtype: str) -> bool:
     """Tries a tiny case. On one thread, as a pool would not fork."""
     def ones(*shape: int) -> Array:
@@ -145,15 +185,24 @@ def implements(op: str, dtype: str) -> bool:
 
     axes = 3 if op == "conv3d" else 2
     unit, zero, x = (1,) * axes, (0,) * axes, ones(*[1] * (2 + axes))
+    item, row, one = ones(1, 1, 1), ones(1, 1), ones(1)
+    tries: dict[str, Work] = {
+        "conv2d": lambda: conv2d(x, x, None, None, unit, unit, zero, zero, 1, 1)(),
+        "conv3d": lambda: conv3d(x, x, None, None, unit, unit, zero, zero, 1, 1)(),
+        "deform_conv2d": lambda: deform_conv2d(x, x, None, ones(1, 2, 1, 1), None, unit, unit, zero,
+                                               zero, 1, 1, 1)(),
+        "ms_deform_attn": lambda: ms_deform_attn(x, ones(1, 1, 1, 1, 1, 2), ones(1, 1, 1, 1, 1),
+                                                 (1,), (1,), 1),
+        "matmul": lambda: matmul(item, item, one, 1)(),
+        "softmax": lambda: softmax(row, 1)(),
+        "layer_norm": lambda: layer_norm(row, one, one, 1e-5, 1)(),
+        "rms_norm": lambda: rms_norm(row, one, 1e-5, 1)(),
+        "attention": lambda: attention(x, x, x, 0, 1)()}
     try:
-        if op == "ms_deform_attn":
-            ms_deform_attn(x, ones(1, 1, 1, 1, 1, 2), ones(1, 1, 1, 1, 1), (1,), (1,), 1)
-        elif op == "deform_conv2d":
-            deform_conv2d(x, x, None, ones(1, 2, 1, 1), None, unit, unit, zero, zero, 1, 1, 1)()
-        else:
-            conv2d(x, x, None, None, unit, unit, zero, zero, 1, 1)()
+        tries[op]()
     except Exception as error:  # any other failure is a fault, which a campaign reports
-        return "NOT_IMPLEMENTED" not in str(error)
+        refusals = "NOT_IMPLEMENTED", "No Op registered", "is under development"
+        return not any(words in str(error) for words in refusals)
     finally:
         session.cache_clear()
     return True
@@ -163,6 +212,8 @@ def implements(op: str, dtype: str) -> bool:
 OFFERS = {(op, dtype): f"op={op} dtype={dtype} accumulate={'0' if dtype == 'f16' else '0,1'}"
           for op in ("conv2d", "conv3d") for dtype in ("f32", "f16", "i8")}
 OFFERS.update({(op, "f32"): f"op={op} dtype=f32" for op in ("deform_conv2d", "ms_deform_attn")})
+OFFERS.update({(op, dtype): f"op={op} dtype={dtype}" for dtype in ("f32", "f16")
+               for op in ("matmul", "softmax", "layer_norm", "rms_norm", "attention")})
 LACKING = [offer for offer in OFFERS if not implements(*offer)]
 PROFILE = "\n".join(line for offer, line in OFFERS.items() if offer not in LACKING)
 if LACKING:

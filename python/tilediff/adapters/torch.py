@@ -99,6 +99,43 @@ def reflection_pad3d_grad(dy: Tensor, size: Ints, pad_begin: Ints, pad_end: Ints
     return torch.ops.aten.reflection_pad3d_backward(dy, x, last_axis_first(pad_begin, pad_end))
 
 
+def matmul(a: Tensor, b: Tensor, bias: Optional[Tensor], threads: int) -> Tensor:
+    """A batch of one takes the calls behind a linear layer, which have kernels of their own."""
+    use_threads(threads)
+    if len(a) == 1:
+        return (torch.mm(a[0], b[0]) if bias is None else torch.addmm(bias, a[0], b[0]))[None]
+    return torch.bmm(a, b) if bias is None else torch.baddbmm(bias, a, b)
+
+
+def softmax(x: Tensor, threads: int) -> Tensor:
+    use_threads(threads)
+    return functional.softmax(x, -1)
+
+
+def layer_norm(x: Tensor, w: Tensor, bias: Optional[Tensor], eps: float, threads: int) -> Tensor:
+    use_threads(threads)
+    return functional.layer_norm(x, w.shape, w, bias, eps)
+
+
+def rms_norm(x: Tensor, w: Tensor, eps: float, threads: int) -> Tensor:
+    use_threads(threads)
+    return functional.rms_norm(x, w.shape, w, eps)
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor, causal: int, threads: int) -> Tensor:
+    """The library's own causal mask starts at the first key, so it is ours only if m = n."""
+    use_threads(threads)
+    m, n, group = q.shape[2], k.shape[2], q.shape[1] // k.shape[1]
+    options = {"is_causal": bool(causal and m == n)}
+    if causal and m != n:
+        options["attn_mask"] = torch.ones(m, n, dtype=torch.bool).tril(n - m)
+    if group > 1 and torch.__version__ >= "2.5":
+        options["enable_gqa"] = True
+    elif group > 1:
+        k, v = k.repeat_interleave(group, 1), v.repeat_interleave(group, 1)
+    return functional.scaled_dot_product_attention(q, k, v, **options)
+
+
 def has_kernel(call: Callable[..., Tensor], *arguments: Any) -> bool:
     """Any other failure is a fault, which is left for a campaign to report."""
     try:
@@ -115,6 +152,18 @@ def implements(op: str, dtype: Any) -> bool:
     def ones(*shape: int) -> Tensor:
         return torch.ones(shape, dtype=dtype)
 
+    row, item, head = ones(1, 1), ones(1, 1, 1), ones(1, 1, 1, 1)
+    if op == "matmul":
+        return all(has_kernel(matmul, a, a, bias, 1)
+                   for a in (item, ones(2, 1, 1)) for bias in (None, ones(1)))
+    if op == "softmax":
+        return has_kernel(softmax, row, 1)
+    if op == "layer_norm":
+        return has_kernel(layer_norm, row, ones(1), ones(1), 1e-5, 1)
+    if op == "rms_norm":
+        return has_kernel(rms_norm, row, ones(1), 1e-5, 1)
+    if op == "attention":
+        return has_kernel(attention, head, head, head, 0, 1)
     axes = 2 if op.endswith("2d") else 3
     unit, zero, x = (1,) * axes, (0,) * axes, ones(*[1] * (2 + axes))
     if op == "reflection_pad3d_grad":
@@ -133,13 +182,20 @@ def profile() -> tuple[str, list[str]]:
     """The lines for the types that this build has kernels for, and the types that it lacks."""
     images = "layout=contiguous,channels_last,strided"
     # Before 2.2, the 16-bit matrix product sums in 16 bits. This compares as a version.
-    conv_math = " math=storage" if torch.__version__ < "2.2" else ""
-    offers = [("conv2d", images, conv_math), ("conv3d", images, conv_math),
+    product_math = " math=storage" if torch.__version__ < "2.2" else ""
+    views = "layout=contiguous,strided broadcast=1"
+    offers = [("conv2d", images, product_math), ("conv3d", images, product_math),
               ("ms_deform_attn", "layout=contiguous,strided softmax=0,1", " math=storage"),
-              ("reflection_pad3d_grad", images, " math=storage")]
+              ("reflection_pad3d_grad", images, " math=storage"),
+              ("matmul", views, product_math), ("softmax", views, ""), ("layer_norm", views, "")]
     if HAS_VISION:
         offers.append(("deform_conv2d", f"{images} mask_sigmoid=0,1", " math=storage"))
     lines, lacking = [], []
+    for op, call in ("rms_norm", "rms_norm"), ("attention", "scaled_dot_product_attention"):
+        if hasattr(functional, call):
+            offers.append((op, views, ""))
+        else:
+            lacking.append(op)
     onednn = torch.backends.mkldnn.enabled and torch.backends.mkldnn.is_available()
     if not onednn and torch._nnpack_available():  # NNPACK then takes the large batches
         lines.append(f"op=conv2d {images} batch=16.. kernel=..16 dilation=1 transform=1 flush=1")
