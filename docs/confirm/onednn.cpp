@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <map>
 #include <oneapi/dnnl/dnnl.hpp>
@@ -120,6 +121,62 @@ static void race(memory::dim channels) {
     std::printf("%s: %d wrong values in 100000 runs\n", chosen.impl_info_str(), wrong);
 }
 
+// Normalises the rows 1 3 and 5 7, which lie 3 elements apart. Both should become -1 1.
+static void normalise_spaced_rows() {
+    engine cpu(engine::kind::cpu, 0);
+    stream queue(cpu);
+    float in[6] = {1, 3, 100, 5, 7}, out[6] = {};
+    memory::desc desc({2, 2}, type::f32, memory::dims{3, 1});
+    auto kind = prop_kind::forward_inference;
+#if DNNL_VERSION_MAJOR >= 3
+    layer_normalization_forward::primitive_desc chosen(cpu, kind, desc, desc, 0.f, {});
+#else
+    layer_normalization_forward::primitive_desc chosen({kind, desc, 0.f, {}}, cpu);
+#endif
+    layer_normalization_forward(chosen).execute(
+        queue, {{DNNL_ARG_SRC, {desc, cpu, in}}, {DNNL_ARG_DST, {desc, cpu, out}}});
+    queue.wait();
+    std::printf("%s: %g %g, %g %g\n", chosen.impl_info_str(), out[0], out[1], out[3], out[4]);
+}
+
+// The softmax of 0 and NaN, which should be NaN NaN.
+static void softmax_of_nan() {
+    engine cpu(engine::kind::cpu, 0);
+    stream queue(cpu);
+    float in[2] = {0, NAN}, out[2] = {};
+    memory::desc desc({1, 2}, type::f32, tag::ab);
+    auto kind = prop_kind::forward_inference;
+#if DNNL_VERSION_MAJOR >= 3
+    softmax_forward::primitive_desc chosen(cpu, kind, algorithm::softmax_accurate, desc, desc, 1);
+#else
+    softmax_forward::primitive_desc chosen({kind, desc, 1}, cpu);
+#endif
+    softmax_forward(chosen).execute(
+        queue, {{DNNL_ARG_SRC, {desc, cpu, in}}, {DNNL_ARG_DST, {desc, cpu, out}}});
+    queue.wait();
+    std::printf("%s: %g %g\n", chosen.impl_info_str(), out[0], out[1]);
+}
+
+// A product of zeros plus the bias 1 2, whose elements lie 2 apart.
+static void add_spaced_bias() {
+    engine cpu(engine::kind::cpu, 0);
+    stream queue(cpu);
+    float zeros[2] = {}, bias[4] = {1, 100, 2}, out[2] = {};
+    memory::desc a({1, 1}, type::f32, tag::ab), row({1, 2}, type::f32, tag::ab);
+    memory::desc spaced({1, 2}, type::f32, memory::dims{4, 2});
+#if DNNL_VERSION_MAJOR >= 3
+    matmul::primitive_desc chosen(cpu, a, row, spaced, row);
+#else
+    matmul::primitive_desc chosen({a, row, spaced, row}, cpu);
+#endif
+    matmul(chosen).execute(queue, {{DNNL_ARG_SRC, {a, cpu, zeros}},
+                                   {DNNL_ARG_WEIGHTS, {row, cpu, zeros}},
+                                   {DNNL_ARG_BIAS, {chosen.bias_desc(), cpu, bias}},
+                                   {DNNL_ARG_DST, {row, cpu, out}}});
+    queue.wait();
+    std::printf("%s: %g %g\n", chosen.impl_info_str(), out[0], out[1]);
+}
+
 int main(int argc, char **argv) {
     const std::map<std::string, row> i8 = {
         {"i8-halved-weights", {1, 1, 1, 1, 1, 1, 0, 0, 1, 1}},
@@ -142,6 +199,12 @@ int main(int argc, char **argv) {
         convolve<float, float>(type::f32, type::f32, f32.at(name));
     } else if (name == "i8-strided-race") {
         race(8);
+    } else if (name == "norm-row-stride") {
+        normalise_spaced_rows();
+    } else if (name == "softmax-nan") {
+        softmax_of_nan();
+    } else if (name == "matmul-bias-stride") {
+        add_spaced_bias();
     } else {
         std::fputs("name one of the faults that main() lists\n", stderr);
         return 2;
