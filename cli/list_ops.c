@@ -113,9 +113,10 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
                                                                     : TD_EXIT_BROKEN;
 }
 
-const td_command td_ops_command = {"ops",
-                                   "[OP...] [FLAG...]",
-                                   "List the operators, with their parameters and tensors",
-                                   " target define python json ",
-                                   "  tilediff ops conv2d\n  tilediff ops --define ./libmine.so\n",
-                                   run};
+const td_command td_ops_command = {
+    "ops",
+    "[OP...] [FLAG...]",
+    "List the operators, with their parameters and tensors",
+    " target define python json ",
+    "  tilediff ops conv2d\n  tilediff ops --define ./libreference.so\n",
+    run};

@@ -123,7 +123,7 @@ static bool summarise(session *self, double seconds, td_error *error) {
     if (declined > 0) {
         snprintf(self->untested, sizeof self->untested, "%d stored finding%s not tested", declined,
                  declined == 1 ? " was" : "s were");
-    } else if (self->tally.cases == 0) {
+    } else if (self->tally.cases == self->tally.unjudged_cases) {
         td_tally_why_untested(&self->tally, self->untested, sizeof self->untested);
     }
     cJSON *totals = cJSON_CreateObject();

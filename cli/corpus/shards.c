@@ -227,8 +227,9 @@ static void add_coverage(cJSON *totals, const cJSON *coverage) {
 
 /* The target and the seed stay in the totals only if all runs agree on them. */
 static void add_totals(cJSON *totals, const cJSON *report, bool first) {
-    static const char *const counts[] = {"cases",   "declined",   "failed",
-                                         "avoided", "zeros_pass", "seconds"};
+    static const char *const counts[] = {"cases",           "declined",   "failed",
+                                         "avoided",         "zeros_pass", "seconds",
+                                         "output_elements", "unjudged",   "unjudged_cases"};
     static const char *const shared[] = {"target", "seed"};
     for (int i = 0; i < TD_COUNT(counts); i++) {
         const cJSON *item = td_json_member(report, counts[i]);
@@ -236,6 +237,7 @@ static void add_totals(cJSON *totals, const cJSON *report, bool first) {
             add_json(totals, cJSON_GetObjectItem(totals, counts[i]), item, false);
         }
     }
+    td_json_add_unjudged_share(totals);
     add_coverage(totals, td_json_member(report, "coverage"));
     for (int i = 0; i < TD_COUNT(shared); i++) {
         const cJSON *item = td_json_member(report, shared[i]);

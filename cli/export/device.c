@@ -13,6 +13,8 @@
 #include "core/layout.h"
 #include "core/text.h"
 #include "fuzz/triage/diagnose/pattern.h"
+#include "fuzz/triage/diagnose/variants.h"
+#include "fuzz/triage/triage.h"
 
 enum { PROFILE_SIZE = 1024 };
 
@@ -55,7 +57,11 @@ static void write_permissive_profile(char text[PROFILE_SIZE], const td_space_opt
 td_runner *td_device_open(const td_runner_options *options, td_error *error) {
     char profile[PROFILE_SIZE];
     write_permissive_profile(profile, NULL);
-    return td_runner_open_detached(options, profile, error);
+    td_runner *device = td_runner_open_detached(options, profile, error);
+    if (device) {
+        device->space.limits = options->limits; /* for the variants that a diagnosis tries */
+    }
+    return device;
 }
 
 bool td_device_space(td_space *space, const td_runner *device, const td_space_options *options,
@@ -214,8 +220,8 @@ static bool collect_outputs(const char *folder, const td_case *c, td_values *sto
 
 /* ---- Judging the outputs. ---- */
 
-static bool describe_likely_mistake(const td_observed_output *output, char *text, size_t size,
-                                    td_error *error) {
+static bool explain_by_terms(const td_observed_output *output, char *text, size_t size,
+                             td_error *error) {
     td_hypotheses *hypotheses = td_hypotheses_new(output, error);
     if (!hypotheses) {
         return false;
@@ -230,7 +236,21 @@ static bool describe_likely_mistake(const td_observed_output *output, char *text
 
 /* Describes where and how the output is wrong. It uses only the output at hand, because the device
  * cannot be asked to run further cases. */
-static bool diagnose(const td_runner *device, td_failure *failure, td_error *error) {
+static bool explain_by_variants(td_runner *device, const td_failure *failure,
+                                const td_observed_output *output, char *text, size_t size,
+                                td_error *error) {
+    td_rerun rerun = {device, failure, error, .effort_limit = device->effort + TD_QUICK_DIAGNOSIS};
+    td_variants *variants = td_variants_new(&rerun, output->tensor);
+    if (!variants) {
+        return false;
+    }
+    td_variants_test(variants, output);
+    td_variants_describe(variants, text, size);
+    td_variants_free(variants);
+    return !rerun.harness_failed;
+}
+
+static bool diagnose(td_runner *device, td_failure *failure, td_error *error) {
     int tensor = failure->verdict.comparison.tensor;
     td_observed_output output = {device->expected.oracle, &device->options.tolerance, tensor,
                                  device->outcome.outputs[tensor]};
@@ -238,7 +258,9 @@ static bool diagnose(const td_runner *device, td_failure *failure, td_error *err
     bool ok = (device->expected.operands.at[tensor].count == 1 ||
                td_describe_failing_positions(&output, where, sizeof where, error)) &&
               (failure->kind == TD_KIND_PRECISION || failure->kind == TD_KIND_UNWRITTEN ||
-               describe_likely_mistake(&output, values, sizeof values, error));
+               (failure->c.shape.op->signature
+                    ? explain_by_variants(device, failure, &output, values, sizeof values, error)
+                    : explain_by_terms(&output, values, sizeof values, error)));
     snprintf(failure->diagnosis.pattern, sizeof failure->diagnosis.pattern, "%s%s%s", values,
              values[0] && where[0] ? "\n" : "", where);
     return ok;

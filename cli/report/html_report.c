@@ -214,7 +214,8 @@ static void write_op_coverage(FILE *to, const cJSON *tally) {
     write_field(to, "signature", text);
     write_counts(to, "types", cJSON_GetObjectItem(tally, "dtypes"), op ? op->dtypes : 0);
     write_counts(to, "layouts", cJSON_GetObjectItem(tally, "layouts"), op ? op->layouts : 0);
-    write_counts(to, "fills", cJSON_GetObjectItem(tally, "fills"), ~0U);
+    write_counts(to, "fills", cJSON_GetObjectItem(tally, "fills"),
+                 op ? (1U << td_usual_fills(op)) - 1 : 0);
     write_counts(to, "classes", cJSON_GetObjectItem(tally, "classes"), ~0U);
     write_counts(to, "paths", cJSON_GetObjectItem(tally, "paths"), ~0U);
     fputs("</dl></section>\n", to);
@@ -302,8 +303,9 @@ static void write_messages(FILE *to, const char *heading, const cJSON *messages)
 
 /* Whether the run tested all that it was asked to, so that "No findings" may be claimed. */
 static bool is_complete(const cJSON *report) {
-    return td_is_tested((int64_t)td_json_number(report, "cases"),
-                        (int64_t)td_json_number(report, "declined")) &&
+    int64_t unjudged = (int64_t)td_json_number(report, "unjudged_cases");
+    return td_is_tested((int64_t)td_json_number(report, "cases") - unjudged,
+                        (int64_t)td_json_number(report, "declined") + unjudged) &&
            !*td_json_text(report, "untested") && !*td_json_text(report, "error") &&
            !cJSON_IsTrue(cJSON_GetObjectItem(report, "interrupted")) &&
            cJSON_GetArraySize(cJSON_GetObjectItem(report, "missing")) == 0;
@@ -316,7 +318,7 @@ static void write_verdict(FILE *to, const cJSON *report, int findings) {
         fputs("Cases failed, but their files are missing", to); /* in `corpus merge` */
     } else if (cJSON_IsTrue(cJSON_GetObjectItem(report, "interrupted"))) {
         fputs("Interrupted", to);
-    } else if (td_json_number(report, "cases") == 0) {
+    } else if (td_json_number(report, "cases") == td_json_number(report, "unjudged_cases")) {
         fputs("Nothing was tested", to);
     } else {
         fputs(is_complete(report) ? "No findings" : "Not fully tested", to);
@@ -339,6 +341,10 @@ static void write_totals(FILE *to, const cJSON *report) {
             fprintf(to, "<span><b>%.*f</b> %s</span>", value != floor(value), value,
                     totals[i].label);
         }
+    }
+    if (td_json_number(report, "unjudged") > 0) {
+        fprintf(to, "<span><b>%.3g%%</b> of elements unjudged</span>",
+                100 * td_json_number(report, "unjudged_share"));
     }
     fputs("</p>\n", to);
 }

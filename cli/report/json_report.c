@@ -178,6 +178,13 @@ static void add_op_coverage(cJSON *coverage, const td_op *op, const td_op_tally 
     }
 }
 
+void td_json_add_unjudged_share(cJSON *report) {
+    double elements = td_json_number(report, "output_elements");
+    cJSON_DeleteItemFromObject(report, "unjudged_share");
+    cJSON_AddNumberToObject(report, "unjudged_share",
+                            elements > 0 ? td_json_number(report, "unjudged") / elements : 0);
+}
+
 void td_json_add_tally(cJSON *report, const td_tally *tally, const char *untested, double seconds) {
     td_json_add_text(report, "untested", untested);
     add_messages(report, "warnings", &tally->warnings);
@@ -187,6 +194,10 @@ void td_json_add_tally(cJSON *report, const td_tally *tally, const char *unteste
     add_count(report, "failed", tally->failed);
     add_count(report, "avoided", tally->avoided);
     add_count(report, "zeros_pass", tally->zeros_pass);
+    add_count(report, "output_elements", tally->elements);
+    add_count(report, "unjudged", tally->unjudged);
+    td_json_add_unjudged_share(report);
+    add_count(report, "unjudged_cases", tally->unjudged_cases);
     cJSON_AddNumberToObject(report, "seconds", seconds);
     cJSON *coverage = cJSON_AddObjectToObject(report, "coverage");
     for (int op = 0; op < td_op_count(); op++) {

@@ -19,6 +19,9 @@ void td_json_add_signature(cJSON *object, const td_op *op);
 cJSON *td_json_coverage_entry(cJSON *coverage, const char *name, const char *signature);
 cJSON *td_json_coverage_of(cJSON *coverage, const td_op *op);
 
+/* Sets "unjudged_share" from the report's own counts. */
+void td_json_add_unjudged_share(cJSON *report);
+
 /* These return the value of an object's member, or "" and 0 if it has no such member. */
 const char *td_json_text(const cJSON *object, const char *key);
 double td_json_number(const cJSON *object, const char *key);

@@ -13,11 +13,11 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
 
 
-def test_the_default_is_100_contiguous_f32_cases_of_every_operator(report, tmp_path):
+def test_the_default_is_100_contiguous_f32_cases_of_the_first_five_operators(report, tmp_path):
     assert report(0, "export", "out")["cases"] == 100
     cases = [read(folder, "case") for folder in tmp_path.glob("out/0*")]
     assert len(cases) == 100
-    assert len({case["op"] for case in cases}) == len(report(0, "ops")["ops"])
+    assert {case["op"] for case in cases} == {op["name"] for op in report(0, "ops")["ops"][:5]}
     assert {(case["dtype"], case["layout"]) for case in cases} == {("f32", "contiguous")}
 
 

@@ -16,9 +16,10 @@ def commands(tilediff):
 
 
 @pytest.fixture
-def workplace(tmp_path, case_file, tail_fault):
+def workplace(tmp_path, case_file, tail_fault, compile_plugin):
     """The files that examples name. A small case stands in for each folder of the corpus."""
     shutil.copy(tail_fault, tmp_path / "libmine.so")
+    shutil.copy(compile_plugin("tests/cli/defined.c", "-DNO_KERNELS"), tmp_path / "libreference.so")
     shutil.copy(ROOT / "docs/examples/numpy_conv.py", tmp_path / "mine.py")
     for folder in "corpus/regressions", "corpus/models/conv2d", "corpus/seeds":
         assert (ROOT / folder).is_dir()

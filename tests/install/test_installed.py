@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -105,6 +106,26 @@ def test_find_package_registers_tests_that_pass_and_can_fail(run, folder, prefix
     assert {"conv/corpus/last-tile.json", "conv/fuzz-builtin"} <= set(
         re.findall(r"- (\S+) \(Failed\)", failed))
     assert list(folder.glob("build/tilediff-out/conv/builtin/conv2d-wrong-value-*.json"))
+
+
+def test_a_reference_builds_apart_from_its_kernel(run, folder, prefix):
+    shutil.copy(Path(__file__).parents[1] / "cli/defined.c", folder)
+    (folder / "CMakeLists.txt").write_text("""cmake_minimum_required(VERSION 3.21)
+        project(mine C)
+        enable_testing()
+        find_package(tilediff REQUIRED)
+        foreach(half KERNELS REFERENCES)
+          add_library(NO_${half} MODULE defined.c)
+          target_compile_definitions(NO_${half} PRIVATE NO_${half})
+          target_link_libraries(NO_${half} PRIVATE tilediff::plugin)
+        endforeach()
+        tilediff_add_tests(mine TARGET NO_REFERENCES DEFINE NO_KERNELS CASES 50 FUZZ_FLAGS update)
+        """)
+    run("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "build")
+    run("ctest", "--test-dir", "build", "--output-on-failure", "--no-tests=error")
+    assert "op=update" in run("ctest", "--test-dir", "build", "--output-on-failure", status=8,
+                              env={**os.environ, "FAULT": "slot"})
 
 
 @pytest.mark.parametrize("call, complaint", [
