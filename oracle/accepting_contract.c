@@ -2,6 +2,7 @@
  * passed. Each relaxation is a profile word, such as flush=1; docs/oracle.md lists them. The user
  * can then tell a precision choice from a wrong result. */
 #include <float.h>
+#include <stdlib.h>
 
 #include "oracle/state.h"
 
@@ -34,29 +35,31 @@ static td_contract with_words(td_contract contract, unsigned words) {
 
 /* The words that are not declared yet, and mean something for this problem. */
 static unsigned candidate_words(const td_oracle *oracle, const td_contract *declared) {
-    td_dtype dtype = oracle->problem.dtype;
+    td_dtype dtype = oracle->rules.storage;
     if (oracle->storage->is_integer) {
         return 0;
     }
     unsigned words = (declared->flush ? 0 : FLUSH) |
-           (dtype == TD_F32 && declared->operands == TD_OPERANDS_FULL ? TF32 : 0) |
-           (dtype != TD_BF16 && declared->operands != TD_OPERANDS_BF16 ? BF16 : 0) |
-           (dtype != TD_F32 && !declared->storage_math ? STORAGE : 0);
+                     (dtype == TD_F32 && declared->operands == TD_OPERANDS_FULL ? TF32 : 0) |
+                     (dtype != TD_BF16 && declared->operands != TD_OPERANDS_BF16 ? BF16 : 0) |
+                     (dtype != TD_F32 && !declared->storage_math ? STORAGE : 0);
     if (oracle->problem.shape->op->signature) {
-        return words | (dtype != TD_F32 && declared->store == TD_STORE_OPERANDS ? STORE_STATISTICS : 0) |
+        return words |
+               (dtype != TD_F32 && declared->store == TD_STORE_OPERANDS ? STORE_STATISTICS : 0) |
                (dtype != TD_F32 && declared->store != TD_STORE_ALL ? STORE_ALL : 0);
     }
     return words | (oracle->interpolates && !declared->normalised_coordinates ? NORMALISED : 0) |
            (td_transform_is_plausible(oracle) && !declared->transform ? TRANSFORM : 0);
 }
 
-/* tf32 and bf16 exclude each other, as do the two stores. Normalised coordinates in 16-bit arithmetic can be off by most
- * of a pixel, and so would accept any fault. */
+/* tf32 and bf16 exclude each other, as do the two stores. Normalised coordinates in 16-bit
+ * arithmetic can be off by most of a pixel, and so would accept any fault. */
 static bool is_worth_trying(const td_oracle *oracle, const td_contract *declared, unsigned words) {
     td_contract tried = with_words(*declared, words);
     bool has_coarse_coordinates =
         tried.normalised_coordinates && tried.storage_math && oracle->storage->bytes == 2;
-    return !(words & TF32 && words & BF16) && !(words & STORE_STATISTICS && words & STORE_ALL) && !(has_coarse_coordinates && words & NORMALISED);
+    return !(words & TF32 && words & BF16) && !(words & STORE_STATISTICS && words & STORE_ALL) &&
+           !(has_coarse_coordinates && words & NORMALISED);
 }
 
 /* One search. Once the reference fails, nothing passes any more. */
@@ -64,9 +67,50 @@ typedef struct {
     td_oracle *oracle;
     const td_contract *declared;
     double *const *got;
+    /* For each output, the elements that fail under the declared contract; NULL if a word may leave
+     * them unjudged. */
+    bool *failing[TD_MAX_TENSORS];
+    unsigned required;                /* words without which the output fails */
+    bool is_vacuous[1 << WORD_COUNT]; /* for each set of words that was tried */
     bool failed;
     td_error *error;
 } search;
+
+/* Past exp or a division, no data are exact, and a 16-bit bound soon admits any value. A word that
+ * accepts only in that way explains nothing. */
+static bool note_failing_elements(search *s) {
+    const td_oracle *oracle = s->oracle;
+    const td_operands *operands = oracle->problem.operands;
+    if (!oracle->problem.shape->op->signature && !oracle->has_softmax) {
+        return true;
+    }
+    for (int t = 0; t < operands->count; t++) {
+        int64_t count = operands->at[t].count;
+        if (!s->got[t] || !td_is_output(&operands->at[t]) || count == 0) {
+            continue;
+        }
+        s->failing[t] = calloc((size_t)count, sizeof(bool));
+        if (!s->failing[t]) {
+            return td_fail_system(s->error, "cannot list the failing elements");
+        }
+        for (int64_t i = 0; i < count; i++) {
+            s->failing[t][i] = !td_oracle_accepts(oracle, &(td_tolerance){0}, t, i, s->got[t][i]);
+        }
+    }
+    return true;
+}
+
+static bool leaves_a_failure_unjudged(const search *s) {
+    const td_operands *operands = s->oracle->problem.operands;
+    for (int t = 0; t < operands->count; t++) {
+        for (int64_t i = 0; s->failing[t] && i < operands->at[t].count; i++) {
+            if (s->failing[t][i] && td_oracle_is_unjudged(s->oracle, t, i)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
 
 static bool passes_with(search *s, unsigned words) {
     td_contract tried = with_words(*s->declared, words);
@@ -77,6 +121,21 @@ static bool passes_with(search *s, unsigned words) {
     td_comparison comparison;
     td_oracle_compare(s->oracle, &(td_tolerance){0}, s->got, &comparison);
     return comparison.kind == TD_KIND_NONE;
+}
+
+/* Each trial runs the reference, so this skips those whose result follows from earlier ones. */
+static bool explains(search *s, unsigned words) {
+    if (s->required & ~words) {
+        return false;
+    }
+    for (unsigned subset = words; subset; subset = (subset - 1) & words) {
+        if (s->is_vacuous[subset]) {
+            return false;
+        }
+    }
+    bool passes = passes_with(s, words);
+    s->is_vacuous[words] = !s->failed && leaves_a_failure_unjudged(s);
+    return passes && !s->is_vacuous[words];
 }
 
 /* The sum of the current bounds. An infinite bound counts as 2^128, above any finite f32. */
@@ -116,8 +175,7 @@ static unsigned tightest_accepting_set(search *s, unsigned candidates, int size)
     unsigned unlikely = has_subnormal(oracle) ? 0 : FLUSH;
     for (unsigned words = 1; words <= candidates; words++) {
         if (words & ~candidates || __builtin_popcount(words) != size ||
-            !is_worth_trying(oracle, s->declared, words) ||
-            !passes_with(s, words)) {
+            !is_worth_trying(oracle, s->declared, words) || !explains(s, words)) {
             continue;
         }
         double total = words & unlikely ? DBL_MAX : total_bound(oracle);
@@ -136,8 +194,9 @@ static unsigned accepting_words(search *s) {
     if (!candidates || !passes_with(s, candidates)) {
         return 0;
     }
+    s->required = candidates & STORAGE && !passes_with(s, candidates & ~STORAGE) ? STORAGE : 0;
     for (unsigned store = STORE_STATISTICS; store <= STORE_ALL; store *= 2) {
-        if (candidates & store && passes_with(s, store)) {
+        if (candidates & store && explains(s, store)) {
             return store;
         }
     }
@@ -151,7 +210,11 @@ bool td_find_accepting_contract(td_oracle *oracle, const td_contract *declared,
                                 double *const got[TD_MAX_TENSORS], td_contract *accepting,
                                 bool *found, td_error *error) {
     search s = {.oracle = oracle, .declared = declared, .got = got, .error = error};
+    s.failed = !note_failing_elements(&s);
     unsigned words = accepting_words(&s);
+    for (int t = 0; t < TD_MAX_TENSORS; t++) {
+        free(s.failing[t]);
+    }
     *accepting = with_words(*declared, words);
     *found = words != 0;
     return !s.failed && td_derive_bounds(oracle, declared, declared, error);

@@ -31,11 +31,6 @@ static inline double td_product_error(double a, double error_a, double b, double
     return error_a * (b + error_b) + a * error_b;
 }
 
-/* The error of a sum of n products whose magnitudes add up to `size`, in any order. */
-static inline double td_sum_error(const td_arithmetic *arithmetic, double n, double size) {
-    return n * (arithmetic->u * size + 2 * arithmetic->eta);
-}
-
 /* No rounding occurs if every partial sum is a multiple of the grid that fits the precision. */
 static inline bool td_sum_is_exact(const td_arithmetic *arithmetic, double size, double grid) {
     return size == 0 || (grid >= arithmetic->least && size * arithmetic->u <= grid);

@@ -30,8 +30,9 @@ typedef struct {
 static output_check output_check_of(const td_oracle *oracle, const td_tolerance *tolerance,
                                     int tensor) {
     const td_operand *operand = &oracle->problem.operands->at[tensor];
-    return (output_check){&oracle->outputs[tensor],     tolerance,      operand->dtype,
-                          td_format_of(operand->dtype), operand->count, oracle->contract.flush};
+    return (output_check){&oracle->outputs[tensor], tolerance,
+                          operand->dtype,           td_format_of(operand->dtype),
+                          operand->count,           oracle->rules.contract.flush};
 }
 
 /* The other tolerances are for floats. */
@@ -42,10 +43,10 @@ static bool is_derived(const output_check *check) {
 static td_accepted accepted_integers(const output_check *check, int64_t i) {
     double want = check->expected->want[i], bound = check->expected->bound[i];
     bool is_choice = check->expected->also[i] & TD_ONLY_RESIDUES;
-    return (td_accepted){
-        .low = td_larger(nearbyint(want - bound), is_choice ? 0 : check->format->min),
-        .high = td_smaller(nearbyint(want + bound), check->format->max),
-        .residues = is_choice ? check->expected->residues[i] : 0};
+    return (td_accepted){.low =
+                             td_larger(nearbyint(want - bound), is_choice ? 0 : check->format->min),
+                         .high = td_smaller(nearbyint(want + bound), check->format->max),
+                         .residues = is_choice ? check->expected->residues[i] : 0};
 }
 
 static bool accepts_integer(const output_check *check, int64_t i, double got) {
@@ -108,6 +109,11 @@ bool td_oracle_accepts(const td_oracle *oracle, const td_tolerance *tolerance, i
     return accepts(&check, index, got);
 }
 
+bool td_oracle_is_unjudged(const td_oracle *oracle, int tensor, int64_t index) {
+    output_check check = output_check_of(oracle, NULL, tensor);
+    return is_unjudged(&check, index);
+}
+
 td_accepted td_oracle_accepted(const td_oracle *oracle, const td_tolerance *tolerance, int tensor,
                                int64_t index) {
     output_check check = output_check_of(oracle, tolerance, tensor);
@@ -164,7 +170,8 @@ static void check_element(const output_check *check, int64_t i, double got, fail
         count_failure(t, UNWRITTEN, i, 0, 0);
         return;
     } else {
-        bool finite = isfinite(got) && (check->format->is_integer || isfinite(td_round(check->dtype, want)));
+        bool finite =
+            isfinite(got) && (check->format->is_integer || isfinite(td_round(check->dtype, want)));
         count_failure(t, finite ? WRONG_VALUE : NONFINITE, i, ratio, fabs(got - want));
     }
     t->largest_ratio = td_larger(ratio, t->largest_ratio);
@@ -252,6 +259,7 @@ void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
                                  t.by_kind[NONFINITE].count;
         }
     }
+    comparison->zeros_pass &= comparison->elements > 0;
 }
 
 /* Prints enough digits to tell any two values of the type apart. */
@@ -259,7 +267,11 @@ static void append_value(char *text, size_t size, td_dtype dtype, double value) 
     if (isnan(value)) {
         td_append(text, size, "nan"); /* printf could write "-nan" */
     } else {
-        td_append(text, size, "%.*g", td_format_of(dtype)->is_integer ? 17 : dtype == TD_F32 ? 9 : 6, value);
+        td_append(text, size, "%.*g",
+                  td_format_of(dtype)->is_integer ? 17
+                  : dtype == TD_F32               ? 9
+                                                  : 6,
+                  value);
     }
 }
 

@@ -183,12 +183,15 @@ static void expect_integer(const td_rule_set *set, td_dtype dtype, td_real x,
 
 static void expect_float(const td_rule_set *set, td_dtype dtype, td_real x, td_expectation *output,
                          int64_t i) {
+    output->also[i] = isinf(x.value) && x.flags & TD_REAL_COMPUTED ? TD_ALSO_NAN : 0;
+    x = td_use_as(set, x, dtype);
     /* A conversion to fp8 may saturate or not. */
     bool overflows =
         td_format_of(dtype)->bytes == 1 && td_real_is_free(td_rule_round_to(set, x, dtype));
     output->want[i] = x.value;
-    output->bound[i] = overflows || x.flags & TD_REAL_MASK ? INFINITY : x.error;
-    output->also[i] = isinf(x.value) && x.flags & TD_REAL_COMPUTED ? TD_ALSO_NAN : 0;
+    /* A kernel that keeps a mask finite has no infinity here. */
+    bool is_mask = isinf(x.value) && x.flags & TD_REAL_MASK;
+    output->bound[i] = overflows || is_mask ? INFINITY : x.error;
 }
 
 static bool collect_output(evaluation *e, int t, td_expectation *output) {
@@ -224,8 +227,9 @@ bool td_evaluate(const td_operator *definition, const td_rules **rules, const td
                  const td_contract *contract, td_expectation outputs[], td_error *error) {
     td_error mistake;
     evaluation e = {.problem = problem, .error = &mistake};
-    td_rule_set_init(&e.set, problem->dtype, contract);
+    td_rule_set_init(&e.set, td_storage_type(problem), contract);
     td_rules *table = &e.set.table;
+    table->dtype = td_public_type(problem->dtype);
     table->tensor = tensor;
     table->type_of = type_of;
     table->parameter = parameter;

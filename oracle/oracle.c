@@ -52,8 +52,8 @@ static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
     td_sink *sink = &oracle->sink;
     td_sampling *sampling = &oracle->sampling;
     char *block = td_grow_array(sink->factors, count,
-                                4 * sizeof(double) + sizeof(td_point) + sizeof(td_footprint) +
-                                    sizeof(td_sample) + sizeof(bool));
+                                4 * sizeof(double) + sizeof(td_real) + sizeof(td_point) +
+                                    sizeof(td_footprint) + sizeof(td_sample) + sizeof(bool));
     sink->factors = NULL;
     oracle->window_capacity = 0;
     if (!block) {
@@ -63,6 +63,7 @@ static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
     sampling->errors = take_array(&block, count, sizeof(double));
     sampling->peaks = take_array(&block, count, sizeof(double));
     sampling->exact_errors = take_array(&block, count, sizeof(double));
+    sampling->exponentials = take_array(&block, count, sizeof(td_real));
     sink->points = take_array(&block, count, sizeof(td_point));
     sampling->footprints = take_array(&block, count, sizeof(td_footprint));
     sampling->samples = take_array(&block, count, sizeof(td_sample));
@@ -89,7 +90,7 @@ static void collect_input_stats(td_oracle *o) {
         if (operand->role != TD_TENSOR_ADDEND) {
             *stats = TD_EMPTY_STATS;
         }
-        td_value_stats_add(stats, &o->arithmetic, o->problem.inputs->at[t], operand->count);
+        td_value_stats_add(stats, &o->rules.arithmetic, o->problem.inputs->at[t], operand->count);
         o->interpolates |= operand->role == TD_TENSOR_COORDINATE;
     }
     o->has_narrowed_operand = o->data.has_narrowed_operand || o->weights.has_narrowed_operand ||
@@ -101,24 +102,36 @@ static bool evaluate(td_oracle *oracle, td_error *error) {
     const td_problem *problem = &oracle->problem;
     const td_op *op = problem->shape->op;
     if (op->definition) {
-        return td_evaluate(op->definition, &tilediff_rules, problem, &oracle->contract,
+        return td_evaluate(op->definition, &tilediff_rules, problem, &oracle->rules.contract,
                            oracle->outputs, error);
     }
     if (!problem->evaluate_elsewhere) {
         return td_fail(error, "no definition of %s is loaded", op->name);
     }
-    return problem->evaluate_elsewhere(problem->context, problem, &oracle->contract,
+    return problem->evaluate_elsewhere(problem->context, problem, &oracle->rules.contract,
                                        oracle->outputs, error);
 }
 
-bool td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_contract *declared, td_error *error) {
+td_dtype td_storage_type(const td_problem *problem) {
+    const td_op *op = problem->shape->op;
+    td_dtype type = problem->dtype;
+    for (int t = 0; op->signature && op->dtypes == 1U << TD_F32 && t < problem->operands->count;
+         t++) {
+        td_dtype fixed = problem->operands->at[t].dtype;
+        type = fixed == TD_BF16 || (fixed == TD_F16 && type != TD_BF16) ? fixed : type;
+    }
+    return type;
+}
+
+bool td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_contract *declared,
+                      td_error *error) {
     const td_problem *problem = &oracle->problem;
     oracle->trying_transform = tried->transform && !declared->transform;
     oracle->trying_normalised = tried->normalised_coordinates && !declared->normalised_coordinates;
     oracle->trying_operands = tried->operands != declared->operands;
-    oracle->contract = *tried;
-    oracle->storage = td_format_of(problem->dtype);
-    oracle->arithmetic = td_arithmetic_of(problem->dtype, tried);
+    td_rule_set_init(&oracle->rules, td_storage_type(problem), tried);
+    oracle->storage = td_format_of(oracle->rules.storage);
+    oracle->has_softmax = false;
     if (problem->shape->op->signature) {
         return evaluate(oracle, error);
     }

@@ -63,6 +63,9 @@ const double *td_oracle_bound(const td_oracle *oracle, int tensor);
 bool td_oracle_accepts(const td_oracle *oracle, const td_tolerance *tolerance, int tensor,
                        int64_t index, double got);
 
+/* Whether the element's bound admits any value. */
+bool td_oracle_is_unjudged(const td_oracle *oracle, int tensor, int64_t index);
+
 /* The values that td_oracle_accepts takes for one element. The poison pattern never passes. */
 typedef struct {
     double low, high;         /* NaN if there is no such interval */
@@ -98,9 +101,11 @@ void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
                        double *const got[TD_MAX_TENSORS], td_comparison *comparison);
 
 /* Looks for a looser contract than `declared` under which `got` would pass. Sets *found, and
- * *accepting to the strictest such contract. Fails only if the reference does; otherwise the oracle holds the declared bounds again. */
+ * *accepting to the strictest such contract. Fails only if the reference does; otherwise the oracle
+ * holds the declared bounds again. */
 bool td_find_accepting_contract(td_oracle *oracle, const td_contract *declared,
-                                double *const got[TD_MAX_TENSORS], td_contract *accepting, bool *found, td_error *error);
+                                double *const got[TD_MAX_TENSORS], td_contract *accepting,
+                                bool *found, td_error *error);
 
 /* Describes a comparison, as in "y[0,3,1,2] = 7, want 9 ± 0; 12 of 96 elements fail". */
 void td_comparison_text(const td_comparison *comparison, const td_operands *operands, char *text,

@@ -26,7 +26,7 @@ typedef struct {
 void td_prepare_sampling(td_oracle *oracle) {
     td_sampling *s = &oracle->sampling;
     const td_format *t = oracle->storage;
-    bool never_exact = oracle->contract.normalised_coordinates && !oracle->trying_normalised;
+    bool never_exact = oracle->rules.contract.normalised_coordinates && !oracle->trying_normalised;
     s->finest_grid = td_smaller(oracle->data.grid, 1) * td_smaller(oracle->weights.grid, 1) *
                      td_smaller(oracle->gains.grid, 1);
     s->finest_grid = oracle->has_narrowed_operand || never_exact ? 0 : s->finest_grid;
@@ -37,7 +37,7 @@ void td_prepare_sampling(td_oracle *oracle) {
 
 /* The relative error of adding the 4 corners of `count` samples, and a bias, in any order. */
 static double summation_error(const td_oracle *oracle, int64_t count) {
-    return (double)(4 * count + 2) * oracle->arithmetic.u;
+    return (double)(4 * count + 2) * oracle->rules.arithmetic.u;
 }
 
 static double error_of(const sum_terms *terms, const td_sample *sample, double relative_error) {
@@ -48,7 +48,7 @@ static double error_of(const sum_terms *terms, const td_sample *sample, double r
 /* The error of an exactly computed sample, from rounding it to the tensors' type, tf32 or bf16. */
 TD_SPECIALISED double exact_error_of(const td_oracle *oracle, const sum_terms *terms,
                                      const td_sample *sample) {
-    const td_arithmetic *a = &oracle->arithmetic;
+    const td_arithmetic *a = &oracle->rules.arithmetic;
     td_dtype dtype = oracle->problem.dtype;
     double error = 0;
     if (terms->may_be_stored && sample->store_error > 0 &&
@@ -73,7 +73,8 @@ TD_SPECIALISED td_window window_of(const td_oracle *oracle, const sum_terms *ter
         window.has_nonfinite |= terms->samples[k].has_nonfinite;
     }
     /* Whatever order a kernel multiplies in, no partial product may underflow. */
-    if (td_smaller(window.grid, 1) * oracle->sampling.finest_grid < oracle->arithmetic.least) {
+    if (td_smaller(window.grid, 1) * oracle->sampling.finest_grid <
+        oracle->rules.arithmetic.least) {
         window.grid = 0;
     }
     return window;
@@ -85,13 +86,14 @@ static double note_nonfinite(const td_oracle *oracle, const td_sample *sample, d
                              totals *t) {
     double certain = sample->nonfinite_weight;
     if (isfinite(weight)) {
-        certain *= td_smaller(fabs(weight) - td_narrowing_error(&oracle->arithmetic, weight), 1);
+        certain *=
+            td_smaller(fabs(weight) - td_narrowing_error(&oracle->rules.arithmetic, weight), 1);
     } else {
         certain = td_larger(certain, fabs(sample->value) - sample->error - sample->store_error);
     }
     t->has_nonfinite = true;
     t->certainly_nonfinite |=
-        certain > oracle->arithmetic.tiny + oracle->arithmetic.narrowing_absolute;
+        certain > oracle->rules.arithmetic.tiny + oracle->rules.arithmetic.narrowing_absolute;
     return isfinite(weight) ? weight : 0;
 }
 
@@ -111,7 +113,8 @@ static totals sum_general(const td_oracle *oracle, const sum_terms *terms,
         t.error += fabs(weight) * error;
         t.magnitude += td_larger(fabs(weight), 1) * sample->magnitude;
         if (oracle->weights.has_narrowed_operand) {
-            t.error += td_narrowing_error(&oracle->arithmetic, weight) * (sample->size + error);
+            t.error +=
+                td_narrowing_error(&oracle->rules.arithmetic, weight) * (sample->size + error);
         }
         if (window->grid > 0) {
             t.peak += fabs(weight) * sample->peak;
@@ -142,7 +145,7 @@ static void flatten_window(td_oracle *oracle, const sum_terms *terms) {
  * to affect either, and then the loop is skipped. */
 TD_SPECIALISED double magnitude_of(const td_oracle *oracle, const sum_terms *terms, double error) {
     const td_sampling *s = &oracle->sampling;
-    const td_arithmetic *a = &oracle->arithmetic;
+    const td_arithmetic *a = &oracle->rules.arithmetic;
     double upper_bound = td_larger(oracle->weights.largest, 1) * s->window.magnitude, magnitude = 0;
     if (0x1p64 * upper_bound < a->max && 0x1p64 * a->eta * upper_bound < error) {
         return s->window.magnitude;
@@ -156,12 +159,14 @@ TD_SPECIALISED double magnitude_of(const td_oracle *oracle, const sum_terms *ter
 /* The fast path, for a flattened window with finite operands and weights that are not narrowed. */
 TD_SPECIALISED totals sum_fast(const td_oracle *oracle, const sum_terms *terms) {
     const td_sampling *s = &oracle->sampling;
-    td_dot_result dot = td_dot_and_size(terms->weights, oracle->sink.factors, s->errors, terms->count);
+    td_dot_result dot =
+        td_dot_and_size(terms->weights, oracle->sink.factors, s->errors, terms->count);
     totals t = {
         .value = dot.value, .error = dot.size, .magnitude = magnitude_of(oracle, terms, dot.size)};
     if (s->window.grid > 0) {
         t.peak = td_dot_and_size(terms->weights, s->peaks, s->peaks, terms->count).size;
-        t.exact_error = td_dot_and_size(terms->weights, s->exact_errors, s->exact_errors, terms->count).size;
+        t.exact_error =
+            td_dot_and_size(terms->weights, s->exact_errors, s->exact_errors, terms->count).size;
     }
     return t;
 }
@@ -184,7 +189,7 @@ TD_SPECIALISED totals sum_unweighted(const td_oracle *oracle, const sum_terms *t
 
 TD_SPECIALISED double bound_of(const td_oracle *oracle, const sum_terms *terms,
                                const td_window *window, const totals *t, double bias) {
-    const td_arithmetic *a = &oracle->arithmetic;
+    const td_arithmetic *a = &oracle->rules.arithmetic;
     double bound = t->error + summation_error(oracle, terms->count) * fabs(bias) +
                    16 * a->eta * t->magnitude +
                    (oracle->addends.has_narrowed_operand ? td_narrowing_error(a, bias) : 0);

@@ -18,7 +18,7 @@ TD_SPECIALISED int64_t floor_within(double value, int64_t low, int64_t high) {
  * overflow, or is not finite. */
 TD_SPECIALISED bool find_axis_footprint(const td_oracle *oracle, const td_coordinate *c,
                                         td_axis_footprint *axis) {
-    const td_arithmetic *a = &oracle->arithmetic;
+    const td_arithmetic *a = &oracle->rules.arithmetic;
     double r = fabs(c->at) + (double)c->padded_size;
     if (!(4 * r <= a->max)) {
         return false;
@@ -27,7 +27,7 @@ TD_SPECIALISED bool find_axis_footprint(const td_oracle *oracle, const td_coordi
     bool flushes = grid < a->flush_below;
     bool exact = r * a->u <= grid && !flushes;
     /* A coordinate takes up to 4 roundings, or 8 if it is normalised to [-1, 1] and back. */
-    double roundings = oracle->contract.normalised_coordinates ? 8 : exact ? 0 : 4;
+    double roundings = oracle->rules.contract.normalised_coordinates ? 8 : exact ? 0 : 4;
     axis->delta = roundings * a->u * r + (flushes ? a->flush_below * (double)c->size : 0);
     axis->grid = exact ? td_smaller(td_grid(c->at), 1) : 0;
     /* A kernel may interpolate on either side of a point that lies exactly on a pixel, so the
@@ -84,50 +84,48 @@ TD_SPECIALISED td_footprint_kind find_footprint(const td_oracle *oracle, const t
     return pixels <= TD_PATCH_PIXELS ? TD_FOOTPRINT_PATCH : TD_FOOTPRINT_TOO_LARGE;
 }
 
-/* What flushing subnormal logits adds to a gain's relative error. */
+/* What flushing subnormal logits adds to a sigmoid's relative error. */
 static double logit_flush_error(const td_oracle *oracle) {
-    return oracle->gains.has_narrowed_operand ? 2 * oracle->arithmetic.flush_below : 0;
+    return oracle->gains.has_narrowed_operand ? 2 * oracle->rules.arithmetic.flush_below : 0;
 }
 
 /* em for a sigmoid. It allows exp to be 4 units in the last place off, and the last term admits the
  * form that uses tanh. */
 static double sigmoid_error(const td_oracle *oracle, const td_point *point) {
-    double u = oracle->arithmetic.u;
+    double u = oracle->rules.arithmetic.u;
     double negative_part = td_smaller(td_larger(-point->logit, 0), EXP_UNDERFLOW);
     return point->gain * expm1(u * (12 + 2 * negative_part) + logit_flush_error(oracle)) + 4 * u;
 }
 
-/* The relative error of exp(logit - largest). */
-static double exp_error(double u, double largest, double logit) {
-    return u * (8 + 3 * td_smaller(largest - logit, EXP_UNDERFLOW));
-}
-
-/* em for a softmax: each numerator's own error, plus the error of the denominator that all
- * share. */
+/* em for a softmax, from the rules for its steps. */
 static void set_softmax_errors(td_oracle *oracle, int64_t count) {
-    const td_point *points = oracle->sink.points;
-    td_footprint *footprints = oracle->sampling.footprints;
-    double u = oracle->arithmetic.u, largest = -INFINITY;
+    const td_rule_set *rules = &oracle->rules;
+    td_real *x = oracle->sampling.exponentials;
+    double *logits = oracle->sampling.errors; /* free until the window is flattened */
     for (int64_t k = 0; k < count; k++) {
-        largest = td_larger(points[k].logit, largest);
+        logits[k] = oracle->sink.points[k].logit;
     }
-    double shared = (double)(count + 2) * u + logit_flush_error(oracle);
+    td_lift_input(rules, rules->storage, false, x, logits, count);
+    td_line line = {x, count, 1};
+    td_real shift = td_real_negated(td_rule_largest(rules, line, 1));
     for (int64_t k = 0; k < count; k++) {
-        shared += footprints[k].gain * exp_error(u, largest, points[k].logit);
+        x[k] = td_rule_function(rules, TD_FN_EXP, td_rule_add(rules, x[k], shift));
     }
+    td_real sum = td_rule_sum(rules, line);
     for (int64_t k = 0; k < count; k++) {
-        double own = exp_error(u, largest, points[k].logit);
-        footprints[k].gain_error =
-            footprints[k].gain * expm1(own + shared) + oracle->arithmetic.tiny;
-        if (isinf(largest)) { /* logit - largest is NaN */
-            footprints[k].kind = TD_FOOTPRINT_UNDEFINED;
+        td_footprint *footprint = &oracle->sampling.footprints[k];
+        td_real gain = td_use_as_float(rules, td_rule_divide(rules, x[k], sum), false);
+        footprint->gain_error = gain.error;
+        if (td_real_is_free(gain)) {
+            footprint->kind = TD_FOOTPRINT_UNDEFINED;
         }
     }
+    oracle->has_softmax = true;
 }
 
 TD_VECTORISED void td_place_points(td_sink *sink, int64_t count, td_gain_kind kind) {
     td_oracle *oracle = td_oracle_of(sink);
-    const td_arithmetic *a = &oracle->arithmetic;
+    const td_arithmetic *a = &oracle->rules.arithmetic;
     for (int64_t k = 0; k < count; k++) {
         const td_point *point = &sink->points[k];
         td_footprint *footprint = &oracle->sampling.footprints[k];
@@ -270,7 +268,7 @@ TD_SPECIALISED patch visit_pixels(const td_oracle *oracle, int64_t k, const td_p
 /* es: the effect of moving the point by delta, plus up to 12 roundings in the interpolation. */
 TD_SPECIALISED double interpolation_error(const td_oracle *oracle, const td_footprint *footprint,
                                           const patch *p) {
-    const td_arithmetic *a = &oracle->arithmetic;
+    const td_arithmetic *a = &oracle->rules.arithmetic;
     double shift = footprint->row.delta * p->row_slope + footprint->column.delta * p->column_slope;
     double error = td_smaller(shift, 2 * p->largest) + 12 * a->u * p->largest;
     if (oracle->data.has_narrowed_operand && p->largest > 0) {
@@ -364,7 +362,7 @@ TD_VECTORISED void td_add_sample(td_sink *sink, int64_t point, const td_plane *p
         .has_nonfinite = has_nonfinite,
         .nonfinite_weight =
             has_nonfinite ? nonfinite_weight(&sink->points[point], footprint, &p, es) : 0};
-    if (oracle->arithmetic.narrowing_absolute > 0 && !is_zero) {
-        sample->error += sample_narrowing_error(&oracle->arithmetic, raw, m + em);
+    if (oracle->rules.arithmetic.narrowing_absolute > 0 && !is_zero) {
+        sample->error += sample_narrowing_error(&oracle->rules.arithmetic, raw, m + em);
     }
 }

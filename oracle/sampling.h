@@ -9,6 +9,7 @@
 #define TD_ORACLE_SAMPLING_H
 
 #include <math.h>
+#include <tilediff/reference.h>
 
 #include "core/reference.h"
 
@@ -79,6 +80,7 @@ typedef struct {
     bool prefetch; /* the tensors are too large for the caches */
     td_footprint *footprints;
     td_sample *samples;
+    td_real *exponentials; /* of a softmax */
     /* The fields of the window's samples as flat arrays, for dot products with many rows of
      * weights. */
     bool is_flattened;

@@ -5,20 +5,21 @@
 
 #include "oracle/arithmetic.h"
 #include "oracle/oracle.h"
+#include "oracle/rules/rules.h"
 #include "oracle/sampling.h"
 
 struct td_oracle {
     td_sink sink; /* must come first: td_oracle_of casts a sink to its oracle */
     td_problem problem;
-    td_contract contract;
+    td_rule_set rules; /* with the contract and its arithmetic */
     /* Set while td_find_accepting_contract tries a looser arithmetic (see td_contract) that the
      * target did not declare. The bound is then tighter than if it had, so that a missing term is
      * not taken for a rounding error. */
     bool trying_transform, trying_normalised, trying_operands;
 
-    td_arithmetic arithmetic;
-    const td_format *storage; /* the format of the case's dtype */
+    const td_format *storage; /* the format of td_storage_type */
     bool interpolates;        /* the operator takes bilinear samples, at given coordinates */
+    bool has_softmax;         /* their gains come from one */
     td_value_stats data, weights, addends, coordinates, gains; /* by td_tensor_role */
     bool has_narrowed_operand; /* in the data, the weights or the addends */
     /* A power of two that divides every product and addend, before any interpolation. */
@@ -46,6 +47,10 @@ static inline void td_record(td_oracle *oracle, const td_element *element, doubl
     output->bound[element->index] = bound;
     output->also[element->index] = (uint8_t)also;
 }
+
+/* T, the type to which a kernel may round what it stores. It is the case's dtype, unless a
+ * signature fixes every type: then it is the least precise 16-bit one among them, if any. */
+td_dtype td_storage_type(const td_problem *problem);
 
 /* Runs the reference again, and derives the bounds under `tried`, which is `declared` or a looser
  * contract. */

@@ -1,6 +1,6 @@
-/* The error bound of a sum of n products, for operators without sampling: E = n(uS + 2 eta), where
- * S is the sum of the terms' magnitudes, u the unit roundoff and eta the error of an underflow.
- * docs/oracle.md derives it; oracle/arithmetic.h defines narrowing and grids. */
+/* Gathers the terms that a reference lists (core/reference.h), for operators without sampling, and
+ * gives them to the rule for sums. docs/oracle.md derives the bound; oracle/arithmetic.h defines
+ * narrowing and grids. */
 #include "oracle/dot.h"
 #include "oracle/state.h"
 
@@ -22,7 +22,8 @@ TD_SPECIALISED void add_addend(sum *s, const double *addend) {
 TD_SPECIALISED sum sum_fast(const td_sink *sink, const td_element *element) {
     sum s = {0};
     if (element->weights) {
-        td_dot_result dots = td_dot_and_size(element->weights, sink->factors, sink->factors, sink->count);
+        td_dot_result dots =
+            td_dot_and_size(element->weights, sink->factors, sink->factors, sink->count);
         s = (sum){.value = dots.value, .size = dots.size};
     } else {
         for (int64_t k = 0; k < sink->count; k++) {
@@ -60,16 +61,16 @@ static sum sum_general(const td_oracle *oracle, const td_element *element) {
         double weight = element->weights ? element->weights[k] : 1;
         /* Padding may be skipped, or multiplied like any other zero. */
         if (!sink->is_padding[k]) {
-            add_term(&s, &oracle->arithmetic, weight, sink->factors[k]);
-        } else if (!isfinite(weight) || fabs(weight) > oracle->arithmetic.narrow_max) {
+            add_term(&s, &oracle->rules.arithmetic, weight, sink->factors[k]);
+        } else if (!isfinite(weight) || fabs(weight) > oracle->rules.arithmetic.narrow_max) {
             s.also |= TD_ALSO_NAN;
         }
     }
     if (element->bias) {
-        add_term(&s, &oracle->arithmetic, 1, *element->bias);
+        add_term(&s, &oracle->rules.arithmetic, 1, *element->bias);
     }
     if (element->start) {
-        add_term(&s, &oracle->arithmetic, 1, *element->start);
+        add_term(&s, &oracle->rules.arithmetic, 1, *element->start);
     }
     return s;
 }
@@ -80,8 +81,8 @@ static double transform_error(const td_oracle *oracle, sum s) {
     /* A kernel adds the addends afterwards, or puts them in the constant term of the inverse FFT.
      * There they are scaled by its length, and rounded once at each level. */
     double magnitude = s.size + error;
-    error += (2 + log2(oracle->transform_length)) * oracle->arithmetic.u * magnitude;
-    if (s.nonfinite != 0 || magnitude * oracle->transform_length > oracle->arithmetic.max) {
+    error += (2 + log2(oracle->transform_length)) * oracle->rules.arithmetic.u * magnitude;
+    if (s.nonfinite != 0 || magnitude * oracle->transform_length > oracle->rules.arithmetic.max) {
         error = INFINITY;
     }
     if (!oracle->trying_transform) {
@@ -96,14 +97,13 @@ static double transform_error(const td_oracle *oracle, sum s) {
 }
 
 TD_SPECIALISED double bound_of(const td_oracle *oracle, sum s, int64_t terms) {
-    const td_arithmetic *a = &oracle->arithmetic;
-    double size = s.size + s.narrowing_error;
-    /* Narrowing only moves an operand to a coarser grid, so it keeps a sum exact. */
-    bool exact = td_sum_is_exact(a, size, oracle->grid);
-    double bound = s.narrowing_error + (exact ? 0 : td_sum_error(a, (double)terms, size));
-    if (!(size + bound <= a->max)) {
-        return INFINITY;
-    }
+    /* Narrowing only moves an input to a coarser grid, so it keeps a sum exact. */
+    td_real partial = {.error = s.narrowing_error,
+                       .size = s.size,
+                       .terms = (uint32_t)terms,
+                       .grid = td_grid_exponent(oracle->grid),
+                       .flags = TD_REAL_FLOAT | TD_REAL_PRODUCTS | TD_REAL_ON_GRID};
+    double bound = td_charge_sum(&oracle->rules, partial).error;
     return oracle->transform_error > 0 ? bound + transform_error(oracle, s) : bound;
 }
 

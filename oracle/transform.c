@@ -75,7 +75,7 @@ double td_transform_error(const td_oracle *oracle) {
     if (oracle->data.has_nonfinite || oracle->weights.has_nonfinite) {
         return INFINITY;
     }
-    const td_arithmetic *a = &oracle->arithmetic;
+    const td_arithmetic *a = &oracle->rules.arithmetic;
     geometry g = geometry_of(oracle->problem.shape);
     double channels = (double)oracle->problem.operands->terms / g.taps;
     double winograd = channels * g.taps * pow(WINOGRAD_GROWTH_PER_TAP, g.filtered_axes);

@@ -44,7 +44,7 @@ def compile_plugin(tmp_path_factory):
 
     def build(source, *flags, language="c"):
         library = folder / f"libplugin{next(numbers)}.so"
-        if isinstance(source, str) and ("\n" in source or not source.endswith(".c")):
+        if isinstance(source, str) and ("\n" in source or not source.endswith((".c", ".cpp"))):
             library.with_suffix(".c").write_text(source, encoding="utf-8")
             source = library.with_suffix(".c")
         result = subprocess.run(["cc", "-shared", "-fPIC", "-O1", f"-I{ROOT / 'core/include'}",

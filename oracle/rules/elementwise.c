@@ -91,8 +91,9 @@ td_real td_rule_multiply(const td_rule_set *set, td_real a, td_real b) {
     b = td_use(set, b, flags);
     td_real y = td_raw_product(a, b);
     y.terms = (uint32_t)td_max(1, td_max(scaled_terms(a, b), scaled_terms(b, a)));
+    const td_arithmetic *arithmetic = &set->arithmetic;
     double charge =
-        td_real_is_exact(set, y) ? 0 : td_sum_error(&set->arithmetic, 1, y.size + y.error);
+        td_real_is_exact(set, y) ? 0 : arithmetic->u * (y.size + y.error) + 2 * arithmetic->eta;
     return td_settle(set, y, charge, td_product_is_nan(a, b),
                      !td_product_is_doubtful(a, b) && y.error < INFINITY);
 }
@@ -114,18 +115,12 @@ static const struct {
     double argument, relative, absolute;
     enum { NO_FLOOR, ETA, TINY } floor;
 } FUNCTIONS[] = {
-    [TD_FN_EXP] = {exp, 4, 8, 0, TINY},
-    [TD_FN_EXP2] = {exp2, 4, 8, 0, TINY},
-    [TD_FN_EXPM1] = {expm1, 4, 9, 8, ETA},
-    [TD_FN_LOG] = {log, 0, 8, 8, ETA},
-    [TD_FN_LOG2] = {log2, 0, 8, 12, ETA},
-    [TD_FN_LOG1P] = {log1p, 0, 8, 9, ETA},
-    [TD_FN_SQRT] = {sqrt, 0, 8, 0, NO_FLOOR},
-    [TD_FN_RSQRT] = {reciprocal_root, 0, 8, 0, ETA},
-    [TD_FN_TANH] = {tanh, 4, 0, 16, ETA},
-    [TD_FN_ERF] = {erf, 4, 0, 16, ETA},
-    [TD_FN_SIGMOID] = {logistic, 4, 0, 8, ETA},
-    [TD_FN_SIN] = {sin, 4, 0, 8, ETA},
+    [TD_FN_EXP] = {exp, 4, 8, 0, TINY},         [TD_FN_EXP2] = {exp2, 4, 8, 0, TINY},
+    [TD_FN_EXPM1] = {expm1, 4, 9, 8, ETA},      [TD_FN_LOG] = {log, 0, 8, 8, ETA},
+    [TD_FN_LOG2] = {log2, 0, 8, 12, ETA},       [TD_FN_LOG1P] = {log1p, 0, 8, 9, ETA},
+    [TD_FN_SQRT] = {sqrt, 0, 8, 0, NO_FLOOR},   [TD_FN_RSQRT] = {reciprocal_root, 0, 8, 0, ETA},
+    [TD_FN_TANH] = {tanh, 4, 0, 16, ETA},       [TD_FN_ERF] = {erf, 4, 0, 16, ETA},
+    [TD_FN_SIGMOID] = {logistic, 4, 0, 8, ETA}, [TD_FN_SIN] = {sin, 4, 0, 8, ETA},
     [TD_FN_COS] = {cos, 4, 0, 8, ETA},
 };
 
@@ -172,7 +167,8 @@ td_real td_rule_function(const td_rule_set *set, td_function function, td_real x
  * overflow. So this is a * sigmoid(-z), or sigmoid(z) if a is that same exponential. */
 static td_real divide_logistic(const td_rule_set *set, td_real a, td_real b) {
     const td_arithmetic *arithmetic = &set->arithmetic;
-    bool is_same = a.flags & TD_REAL_EXP && isfinite(a.value) && a.value + 1 == b.value;
+    bool is_same =
+        a.flags & TD_REAL_EXP && isfinite(a.value) && a.value + 1 == b.value && a.error <= b.error;
     td_real sigmoid = {.value = (is_same ? a.value : 1) / b.value,
                        .terms = 1,
                        .grid = TD_NO_GRID,
@@ -198,13 +194,17 @@ td_real td_rule_divide(const td_rule_set *set, td_real a, td_real b) {
     a = td_use_as_float(set, a, false);
     b = td_use_as_float(set, b, false);
     double value = a.value / b.value, least = td_larger(fabs(b.value) - b.error, 0);
-    td_real y = {value,
-                 (a.error + td_finite_size(value) * b.error) / least,
-                 a.size / least,
-                 (uint32_t)td_max(1, scaled_terms(a, b)),
-                 TD_NO_GRID,
-                 td_inherited(a, b) | TD_REAL_COMPUTED | (a.flags & TD_REAL_DECAYS)};
+    td_real y = {
+        value,          (a.error + td_finite_size(value) * b.error) / least,
+        a.size / least, (uint32_t)td_max(1, scaled_terms(a, b)),
+        TD_NO_GRID,     td_inherited(a, b) | TD_REAL_COMPUTED | (a.flags & TD_REAL_DECAYS)};
     double floor = a.flags & TD_REAL_DECAYS ? arithmetic->tiny : arithmetic->eta;
+    /* A kernel may multiply by the reciprocal, which can overflow or underflow. */
+    if (least * arithmetic->max < 1) {
+        floor = INFINITY;
+    } else if (y.size > 0 && (fabs(b.value) + b.error) * arithmetic->tiny > 1) {
+        floor += (a.size + a.error) * arithmetic->eta;
+    }
     return td_settle(set, y, DIVISION * arithmetic->u * (y.size + y.error) + floor,
                      td_real_is_nan(a) || td_real_is_nan(b),
                      td_real_is_infinite(a) && td_real_is_nonzero(b));
@@ -219,8 +219,13 @@ static td_real held(td_real x) {
 /* A kernel may compute exp(exponent * log |base|). */
 static td_real general_power(const td_rule_set *set, td_real base, td_real exponent) {
     base = held(td_use_as_float(set, base, false));
+    exponent = held(td_use_as_float(set, exponent, false));
     bool is_whole = exponent.error == 0 && exponent.value == trunc(exponent.value);
-    td_real y = {pow(base.value, exponent.value), 0, 0, 1, TD_NO_GRID,
+    td_real y = {pow(base.value, exponent.value),
+                 0,
+                 0,
+                 1,
+                 TD_NO_GRID,
                  td_inherited(base, exponent) | TD_REAL_COMPUTED};
     if (base.value == 0 && base.error == 0 && exponent.value > exponent.error) {
         return y;

@@ -1,8 +1,8 @@
 /* The rules by which each operation of a reference carries an error bound forward. docs/bounds.md
  * derives them, and defines v (value), e (error), m (size), d (the inherited error) and the charge.
  *
- * A td_real is finite, NaN, infinite or free. NaN and infinity have e = m = 0. A free element has an
- * infinite e; its v is still what the reference computed, but no rule relies on it. */
+ * A td_real is finite, NaN, infinite or free. NaN and infinity have e = m = 0. A free element has
+ * an infinite e; its v is still what the reference computed, but no rule relies on it. */
 #ifndef TD_ORACLE_RULES_RULES_H
 #define TD_ORACLE_RULES_RULES_H
 
@@ -10,7 +10,6 @@
 
 #include "core/integer.h"
 #include "oracle/arithmetic.h"
-#include "oracle/oracle.h"
 
 /* td_real.flags. With none set, an element is an integer constant. */
 enum {
@@ -20,11 +19,11 @@ enum {
     TD_REAL_DATA = 1 << 2,   /* it depends on an input other than through a sum */
     TD_REAL_SUMMED = 1 << 3, /* it depends on a sum */
     TD_REAL_UNSET = 1 << 4,  /* it depends on an output element that had no value yet */
-    TD_REAL_INHERITED = (1 << 5) - 1,
+    TD_REAL_MASK = 1 << 5,   /* it depends on a finite constant that was read as minus infinity */
+    TD_REAL_INHERITED = (1 << 6) - 1,
 
-    TD_REAL_COMPUTED = 1 << 5, /* a kernel may still round it to the tensors' type */
-    TD_REAL_DECAYS = 1 << 6,   /* a multiple of an exponential, which a kernel may rescale */
-    TD_REAL_MASK = 1 << 7,     /* a finite constant that was read as minus infinity */
+    TD_REAL_COMPUTED = 1 << 6, /* a kernel may still round it to the tensors' type */
+    TD_REAL_DECAYS = 1 << 7,   /* a multiple of an exponential, which a kernel may rescale */
 
     /* The steps of a / (1 + exp z). */
     TD_REAL_EXP = 1 << 8,
@@ -32,12 +31,14 @@ enum {
     TD_REAL_HUGE = 1 << 10, /* free, but certainly above 1 / u */
 
     /* An argmax that several indices can win. It is free, except as an output: there `terms` holds
-     * twice the distance to the farthest of them, and `size` their residues as in td_expectation. */
+     * twice the distance to the farthest of them, and `size` their residues as in td_expectation.
+     */
     TD_REAL_CHOICE = 1 << 11,
 
     /* Only in an accumulator. */
     TD_REAL_PRODUCTS = 1 << 12,
-    TD_REAL_NAN_TERM = 1 << 13
+    TD_REAL_NAN_TERM = 1 << 13,
+    TD_REAL_ON_GRID = 1 << 14 /* its error only moves terms to other multiples of the grid */
 };
 
 /* The limits of td_real.grid. Zero has the coarsest grid. */
@@ -48,7 +49,7 @@ typedef struct {
     td_rules table; /* must come first: the table's functions cast it to its rule set */
     td_arithmetic arithmetic;
     td_contract contract;
-    td_dtype storage, math; /* the case's dtype, and the type that a kernel computes in */
+    td_dtype storage, math; /* the tensors' type, and the type that a kernel computes in */
     double sum_underflow;   /* of one addition: 0 unless subnormals are flushed */
 } td_rule_set;
 
@@ -167,7 +168,8 @@ static inline bool td_real_is_exact(const td_rule_set *set, td_real x) {
         return x.size + x.error <= 0x1p53;
     }
     double grid = td_from_bits((uint64_t)(x.grid + 1023) << 52);
-    return x.error == 0 && td_sum_is_exact(&set->arithmetic, x.size, grid);
+    return (x.error == 0 || x.flags & TD_REAL_ON_GRID) &&
+           td_sum_is_exact(&set->arithmetic, x.size + x.error, grid);
 }
 
 /* Adds an operation's own charge to the error that it inherits, and classifies the result. `nan`
@@ -184,6 +186,19 @@ static inline td_real td_settle(const td_rule_set *set, td_real x, double charge
     return isfinite(x.value) && x.size + x.error <= max ? x : td_real_freed(x);
 }
 
+/* The rule for every sum: charges an accumulator's contents for adding them in any order. */
+TD_SPECIALISED td_real td_charge_sum(const td_rule_set *set, td_real y) {
+    const td_arithmetic *a = &set->arithmetic;
+    /* An online softmax may rescale its sums at every term. */
+    double roundings = (double)y.terms * (y.flags & TD_REAL_DECAYS ? 2 : 1);
+    double underflow = y.flags & TD_REAL_PRODUCTS ? 2 * a->eta : set->sum_underflow;
+    double size = y.size + y.error;
+    double charge = td_real_is_exact(set, y) ? 0 : roundings * (a->u * size + underflow);
+    bool nan = y.flags & TD_REAL_NAN_TERM;
+    y.flags = (y.flags & TD_REAL_INHERITED) | TD_REAL_COMPUTED;
+    return td_settle(set, y, charge, nan, size <= a->max);
+}
+
 /* An operand of a floating-point operation, as a kernel may hold it. The casts of `store` are
  * charged here, on use, so that an output is not charged for its rounding twice. */
 static inline td_real td_use_as_float(const td_rule_set *set, td_real x, bool in_matrix_product) {
@@ -193,7 +208,7 @@ static inline td_real td_use_as_float(const td_rule_set *set, td_real x, bool in
         x = is_small ? x : td_rule_round_to(set, x, set->math);
         x.flags |= TD_REAL_FLOAT | computed;
     }
-    if (!(x.flags & TD_REAL_COMPUTED) || set->storage == TD_F32) {
+    if (!(x.flags & TD_REAL_COMPUTED) || set->storage == set->math) {
         return x;
     }
     bool is_statistic = (x.flags & (TD_REAL_SUMMED | TD_REAL_DATA)) == TD_REAL_SUMMED;
@@ -205,6 +220,11 @@ static inline td_real td_use_as_float(const td_rule_set *set, td_real x, bool in
 /* An operand of an operation whose operands' flags add up to `flags`. */
 static inline td_real td_use(const td_rule_set *set, td_real x, unsigned flags) {
     return flags & TD_REAL_FLOAT ? td_use_as_float(set, x, false) : x;
+}
+
+/* A value on its way to another float type than T, which a kernel may first store in T. */
+static inline td_real td_use_as(const td_rule_set *set, td_real x, td_dtype dtype) {
+    return dtype == set->storage ? x : td_use(set, x, x.flags);
 }
 
 /* A product before its own charge. */

@@ -1,4 +1,5 @@
 /* The rules for operations that choose: rounding to integers, conditions, where, max and argmax. */
+#include "oracle/oracle.h"
 #include "oracle/rules/rules.h"
 
 static double lowest(td_real x) {
@@ -16,8 +17,21 @@ static td_real between(td_real y, double low, double high) {
     }
     y.value = low == high ? low : (low + high) / 2;
     y.error = low == high ? 0 : (high - low) / 2;
+    /* An end that is far smaller than the other can be rounded away. */
+    if (y.value - y.error > low || y.value + y.error < high) {
+        y.error += 0x1p-51 * (fabs(y.value) + y.error);
+    }
     y.size = td_finite_size(y.value);
     return y;
+}
+
+/* A selection makes a constant part of a tensor, which a kernel may round to the tensors' type. */
+static td_real as_selected(const td_rule_set *set, td_real x) {
+    bool is_constant = !(x.flags & (TD_REAL_DATA | TD_REAL_SUMMED));
+    if (is_constant && isfinite(x.value) && td_round(set->storage, x.value) != x.value) {
+        x.flags |= TD_REAL_COMPUTED;
+    }
+    return x;
 }
 
 static double sign_of(double x) {
@@ -30,7 +44,7 @@ td_real td_rule_step(const td_rule_set *set, td_function function, td_real x) {
         [TD_FN_CEIL] = ceil,      [TD_FN_TRUNC] = trunc,      [TD_FN_SIGN] = sign_of};
     double (*step)(double) = STEPS[function];
     x = td_use(set, x, x.flags);
-    td_real y = {step(x.value), 0, 0, 1, 0, td_inherited(x, x)};
+    td_real y = {step(x.value), 0, 0, 1, 0, x.flags & (TD_REAL_INHERITED | TD_REAL_COMPUTED)};
     if (td_real_is_nan(x) && function != TD_FN_SIGN) {
         return y;
     }
@@ -110,19 +124,20 @@ td_real td_rule_read_mask(const td_rule_set *set, td_real x) {
     bool is_constant = !(x.flags & (TD_REAL_DATA | TD_REAL_SUMMED | TD_REAL_COMPUTED));
     if (is_constant && isfinite(x.value) && !td_real_is_free(x) &&
         x.value <= -td_format_of(set->storage)->max) {
-        return (td_real){-INFINITY, 0, 0, 1, TD_COARSEST_GRID, x.flags | TD_REAL_FLOAT | TD_REAL_MASK};
+        return (td_real){
+            -INFINITY, 0, 0, 1, TD_COARSEST_GRID, x.flags | TD_REAL_FLOAT | TD_REAL_MASK};
     }
     return x;
 }
 
 td_real td_rule_where(const td_rule_set *set, td_real condition, td_real a, td_real b) {
     if ((a.flags | b.flags) & TD_REAL_FLOAT) {
-        a = td_rule_read_mask(set, a);
-        b = td_rule_read_mask(set, b);
+        a = as_selected(set, td_rule_read_mask(set, a));
+        b = as_selected(set, td_rule_read_mask(set, b));
     }
     td_real y = may_hold(condition) ? a : b;
     y.terms = 1;
-    y.flags &= TD_REAL_INHERITED | TD_REAL_COMPUTED | TD_REAL_DECAYS | TD_REAL_MASK;
+    y.flags &= TD_REAL_INHERITED | TD_REAL_COMPUTED | TD_REAL_DECAYS;
     y.flags |= condition.flags & TD_REAL_INHERITED & ~TD_REAL_FLOAT;
     if (may_hold(condition) && may_fail(condition)) {
         y.flags |= b.flags & (TD_REAL_INHERITED | TD_REAL_COMPUTED | TD_REAL_DECAYS);
@@ -147,7 +162,8 @@ static unsigned flags_of(td_line x) {
     return flags;
 }
 
-static td_real candidate(const td_rule_set *set, td_line x, int64_t i, double sign, unsigned flags) {
+static td_real candidate(const td_rule_set *set, td_line x, int64_t i, double sign,
+                         unsigned flags) {
     td_real element = td_use(set, x.at[i * x.step], flags);
     element.value *= sign;
     return element;
@@ -163,14 +179,13 @@ td_real td_rule_largest(const td_rule_set *set, td_line x, double sign) {
         /* Maximum instructions differ on NaN. */
         is_free |= td_real_is_free(element) || isnan(element.value);
         y.value = td_larger(element.value, y.value);
-        y.grid = (int16_t)td_min(y.grid, element.grid);
-        y.flags |= element.flags & TD_REAL_COMPUTED;
+        y.grid = (int16_t)(element.error == 0 ? td_min(y.grid, element.grid) : y.grid);
+        y.flags |= as_selected(set, element).flags & TD_REAL_COMPUTED;
         low = td_larger(element.value - element.error, low);
         high = td_larger(element.value + element.error, high);
     }
     y = is_free ? td_real_freed(y) : between(y, low, high);
     y.value *= sign;
-    y.flags |= isinf(y.value) ? flags & TD_REAL_MASK : 0;
     return y;
 }
 

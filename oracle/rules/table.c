@@ -107,7 +107,8 @@ static void cast(const td_rules *rules, td_type type, td_real *y, const td_real 
         } else if (td_format_of(DTYPES[type])->is_integer) {
             y[i] = td_rule_to_integer(set_of(rules), x[i], DTYPES[type]);
         } else {
-            y[i] = td_rule_round_to(set_of(rules), x[i], DTYPES[type]);
+            y[i] = td_rule_round_to(set_of(rules), td_use_as(set_of(rules), x[i], DTYPES[type]),
+                                    DTYPES[type]);
         }
     }
 }

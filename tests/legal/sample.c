@@ -93,7 +93,10 @@ float legal_softmax(const legal_variant *variant, float *gains, int64_t count) {
         largest = fmaxf(largest, gains[i]);
     }
     for (int64_t i = 0; i < count; i++) {
-        gains[i] = exponential(variant, gains[i] - largest);
+        gains[i] = variant->scale == IN_EXPONENT
+                       ? exp2f(legal_multiply_add(variant, gains[i], (float)M_LOG2E,
+                                                  -largest * (float)M_LOG2E))
+                       : exponential(variant, gains[i] - largest);
         total += gains[i];
     }
     if (variant->softmax == DIVIDED_LAST) {

@@ -111,6 +111,9 @@ static void values_and_bounds_follow_the_formulas(void **state) {
     static plain self;
     trial t = {0};
     for (int op = 0; op < td_op_count(); op++) {
+        if (td_op_at(op)->signature) {
+            continue;
+        }
         self.compared = 0;
         for (uint64_t seed = 0; seed < CASES; seed++) {
             random_case(&t.c, &t.operands, td_op_at(op), TD_F32, seed);

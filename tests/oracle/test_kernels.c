@@ -35,7 +35,10 @@ static int64_t draw_value(fixture *b, const td_quantity *quantity) {
 
 static void draw_case(fixture *b, td_dtype dtype, td_fill fill) {
     td_case *c = &b->trial.c;
-    const td_op *op = td_op_at(draw(b, td_op_count()));
+    const td_op *op;
+    do { /* tests/legal has the kernels for operators with a signature */
+        op = td_op_at(draw(b, td_op_count()));
+    } while (op->signature);
     td_case_init(c, op);
     c->dtype = dtype;
     c->fill = fill;
@@ -85,8 +88,7 @@ static td_comparison judge(fixture *b, style s, td_contract declared) {
 }
 
 static bool some_contract_accepts(fixture *b, td_contract *accepting) {
-    return trial_find_contract(&b->trial, b->trial.values.at,
-                                      accepting);
+    return trial_find_contract(&b->trial, b->trial.values.at, accepting);
 }
 
 static void report(const fixture *b, const char *what, const td_comparison *comparison) {

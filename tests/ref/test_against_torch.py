@@ -71,7 +71,7 @@ def deform(draw):
     return p, inputs, {"y": y}
 
 
-def attention(draw):
+def deformable_attention(draw):
     batch, queries, heads, dim, points, levels = (draw(1, 3) for _ in range(6))
     heights, widths = ([draw(1, 5) for _ in range(levels)] for _ in range(2))
     p = {"batch": batch, "queries": queries, "heads": heads, "head_dim": dim, "points": points,
@@ -101,8 +101,60 @@ def pad_grad(draw):
     return p, {"dy": dy}, {"dx": x.grad}
 
 
+def matmul(draw):
+    p = {"batch": draw(1, 3), "m": draw(1, 11), "k": draw(1, 11), "n": draw(1, 5),
+         "bias": draw(0, 1)}
+    inputs = {"a": values(p["batch"], p["m"], p["k"]), "b": values(p["batch"], p["k"], p["n"])}
+    if p["bias"]:
+        inputs["bias"] = values(p["n"])
+    return p, inputs, {"y": inputs["a"] @ inputs["b"] + inputs.get("bias", 0)}
+
+
+def softmax(draw):
+    p = {"rows": draw(1, 3), "n": draw(1, 20)}
+    x = values(p["rows"], p["n"], scale=draw(1, 50))
+    return p, {"x": x}, {"y": x.softmax(1)}
+
+
+def norm_inputs(draw):
+    """Some rows are small enough for eps to matter."""
+    p = {"rows": draw(1, 3), "n": draw(2, 20), "eps": 2.0 ** -draw(10, 19)}
+    return p, {"x": values(p["rows"], p["n"], scale=2.0 ** -draw(0, 8)), "w": values(p["n"])}
+
+
+def layer_norm(draw):
+    p, inputs = norm_inputs(draw)
+    p["bias"] = draw(0, 1)
+    if p["bias"]:
+        inputs["bias"] = values(p["n"])
+    y = F.layer_norm(inputs["x"], [p["n"]], inputs["w"], inputs.get("bias"), p["eps"])
+    return p, inputs, {"y": y}
+
+
+def rms_norm(draw):
+    """Older releases of PyTorch lack it, but it is layer_norm over a row and its negative."""
+    p, inputs = norm_inputs(draw)
+    x, n = inputs["x"], p["n"]
+    y = F.layer_norm(torch.cat([x, -x], 1), [2 * n], inputs["w"].repeat(2), None, p["eps"])
+    return p, inputs, {"y": y[:, :n]}
+
+
+def attention(draw):
+    batch, heads, group, causal = draw(1, 2), draw(1, 2), draw(1, 3), draw(0, 1)
+    m, d = draw(1, 5) if draw(0, 9) else draw(65, 70), draw(1, 5)
+    n = draw(1, 5) + causal * (m - 1)
+    q, k, v = (values(batch, h, rows, d) for h, rows in [(heads * group, m), *2 * [(heads, n)]])
+    mask = torch.ones(m, n, dtype=torch.bool).tril(n - m if causal else n)
+    scores = q @ k.repeat_interleave(group, 1).mT / d ** 0.5
+    y = scores.masked_fill(~mask, -torch.inf).softmax(3) @ v.repeat_interleave(group, 1)
+    p = {"batch": batch, "heads": heads, "group": group, "m": m, "n": n, "d": d, "causal": causal}
+    return p, {"q": q, "k": k, "v": v}, {"y": y}
+
+
 MAKERS = {"conv2d": lambda draw: conv(draw, 2), "conv3d": lambda draw: conv(draw, 3),
-          "deform_conv2d": deform, "ms_deform_attn": attention, "reflection_pad3d_grad": pad_grad}
+          "deform_conv2d": deform, "ms_deform_attn": deformable_attention,
+          "reflection_pad3d_grad": pad_grad, "matmul": matmul, "softmax": softmax,
+          "layer_norm": layer_norm, "rms_norm": rms_norm, "attention": attention}
 
 
 def write(path, op, params, inputs, outputs):

@@ -1,0 +1,301 @@
+"""Compares the C rules for error bounds with a NumPy model of them, on seeded random expressions.
+
+Both evaluate each operation of an expression from the model's operands, and must give the same
+value, bound and size. The exit status is 1 if they differ for a reason that docs/bounds.md lacks.
+"""
+import argparse
+import ctypes
+import importlib.util
+import re
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from common import ROOT, flag_parser, table_head, table_row
+
+Array = NDArray[Any]
+REAL = np.dtype([("v", "f8"), ("e", "f8"), ("m", "f8"), ("terms", "u4"), ("grid", "i2"),
+                 ("flags", "u2")])
+TYPES, STORES = ["f32", "f16", "bf16"], ["operands", "statistics", "all"]
+# From oracle/rules/rules.h.
+FLOAT, DATA, SUMMED, COMPUTED, DECAYS, ONE_PLUS_EXP = (1 << bit for bit in (0, 2, 3, 6, 7, 9))
+NO_GRID, COARSEST_GRID = -1000, 127
+
+FUNCTIONS = ["exp", "log", "sqrt", "rsqrt", "tanh", "erf", "sigmoid", "sin", "cos"]
+STEPS = ["rint", "floor", "ceil", "trunc"]
+COMPARISONS = ["less", "less_equal", "equal", "not_equal"]
+EXTREMES = ["maximum", "minimum", "largest", "smallest"]
+BINARY = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide,
+          "maximum": np.maximum, "minimum": np.minimum,
+          **{name: getattr(np, name) for name in COMPARISONS}}
+REDUCTIONS = {"sum": np.sum, "mean": np.mean, "variance": np.var, "largest": np.max,
+              "smallest": np.min}
+OPERATIONS = [*FUNCTIONS, *STEPS, *BINARY, *REDUCTIONS, "neg", "abs", "cumsum", "where", "cast",
+              "pow", "matmul", "logistic", *3 * ["add", "sub", "mul", "div", "exp", "matmul"]]
+CONSTANTS = [1.0, 2.0, -3.0, 0.5, 0.1, 1e-5, 2 ** -0.5]
+
+
+class Matrix(ctypes.Structure):
+    _fields_ = [("at", ctypes.c_void_p), ("row_step", ctypes.c_int64),
+                ("column_step", ctypes.c_int64)]
+
+
+class Table(ctypes.Structure):
+    """The start of td_rules."""
+    _fields_ = [("size", ctypes.c_uint32), ("dtype", ctypes.c_int),
+                *((name, ctypes.c_void_p) for name in ("apply", "lift", "cast", "reduce",
+                                                       "multiply"))]
+
+
+def enumeration(prefix: str) -> dict[str, int]:
+    header = (ROOT / "core/include/tilediff/reference.h").read_text(encoding="utf-8")
+    names = re.findall(rf"^    {prefix}(\w+)", header, re.MULTILINE)
+    return {name.lower(): number for number, name in enumerate(names)}
+
+
+class Rules:
+    """The C rules, applied to NumPy arrays of td_real."""
+    functions, reductions = enumeration("TD_FN_"), enumeration("TD_REDUCE_")
+
+    def __init__(self, library: ctypes.CDLL, dtype: str, store: str) -> None:
+        self.library = library
+        self.set = ctypes.create_string_buffer(
+            ctypes.c_size_t.in_dll(library, "rule_set_size").value)
+        library.init_rules(self.set, TYPES.index(dtype), STORES.index(store))
+
+    def call(self, name: str, *arguments: Any) -> None:
+        function = ctypes.CFUNCTYPE(None)(getattr(Table.from_buffer(self.set), name))
+        function(self.set, *(x.ctypes if isinstance(x, np.ndarray) else
+                             ctypes.c_int64(x) if isinstance(x, int) else x for x in arguments))
+
+    def input(self, x: Array) -> Array:
+        y = np.empty(x.shape, REAL)
+        self.library.lift_input(self.set, y.ctypes, x.ctypes, ctypes.c_int64(x.size))
+        return y
+
+    def constant(self, x: Array) -> Array:
+        y = np.empty(x.shape, REAL)
+        self.call("lift", int(x.ndim > 0), y, x, x.size)
+        return y
+
+    def apply(self, name: str, *operands: Array) -> Array:
+        shape = np.broadcast_shapes(*(x.shape for x in operands))
+        full = [np.broadcast_to(x, shape).copy() for x in operands]
+        for x, copy in zip(operands, full):
+            if x.shape != shape:
+                self.call("apply", self.functions["broadcast"], copy, copy, None, None, copy.size)
+        y = np.empty(shape, REAL)
+        self.call("apply", self.functions[name], y, *[*full, None, None][:3], y.size)
+        return y
+
+    def cast(self, x: Array, dtype: str) -> Array:
+        y = np.empty(x.shape, REAL)
+        self.call("cast", TYPES.index(dtype), y, x, x.size)
+        return y
+
+    def reduce(self, name: str, x: Array) -> Array:
+        y = np.empty(x.shape if name == "cumsum" else (len(x), 1), REAL)
+        self.call("reduce", self.reductions[name], y, self.matrix(x), *x.shape)
+        return y
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        y = np.empty((len(a), b.shape[1]), REAL)
+        self.call("multiply", y, self.matrix(a), self.matrix(b), *a.shape, b.shape[1])
+        return y
+
+    @staticmethod
+    def matrix(x: Array) -> Any:
+        return ctypes.byref(Matrix(x.ctypes.data, *(step // REAL.itemsize for step in x.strides)))
+
+
+@dataclass
+class Node:
+    text: str
+    c: Array
+    model: Any
+
+
+def draw_values(random: np.random.Generator, n: int) -> Array:
+    z = random.standard_normal((n, n))
+    odd = random.choice([0, np.nan, np.inf, -np.inf], z.shape)
+    fills = [z, z, np.abs(z), np.rint(3 * z), z + 16, 32 * z, z * 2.0 ** random.integers(-70, 30),
+             np.where(random.random(z.shape) < 0.1, odd, z)]
+    return np.asarray(fills[random.integers(len(fills))])
+
+
+def operate(model: Any, rules: Rules, random: np.random.Generator, name: str,
+            a: Node, b: Node, c: Node) -> Node:
+    """One operation, on both sides. Only `b` can be a constant."""
+    if name in FUNCTIONS:
+        return Node(f"{name}({a.text})", rules.apply(name, a.c), getattr(model, name)(a.model))
+    if name in (*STEPS, "neg", "abs"):
+        function = getattr(np, "negative" if name == "neg" else name)
+        return Node(f"{name}({a.text})", rules.apply(name, a.c), function(a.model))
+    if name in BINARY:
+        # The model's maximum would cast both operands or neither, and forget a statistic.
+        left, right = (model.use(x.model) if name in EXTREMES else x.model for x in (a, b))
+        return Node(f"{name}({a.text}, {b.text})", rules.apply(name, a.c, b.c),
+                    BINARY[name](left, right))
+    if name in REDUCTIONS:
+        return Node(f"{name}({a.text})", rules.reduce(name, a.c),
+                    REDUCTIONS[name](a.model, 1, keepdims=True))
+    if name == "cumsum":
+        return Node(f"cumsum({a.text})", rules.reduce(name, a.c), np.cumsum(a.model, 1))
+    if name == "where":
+        return Node(f"where({a.text} < {c.text}, {c.text}, {b.text})",
+                    rules.apply(name, rules.apply("less", a.c, c.c), c.c, b.c),
+                    np.where(a.model < c.model, c.model, b.model))
+    if name == "cast":
+        dtype = model.rules.dtype
+        return Node(f"cast({a.text})", rules.cast(a.c, dtype), model.cast(a.model, dtype))
+    if name == "pow":
+        k = float(random.choice([2, 3, 0.5, -0.5]))
+        return Node(f"pow({a.text}, {k})", rules.apply(name, a.c, rules.constant(np.array(k))),
+                    a.model ** 2 * a.model if k == 3 else a.model ** k)
+    if name == "logistic":
+        below = rules.apply("add", rules.constant(np.array(1.0)), rules.apply("exp", c.c))
+        return Node(f"{a.text} / (1 + exp({c.text}))", rules.apply("div", a.c, below),
+                    a.model / (1 + np.exp(c.model)))
+    if a.c.shape[1] == 1:
+        return operate(model, rules, random, "mul", a, b, c)
+    return Node(f"matmul({a.text}, {c.text})", rules.matmul(a.c, c.c), a.model @ c.model)
+
+
+def values_match(c: Array, x: Any) -> Array:
+    return np.asarray((np.abs(c["v"] - x.v) <= 1e-6 * x.e + 1e-12 * x.m) | (c["v"] == x.v)
+                      | (np.isnan(c["v"]) & np.isnan(x.v)))
+
+
+def matches(c: Array, x: Any) -> Array:
+    """Where the two are the same, but for the rounding of doubles."""
+    same = (values_match(c, x) & (np.abs(c["e"] - x.e) <= 1e-5 * x.e + 1e-15 * x.m)
+            & np.isclose(c["m"], x.m, 1e-5, 0))
+    return np.asarray(np.where(x.free, np.isinf(c["e"]), same))
+
+
+def as_reals(x: Any, like: Array) -> Array:
+    """The model's result, with its facts about the whole tensor given to each element."""
+    y = like.copy()
+    y["v"], y["e"], y["m"], y["terms"] = x.v, x.e, np.where(x.free, 0, x.m), x.terms
+    y["grid"] = np.clip(np.log2(x.q), NO_GRID, COARSEST_GRID)
+    y["flags"] &= 0xffff ^ (DATA | SUMMED | COMPUTED | DECAYS | ONE_PLUS_EXP)
+    y["flags"] |= (FLOAT | (SUMMED if x.statistic else DATA) | COMPUTED * bool(x.computed)
+                   | DECAYS * bool(x.decays))
+    return y
+
+
+def allowed_differences(model: Any, name: str, y: Node, a: Node, b: Node,
+                        c: Node) -> dict[str, Array]:
+    """For each reason that applies to this operation, the elements that it can explain."""
+    got, want = y.c, y.model
+    excess, scale = got["e"] - want.e, np.abs(want.v) + want.e
+    same_value = values_match(got, want)
+    if name in ("mean", "variance"):
+        most = 2 * a.c.shape[1] * model.ETA + 1e-5 * want.e
+        return {"A running mean can underflow": same_value & (excess >= 0) & (excess <= most)}
+    if name in STEPS:
+        return {"NaN stays NaN when it is rounded": np.isnan(a.c["v"]) & np.isnan(got["v"])}
+    if name in ("mul", "pow", "matmul"):
+        is_zero = (got["m"] == 0) & (got["e"] == 0) & (want.e <= 100 * model.ETA)
+        is_inexact = name == "mul" and not b.model.computed and b.model.e > 0
+        return {"A product with an exact zero is exact": is_zero & same_value,
+                "An inexact constant has no grid": is_inexact & (want.e == 0) & same_value}
+    if name in EXTREMES:
+        has_free = a.model.free | b.model.free if name in BINARY else a.model.free.any(1)[:, None]
+        return {"A free element may be NaN, which frees a maximum":
+                has_free & np.isinf(want.v) & np.isinf(got["e"])}
+    if name == "div":
+        divisor = model.use(b.model)
+        is_extreme = ((np.abs(divisor.v) - divisor.e < 1 / model.MAX)
+                      | (np.abs(divisor.v) + divisor.e > 1 / model.TINY))
+        return {"A reciprocal can overflow or underflow": is_extreme & (excess > 0)}
+    if name in (*COMPARISONS, "where"):
+        has_nan = np.isnan(a.c["v"]) | np.isnan((c if name == "where" else b).c["v"])
+        return {"A comparison with NaN is free": has_nan & np.isinf(got["e"])}
+    if name == "logistic":
+        # The error of 1 + exp z, with its casts, stands in for that of z alone.
+        z = model.use(c.model)
+        u = 2.0 ** -model.TYPES[model.rules.dtype if model.rules.store == "all" else "f32"][0]
+        is_near = same_value & (np.abs(excess) <= want.e + 4 * u * scale)
+        is_same = a.c["v"] + 1 == np.exp(z.v) + 1
+        is_near |= (a.model.form[0] == "exp") & is_same & same_value
+        is_wide = (z.e + 4 * model.U * z.m > 0.25) | (z.v > 11)
+        return {"The sigmoid pattern starts from the divisor":
+                is_near | (is_wide & (excess > 0)) | ~np.isfinite(z.v) | ~np.isfinite(a.c["v"])}
+    return {}
+
+
+def facts_match(name: str, y: Node) -> bool:
+    """Whether t, k and q agree. An element of a selection or a cumsum may have tighter ones."""
+    got, want = y.c, as_reals(y.model, y.c)
+    exact = (got["e"] == 0) & (got["m"] > 0)
+    pairs = [(got["terms"], want["terms"]), (got["flags"] & DECAYS, want["flags"] & DECAYS),
+             (-got["grid"][exact], -want["grid"][exact])]
+    compare = np.less_equal if name in (*EXTREMES, "where", "cumsum", "logistic") else np.equal
+    return all(compare(ours, theirs).all() for ours, theirs in pairs)
+
+
+def run_expression(model: Any, library: ctypes.CDLL, seed: int, length: int,
+                   counts: Counter[str]) -> None:
+    random = np.random.default_rng(seed)
+    dtype, store = TYPES[seed % 3], STORES[seed // 3 % 3]
+    rules, n = Rules(library, dtype, store), int(random.choice([2, 3, 5, 9, 17]))
+    values = [model.rounded(draw_values(random, n), dtype) for _ in range(3)]
+    inputs = model.evaluate(lambda *x: x, values, model.Rules(dtype, store))
+    nodes = [Node(text, rules.input(x), y) for text, x, y in zip("xyz", values, inputs)]
+    for _ in range(length):
+        name = str(random.choice(OPERATIONS))
+        a, b = (nodes[max(random.integers(len(nodes), size=2))] for _ in range(2))
+        square = [node for node in nodes if node.c.shape == (n, n)]
+        c = square[random.integers(len(square))]
+        if random.random() < 0.2:
+            k = random.random((n, n)) if random.random() < 0.2 else random.choice(CONSTANTS)
+            b = Node("table" if np.ndim(k) else str(k), rules.constant(np.asarray(k)),
+                     model.lift(k))
+        y = operate(model, rules, random, name, a, b, c)
+        left = ~matches(y.c, y.model)
+        counts["None: bounded"] += int((~left & ~y.model.free).sum())
+        counts["None: free"] += int((~left & y.model.free).sum())
+        for reason, where in allowed_differences(model, name, y, a, b, c).items():
+            counts[reason] += int((left & where).sum())
+            left &= ~where
+        if left.any() or not facts_match(name, y):
+            counts["Unexplained"] += max(int(left.sum()), 1)
+            at = np.unravel_index(left.argmax(), left.shape)
+            print(f"seed {seed}, {dtype}, store={store}: {y.text[:200]}\n  C {y.c[at]}\n"
+                  f"  model {as_reals(y.model, y.c)[at]}", file=sys.stderr)
+            return
+        nodes.append(Node(y.text, as_reals(y.model, y.c), y.model))
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = flag_parser(__doc__)
+    add = parser.add_argument
+    add("--model", type=Path, required=True, help="the model, bounds.py")
+    add("--expressions", type=int, default=2000)
+    add("--length", type=int, default=12, help="operations in each")
+    add("--seed", type=int, default=0, help="of the first expression; the others count on")
+    return parser.parse_args()
+
+
+def main() -> int:
+    flags = parse_flags()
+    spec = importlib.util.spec_from_file_location("bounds", flags.model)
+    if not spec or not spec.loader:
+        raise RuntimeError(f"{flags.model} is not a Python file")
+    model = sys.modules["bounds"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(model)
+    library = ctypes.CDLL(str(flags.build / "tests/oracle/librules_module.so"))
+    counts = Counter({"None: bounded": 0, "None: free": 0, "Unexplained": 0})
+    with np.errstate(all="ignore"):
+        for seed in range(flags.seed, flags.seed + flags.expressions):
+            run_expression(model, library, seed, flags.length, counts)
+    print(table_head("Difference", "Elements"))
+    for reason, count in counts.most_common():
+        print(table_row(reason, f"{count:,}"))
+    return int(counts["Unexplained"] > 0)
