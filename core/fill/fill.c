@@ -242,8 +242,8 @@ const td_signature_tensor *td_declaration_of(const td_fill_case *f, int tensor) 
 }
 
 /* Without a signature, the patterns along lines apply to the data, and the rest is `normal`. */
-static bool draw_input(const td_fill_case *f, int tensor, const td_distributions by_role,
-                       double *values, td_error *error) {
+static void draw_input(const td_fill_case *f, int tensor, const td_distributions by_role,
+                       double *values) {
     const td_operand *operand = &f->operands->at[tensor];
     const td_signature_tensor *declared = td_declaration_of(f, tensor);
     if (!f->shape->op->signature &&
@@ -252,13 +252,12 @@ static bool draw_input(const td_fill_case *f, int tensor, const td_distributions
     } else if (declared->offsets) {
         td_draw_offsets(f, tensor, values);
     } else if (declared->distinct) {
-        return td_draw_distinct(f, tensor, values, error);
+        td_draw_distinct(f, tensor, values);
     } else if (td_format_of(operand->dtype)->is_integer) {
         td_draw_integers(f, tensor, values);
     } else {
         td_draw_floats(f, tensor, values);
     }
-    return true;
 }
 
 bool td_values_fill(td_values *values, const td_case *c, const td_operands *operands,
@@ -283,8 +282,8 @@ bool td_values_fill(td_values *values, const td_case *c, const td_operands *oper
         }
         if (c->inputs[i]) {
             memcpy(values->at[i], c->inputs[i], (size_t)operand->count * sizeof(double));
-        } else if (operand->count > 0 && !draw_input(&f, i, by_role, values->at[i], error)) {
-            return false;
+        } else if (operand->count > 0) {
+            draw_input(&f, i, by_role, values->at[i]);
         }
         if (c->layout == TD_STRIDED) {
             td_broadcast_values(&c->views[i], operand, values->at[i]);

@@ -74,21 +74,17 @@ typedef double td_element_edit(double value, uint64_t hash, const void *context)
 void td_edit_elements(const td_fill_case *f, int tensor, td_element_edit *edit, const void *context,
                       double *values);
 
-/* Each of these draws one input that is not empty, without regard to roles. td_draw_distinct fails
- * if the declared range has too few floats. */
+/* Each of these draws one input that is not empty, without regard to roles. */
 void td_draw_floats(const td_fill_case *f, int tensor, double *values);
 void td_draw_integers(const td_fill_case *f, int tensor, double *values);
 void td_draw_offsets(const td_fill_case *f, int tensor, double *values);
-bool td_draw_distinct(const td_fill_case *f, int tensor, double *values, td_error *error);
+void td_draw_distinct(const td_fill_case *f, int tensor, double *values);
 
 /* What the signature says of a tensor. Without a signature, it says nothing. */
 const td_signature_tensor *td_declaration_of(const td_fill_case *f, int tensor);
 
 /* Whether some input is a float without a declared range, and so may hold NaN. */
 bool td_has_free_floats(const td_fill_case *f);
-
-/* The part of a float input's declared range that the fills use. */
-td_value_range td_float_range(const td_fill_case *f, int tensor);
 
 /* The elements of a tensor whose indices differ only along one axis (see lines.c). */
 typedef struct {

@@ -238,7 +238,8 @@ static double bring_into_range(double value, uint64_t hash, const void *context)
     return td_larger(plan->low, td_smaller(value, plan->high));
 }
 
-td_value_range td_float_range(const td_fill_case *f, int tensor) {
+/* The part of an input's declared range that the fills use. */
+static td_value_range usable_range(const td_fill_case *f, int tensor) {
     td_value_range range = td_input_range(f->shape, tensor, f->operands->at[tensor].dtype);
     double high = td_larger(range.low, td_smaller(range.high, largest_magnitude));
     return (td_value_range){td_smaller(high, td_larger(range.low, -largest_magnitude)), high};
@@ -250,7 +251,7 @@ void td_draw_floats(const td_fill_case *f, int tensor, double *values) {
         return;
     }
     const td_operand *operand = &f->operands->at[tensor];
-    td_value_range range = td_float_range(f, tensor);
+    td_value_range range = usable_range(f, tensor);
     /* Of every four seeds, two leave the fill's own values as they are wherever they fit. */
     uint64_t choice = td_hash(td_fill_key(f, operand->name), 0) % 4;
     range_plan plan = {.dtype = operand->dtype, .low = range.low, .high = range.high};

@@ -178,63 +178,31 @@ static void draw_distinct_numbers(const td_fill_case *f, const td_operand *opera
     }
 }
 
-/* The values of a float type are numbered in order, with 0 for zero. */
-static int64_t ordinal_of(const td_format *format, double value) {
-    int64_t steps = INT64_C(1) << (format->precision - 1);
-    double binade = td_larger(td_binade(value), format->tiny);
-    int64_t ordinal =
-        ilogb(binade / format->tiny) * steps + (int64_t)(fabs(value) / binade * (double)steps);
-    return value < 0 ? -ordinal : ordinal;
-}
-
-static double value_of(const td_format *format, int64_t ordinal) {
-    int64_t steps = INT64_C(1) << (format->precision - 1), size = td_max(ordinal, -ordinal);
-    int64_t binade = td_max(size / steps - 1, 0);
-    return copysign(ldexp((double)(size - binade * steps) * format->least, (int)binade),
-                    (double)ordinal);
-}
-
-/* Most values of a range around 0 are tiny, so only its top eight binades are used, if those are
- * enough. Without a range they are those below 16. */
-static bool draw_distinct_floats(const td_fill_case *f, int tensor, double *values,
-                                 td_error *error) {
-    const td_operand *operand = &f->operands->at[tensor];
-    const td_format *format = td_format_of(operand->dtype);
-    int64_t high = ordinal_of(format, 16) - 1, low = -high;
-    if (td_declaration_of(f, tensor)->has_range) {
-        td_value_range range = td_float_range(f, tensor);
-        low = ordinal_of(format, range.low);
-        high = ordinal_of(format, range.high);
-    }
-    int64_t least = td_max(1, td_max(high, -low) + 1 - (INT64_C(4) << format->precision));
-    int64_t negatives = td_max(0, td_min(high, -least) - low + 1);
-    int64_t choices = negatives + td_max(0, high - td_max(low, least) + 1);
-    if (choices < operand->count) {
-        negatives = 0;
-        choices = high - low + 1;
-    }
-    if (choices < operand->count) {
-        return td_fail(error, "%s needs %lld distinct values, but its range holds only %lld in %s",
-                       operand->name, (long long)operand->count, (long long)choices, format->name);
-    }
-    draw_distinct_numbers(f, operand, choices, values);
+/* Distinct floats have no range. They come from the eight binades below 16, with either sign, which
+ * is as many values as a signature's constraints let such a tensor hold. */
+static void draw_distinct_floats(const td_fill_case *f, const td_operand *operand, double *values) {
+    enum { BINADES = 8, LOWEST_EXPONENT = -4 };
+    int64_t steps = INT64_C(1) << (td_format_of(operand->dtype)->precision - 1);
+    int64_t per_sign = BINADES * steps;
+    draw_distinct_numbers(f, operand, 2 * per_sign, values);
     for (int64_t i = 0; i < operand->count; i++) {
-        int64_t number = (int64_t)values[i];
-        values[i] =
-            value_of(format, number < negatives ? low + number : high - (choices - 1 - number));
+        int64_t number = (int64_t)values[i] - per_sign;
+        int64_t rank = number < 0 ? -number - 1 : number;
+        double size = ldexp(1 + (double)(rank % steps) / (double)steps,
+                            LOWEST_EXPONENT + (int)(rank / steps));
+        values[i] = number < 0 ? -size : size;
     }
-    return true;
 }
 
-bool td_draw_distinct(const td_fill_case *f, int tensor, double *values, td_error *error) {
+void td_draw_distinct(const td_fill_case *f, int tensor, double *values) {
     const td_operand *operand = &f->operands->at[tensor];
     if (!td_format_of(operand->dtype)->is_integer) {
-        return draw_distinct_floats(f, tensor, values, error);
+        draw_distinct_floats(f, operand, values);
+        return;
     }
     integer_plan plan = plan_for(f, tensor);
     draw_distinct_numbers(f, operand, plan.high - plan.low + 1, values);
     for (int64_t i = 0; i < operand->count; i++) {
         values[i] += (double)plan.low;
     }
-    return true;
 }

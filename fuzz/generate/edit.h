@@ -32,6 +32,10 @@ int td_derived_with_role(const td_op *op, td_role role);
  * returns `quantity` itself, which may be -1. */
 int td_paired_quantity(const td_op *op, int quantity);
 
+static inline bool td_is_extent(td_role role) {
+    return role == TD_ROLE_CHANNELS || role == TD_ROLE_SIZE || role == TD_ROLE_EXTENT;
+}
+
 /* Copies the explicit input values of `from`, if it has any, into `to`, which has none yet. Each
  * tensor is cropped or zero-filled to its new shape, aligned at the start of each axis or at its
  * end. Values are moved into their declared range, and a tensor that still breaks its declaration

@@ -36,16 +36,17 @@ static unsigned bit_if(int index, bool met) {
     return (unsigned)met << index;
 }
 
+enum { LARGE_VALUE = 4096, VECTOR_LANES = 16, CORES = 8 };
+
+static bool is_count(const td_quantity *quantity) {
+    return quantity->role != TD_ROLE_REAL && quantity->role != TD_ROLE_VALUE;
+}
+
 static unsigned classes_of_field(const td_shape *shape, int q, int axis) {
     const td_quantity *quantity = &shape->op->quantities[q];
     int64_t value = td_shape_get(shape, q, axis);
-    enum { LARGE_VALUE = 4096, VECTOR_LANES = 16 };
-    bool extent = quantity->role == TD_ROLE_CHANNELS || quantity->role == TD_ROLE_SIZE ||
-                  quantity->role == TD_ROLE_EXTENT;
-    if (quantity->role == TD_ROLE_REAL) {
-        return 0;
-    }
-    return bit_if(SIZE_LIMITS, value >= LARGE_VALUE) |
+    bool extent = td_is_extent(quantity->role);
+    return bit_if(SIZE_LIMITS, value >= LARGE_VALUE && is_count(quantity)) |
            bit_if(PADDING, quantity->role == TD_ROLE_PAD && value > 0) |
            bit_if(GROUP_SPLITS, quantity->role == TD_ROLE_GROUPS && value > 1) |
            bit_if(AXIS_MIX_UPS, axis > 0 && value != td_shape_get(shape, q, 0)) |
@@ -79,7 +80,6 @@ static bool has_empty_window(const td_shape *shape) {
 
 /* Whether the output's two outer axes leave a remainder when 8 cores share them. */
 static bool has_uneven_split(const td_case *c) {
-    enum { CORES = 8 };
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
     const td_operand *output = operands.at;
@@ -103,8 +103,6 @@ static unsigned classes_of_inputs(const td_signature *signature) {
     }
     return classes;
 }
-
-static const unsigned data_classes = 1U << SATURATION | 1U << LOW_PRECISION | 1U << NONFINITE;
 
 static unsigned classes_of_data(const td_case *c) {
     unsigned admitted = c->shape.op->signature ? classes_of_inputs(c->shape.op->signature)
@@ -149,11 +147,31 @@ bool td_fault_classes_within(const td_space *space, unsigned classes[TD_MAX_OPS]
     return true;
 }
 
+/* The classes that a signature's own ranges and types rule out. */
+static unsigned classes_outside(const td_op *op) {
+    const td_signature_tensor *output = op->signature->tensors;
+    while (!output->is_output) {
+        output++;
+    }
+    int64_t planes = 1;
+    for (int axis = 0; axis < output->rank && axis < 2; axis++) {
+        planes = td_mul_sat(planes, td_formula_bounds(output->extents[axis], op->quantities).high);
+    }
+    unsigned admitted = classes_of_inputs(op->signature) | bit_if(UNWRITTEN, planes > CORES);
+    for (const td_quantity *q = op->quantities; q < op->quantities + op->quantity_count; q++) {
+        bool extent = td_is_extent(q->role);
+        admitted |= bit_if(SIZE_LIMITS, is_count(q) && td_quantity_max(q) >= LARGE_VALUE) |
+                    bit_if(TAILS, extent && td_quantity_max(q) > VECTOR_LANES) |
+                    bit_if(SPECIAL_SHAPES, extent && td_quantity_min(q) <= 1);
+    }
+    return ~admitted & (1U << SATURATION | 1U << LOW_PRECISION | 1U << NONFINITE | 1U << UNWRITTEN |
+                        1U << SIZE_LIMITS | 1U << TAILS | 1U << SPECIAL_SHAPES);
+}
+
 unsigned td_fault_classes_for(const td_op *op) {
     unsigned lacking = bit_if(PADDING, td_param_with_role(op, TD_ROLE_PAD) < 0) |
                        bit_if(GROUP_SPLITS, td_param_with_role(op, TD_ROLE_GROUPS) < 0) |
                        bit_if(BORDERS, !op->coordinate_map) | bit_if(AXIS_MIX_UPS, op->axes == 1);
-    lacking |= op->signature ? data_classes & ~classes_of_inputs(op->signature)
-                             : bit_if(SATURATION, !(op->dtypes >> TD_I8 & 1));
+    lacking |= op->signature ? classes_outside(op) : bit_if(SATURATION, !(op->dtypes >> TD_I8 & 1));
     return ((1U << TD_FAULT_CLASSES) - 1) & ~lacking;
 }

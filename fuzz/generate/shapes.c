@@ -47,8 +47,8 @@ static const shape_strategy signature_strategies[] = {
     {120, .tile_edges = 2, .mostly_tiny = true, .budget = 400000},
     {20, .tile_edges = 2, .budget = 3000000},
     {14, .tile_edges = 3, .budget = 3000000},
-    {2, .tile_edges = 3, .budget = 40000000, .any_edges = true},
-    {70, .huge = true, .mostly_tiny = true, .budget = 50000},
+    {1, .tile_edges = 3, .budget = 40000000, .any_edges = true},
+    {150, .huge = true, .mostly_tiny = true, .budget = 50000},
     {8, .huge = true, .tile_edges = 1},
 };
 _Static_assert(sizeof signature_strategies <= sizeof role_strategies, "see draw_strategy");
@@ -63,10 +63,6 @@ static const shape_strategy *draw_strategy(const td_op *op, td_random *random) {
     return &strategies[td_random_weighted(random, weights, count)];
 }
 
-static bool is_extent(td_role role) {
-    return role == TD_ROLE_CHANNELS || role == TD_ROLE_SIZE || role == TD_ROLE_EXTENT;
-}
-
 /* The percentages of features that are on, and of extents that may be above 3. */
 typedef struct {
     int features, extents;
@@ -74,7 +70,7 @@ typedef struct {
 
 static int64_t draw_field(td_random *random, const td_quantity *quantity, shape_chances chance) {
     enum { EMPTY_PERCENT = 4 };
-    if (!is_extent(quantity->role)) {
+    if (!td_is_extent(quantity->role)) {
         return td_draw_value(random, quantity->role);
     }
     int64_t value = td_chance(random, chance.extents) ? td_draw_value(random, quantity->role)
@@ -103,7 +99,7 @@ static void request_quantity(td_shape_request *request, td_random *random, int q
     for (int axis = 0; axis < width; axis++) {
         if (uniform || axis == always_set_axis) {
             td_shape_request_set(request, (td_shape_field){q, axis}, value);
-        } else if (is_extent(quantity->role) || td_chance(random, 60)) {
+        } else if (td_is_extent(quantity->role) || td_chance(random, 60)) {
             td_shape_request_set(request, (td_shape_field){q, axis},
                                  draw_field(random, quantity, chance));
         }
@@ -117,12 +113,12 @@ static void request_all(td_shape_request *request, td_random *random, shape_chan
         td_role role = op->quantities[q].role;
         int percent = chance.features;
         if (q >= op->param_count) {
-            percent = !is_extent(role) ? 0 : op->signature ? 30 : 65;
+            percent = !td_is_extent(role) ? 0 : op->signature ? 30 : 65;
         } else if (role == TD_ROLE_REAL) {
             continue; /* see draw_within_ranges */
         } else if (role == TD_ROLE_VALUE || (role == TD_ROLE_FLAG && op->signature)) {
             percent = role == TD_ROLE_FLAG ? 50 : 45 + chance.features / 2;
-        } else if (is_extent(role)) {
+        } else if (td_is_extent(role)) {
             percent = 100;
         } else if (role == TD_ROLE_KERNEL || role == TD_ROLE_FLAG) {
             percent = role == TD_ROLE_FLAG ? 25 + chance.features / 2 : 45 + chance.features / 2;
@@ -139,23 +135,29 @@ static void request_all(td_shape_request *request, td_random *random, shape_chan
     }
 }
 
-/* The parameters in the two innermost axes of some tensor, which are those that kernels tile. */
-static uint32_t inner_params(const td_signature *signature) {
-    uint32_t params = 0;
-    for (int t = 0; signature && t < signature->tensor_count; t++) {
+/* How much kernels tile each parameter of a signature, as a weight. Most tiled are those that a
+ * tensor has in its last axis, and those that no output has, since they are summed over. */
+static void tiling_weights(const td_signature *signature, int weights[TD_MAX_PARAMS]) {
+    uint32_t last = 0, last_but_one = 0, kept = 0;
+    for (int t = 0; t < signature->tensor_count; t++) {
         const td_signature_tensor *tensor = &signature->tensors[t];
-        for (int axis = tensor->rank - 1; axis >= 0 && axis >= tensor->rank - 2; axis--) {
-            params |= tensor->extents[axis]->params;
+        for (int axis = 0; axis < tensor->rank; axis++) {
+            uint32_t params = tensor->extents[axis]->params;
+            last |= axis == tensor->rank - 1 ? params : 0;
+            last_but_one |= axis == tensor->rank - 2 ? params : 0;
+            kept |= tensor->is_output ? params : 0;
         }
     }
-    return params;
+    for (int p = 0; p < signature->param_count; p++) {
+        weights[p] = !(kept >> p & 1) ? 60 : last >> p & 1 ? 30 : last_but_one >> p & 1 ? 20 : 5;
+    }
 }
 
-static int enlarging_weight(const td_op *op, int q, uint32_t inner, int64_t value) {
+static int enlarging_weight(const td_op *op, int q, const int *tiling, int64_t value) {
     static const int role_weights[TD_ROLES] = {
-        [TD_ROLE_BATCH] = 5,   [TD_ROLE_CHANNELS] = 9, [TD_ROLE_GROUPS] = 5,   [TD_ROLE_SIZE] = 14,
-        [TD_ROLE_KERNEL] = 4,  [TD_ROLE_STRIDE] = 2,   [TD_ROLE_DILATION] = 2, [TD_ROLE_PAD] = 3,
-        [TD_ROLE_PRODUCT] = 9, [TD_ROLE_EXTENT] = 6,   [TD_ROLE_VALUE] = 3};
+        [TD_ROLE_BATCH] = 5,    [TD_ROLE_CHANNELS] = 9, [TD_ROLE_GROUPS] = 5,
+        [TD_ROLE_SIZE] = 14,    [TD_ROLE_KERNEL] = 4,   [TD_ROLE_STRIDE] = 2,
+        [TD_ROLE_DILATION] = 2, [TD_ROLE_PAD] = 3,      [TD_ROLE_PRODUCT] = 9};
     const td_quantity *quantity = &op->quantities[q];
     if (!op->signature) {
         return role_weights[quantity->role];
@@ -163,21 +165,28 @@ static int enlarging_weight(const td_op *op, int q, uint32_t inner, int64_t valu
     if (quantity->max < value) {
         return 0;
     }
-    if (quantity->role == TD_ROLE_PRODUCT) {
-        return 3;
+    if (quantity->role != TD_ROLE_EXTENT) {
+        return quantity->role == TD_ROLE_PRODUCT || quantity->role == TD_ROLE_VALUE ? 3 : 0;
     }
-    uint32_t params = quantity->formula ? quantity->formula->params : UINT32_C(1) << q;
-    return quantity->role == TD_ROLE_EXTENT && (params & inner) ? 20 : role_weights[quantity->role];
+    int weight = 0;
+    for (uint32_t rest = quantity->formula ? quantity->formula->params : UINT32_C(1) << q; rest;
+         rest &= rest - 1) {
+        weight = (int)td_max(weight, tiling[__builtin_ctz(rest)]);
+    }
+    return weight;
 }
 
 /* Requests a large value for some field whose range admits it. Sizes and channels are the
  * likeliest, and the innermost axis is favoured. */
 static void enlarge_a_field(td_shape_request *request, td_random *random, int64_t value) {
     const td_op *op = request->simplest.op;
-    uint32_t inner = inner_params(op->signature);
+    int tiling[TD_MAX_PARAMS];
+    if (op->signature) {
+        tiling_weights(op->signature, tiling);
+    }
     int weights[TD_MAX_QUANTITIES];
     for (int q = 0; q < op->quantity_count; q++) {
-        weights[q] = enlarging_weight(op, q, inner, value);
+        weights[q] = enlarging_weight(op, q, tiling, value);
     }
     int q = td_random_weighted(random, weights, op->quantity_count);
     if (q >= 0) {

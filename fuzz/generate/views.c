@@ -117,6 +117,9 @@ void td_draw_views(td_case *c, td_random *random) {
 }
 
 void td_draw_broadcasts(td_case *c, td_random *random) {
+    if (c->layout != TD_STRIDED || !c->shape.op->signature) {
+        return;
+    }
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
     for (int t = 0; t < operands.count; t++) {
@@ -126,7 +129,8 @@ void td_draw_broadcasts(td_case *c, td_random *random) {
         }
         td_view_recipe recipe = td_view_recipe_of(&c->views[t], operand);
         do {
-            recipe.step[td_random_below(random, operand->rank)] = 0;
+            int64_t axis = td_random_below(random, operand->rank);
+            recipe.step[axis] = operand->dims[axis] > 1 ? 0 : recipe.step[axis];
         } while (td_chance(random, 30));
         c->views[t] = td_view_from(&recipe, operand);
     }

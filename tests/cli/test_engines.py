@@ -101,6 +101,26 @@ def test_a_corpus_resumes_a_builtin_campaign(report, tmp_path):
     check_corpus(report, "builtin", tmp_path / "corpus")
 
 
+def test_an_operator_that_the_target_defines(report, compile_plugin, engine, tmp_path):
+    source = "docs/examples/quantised_matmul.c"
+    flags = ["fuzz", "--engine", engine, "--jobs", 2, "--corpus", "corpus", "--target"]
+    assert report(0, *flags, compile_plugin(source), "--cases", 200)["cases"] == 200
+    kept = len(list(tmp_path.glob("corpus/*.json")))
+    assert kept > 3
+    assert report(0, *flags, compile_plugin(source), "--cases", 20)["cases"] == kept + 20
+    report(1, *flags, compile_plugin(source, "-DFAULTY"), "--cases", 3000, "--fail-fast")
+    assert kinds(tmp_path) == ["wrong-value"]
+
+
+def test_a_reference_that_crashes_is_blamed(tilediff, compile_plugin, engine, tmp_path):
+    (tmp_path / "softmax.c").write_text("""#include <stdlib.h>
+        #include <tilediff/reference.h>
+        TD_OPERATOR(softmax, "x[rows, n] -> y[rows, n]") { abort(); }\n""")
+    result = tilediff("fuzz", "softmax", "--engine", engine, "--cases", 200,
+                      "--define", compile_plugin(tmp_path / "softmax.c"))
+    assert result.returncode == 2 and "the reference of softmax crashed" in result.stderr
+
+
 def test_a_missing_engine_says_how_to_get_it(build_dir, engine, tmp_path):
     shutil.copy(build_dir / "tilediff", tmp_path)
     result = subprocess.run(["./tilediff", "fuzz", "--engine", engine], cwd=tmp_path,

@@ -13,8 +13,8 @@ void td_trace_begin(td_trace *trace, td_comparisons *table, const td_shape *shap
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     for (int i = traced_fields(shape, fields) - 1; i >= 0; i--) {
         trace->values[i] = td_shape_get(shape, fields[i].quantity, fields[i].axis);
-        trace->fields |= (uint64_t)(shape->op->quantities[fields[i].quantity].role != TD_ROLE_FLAG)
-                         << i;
+        td_role role = shape->op->quantities[fields[i].quantity].role;
+        trace->fields |= (uint64_t)(role != TD_ROLE_FLAG && role != TD_ROLE_REAL) << i;
     }
 }
 
@@ -22,8 +22,8 @@ void td_trace_begin(td_trace *trace, td_comparisons *table, const td_shape *shap
  * no room. */
 static uint16_t find_operand(const td_trace *trace, uint64_t address) {
     td_comparisons *table = trace->table;
-    /* `axes` takes 6 bits, and `op` 3. */
-    uint64_t key = address << 9 | (uint64_t)trace->axes << 3 | trace->op;
+    /* `axes` takes 6 bits, and `op` 8. */
+    uint64_t key = address << 14 | (uint64_t)trace->axes << 8 | trace->op;
     /* Fibonacci hashing: the multiplier is 2^64 divided by the golden ratio. */
     uint64_t start = key * 0x9e3779b97f4a7c15U >> 40;
     for (uint64_t probe = 0; probe < MAX_PROBES; probe++) {

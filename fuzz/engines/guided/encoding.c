@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/layout.h"
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/views.h"
 
@@ -38,6 +39,12 @@ static int64_t decode_number(uint32_t raw) {
 
 static uint32_t encode_number(int64_t value) {
     return (uint32_t)td_max(0, td_min(value, RAW_NUMBER_LIMIT - 1));
+}
+
+/* Whether a parameter may be negative or huge in a small case, so that it is stored as it is. */
+static bool is_stored_whole(const td_op *op, int param) {
+    return op->quantities[param].role == TD_ROLE_REAL ||
+           op->quantities[param].role == TD_ROLE_VALUE;
 }
 
 /* Returns the first member of the bit set `allowed` from `requested` onwards, wrapping at `count`.
@@ -108,25 +115,27 @@ static void encode_tuning(const td_space *space, const td_case *c, td_encoded_ca
     }
 }
 
-static td_view decode_view(const td_encoded_view *encoded, const td_operand *operand) {
+static td_view decode_view(const td_encoded_view *encoded, const td_operand *operand,
+                           bool may_broadcast) {
     td_view_recipe recipe = {.offset = decode_number(encoded->offset)};
     unsigned left = (1U << operand->rank) - 1;
     for (int i = 0; i < operand->rank; i++) {
         recipe.order[i] = nearest_allowed(left, encoded->order[i], operand->rank);
         left &= ~(1U << recipe.order[i]);
-        recipe.step[i] = td_max(1, encoded->step[i]);
+        recipe.step[i] = td_max(may_broadcast ? 0 : 1, encoded->step[i]);
         recipe.gap[i] = decode_number(encoded->gap[i]);
     }
     return td_view_from(&recipe, operand);
 }
 
-static void decode_views(const td_encoded_call *encoded, td_case *c) {
+static void decode_views(const td_profile_line *line, const td_encoded_call *encoded, td_case *c) {
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
     for (int t = 0; t < operands.count; t++) {
         const td_operand *operand = &operands.at[t];
         if (encoded->views[t].set && operand->rank > 0 && operand->role != TD_TENSOR_OUTPUT) {
-            c->views[t] = decode_view(&encoded->views[t], operand);
+            c->views[t] = decode_view(&encoded->views[t], operand,
+                                      line->contract.broadcast && td_may_broadcast(line->op, t));
         }
     }
 }
@@ -158,10 +167,11 @@ static bool is_within_limits(const td_space *space, const td_case *c) {
 /* Halves the largest parameter. Returns false once there is nothing left to halve. */
 static bool halve_largest(td_shape *requested) {
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
-    int64_t *largest = &requested->value[0][0];
+    int64_t none = 0, *largest = &none;
     for (int i = td_shape_fields(requested, requested->op->param_count, fields) - 1; i >= 0; i--) {
         int64_t *value = &requested->value[fields[i].quantity][fields[i].axis];
-        largest = *value > *largest ? value : largest;
+        bool is_real = requested->op->quantities[fields[i].quantity].role == TD_ROLE_REAL;
+        largest = *value > *largest && !is_real ? value : largest;
     }
     *largest /= 2;
     return *largest > 0;
@@ -176,7 +186,9 @@ static void decode_shape(const td_space *space, const td_domain *domain,
         requested.op->axes ? requested.op->axes : 1 + encoded->axes_minus_one % TD_MAX_AXES;
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     for (int i = td_shape_fields(&requested, requested.op->param_count, fields) - 1; i >= 0; i--) {
-        requested.value[fields[i].quantity][fields[i].axis] = decode_number(encoded->values[i]);
+        requested.value[fields[i].quantity][fields[i].axis] =
+            is_stored_whole(requested.op, fields[i].quantity) ? (int32_t)encoded->values[i]
+                                                              : decode_number(encoded->values[i]);
     }
     int halvings = 0;
     do {
@@ -204,7 +216,7 @@ static void decode_call(const td_space *space, const td_encoded_call *encoded, t
     c->seed = encoded->seed % (UINT64_C(1) << 53); /* a JSON number holds 53 bits exactly */
     decode_shape(space, domain, encoded, c);
     if (c->layout == TD_STRIDED) {
-        decode_views(encoded, c);
+        decode_views(line, encoded, c);
         if (!is_within_limits(space, c)) {
             memset(c->views, 0, sizeof c->views);
         }
@@ -257,7 +269,10 @@ static void encode_call(const td_space *space, const td_case *c, td_encoded_call
                                  .seed = c->seed};
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     for (int i = td_shape_fields(&c->shape, c->shape.op->param_count, fields) - 1; i >= 0; i--) {
-        encoded->values[i] = encode_number(c->shape.value[fields[i].quantity][fields[i].axis]);
+        int64_t value = c->shape.value[fields[i].quantity][fields[i].axis];
+        encoded->values[i] = is_stored_whole(c->shape.op, fields[i].quantity)
+                                 ? (uint32_t)value
+                                 : encode_number(value);
     }
     encode_tuning(space, c, encoded);
     if (c->layout == TD_STRIDED && td_shape_check(&c->shape, c->dtype, NULL)) {

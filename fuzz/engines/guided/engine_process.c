@@ -121,6 +121,12 @@ static void add_environment(const td_engine_process *process, string_list *varia
         "allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16:log_path='%s'",
         path);
     add(variables, "UBSAN_OPTIONS=abort_on_error=1:symbolize=0:log_path='%s'", path);
+    /* A defined operator's reference runs in tilediff itself, which has no sanitizers to slow it.
+     */
+    const char *worker = getenv("TILEDIFF_WORKER");
+    if (!worker || !worker[0]) {
+        add(variables, "TILEDIFF_WORKER=%s", realpath("/proc/self/exe", path) ? path : "");
+    }
     for (char **variable = environ; *variable; variable++) {
         bool overridden = strncmp(*variable, "AFL_", strlen("AFL_")) == 0 ||
                           strstr(*variable, "SAN_OPTIONS=") ||

@@ -39,9 +39,14 @@ static void set_field(td_shape *shape, td_shape_field field, int64_t value) {
 /* Each mutator changes the case in one way. td_chance takes a percentage. */
 static void to_tile_edge(mutation *m, td_case *c) {
     td_shape_field field = draw_field(m->random, &c->shape, c->shape.op->quantity_count);
-    td_role role = c->shape.op->quantities[field.quantity].role;
-    bool tiled = role == TD_ROLE_CHANNELS || role == TD_ROLE_SIZE || role == TD_ROLE_PRODUCT;
-    if (td_chance(m->random, 4)) {
+    const td_quantity *quantity = &c->shape.op->quantities[field.quantity];
+    td_role role = quantity->role;
+    bool tiled = td_is_extent(role) || role == TD_ROLE_PRODUCT;
+    if (role == TD_ROLE_REAL) {
+        set_field(&c->shape, field, td_draw_real(m->random, quantity->min, quantity->max));
+    } else if (role == TD_ROLE_VALUE && quantity->max < TD_MAX_VALUE) {
+        set_field(&c->shape, field, td_draw_in_range(m->random, quantity->min, quantity->max));
+    } else if (td_chance(m->random, 4)) {
         set_field(&c->shape, field, td_draw_huge(m->random));
     } else {
         set_field(&c->shape, field,
@@ -166,13 +171,14 @@ static void mutate_once(mutation *m, td_encoded_case *encoded, td_decoded_case *
     bool redraw_views = c->layout != TD_STRIDED || td_chance(m->random, 20);
     td_encode_case(m->space, c, encoded);
     memcpy(views, encoded->calls[0].views, sizeof views);
-    draw_mutator(m->random)(m, c);
+    (c->shape.op->param_count > 0 ? draw_mutator(m->random) : change_data)(m, c);
     memset(c->views, 0, sizeof c->views);
     td_encode_case(m->space, c, encoded);
     memcpy(encoded->calls[0].views, views, sizeof views);
     td_decode_case(m->space, encoded, decoded);
     if (redraw_views) {
         td_draw_views(c, m->random);
+        td_draw_broadcasts(c, m->random); /* decoding undoes those that the profile does not take */
     }
 }
 

@@ -38,7 +38,7 @@ typedef struct {
 typedef struct {
     td_comparisons *table;
     uint8_t op, axes;
-    uint64_t fields; /* bit i is set unless shape field i is a flag */
+    uint64_t fields; /* bit i is set unless shape field i is a flag or a real number */
     int64_t values[TD_TRACED_FIELDS];
     uint16_t latest; /* the last comparison that had candidates */
     uint8_t matches; /* a bit for each of the last eight, set if its operands were equal */

@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "fuzz/targets/definitions.h"
 
 /* Allocates the disk blocks now. On a full disk, a write to an unallocated page raises SIGBUS. */
 static bool reserve(int file) {
@@ -67,6 +70,43 @@ static void pack_known(char texts[2][TD_TEXT_SIZE], const td_known *known) {
     }
 }
 
+static void pack_definitions(td_settings *settings) {
+    settings->defined_count = 0;
+    for (int i = 0; i < td_op_count(); i++) {
+        const td_op *op = td_op_at(i);
+        if (!op->source) {
+            continue;
+        }
+        const td_target_options *file = &op->source->file;
+        td_defined_operator *defined = &settings->defined[settings->defined_count++];
+        snprintf(defined->listed.name, sizeof defined->listed.name, "%s", op->name);
+        snprintf(defined->listed.signature, sizeof defined->listed.signature, "%s",
+                 op->signature->text);
+        snprintf(defined->file, sizeof defined->file, "%s", file->spec);
+        snprintf(settings->python, sizeof settings->python, "%s", file->python ? file->python : "");
+    }
+}
+
+bool td_settings_define(const td_settings *settings, td_error *error) {
+    td_op_source *source = NULL;
+    for (int i = 0; i < settings->defined_count; i++) {
+        const td_defined_operator *defined = &settings->defined[i];
+        if (!source || strcmp(source->file.spec, defined->file) != 0) {
+            source = calloc(1, sizeof *source); /* the registry keeps it */
+            if (!source) {
+                return td_fail_system(error, "cannot hold a definition");
+            }
+            source->file.spec = defined->file;
+            source->file.python = settings->python[0] ? settings->python : NULL;
+            pthread_mutex_init(&source->lock, NULL);
+        }
+        if (!td_op_define(defined->listed.name, defined->listed.signature, source, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool td_settings_write(td_settings *settings, const td_runner *runner,
                        const td_space_options *space, td_error *error) {
     const td_runner_options *options = &runner->options;
@@ -79,6 +119,7 @@ bool td_settings_write(td_settings *settings, const td_runner *runner,
     settings->limits = space->limits;
     settings->tolerance = options->tolerance;
     settings->timeout = options->timeout;
+    pack_definitions(settings);
     return (pack(&settings->assumed, options->assumed, options->assumed_count) &&
             pack(&settings->only, space->only, space->only_count)) ||
            td_fail(error, "--assume and --only are too long for this engine");

@@ -27,6 +27,12 @@ typedef struct {
     char text[TD_TEXT_SIZE]; /* NUL-terminated strings, one after another */
 } td_packed_words;
 
+/* An operator that a user's file defines (targets/definitions.h). */
+typedef struct {
+    td_listed_operator listed;
+    char file[PATH_MAX];
+} td_defined_operator;
+
 /* What the engine needs to rebuild the job's runner and space of cases. It holds no pointers. */
 typedef struct {
     char spec[PATH_MAX], profile[TD_TEXT_SIZE], tuning[TD_TEXT_SIZE];
@@ -38,6 +44,10 @@ typedef struct {
     td_limits limits;
     td_tolerance tolerance;
     double timeout;
+    /* In the registry's order, so that an operator has the same index in both processes. */
+    int defined_count;
+    td_defined_operator defined[TD_MAX_OPS];
+    char python[PATH_MAX]; /* the value of --python, or empty */
 } td_settings;
 
 typedef enum { TD_BEGUN, TD_PASSED, TD_FAILED_OR_DECLINED, TD_AVOIDED } td_record_state;
@@ -82,7 +92,12 @@ bool td_settings_write(td_settings *settings, const td_runner *runner,
 td_runner_options td_settings_runner(const td_settings *settings,
                                      const char *assumed[TD_MAX_PACKED_WORDS]);
 
-/* Builds the campaign's space without loading its target. Free it after a failure too. */
+/* Adds the campaign's defined operators to this process's registry. It starts no worker, so the
+ * process may still fork. `settings` must last as long as the process runs cases. */
+bool td_settings_define(const td_settings *settings, td_error *error);
+
+/* Builds the campaign's space without loading its target, once its operators are defined. Free it
+ * after a failure too. */
 bool td_settings_space(const td_settings *settings, td_space *space, td_error *error);
 
 #endif

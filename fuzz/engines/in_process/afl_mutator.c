@@ -26,7 +26,7 @@ void *afl_custom_init(void *afl, unsigned seed) {
         self->random = td_random_for(seed, 0);
         self->shared = td_shared_state_open(getenv(TD_SHARED_STATE_VARIABLE), &error);
     }
-    if (!self || !self->shared ||
+    if (!self || !self->shared || !td_settings_define(&self->shared->settings, &error) ||
         !td_settings_space(&self->shared->settings, &self->space, &error)) {
         fprintf(stderr, "tilediff: %s\n", error.text);
         exit(2); /* afl-fuzz would ignore a NULL result */

@@ -29,6 +29,19 @@ static int64_t tail_class(int64_t extent) {
     return (extent > LANES) * 4 + (rest == LANES - 1 ? 3 : td_min(rest, 2));
 }
 
+/* 0, 1 and 2 each have a class. Larger values share one for each power of four. */
+static int64_t magnitude_class(int64_t value) {
+    if (value < 0) {
+        return -magnitude_class(-value);
+    }
+    return value < 3 ? value : 2 + (64 - __builtin_clzll(value)) / 2;
+}
+
+/* The same for a real number's ordinal, which grows by 2^24 with each power of four. */
+static int64_t real_class(int64_t ordinal) {
+    return ordinal / (1 << 24);
+}
+
 void td_features_mark_case(const td_case *c) {
     mark(FORMAT, c, c->dtype, c->layout);
     mark(FILL, c, c->dtype, c->fill);
@@ -41,9 +54,9 @@ void td_features_mark_case(const td_case *c) {
         int64_t value = td_shape_get(&c->shape, fields[i].quantity, fields[i].axis);
         /* Axes from the third on share their features. */
         int64_t subject = fields[i].quantity * TD_MAX_AXES + td_min(fields[i].axis, 2);
-        /* 0, 1 and 2 each have a feature. Larger values share one for each power of four. */
-        mark(MAGNITUDE, c, subject, value < 3 ? -value : (64 - __builtin_clzll(value)) / 2);
-        if (role == TD_ROLE_CHANNELS || role == TD_ROLE_SIZE || role == TD_ROLE_PRODUCT) {
+        mark(MAGNITUDE, c, subject,
+             role == TD_ROLE_REAL ? real_class(value) : magnitude_class(value));
+        if (td_is_extent(role) || role == TD_ROLE_PRODUCT) {
             mark(TAIL, c, subject, tail_class(value));
         }
     }

@@ -68,6 +68,7 @@ void td_harness_start(int argc, char **argv) {
     }
     self->shared = td_shared_state_open(path, &error);
     exit_unless(self->shared && (self->in_campaign || write_default_settings(self, &error)) &&
+                    td_settings_define(&self->shared->settings, &error) &&
                     preload(&self->shared->settings, &error) &&
                     td_settings_space(&self->shared->settings, &self->space, &error),
                 &error);

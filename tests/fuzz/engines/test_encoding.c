@@ -4,12 +4,16 @@
 #include "fuzz/engines/guided/mutate.h"
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/generate.h"
-#include "tests/unit.h"
+#include "tests/core/sample_operators.h"
 
+/* The last one stands for the sample operators, since it names none. */
 static const char *const profiles[] = {
-    "", "op=conv2d dtype=f16,i8 layout=strided,npu groups=2..8 kernel=3\n"
-        "op=conv2d dtype=f32 stride=2\n"
-        "op=ms_deform_attn layout=contiguous"};
+    "op=conv2d,conv3d,deform_conv2d,ms_deform_attn,reflection_pad3d_grad",
+    "op=conv2d dtype=f16,i8 layout=strided,npu groups=2..8 kernel=3\n"
+    "op=conv2d dtype=f32 stride=2\n"
+    "op=ms_deform_attn layout=contiguous\n"
+    "op=norm layout=strided eps=1e-5..1e-4",
+    "dtype=f32,bf16 layout=contiguous,strided broadcast=1"};
 
 static void open_space(td_space *space, const char *text) {
     td_profile profile = {0};
@@ -38,7 +42,7 @@ static void any_bytes_decode(void **state) {
         td_space space;
         open_space(&space, profiles[p]);
         td_random random = td_random_for(1, 0);
-        for (size_t size = 0; size < 2 * sizeof(td_encoded_call); size += 3) {
+        for (size_t size = 0; size < 2 * sizeof(td_encoded_call); size += 11) {
             td_encoded_case encoded = {.size = size};
             int percent = (int)td_random_between(&random, 0, 100);
             for (size_t i = 0; i < size; i++) {
@@ -73,12 +77,11 @@ static void generated_cases_round_trip(void **state) {
     }
 }
 
-static void mutants_differ_and_decode(void **state) {
-    (void)state;
+static void check_mutants(const char *profile) {
     static td_comparisons none;
     enum { MUTANTS = 2000 };
     td_space space;
-    open_space(&space, profiles[0]);
+    open_space(&space, profile);
     td_random random = td_random_for(2, 0);
     td_encoded_case encoded = {0}, other = {0};
     int changed = 0;
@@ -93,7 +96,17 @@ static void mutants_differ_and_decode(void **state) {
     td_space_free(&space);
 }
 
+static void mutants_differ_and_decode(void **state) {
+    (void)state;
+    for (int p = 0; p < TD_COUNT(profiles); p++) {
+        check_mutants(profiles[p]);
+    }
+}
+
 int main(void) {
+    for (int i = 0; i < TD_COUNT(sample_operators); i++) {
+        define_sample(i);
+    }
     const struct CMUnitTest tests[] = {cmocka_unit_test(any_bytes_decode),
                                        cmocka_unit_test(generated_cases_round_trip),
                                        cmocka_unit_test(mutants_differ_and_decode)};
