@@ -23,7 +23,7 @@ bool td_find_history(td_runner *runner, const td_case *c, const td_verdict *seen
 
 /* Part of td_confirm, for wrong values. Replaces the failure by a variant that shows its cause more
  * clearly: `out-of-bounds` with the guard page on the other side, or `wrong-value` on data for
- * which no rounding error is possible. */
+ * which rounding cannot explain the error. */
 bool td_retry_wrong_values(td_runner *runner, td_failure *failure, td_error *error);
 
 #endif

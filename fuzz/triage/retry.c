@@ -97,6 +97,27 @@ static bool retry_in_f32(td_runner *runner, td_failure *failure, td_error *error
            try_variant(runner, &wide, TD_KIND_WRONG_VALUE, failure, error);
 }
 
+/* A signature does not say which data would be exact, and its reference may have none. But a wrong
+ * term that passes for rounding on some data is too large for that on others, so each ordinary fill
+ * gets a few seeds. */
+static bool retry_on_other_data(td_runner *runner, td_failure *failure, td_error *error) {
+    enum { SEEDS = 8, EFFORT = 50000000 };
+    int64_t limit = runner->effort + EFFORT;
+    for (int i = 0; i < SEEDS * TD_FILLS && failure->c.shape.op->signature &&
+                    failure->kind == TD_KIND_PRECISION && runner->effort < limit;
+         i++) {
+        td_case other;
+        td_case_copy_bare(&other, &failure->c);
+        other.fill = (td_fill)(i % TD_FILLS);
+        other.seed = EXACT_SEEDS + (uint64_t)i / TD_FILLS;
+        if (other.fill != TD_FILL_EXTREME && other.fill != TD_FILL_NONFINITE &&
+            !try_variant(runner, &other, TD_KIND_WRONG_VALUE, failure, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool td_retry_wrong_values(td_runner *runner, td_failure *failure, td_error *error) {
     for (td_guard guard = TD_GUARD_END; guard <= TD_GUARD_START; guard++) {
         td_case other = failure->c;
@@ -108,5 +129,6 @@ bool td_retry_wrong_values(td_runner *runner, td_failure *failure, td_error *err
     }
     return !td_kind_is_numeric(failure->kind) ||
            (retry_on_exact_data(runner, failure, error) && retry_in_f32(runner, failure, error) &&
-            retry_without_logits(runner, failure, error));
+            retry_without_logits(runner, failure, error) &&
+            retry_on_other_data(runner, failure, error));
 }

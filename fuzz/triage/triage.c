@@ -52,6 +52,7 @@ static bool restore_given_case(const td_triage_request *request, td_failure *fai
         return true;
     }
     bool exact = failure->c.fill == TD_FILL_EXACT && !td_case_has_inputs(&failure->c);
+    bool widened = failure->c.dtype != td_case_call(request->c, seen->call)->dtype;
     td_verdict *verdict = &failure->verdict;
     *verdict = *seen;
     if (seen->kind == TD_KIND_PRECISION) {
@@ -59,7 +60,9 @@ static bool restore_given_case(const td_triage_request *request, td_failure *fai
     }
     if (td_kind_is_numeric(seen->kind)) {
         td_append(verdict->message, sizeof verdict->message, "; it also fails %s",
-                  exact ? "on exact data" : "in f32");
+                  exact     ? "on exact data"
+                  : widened ? "in f32"
+                            : "on other data");
     }
     td_case_free(&failure->c);
     return td_case_copy(&failure->c, request->c, error);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "core/integer.h"
 #include "fuzz/generate/case_metrics.h"
@@ -13,6 +14,8 @@ enum {
     UNSTABLE_RUNS = 200,     /* tries to see an intermittent failure again */
     EXTRA_SEEDS = 96,        /* tries to gather enough wrong values to explain */
     WIDER_SEEDS = 24,        /* tries to make an enlarged case fail */
+    STEADY_SEEDS = 4,        /* runs with the same failing elements that rule out chance */
+    VARIED_SEEDS = 24,       /* runs whose failing elements are joined, if those vary */
     FEW_ELEMENTS = 16,       /* a smaller output is enlarged, as it shows no pattern */
     ENOUGH_ELEMENTS = 256,   /* that limit if all elements fail, or with bilinear sampling */
     MAX_WIDER_COST = 3000000 /* the greatest td_cost of an enlarged case */
@@ -36,22 +39,37 @@ static td_observed_output last_output(const td_rerun *rerun) {
                                 runner->outcome.outputs[tensor]};
 }
 
-static void describe_positions(td_rerun *rerun, char *text, size_t size) {
-    td_observed_output observed = last_output(rerun);
-    rerun->harness_failed |= !td_describe_failing_positions(&observed, text, size, rerun->error);
-}
-
-/* Runs the seeds after number *tried until one gives wrong values in `tensor`. */
-static bool fails_on_another_seed(td_rerun *rerun, int tensor, uint64_t *tried) {
+/* Runs `failing` with the seeds after number *tried, until one gives wrong values in `tensor`. */
+static bool fails_on_another_seed(td_rerun *rerun, const td_case *failing, int tensor,
+                                  uint64_t *tried) {
     td_case c;
-    td_case_copy_bare(&c, &rerun->failure->c);
+    td_case_copy_bare(&c, failing);
     while (*tried < EXTRA_SEEDS && !rerun->harness_failed) {
-        c.seed = rerun->failure->c.seed ^ ++*tried;
+        c.seed = failing->seed ^ ++*tried;
         if (fails_same_way(rerun, &c) && rerun->verdict.comparison.tensor == tensor) {
             return true;
         }
     }
     return false;
+}
+
+/* Describes which elements failed in the last run, which was of `c`. With a signature, the data of
+ * one row can make the whole row fail, which would look like a pattern. So with `more_seeds`, the
+ * elements that fail on other data are added. */
+static void describe_positions(td_rerun *rerun, const td_case *c, bool more_seeds, char *text,
+                               size_t size) {
+    td_observed_output observed;
+    td_failing_elements elements = {.varies = c->shape.op->signature && rerun->failure->needs_data};
+    uint64_t tried = 0;
+    do {
+        observed = last_output(rerun);
+        elements.varies |= tried > (uint64_t)elements.runs; /* some seed passed */
+        rerun->harness_failed |=
+            !td_add_failing_elements(&elements, &observed, rerun->error) ||
+            !td_describe_failing_elements(&elements, &observed, text, size, rerun->error);
+    } while (more_seeds && elements.runs < (elements.varies ? VARIED_SEEDS : STEADY_SEEDS) &&
+             fails_on_another_seed(rerun, c, observed.tensor, &tried));
+    free(elements.fails);
 }
 
 /* This and the next find a mistake that explains the wrong values, running other seeds until there
@@ -60,8 +78,9 @@ static void explain_by_terms(td_rerun *rerun, char *text, size_t size) {
     td_observed_output first = last_output(rerun);
     td_hypotheses *hypotheses = td_hypotheses_new(&first, rerun->error);
     rerun->harness_failed |= !hypotheses || !td_hypotheses_test(hypotheses, &first, rerun->error);
-    for (uint64_t tried = 0; !rerun->harness_failed && td_hypotheses_need_data(hypotheses) &&
-                             fails_on_another_seed(rerun, first.tensor, &tried);) {
+    for (uint64_t tried = 0;
+         !rerun->harness_failed && td_hypotheses_need_data(hypotheses) &&
+         fails_on_another_seed(rerun, &rerun->failure->c, first.tensor, &tried);) {
         td_observed_output observed = last_output(rerun);
         rerun->harness_failed |= !td_hypotheses_test(hypotheses, &observed, rerun->error);
     }
@@ -81,7 +100,8 @@ static void explain_by_variants(td_rerun *rerun, char *text, size_t size) {
     do {
         td_observed_output observed = last_output(rerun);
         td_variants_test(variants, &observed);
-    } while (td_variants_need_data(variants) && fails_on_another_seed(rerun, tensor, &tried));
+    } while (td_variants_need_data(variants) &&
+             fails_on_another_seed(rerun, &rerun->failure->c, tensor, &tried));
     td_variants_describe(variants, text, size);
     td_variants_free(variants);
 }
@@ -127,9 +147,10 @@ static bool fails_with_some_seed(td_rerun *rerun, td_case *c) {
 
 /* A minimised output is too small to show which positions fail. This raises one extent after
  * another, keeps each change under which the case still fails, and describes the larger output. */
-static void widen(td_rerun *rerun, int tensor, char *where, size_t size, td_diagnosis *diagnosis) {
+static void widen(td_rerun *rerun, td_case *widest, int tensor, char *where, size_t size,
+                  td_diagnosis *diagnosis) {
     td_case c;
-    td_case_copy_bare(&c, &rerun->failure->c);
+    td_case_copy_bare(&c, widest);
     const td_op *op = c.shape.op;
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     for (int i = td_shape_fields(&c.shape, op->quantity_count, fields) - 1; i >= 0; i--) {
@@ -138,9 +159,10 @@ static void widen(td_rerun *rerun, int tensor, char *where, size_t size, td_diag
         td_case wider = c;
         if (td_shape_get(&c.shape, fields[i].quantity, fields[i].axis) < enough &&
             td_rerun_set_field(rerun, &wider, fields[i], enough, role == TD_ROLE_GROUPS) &&
-            is_wider(&wider, &c, role, tensor) && fails_with_some_seed(rerun, &wider)) {
-            c = wider;
-            describe_positions(rerun, where, size);
+            is_wider(&wider, &c, role, tensor) && fails_with_some_seed(rerun, &wider) &&
+            rerun->verdict.comparison.tensor == tensor) {
+            *widest = c = wider;
+            describe_positions(rerun, &c, false, where, size);
             td_case_text(&c, diagnosis->seen_on, sizeof diagnosis->seen_on);
             if (c.seed != 0) {
                 td_append(diagnosis->seen_on, sizeof diagnosis->seen_on, " seed=%" PRIu64, c.seed);
@@ -163,7 +185,7 @@ static bool describe_output(td_rerun *rerun, td_diagnosis *diagnosis) {
     char where[TD_DIAGNOSIS_SIZE / 2] = "";
     char values[TD_DIAGNOSIS_SIZE / 4] = "";
     if (count > 1) {
-        describe_positions(rerun, where, sizeof where);
+        describe_positions(rerun, &failure->c, false, where, sizeof where);
     }
     if (!unstable && failure->kind != TD_KIND_PRECISION && seen.kind != TD_KIND_UNWRITTEN) {
         (failure->c.shape.op->signature ? explain_by_variants : explain_by_terms)(rerun, values,
@@ -171,9 +193,13 @@ static bool describe_output(td_rerun *rerun, td_diagnosis *diagnosis) {
     }
     /* Samples land at random, so it takes many to see which of them go wrong. */
     bool needs_many = seen.failed == count || failure->c.shape.op->coordinate_map;
+    td_case shown = failure->c;
     if (!unstable && failure->c.before_count == 0 &&
         count < (needs_many ? ENOUGH_ELEMENTS : FEW_ELEMENTS)) {
-        widen(rerun, seen.tensor, where, sizeof where, diagnosis);
+        widen(rerun, &shown, seen.tensor, where, sizeof where, diagnosis);
+    }
+    if (!unstable && where[0] && shown.shape.op->signature && fails_same_way(rerun, &shown)) {
+        describe_positions(rerun, &shown, true, where, sizeof where);
     }
     snprintf(diagnosis->pattern, sizeof diagnosis->pattern, "%s%s%s%s", values,
              values[0] && where[0] ? "\n" : "", unstable && where[0] ? "in one run, " : "", where);

@@ -18,6 +18,22 @@ typedef struct {
 bool td_describe_failing_positions(const td_observed_output *observed, char *text, size_t size,
                                    td_error *error);
 
+/* The elements of one output that have failed in some of several runs, on different data. Start
+ * from a zeroed structure, and free `fails`. */
+typedef struct {
+    bool *fails;
+    int runs;
+    bool varies; /* the data decide which elements fail, so one run is one piece of evidence */
+} td_failing_elements;
+
+bool td_add_failing_elements(td_failing_elements *elements, const td_observed_output *observed,
+                             td_error *error);
+
+/* As td_describe_failing_positions, for all those runs. `latest` is any one of them. */
+bool td_describe_failing_elements(const td_failing_elements *elements,
+                                  const td_observed_output *latest, char *text, size_t size,
+                                  td_error *error);
+
 /* A mistake is named only if it explains TD_MIN_ERRORS different errors, since fewer may fit by
  * chance. More seeds are run until there are TD_ENOUGH_ERRORS. */
 enum { TD_MIN_ERRORS = 4, TD_ENOUGH_ERRORS = 12 };

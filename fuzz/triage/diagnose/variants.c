@@ -22,7 +22,8 @@ typedef enum {
     LAST_AS_ZERO,
     /* These change the input `subject`. */
     INPUT_CONSTANT, /* to `amount` */
-    INPUT_FIRST     /* to its first slice along `axis` */
+    INPUT_DOUBLED,
+    INPUT_FIRST /* to its first slice along `axis` */
 } variant_kind;
 
 typedef struct {
@@ -80,13 +81,28 @@ static void add_other_values(td_variants *set, int p) {
     }
 }
 
+/* Whether a parameter has an end that a kernel can miss. A factor of an axis such as heads * group
+ * has not: changing it moves the elements between. */
+static bool has_tail(const td_op *op, int p) {
+    for (int t = 0; t < op->signature->tensor_count; t++) {
+        const td_signature_tensor *tensor = &op->signature->tensors[t];
+        for (int axis = 0; axis < tensor->rank; axis++) {
+            const td_formula *extent = tensor->extents[axis];
+            if (extent->kind == TD_TIMES && (extent->params >> p & 1)) {
+                return false;
+            }
+        }
+    }
+    return op->quantities[p].role == TD_ROLE_EXTENT;
+}
+
 /* Adds a variant for the last element of each extent, and for each tail or padding that tiles of
  * some power of two leave. */
 static void add_tails(td_variants *set, variant_kind kind) {
     for (int p = 0; p < set->shape.op->param_count; p++) {
         int64_t extent = set->shape.value[p][0], previous = 0;
-        for (int64_t tile = 1; set->shape.op->quantities[p].role == TD_ROLE_EXTENT &&
-                               tile <= (kind == WITHOUT_FIRST ? 1 : LARGEST_TILE);
+        for (int64_t tile = 1;
+             has_tail(set->shape.op, p) && tile <= (kind == WITHOUT_FIRST ? 1 : LARGEST_TILE);
              tile *= 2) {
             int64_t amount =
                 kind == PADDED ? td_round_up(extent, tile) - extent : td_max(1, extent % tile);
@@ -113,26 +129,32 @@ static void list_variants(td_variants *set) {
         add_other_values(set, p);
     }
     add(set, (variant){ALWAYS, .low = 0});
-    for (variant_kind kind = WITHOUT_LAST; kind <= LAST_AS_ZERO; kind++) {
-        add_tails(set, kind);
-    }
-    for (int t = 0; t < operands->count; t++) {
-        for (int axis = 0; is_input(&operands->at[t]) && axis < operands->at[t].rank; axis++) {
-            if (operands->at[t].dims[axis] > 1) {
-                add(set, (variant){INPUT_FIRST, t, .axis = axis});
-            }
-        }
-        for (int value = 0; is_input(&operands->at[t]) && value <= 1; value++) {
-            add(set, (variant){INPUT_CONSTANT, t, .amount = value});
-        }
-    }
-    add(set, (variant){SCALED, .low = -INFINITY, .high = INFINITY});
     for (int axis = 0; axis < output->rank; axis++) {
         for (int64_t far = 1; far < output->dims[axis] && far <= MAX_DISTANCE; far++) {
             add(set, (variant){OTHER_ELEMENT, .axis = axis, .amount = -far});
             add(set, (variant){OTHER_ELEMENT, .axis = axis, .amount = far});
         }
     }
+    for (variant_kind kind = WITHOUT_LAST; kind <= LAST_AS_ZERO; kind++) {
+        add_tails(set, kind);
+    }
+    for (int t = 0; t < operands->count; t++) {
+        if (!is_input(&operands->at[t])) {
+            continue;
+        }
+        for (int axis = 0; axis < operands->at[t].rank; axis++) {
+            if (operands->at[t].dims[axis] > 1) {
+                add(set, (variant){INPUT_FIRST, t, .axis = axis});
+            }
+        }
+        add(set, (variant){INPUT_CONSTANT, t, .amount = 0});
+        add(set, (variant){INPUT_CONSTANT, t, .amount = 1});
+        if (operands->at[t].rank < output->rank &&
+            !td_format_of(operands->at[t].dtype)->is_integer) {
+            add(set, (variant){INPUT_DOUBLED, .subject = t}); /* as a bias that is added twice */
+        }
+    }
+    add(set, (variant){SCALED, .low = -INFINITY, .high = INFINITY});
 }
 
 td_variants *td_variants_new(td_rerun *rerun, int tensor) {
@@ -199,7 +221,9 @@ static void edit_input(const td_variants *set, const variant *v, int t, double *
         td_axis axis = td_axis_of(operand, v->axis);
         for (int64_t i = 0; i < operand->count; i++) {
             int64_t first = i - i / axis.step % axis.extent * axis.step;
-            values[i] = v->kind == INPUT_FIRST ? values[first] : (double)v->amount;
+            values[i] = v->kind == INPUT_FIRST     ? values[first]
+                        : v->kind == INPUT_DOUBLED ? td_round(operand->dtype, 2 * values[i])
+                                                   : (double)v->amount;
         }
     }
 }
@@ -432,6 +456,9 @@ void td_variants_describe(const td_variants *variants, char *text, size_t size) 
         break;
     case INPUT_CONSTANT:
         td_append(text, size, "got = want with %s all %" PRId64, input, v->amount);
+        break;
+    case INPUT_DOUBLED:
+        td_append(text, size, "got = want with %s doubled", input);
         break;
     case INPUT_FIRST:
         td_append(text, size, "got = want with %s always read at the start of %s", input,

@@ -14,9 +14,10 @@
 enum { MOST_LISTED = 4, WIDEST_BORDER = 3 };
 
 typedef struct {
-    bool *fails; /* by element */
-    bool *hit;   /* scratch, by position along an axis */
+    const bool *fails; /* by element */
+    bool *hit;         /* scratch, by position along an axis */
     int64_t count, failed;
+    bool varies;         /* from run to run */
     int64_t independent; /* how many failures count as statistically independent */
 } failure_mask;
 
@@ -226,7 +227,7 @@ static int64_t append_axes(char *text, size_t size, const failure_mask *mask,
         const projection *found = &projections[a];
         bool at_an_end =
             found->period == 1 && (found->at[0] == 0 || found->last == found->axis.extent - 1);
-        bool exact = bounding_count == mask->failed && !shape->op->coordinate_map;
+        bool exact = bounding_count == mask->failed && !shape->op->coordinate_map && !mask->varies;
         if (!is_partial(found) || (!exact && may_be_chance(found->count, found->axis.extent,
                                                            mask->independent, !at_an_end))) {
             continue;
@@ -320,24 +321,51 @@ static int64_t count_independent(const failure_mask *mask, const td_problem *pro
     return mask->failed;
 }
 
-bool td_describe_failing_positions(const td_observed_output *observed, char *text, size_t size,
-                                   td_error *error) {
-    const td_problem *problem = &observed->oracle->problem;
-    const td_operand *output = &problem->operands->at[observed->tensor];
-    int64_t count = output->count;
-    bool *flags = calloc((size_t)count, 2 * sizeof *flags);
-    if (!flags) {
+bool td_add_failing_elements(td_failing_elements *elements, const td_observed_output *observed,
+                             td_error *error) {
+    int64_t count = observed->oracle->problem.operands->at[observed->tensor].count;
+    if (!elements->fails && !(elements->fails = calloc((size_t)count, sizeof(bool)))) {
         return td_fail_system(error, "cannot mark the failing elements");
     }
-    failure_mask mask = {.fails = flags, .hit = flags + count, .count = count};
     for (int64_t i = 0; i < count; i++) {
-        mask.fails[i] = td_element_fails(observed, i);
+        bool fails = td_element_fails(observed, i);
+        elements->varies |= elements->runs > 0 && fails != elements->fails[i];
+        elements->fails[i] |= fails;
+    }
+    elements->runs++;
+    return true;
+}
+
+bool td_describe_failing_elements(const td_failing_elements *elements,
+                                  const td_observed_output *latest, char *text, size_t size,
+                                  td_error *error) {
+    const td_problem *problem = &latest->oracle->problem;
+    int64_t count = problem->operands->at[latest->tensor].count;
+    failure_mask mask = {elements->fails, malloc((size_t)count), count, .varies = elements->varies};
+    if (!mask.hit) {
+        return td_fail_system(error, "cannot mark the failing elements");
+    }
+    for (int64_t i = 0; i < count; i++) {
         mask.failed += mask.fails[i];
     }
-    mask.independent = mask.failed > 0 ? count_independent(&mask, problem, observed->tensor) : 0;
+    mask.independent = mask.varies       ? elements->runs
+                       : mask.failed > 0 ? count_independent(&mask, problem, latest->tensor)
+                                         : 0;
     snprintf(text, size, "%s", mask.failed == count ? "all elements" : "");
     bool ok =
-        mask.failed == 0 || mask.failed == count || describe(observed, &mask, text, size, error);
-    free(flags);
+        mask.failed == 0 || mask.failed == count || describe(latest, &mask, text, size, error);
+    if (mask.varies && elements->runs > 1) {
+        td_append(text, size, ", over %d seeds", elements->runs);
+    }
+    free(mask.hit);
+    return ok;
+}
+
+bool td_describe_failing_positions(const td_observed_output *observed, char *text, size_t size,
+                                   td_error *error) {
+    td_failing_elements elements = {0};
+    bool ok = td_add_failing_elements(&elements, observed, error) &&
+              td_describe_failing_elements(&elements, observed, text, size, error);
+    free(elements.fails);
     return ok;
 }

@@ -45,7 +45,10 @@ static bool fails_same_way(td_shrink *shrink, const td_case *candidate, td_verdi
         return run(shrink, candidate, verdict) && !run(shrink, &alone, &without);
     }
     if (best->kind != TD_KIND_UNSTABLE) {
-        return run(shrink, candidate, verdict) && verdict->kind == best->kind;
+        /* Each output of a signature may have its own faults; see td_same_cause. */
+        bool keeps_output = best->c.shape.op->signature && td_kind_is_numeric(best->kind);
+        return run(shrink, candidate, verdict) && verdict->kind == best->kind &&
+               (!keeps_output || verdict->comparison.tensor == best->verdict.comparison.tensor);
     }
     /* An intermittent failure must occur twice, within six times its mean interval. Accepting one
      * occurrence would drift towards cases that fail ever more rarely. */
