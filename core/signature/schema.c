@@ -178,6 +178,24 @@ static int64_t loop_work(const td_signature *signature, const td_shape *shape) {
     return most;
 }
 
+/* An integer in an output's extents that has no fixed limit, such as `kernel in 1..n`, is taken to
+ * be the length of a window that each element sums. */
+static int64_t window_length(const td_signature_tensor *tensor, const td_shape *shape) {
+    uint32_t params = 0;
+    for (int axis = 0; tensor->is_output && axis < tensor->rank; axis++) {
+        params |= tensor->extents[axis]->params;
+    }
+    int64_t length = 1;
+    for (; params; params &= params - 1) {
+        int p = __builtin_ctz(params);
+        const td_formula *high = shape->op->signature->params[p].high.formula;
+        if (shape->op->quantities[p].role == TD_ROLE_VALUE && (!high || high->params)) {
+            length = td_mul_sat(length, td_max(shape->value[p][0], 1));
+        }
+    }
+    return length;
+}
+
 /* ---- Tensors. ---- */
 
 /* `terms` is the work for each element of the largest output, or the longest axis if that is
@@ -202,7 +220,7 @@ static void describe(const td_shape *shape, td_dtype dtype, td_operands *operand
         operands->at[t].is_scalar = tensor->rank == 0;
         operands->at[t].in_place = tensor->source >= 0;
         operands->at[t].source = tensor->source;
-        work = td_max(work, count);
+        work = td_max(work, td_mul_sat(count, window_length(tensor, shape)));
         outputs = td_max(outputs, tensor->is_output ? count : 0);
     }
     operands->work = td_max(work, 1);
