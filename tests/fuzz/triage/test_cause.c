@@ -104,6 +104,21 @@ static const struct {
      {"batch=1", TD_KIND_HAZARD, .message = "V reads w[0]"}},
 };
 
+/* The same for an operator with a signature. */
+static const struct {
+    const char *rule;
+    bool same;
+    const char *a, *b;
+} layer_norm_pairs[] = {
+    {"any eps", true, "n=9 eps=0.001", "n=9 eps=2e-6"},
+    {"one product, but another extent", false, "n=33", "rows=33"},
+    {"one overflow", true, "n=65537", "rows=256 n=257"},
+    {"two fills", true, "n=1025 fill=ramp", "n=1100 fill=spiked"},
+    {"a fill does not excuse a size", false, "n=1025 fill=ramp", "n=2 fill=ramp"},
+    {"room for a view", true, "layout=strided n=2", "layout=strided rows=2"},
+    {"an optional tensor", false, "n=2", "n=2 bias=1"},
+};
+
 static td_cause cause_of(const char *op, const side *from) {
     td_error error;
     td_failure failure = {.kind = from->kind ? from->kind : TD_KIND_WRONG_VALUE,
@@ -129,6 +144,18 @@ static void each_pair_is_judged_alike_in_both_orders(void **state) {
     }
 }
 
+static void so_is_each_pair_of_a_signature(void **state) {
+    (void)state;
+    for (int i = 0; i < TD_COUNT(layer_norm_pairs); i++) {
+        td_cause a = cause_of("layer_norm", &(side){.words = layer_norm_pairs[i].a});
+        td_cause b = cause_of("layer_norm", &(side){.words = layer_norm_pairs[i].b});
+        bool same = layer_norm_pairs[i].same;
+        if (td_same_cause(&a, &b) != same || td_same_cause(&b, &a) != same) {
+            fail_msg("%s", layer_norm_pairs[i].rule);
+        }
+    }
+}
+
 static void operators_never_share_a_cause(void **state) {
     (void)state;
     td_cause a = cause_of("conv2d", &pairs[0].a);
@@ -139,6 +166,7 @@ static void operators_never_share_a_cause(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_pair_is_judged_alike_in_both_orders),
+        cmocka_unit_test(so_is_each_pair_of_a_signature),
         cmocka_unit_test(operators_never_share_a_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,66 @@
+"""Faults in operators that a plug-in defines are minimised, grouped and diagnosed."""
+import json
+from pathlib import Path
+
+import pytest
+
+# The operator, the fault in defined.c, its minimised case, and words of the diagnosis.
+FAULTS = [
+    ("pool", "empty", "rows=0 n=1 kernel=1 stride=1", ["passes at rows=1"]),
+    ("pool", "always", "rows=1 n=1 kernel=1 stride=1", []),
+    ("pool", "window", "rows=1 n=7 kernel=7 stride=1", ["got = want with kernel=6"]),
+    ("pool", "stride", "rows=1 n=4 kernel=1 stride=3",
+     ["got = want with stride=2", "only where (n-kernel)//stride+1 is past 1"]),
+    ("dequantise", "negative", "rows=1 n=1 zero=-21 gain=0.9",
+     ["got = want with zero=0", "passes at zero=-20"]),
+    ("dequantise", "gain", "rows=1 n=1 zero=0 gain=0.3",
+     ["got = want with gain=0.1", "at gain=0.001 and 0.9"]),
+    ("dequantise", "per_tensor", "rows=1 n=2 zero=0 gain=0.9",
+     ["got = want with scale always read at the start of n"]),
+    ("dequantise", "late_bias", "rows=1 n=129 zero=0 gain=0.9 bias=1",
+     ["got = want without bias", "only where n is past 128 (the last of 129)"]),
+    ("update", "descending", "tokens=3 d=1 size=3", ["got = cache as it was before the call"]),
+    ("segments", "stale", "total=1 count=2", ["got = want from 1 earlier along count"]),
+    ("segments", "doubled", "total=9 count=1", ["got = 2 * want"]),
+    ("segments", "capped", "total=9 count=1", ["passes at total=8"]),
+]
+
+
+@pytest.fixture(scope="module")
+def plugin(compile_plugin):
+    return compile_plugin("tests/fuzz/triage/defined.c")
+
+
+def test_correct_kernels_pass(report, plugin):
+    assert report(0, "fuzz", "--target", plugin, "--cases", 400, "--seed", 1)["declined"] == 0
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("op, fault, case, words", FAULTS, ids=[row[1] for row in FAULTS])
+def test_a_fault_gives_one_small_finding(report, plugin, op, fault, case, words, seed):
+    target = f"{plugin}:{fault}"
+    [finding] = report(1, "fuzz", op, "--target", target, "--cases", 400,
+                       "--seed", seed)["findings"]
+    assert finding["words"] == f"op={op} {case}"
+    for phrase in words:
+        assert phrase in finding["pattern"] + finding["matters"], finding
+    # Reading the file checks its values against the signature.
+    [again] = report(1, "replay", finding["case"], "--target", target)["findings"]
+    assert again["kind"] == finding["kind"]
+
+
+@pytest.mark.parametrize("op, fault, tensor, simplest", [
+    ("update", "descending", "slots", [[0, 2, 1], [1, 2, 0], [2, 1, 0]]),
+    ("segments", "stale", "starts", [[0, 1, 1]])])
+def test_indices_are_listed_and_stay_valid(report, tmp_path, plugin, op, fault, tensor, simplest):
+    [finding] = report(1, "fuzz", op, "--target", f"{plugin}:{fault}", "--cases", 400,
+                       "--seed", 1)["findings"]
+    inputs = json.loads(Path(tmp_path, finding["case"]).read_text())["inputs"]
+    assert inputs[tensor] in simplest
+    assert set(inputs["x"]) <= {0, 1}
+
+
+def test_faults_in_two_outputs_are_two_findings(report, plugin):
+    findings = report(1, "fuzz", "segments", "--target", f"{plugin}:doubled+capped",
+                      "--cases", 1500, "--seed", 1)["findings"]
+    assert sorted(f["message"].split("[")[0] for f in findings) == ["lengths", "sums"]
