@@ -147,6 +147,8 @@ def test_onednn_is_exact_with_its_weights_split(library, report, compile_plugin)
     ("onednn", "AVX2", "i8-rounded-y0", "wrong-value"),
     ("onednn", "AVX2", "i8-strided-overread", "out-of-bounds"),
     ("onednn", "AVX2", "i8-padded-overread", "out-of-bounds"),
+    ("onednn", "AVX2", "matmul-bias-stride", "nonfinite"),
+    ("onednn", "AVX2", "softmax-nan", "nonfinite"),
     ("onednn", "SSE41", "depthwise-sum", "crash"),
     ("onednn", "SSE41", "unaligned-bias", "crash"),
     ("onednn", "SSE41", "unaligned-sum", "crash"),

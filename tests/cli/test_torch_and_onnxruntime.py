@@ -15,8 +15,10 @@ ROOT = Path(__file__).resolve().parents[2]
 FIELD = ROOT / "corpus/field"
 ADAPTERS = ROOT / "python/tilediff/adapters"
 
-# A fault of docs/library-faults.md, on every CPU. Cases that the line takes are not run.
-TORCH_KNOWN = "op=deform_conv2d fill=nonfinite kind=crash  # an offset that is NaN\n"
+# Faults of docs/library-faults.md, on every CPU.
+TORCH_KNOWN = """op=deform_conv2d fill=nonfinite kind=crash  # an offset that is NaN
+op=attention fill=nonfinite kind=nonfinite  # a row of scores that are NaN
+"""
 
 
 def version_of(build_dir, target):

@@ -183,8 +183,8 @@ def profile() -> tuple[str, list[str]]:
     images = "layout=contiguous,channels_last,strided"
     # Before 2.2, the 16-bit matrix product sums in 16 bits. This compares as a version.
     product_math = " math=storage" if torch.__version__ < "2.2" else ""
-    # PyTorch 1 rounds a row's mean and scale to 16 bits.
-    norm_math = " store=statistics" if torch.__version__ < "2.0" else ""
+    # PyTorch 1 keeps a row's running mean and variance in 16 bits.
+    norm_math = " math=storage" if torch.__version__ < "2.0" else ""
     views = "layout=contiguous,strided broadcast=1"
     offers = [("conv2d", images, product_math), ("conv3d", images, product_math),
               ("ms_deform_attn", "layout=contiguous,strided softmax=0,1", " math=storage"),
