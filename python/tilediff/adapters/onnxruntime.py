@@ -214,9 +214,9 @@ OFFERS = {(op, dtype): f"op={op} dtype={dtype} accumulate={'0' if dtype == 'f16'
 OFFERS.update({(op, "f32"): f"op={op} dtype=f32" for op in ("deform_conv2d", "ms_deform_attn")})
 OFFERS.update({(op, dtype): f"op={op} dtype={dtype}" for dtype in ("f32", "f16")
                for op in ("matmul", "softmax", "layer_norm", "rms_norm", "attention")})
-# The product before its bias, and attention's scores, are stored in f16.
+# The product before its bias is an f16 tensor, and Attention sums its scores in f16.
 OFFERS["matmul", "f16"] += " bias=0\nop=matmul dtype=f16 bias=1 store=all"
-OFFERS["attention", "f16"] += " store=all"
+OFFERS["attention", "f16"] += " math=storage"
 LACKING = [offer for offer in OFFERS if not implements(*offer)]
 PROFILE = "\n".join(line for offer, line in OFFERS.items() if offer not in LACKING)
 if LACKING:
