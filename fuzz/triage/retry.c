@@ -110,8 +110,9 @@ static bool retry_on_other_data(td_runner *runner, td_failure *failure, td_error
         td_case_copy_bare(&other, &failure->c);
         other.fill = (td_fill)(i % TD_FILLS);
         other.seed = EXACT_SEEDS + (uint64_t)i / TD_FILLS;
-        if (other.fill != TD_FILL_EXTREME && other.fill != TD_FILL_NONFINITE &&
-            !try_variant(runner, &other, TD_KIND_WRONG_VALUE, failure, error)) {
+        bool may_overflow = other.fill == TD_FILL_POSITIVE || other.fill == TD_FILL_EXTREME ||
+                            other.fill == TD_FILL_NONFINITE;
+        if (!may_overflow && !try_variant(runner, &other, TD_KIND_WRONG_VALUE, failure, error)) {
             return false;
         }
     }

@@ -37,9 +37,9 @@ def test_correct_kernels_pass(report, plugin):
 
 @pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.parametrize("op, fault, case, words", FAULTS, ids=[row[1] for row in FAULTS])
-def test_a_fault_gives_one_small_finding(report, plugin, op, fault, case, words, seed):
+def test_a_fault_is_minimised_and_diagnosed(report, plugin, op, fault, case, words, seed):
     target = f"{plugin}:{fault}"
-    [finding] = report(1, "fuzz", op, "--target", target, "--cases", 400,
+    [finding] = report(1, "fuzz", op, "--target", target, "--cases", 2000, "--fail-fast",
                        "--seed", seed)["findings"]
     assert finding["words"] == f"op={op} {case}"
     for phrase in words:
@@ -53,14 +53,20 @@ def test_a_fault_gives_one_small_finding(report, plugin, op, fault, case, words,
     ("update", "descending", "slots", [[0, 2, 1], [1, 2, 0], [2, 1, 0]]),
     ("segments", "stale", "starts", [[0, 1, 1]])])
 def test_indices_are_listed_and_stay_valid(report, tmp_path, plugin, op, fault, tensor, simplest):
-    [finding] = report(1, "fuzz", op, "--target", f"{plugin}:{fault}", "--cases", 400,
-                       "--seed", 1)["findings"]
+    [finding] = report(1, "fuzz", op, "--target", f"{plugin}:{fault}", "--cases", 2000,
+                       "--fail-fast", "--seed", 1)["findings"]
     inputs = json.loads(Path(tmp_path, finding["case"]).read_text())["inputs"]
     assert inputs[tensor] in simplest
     assert set(inputs["x"]) <= {0, 1}
 
 
+@pytest.mark.parametrize("op, fault", [("dequantise", "negative"), ("update", "descending")])
+def test_many_failures_are_one_finding(report, plugin, op, fault):
+    result = report(1, "fuzz", op, "--target", f"{plugin}:{fault}", "--cases", 60, "--seed", 1)
+    assert result["failed"] > 4 and len(result["findings"]) == 1
+
+
 def test_faults_in_two_outputs_are_two_findings(report, plugin):
     findings = report(1, "fuzz", "segments", "--target", f"{plugin}:doubled+capped",
-                      "--cases", 1500, "--seed", 1)["findings"]
+                      "--cases", 150, "--seed", 1)["findings"]
     assert sorted(f["message"].split("[")[0] for f in findings) == ["lengths", "sums"]
