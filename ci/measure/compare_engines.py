@@ -21,6 +21,7 @@ from typing import Any
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # before NumPy loads
 
 import zoo  # noqa: E402
+from baselines.reference import REFERENCES  # noqa: E402
 from baselines.search import Search, in_child  # noqa: E402
 from common import ROOT, flag_parser, table_head, table_row  # noqa: E402
 
@@ -125,8 +126,9 @@ def summary_row(title: str, faults: list[zoo.Fault], results: dict[str, Result])
 
 def main() -> int:
     flags = parse_flags()
-    # The other faults are reports of tilediff's pipeline checker, which a baseline lacks.
-    faults = [fault for fault in zoo.load_faults(flags.faults) if fault.library == "libzoo.so"]
+    # The baselines lack tilediff's pipeline checker, and the operators that have a signature.
+    faults = [fault for fault in zoo.load_faults(flags.faults)
+              if fault.library == "libzoo.so" and fault.op in REFERENCES]
     flags.cache.mkdir(parents=True, exist_ok=True)
     if {"libfuzzer", "afl"} & set(flags.rows):
         instrument_zoo(flags.cache / INSTRUMENTED)

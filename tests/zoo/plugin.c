@@ -10,7 +10,9 @@ const char tilediff_profile[] =
     "op=deform_conv2d dtype=f32,f16,bf16 layout=contiguous,channels_last,strided"
     " mask_sigmoid=0,1 emit_samples=0,1\n"
     "op=ms_deform_attn dtype=f32,f16,bf16 layout=contiguous,strided softmax=0,1\n"
-    "op=reflection_pad3d_grad dtype=f32,f16,bf16 layout=contiguous,channels_last,strided\n";
+    "op=reflection_pad3d_grad dtype=f32,f16,bf16 layout=contiguous,channels_last,strided\n"
+    "op=matmul,softmax,layer_norm,rms_norm,attention dtype=f32,f16,bf16"
+    " layout=contiguous,strided\n";
 
 static const char *const fault_names[] = {
 #define FAULT(name) #name,
@@ -28,6 +30,11 @@ static const struct {
     {"deform_conv2d", "deform_", zoo_deform},
     {"ms_deform_attn", "attn_", zoo_attention},
     {"reflection_pad3d_grad", "pad_", zoo_pad},
+    {"matmul", "matmul_", zoo_matmul},
+    {"softmax", "softmax_", zoo_softmax},
+    {"layer_norm", "layer_norm_", zoo_layer_norm},
+    {"rms_norm", "rms_norm_", zoo_rms_norm},
+    {"attention", "attention_", zoo_flash_attention},
 };
 
 bool zoo_unlucky(unsigned period) {

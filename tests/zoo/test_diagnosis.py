@@ -47,6 +47,25 @@ def test_the_axis_or_term_is_named(build_dir, tmp_path, fault, seed):
         assert not re.search(WORDS[OTHER[fault.axis]], finding["pattern"]), finding
 
 
+@pytest.mark.parametrize("name, pattern", [
+    ("matmul_k_tail", "got = want without the last of k"),
+    ("matmul_split_k_bias", "got = want with bias doubled"),
+    ("matmul_few_rows_bias", "got = want without bias\nonly where n is past 64 (the last of 65)"),
+    ("softmax_padding_in_sum", "got = want with n padded with zeros to 16"),
+    ("softmax_padding_in_max", "got = nan\nall elements"),
+    ("layer_norm_default_eps", "got = want with eps=1e-05"),
+    ("layer_norm_leftover_rows", "only where rows is past 4 (the last of 5)"),
+    ("rms_norm_partial_sums", "got = want with the last of n read as 0"),
+    ("attention_causal_off_by_one", "got = want with causal=0"),
+])
+def test_a_signature_is_diagnosed_in_its_own_names(build_dir, tmp_path, name, pattern):
+    [fault] = zoo.load_faults([name])
+    report, _ = zoo.run_tilediff(build_dir, [
+        "fuzz", fault.op, "--target", fault.target(build_dir / "tests/zoo"), "--fail-fast",
+        "--seed", 1, "--cases", 20000, "--out", tmp_path])
+    assert report["findings"][0]["pattern"].startswith(pattern), report["findings"]
+
+
 def test_a_layer_with_inexact_data_is_diagnosed_as_it_is(build_dir, tmp_path):
     params = {"in_channels": 32, "out_channels": 12, "groups": 2, "size": 6, "kernel": 3, "bias": 1}
     case = tmp_path / "layer.json"

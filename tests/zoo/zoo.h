@@ -103,5 +103,10 @@ td_status zoo_conv(zoo *z);
 td_status zoo_deform(zoo *z);
 td_status zoo_attention(zoo *z);
 td_status zoo_pad(zoo *z);
+td_status zoo_matmul(zoo *z);
+td_status zoo_softmax(zoo *z);
+td_status zoo_layer_norm(zoo *z);
+td_status zoo_rms_norm(zoo *z);
+td_status zoo_flash_attention(zoo *z);
 
 #endif
