@@ -5,7 +5,7 @@
 
 static const legal_variant variants[] = {
     {"forward", "", .order = FORWARD},
-    {"reverse", "", .order = REVERSE, .addends_first = true, .multiplies_padding = true,
+    {"reverse", "broadcast=1", .order = REVERSE, .addends_first = true, .multiplies_padding = true,
      .interpolation = SEPARABLE, .coordinates = REGROUPED, .sigmoid = BY_SIGN, .base_two = true,
      .online_tile = 1, .variance = WELFORD, .adds_mask = true},
     {"pairwise", "", .order = PAIRWISE, .interpolation = NESTED, .coordinates = GRID_SAMPLE,
@@ -14,7 +14,7 @@ static const legal_variant variants[] = {
     {"fused", "", .fused = true, .addends_first = true, .interpolation = NESTED,
      .softmax = DIVIDED_LAST, .base_two = true, .online_tile = 16, .scale = IN_EXPONENT,
      .rounds_p = true, .adds_mask = true, .variance = WELFORD, .norm = MEAN_SCALED},
-    {"lanes", "", .order = LANES, .lanes = 8, .fused = true, .multiplies_padding = true,
+    {"lanes", "broadcast=1", .order = LANES, .lanes = 8, .fused = true, .multiplies_padding = true,
      .coordinates = GRID_SAMPLE, .sigmoid = BY_TANH, .softmax = RECIPROCAL, .k_splits = 3,
      .online_tile = 64, .polynomial = true, .scale = IN_QUERY, .variance = ONE_PASS},
     {"corners", "", .order = LANES, .lanes = 3, .addends_first = true,

@@ -13,13 +13,20 @@ def false_alarms(build_dir, tmp_path, *flags):
 
 def totals(table):
     row = next(line for line in table.splitlines() if line.startswith("| All "))
-    return [cell.strip() for cell in row.split("|")[2:4]]
+    return [cell.strip() for cell in row.split("|")[2:-1]]
 
 
 def test_no_way_raises_an_alarm(build_dir, tmp_path):
     result = false_alarms(build_dir, tmp_path, "--cases", "10000")
     assert result.returncode == 0, result.stdout + result.stderr
-    assert totals(result.stdout) == ["10,000", "0"]
+    assert totals(result.stdout)[:2] == ["10,000", "0"]
+
+
+def test_the_bounds_judge_nearly_all_normal_data(build_dir, tmp_path):
+    result = false_alarms(build_dir, tmp_path, "--cases", "2000", "--ways", "forward", "--normal")
+    assert result.returncode == 0, result.stdout + result.stderr
+    weak, unjudged = totals(result.stdout)[2:]
+    assert 0 < float(weak.rstrip("%")) < 2 and float(unjudged.rstrip("%")) < 2
 
 
 def test_a_way_that_hides_its_narrow_operands_is_reported(build_dir, tmp_path):
