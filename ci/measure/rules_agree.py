@@ -230,6 +230,13 @@ def allowed_differences(model: Any, name: str, y: Node, a: Node, b: Node,
     return {}
 
 
+def is_regrouped(model: Any, y: Node) -> Array:
+    """Where a tiny product's bound is larger than the model's by no more than its size."""
+    got, want = y.c, y.model
+    return np.asarray(values_match(got, want) & (want.m < model.TINY * 2.0 ** 56)
+                      & (want.e < got["e"]) & (got["e"] <= 2.001 * want.e + 1.001 * want.m))
+
+
 def facts_match(name: str, y: Node) -> bool:
     """Whether t, k and q agree. An element of a selection or a cumsum may have tighter ones."""
     got, want = y.c, as_reals(y.model, y.c)
@@ -261,7 +268,10 @@ def run_expression(model: Any, library: ctypes.CDLL, seed: int, length: int,
         left = ~matches(y.c, y.model)
         counts["None: bounded"] += int((~left & ~y.model.free).sum())
         counts["None: free"] += int((~left & y.model.free).sum())
-        for reason, where in allowed_differences(model, name, y, a, b, c).items():
+        reasons = allowed_differences(model, name, y, a, b, c)
+        if name in ("mul", "div", "pow", "logistic"):
+            reasons["Regrouped factors can underflow"] = is_regrouped(model, y)
+        for reason, where in reasons.items():
             counts[reason] += int((left & where).sum())
             left &= ~where
         if left.any() or not facts_match(name, y):

@@ -85,6 +85,25 @@ static uint32_t scaled_terms(td_real sum, td_real factor) {
     return factor.flags & TD_REAL_ARRAY ? 1 : sum.terms;
 }
 
+/* An upper bound on the product of those factors of x that are above 1. */
+static double growth_of(td_real x) {
+    int steps = (x.flags & TD_REAL_GROWTH) / TD_REAL_GROWTH_STEP;
+    return td_larger(x.size + x.error, (double)(INT64_C(1) << 4 * td_max(steps - 1, 0)));
+}
+
+/* A kernel may group three or more factors otherwise. If a partial product then underflows, the
+ * remaining factors enlarge its error by up to `growth`. */
+static td_real allow_regrouping(const td_rule_set *set, td_real y, unsigned operand_flags,
+                                double growth) {
+    const td_arithmetic *a = &set->arithmetic;
+    if (operand_flags & TD_REAL_GROWTH && y.size < a->tiny * growth && y.size > 0) {
+        y.error += td_smaller(y.size + y.error, a->eta * growth);
+    }
+    int64_t bits = (int64_t)((td_bits_of(td_larger(growth, 1)) - 1) >> 52) - 1022; /* ceil(log2) */
+    y.flags |= (uint16_t)(td_min(1 + (bits + 3) / 4, 15) * TD_REAL_GROWTH_STEP);
+    return y;
+}
+
 td_real td_rule_multiply(const td_rule_set *set, td_real a, td_real b) {
     unsigned flags = a.flags | b.flags;
     a = td_use(set, a, flags);
@@ -94,8 +113,9 @@ td_real td_rule_multiply(const td_rule_set *set, td_real a, td_real b) {
     const td_arithmetic *arithmetic = &set->arithmetic;
     double charge =
         td_real_is_exact(set, y) ? 0 : arithmetic->u * (y.size + y.error) + 2 * arithmetic->eta;
-    return td_settle(set, y, charge, td_product_is_nan(a, b),
-                     !td_product_is_doubtful(a, b) && y.error < INFINITY);
+    y = td_settle(set, y, charge, td_product_is_nan(a, b),
+                  !td_product_is_doubtful(a, b) && y.error < INFINITY);
+    return allow_regrouping(set, y, flags, growth_of(a) * growth_of(b));
 }
 
 /* ---- Functions */
@@ -205,9 +225,11 @@ td_real td_rule_divide(const td_rule_set *set, td_real a, td_real b) {
     } else if (y.size > 0 && (fabs(b.value) + b.error) * arithmetic->tiny > 1) {
         floor += (a.size + a.error) * arithmetic->eta;
     }
-    return td_settle(set, y, DIVISION * arithmetic->u * (y.size + y.error) + floor,
-                     td_real_is_nan(a) || td_real_is_nan(b),
-                     td_real_is_infinite(a) && td_real_is_nonzero(b));
+    y = td_settle(set, y, DIVISION * arithmetic->u * (y.size + y.error) + floor,
+                  td_real_is_nan(a) || td_real_is_nan(b),
+                  td_real_is_infinite(a) && td_real_is_nonzero(b));
+    return allow_regrouping(set, y, a.flags | b.flags,
+                            growth_of(a) * td_larger(growth_of(b) / least, 1));
 }
 
 /* The value of a kernel's register, which no `store` rounds. */

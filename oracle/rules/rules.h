@@ -35,7 +35,12 @@ enum {
      */
     TD_REAL_CHOICE = 1 << 11,
 
-    /* Only in an accumulator. */
+    /* In a product or quotient, a number g from 1 to 15: its factors above 1 multiply to at most
+     * 16^(g - 1). */
+    TD_REAL_GROWTH_STEP = 1 << 12,
+    TD_REAL_GROWTH = 15 * TD_REAL_GROWTH_STEP,
+
+    /* In an accumulator, those bits hold these instead. */
     TD_REAL_PRODUCTS = 1 << 12,
     TD_REAL_NAN_TERM = 1 << 13,
     TD_REAL_ON_GRID = 1 << 14 /* its error only moves terms to other multiples of the grid */
@@ -135,7 +140,7 @@ static inline double td_finite_size(double value) {
 
 static inline td_real td_real_negated(td_real x) {
     x.value = -x.value;
-    x.flags &= TD_REAL_INHERITED | TD_REAL_COMPUTED | TD_REAL_DECAYS;
+    x.flags &= TD_REAL_INHERITED | TD_REAL_COMPUTED | TD_REAL_DECAYS | TD_REAL_GROWTH;
     return x;
 }
 

@@ -137,7 +137,7 @@ td_real td_rule_where(const td_rule_set *set, td_real condition, td_real a, td_r
     }
     td_real y = may_hold(condition) ? a : b;
     y.terms = 1;
-    y.flags &= TD_REAL_INHERITED | TD_REAL_COMPUTED | TD_REAL_DECAYS;
+    y.flags &= TD_REAL_INHERITED | TD_REAL_COMPUTED | TD_REAL_DECAYS | TD_REAL_GROWTH;
     y.flags |= condition.flags & TD_REAL_INHERITED & ~TD_REAL_FLOAT;
     if (may_hold(condition) && may_fail(condition)) {
         y.flags |= b.flags & (TD_REAL_INHERITED | TD_REAL_COMPUTED | TD_REAL_DECAYS);

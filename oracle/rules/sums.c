@@ -104,7 +104,8 @@ td_real td_rule_product(const td_rule_set *set, td_real *partials, td_line x) {
     double growth = 1, finest = 1; /* no partial product has a finer grid */
     for (int64_t i = 0; i < x.count; i++) {
         td_real factor = x.at[i * x.step];
-        running.flags &= ~TD_REAL_COMPUTED; /* it stays in its accumulator */
+        /* It stays in its accumulator, and `growth` is known here exactly. */
+        running.flags &= ~(TD_REAL_COMPUTED | TD_REAL_GROWTH);
         running = td_rule_multiply(set, running, factor);
         running.terms = 1;
         growth *= td_larger(1, factor.size + factor.error);

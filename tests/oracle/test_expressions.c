@@ -73,6 +73,7 @@ static node binary(node a, node b, bool other) {
         {td_sub(v, w), f - g},
         {td_mul(v, w), f * g},
         {td_div(v, w), other ? f * (1 / g) : f / g},
+        {td_mul(td_mul(v, td_constant(24)), w), fabsf(f * g) < 1 ? f * g * 24 : f * 24 * g},
         {td_pow(v, w), other && f > 0 ? exp2f(g * log2f(f)) : powf(f, g)},
         {td_maximum(v, w), other ? (f > g ? f : g) : fmaxf(f, g)},
         {td_minimum(v, w), other ? (f < g ? f : g) : fminf(f, g)},

@@ -74,6 +74,16 @@ static void a_product_can_leave_the_range_in_another_order(void **state) {
     assert_true(admits(td_product(x, 3), 0));
 }
 
+static void regrouped_factors_can_underflow(void **state) {
+    (void)state;
+    td_real x = input(0x1p-140), w = input(0x1p-12), large = input(0x1p10);
+    assert_true(admits(td_mul(td_mul(x, large), w), 0));
+    assert_true(admits(td_mul(td_div(x, input(0x1p-10)), w), 0));
+    assert_exactly(td_mul(x, input(0.25)), 0x1p-142);
+    /* Flushing is still caught. */
+    assert_false(admits(td_mul(td_mul(x, large), input(2)), 0));
+}
+
 static void powers_and_signs(void **state) {
     (void)state;
     assert_exactly(td_pow(input(-3), td_constant(3)), -27);
@@ -183,6 +193,7 @@ int main(void) {
         cmocka_unit_test_setup(integers_are_exact_until_they_meet_a_float, in_f32),
         cmocka_unit_test_setup(sums_are_charged_for_each_term, in_f32),
         cmocka_unit_test_setup(a_product_can_leave_the_range_in_another_order, in_f32),
+        cmocka_unit_test_setup(regrouped_factors_can_underflow, in_f32),
         cmocka_unit_test_setup(powers_and_signs, in_f32),
         cmocka_unit_test_setup(one_over_one_plus_exp_is_a_sigmoid, in_f32),
         cmocka_unit_test_setup(conditions_are_open_within_the_error, in_f32),
