@@ -1,6 +1,7 @@
 #include "core/case.h"
 
 #include <inttypes.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +10,9 @@
 #include "core/layout.h"
 
 void td_case_init(td_case *c, const td_op *op) {
-    memset(c, 0, sizeof *c);
+    _Static_assert(offsetof(td_case, shape) == 0, "the rest follows the shape");
     td_shape_init(&c->shape, op);
+    memset((char *)c + sizeof c->shape, 0, sizeof *c - sizeof c->shape);
 }
 
 static void clear_owned_fields(td_case *c) {

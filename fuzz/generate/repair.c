@@ -147,7 +147,8 @@ static void adopt_value(const td_profile_line *line, td_shape *shape, td_dtype d
 
 void td_fit_to_domain(const td_domain *domain, td_case *c) {
     const td_profile_line *line = domain->line;
-    const td_shape desired = c->shape;
+    td_shape desired;
+    td_copy_params(&desired, &c->shape);
     if (td_repair(line, &c->shape, c->dtype)) {
         return;
     }

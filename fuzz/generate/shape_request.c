@@ -53,7 +53,8 @@ static bool overrides(const td_shape *simplest, td_shape_field later, td_shape_f
     if (simplest->op->signature) {
         return params_of(simplest->op, later.quantity) & params_of(simplest->op, field.quantity);
     }
-    td_shape trial = *simplest;
+    td_shape trial;
+    td_copy_params(&trial, simplest);
     td_shape_set(&trial, later.quantity, later.axis, 2);
     return td_shape_get(&trial, field.quantity, field.axis) !=
            td_shape_get(simplest, field.quantity, field.axis);
@@ -83,7 +84,7 @@ static void add_extra_input(td_shape *shape, const td_field_request *item) {
 }
 
 static void build_shape(const td_shape_request *request, const td_domain *domain, td_case *c) {
-    c->shape = request->simplest;
+    td_copy_params(&c->shape, &request->simplest);
     for (const td_field_request *item = request->at; item < request->at + request->count; item++) {
         int64_t value = item->same_as < 0 ? item->value : request->at[item->same_as].value;
         if (item->value == UNSET || value == UNSET) {

@@ -7,6 +7,10 @@
 enum { MOST_LISTED_VALUES = 1 << 24 };
 
 bool td_copy_call(td_case *to, const td_case *from, td_error *error) {
+    if (!td_case_has_inputs(from)) {
+        td_case_copy_bare(to, from);
+        return true;
+    }
     td_case call;
     td_case_copy_bare(&call, from);
     memcpy(call.inputs, from->inputs, sizeof call.inputs);
@@ -24,30 +28,36 @@ static int64_t listed_values(const td_case *c) {
 
 /* A td_case has room for 32 axes, and so is kilobytes of mostly zeros. The log keeps only the
  * 16-bit words that are not zero, each with its index. */
+typedef struct {
+    uint16_t index, value;
+} logged_word;
+
 typedef struct td_logged_call {
     int count;
-    struct {
-        uint16_t index, value;
-    } words[];
+    bool has_inputs;
+    logged_word words[];
 } logged_call;
 
 typedef union {
     td_case c;
     uint16_t words[sizeof(td_case) / sizeof(uint16_t)];
+    uint64_t quads[sizeof(td_case) / sizeof(uint64_t)]; /* four words each */
 } case_words;
 _Static_assert(sizeof(td_case) <= UINT16_MAX, "an index must fit in 16 bits");
 
 static logged_call *pack(const case_words *from) {
+    logged_word words[TD_COUNT(from->words)];
     size_t count = 0;
-    for (int i = 0; i < TD_COUNT(from->words); i++) {
-        count += from->words[i] != 0;
-    }
-    logged_call *call = calloc(1, sizeof *call + count * sizeof *call->words);
-    for (int i = 0; call && i < TD_COUNT(from->words); i++) {
-        if (from->words[i] != 0) {
-            call->words[call->count].index = (uint16_t)i;
-            call->words[call->count++].value = from->words[i];
+    for (int quad = 0; quad < TD_COUNT(from->quads); quad++) {
+        for (int i = 4 * quad; from->quads[quad] != 0 && i < 4 * quad + 4; i++) {
+            words[count] = (logged_word){(uint16_t)i, from->words[i]};
+            count += from->words[i] != 0;
         }
+    }
+    logged_call *call = malloc(sizeof *call + count * sizeof *words);
+    if (call) {
+        *call = (logged_call){.count = (int)count, .has_inputs = td_case_has_inputs(&from->c)};
+        memcpy(call->words, words, count * sizeof *words);
     }
     return call;
 }
@@ -62,9 +72,11 @@ td_case td_call_log_at(const td_call_log *log, int back) {
 }
 
 static void forget_oldest(td_call_log *log) {
-    td_case c = td_call_log_at(log, log->count);
-    log->listed_values -= listed_values(&c);
-    td_case_free(&c);
+    if (log->calls[log->oldest]->has_inputs) {
+        td_case c = td_call_log_at(log, log->count);
+        log->listed_values -= listed_values(&c);
+        td_case_free(&c);
+    }
     free(log->calls[log->oldest]);
     log->oldest = (log->oldest + 1) % TD_CALL_LOG_LENGTH;
     log->count--;
@@ -79,7 +91,7 @@ bool td_call_log_add(td_call_log *log, const td_case *c, td_error *error) {
                (log->count > 0 && log->listed_values > MOST_LISTED_VALUES)) {
             forget_oldest(log);
         }
-        case_words copy = {.words = {0}};
+        case_words copy;
         if (!td_copy_call(&copy.c, td_case_call(c, i), error)) {
             return false;
         }
