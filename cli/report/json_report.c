@@ -160,7 +160,11 @@ static void add_op_coverage(cJSON *coverage, const td_op *op, const td_op_tally 
     add_count(object, "cases", tally->cases);
     add_counts(object, "dtypes", td_dtypes.names, tally->dtypes, TD_DTYPES);
     add_counts(object, "layouts", td_layouts.names, tally->layouts, TD_LAYOUTS);
-    add_counts(object, "fills", td_fills.names, tally->fills, TD_FILLS);
+    int fills = TD_FILLS;
+    while (fills > td_usual_fills(op) && tally->fills[fills - 1] == 0) {
+        fills--;
+    }
+    add_counts(object, "fills", td_fills.names, tally->fills, fills);
     add_counts(object, "paths", tally->path_names.words, tally->paths, tally->path_names.count);
     cJSON *classes = cJSON_AddObjectToObject(object, "classes");
     for (int i = 0; i < TD_FAULT_CLASSES; i++) {

@@ -17,6 +17,7 @@ enum { CASES = 400, CHEAP_COST = 100000 };
 static void open_space(td_space *space, const char *text) {
     td_profile profile;
     td_error error;
+    *space = (td_space){0};
     if (!td_profile_parse(&profile, text, NULL, 0, &error) ||
         !td_space_init(space, &profile, "", &(td_space_options){.limits = TD_DEFAULT_LIMITS},
                        &error)) {
