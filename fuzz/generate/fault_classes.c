@@ -78,7 +78,8 @@ static bool has_empty_window(const td_shape *shape) {
     return false;
 }
 
-/* Whether the output's two outer axes leave a remainder when 8 cores share them. */
+/* Whether the output's two outer axes, or a matrix's rows, leave a remainder when 8 cores share
+ * them. */
 static bool has_uneven_split(const td_case *c) {
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
@@ -86,7 +87,7 @@ static bool has_uneven_split(const td_case *c) {
     while (output->role != TD_TENSOR_OUTPUT) {
         output++;
     }
-    int64_t planes = td_mul_sat(output->dims[0], output->rank > 1 ? output->dims[1] : 1);
+    int64_t planes = td_mul_sat(output->dims[0], output->rank > 2 ? output->dims[1] : 1);
     return planes > CORES && planes % CORES != 0;
 }
 
@@ -154,7 +155,7 @@ static unsigned classes_outside(const td_op *op) {
         output++;
     }
     int64_t planes = 1;
-    for (int axis = 0; axis < output->rank && axis < 2; axis++) {
+    for (int axis = 0; axis < td_min(output->rank, output->rank > 2 ? 2 : 1); axis++) {
         planes = td_mul_sat(planes, td_formula_bounds(output->extents[axis], op->quantities).high);
     }
     unsigned admitted = classes_of_inputs(op->signature) | bit_if(UNWRITTEN, planes > CORES);
