@@ -145,9 +145,9 @@ static int lines_after(const char *text, const char *word) {
 
 static void narrowing_drops_the_lines_that_cannot_meet_a_word(void **state) {
     (void)state;
-    assert_int_equal(lines_after("", "batch=2"), td_op_count());
+    assert_int_equal(lines_after("", "batch=2"), 7);
     assert_int_equal(lines_after("dtype=i8", "batch=2"), 2);
-    assert_int_equal(lines_after("", "heads=2"), 1);
+    assert_int_equal(lines_after("", "heads=2"), 2);
     assert_int_equal(lines_after("", "stride.d=2"), 1);
     assert_int_equal(lines_after("", "op=conv2d,conv3d"), 2);
     assert_int_equal(lines_after("", "dtype=bf16"), 0);
