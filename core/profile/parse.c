@@ -303,6 +303,7 @@ static bool add_op_line(td_profile *profile, const td_op *op, const td_word *wor
     if (!takes_any_case(&line)) {
         return true;
     }
+    line.contract.broadcast |= options->is_filter; /* a filter cannot name the word */
     if (!options->is_filter && !complete_line(&line, words, count, options, error)) {
         return false;
     }

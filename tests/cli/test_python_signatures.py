@@ -1,4 +1,5 @@
 """Python kernels for operators that have a signature, built in or defined by a plug-in."""
+import json
 import sys
 
 import pytest
@@ -63,6 +64,17 @@ def test_a_correct_kernel_passes(fuzz, text):
     (f"def pick(x, at, keep): return at, {PICKED}", "error")])
 def test_a_faulty_kernel_is_found(fuzz, text, kind):
     assert fuzz(1, text)["findings"][0]["kind"] == kind
+
+
+def test_a_failure_on_a_broadcast_view_is_minimised_and_can_be_known(report, module, tmp_path):
+    (tmp_path / "case.json").write_text(json.dumps({
+        "op": "softmax", "layout": "strided", "params": {"rows": 2, "n": 1},
+        "views": {"x": {"strides": [0, 1], "offset": 0}}}))
+    (tmp_path / "known").write_text("op=softmax kind=wrong-value  # broadcast rows\n")
+    target = module("PROFILE = 'layout=strided broadcast=1'\n"
+                    "def softmax(x): return np.ones_like(x) * (len(x) < 2 or x.strides[0] != 0)")
+    assert report(1, "minimise", "case.json", *target, timeout=60)["findings"]
+    report(0, "replay", "case.json", *target, "--known", "known")
 
 
 @pytest.mark.parametrize("text, tested, warning", [

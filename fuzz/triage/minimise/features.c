@@ -104,7 +104,13 @@ void td_shrink_views(td_shrink *shrink) {
         for (int move = 0; simplify_recipe(&simpler, operands.at[t].rank, move); move++) {
             c = *best;
             c.views[t] = td_view_from(&simpler, &operands.at[t]);
-            bool kept = memcmp(&simpler, &recipe, sizeof recipe) != 0 && td_shrink_test(shrink, &c);
+            /* A broadcast view has several recipes, and a move between them is no progress. */
+            const td_view *was = &best->views[t], *now = &c.views[t];
+            bool is_new = now->offset != was->offset ||
+                          memcmp(now->strides, was->strides,
+                                 (size_t)operands.at[t].rank * sizeof *now->strides) != 0;
+            bool kept = memcmp(&simpler, &recipe, sizeof recipe) != 0 && is_new &&
+                        td_shrink_test(shrink, &c);
             recipe = kept ? simpler : recipe;
             simpler = recipe;
         }
