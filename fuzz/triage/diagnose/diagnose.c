@@ -46,6 +46,8 @@ static bool fails_on_another_seed(td_rerun *rerun, const td_case *failing, int t
     td_case_copy_bare(&c, failing);
     while (*tried < EXTRA_SEEDS && !rerun->harness_failed) {
         c.seed = failing->seed ^ ++*tried;
+        /* Failures have been rare, so try the fill that makes tails and tile edges stand out. */
+        c.fill = c.shape.op->signature && *tried > EXTRA_SEEDS / 2 ? TD_FILL_SPIKED : c.fill;
         if (fails_same_way(rerun, &c) && rerun->verdict.comparison.tensor == tensor) {
             return true;
         }
