@@ -324,8 +324,10 @@ static int64_t count_independent(const failure_mask *mask, const td_problem *pro
 bool td_add_failing_elements(td_failing_elements *elements, const td_observed_output *observed,
                              td_error *error) {
     int64_t count = observed->oracle->problem.operands->at[observed->tensor].count;
-    if (!elements->fails && !(elements->fails = calloc((size_t)count, sizeof(bool)))) {
-        return td_fail_system(error, "cannot mark the failing elements");
+    elements->fails = elements->fails ? elements->fails : calloc((size_t)count, sizeof(bool));
+    if (!elements->fails) {
+        td_fail_system(error, "cannot mark the failing elements");
+        return false;
     }
     for (int64_t i = 0; i < count; i++) {
         bool fails = td_element_fails(observed, i);
