@@ -161,8 +161,6 @@ def operate(model: Any, rules: Rules, random: np.random.Generator, name: str,
         below = rules.apply("add", rules.constant(np.array(1.0)), rules.apply("exp", c.c))
         return Node(f"{a.text} / (1 + exp({c.text}))", rules.apply("div", a.c, below),
                     a.model / (1 + np.exp(c.model)))
-    if a.c.shape[1] == 1:
-        return operate(model, rules, random, "mul", a, b, c)
     return Node(f"matmul({a.text}, {c.text})", rules.matmul(a.c, c.c), a.model @ c.model)
 
 
@@ -231,10 +229,10 @@ def allowed_differences(model: Any, name: str, y: Node, a: Node, b: Node,
 
 
 def is_regrouped(model: Any, y: Node) -> Array:
-    """Where a tiny product's bound is larger than the model's by no more than its size."""
+    """Where a tiny product's bound is larger than the model's by what underflows can add."""
     got, want = y.c, y.model
-    return np.asarray(values_match(got, want) & (want.m < model.TINY * 2.0 ** 56)
-                      & (want.e < got["e"]) & (got["e"] <= 2.001 * want.e + 1.001 * want.m))
+    excess, most = got["e"] - want.e, np.minimum(3 * (want.m + want.e), model.ETA * 2.0 ** 57)
+    return np.asarray(values_match(got, want) & (excess > 0) & (excess <= 1.001 * most))
 
 
 def facts_match(name: str, y: Node) -> bool:
@@ -264,6 +262,7 @@ def run_expression(model: Any, library: ctypes.CDLL, seed: int, length: int,
             k = random.random((n, n)) if random.random() < 0.2 else random.choice(CONSTANTS)
             b = Node("table" if np.ndim(k) else str(k), rules.constant(np.asarray(k)),
                      model.lift(k))
+        name = "mul" if name == "matmul" and a.c.shape[1] == 1 else name
         y = operate(model, rules, random, name, a, b, c)
         left = ~matches(y.c, y.model)
         counts["None: bounded"] += int((~left & ~y.model.free).sum())

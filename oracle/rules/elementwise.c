@@ -93,14 +93,15 @@ static double growth_of(td_real x) {
 
 /* A kernel may group three or more factors otherwise. If a partial product then underflows, the
  * remaining factors enlarge its error by up to `growth`. */
-static td_real allow_regrouping(const td_rule_set *set, td_real y, unsigned operand_flags,
-                                double growth) {
+TD_SPECIALISED td_real allow_regrouping(const td_rule_set *set, td_real y, unsigned operand_flags,
+                                        double growth) {
     const td_arithmetic *a = &set->arithmetic;
+    growth = td_smaller(growth, 0x1p56); /* the most that TD_REAL_GROWTH holds */
     if (operand_flags & TD_REAL_GROWTH && y.size < a->tiny * growth && y.size > 0) {
         y.error += td_smaller(y.size + y.error, a->eta * growth);
     }
     int64_t bits = (int64_t)((td_bits_of(td_larger(growth, 1)) - 1) >> 52) - 1022; /* ceil(log2) */
-    y.flags |= (uint16_t)(td_min(1 + (bits + 3) / 4, 15) * TD_REAL_GROWTH_STEP);
+    y.flags |= (uint16_t)((1 + (bits + 3) / 4) * TD_REAL_GROWTH_STEP);
     return y;
 }
 
