@@ -38,6 +38,11 @@ def test_it_is_written_back_without_loss(report, assert_kept, tmp_path, sample):
     assert_kept(stored, copy)
 
 
+def test_a_case_of_a_defined_operator_is_written_back_without_loss(report, assert_kept, tmp_path):
+    [result] = report(0, "corpus", "add", HERE / "defined_case.json", "--corpus", "copy")["results"]
+    assert_kept(read(HERE / "defined_case.json"), read(tmp_path / result["case"]))
+
+
 @each_sample
 def test_its_data_never_changes(report, tmp_path, sample):
     report(0, "export", "out", sample)
