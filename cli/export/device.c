@@ -12,8 +12,6 @@
 #include "core/file.h"
 #include "core/layout.h"
 #include "core/text.h"
-#include "fuzz/triage/diagnose/pattern.h"
-#include "fuzz/triage/diagnose/variants.h"
 #include "fuzz/triage/triage.h"
 
 enum { PROFILE_SIZE = 1024 };
@@ -220,52 +218,6 @@ static bool collect_outputs(const char *folder, const td_case *c, td_values *sto
 
 /* ---- Judging the outputs. ---- */
 
-static bool explain_by_terms(const td_observed_output *output, char *text, size_t size,
-                             td_error *error) {
-    td_hypotheses *hypotheses = td_hypotheses_new(output, error);
-    if (!hypotheses) {
-        return false;
-    }
-    bool ok = td_hypotheses_test(hypotheses, output, error);
-    if (ok) {
-        td_hypotheses_describe(hypotheses, text, size);
-    }
-    td_hypotheses_free(hypotheses);
-    return ok;
-}
-
-/* Describes where and how the output is wrong. It uses only the output at hand, because the device
- * cannot be asked to run further cases. */
-static bool explain_by_variants(td_runner *device, const td_failure *failure,
-                                const td_observed_output *output, char *text, size_t size,
-                                td_error *error) {
-    td_rerun rerun = {device, failure, error, .effort_limit = device->effort + TD_QUICK_DIAGNOSIS};
-    td_variants *variants = td_variants_new(&rerun, output->tensor);
-    if (!variants) {
-        return false;
-    }
-    td_variants_test(variants, output);
-    td_variants_describe(variants, text, size);
-    td_variants_free(variants);
-    return !rerun.harness_failed;
-}
-
-static bool diagnose(td_runner *device, td_failure *failure, td_error *error) {
-    int tensor = failure->verdict.comparison.tensor;
-    td_observed_output output = {device->expected.oracle, &device->options.tolerance, tensor,
-                                 device->outcome.outputs[tensor]};
-    char where[TD_DIAGNOSIS_SIZE / 2] = "", values[TD_DIAGNOSIS_SIZE / 4] = "";
-    bool ok = (device->expected.operands.at[tensor].count == 1 ||
-               td_describe_failing_positions(&output, where, sizeof where, error)) &&
-              (failure->kind == TD_KIND_PRECISION || failure->kind == TD_KIND_UNWRITTEN ||
-               (failure->c.shape.op->signature
-                    ? explain_by_variants(device, failure, &output, values, sizeof values, error)
-                    : explain_by_terms(&output, values, sizeof values, error)));
-    snprintf(failure->diagnosis.pattern, sizeof failure->diagnosis.pattern, "%s%s%s", values,
-             values[0] && where[0] ? "\n" : "", where);
-    return ok;
-}
-
 /* Where the poison is also a legal result, a target gets a second call with another. A device
  * cannot, so its wrong elements count as unwritten if every one of them holds the poison. Returns
  * whether they do. */
@@ -302,8 +254,8 @@ bool td_device_check(td_runner *device, const char *folder, const td_case *c, td
               (!mark_unwritten(device, &failure->verdict.comparison) ||
                td_runner_judge(device, c, &failure->verdict, error));
     failure->kind = failure->verdict.kind;
-    ok = ok &&
-         (failure->verdict.comparison.kind == TD_KIND_NONE || diagnose(device, failure, error));
+    ok = ok && (failure->verdict.comparison.kind == TD_KIND_NONE ||
+                td_diagnose_last_output(device, failure, error));
     device->outcome = (td_outcome){0};
     td_values_free(&outputs);
     return ok;

@@ -50,4 +50,8 @@ typedef struct {
 bool td_triage(td_runner *runner, const td_triage_request *request, td_triage_result *result,
                td_error *error);
 
+/* Fills in the pattern of a failure from the wrong output that the runner judged last. It calls no
+ * target, and so serves a runner that has none. */
+bool td_diagnose_last_output(td_runner *runner, td_failure *failure, td_error *error);
+
 #endif

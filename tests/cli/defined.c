@@ -32,9 +32,9 @@ TD_OPERATOR(argmax, "x[n] in -8.0..8.0 -> index[]: i64") {
 TD_OPERATOR(copy, "a[n]: f8e4m3, b[n]: f8e5m2, c[n]: i8, d[n]: u8, e[n]: i32, f[n]: i64, g[n]: bool"
                   " -> a2[n]: f8e4m3, b2[n]: f8e5m2, c2[n]: i8, d2[n]: u8, e2[n]: i32, f2[n]: i64,"
                   " g2[n]: bool") {
-    for (char name = 'a'; name <= 'g'; name++) {
+    for (char name[] = "a"; name[0] <= 'g'; name[0]++) {
         for (int64_t i = 0; i < td_parameter("n"); i++) {
-            td_output((char[]){name, '2', 0})[i] = td_input_as_reals((char[]){name, 0})[i];
+            td_output((char[]){name[0], '2', 0})[i] = td_input_as_reals(name)[i];
         }
     }
 }
@@ -96,7 +96,7 @@ static void argmax(const td_call *call, int64_t n) {
     for (int64_t i = 1; i < n; i++) {
         best = F32("x", i) * (1.0F / 3) > F32("x", best) * (1.0F / 3) ? i : best;
     }
-    *(int64_t *)at(call, "index", 0) = getenv("INDEX") ? atol(getenv("INDEX")) : best;
+    *(int64_t *)at(call, "index", 0) = getenv("INDEX") ? strtol(getenv("INDEX"), NULL, 10) : best;
 }
 
 /* Prints the first fp8 inputs. The fault "c" leaves the last element of c2 unwritten, and so on. */

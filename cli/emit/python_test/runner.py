@@ -168,7 +168,9 @@ def match_arguments(function: Any, call: dict[str, Any]) -> dict[str, str]:
 
     A signature's names hold in any letter case. Without one, an output such as y=None is not given.
     """
-    fold = str.lower if call["has_signature"] else str
+    def fold(name: str) -> str:
+        return name.lower() if call["has_signature"] else name
+
     known = {fold(name): name for name in (*call["arguments"], *call["is_updated"])}
     wanted = inspect.signature(function).parameters.values()
     return {each.name: known[fold(each.name)] for each in wanted
@@ -211,8 +213,8 @@ def check_output(name: str, tensor: dict[str, Any], bits: Any, second_bits: Any)
     poisoned = bits == tensor["poison"] if "poison" in tensor else np.zeros(bits.size, bool)
     if dtype in POISON_IS_LEGAL:
         poisoned &= second_bits == OTHER_POISON
-    for index, got, unwritten, word in zip(np.ndindex(offsets_of(tensor).shape), decode(bits, dtype),
-                                           poisoned, words_of(tensor["want"])):
+    indices, words = np.ndindex(offsets_of(tensor).shape), words_of(tensor["want"])
+    for index, got, unwritten, word in zip(indices, decode(bits, dtype), poisoned, words):
         # A wide integer that equals the poison is a result where a finite interval holds it.
         may_be_result = dtype in ("int32", "int64") and word != "-inf:inf"
         if (unwritten and not may_be_result) or not accepts(word, got, dtype):
