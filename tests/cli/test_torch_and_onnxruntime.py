@@ -157,7 +157,7 @@ def random_params(op, draw):
     ("softmax", '["x"], "y")', '["x"], "y", axis=0)'),
     ("layer_norm", '["x", *weights]', '["x", "w"]'),
     ("rms_norm", '"RMSNormalization"', '"LayerNormalization"'),
-    ("attention", "numpy.tri(m, n, n - m", "numpy.tri(m, n, n")])
+    ("attention", "q=q, k=k, v=v", "q=q, k=v, v=k")])
 def test_onnxruntime_agrees_unless_its_adapter_is_wrong(tilediff, onnxruntime, adapter, tmp_path,
                                                         op, right, wrong):
     """The runtime cannot be kept to plain code. Its faults are rare, and an adapter's are not."""
