@@ -64,10 +64,10 @@ def test_they_all_run_and_agree_with_their_expected_outputs(tilediff, report):
 def test_every_operator_type_layout_and_fill_has_a_sample(report):
     coverage = report(0, "corpus", "stats", HERE / "cases")["coverage"]
     assert all(counts["cases"] > 0 for counts in coverage.values())
-    offered = report(0, "fuzz", "conv2d", "--cases", 1)["coverage"]["conv2d"]
+    offered = report(0, "fuzz", "conv2d", "softmax", "--cases", 20)["coverage"]
     for facet in "dtypes", "layouts", "fills":
         sampled = {name for counts in coverage.values() for name in counts[facet]}
-        assert sampled == set(offered[facet])
+        assert sampled == {*offered["conv2d"][facet], *offered["softmax"][facet]}
 
 
 def test_the_folders_of_a_stored_campaign_are_joined(report):
