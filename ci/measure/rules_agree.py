@@ -23,7 +23,7 @@ REAL = np.dtype([("v", "f8"), ("e", "f8"), ("m", "f8"), ("terms", "u4"), ("grid"
                  ("flags", "u2")])
 TYPES, STORES = ["f32", "f16", "bf16"], ["operands", "statistics", "all"]
 # From oracle/rules/rules.h.
-FLOAT, DATA, SUMMED, COMPUTED, DECAYS, ONE_PLUS_EXP = (1 << bit for bit in (0, 2, 3, 6, 7, 9))
+FLOAT, DATA, SUMMED, COMPUTED, DECAYS, EXP, ONE_PLUS_EXP = (1 << n for n in (0, 2, 3, 6, 7, 8, 9))
 NO_GRID, COARSEST_GRID = -1000, 127
 
 FUNCTIONS = ["exp", "log", "sqrt", "rsqrt", "tanh", "erf", "sigmoid", "sin", "cos"]
@@ -211,7 +211,9 @@ def allowed_differences(model: Any, name: str, y: Node, a: Node, b: Node,
         divisor = model.use(b.model)
         is_extreme = ((np.abs(divisor.v) - divisor.e < 1 / model.MAX)
                       | (np.abs(divisor.v) + divisor.e > 1 / model.TINY))
-        return {"A reciprocal can overflow or underflow": is_extreme & (excess > 0)}
+        return {"A reciprocal can overflow or underflow": is_extreme & (excess > 0),
+                "Exponentials stay positive":
+                (b.c["flags"] & EXP > 0) & (divisor.e > divisor.v / 2) & (excess < 0)}
     if name in (*COMPARISONS, "where"):
         has_nan = np.isnan(a.c["v"]) | np.isnan((c if name == "where" else b).c["v"])
         return {"A comparison with NaN is free": has_nan & np.isinf(got["e"])}

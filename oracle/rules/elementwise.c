@@ -53,8 +53,9 @@ td_real td_rule_round_to(const td_rule_set *set, td_real x, td_dtype dtype) {
 
 static uint16_t one_plus_exp(td_real one, td_real power) {
     bool is_one = one.value == 1 && one.error == 0 && !(one.flags & TD_REAL_DATA);
-    return is_one && power.flags & TD_REAL_EXP ? TD_REAL_ONE_PLUS_EXP | (power.flags & TD_REAL_HUGE)
-                                               : 0;
+    return is_one && power.flags & TD_REAL_EXP && power.terms == 1
+               ? TD_REAL_ONE_PLUS_EXP | (power.flags & TD_REAL_HUGE)
+               : 0;
 }
 
 td_real td_rule_add(const td_rule_set *set, td_real a, td_real b) {
@@ -207,6 +208,19 @@ static td_real divide_logistic(const td_rule_set *set, td_real a, td_real b) {
     return is_same ? sigmoid : td_rule_multiply(set, a, sigmoid);
 }
 
+/* A lower bound on a kernel's |b|. An exponential errs by a factor, so it is at least v^2 / (v + e)
+ * however large e is, and by Cauchy-Schwarz so is a sum of them. Half of that leaves room for
+ * roundings to f32, though not for narrower ones. */
+static double least_divisor(const td_rule_set *set, td_real b) {
+    double least = td_larger(fabs(b.value) - b.error, 0);
+    if (!(b.flags & TD_REAL_EXP) || least > b.error || set->math != TD_F32 ||
+        set->contract.store != TD_STORE_OPERANDS || set->contract.operands != TD_OPERANDS_FULL) {
+        return least;
+    }
+    double underflow = b.terms * td_format_of(set->storage)->tiny;
+    return td_larger(b.value * b.value / (2 * (b.value + b.error)) - underflow, least);
+}
+
 td_real td_rule_divide(const td_rule_set *set, td_real a, td_real b) {
     if (b.flags & TD_REAL_ONE_PLUS_EXP) {
         return divide_logistic(set, a, b);
@@ -214,7 +228,7 @@ td_real td_rule_divide(const td_rule_set *set, td_real a, td_real b) {
     const td_arithmetic *arithmetic = &set->arithmetic;
     a = td_use_as_float(set, a, false);
     b = td_use_as_float(set, b, false);
-    double value = a.value / b.value, least = td_larger(fabs(b.value) - b.error, 0);
+    double value = a.value / b.value, least = least_divisor(set, b);
     td_real y = {
         value,          (a.error + td_finite_size(value) * b.error) / least,
         a.size / least, (uint32_t)td_max(1, scaled_terms(a, b)),

@@ -26,7 +26,7 @@ enum {
     TD_REAL_DECAYS = 1 << 7,   /* a multiple of an exponential, which a kernel may rescale */
 
     /* The steps of a / (1 + exp z). */
-    TD_REAL_EXP = 1 << 8,
+    TD_REAL_EXP = 1 << 8, /* an exponential, or a sum of them */
     TD_REAL_ONE_PLUS_EXP = 1 << 9,
     TD_REAL_HUGE = 1 << 10, /* free, but certainly above 1 / u */
 

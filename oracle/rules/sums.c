@@ -12,6 +12,8 @@ static void include(td_accumulator *sum, td_real term, unsigned flags) {
     s->error += term.error;
     s->size += term.size;
     s->grid = (int16_t)(s->terms == 0 ? term.grid : td_min(s->grid, term.grid));
+    bool all_exponentials = term.flags & TD_REAL_EXP && (s->terms == 0 || s->flags & TD_REAL_EXP);
+    s->flags = (s->flags & ~TD_REAL_EXP) | (all_exponentials ? TD_REAL_EXP : 0);
     s->terms += s->terms < UINT32_MAX;
     s->flags |= (term.flags & (TD_REAL_INHERITED | TD_REAL_DECAYS)) | flags;
 }
@@ -53,7 +55,7 @@ void td_rule_add_product(const td_rule_set *set, td_accumulator *sum, td_real a,
 td_real td_rule_total(const td_rule_set *set, const td_accumulator *sum) {
     td_real y = td_charge_sum(set, sum->partial);
     if (!(sum->partial.flags & TD_REAL_PRODUCTS)) {
-        y.flags = (y.flags & ~TD_REAL_DATA) | TD_REAL_SUMMED;
+        y.flags = (y.flags & ~TD_REAL_DATA) | TD_REAL_SUMMED | (sum->partial.flags & TD_REAL_EXP);
     }
     return y;
 }

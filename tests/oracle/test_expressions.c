@@ -113,7 +113,8 @@ static void the_rules_admit_a_kernel_and_refuse_a_wrong_one(void **state) {
     for (long trial = 0; trial < trials; trial++) {
         /* In 16 bits the kernel stores some of its values. */
         td_dtype dtype = trial % 4 == 0 ? TD_BF16 : trial % 4 == 1 ? TD_F16 : TD_F32;
-        use_rules(dtype, (td_contract){.store = TD_STORE_ALL});
+        use_rules(dtype,
+                  (td_contract){.store = dtype == TD_F32 ? TD_STORE_OPERANDS : TD_STORE_ALL});
         node nodes[NODES];
         for (int i = 0, fill = below(6); i < INPUTS; i++) {
             nodes[i].want = input(draw_value(fill));

@@ -84,6 +84,16 @@ static void regrouped_factors_can_underflow(void **state) {
     assert_false(admits(td_mul(td_mul(x, large), input(2)), 0));
 }
 
+static void a_sum_of_exponentials_stays_positive(void **state) {
+    (void)state;
+    td_real wide = td_where(td_less(about(1), input(1)), input(-1), input(1));
+    td_real terms[] = {td_exp(wide), td_exp(wide)}, inverse = td_div(input(1), td_sum(terms, 2));
+    assert_true(admits(inverse, M_E / 2) && admits(inverse, 1 / M_E / 2));
+    assert_false(admits(inverse, 6) || admits(inverse, NAN));
+    terms[0] = wide;
+    assert_free(td_div(input(1), td_sum(terms, 2)));
+}
+
 static void powers_and_signs(void **state) {
     (void)state;
     assert_exactly(td_pow(input(-3), td_constant(3)), -27);
@@ -194,6 +204,7 @@ int main(void) {
         cmocka_unit_test_setup(sums_are_charged_for_each_term, in_f32),
         cmocka_unit_test_setup(a_product_can_leave_the_range_in_another_order, in_f32),
         cmocka_unit_test_setup(regrouped_factors_can_underflow, in_f32),
+        cmocka_unit_test_setup(a_sum_of_exponentials_stays_positive, in_f32),
         cmocka_unit_test_setup(powers_and_signs, in_f32),
         cmocka_unit_test_setup(one_over_one_plus_exp_is_a_sigmoid, in_f32),
         cmocka_unit_test_setup(conditions_are_open_within_the_error, in_f32),
