@@ -30,11 +30,12 @@ FUNCTIONS = ["exp", "log", "sqrt", "rsqrt", "tanh", "erf", "sigmoid", "sin", "co
 STEPS = ["rint", "floor", "ceil", "trunc"]
 COMPARISONS = ["less", "less_equal", "equal", "not_equal"]
 EXTREMES = ["maximum", "minimum", "largest", "smallest"]
-BINARY = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide,
-          "maximum": np.maximum, "minimum": np.minimum,
-          **{name: getattr(np, name) for name in COMPARISONS}}
-REDUCTIONS = {"sum": np.sum, "mean": np.mean, "variance": np.var, "largest": np.max,
-              "smallest": np.min}
+BINARY: dict[str, Any] = {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide,
+    "maximum": np.maximum, "minimum": np.minimum,
+    **{name: getattr(np, name) for name in COMPARISONS}}
+REDUCTIONS: dict[str, Any] = {
+    "sum": np.sum, "mean": np.mean, "variance": np.var, "largest": np.max, "smallest": np.min}
 OPERATIONS = [*FUNCTIONS, *STEPS, *BINARY, *REDUCTIONS, "neg", "abs", "cumsum", "where", "cast",
               "pow", "matmul", "logistic", *3 * ["add", "sub", "mul", "div", "exp", "matmul"]]
 CONSTANTS = [1.0, 2.0, -3.0, 0.5, 0.1, 1e-5, 2 ** -0.5]
@@ -243,7 +244,8 @@ def facts_match(name: str, y: Node) -> bool:
     exact = (got["e"] == 0) & (got["m"] > 0)
     pairs = [(got["terms"], want["terms"]), (got["flags"] & DECAYS, want["flags"] & DECAYS),
              (-got["grid"][exact], -want["grid"][exact])]
-    compare = np.less_equal if name in (*EXTREMES, "where", "cumsum", "logistic") else np.equal
+    may_be_tighter = name in (*EXTREMES, "where", "cumsum", "logistic")
+    compare: Any = np.less_equal if may_be_tighter else np.equal
     return all(compare(ours, theirs).all() for ours, theirs in pairs)
 
 

@@ -145,6 +145,7 @@ static int64_t padded(int64_t count) {
     return (count + PADDING - 1) / PADDING * PADDING;
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference): it cannot count allocate_lines' lines */
 static void pack(const td_rule_set *set, packed_line *line, td_line x, unsigned flags) {
     int64_t grid = TD_COARSEST_GRID, special_count = 0;
     unsigned all_flags = 0;
@@ -173,6 +174,7 @@ static void pack(const td_rule_set *set, packed_line *line, td_line x, unsigned 
     line->has_nan = has_nan;
     line->is_plain = is_plain;
 }
+/* NOLINTEND(clang-analyzer-core.NullDereference) */
 
 /* What td_rule_add_product would gather from the packed elements of two lines. */
 TD_SPECIALISED td_real packed_dot(const packed_line *a, const packed_line *b, int64_t count) {
