@@ -7,6 +7,8 @@ from pathlib import Path
 
 from common import ROOT, run_tilediff, scratch_folder
 
+MIXED_OPS = ("conv2d", "conv3d", "deform_conv2d", "ms_deform_attn", "reflection_pad3d_grad")
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -56,11 +58,12 @@ def load_faults(names: Sequence[str] = ()) -> list[Fault]:
     return [f for f in faults if not names or {f.name, f.op, f.category} & set(names)]
 
 
-def draw_mix(seed: int, size: int, without: Collection[str] = ()) -> list[Fault]:
-    """Draws deterministic faults of one operator, but none that shows as a kind in `without`."""
+def draw_mix(seed: int, size: int, without: Collection[str] = (),
+             ops: Collection[str] = MIXED_OPS) -> list[Fault]:
+    """Draws deterministic faults of one of `ops`, but none that shows as a kind in `without`."""
     chance = random.Random(seed)
     faults = [f for f in load_faults() if f.deterministic and f.library == "libzoo.so"
-              and set(f.kinds).isdisjoint(without)]
+              and f.op in ops and set(f.kinds).isdisjoint(without)]
     op = chance.choice(sorted({fault.op for fault in faults}))
     return chance.sample([fault for fault in faults if fault.op == op], size)
 

@@ -32,11 +32,13 @@ def main() -> int:
     parser = flag_parser(__doc__)
     parser.add_argument("--mixes", type=int, default=8, help="how many to draw")
     parser.add_argument("--size", type=int, default=5, help="faults in each")
+    parser.add_argument("--ops", nargs="+", default=zoo.MIXED_OPS, help="whose faults to draw")
     parser.add_argument("--faults", nargs="+", help="one given mix instead")
     parser.add_argument("--cases", default="10000", help="the length of each campaign")
     arguments = parser.parse_args()
     mixes = ([zoo.load_faults(arguments.faults)] if arguments.faults else
-             [zoo.draw_mix(seed, arguments.size) for seed in range(arguments.mixes)])
+             [zoo.draw_mix(seed, arguments.size, ops=arguments.ops)
+              for seed in range(arguments.mixes)])
     print(table_head("Faults, with the findings that fail on each", "Cases failing", "Found",
                      "Findings", "CPU s"))
     results = [run_mix(arguments.build, mix, ["--cases", arguments.cases]) for mix in mixes]
