@@ -178,22 +178,37 @@ static int64_t loop_work(const td_signature *signature, const td_shape *shape) {
     return most;
 }
 
-/* An integer in an output's extents that has no fixed limit, such as `kernel in 1..n`, is taken to
- * be the length of a window that each element sums. */
-static int64_t window_length(const td_signature_tensor *tensor, const td_shape *shape) {
-    uint32_t params = 0;
-    for (int axis = 0; tensor->is_output && axis < tensor->rank; axis++) {
-        params |= tensor->extents[axis]->params;
+static uint32_t subtracted_params(const td_formula *extent) {
+    if (!extent->left) {
+        return 0;
     }
-    int64_t length = 1;
-    for (; params; params &= params - 1) {
-        int p = __builtin_ctz(params);
-        const td_formula *high = shape->op->signature->params[p].high.formula;
-        if (shape->op->quantities[p].role == TD_ROLE_VALUE && (!high || high->params)) {
-            length = td_mul_sat(length, td_max(shape->value[p][0], 1));
+    return subtracted_params(extent->left) |
+           (extent->kind == TD_MINUS ? extent->right->params : subtracted_params(extent->right));
+}
+
+/* A parameter that an extent subtracts, as r in (h - r) // stride + 1, is taken to be the length of
+ * a window, unless it is a setting with a fixed limit, such as a dilation. A kernel may visit every
+ * tap for each output element, as a convolution's gradient does when it gathers. */
+static void find_windows(td_signature *signature) {
+    for (int t = 0; t < signature->tensor_count; t++) {
+        for (int axis = 0; axis < signature->tensors[t].rank; axis++) {
+            signature->windows |= subtracted_params(signature->tensors[t].extents[axis]);
         }
     }
-    return length;
+    for (int p = 0; p < signature->param_count; p++) {
+        const td_formula *high = signature->params[p].high.formula;
+        if (high && !high->params && !signature->quantities[p].counts_elements) {
+            signature->windows &= ~(UINT32_C(1) << p);
+        }
+    }
+}
+
+static int64_t window_taps(const td_shape *shape) {
+    int64_t taps = 1;
+    for (uint32_t rest = shape->op->signature->windows; rest; rest &= rest - 1) {
+        taps = td_mul_sat(taps, td_max(shape->value[__builtin_ctz(rest)][0], 1));
+    }
+    return taps;
 }
 
 /* ---- Tensors. ---- */
@@ -220,7 +235,7 @@ static void describe(const td_shape *shape, td_dtype dtype, td_operands *operand
         operands->at[t].is_scalar = tensor->rank == 0;
         operands->at[t].in_place = tensor->source >= 0;
         operands->at[t].source = tensor->source;
-        work = td_max(work, td_mul_sat(count, window_length(tensor, shape)));
+        work = td_max(work, td_mul_sat(count, tensor->is_output ? window_taps(shape) : 1));
         outputs = td_max(outputs, tensor->is_output ? count : 0);
     }
     operands->work = td_max(work, 1);
@@ -279,6 +294,7 @@ static bool derive_schema(td_signature *signature, td_error *error) {
     }
     add_extents_and_products(signature);
     find_loop_nests(signature);
+    find_windows(signature);
     return find_simplest(signature, error);
 }
 

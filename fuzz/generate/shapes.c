@@ -78,6 +78,10 @@ static int64_t draw_field(td_random *random, const td_quantity *quantity, shape_
     if (!quantity->has_range || quantity->formula) {
         return value;
     }
+    /* Over one element, a softmax or a norm is a constant, which tests little. */
+    if (value == 1 && td_chance(random, 50)) {
+        value = td_random_between(random, 2, 4);
+    }
     if (quantity->min == 0 && td_chance(random, EMPTY_PERCENT)) {
         return 0;
     }

@@ -129,7 +129,9 @@ void td_draw_broadcasts(td_case *c, td_random *random) {
         }
         td_view_recipe recipe = td_view_recipe_of(&c->views[t], operand);
         do {
-            int64_t axis = td_random_below(random, operand->rank);
+            /* Outer axes are likelier, as in real models. Constant rows also test little. */
+            int64_t axis = td_random_below(
+                random, operand->rank - (operand->rank > 1 && td_chance(random, 80)));
             recipe.step[axis] = operand->dims[axis] > 1 ? 0 : recipe.step[axis];
         } while (td_chance(random, 30));
         c->views[t] = td_view_from(&recipe, operand);

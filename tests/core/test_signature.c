@@ -179,6 +179,27 @@ static void the_gradient_of_paged_attention_fits_twice(void **state) {
     free(signature);
 }
 
+static void work_counts_the_loops_of_a_naive_kernel(void **state) {
+    (void)state;
+    static const struct {
+        const char *text, *params;
+        int64_t work;
+    } rows[] = {
+        {"a[m, k], b[k, n] -> y[m, n]", "m=10 k=20 n=30", 6000},
+        {"x[n], kernel in 1..n -> y[n - kernel + 1]", "n=1000 kernel=501", 250500},
+        {"dy[k, h - r + 1], w[k, c, r] -> dx[c, h]", "k=1 c=2 h=1000 r=1000", 2000000},
+        {"x[n], pad in 0.. -> y[n + 2 * pad]", "n=1 pad=1000", 2001},
+    };
+    for (int i = 0; i < TD_COUNT(rows); i++) {
+        td_signature *signature = parse(rows[i].text);
+        td_shape shape = shape_of(signature, rows[i].params);
+        td_operands operands;
+        td_shape_operands(&shape, TD_F32, &operands);
+        assert_int_equal(operands.work, rows[i].work);
+        free(signature);
+    }
+}
+
 static void fixed_types_leave_only_f32(void **state) {
     (void)state;
     td_signature *fixed = parse("a[n]: i8 -> y[n]: f16"), *open = parse("a[n]: i8 -> y[n]");
@@ -245,6 +266,7 @@ int main(void) {
         cmocka_unit_test(a_mistake_gets_its_column_and_cause),
         cmocka_unit_test(each_limit_is_named),
         cmocka_unit_test(the_gradient_of_paged_attention_fits_twice),
+        cmocka_unit_test(work_counts_the_loops_of_a_naive_kernel),
         cmocka_unit_test(fixed_types_leave_only_f32),
         cmocka_unit_test(input_values_are_checked),
         cmocka_unit_test(a_definition_takes_the_place_of_a_built_in_operator),
