@@ -20,7 +20,9 @@ typedef struct {
     bool huge;        /* one number comes from td_draw_huge */
     bool layer, layer_rows, padding_only; /* the td_apply_ functions of shape_request.h */
     int64_t budget;
-    bool any_edges; /* three tile edges may all be large */
+    bool any_edges;  /* three tile edges may all be large */
+    bool past_split; /* see request_past_split */
+    int past_tiles;  /* see request_past_tiles */
 } shape_strategy;
 
 static const shape_strategy role_strategies[] = {
@@ -50,13 +52,15 @@ static const shape_strategy signature_strategies[] = {
     {1, .tile_edges = 3, .budget = 40000000, .any_edges = true},
     {150, .huge = true, .mostly_tiny = true, .budget = 50000},
     {8, .huge = true, .tile_edges = 1},
+    {170, .past_split = true, .mostly_tiny = true},
+    {30, .past_tiles = 2, .mostly_tiny = true},
+    {36, .past_tiles = 3, .mostly_tiny = true},
 };
-_Static_assert(sizeof signature_strategies <= sizeof role_strategies, "see draw_strategy");
 
 static const shape_strategy *draw_strategy(const td_op *op, td_random *random) {
     const shape_strategy *strategies = op->signature ? signature_strategies : role_strategies;
     int count = op->signature ? TD_COUNT(signature_strategies) : TD_COUNT(role_strategies);
-    int weights[TD_COUNT(role_strategies)];
+    int weights[TD_COUNT(role_strategies) + TD_COUNT(signature_strategies)];
     for (int i = 0; i < count; i++) {
         weights[i] = strategies[i].weight;
     }
@@ -306,6 +310,46 @@ static int64_t request_huge(td_shape_request *request, td_random *random, bool w
     return value * BUDGET_PER_UNIT * factor;
 }
 
+/* Makes one field one longer than a length at which kernels split a row. That shows a lost last
+ * element, and also the faults of any longer row. Returns a budget that keeps the others tiny. */
+static int64_t request_past_split(td_shape_request *request, td_random *random) {
+    /* Weights of 512, 1024, ..., 8192. */
+    static const int weights[] = {1, 3, 2, 5, 1};
+    int64_t value = (INT64_C(512) << td_random_weighted(random, weights, TD_COUNT(weights))) + 1;
+    enlarge_a_field(request, random, value);
+    return value * BUDGET_PER_UNIT;
+}
+
+/* Makes `count` different extents, mostly inner ones, longer than a large tile, as in a layer of a
+ * real model. One of three is a usual width instead, such as a head size for which kernels have a
+ * path of their own. Returns a budget that keeps the other fields tiny. */
+static int64_t request_past_tiles(td_shape_request *request, td_random *random, int count) {
+    static const int64_t of_two[] = {65, 65, 129, 129, 129, 129, 257, 257},
+                         of_three[] = {17, 33, 33, 65, 65, 65, 129, 129},
+                         widths[] = {16, 32, 64, 64, 65, 80, 96, 128};
+    const td_op *op = request->simplest.op;
+    int tiling[TD_MAX_PARAMS];
+    tiling_weights(op->signature, tiling);
+    int64_t budget = BUDGET_PER_UNIT;
+    for (int i = 0; i < count; i++) {
+        const int64_t *values = count == 2 ? of_two : i == 0 ? widths : of_three;
+        int64_t value = values[td_random_below(random, TD_COUNT(widths))];
+        int weights[TD_MAX_PARAMS];
+        for (int p = 0; p < op->param_count; p++) {
+            const td_quantity *param = &op->quantities[p];
+            weights[p] =
+                param->role == TD_ROLE_EXTENT && param->max >= value ? tiling[p] * tiling[p] : 0;
+        }
+        int p = td_random_weighted(random, weights, op->param_count);
+        if (p >= 0) {
+            td_shape_request_set_essential(request, (td_shape_field){p, 0}, value);
+            tiling[p] = 0;
+            budget *= i == 2 ? value / 4 : value; /* a term costs less than an element */
+        }
+    }
+    return budget;
+}
+
 /* The values that a parameter's declared range admits beside the other parameters of the shape. */
 static td_interval declared_range(const td_shape *shape, int p) {
     const td_signature_param *param = &shape->op->signature->params[p];
@@ -403,6 +447,12 @@ void td_draw_shape(const td_domain *domain, td_random *random, td_case *c) {
     request_tile_edges(&request, random, strategy->tile_edges, largest_edge);
     if (strategy->huge) {
         budget += factor * request_huge(&request, random, strategy->tile_edges > 0);
+    }
+    if (strategy->past_split) {
+        budget += factor * request_past_split(&request, random);
+    }
+    if (strategy->past_tiles) {
+        budget += factor * request_past_tiles(&request, random, strategy->past_tiles);
     }
     spread_over_profile(&request, domain->line, random);
     /* A profile may allow only large cases, so the budget also covers a few times its simplest
