@@ -94,12 +94,25 @@ static const char *right_accessor(const td_operand *operand, td_accessor accesso
                : "is a float input: use td_input";
 }
 
+/* Unset elements lie on both sides of each tensor. Without them, a reference whose index is a
+ * little off would read whatever lies there, and the kernel would get the blame. */
+enum { MARGIN = 64 };
+static const td_real UNSET = {.error = INFINITY, .flags = TD_REAL_UNSET};
+
+static bool is_unset(td_real x) {
+    return x.flags & TD_REAL_UNSET || !(x.error >= 0);
+}
+
 static td_real *reals_of(evaluation *e, int t) {
     const td_operand *operand = &e->problem->operands->at[t];
     if (e->reals[t]) {
         return e->reals[t];
     }
-    td_real *reals = e->reals[t] = allocate(&e->set.table, operand->count, sizeof(td_real));
+    td_real *padded = allocate(&e->set.table, MARGIN + operand->count + MARGIN, sizeof(td_real));
+    td_real *reals = e->reals[t] = padded + MARGIN;
+    for (int i = 0; i < MARGIN; i++) {
+        padded[i] = reals[operand->count + i] = UNSET;
+    }
     if (!is_output(operand) || operand->in_place) {
         td_lift_input(&e->set, operand->dtype, operand->is_scalar, reals,
                       e->problem->inputs->at[operand->in_place ? operand->source : t],
@@ -107,7 +120,7 @@ static td_real *reals_of(evaluation *e, int t) {
         return reals;
     }
     for (int64_t i = 0; i < operand->count; i++) {
-        reals[i] = (td_real){.error = INFINITY, .flags = TD_REAL_UNSET};
+        reals[i] = UNSET;
     }
     return reals;
 }
@@ -199,13 +212,28 @@ static bool collect_output(evaluation *e, int t, td_expectation *output) {
     const td_real *reals = reals_of(e, t);
     bool is_integer = td_format_of(operand->dtype)->is_integer;
     for (int64_t i = 0; i < operand->count; i++) {
-        if (reals[i].flags & TD_REAL_UNSET || !(reals[i].error >= 0)) {
+        if (is_unset(reals[i])) {
             char element[256] = "";
             td_append_element(element, sizeof element, operand, i);
-            return td_fail(e->error, "leaves %s unset, or computes it from an unset element",
+            return td_fail(e->error,
+                           "leaves %s unset, or computes it from an unset element or from one "
+                           "outside a tensor",
                            element);
         }
         (is_integer ? expect_integer : expect_float)(&e->set, operand->dtype, reals[i], output, i);
+    }
+    return true;
+}
+
+static bool check_margins(evaluation *e, int t) {
+    const td_operand *operand = &e->problem->operands->at[t];
+    for (int i = 0; e->reals[t] && i < MARGIN; i++) {
+        int64_t index = is_unset(e->reals[t][-1 - i]) ? operand->count + i : -1 - i;
+        if (!is_unset(e->reals[t][index])) {
+            return td_fail(e->error,
+                           "writes outside %s: to index %" PRId64 " of %" PRId64 " elements",
+                           operand->name, index, operand->count);
+        }
     }
     return true;
 }
@@ -215,6 +243,11 @@ static bool run_reference(evaluation *e, const td_operator *definition, td_expec
         return false;
     }
     definition->reference();
+    for (int t = 0; t < e->problem->operands->count; t++) {
+        if (!check_margins(e, t)) {
+            return false;
+        }
+    }
     for (int t = 0; t < e->problem->operands->count; t++) {
         if (td_is_output(&e->problem->operands->at[t]) && !collect_output(e, t, &outputs[t])) {
             return false;
