@@ -70,6 +70,9 @@ bool td_check_precision(const td_outcome *outcome, td_expected *expected,
     }
     if (found) {
         char words[128];
+        /* These say which cases the target takes and how it reads them, not how it computes. */
+        accepting.finite_only = accepting.broadcast = false;
+        accepting.overread = accepting.align = 0;
         td_contract_words(&accepting, words, sizeof words);
         verdict->kind = TD_KIND_PRECISION;
         td_append(verdict->message, sizeof verdict->message, "; a profile with %s would accept it",

@@ -85,6 +85,16 @@ def test_a_reference_in_cpp_meets_a_kernel_in_c(report, compile_plugin):
         report(status, "fuzz", "--define", define, "--target", target, "--cases", 200)
 
 
+def test_a_precision_hint_names_only_words_of_arithmetic(report, compile_plugin):
+    flushing = kernel("for (int i = 0; i < n; i++) y[i] = fabsf(x[i]) < FLT_MIN ? 0 : x[i];")
+    plugin = compile_plugin(f"""#include <float.h>
+        #include <math.h>
+        {definition()}{flushing}
+        const char tilediff_profile[] = "broadcast=1 align=16 overread=16";""")
+    [finding] = report(1, "fuzz", "--target", plugin, "--cases", 500, "--fail-fast")["findings"]
+    assert finding["message"].endswith("; a profile with flush=1 would accept it")
+
+
 def test_a_definition_takes_the_place_of_a_built_in_operator(report, compile_plugin):
     plugin = compile_plugin(definition(name="softmax") + kernel())
     assert list(report(0, "fuzz", "--target", plugin, "--cases", 50)["coverage"]) == ["softmax"]
@@ -94,6 +104,10 @@ def test_a_definition_takes_the_place_of_a_built_in_operator(report, compile_plu
     ("if (n > 2) abort();" + COPY, "the reference of copy crashed"),
     ("if (n > 2) exit(0);" + COPY, "the reference of copy crashed"),
     ("y[0] = x[0];", "y[1]"),
+    ("for (int i = 0; i < n; i++) y[i] = x[i + 1];", "y[2]"),
+    ("for (int i = 0; i < n; i++) y[i] = td_sum(x + i - 1, 2);", "y[0]"),
+    (COPY + "y[n] = x[0];", "writes outside y: to index 3 of 3"),
+    (COPY + "y[-2] = x[0];", "writes outside y: to index -2 of 3"),
     ('td_input("z");', '"z"'),
     ('td_give_up("not today");', "not today"),
     ("for (volatile int spin = 1; spin;) {}", "the reference of copy hangs")])
