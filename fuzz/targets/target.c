@@ -38,6 +38,9 @@ static void set_status(td_outcome *outcome, int32_t status, const td_answer *ans
     text[length] = '\0';
     if (status == TD_UNSUPPORTED) {
         outcome->declined = true;
+        if (length == 0) {
+            td_append(text, TD_MESSAGE_SIZE, "%s returned TD_UNSUPPORTED", function);
+        }
     } else if (status == TD_FAILED || status == TD_HAZARD) {
         outcome->kind = status == TD_FAILED ? TD_KIND_ERROR : TD_KIND_HAZARD;
         if (length == 0) {

@@ -95,6 +95,12 @@ def test_a_precision_hint_names_only_words_of_arithmetic(report, compile_plugin)
     assert finding["message"].endswith("; a profile with flush=1 would accept it")
 
 
+def test_a_case_declined_without_a_message_still_has_a_cause(tilediff, compile_plugin, stored):
+    plugin = compile_plugin(definition() + kernel("return TD_UNSUPPORTED;"))
+    result = tilediff("replay", stored, "--target", plugin)
+    assert result.returncode == 3 and "tilediff_run returned TD_UNSUPPORTED" in result.stdout
+
+
 def test_a_definition_takes_the_place_of_a_built_in_operator(report, compile_plugin):
     plugin = compile_plugin(definition(name="softmax") + kernel())
     assert list(report(0, "fuzz", "--target", plugin, "--cases", 50)["coverage"]) == ["softmax"]
