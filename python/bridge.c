@@ -194,8 +194,10 @@ static void append_line(const td_op *op, const td_word *words, int count, char *
             text[start] = '\0';
             return;
         }
-        if (word->kind == TD_WORD_QUANTITY ? td_word_bind(word, op, &binding, &ignored) == TD_BOUND
-                                           : word->kind != TD_WORD_OP) {
+        td_bind_result bound =
+            word->kind == TD_WORD_QUANTITY ? td_word_bind(word, op, &binding, &ignored) : TD_BOUND;
+        if (word->kind != TD_WORD_OP && bound != TD_NOT_APPLICABLE &&
+            bound != TD_WRONG_AXIS_COUNT) {
             td_append(text, size, " %s=%s", word->name, word->values);
         }
     }

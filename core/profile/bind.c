@@ -128,19 +128,20 @@ static bool read_range(const td_quantity *quantity, span item, td_range *range) 
 }
 
 /* Reads a range and adds it, with both ends moved to values that the quantity can take. */
-static bool add_range(td_condition *condition, const td_quantity *quantity, span item,
-                      td_error *error) {
+static td_bind_result add_range(td_condition *condition, const td_quantity *quantity, span item,
+                                td_error *error) {
     td_range range;
     int64_t min = td_quantity_min(quantity), max = td_quantity_max(quantity);
     int shown = (int)td_min((int64_t)item.length, TD_NAME_SIZE);
     if (!read_range(quantity, item, &range)) {
-        return td_fail(error, "expected %s or a name, found \"%.*s\"",
-                       quantity->role == TD_ROLE_REAL ? "a number, LO..HI"
-                                                      : "a whole number, LO..HI:STEP",
-                       shown, item.at);
+        td_fail(error, "expected %s or a name, found \"%.*s\"",
+                quantity->role == TD_ROLE_REAL ? "a number, LO..HI" : "a whole number, LO..HI:STEP",
+                shown, item.at);
+        return TD_MALFORMED;
     }
     if (range.step < 1 || range.step > TD_MAX_VALUE) {
-        return td_fail(error, "a step runs from 1 to %d", TD_MAX_VALUE);
+        td_fail(error, "a step runs from 1 to %d", TD_MAX_VALUE);
+        return TD_MALFORMED;
     }
     if (range.low < min) {
         range.low += td_round_up(min - range.low, range.step);
@@ -152,18 +153,20 @@ static bool add_range(td_condition *condition, const td_quantity *quantity, span
         td_append_value(error->text, sizeof error->text, quantity, min);
         td_append(error->text, sizeof error->text, " to ");
         td_append_value(error->text, sizeof error->text, quantity, max);
-        return false;
+        return TD_PARTLY_BOUND;
     }
     if (condition->range_count == TD_MAX_RANGES) {
-        return td_fail(error, "more values than the limit of %d", TD_MAX_RANGES);
+        td_fail(error, "more values than the limit of %d", TD_MAX_RANGES);
+        return TD_MALFORMED;
     }
     range.high -= (range.high - range.low) % range.step;
     condition->ranges[condition->range_count++] = range;
-    return true;
+    return TD_BOUND;
 }
 
 static td_bind_result read_list(td_condition *condition, const td_op *op, span list,
                                 td_error *error) {
+    td_bind_result whole = TD_BOUND;
     for (const char *at = list.at, *end = at + list.length;;) {
         const char *comma = memchr(at, ',', (size_t)(end - at));
         span item = between(at, comma ? comma : end);
@@ -172,11 +175,15 @@ static td_bind_result read_list(td_condition *condition, const td_op *op, span l
         if (item.length > 0 && isalpha((unsigned char)*at) &&
             !td_word_number(at, item.length, &flag)) {
             result = read_alias(condition, op, item, error);
-        } else if (!add_range(condition, &op->quantities[condition->quantity], item, error)) {
-            result = TD_MALFORMED;
+        } else {
+            result = add_range(condition, &op->quantities[condition->quantity], item, error);
         }
-        if (result != TD_BOUND || !comma) {
+        if (!td_has_conditions(result)) {
             return result;
+        }
+        whole = result == TD_BOUND ? whole : result;
+        if (!comma) {
+            return condition->range_count > 0 || condition->alias >= 0 ? whole : TD_MALFORMED;
         }
         at = comma + 1;
     }
@@ -239,10 +246,11 @@ td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *bi
         require_axis_count(binding, op, parts);
     }
     const char *at = word->values;
-    for (int part = 0; part < parts && result == TD_BOUND; part++) {
+    for (int part = 0; part < parts && td_has_conditions(result); part++) {
         const char *end = end_of_part(at);
-        result = read_list(add_condition(binding, quantity, parts > 1 ? part : axis), op,
-                           between(at, end), error);
+        td_bind_result read = read_list(add_condition(binding, quantity, parts > 1 ? part : axis),
+                                        op, between(at, end), error);
+        result = read == TD_BOUND ? result : read;
         at = end + 1;
     }
     return result;

@@ -46,8 +46,8 @@ static bool add_conditions(td_profile_line *line, const td_binding *binding, td_
 }
 
 /* Adds a word to what the line requires. A word that the operator lacks changes nothing in a
- * target's profile, and makes a filter's line take no case. The word must have passed
- * td_word_check. */
+ * target's profile, and makes a filter's line take no case. Nor does a line take any if the
+ * operator can have none of the word's values. The word must have passed td_word_check. */
 static bool require_word(td_profile_line *line, const td_word *word, bool is_filter,
                          td_error *error) {
     if (names_a_set(word)) {
@@ -58,12 +58,15 @@ static bool require_word(td_profile_line *line, const td_word *word, bool is_fil
         return td_contract_apply(&line->contract, word, error);
     }
     td_binding binding;
-    if (word->kind == TD_WORD_QUANTITY &&
-        td_word_bind(word, line->op, &binding, error) == TD_BOUND) {
+    td_bind_result result = word->kind == TD_WORD_QUANTITY
+                                ? td_word_bind(word, line->op, &binding, error)
+                                : TD_NOT_APPLICABLE;
+    if (td_has_conditions(result)) {
         return add_conditions(line, &binding, error);
     }
     line->names_op |= word->kind == TD_WORD_OP;
-    if (word->kind == TD_WORD_OP ? !td_op_set_has(&word->ops, td_op_index(line->op)) : is_filter) {
+    if (word->kind == TD_WORD_OP ? !td_op_set_has(&word->ops, td_op_index(line->op))
+                                 : is_filter || result == TD_MALFORMED) {
         line->dtypes = 0;
     }
     return true;
@@ -99,7 +102,7 @@ static void remove_conditions(td_profile_line *line, int quantity, int axis) {
 
 static bool assume_quantity(td_profile_line *line, const td_word *word, td_error *error) {
     td_binding binding;
-    if (td_word_bind(word, line->op, &binding, error) != TD_BOUND) {
+    if (!td_has_conditions(td_word_bind(word, line->op, &binding, error))) {
         return true;
     }
     for (int i = 0; i < binding.count; i++) {

@@ -95,17 +95,14 @@ bool td_word_check(const td_word *word, td_op_set ops, td_error *error) {
                    : td_fail_unknown_name(error, word->name, ops, true);
     }
     bool bound = false;
-    /* Go backwards, so that the message that remains is the first operator's. */
+    /* Operators may give one name different ranges, so it is enough that one of them takes the
+     * word. Go backwards, so that the message that remains is the first operator's. */
     for (int i = td_op_count() - 1; i >= 0; i--) {
         if (!td_op_set_has(&ops, i) || td_word_quantity(td_op_at(i), word->name) < 0) {
             continue;
         }
         td_binding binding;
-        td_bind_result result = td_word_bind(word, td_op_at(i), &binding, error);
-        if (result == TD_MALFORMED) {
-            return false;
-        }
-        bound |= result == TD_BOUND;
+        bound |= td_word_bind(word, td_op_at(i), &binding, error) == TD_BOUND;
     }
     return bound;
 }

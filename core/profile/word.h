@@ -70,8 +70,19 @@ typedef struct {
 } td_binding;
 
 /* TD_NOT_APPLICABLE means that this operator lacks the name or the axis, though another may have
- * it. Every result but TD_BOUND comes with a message. */
-typedef enum { TD_BOUND, TD_NOT_APPLICABLE, TD_WRONG_AXIS_COUNT, TD_MALFORMED } td_bind_result;
+ * it. With TD_PARTLY_BOUND, the conditions leave out values that this operator cannot take; if none
+ * would be left, the result is TD_MALFORMED. Every result but TD_BOUND comes with a message. */
+typedef enum {
+    TD_BOUND,
+    TD_PARTLY_BOUND,
+    TD_NOT_APPLICABLE,
+    TD_WRONG_AXIS_COUNT,
+    TD_MALFORMED
+} td_bind_result;
+
+static inline bool td_has_conditions(td_bind_result result) {
+    return result == TD_BOUND || result == TD_PARTLY_BOUND;
+}
 
 td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *binding,
                             td_error *error);

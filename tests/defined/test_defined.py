@@ -101,6 +101,25 @@ def test_a_case_declined_without_a_message_still_has_a_cause(tilediff, compile_p
     assert result.returncode == 3 and "tilediff_run returned TD_UNSUPPORTED" in result.stdout
 
 
+@pytest.mark.parametrize("word", ["n=0", "eps=1e-9", "kernel=0.5"])
+def test_a_word_may_have_values_that_other_operators_lack(report, compile_plugin, word):
+    source = definition(signature="x[n], n in 0.., eps in 1e-12..1e-6, kernel in 0.1..1.0 -> y[n]")
+    name, value = word.split("=")
+    read = 'td_param(call, "n", 0)' if name == "n" else f'td_real_param(call, "{name}")'
+    source += kernel(f"if ({read} != (float){value}) return TD_FAILED;" + COPY)
+    report(0, "fuzz", "--target", compile_plugin(source), "--only", word, "--cases", 20)
+    plugin = compile_plugin(source + f'const char tilediff_profile[] = "{word}";')
+    assert list(report(0, "fuzz", "--target", plugin, "--cases", 20)["coverage"]) == ["copy"]
+
+
+def test_each_operator_keeps_the_values_that_it_can_take(report, compile_plugin):
+    plugin = compile_plugin(definition(signature="x[n], n in 0.. -> y[n]") + definition(name="full")
+                            + kernel("if (n > 0 && n != 2) return TD_FAILED;" + COPY))
+    for word, ops in ("n=0,2", {"copy", "full"}), ("n=0", {"copy"}):
+        result = report(0, "fuzz", "--target", plugin, "--only", word, "--cases", 20)
+        assert {op for op, seen in result["coverage"].items() if seen["cases"]} == ops
+
+
 def test_a_definition_takes_the_place_of_a_built_in_operator(report, compile_plugin):
     plugin = compile_plugin(definition(name="softmax") + kernel())
     assert list(report(0, "fuzz", "--target", plugin, "--cases", 50)["coverage"]) == ["softmax"]
