@@ -52,7 +52,7 @@ def test_the_axis_or_term_is_named(build_dir, tmp_path, fault, seed):
     ("matmul_split_k_bias", "got = want with bias doubled"),
     ("matmul_few_rows_bias", "got = want without bias\nonly where n is past 64 (the last of 65)"),
     ("softmax_padding_in_sum", "got = want with n padded with zeros to 16"),
-    ("softmax_padding_in_max", "got = nan\nall elements"),
+    ("softmax_padding_in_max", "got = nan\nno position singled out"),
     ("layer_norm_default_eps", "got = want with eps=1e-05"),
     ("layer_norm_leftover_rows", "only where rows is past 4 (the last of 5)"),
     ("rms_norm_partial_sums", "got = want with the last of n read as 0"),

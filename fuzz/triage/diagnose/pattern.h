@@ -23,7 +23,8 @@ bool td_describe_failing_positions(const td_observed_output *observed, char *tex
 typedef struct {
     bool *fails;
     int runs;
-    bool varies; /* the data decide which elements fail, so one run is one piece of evidence */
+    bool some_passed; /* in one of those runs, some element passed */
+    bool varies;      /* the data decide which elements fail, so one run is one piece of evidence */
 } td_failing_elements;
 
 bool td_add_failing_elements(td_failing_elements *elements, const td_observed_output *observed,

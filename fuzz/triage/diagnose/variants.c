@@ -284,16 +284,20 @@ static bool run_reference(td_variants *set, const variant *v, const td_observed_
 
 /* ---- Testing them. ---- */
 
-/* A variant is silent on an element that it lacks or leaves unjudged. */
+/* A variant is silent on an element that it lacks, or whose bound is so wide that it admits the
+ * right value as well as the wrong one. */
 typedef enum { REFUTED, SILENT, PREDICTED } outcome;
 
 static outcome judge(const td_oracle *oracle, const td_observed_output *observed, int64_t index,
-                     double got) {
-    if (index < 0 || !isfinite(td_oracle_bound(oracle, observed->tensor)[index])) {
+                     double got, double want) {
+    int t = observed->tensor;
+    if (index < 0 || !isfinite(td_oracle_bound(oracle, t)[index])) {
         return SILENT;
     }
-    return td_oracle_accepts(oracle, observed->tolerance, observed->tensor, index, got) ? PREDICTED
-                                                                                        : REFUTED;
+    if (!td_oracle_accepts(oracle, observed->tolerance, t, index, got)) {
+        return REFUTED;
+    }
+    return td_oracle_accepts(oracle, observed->tolerance, t, index, want) ? SILENT : PREDICTED;
 }
 
 /* Narrows the factors that fit. Each element allows its own relative error, and one rounding. */
@@ -314,7 +318,7 @@ static bool fits_factor(variant *v, const td_observed_output *observed, td_dtype
 static outcome test_element(const td_variants *set, variant *v, const td_observed_output *observed,
                             const td_operand *kept, int64_t i) {
     const td_operand *output = &set->operands.at[set->output];
-    double got = observed->got[i];
+    double got = observed->got[i], want = td_oracle_want(observed->oracle, set->output)[i];
     switch (v->kind) {
     case ALWAYS:
         return got == v->low || (isnan(got) && isnan(v->low)) ? PREDICTED : REFUTED;
@@ -326,13 +330,13 @@ static outcome test_element(const td_variants *set, variant *v, const td_observe
         td_axis axis = td_axis_of(output, v->axis);
         int64_t at = i / axis.step % axis.extent + v->amount;
         return at >= 0 && at < axis.extent
-                   ? judge(observed->oracle, observed, i + v->amount * axis.step, got)
+                   ? judge(observed->oracle, observed, i + v->amount * axis.step, got, want)
                    : REFUTED;
     }
     default: {
         int64_t index = same_element(output, kept, i, v->kind == WITHOUT_FIRST);
         return judge(set->expected.oracle, observed,
-                     v->kind == LAST_AS_ZERO && index >= 0 ? i : index, got);
+                     v->kind == LAST_AS_ZERO && index >= 0 ? i : index, got, want);
     }
     }
 }

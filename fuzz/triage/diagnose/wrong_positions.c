@@ -333,6 +333,7 @@ bool td_add_failing_elements(td_failing_elements *elements, const td_observed_ou
         bool fails = td_element_fails(observed, i);
         elements->varies |= elements->runs > 0 && fails != elements->fails[i];
         elements->fails[i] |= fails;
+        elements->some_passed |= !fails;
     }
     elements->runs++;
     return true;
@@ -353,7 +354,8 @@ bool td_describe_failing_elements(const td_failing_elements *elements,
     mask.independent = mask.varies       ? elements->runs
                        : mask.failed > 0 ? count_independent(&mask, problem, latest->tensor)
                                          : 0;
-    snprintf(text, size, "%s", mask.failed == count ? "all elements" : "");
+    const char *everywhere = elements->some_passed ? "no position singled out" : "all elements";
+    snprintf(text, size, "%s", mask.failed == count ? everywhere : "");
     bool ok =
         mask.failed == 0 || mask.failed == count || describe(latest, &mask, text, size, error);
     if (mask.varies && elements->runs > 1) {

@@ -70,3 +70,41 @@ def test_faults_in_two_outputs_are_two_findings(report, plugin):
     findings = report(1, "fuzz", "segments", "--target", f"{plugin}:doubled+capped",
                       "--cases", 150, "--seed", 1)["findings"]
     assert sorted(f["message"].split("[")[0] for f in findings) == ["lengths", "sums"]
+
+
+def test_failures_that_the_data_scatter_are_not_said_to_be_everywhere(report, compile_plugin):
+    plugin = compile_plugin("""#include <tilediff/plugin.h>
+        #include <tilediff/reference.h>
+        TD_OPERATOR(copy, "x[n] -> y[n]") {
+            memcpy(td_output("y"), td_input("x"), td_parameter("n") * sizeof(td_real));
+        }
+        td_status tilediff_run(const td_call *call) {
+            const float *x = td_tensor(call, "x")->data;
+            float *y = td_tensor(call, "y")->data;
+            for (int64_t i = 0; i < td_param(call, "n", 0); i++) y[i] = x[i] < 0 ? -x[i] : x[i];
+            return TD_OK;
+        }""")
+    [finding] = report(1, "fuzz", "--target", plugin, "--cases", 50, "--fail-fast")["findings"]
+    assert "no position singled out" in finding["pattern"], finding
+
+
+def test_a_variant_with_a_vast_bound_explains_nothing(report, compile_plugin, tmp_path):
+    """With x all 0 the divisor is tiny, and the bound admits almost anything."""
+    plugin = compile_plugin("""#include <tilediff/plugin.h>
+        #include <tilediff/reference.h>
+        TD_OPERATOR(ratio, "x[n] -> y[n]") {
+            for (int64_t i = 0; i < td_parameter("n"); i++) {
+                td_real nothing = td_sub(td_constant(0.1), td_constant(0.1)), x = td_input("x")[i];
+                td_output("y")[i] = td_div(nothing, td_add(td_mul(x, x), td_constant(1e-20)));
+            }
+        }
+        td_status tilediff_run(const td_call *call) {
+            const float *x = td_tensor(call, "x")->data;
+            float *y = td_tensor(call, "y")->data;
+            for (int64_t i = 0; i < td_param(call, "n", 0); i++) y[i] = x[i] + 20;
+            return TD_OK;
+        }""")
+    (tmp_path / "case.json").write_text(
+        json.dumps({"op": "ratio", "params": {"n": 32}, "data": {"fill": "normal"}}))
+    [finding] = report(1, "explain", "case.json", "--target", plugin)["findings"]
+    assert finding["kind"] == "wrong-value" and "got = " not in finding["pattern"], finding
