@@ -12,7 +12,7 @@ if(TILEDIFF_SANITIZE)
   get_target_property(ref_sources tilediff_ref SOURCES)
   get_target_property(oracle_sources tilediff_oracle SOURCES)
   target_sources(tilediff_python PRIVATE ${core_sources} ${ref_sources} ${oracle_sources})
-  set_target_properties(tilediff_python PROPERTIES COMPILE_OPTIONS -ffp-contract=off
+  set_target_properties(tilediff_python PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-Wno-psabi"
                                                    LINK_OPTIONS "")
   target_link_libraries(tilediff_python PRIVATE ${TILEDIFF_CJSON} m)
 else()

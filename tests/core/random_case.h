@@ -11,8 +11,11 @@ static inline int64_t random_below(uint64_t *random, int64_t count) {
     return (int64_t)(*random % (uint64_t)count);
 }
 
-static inline int64_t random_param(uint64_t *random, td_role role) {
+static inline int64_t random_param(uint64_t *random, const td_quantity *param) {
+    td_role role = param->role;
     switch (role) {
+    case TD_ROLE_REAL:
+        return param->min + random_below(random, param->max - param->min + 1);
     case TD_ROLE_FLAG:
         return random_below(random, 2);
     case TD_ROLE_PAD:
@@ -20,6 +23,7 @@ static inline int64_t random_param(uint64_t *random, td_role role) {
     case TD_ROLE_CHANNELS:
         return 1 + random_below(random, random_below(random, 2) ? 4 : 36);
     case TD_ROLE_SIZE:
+    case TD_ROLE_EXTENT:
         return 1 + random_below(random, random_below(random, 2) ? 3 : 9);
     default:
         return 1 + random_below(random, role == TD_ROLE_KERNEL ? 3 : 2);
@@ -36,7 +40,7 @@ static inline void random_case(td_case *c, td_operands *operands, const td_op *o
         c->shape.axes = op->axes ? op->axes : 1 + (int)random_below(&random, 3);
         for (int param = 0; param < op->param_count; param++) {
             for (int axis = 0; axis < td_shape_width(&c->shape, param); axis++) {
-                c->shape.value[param][axis] = random_param(&random, op->quantities[param].role);
+                c->shape.value[param][axis] = random_param(&random, &op->quantities[param]);
             }
         }
     } while (!td_shape_check(&c->shape, dtype, NULL));

@@ -103,17 +103,46 @@ static void integers_round_to_even_and_wrap(void **state) {
     }
 }
 
+/* The OCP formats: e4m3 has no infinity and one NaN of each sign, and e5m2 follows IEEE 754. */
+static void every_8_bit_float_loads_and_ties_go_to_even(void **state) {
+    (void)state;
+    static const struct {
+        td_dtype dtype;
+        int fraction_bits, bias, largest;
+    } types[] = {{TD_F8E4M3, 3, 7, 0x7e}, {TD_F8E5M2, 2, 15, 0x7b}};
+    for (int t = 0; t < TD_COUNT(types); t++) {
+        int width = types[t].fraction_bits;
+        double below = 0;
+        for (int bits = 0; bits <= types[t].largest; bits++) {
+            int exponent = bits >> width, fraction = bits % (1 << width);
+            double value, size = ldexp(fraction + (exponent ? 1 << width : 0),
+                                       (exponent ? exponent : 1) - types[t].bias - width);
+            uint8_t byte = (uint8_t)(bits | 0x80), back;
+            td_load(types[t].dtype, &value, &byte, 1);
+            td_store(types[t].dtype, &back, &value, 1);
+            assert_true(value == -size && back == byte);
+            assert_true(td_round(types[t].dtype, (below + size) / 2) == (bits % 2 ? below : size));
+            below = size;
+        }
+        assert_true(below == td_format_of(types[t].dtype)->max);
+    }
+    assert_true(isnan(td_round(TD_F8E4M3, 480)) && isinf(td_round(TD_F8E5M2, 65536)));
+}
+
 static void poison_fills_its_range_and_is_recognised(void **state) {
     (void)state;
     enum { ROOM = 40 };
-    for (td_dtype dtype = TD_F32; dtype <= TD_I32; dtype++) {
+    for (td_dtype dtype = TD_F32; dtype <= TD_F8E5M2; dtype++) {
+        assert_true(td_is_poison(dtype, td_unwritten()));
         for (int count = 0; count < ROOM; count++) {
-            uint32_t memory[ROOM] = {0};
+            uint64_t memory[ROOM] = {0};
             double values[ROOM];
             td_store_poison(dtype, memory, count);
             td_load(dtype, values, memory, ROOM);
             for (int i = 0; i < ROOM; i++) {
-                assert_int_equal(td_is_poison(dtype, values[i]), i < count);
+                assert_int_equal(td_is_poison(dtype, values[i]),
+                                 i < count && !td_poison_is_legal(dtype));
+                assert_int_equal(values[i] != 0, i < count);
             }
         }
         assert_false(td_is_poison(dtype, td_round(dtype, (double)NAN)));
@@ -157,6 +186,7 @@ int main(void) {
         cmocka_unit_test(a_run_converts_as_its_elements_do),
         cmocka_unit_test(formats_state_their_limits),
         cmocka_unit_test(integers_round_to_even_and_wrap),
+        cmocka_unit_test(every_8_bit_float_loads_and_ties_go_to_even),
         cmocka_unit_test(poison_fills_its_range_and_is_recognised),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

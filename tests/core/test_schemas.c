@@ -21,8 +21,9 @@ static void tables_are_well_formed(void **state) {
                 "the quantities", "must be within the limits of core/schema.h");
         for (int index = 0; index < op->quantity_count; index++) {
             const td_quantity *q = &op->quantities[index];
-            require(index < op->param_count ? !q->get && !q->set : q->get && q->set, op, q->name,
-                    "must have get and set if it is derived, and only then");
+            require(td_is_derived(q) == (index >= op->param_count) && !q->get == !q->set, op,
+                    q->name,
+                    "must have a formula, or get and set, if it is derived, and only then");
             require(q->per_axis == runs_along_an_axis(q->role), op, q->name,
                     "must be per_axis if it is a size, kernel, stride, dilation or pad, only then");
         }
