@@ -132,14 +132,19 @@ def test_vast_steps_over_tiny_tensors_need_no_memory(capped, path, op):
         assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_vast_hints_need_no_memory(capped, path):
+def test_vast_hints_need_no_memory(capped, path, monkeypatch):
+    # The cap is on address space, which each thread's stack and malloc arena reserve but never use.
+    def cap_with_small_stacks():
+        cap_memory()
+        resource.setrlimit(resource.RLIMIT_STACK, (2**21, 2**21))
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
     tuning = json.loads(capped("targets", "opt", "--json").stdout)["targets"][0]["tuning"]
     for op in SMALLEST:
         lines = [line for line in tuning.splitlines() if f"op={op} " in line or "op=" not in line]
         words = [word.split("=") for word in " ".join(lines).split()]
         for name in ["threads"] + [name for name, values in words if values[0].isdigit()]:
             path.write_text(json.dumps(case(op, {"batch": 300}, tuning={name: 2**53 - 1})))
-            result = capped("replay", path)
+            result = capped("replay", path, preexec_fn=cap_with_small_stacks)
             assert result.returncode == 0, (op, name, result.stdout + result.stderr)
 
 

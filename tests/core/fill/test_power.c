@@ -21,6 +21,15 @@ typedef struct {
     td_operands operands;
 } fixture;
 
+/* One of the operators whose references list terms. tests/legal measures those with a signature. */
+static const td_op *summing_op(uint64_t seed) {
+    size_t count = 1;
+    while (td_built_in_schemas[count]) {
+        count++;
+    }
+    return td_built_in_schemas[seed % count];
+}
+
 static void draw(fixture *b, const td_op *op, td_fill fill, uint64_t seed) {
     td_dtype dtype = (td_dtype)(seed % (op->dtypes >> TD_I8 ? 4 : 3));
     do {
@@ -67,7 +76,7 @@ static void most_outputs_are_checked_and_zeros_rarely_pass(void **state) {
     for (td_fill fill = TD_FILL_EXACT; fill <= TD_FILL_NONFINITE; fill++) {
         shares sum = {0};
         for (uint64_t seed = 0; seed < CASES; seed++) {
-            draw(*state, td_op_at((int)(seed % td_op_count())), fill, seed);
+            draw(*state, summing_op(seed), fill, seed);
             judge(*state, (td_contract){0}, &sum);
         }
         assert_true(sum.zeros_pass < 0.02 * CASES);
@@ -80,7 +89,7 @@ static void most_outputs_are_checked_and_zeros_rarely_pass(void **state) {
 static void exact_data_leaves_no_room_for_error(void **state) {
     fixture *b = *state;
     for (uint64_t seed = 0; seed < CASES; seed++) {
-        const td_op *op = td_op_at((int)(seed % td_op_count()));
+        const td_op *op = summing_op(seed);
         draw(b, op, TD_FILL_EXACT, seed);
         /* In attention, the interpolation weights can need more bits than a 16-bit type has. */
         bool in_own_type = td_operand_index(&b->operands, "locations") < 0;
