@@ -30,7 +30,7 @@ typedef struct {
 /* Returns the sum of weights * values as `value`, and the sum of |weights * sizes| as `size`. Each
  * sum has two accumulators, to hide the latency of addition. */
 TD_SPECIALISED td_dot_result td_dot_and_size(const double *weights, const double *values,
-                                    const double *sizes, int64_t count) {
+                                             const double *sizes, int64_t count) {
     /* The prefetch distance in bytes. The weights of a real layer do not fit in cache. */
     enum { WEIGHTS_AHEAD = 2048 };
     td_dot_result dots = {0};

@@ -9,7 +9,8 @@ static const double TORCH_RTOL[TD_TYPES] = {[TD_F32] = 1.3e-6, [TD_F16] = 1e-3, 
 static const double TORCH_ATOL = 1e-5;
 /* The rule "ascend", for Ascend NPUs, limits the mean relative error, and the largest one to ten
  * times that. ASCEND_FLOOR is added to the divisor. */
-static const double ASCEND_MEAN[TD_TYPES] = {[TD_F32] = 0x1p-13, [TD_F16] = 0x1p-10, [TD_BF16] = 0x1p-7};
+static const double ASCEND_MEAN[TD_TYPES] = {
+    [TD_F32] = 0x1p-13, [TD_F16] = 0x1p-10, [TD_BF16] = 0x1p-7};
 static const double ASCEND_MAX_OVER_MEAN = 10, ASCEND_FLOOR = 1e-7;
 
 static const char BLANKS[] = " \t\r";

@@ -232,7 +232,7 @@ static void input_values_are_checked(void **state) {
         td_error error = {0};
         bool passed = td_input_values_check(&shape, 0, &operands.at[0], rows[i].values, &error);
         assert_int_equal(passed, !rows[i].cause);
-        assert_true(passed || strstr(error.text, rows[i].cause));
+        assert_true(!rows[i].cause || strstr(error.text, rows[i].cause));
         free(signature);
     }
 }
