@@ -288,12 +288,10 @@ static bool read_text(const cJSON *object, const char *key, char **text, td_erro
 
 static const td_op *read_op(const cJSON *root, td_error *error) {
     const cJSON *name = td_json_member(root, "op"), *signature = td_json_member(root, "signature");
-    const cJSON *not_text = !cJSON_IsString(name)        ? name
-                            : !cJSON_IsString(signature) ? signature
-                                                         : NULL;
-    if (not_text) {
-        td_json_fail_type(not_text, "a string", error);
-        td_fail_within(error, "%s", not_text->string);
+    if (!name || !cJSON_IsString(name) || (signature && !cJSON_IsString(signature))) {
+        bool is_name = !cJSON_IsString(name);
+        td_json_fail_type(is_name ? name : signature, "a string", error);
+        td_fail_within(error, "%s", is_name ? "op" : "signature");
         return NULL;
     }
     if (signature) {

@@ -196,7 +196,10 @@ def allowed_differences(model: Any, name: str, y: Node, a: Node, b: Node,
     same_value = values_match(got, want)
     if name in ("mean", "variance"):
         most = 2 * a.c.shape[1] * model.ETA + 1e-5 * want.e
-        return {"A running mean can underflow": same_value & (excess >= 0) & (excess <= most)}
+        rounding = (a.c["e"] == 0).all(axis=1, keepdims=True) * 3 * a.c.shape[1] * model.U * want.m
+        fits = same_value & (excess >= 0)
+        return {"A running mean can underflow": fits & (excess <= most),
+                "A running mean rounds at every term": fits & (excess <= most + rounding)}
     if name in STEPS:
         return {"NaN stays NaN when it is rounded": np.isnan(a.c["v"]) & np.isnan(got["v"])}
     if name in ("mul", "pow", "matmul"):

@@ -42,7 +42,7 @@ int td_serve(td_entry_loader *load, const char *source, const char *variant);
 typedef struct td_server td_server;
 td_server *td_server_open(td_entry_loader *load, const char *source, const char *variant,
                           int memory, td_error *error);
-void td_server_answer(td_server *server);
+void td_server_answer(td_server *w);
 void td_server_close(td_server *server);
 
 #endif

@@ -10,7 +10,7 @@ enum { BLOCK_ROWS = 1024 };
 typedef struct {
     const opt_tuning *tuning;
     const opt_conv_plan *plan;
-    const DLTensor *a, *b, *y;
+    DLTensor a, b, y;
     tdp_ptr a_origin, b_origin, y_origin;
     opt_image bias;
     int64_t blocks; /* of the whole batch */
@@ -24,8 +24,8 @@ static opt_image rows_of(const DLTensor *tensor, tdp_ptr origin, int64_t batch, 
 }
 
 static opt_matrix b_of(const matmul_job *job, int64_t batch) {
-    const opt_type type = opt_tensor_type(job->b);
-    const int64_t *strides = job->b->strides;
+    const opt_type type = opt_tensor_type(&job->b);
+    const int64_t *strides = job->b.strides;
     return (opt_matrix){tdp_offset(job->b_origin, batch * strides[0] * opt_type_bytes(type)), type,
                         strides[1], strides[2]};
 }
@@ -40,8 +40,8 @@ static void kernel(tdp_core *core, void *context) {
     for (int64_t i = share.start; i < opt_range_end(share) && !tdp_failed(core); i++) {
         const int64_t batch = i / per_product;
         const opt_block block = opt_find_block(plan, i % per_product);
-        const opt_image a = rows_of(job->a, job->a_origin, batch, block.pixels.range);
-        const opt_image y = rows_of(job->y, job->y_origin, batch, block.pixels.range);
+        const opt_image a = rows_of(&job->a, job->a_origin, batch, block.pixels.range);
+        const opt_image y = rows_of(&job->y, job->y_origin, batch, block.pixels.range);
         const opt_matrix b = b_of(job, batch);
         opt_multiply_matrices(&multiplier, &a, &b, &y, plan->conv.k, block.channels);
     }
@@ -86,9 +86,9 @@ static void run(const td_call *call, const opt_tuning *tuning, const void *plan,
                 tdp_machine *machine) {
     matmul_job job = {.tuning = tuning,
                       .plan = plan,
-                      .a = td_tensor(call, "a"),
-                      .b = td_tensor(call, "b"),
-                      .y = td_tensor(call, "y"),
+                      .a = *td_tensor(call, "a"),
+                      .b = *td_tensor(call, "b"),
+                      .y = *td_tensor(call, "y"),
                       .blocks = td_param(call, "batch", 0) * opt_count_blocks(plan)};
     job.a_origin = opt_global(machine, call, "a", TDP_INPUT);
     job.b_origin = opt_global(machine, call, "b", TDP_INPUT);

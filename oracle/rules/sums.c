@@ -85,7 +85,14 @@ static td_real average(const td_rule_set *set, td_real sum, int64_t count) {
 }
 
 td_real td_rule_mean(const td_rule_set *set, td_line x) {
-    return average(set, td_rule_sum(set, x), x.count);
+    td_accumulator sum = {0};
+    for (int64_t i = 0; i < x.count; i++) {
+        td_rule_add_term(set, &sum, x.at[i * x.step]);
+    }
+    /* A running mean rounds at every term, even where the sum is exact. Its k-th rounding reaches
+     * the result times k / n, so all of them stay within the charge of an inexact sum. */
+    sum.partial.grid = TD_NO_GRID;
+    return average(set, td_rule_total(set, &sum), x.count);
 }
 
 td_real td_rule_variance(const td_rule_set *set, td_line x) {
