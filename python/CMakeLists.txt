@@ -3,7 +3,7 @@ set(folder ${outputs}/python)
 
 set(worker call.c cpu_state.c serve.c serve_references.c shared_memory.c)
 list(TRANSFORM worker PREPEND ${PROJECT_SOURCE_DIR}/fuzz/targets/)
-add_library(tilediff_python MODULE bridge.c ${worker})
+add_library(tilediff_python MODULE bridge.c standalone.c ${worker})
 tilediff_place(tilediff_python ${folder})
 target_link_options(tilediff_python PRIVATE LINKER:--no-undefined)
 if(TILEDIFF_SANITIZE)

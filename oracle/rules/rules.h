@@ -62,6 +62,7 @@ typedef struct {
 void td_rule_set_init(td_rule_set *set, td_dtype dtype, const td_contract *contract);
 
 td_type td_public_type(td_dtype dtype);
+td_dtype td_internal_type(td_type type);
 
 /* The elements of an input tensor. They share the grid of the whole tensor. */
 void td_lift_input(const td_rule_set *set, td_dtype dtype, bool is_scalar, td_real *y,

@@ -18,6 +18,10 @@ td_type td_public_type(td_dtype dtype) {
     return (td_type)type;
 }
 
+td_dtype td_internal_type(td_type type) {
+    return DTYPES[type];
+}
+
 static const td_rule_set *set_of(const td_rules *rules) {
     return (const td_rule_set *)rules;
 }
