@@ -5,6 +5,7 @@ project(tilediff VERSION 0.1.0 LANGUAGES C
 option(TILEDIFF_TESTS "Build the tests" OFF)
 option(TILEDIFF_WERROR "Treat warnings as errors" OFF)
 option(TILEDIFF_ENGINES "Build for libFuzzer and AFL++, where they are installed" ON)
+option(TILEDIFF_ADAPTERS "Build the targets oneDNN and XNNPACK, where they are installed" ON)
 option(TILEDIFF_INSTALL "Have install rules" ${PROJECT_IS_TOP_LEVEL})
 set(TILEDIFF_FUZZING_ENGINE "" CACHE STRING "Link tilediff_fuzzers to this, as $LIB_FUZZING_ENGINE")
 set(TILEDIFF_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")

@@ -24,8 +24,7 @@ set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_SOURCE_DIR}/debian-libraries.cmake
 
 file(CONFIGURE OUTPUT prerm CONTENT "#!/bin/sh
 # Python leaves these behind when root runs a campaign.
-rm -rf '/usr/@companions@/python/tilediff/__pycache__' \\
-       '/usr/@companions@/python/tilediff/adapters/__pycache__'
+find '/usr/@companions@/python' -name __pycache__ -prune -exec rm -rf {} +
 ")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

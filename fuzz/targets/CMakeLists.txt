@@ -10,4 +10,6 @@ add_executable(tilediff-worker EXCLUDE_FROM_ALL worker/main.c)
 target_link_libraries(tilediff-worker PRIVATE tilediff_targets)
 tilediff_place(tilediff-worker ${outputs})
 
-add_subdirectory(adapters)
+if(TILEDIFF_ADAPTERS)
+  add_subdirectory(adapters)
+endif()

@@ -77,11 +77,10 @@ typedef struct {
 } python_adapter;
 
 static const python_adapter python_adapters[] = {
-    {"torch", "python/tilediff/adapters/torch.py",
+    {"torch", "adapters/torch.py",
      "install Debian's python3-torch and python3-torchvision, or conda-forge's pytorch-cpu and "
      "torchvision"},
-    {"onnxruntime", "python/tilediff/adapters/onnxruntime.py",
-     "install conda-forge's onnxruntime"}};
+    {"onnxruntime", "adapters/onnxruntime.py", "install conda-forge's onnxruntime"}};
 
 static const python_adapter *adapter_named(const char *name) {
     for (int i = 0; i < TD_COUNT(python_adapters); i++) {
@@ -126,8 +125,8 @@ static void add_from_path(td_python_launch *launch, const char *file) {
     }
 }
 
-/* Lists the interpreter that --python names. Without that flag, lists the virtual environment's,
- * the first on PATH, and the system's. */
+/* Lists the interpreter that --python names. Without that flag, lists the one that pip installed
+ * tilediff for, the virtual environment's, the first on PATH, and the system's. */
 static bool find_interpreters(td_python_launch *launch, const char *python, td_error *error) {
     if (python) {
         if (strchr(python, '/')) {
@@ -136,6 +135,10 @@ static bool find_interpreters(td_python_launch *launch, const char *python, td_e
             add_from_path(launch, python);
         }
         return launch->count > 0 || td_fail(error, "--python %s: no such program", python);
+    }
+    const char *own = getenv("TILEDIFF_PYTHON"); /* set by python/tilediff/installation.py */
+    if (own) {
+        add_interpreter(launch, "", 0, own);
     }
     const char *environment = getenv("VIRTUAL_ENV");
     if (environment && *environment) {
@@ -146,9 +149,19 @@ static bool find_interpreters(td_python_launch *launch, const char *python, td_e
     return launch->count > 0 || td_fail(error, "found no python3; name one with --python");
 }
 
+/* Finds a file of the Python package. In a wheel, this program lies inside that package. */
 static bool find_file(const char *name, char path[PATH_MAX], td_error *error) {
-    return td_find_support_file(name, path, error) ||
-           td_fail(error, "%s is missing; build or install tilediff again", name);
+    char self[PATH_MAX], support[PATH_MAX];
+    const char *tail = "/native/bin/tilediff";
+    int length = realpath("/proc/self/exe", self) ? (int)strlen(self) - (int)strlen(tail) : -1;
+    if (length > 0 && strcmp(self + length, tail) == 0 &&
+        snprintf(path, PATH_MAX, "%.*s/%s", length, self, name) < PATH_MAX &&
+        access(path, R_OK) == 0) {
+        return true;
+    }
+    snprintf(support, sizeof support, "python/tilediff/%s", name);
+    return td_find_support_file(support, path, error) ||
+           td_fail(error, "%s is missing; build or install tilediff again", support);
 }
 
 /* `python` is the value of --python, or NULL. Sets `module` to an absolute path. */
@@ -158,7 +171,7 @@ static bool plan_python_launch(td_python_launch *launch, const char *name, const
     launch->install_advice = built_in ? built_in->install_advice : NULL;
     bool found = built_in ? find_file(built_in->file, module, error)
                           : realpath(name, module) || td_fail(error, "%s", strerror(errno));
-    return found && find_file("python/tilediff/__main__.py", launch->script, error) &&
+    return found && find_file("__main__.py", launch->script, error) &&
            find_interpreters(launch, python, error);
 }
 

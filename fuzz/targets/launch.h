@@ -14,7 +14,7 @@
  * how to build the engines, so callers that seek another file replace it. */
 bool td_find_support_file(const char *name, char path[PATH_MAX], td_error *error);
 
-enum { TD_MAX_INTERPRETERS = 3 };
+enum { TD_MAX_INTERPRETERS = 4 };
 
 /* How to start a Python worker. Several interpreters may be tried until one can load the module. */
 typedef struct {

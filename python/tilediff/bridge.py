@@ -7,6 +7,7 @@ import os
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any, NamedTuple, Optional
 
+from .installation import LIBRARY
 from .tensors import Refusal
 
 PACKAGE = os.path.dirname(os.path.realpath(__file__))
@@ -51,7 +52,7 @@ def check_length(profile: bytes) -> None:
 
 class Bridge:
     def __init__(self) -> None:
-        library = ctypes.CDLL(os.path.join(os.path.dirname(PACKAGE), "libtilediff_python.so"))
+        library = ctypes.CDLL(str(LIBRARY))
         text = [c_char_p, c_size_t]
         for name, arguments, result in [
                 ("describe", [c_void_p, c_char_p, c_char_p, c_char_p, c_char_p], None),

@@ -6,13 +6,14 @@ from __future__ import annotations
 
 import ctypes
 import math
-import os
 from collections.abc import Sequence
 from ctypes import c_int, c_int64, c_void_p
 from typing import Any, Union
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .installation import LIBRARY
 
 Reals = NDArray[Any]  # of REAL
 Axes = Union[int, Sequence[int], None]
@@ -110,8 +111,7 @@ class Rules:
     @classmethod
     def standalone(cls, dtype: str = "f32", words: str = "") -> Rules:
         """Rules outside any case, for tensors of a float type and a profile's words."""
-        folder = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
-        library = ctypes.CDLL(os.path.join(folder, "libtilediff_python.so"))
+        library = ctypes.CDLL(str(LIBRARY))
         library.td_python_rules_init.restype = ctypes.c_bool
         memory = ctypes.create_string_buffer(
             ctypes.c_size_t.in_dll(library, "td_python_rules_size").value)
