@@ -2,14 +2,30 @@
 
 #include <cjson/cJSON.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "core/dtype.h"
 #include "core/profile.h"
 #include "core/profile/word.h"
 #include "core/signature/signature.h"
+#include "oracle/evaluate.h"
 
 int td_python_serve(td_entry_loader *load, const char *source, const char *variant) {
     return td_serve(load, source, variant);
+}
+
+void td_python_enter(td_entry_points *entry, td_status (*run)(const td_call *),
+                     td_status (*prepare)(const td_call *, void **),
+                     td_status (*describe)(const td_description *)) {
+    *entry = (td_entry_points){.run = run, .prepare = prepare, .describe = describe};
+}
+
+void td_python_lacks_dependency(td_entry_points *entry) {
+    entry->lacks_dependency = true;
+}
+
+void td_python_fail(td_error *error, const char *message) {
+    td_fail(error, "%s", message);
 }
 
 void td_python_describe(const td_description *description, const char *version, const char *profile,
@@ -108,6 +124,86 @@ void td_python_call(const td_call *call, char *text, size_t size) {
     print_json(json, text, size);
 }
 
+/* An operator with its reference in Python. */
+typedef struct {
+    td_operator listed; /* must come first: evaluate casts to the whole */
+    td_python_reference *reference;
+} python_operator;
+
+/* The reference that is running. As in a plug-in, it is called without arguments. */
+static struct {
+    const python_operator *defined;
+    const td_problem *problem;
+    const td_rules *rules;
+    td_error error;
+} running;
+
+static void add_reference_tensor(cJSON *tensors, const td_operand *operand) {
+    const td_format *format = td_format_of(operand->dtype);
+    td_accessor accessor = operand->role == TD_TENSOR_OUTPUT ? TD_GET_OUTPUT
+                           : format->is_integer              ? TD_GET_INTEGERS
+                                                             : TD_GET_INPUT;
+    void *data = running.rules->tensor(running.rules, accessor, operand->name);
+    cJSON *json = cJSON_AddObjectToObject(tensors, operand->name);
+    cJSON_AddStringToObject(json, "dtype", format->name);
+    cJSON_AddItemToObject(json, "address", json_integer((intptr_t)data));
+    cJSON_AddItemToObject(json, "shape",
+                          json_integers(operand->dims, operand->is_scalar ? 0 : operand->rank, 1));
+}
+
+/* The table's accessors may leave by longjmp, so they are called here, outside the interpreter. */
+static void run_reference(void) {
+    const td_shape *shape = running.problem->shape;
+    const td_operands *operands = running.problem->operands;
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddStringToObject(json, "op", running.defined->listed.name);
+    cJSON *arguments = cJSON_AddObjectToObject(json, "arguments");
+    cJSON_AddStringToObject(arguments, "dtype", td_dtypes.names[running.problem->dtype]);
+    for (int p = 0; p < shape->op->param_count; p++) {
+        const td_quantity *param = &shape->op->quantities[p];
+        cJSON_AddItemToObject(arguments, param->name,
+                              param->role == TD_ROLE_REAL ? json_real(td_shape_real(shape, p))
+                                                          : json_integer(shape->value[p][0]));
+    }
+    cJSON *inputs = cJSON_AddObjectToObject(json, "inputs");
+    cJSON *outputs = cJSON_AddObjectToObject(json, "outputs");
+    for (const td_operand *t = operands->at; t < operands->at + operands->count; t++) {
+        if (t->rank > 0) {
+            add_reference_tensor(t->role == TD_TENSOR_OUTPUT ? outputs : inputs, t);
+        }
+    }
+    char call[1 << 15];
+    print_json(json, call, sizeof call);
+    if (!running.defined->reference(running.rules, call, &running.error)) {
+        running.rules->give_up(running.rules, NULL);
+    }
+}
+
+static bool evaluate(const td_operator *definition, const td_problem *problem,
+                     const td_contract *contract, td_expectation outputs[], td_error *error) {
+    running.defined = (const python_operator *)definition;
+    running.problem = problem;
+    running.error.text[0] = '\0';
+    bool ok = td_evaluate(definition, &running.rules, problem, contract, outputs, error);
+    if (running.error.text[0]) {
+        *error = running.error;
+    }
+    return ok;
+}
+
+bool td_python_define(td_entry_points *entry, const char *name, const char *signature,
+                      const char *place, td_python_reference *reference) {
+    python_operator *defined = malloc(sizeof *defined);
+    if (!defined) {
+        return false;
+    }
+    *defined =
+        (python_operator){{name, signature, place, run_reference, entry->operators}, reference};
+    entry->operators = &defined->listed;
+    entry->evaluate = evaluate;
+    return true;
+}
+
 /* The name of the tensor that this flag adds, such as a bias, or NULL. A signature's flag may also
  * add an output. */
 static const char *tensor_of_flag(const td_op *op, int flag) {
@@ -170,6 +266,18 @@ bool td_python_operator(int index, char *text, size_t size) {
     }
     const td_op *op = td_op_at(index);
     print_json(td_op_is_available(op) ? op_schema(op) : cJSON_CreateNull(), text, size);
+    return true;
+}
+
+bool td_python_schema(const char *name, const char *signature, char *text, size_t size) {
+    td_error error;
+    td_signature *parsed = td_signature_new(name, signature, &error);
+    if (!parsed) {
+        snprintf(text, size, "%s", error.text);
+        return false;
+    }
+    print_json(op_schema(&parsed->op), text, size);
+    free(parsed);
     return true;
 }
 

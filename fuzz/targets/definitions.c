@@ -127,13 +127,28 @@ static bool load(const td_target_options *file, bool is_target, td_error *error)
     return loaded || td_fail_within(error, "%s %s", is_target ? "target" : "--define", file->spec);
 }
 
+static bool mentions_operators(const char *path) {
+    FILE *file = fopen(path, "re");
+    char line[1024];
+    bool found = false;
+    while (file && !found && fgets(line, sizeof line, file)) {
+        found = strstr(line, "import tilediff") || strstr(line, "from tilediff") ||
+                strstr(line, ".kernel");
+    }
+    if (file) {
+        fclose(file);
+    }
+    return found;
+}
+
 /* A target is loaded here only if it may define something, since that can take seconds. One that
  * cannot be found is reported when it is opened. */
 static bool may_define(const td_target_options *file) {
     td_worker_command command;
     td_error not_found;
     return td_worker_command_resolve(&command, file, &not_found) && !command.is_built_in &&
-           td_library_may_define(command.source);
+           (command.python.count > 0 ? mentions_operators(command.source)
+                                     : td_library_may_define(command.source));
 }
 
 bool td_load_definitions(const td_definition_files *files, td_error *error) {
@@ -209,11 +224,25 @@ static double time_limit(const td_connection *connection, const td_operands *ope
     return fmax(base, options->timeout) + for_size;
 }
 
+/* Writes "NAME", or "NAME (FILE:LINE)" if the worker gave the place. */
+static void name_reference(const td_connection *connection, const td_op *op, char *text,
+                           size_t size) {
+    const td_operator_list *list = &connection->shm.control->operators;
+    snprintf(text, size, "%s", op->name);
+    for (int i = 0; i < td_min(list->count, TD_MAX_OPS); i++) {
+        const td_listed_operator *listed = &list->at[i];
+        if (strncasecmp(listed->name, op->name, sizeof listed->name) == 0 && listed->place[0]) {
+            td_append(text, size, " (%.*s)", (int)sizeof listed->place, listed->place);
+        }
+    }
+}
+
 static bool blame_reference(td_connection *connection, const td_op *op, td_wait wait, double limit,
                             td_error *error) {
     int status = td_process_kill(&connection->process);
     const td_fatal_signal *crash = &connection->shm.control->answer.crash;
-    char how[128];
+    char how[128], name[384];
+    name_reference(connection, op, name, sizeof name);
     if (wait == TD_WAIT_INTERRUPTED) {
         return td_fail_interrupted(error);
     }
@@ -221,14 +250,14 @@ static bool blame_reference(td_connection *connection, const td_op *op, td_wait 
         td_fail(error,
                 "the reference of %s hangs: no answer within %.3g s (if it is only slow, "
                 "raise --timeout)",
-                op->name, limit);
+                name, limit);
     } else {
         if (td_was_caught(status, crash)) {
             td_describe_signal(crash->signal, how, sizeof how);
         } else {
             td_describe_exit(status, how, sizeof how);
         }
-        td_fail(error, "the reference of %s crashed: %s", op->name, how);
+        td_fail(error, "the reference of %s crashed: %s", name, how);
     }
     td_append_printed(connection, error);
     return false;

@@ -223,13 +223,18 @@ static td_status describe(const worker *w, td_error *error) {
 
 static td_status load_and_describe(worker *w, td_entry_loader *load, const char *source,
                                    td_error *error) {
-    td_control_block *control = w->shm.control;
-    w->runs_references = control->runs_references;
-    if (!td_learn_operators(&control->operators, error) || !load(source, &w->entry, error)) {
+    if (!load(source, &w->entry, error)) {
+        return w->entry.lacks_dependency ? TD_UNSUPPORTED : TD_FAILED;
+    }
+    td_operator_list *operators = &w->shm.control->operators;
+    w->runs_references = w->shm.control->runs_references;
+    if (!td_learn_operators(operators, error) ||
+        !td_list_definitions(&w->entry, operators, error) ||
+        !td_learn_operators(operators, error)) {
         return TD_FAILED;
     }
     if (w->runs_references) {
-        return td_list_definitions(&w->entry, &control->operators, error) ? TD_OK : TD_FAILED;
+        return TD_OK;
     }
     if (!w->entry.run) {
         td_fail(error,

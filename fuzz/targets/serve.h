@@ -7,6 +7,7 @@
 #include <tilediff/reference.h>
 
 #include "core/error.h"
+#include "oracle/oracle.h"
 
 /* The entry points of plugin.h. Any may be NULL, but a target needs `run`. */
 typedef struct {
@@ -18,6 +19,11 @@ typedef struct {
     /* Those of reference.h: the list tilediff_operators, and the address of tilediff_rules. */
     const td_operator *operators;
     const td_rules **rules;
+    /* For references in another language: it is called in place of td_evaluate. The `help` of such
+     * an operator is its file and line. */
+    bool (*evaluate)(const td_operator *definition, const td_problem *problem,
+                     const td_contract *contract, td_expectation outputs[], td_error *error);
+    bool lacks_dependency; /* set by a loader that failed, if another interpreter might not */
 } td_entry_points;
 
 /* The target of that name that is linked into this program, or NULL. */

@@ -36,6 +36,7 @@ bool td_list_definitions(const td_entry_points *entry, td_operator_list *list, t
         const td_op *op = td_op_with_signature(defined->name, defined->signature, error);
         snprintf(listed->name, sizeof listed->name, "%s", op->name);
         snprintf(listed->signature, sizeof listed->signature, "%s", op->signature->text);
+        snprintf(listed->place, sizeof listed->place, "%s", defined->help ? defined->help : "");
     }
     return true;
 }
@@ -61,9 +62,14 @@ void td_answer_with_reference(const td_entry_points *entry, const td_shared_memo
         defined = defined->next;
     }
     td_error error;
-    bool ok =
-        defined ? td_evaluate(defined, entry->rules, &problem, &request->contract, outputs, &error)
-                : td_fail(&error, "it no longer defines %s", shape->op->name);
+    bool ok;
+    if (!defined) {
+        ok = td_fail(&error, "it no longer defines %s", shape->op->name);
+    } else if (entry->evaluate) {
+        ok = entry->evaluate(defined, &problem, &request->contract, outputs, &error);
+    } else {
+        ok = td_evaluate(defined, entry->rules, &problem, &request->contract, outputs, &error);
+    }
     answer->status = ok ? TD_OK : TD_FAILED;
     snprintf(answer->message, sizeof answer->message, "%s", ok ? "" : error.text);
 }

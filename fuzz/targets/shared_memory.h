@@ -65,6 +65,7 @@ typedef struct {
 
 typedef struct {
     char name[TD_OP_NAME_SIZE], signature[TD_MAX_SIGNATURE + 1];
+    char place[256]; /* the reference's file and line, or empty */
 } td_listed_operator;
 
 typedef struct {
@@ -80,8 +81,8 @@ typedef struct {
     td_answer answer;
     char version[TD_TEXT_SIZE], profile[TD_TEXT_SIZE], tuning[TD_TEXT_SIZE], paths[TD_TEXT_SIZE];
     char warning[TD_MESSAGE_SIZE]; /* tilediff_describe's message, if it succeeded */
-    /* A new worker reads the harness's defined operators here. One that runs references replaces
-     * them with those that its file defines. */
+    /* A new worker reads the harness's defined operators here, and replaces them with those that
+     * its file defines. */
     td_operator_list operators;
 } td_control_block;
 

@@ -1,1 +1,8 @@
-"""The Python side of tilediff: the worker that runs kernels written in Python, and adapters."""
+"""Differential testing of tensor kernels, against a reference in NumPy or PyTorch.
+
+docs/python-references.md shows how. The rest of the package is the worker that runs Python kernels
+and references, and adapters for libraries.
+"""
+from .definitions import DefinitionError, Operator, operator
+
+__all__ = ["DefinitionError", "Operator", "operator"]

@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from types import CodeType, ModuleType
 from typing import Any, Callable
 
-from .bridge import Coverage, Operator
+from .bridge import Coverage, Schema
+from .definitions import Kernel, Operator, is_decorated
 from .misspellings import OPERATORS, is_among, is_near_miss
 from .signature import Function
 from .tensors import Refusal
@@ -57,13 +58,6 @@ def is_used(name: str, *modules: ModuleType | None) -> bool:
     return False
 
 
-def read_arguments(op: Operator, code: Callable[..., Any]) -> Function:
-    try:
-        return Function(op, code)
-    except (TypeError, ValueError):
-        raise Refusal(f"the arguments of {op.name}() cannot be read") from None
-
-
 def check_takes_inputs(function: Function) -> None:
     op = function.op
     if lacking := [name for name in op.required_inputs if name not in function.taken]:
@@ -73,17 +67,20 @@ def check_takes_inputs(function: Function) -> None:
 class Discovery:
     """Sorts a module's functions into kernels and helpers."""
 
-    def __init__(self, module: ModuleType, operators: list[Operator],
-                 coverage: Callable[[Operator], Coverage]) -> None:
+    def __init__(self, module: ModuleType, operators: list[Schema],
+                 coverage: Callable[[Schema], Coverage], registered: list[Kernel]) -> None:
+        """`registered` are the module's decorated kernels, which need no finding."""
         self.module = module
+        self.registered = registered
         self.kernels: dict[str, Function] = {}
         self.warnings: list[str] = []
-        # A built-in function, such as torch's conv2d, was imported for the module's own use.
-        found = [(op, code) for op in operators if callable(code := getattr(module, op.name, None))
-                 and not inspect.isbuiltin(code)]
+        taken = {name for kernel in registered for name in kernel.operator_names}
+        operators = [op for op in operators if op.name not in taken]
+        found = [(op, code) for op in operators
+                 if self.may_be_kernel(op.name, code := getattr(module, op.name, None))]
         for op, code in found:
             if not op.signature:
-                self.kernels[op.name] = read_arguments(op, code)
+                self.kernels[op.name] = Function(op, code)
         self.has_plain_kernel = bool(self.kernels)
 
         doubtful: list[Function] = []
@@ -93,10 +90,10 @@ class Discovery:
                 continue
             lines, by_name = coverage(op)
             if by_name or (lines and not op.is_builtin):
-                self.kernels[op.name] = read_arguments(op, code)
+                self.kernels[op.name] = Function(op, code)
                 continue
             try:
-                function = read_arguments(op, code)
+                function = Function(op, code)
                 check_takes_inputs(function)
             except Refusal as reason:
                 unfit[op.name] = str(reason)
@@ -107,7 +104,7 @@ class Discovery:
                 self.kernels[op.name] = function
             elif lines:
                 doubtful.append(function)
-        if self.kernels:
+        if self.kernels or registered:
             self.warnings += [f"{each.op.name}() is taken for a helper; to test it, list it after "
                               "op= in PROFILE" for each in doubtful]
         else:
@@ -115,9 +112,19 @@ class Discovery:
 
         named = {op.name for op, _ in found}
         self.check_names([op for op in operators if op.name not in named])
-        if not self.kernels:
+        if not self.kernels and not registered:
+            defined = [name for name, value in vars(module).items() if isinstance(value, Operator)]
+            if defined and not unfit:
+                raise Refusal(f"it has no kernel: decorate one with @{defined[0]}.kernel. To use "
+                              "only its operators, name it with --define")
             raise Refusal("\n".join(unfit.values()) or "it has no function named after an "
                           f"operator: {', '.join(op.name for op in operators)}")
+
+    def may_be_kernel(self, name: str, code: Any) -> bool:
+        # A built-in function, such as torch's conv2d, was imported for the module's own use.
+        if not callable(code) or inspect.isbuiltin(code) or is_decorated(code):
+            return False
+        return not (self.registered and self.is_used(name))
 
     def is_used(self, name: str) -> bool:
         return is_used(name, self.module, inspect.getmodule(getattr(self.module, name)))
@@ -129,18 +136,18 @@ class Discovery:
         signs = bool(function.never_varied or not function.named) + self.has_plain_kernel
         return signs == 2 or (signs == 1 and self.is_used(function.op.name))
 
-    def check_names(self, absent: list[Operator]) -> None:
+    def check_names(self, absent: list[Schema]) -> None:
         """Looks for a function of the module's own that seems meant for one of these operators."""
         for name, code in vars(self.module).items():
             if (name.startswith("_") or name in self.kernels or not callable(code)
-                    or inspect.isclass(code)
+                    or inspect.isclass(code) or is_decorated(code)
                     or getattr(code, "__module__", None) != self.module.__name__):
                 continue
             for op in absent:
                 if is_near_miss(name, op.name) or is_among(name, OPERATORS.get(op.name, "")):
                     text = (f"{name}() would never be called; did you mean '{op.name}'? "
                             "If not, start its name with an underscore")
-                    if not op.signature or not self.kernels:
+                    if not self.registered and (not op.signature or not self.kernels):
                         raise Refusal(text)
                     if not self.is_used(name):
                         self.warnings.append(text)

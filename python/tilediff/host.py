@@ -5,35 +5,26 @@ file supplies the entry points that the loop calls.
 """
 from __future__ import annotations
 
-import ctypes
+import json
 import os
 import sys
 import traceback
 import types
-from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_void_p
 from functools import partial
 from typing import Any, Callable
 
-from .bridge import PACKAGE, Bridge, check_length, encode
+from .bridge import PACKAGE, Bridge, Schema, check_length, encode
+from .definitions import Kernel, Operator, kernels_of, operators_of
 from .discovery import Discovery, check_settings
 from .fork_server import start_fork_server
+from .gradient import Gradient
+from .references import Reference
 from .signature import Function
 from .tensors import FOREIGN_TYPES, Memory, Refusal, Tensors
 
 OK, UNSUPPORTED, FAILED = range(3)  # td_status of plugin.h
 SUMMARY_SIZE, TRACEBACK_SIZE = 500, 1400  # together they fit a finding's message
 FOREIGN_NAMES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
-
-Step = CFUNCTYPE(c_int, c_void_p)
-Prepare = CFUNCTYPE(c_int, c_void_p, c_void_p)
-
-
-class EntryPoints(ctypes.Structure):
-    _fields_ = [("run", Step), ("prepare", Prepare), ("release", c_void_p), ("describe", Step),
-                ("profile", c_char_p)]
-
-
-Loader = CFUNCTYPE(c_bool, c_char_p, POINTER(EntryPoints), c_void_p)
 
 
 def import_file(path: str) -> types.ModuleType:
@@ -81,44 +72,83 @@ def exit_now(request: SystemExit) -> None:
 class Host:
     """The entry points for one module, and the state of the call in progress."""
 
+    module: types.ModuleType
     functions: dict[str, Function]
     function: Function
     tensors: Tensors
     work: Callable[[], Any]
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, variant: str) -> None:
         self.path = path
+        self.variant = variant
         self.bridge = Bridge()
         self.outputs: dict[str, Memory] = {}
-        self.op = ""
         self.stored = False
-        self.entry = EntryPoints(run=Step(partial(self.status_of, self.run)),
-                                 prepare=Prepare(
-                                     lambda call, _: self.status_of(self.prepare, call)),
-                                 describe=Step(self.describe))
 
-    def serve(self) -> int:
-        def load(_source: bytes, entry: Any, _error: int) -> bool:
-            entry[0] = self.entry
+    def failure(self, error: BaseException) -> tuple[str, int]:
+        """The message and status for a module that cannot be used."""
+        if isinstance(error, ImportError):
+            # This status makes the harness try the next interpreter.
+            return f"with {sys.executable}: {explain(error).splitlines()[0]}", UNSUPPORTED
+        return explain(error), FAILED
+
+    def load(self, entry: int, failure: int) -> bool:
+        """Imports the module, and gives the worker its entry points and its operators."""
+        self.bridge.enter(entry, partial(self.status_of, self.run),
+                          partial(self.status_of, self.prepare), self.describe)
+        try:
+            self.module = import_file(self.path)
+            for operator in operators_of(self.module):
+                self.define(entry, operator)
             return True
+        except BaseException as error:
+            message, status = self.failure(error)
+            if status == UNSUPPORTED:
+                self.bridge.lacks_dependency(entry)
+            self.bridge.fail(failure, message)
+            return False
 
-        return self.bridge.serve(Loader(load))
+    def define(self, entry: int, operator: Operator) -> None:
+        library = operator.home.get("TENSORS", getattr(self.module, "TENSORS", "numpy"))
+        tensors = Tensors(library)
+        functions = [operator.reference]
+        if operator.gradient:
+            if not tensors.torch:
+                raise Refusal(f'grad=True needs TENSORS = "torch", for {operator.name}')
+            functions.append(Gradient(operator.gradient, operator.reference))
+        for function in functions:
+            reference = Reference(operator, function, tensors)
+            self.bridge.define(entry, function.op, operator.place, partial(self.evaluate, reference))
 
-    def load(self) -> list[str]:
-        """Imports the module, and returns its version, profile, tuning and warnings."""
-        module = import_file(self.path)
+    def evaluate(self, reference: Reference, rules: int, call: bytes, failure: int) -> bool:
+        try:
+            reference.evaluate(rules, json.loads(call))
+            return True
+        except BaseException as error:
+            self.bridge.fail(failure, reference.blame(error))
+            return False
+
+    def find_kernels(self) -> list[str]:
+        """Returns the module's version, profile, tuning and warnings."""
+        module = self.module
         profile = getattr(module, "PROFILE", None) or ""
         if not isinstance(profile, str):
             raise Refusal(f"PROFILE is a {type(profile).__name__}, not a string")
         self.bridge.check_profile(profile)
-        found = Discovery(module, self.bridge.operators(), partial(self.bridge.coverage, profile))
+        operators, kernels = self.bridge.operators(), kernels_of(module, self.variant)
+        found = Discovery(module, operators, partial(self.bridge.coverage, profile), kernels)
         self.functions = found.kernels
+        lines = {name: self.bridge.coverage(profile, function.op).lines
+                 for name, function in self.functions.items()}
+        for kernel in kernels:
+            lines.update(self.add_kernel(kernel, profile, operators))
         warnings = check_settings(module) + found.warnings + [
-            f"{op}() has arguments that are never varied: {', '.join(function.never_varied)}"
-            for op, function in self.functions.items() if function.never_varied]
+            f"{function.name}() has arguments that are never varied: "
+            f"{', '.join(function.never_varied)}"
+            for function in self.functions.values() if function.never_varied]
         self.tensors = Tensors(getattr(module, "TENSORS", "numpy"))
-        profile = "\n".join(line for function in self.functions.values()
-                            for line in self.lines_of(function, profile))
+        profile = "\n".join(line for name, function in self.functions.items()
+                            for line in self.narrow(lines[name], function))
         if not profile:
             raise Refusal(f"PROFILE covers none of its functions: {', '.join(self.functions)}")
         check_length(encode(profile))
@@ -127,9 +157,32 @@ class Host:
         return [str(getattr(module, "VERSION", "")), profile, str(getattr(module, "TUNING", "")),
                 "\n".join(warnings)]
 
-    def lines_of(self, function: Function, profile: str) -> list[str]:
-        """The profile, narrowed to what one function takes. Checks that its types can be had."""
-        lines = self.bridge.coverage(profile, function.op).lines
+    def add_kernel(self, kernel: Kernel, profile: str,
+                   operators: list[Schema]) -> dict[str, list[str]]:
+        """Adds a decorated kernel to the functions, and gives its operators' profile lines."""
+        schemas = {op.name.lower(): op for op in operators}
+        op, *gradient = [schemas[name.lower()] for name in kernel.operator_names]
+        try:
+            function = self.functions[op.name] = Function(op, kernel.function, kernel.name)
+            if kernel.profile is not None:
+                profile = kernel.profile
+                self.bridge.check_profile(profile)
+            lines = {op.name: self.bridge.coverage(profile, op).lines}
+            if kernel.profile is not None and not lines[op.name]:
+                raise Refusal(f"the profile of {kernel.name}() admits no case of {op.name}")
+            for grad in gradient:
+                self.functions[grad.name] = Gradient(grad, function)
+                # The gradient takes the lines that name it, or else those of its operator.
+                own = self.bridge.coverage(profile, grad)
+                shared = "\n".join(line.replace(op.name, grad.name, 1) for line in lines[op.name])
+                lines[grad.name] = (own.lines if own.by_name or not shared
+                                    else self.bridge.coverage(shared, grad).lines)
+            return lines
+        except Refusal as error:
+            raise Refusal(f"{kernel.place}: {error}") from None
+
+    def narrow(self, lines: list[str], function: Function) -> list[str]:
+        """A profile, narrowed to what one function takes. Checks that its types can be had."""
         words = [word for line in lines for word in line.split() if word.startswith("dtype=")]
         names = [*function.op.types, *(["bf16"] if any("bf" in word for word in words) else [])]
         for name in names if lines else []:
@@ -139,13 +192,10 @@ class Host:
 
     def describe(self, description: int) -> int:
         try:
-            texts, status = self.load(), OK
-        except ImportError as error:
-            # This status makes the harness try the next interpreter.
-            reason = explain(error).splitlines()[0]
-            texts, status = ["", "", "", f"with {sys.executable}: {reason}"], UNSUPPORTED
+            texts, status = self.find_kernels(), OK
         except BaseException as error:
-            texts, status = ["", "", "", explain(error)], FAILED
+            message, status = self.failure(error)
+            texts = ["", "", "", message]
         self.bridge.describe(description, texts)
         return status
 
@@ -160,7 +210,7 @@ class Host:
         except NotImplementedError as error:
             status, message = UNSUPPORTED, str(error)
         except Refusal as error:
-            status, message = FAILED, f"{self.op}() {error}"
+            status, message = FAILED, f"{self.function.name}() {error}"
         except BaseException as error:
             status, message = FAILED, explain(error)
         self.bridge.reply(call, message)
@@ -168,10 +218,9 @@ class Host:
 
     def prepare(self, call: int) -> None:
         request = self.bridge.request(call)
-        self.op = request["op"]
-        if self.op not in self.functions:
-            raise NotImplementedError(f"the module has no function {self.op}")
-        function = self.function = self.functions[self.op]
+        if request["op"] not in self.functions:
+            raise NotImplementedError(f"the module has no function {request['op']}")
+        function = self.function = self.functions[request["op"]]
         values = {name: tuple(value) if type(value) is list else value
                   for name, value in request["arguments"].items()}
         tensors = [*function.op.inputs, *function.fills]
@@ -212,4 +261,5 @@ def main(path: str, variant: str) -> int:
     if "OMP_WAIT_POLICY" not in os.environ:
         # On a busy machine, OpenMP's long default spin makes a small call take seconds.
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    return Host(path).serve()
+    host = Host(path, variant)
+    return host.bridge.serve(host.load)

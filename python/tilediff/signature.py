@@ -3,10 +3,11 @@ from __future__ import annotations
 
 import difflib
 import inspect
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Callable
 
-from .bridge import Operator
+from .bridge import Schema
 from .misspellings import meant_by
 from .tensors import Refusal
 
@@ -14,26 +15,65 @@ from .tensors import Refusal
 SETTINGS = ("dtype", "layout", "threads", "hints")
 
 
+def arguments_of(code: Callable[..., Any], name: str) -> Mapping[str, inspect.Parameter]:
+    try:
+        # A torch.nn.Module passes any arguments on to its forward().
+        return inspect.signature(getattr(code, "forward", code)).parameters
+    except (TypeError, ValueError):
+        raise Refusal(f"the arguments of {name}() cannot be read") from None
+
+
+def outputs_by_name(result: Any, present: Sequence[str], declared: Sequence[str],
+                    filled: Sequence[str] = ()) -> dict[str, Any]:
+    """Names what a function returned: one output, a tuple in the signature's order, or a dict.
+
+    `declared` lists the operator's outputs, with those that this case lacks. Those in `filled` need
+    not be returned, and are left out.
+    """
+    needed = [name for name in present if name not in filled]
+    if not needed:
+        return {}
+    if isinstance(result, tuple):
+        for names in needed, present, [name for name in declared if name not in filled], declared:
+            if len(names) == len(result):
+                break
+        else:
+            raise Refusal(f"returned a tuple of {len(result)}, expected {', '.join(needed)}")
+        result = dict(zip(names, result))
+    elif not isinstance(result, Mapping):
+        result = {needed[0]: result}
+    result = {str(name).lower(): value for name, value in result.items()}
+    if lacking := [name for name in needed if name.lower() not in result]:
+        raise Refusal(f"returned no {lacking[0]}; this case needs a tuple or a dict of "
+                      f"{', '.join(needed)}")
+    return {name: result[name.lower()] for name in needed}
+
+
 class Function:
     """A function, with its arguments matched to the names of one operator."""
 
-    def __init__(self, op: Operator, code: Callable[..., Any]) -> None:
+    def __init__(self, op: Schema, code: Callable[..., Any], name: str = "",
+                 is_reference: bool = False) -> None:
         self.op = op
         self.code = code
-        given = list(dict.fromkeys([*op.inputs, *op.params, *SETTINGS]))
-        offered = list(dict.fromkeys([*given, *op.outputs]))
+        self.name = name or op.name  # for messages
+        # A reference defines the result, so it may depend on the type but not on the layout.
+        given = list(dict.fromkeys([*op.inputs, *op.params,
+                                    *(["dtype"] if is_reference else SETTINGS)]))
+        self.outputs = [] if is_reference else op.outputs
+        offered = list(dict.fromkeys([*given, *self.outputs]))
         self.arguments: dict[str, str] = {}  # the operator's name for each of the function's
         self.positional: list[str] = []
         unknown: list[inspect.Parameter] = []
         takes_all = False
-        for name, argument in inspect.signature(code).parameters.items():
+        for name, argument in arguments_of(code, self.name).items():
             if argument.kind in (argument.VAR_KEYWORD, argument.VAR_POSITIONAL):
                 takes_all |= argument.kind == argument.VAR_KEYWORD
             elif ours := self.name_for(argument, offered):
                 self.arguments[name] = ours
                 if argument.kind == argument.POSITIONAL_ONLY:
                     if unknown:
-                        raise Refusal(f"{op.name}() takes '{name}' by position only, after the "
+                        raise Refusal(f"{self.name}() takes '{name}' by position only, after the "
                                       f"unknown argument '{unknown[0].name}'")
                     self.positional.append(name)
             else:
@@ -47,7 +87,7 @@ class Function:
             # **kwargs gets no output to fill. An optional output shares its name with its flag.
             self.arguments.update({name: name for name in given if name not in self.named})
         self.taken = set(self.arguments.values())
-        self.fills = [name for name in op.outputs if name in self.named or name in op.inputs]
+        self.fills = [name for name in self.outputs if name in self.named or name in op.inputs]
 
     def name_for(self, argument: inspect.Parameter, offered: list[str]) -> str | None:
         """The operator's name that an argument stands for, if any.
@@ -65,11 +105,11 @@ class Function:
         """The error for an unknown argument; empty if it can simply keep its default value."""
         required = argument.default is argument.empty
         meant, how = meant_by(self.op.name, argument.name,
-                              [*offered, *self.op.outputs] if required else offered)
+                              [*offered, *self.outputs] if required else offered)
         if not required and (not meant or set(meant) & self.named):
             return ""
         meant = meant or difflib.get_close_matches(argument.name, offered, 1)
-        text = f"{self.op.name}() has an unknown argument '{argument.name}'"
+        text = f"{self.name}() has an unknown argument '{argument.name}'"
         text += "; " if required else ", which would never be varied; "
         if not meant:
             return text + f"there are {', '.join(offered)}"
