@@ -8,11 +8,12 @@ td_real td_rule_constant(const td_rule_set *set, td_lift kind, double value) {
     const td_arithmetic *a = &set->arithmetic;
     double size = td_finite_size(value);
     td_real y = {value, 0, size, 1, td_grid_exponent(td_grid(size)), 0};
+    y.flags = kind == TD_LIFT_INTEGER_DATA ? TD_REAL_DATA | TD_REAL_ARRAY : 0;
     /* A whole number is exact among integers, and td_use_as_float charges its conversion. */
     if (kind != TD_LIFT_TABLE && value == trunc(value) && fabs(value) <= 0x1p53) {
         return y;
     }
-    if (kind == TD_LIFT_INTEGER) {
+    if (kind == TD_LIFT_INTEGER || kind == TD_LIFT_INTEGER_DATA) {
         return td_real_freed(y);
     }
     y.flags = TD_REAL_FLOAT;
@@ -143,7 +144,7 @@ static const struct {
     [TD_FN_SQRT] = {sqrt, 0, 8, 0, NO_FLOOR},   [TD_FN_RSQRT] = {reciprocal_root, 0, 8, 0, ETA},
     [TD_FN_TANH] = {tanh, 4, 0, 16, ETA},       [TD_FN_ERF] = {erf, 4, 0, 16, ETA},
     [TD_FN_SIGMOID] = {logistic, 4, 0, 8, ETA}, [TD_FN_SIN] = {sin, 4, 0, 8, ETA},
-    [TD_FN_COS] = {cos, 4, 0, 8, ETA},
+    [TD_FN_COS] = {cos, 4, 0, 8, ETA},          [TD_FN_ATAN] = {atan, 4, 0, 16, ETA},
 };
 
 /* The most that f changes within `delta` of x, where it is `value`. NaN outside its domain. */

@@ -75,7 +75,7 @@ td_real td_rule_round_to(const td_rule_set *set, td_real x, td_dtype dtype);
 td_real td_rule_add(const td_rule_set *set, td_real a, td_real b);
 td_real td_rule_multiply(const td_rule_set *set, td_real a, td_real b);
 td_real td_rule_divide(const td_rule_set *set, td_real a, td_real b);
-/* For the functions from TD_FN_EXP to TD_FN_COS. */
+/* For the functions from TD_FN_EXP to TD_FN_COS, and TD_FN_ATAN. */
 td_real td_rule_function(const td_rule_set *set, td_function function, td_real x);
 td_real td_rule_power(const td_rule_set *set, td_real base, td_real exponent);
 
@@ -100,6 +100,8 @@ typedef struct {
 /* A sign of -1 selects the smallest. */
 td_real td_rule_largest(const td_rule_set *set, td_line x, double sign);
 td_real td_rule_argmax(const td_rule_set *set, td_line x, double sign);
+/* For the reductions from TD_REDUCE_SORT on. Returns false if there is no memory. */
+bool td_rule_sort(const td_rule_set *set, td_reduction reduction, td_real *y, td_line x);
 
 /* ---- sums.c */
 

@@ -1,4 +1,7 @@
-/* The rules for operations that choose: rounding to integers, conditions, where, max and argmax. */
+/* The rules for operations that choose: rounding to integers, conditions, where, max and sorting.
+ */
+#include <stdlib.h>
+
 #include "oracle/oracle.h"
 #include "oracle/rules/rules.h"
 
@@ -224,4 +227,122 @@ td_real td_rule_argmax(const td_rule_set *set, td_line x, double sign) {
     }
     y.size = y.value;
     return x.count == 0 ? td_real_freed(y) : radius > 0 ? choice_of(y, radius, residues) : y;
+}
+
+/* ---- Sorting */
+
+typedef struct {
+    double value;
+    int64_t index;
+} sort_key;
+
+static bool precedes(sort_key a, sort_key b) {
+    return a.value < b.value || (a.value == b.value && a.index < b.index);
+}
+
+static int compare_keys(const void *left, const void *right) {
+    const sort_key *a = left, *b = right;
+    return precedes(*b, *a) - precedes(*a, *b);
+}
+
+static int64_t count_before(const sort_key *sorted, int64_t count, sort_key key) {
+    int64_t low = 0;
+    while (low < count) {
+        int64_t middle = low + (count - low) / 2;
+        if (precedes(sorted[middle], key)) {
+            low = middle + 1;
+        } else {
+            count = middle;
+        }
+    }
+    return low;
+}
+
+/* Indices that can each come at any of the places from `first` to before `end`. */
+typedef struct {
+    int64_t first, end, least, greatest;
+    uint64_t residues;
+} contenders;
+
+/* Makes each of those places a choice that includes them. */
+static void admit(td_real *y, contenders group) {
+    for (int64_t k = group.first; k < group.end; k++) {
+        double radius =
+            td_larger(y[k].value - (double)group.least, (double)group.greatest - y[k].value);
+        y[k] = choice_of(y[k], td_larger(radius, y[k].terms / 2.0),
+                         (uint64_t)y[k].size | group.residues);
+    }
+}
+
+/* An element comes after those that are certainly below it, and before those certainly above. It
+ * can take any place between. `keys` holds the sorted values, then lower ends, then upper ends. */
+static void rank(const td_rule_set *set, td_real *y, td_line x, const sort_key *keys,
+                 bool is_stable) {
+    const sort_key *lows = keys + x.count, *highs = lows + x.count;
+    unsigned flags = flags_of(x);
+    for (int64_t k = 0; k < x.count; k++) {
+        y[k] = (td_real){.value = (double)keys[k].index,
+                         .flags = flags & TD_REAL_INHERITED & ~TD_REAL_FLOAT};
+    }
+    /* Neighbours with the same places are admitted together, so that n ties do not cost n^2. */
+    contenders group = {0};
+    for (int64_t k = 0; k < x.count; k++) {
+        int64_t i = keys[k].index;
+        td_real element = candidate(set, x, i, 1, flags);
+        int64_t first =
+            count_before(highs, x.count, (sort_key){lowest(element), is_stable ? i : 0});
+        int64_t end =
+            count_before(lows, x.count, (sort_key){highest(element), is_stable ? i + 1 : x.count});
+        if (first != group.first || end != group.end) {
+            admit(y, group);
+            group = (contenders){first, end, i, i, 0};
+        }
+        group.least = td_min(group.least, i);
+        group.greatest = td_max(group.greatest, i);
+        group.residues |= UINT64_C(1) << i % TD_RESIDUES;
+    }
+    admit(y, group);
+    for (int64_t k = 0; k < x.count; k++) {
+        if (y[k].terms == 0) {
+            y[k] = (td_real){y[k].value, 0, y[k].value, 1, 0, y[k].flags & TD_REAL_INHERITED};
+        }
+    }
+}
+
+/* The k-th smallest rises with every element, so it lies between the k-th smallest lower end and
+ * the k-th smallest upper end. */
+bool td_rule_sort(const td_rule_set *set, td_reduction reduction, td_real *y, td_line x) {
+    int64_t n = x.count;
+    /* A network of minima and maxima can spread one NaN over the line, as it frees a maximum. */
+    td_real top = td_rule_largest(set, x, 1);
+    if (td_real_is_free(top)) {
+        td_real any = reduction == TD_REDUCE_SORT ? top : td_rule_argmax(set, x, 1);
+        for (int64_t k = 0; k < n; k++) {
+            y[k] = any;
+        }
+        return true;
+    }
+    sort_key *keys = calloc((size_t)n, 3 * sizeof *keys);
+    if (!keys) {
+        return false;
+    }
+    unsigned flags = flags_of(x);
+    for (int64_t i = 0; i < n; i++) {
+        td_real element = candidate(set, x, i, 1, flags);
+        keys[i] = (sort_key){element.value, i};
+        keys[n + i] = (sort_key){lowest(element), i};
+        keys[2 * n + i] = (sort_key){highest(element), i};
+    }
+    for (int part = 0; part < 3; part++) {
+        qsort(keys + part * n, (size_t)n, sizeof *keys, compare_keys);
+    }
+    if (reduction == TD_REDUCE_SORT) {
+        for (int64_t k = 0; k < n; k++) {
+            y[k] = between(top, keys[n + k].value, keys[2 * n + k].value);
+        }
+    } else {
+        rank(set, y, x, keys, reduction == TD_REDUCE_STABLE_ARGSORT);
+    }
+    free(keys);
+    return true;
 }

@@ -27,7 +27,7 @@ static const td_rule_set *set_of(const td_rules *rules) {
 }
 
 static td_real apply_unary(const td_rule_set *set, td_function function, td_real x) {
-    if (function >= TD_FN_EXP && function <= TD_FN_COS) {
+    if ((function >= TD_FN_EXP && function <= TD_FN_COS) || function == TD_FN_ATAN) {
         return td_rule_function(set, function, x);
     }
     if (function >= TD_FN_RINT && function <= TD_FN_SIGN) {
@@ -100,7 +100,7 @@ static void apply(const td_rules *rules, td_function function, td_real *y, const
 
 static void lift(const td_rules *rules, td_lift kind, td_real *y, const double *x, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
-        y[i] = kind <= TD_LIFT_INTEGER ? td_rule_constant(set_of(rules), kind, x[i]) : UNKNOWN;
+        y[i] = kind <= TD_LIFT_INTEGER_DATA ? td_rule_constant(set_of(rules), kind, x[i]) : UNKNOWN;
     }
 }
 
@@ -146,6 +146,11 @@ static void reduce(const td_rules *rules, td_reduction reduction, td_real *y, co
             td_rule_cumsum(set_of(rules), y + row * columns, line);
         } else if (reduction == TD_REDUCE_CUMPROD) {
             td_rule_product(set_of(rules), y + row * columns, line);
+        } else if (reduction >= TD_REDUCE_SORT && reduction <= TD_REDUCE_STABLE_ARGSORT) {
+            bool is_sorted = td_rule_sort(set_of(rules), reduction, y + row * columns, line);
+            for (int64_t i = 0; !is_sorted && i < columns; i++) {
+                y[row * columns + i] = UNKNOWN;
+            }
         } else {
             y[row] = reduce_line(set_of(rules), reduction, line);
         }

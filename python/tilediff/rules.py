@@ -34,9 +34,10 @@ def numbered(names: str) -> dict[str, int]:
 TYPES = numbered("f32 f16 bf16 f8e4m3 f8e5m2 i8 u8 i32 i64 bool")
 FUNCTIONS = numbered("""neg abs exp exp2 expm1 log log2 log1p sqrt rsqrt tanh erf sigmoid sin cos
     rint round_away floor ceil trunc sign is_nan is_infinite not broadcast add sub mul div pow
-    maximum minimum less less_equal equal not_equal and or xor where""")
-REDUCTIONS = numbered("sum mean variance product largest smallest argmax argmin cumsum cumprod")
-LIFTS = numbered("constant table integer")
+    maximum minimum less less_equal equal not_equal and or xor where atan""")
+REDUCTIONS = numbered("""sum mean variance product largest smallest argmax argmin cumsum cumprod
+    sort argsort stable_argsort""")
+LIFTS = numbered("constant table integer integer_data")
 
 
 class NoRule(Exception):
@@ -72,6 +73,10 @@ def checked(x: Reals) -> Reals:
     if x.dtype != REAL:
         raise TypeError(f"the rules take arrays of REAL, not of {x.dtype}")
     return np.asarray(x)
+
+
+def depends_on_input(x: Reals) -> bool:
+    return bool((x["flags"] & 0b1100).any())  # TD_REAL_DATA and TD_REAL_SUMMED
 
 
 def dense(x: Reals, shape: tuple[int, ...]) -> Reals:
@@ -166,14 +171,14 @@ class Rules:
         return y
 
     def reduce(self, reduction: str, x: Reals, axis: Axes = None, keepdims: bool = False) -> Reals:
-        """One of REDUCTIONS. Several axes count as one, and cumsum and cumprod keep x's shape."""
+        """One of REDUCTIONS. Several axes count as one. From cumsum on, they keep x's shape."""
         axes = axes_of(axis, x.ndim)
         kept = [each for each in range(x.ndim) if each not in axes]
         order = [*kept, *axes]
         moved = checked(x).transpose(order)
         rows, columns = math.prod(moved.shape[:len(kept)]), math.prod(moved.shape[len(kept):])
         lines = moved.view(BYTES).reshape(rows, columns)
-        is_scan = reduction in ("cumsum", "cumprod")
+        is_scan = REDUCTIONS[reduction] >= REDUCTIONS["cumsum"]
         y = np.empty(moved.shape if is_scan else moved.shape[:len(kept)], REAL)
         self.table.reduce(self.address, REDUCTIONS[reduction], y.ctypes.data, matrix(lines), rows,
                           columns)

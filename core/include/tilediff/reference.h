@@ -117,7 +117,8 @@ typedef enum {
     TD_FN_AND,
     TD_FN_OR,
     TD_FN_XOR,
-    TD_FN_WHERE
+    TD_FN_WHERE,
+    TD_FN_ATAN
 } td_function;
 
 typedef enum {
@@ -129,11 +130,15 @@ typedef enum {
     TD_REDUCE_SMALLEST,
     TD_REDUCE_ARGMAX,
     TD_REDUCE_ARGMIN,
-    TD_REDUCE_CUMSUM, /* this and the next give one result for each element */
-    TD_REDUCE_CUMPROD
+    TD_REDUCE_CUMSUM, /* this and those after it give one result for each element */
+    TD_REDUCE_CUMPROD,
+    TD_REDUCE_SORT,
+    TD_REDUCE_ARGSORT,
+    TD_REDUCE_STABLE_ARGSORT
 } td_reduction;
 
-typedef enum { TD_LIFT_CONSTANT, TD_LIFT_TABLE, TD_LIFT_INTEGER } td_lift;
+/* The last is for integers that were computed from integer inputs. */
+typedef enum { TD_LIFT_CONSTANT, TD_LIFT_TABLE, TD_LIFT_INTEGER, TD_LIFT_INTEGER_DATA } td_lift;
 typedef enum { TD_GET_INPUT, TD_GET_INTEGERS, TD_GET_AS_REALS, TD_GET_OUTPUT } td_accessor;
 
 typedef struct td_rules td_rules;
@@ -313,6 +318,7 @@ TD_UNARY(td_erf, TD_FN_ERF)
 TD_UNARY(td_sigmoid, TD_FN_SIGMOID)
 TD_UNARY(td_sin, TD_FN_SIN)
 TD_UNARY(td_cos, TD_FN_COS)
+TD_UNARY(td_atan, TD_FN_ATAN)
 TD_UNARY(td_rint, TD_FN_RINT)             /* to nearest, ties to even */
 TD_UNARY(td_round_away, TD_FN_ROUND_AWAY) /* to nearest, ties away from zero */
 TD_UNARY(td_floor, TD_FN_FLOOR)
@@ -381,8 +387,8 @@ static inline td_real td_reduce(td_reduction reduction, const td_real *x, int64_
                                 int64_t step) {
     td_real y;
     td_matrix line = td_matrix_at(x, 0, step);
-    if (reduction == TD_REDUCE_CUMSUM || reduction == TD_REDUCE_CUMPROD) {
-        td_give_up("td_reduce gives one value: use td_cumsum or td_cumprod");
+    if (reduction >= TD_REDUCE_CUMSUM) {
+        td_give_up("td_reduce gives one value: use td_cumsum, td_cumprod, td_sort or td_argsort");
     }
     tilediff_rules->reduce(tilediff_rules, reduction, &y, &line, 1, count);
     return y;
@@ -425,6 +431,20 @@ static inline void td_cumsum(td_real *y, const td_real *x, int64_t count, int64_
 static inline void td_cumprod(td_real *y, const td_real *x, int64_t count, int64_t step) {
     td_matrix line = td_matrix_at(x, 0, step);
     tilediff_rules->reduce(tilediff_rules, TD_REDUCE_CUMPROD, y, &line, 1, count);
+}
+
+/* In rising order. y must not overlap x. */
+static inline void td_sort(td_real *y, const td_real *x, int64_t count, int64_t step) {
+    td_matrix line = td_matrix_at(x, 0, step);
+    tilediff_rules->reduce(tilediff_rules, TD_REDUCE_SORT, y, &line, 1, count);
+}
+
+/* The indices in that order, each like an argmax. Unless it is stable, ties pass in any order. */
+static inline void td_argsort(td_real *y, const td_real *x, int64_t count, int64_t step,
+                              int is_stable) {
+    td_matrix line = td_matrix_at(x, 0, step);
+    tilediff_rules->reduce(tilediff_rules, is_stable ? TD_REDUCE_STABLE_ARGSORT : TD_REDUCE_ARGSORT,
+                           y, &line, 1, count);
 }
 
 /* ---- Sums of products. Prefer these to td_add and td_mul in a loop: they are quicker, and they
