@@ -27,6 +27,17 @@ SUMMARY_SIZE, TRACEBACK_SIZE = 500, 1400  # together they fit a finding's messag
 FOREIGN_NAMES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
 
 
+def enter_package(folder: str) -> str:
+    """Makes the package in a folder importable, for relative imports. Gives its name, or ""."""
+    names: list[str] = []
+    while os.path.isfile(os.path.join(folder, "__init__.py")) and os.path.basename(folder):
+        folder, name = os.path.split(folder)
+        names.insert(0, name)
+    if names:
+        sys.path.append(folder)
+    return ".".join(names)
+
+
 def import_file(path: str) -> types.ModuleType:
     """Runs the source itself, since cached bytecode can miss an edit made within a second."""
     folder, file = os.path.split(path)
@@ -39,6 +50,8 @@ def import_file(path: str) -> types.ModuleType:
     sys.argv[:] = [path]
     module = types.ModuleType(f"{name}_under_test" if name in sys.modules else name)
     module.__file__ = path
+    if not name.startswith("tilediff.adapters."):
+        module.__package__ = enter_package(folder)
     sys.modules[module.__name__] = module
     with open(path, "rb") as source:
         exec(compile(source.read(), path, "exec", dont_inherit=True), module.__dict__)
