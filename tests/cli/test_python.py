@@ -197,7 +197,7 @@ def conv2d(x, w, /, **rest):
     report(0, "replay", case, "--target", target[1] + ":fast", *PYTHON)
 
 
-@pytest.mark.parametrize("name", ["tilediff", "host", "signature", "tensors", "adapters"])
+@pytest.mark.parametrize("name", ["definitions", "host", "signature", "tensors", "adapters"])
 def test_the_package_shadows_no_module_of_the_user(report, module, tmp_path, monkeypatch, name):
     (tmp_path / "library").mkdir()
     (tmp_path / f"library/{name}.py").write_text("OWNER = 'the user'\n")
