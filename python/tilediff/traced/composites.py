@@ -112,20 +112,37 @@ def batch_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, running_me
     return y.to(x.dtype), mean.clone(), rstd
 
 
+# ---- Negative log likelihood. PyTorch 1.13's decompositions use the ignored index.
+
+NO_REDUCTION, MEAN = 0, 1
+
+
+def labels(x: Tensor, target: Tensor, ignore_index: int) -> tuple[int, Tensor, Tensor]:
+    """The axis of the classes, a valid class for each target, and which targets are ignored."""
+    is_ignored = target == ignore_index
+    return min(1, x.dim() - 1), target.masked_fill(is_ignored, 0).long(), is_ignored
+
+
 @composite("nll_loss_forward nll_loss2d_forward")
 def nll_loss(x: Tensor, target: Tensor, weight: Tensor | None, reduction: int,
              ignore_index: int) -> tuple[Tensor, Tensor]:
-    """PyTorch 1.13's decomposition reads the ignored index."""
-    axis, is_ignored = min(1, x.dim() - 1), target == ignore_index
-    classes = target.masked_fill(is_ignored, 0).long()
+    axis, classes, is_ignored = labels(x, target, ignore_index)
     weights = (x.new_ones(x.shape[axis]) if weight is None else weight)[classes]
     losses = -x.gather(axis, classes.unsqueeze(axis)).squeeze(axis)
     losses = (losses if weight is None else losses * weights).masked_fill(is_ignored, 0)
     total = weights.masked_fill(is_ignored, 0).sum()
-    none, mean = 0, 1
-    if reduction == none:
+    if reduction == NO_REDUCTION:
         return losses, total
-    return losses.sum() / total if reduction == mean else losses.sum(), total
+    return losses.sum() / total if reduction == MEAN else losses.sum(), total
+
+
+@composite("nll_loss_backward nll_loss2d_backward")
+def nll_loss_backward(grad: Tensor, x: Tensor, target: Tensor, weight: Tensor | None,
+                      reduction: int, ignore_index: int, total: Tensor) -> Tensor:
+    axis, classes, is_ignored = labels(x, target, ignore_index)
+    grad = grad / total if reduction == MEAN else grad
+    grad = torch.where(is_ignored, 0, -grad if weight is None else -grad * weight[classes])
+    return torch.zeros_like(x).scatter(axis, classes.unsqueeze(axis), grad.unsqueeze(axis))
 
 
 # ---- The CPU's fused attention

@@ -98,13 +98,19 @@ def is_mask(index: Any) -> bool:
     return index is not None and index.dtype in (torch.bool, torch.uint8)
 
 
+def known(mask: Any) -> Any:
+    """A mask that decides a shape."""
+    if isinstance(mask, Traced):
+        return torch.from_numpy(values_of(mask, "indexing by a mask"))
+    return mask
+
+
 def sources_of(rules: Rules, function: Callable[..., torch.Tensor], shape: Sequence[int],
                indices: Sequence[Any]) -> tuple[Positions, Any]:
     """The positions that function(x, *indices) reads, and which of those are open."""
     first, second = [], []
     for index in indices:
-        if isinstance(index, Traced) and is_mask(index):
-            index = torch.from_numpy(values_of(index, "indexing by a mask"))
+        index = known(index) if is_mask(index) else index
         plain, is_open = integers_of(rules, index) if index is not None else (None, np.False_)
         first.append(plain)
         second.append(plain + torch.from_numpy(is_open) if is_open.any() else plain)
@@ -166,6 +172,12 @@ def index_put(rules: Rules, x: Any, indices: Sequence[Any], values: Any, accumul
     positions, is_open = sources_of(rules, lambda at, *plain: aten.index(at, plain), x.shape,
                                     indices)
     return make(freed(store(rules, x, positions, new, accumulate), is_open.any()), x.dtype)
+
+
+@primitive("masked_scatter")
+def masked_scatter(rules: Rules, x: Any, mask: Any, source: Any) -> Traced:
+    return make(move(lambda at, new: at.masked_scatter(known(mask), new),
+                     [read(rules, x), read(rules, source)]), x.dtype)
 
 
 @primitive("scatter")
