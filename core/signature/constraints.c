@@ -20,6 +20,10 @@ static const td_formula *number(builder *b, int64_t value) {
     return td_make_formula(b->signature, TD_NUMBER, value, NULL, NULL);
 }
 
+static const td_formula *whole_number(builder *b, double value) {
+    return number(b, (int64_t)fmax(-0x1p61, fmin(value, 0x1p61)));
+}
+
 static const td_formula *minus(builder *b, const td_formula *left, const td_formula *right) {
     return td_make_formula(b->signature, TD_MINUS, 0, left, right);
 }
@@ -82,9 +86,11 @@ static void require_room_for_values(builder *b, int t) {
     const td_format *format = td_format_of(tensor->has_type ? tensor->dtype : TD_BF16);
     const td_formula *low = tensor->low.formula, *high = tensor->high.formula;
     const char *name = tensor->name;
-    if (low && high) {
-        require(b, (td_constraint){minus(b, high, low), .tensor = t, .if_nonempty = true},
-                "the range of %s, %s..%s, is empty", name, low->text, high->text);
+    if (tensor->has_range && (low || high) && isfinite(tensor->high.real)) {
+        const td_formula *from = low ? low : whole_number(b, ceil(tensor->low.real));
+        const td_formula *to = high ? high : whole_number(b, floor(tensor->high.real));
+        require(b, (td_constraint){minus(b, to, from), .tensor = t, .if_nonempty = true},
+                "the range of %s is empty", name);
     }
     if (!format->is_integer) {
         /* Distinct floats are drawn from eight binades. */

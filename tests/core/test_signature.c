@@ -87,6 +87,7 @@ static void an_invalid_shape_is_refused_with_its_cause(void **state) {
         {"x[n], s in -1..2 -> y[n // s]", "n=3 s=0", "the divisor s must be positive"},
         {"i[t]: i32 in 0..n-1 distinct -> y[n]", "t=4 n=3", "too few values"},
         {"i[t]: i8 in 0..n -> y[n]", "t=1 n=128", "must fit i8"},
+        {"x[1] in 0.5..n-3 -> y[n]", "n=3", "the range of x is empty"},
         {"at[s]: i32 in 0..n offsets -> y[n]", "s=1 n=3", "two offsets or more"},
     };
     for (int i = 0; i < TD_COUNT(rows); i++) {
