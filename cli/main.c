@@ -71,7 +71,7 @@ static td_exit run(int argc, char **argv, td_error *error) {
                                  arguments.targets.at, arguments.targets.count, arguments.python};
     bool ready = td_load_definitions(&files, error) && td_check_outputs(command, &arguments, error);
     td_exit status = ready ? command->run(&arguments, error) : td_exit_of_error(error);
-    td_stop_reference_workers();
+    td_stop_definition_workers();
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include "python/bridge.h"
 
 #include <cjson/cJSON.h>
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -290,6 +291,29 @@ bool td_python_check_profile(const char *profile, char *text, size_t size) {
     return read;
 }
 
+/* Appends a word without the values that `op` cannot take, which a line for it alone may not have.
+ * Commas part the values, and an x parts the axes unless it is in a name. */
+static void append_possible(const td_op *op, const td_word *word, char *text, size_t size) {
+    td_append(text, size, " %s", word->name);
+    const char *separator = "=";
+    for (const char *at = word->values, *end = at; *end; at = end + 1) {
+        end = at;
+        while (*end && *end != ',' && !(*end == 'x' && !isalpha((unsigned char)end[-1]))) {
+            end++;
+        }
+        char value[4 * TD_NAME_SIZE];
+        snprintf(value, sizeof value, "%.*s", (int)(end - at), at);
+        td_binding binding;
+        td_error ignored;
+        td_word one = {.name = word->name, .values = value};
+        if (td_word_bind(&one, op, &binding, &ignored) == TD_BOUND) {
+            td_append(text, size, "%s%s", separator, value);
+            separator = ",";
+        }
+        separator = *end == 'x' ? "x" : separator;
+    }
+}
+
 /* Appends one profile line as it applies to `op`. Nothing is appended if the line names other
  * operators, or only types or layouts that this one lacks. */
 static void append_line(const td_op *op, const td_word *words, int count, char *text, size_t size) {
@@ -304,8 +328,10 @@ static void append_line(const td_op *op, const td_word *words, int count, char *
         }
         td_bind_result bound =
             word->kind == TD_WORD_QUANTITY ? td_word_bind(word, op, &binding, &ignored) : TD_BOUND;
-        if (word->kind != TD_WORD_OP && bound != TD_NOT_APPLICABLE &&
-            bound != TD_WRONG_AXIS_COUNT) {
+        if (bound == TD_PARTLY_BOUND) {
+            append_possible(op, word, text, size);
+        } else if (word->kind != TD_WORD_OP && bound != TD_NOT_APPLICABLE &&
+                   bound != TD_WRONG_AXIS_COUNT) {
             td_append(text, size, " %s=%s", word->name, word->values);
         }
     }

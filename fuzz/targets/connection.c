@@ -7,6 +7,7 @@
 
 #include "core/clock.h"
 #include "core/signature/signature.h"
+#include "fuzz/targets/imported.h"
 
 static const double quick_load_seconds = 10, slow_load_seconds = 120;
 
@@ -118,8 +119,11 @@ bool td_connection_open(td_connection *connection, const td_target_options *opti
                                   .shm = {.file = -1},
                                   .runs_references = runs_references};
     td_worker_command *command = &connection->command;
-    if (!td_worker_command_resolve(command, options, error) ||
-        !td_shm_create(&connection->shm, error)) {
+    if (!td_worker_command_resolve(command, options, error)) {
+        return false;
+    }
+    td_reuse_import(connection);
+    if (!connection->shm.control && !td_shm_create(&connection->shm, error)) {
         return false;
     }
     double default_timeout = command->slow_start ? slow_load_seconds : quick_load_seconds;

@@ -9,6 +9,7 @@
 #include "core/clock.h"
 #include "core/integer.h"
 #include "fuzz/targets/connection.h"
+#include "fuzz/targets/imported.h"
 #include "oracle/evaluate.h"
 
 typedef struct reference_worker {
@@ -21,25 +22,27 @@ static void close_worker(reference_worker *worker) {
     free(worker);
 }
 
+static reference_worker *start_worker(const td_target_options *file, bool runs_references,
+                                      td_error *error) {
+    reference_worker *worker = malloc(sizeof *worker);
+    if (!worker) {
+        td_fail_system(error, "cannot start a worker");
+    } else if (!td_connection_open(&worker->connection, file, runs_references, error)) {
+        close_worker(worker);
+        worker = NULL;
+    }
+    return worker;
+}
+
 static reference_worker *take_worker(td_op_source *source, const atomic_int *interrupted,
                                      td_error *error) {
     pthread_mutex_lock(&source->lock);
     reference_worker *worker = source->idle;
     source->idle = worker ? worker->next : NULL;
     pthread_mutex_unlock(&source->lock);
-    if (worker) {
-        return worker;
-    }
-    worker = malloc(sizeof *worker);
     td_target_options file = source->file;
     file.interrupted = interrupted;
-    if (!worker) {
-        td_fail_system(error, "cannot start a worker");
-    } else if (!td_connection_open(&worker->connection, &file, true, error)) {
-        close_worker(worker);
-        worker = NULL;
-    }
-    return worker;
+    return worker ? worker : start_worker(&file, true, error);
 }
 
 static void return_worker(td_op_source *source, reference_worker *worker) {
@@ -57,12 +60,13 @@ static void stop_workers(td_op_source *source) {
     }
 }
 
-void td_stop_reference_workers(void) {
+void td_stop_definition_workers(void) {
     for (int i = 0; i < td_op_count(); i++) {
         if (td_op_at(i)->source) {
             stop_workers(td_op_at(i)->source);
         }
     }
+    td_close_imports();
 }
 
 static const td_op *defined_with_name(const char *name) {
@@ -95,13 +99,8 @@ static bool define(td_op_source *source, td_listed_operator listed, bool *used, 
            td_fail(error, "%s is defined by %s too", op->name, earlier->source->file.spec);
 }
 
-static bool define_listed(td_op_source *source, bool *used, td_error *error) {
-    reference_worker *worker = take_worker(source, NULL, error);
-    if (!worker) {
-        return false;
-    }
-    return_worker(source, worker);
-    const td_operator_list *list = &worker->connection.shm.control->operators;
+static bool define_listed(td_op_source *source, const td_operator_list *list, bool *used,
+                          td_error *error) {
     int count = (int)td_min(list->count, TD_MAX_OPS);
     for (int i = 0; i < count; i++) {
         if (!define(source, list->at[i], used, error)) {
@@ -112,43 +111,49 @@ static bool define_listed(td_op_source *source, bool *used, td_error *error) {
            td_fail(error, "it defines no operator; docs/adding-an-operator.md shows how to");
 }
 
+/* Only importing a Python target tells whether it defines anything. So its first worker is started
+ * for its kernel, and is kept until the target is opened. */
+static bool read_definitions(td_op_source *source, bool is_python, bool *used, td_error *error) {
+    td_target_options file = source->file;
+    file.is_first_import = is_python;
+    bool runs_references = !(is_python && source->is_target);
+    reference_worker *worker = start_worker(&file, runs_references, error);
+    if (!worker) {
+        return false;
+    }
+    td_connection *connection = &worker->connection;
+    bool ok = define_listed(source, &connection->shm.control->operators, used, error) &&
+              (!is_python || td_keep_import(connection, error));
+    if (runs_references) {
+        return_worker(source, worker);
+    } else {
+        close_worker(worker);
+    }
+    return ok;
+}
+
 static bool load(const td_target_options *file, bool is_target, td_error *error) {
+    td_worker_command command;
+    td_error not_found;
+    bool found = td_worker_command_resolve(&command, file, &not_found);
+    bool is_python = found && command.python.count > 0;
+    /* A target that cannot be found is reported when it is opened. */
+    if (is_target &&
+        (!found || command.is_built_in || !(is_python || td_library_may_define(command.source)))) {
+        return true;
+    }
     td_op_source *source = malloc(sizeof *source);
     if (!source) {
         return td_fail_system(error, "cannot hold a definition");
     }
     *source = (td_op_source){.file = *file, .is_target = is_target};
     pthread_mutex_init(&source->lock, NULL);
-    bool used = false, loaded = define_listed(source, &used, error);
+    bool used = false, loaded = read_definitions(source, is_python, &used, error);
     if (!used) {
         stop_workers(source);
         free(source);
     }
     return loaded || td_fail_within(error, "%s %s", is_target ? "target" : "--define", file->spec);
-}
-
-static bool mentions_operators(const char *path) {
-    FILE *file = fopen(path, "re");
-    char line[1024];
-    bool found = false;
-    while (file && !found && fgets(line, sizeof line, file)) {
-        found = strstr(line, "import tilediff") || strstr(line, "from tilediff") ||
-                strstr(line, ".kernel");
-    }
-    if (file) {
-        fclose(file);
-    }
-    return found;
-}
-
-/* A target is loaded here only if it may define something, since that can take seconds. One that
- * cannot be found is reported when it is opened. */
-static bool may_define(const td_target_options *file) {
-    td_worker_command command;
-    td_error not_found;
-    return td_worker_command_resolve(&command, file, &not_found) && !command.is_built_in &&
-           (command.python.count > 0 ? mentions_operators(command.source)
-                                     : td_library_may_define(command.source));
 }
 
 bool td_load_definitions(const td_definition_files *files, td_error *error) {
@@ -160,7 +165,7 @@ bool td_load_definitions(const td_definition_files *files, td_error *error) {
     }
     for (int i = 0; i < files->target_count; i++) {
         td_target_options file = {.spec = files->targets[i], .python = files->python};
-        if (may_define(&file) && !load(&file, true, error)) {
+        if (!load(&file, true, error)) {
             return false;
         }
     }

@@ -34,9 +34,8 @@ typedef struct {
  * the same signature, the earlier reference is used. */
 bool td_load_definitions(const td_definition_files *files, td_error *error);
 
-/* Ends the idle workers; new ones start when they are needed. Call it before a fork, so that two
- * processes do not share one. */
-void td_stop_reference_workers(void);
+/* Ends every process that loading or evaluating has left idle. Call it when the command ends. */
+void td_stop_definition_workers(void);
 
 typedef struct {
     double timeout;                /* the value of --timeout, or 0. It can only raise the limit. */

@@ -205,11 +205,17 @@ static bool find_source(const char *name, td_worker_command *command, td_error *
     return td_fail(error, "%s", strerror(errno));
 }
 
-static void use_interpreter(td_worker_command *command) {
+void td_use_interpreter(td_worker_command *command, int index) {
     td_python_launch *python = &command->python;
-    command->program = python->interpreters[python->current];
-    const char *argv[] = {command->program, "-u", python->script, command->source,
-                          command->variant, NULL};
+    python->current = index;
+    command->program = python->interpreters[index];
+    const char *argv[] = {command->program,
+                          "-u",
+                          python->script,
+                          command->source,
+                          command->variant,
+                          python->is_first ? "first" : "later",
+                          NULL};
     memcpy(command->argv, argv, sizeof argv);
     command->slow_start = true;
 }
@@ -222,7 +228,8 @@ static bool resolve_python(const char *name, td_worker_command *command,
     if (!plan_python_launch(&command->python, name, options->python, command->source, error)) {
         return false;
     }
-    use_interpreter(command);
+    command->python.is_first = options->is_first_import;
+    td_use_interpreter(command, 0);
     return true;
 }
 
@@ -237,8 +244,7 @@ bool td_try_next_interpreter(td_worker_command *command, td_error *error) {
         return td_fail(error, "%s%s%sname another interpreter with --python", python->failures.text,
                        advice ? advice : "", advice ? ", or " : "");
     }
-    python->current++;
-    use_interpreter(command);
+    td_use_interpreter(command, python->current + 1);
     return true;
 }
 

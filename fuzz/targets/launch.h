@@ -21,6 +21,7 @@ typedef struct {
     char script[PATH_MAX];                            /* the worker's main program */
     char interpreters[TD_MAX_INTERPRETERS][PATH_MAX]; /* in the order of trying */
     int count, current;
+    bool is_first;              /* see td_target_options */
     const char *install_advice; /* how to get what a built-in adapter imports, else NULL */
     td_error failures;          /* why the earlier interpreters could not load the module */
 } td_python_launch;
@@ -39,6 +40,9 @@ typedef struct {
 /* Builds the command for the target that `options` names. It fails if there is no such target. */
 bool td_worker_command_resolve(td_worker_command *command, const td_target_options *options,
                                td_error *error);
+
+/* Makes the command start the interpreter at this index of `python.interpreters`. */
+void td_use_interpreter(td_worker_command *command, int index);
 
 /* Call this when the current interpreter cannot import what the module needs; `error` says why.
  * Moves the command to the next interpreter. If none is left, returns false with every

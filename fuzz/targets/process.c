@@ -108,10 +108,10 @@ static bool spawn(td_process *process, const td_worker_command *command, int mem
     return !failed;
 }
 
-static bool fork_from_server(td_process *process) {
-    const int pipes[] = {process->output[WRITE_END], process->request[READ_END],
-                         process->reply[WRITE_END], process->liveness[READ_END]};
-    process->pid = td_fork_server_spawn(&process->fork_server, pipes);
+static bool fork_from(td_fork_server *server, td_process *process, int memory) {
+    const int files[] = {process->output[WRITE_END], process->request[READ_END],
+                         process->reply[WRITE_END], process->liveness[READ_END], memory};
+    process->pid = server ? td_fork_server_spawn(server, files) : 0;
     return process->pid > 0;
 }
 
@@ -121,8 +121,11 @@ bool td_process_start(td_process *process, const td_worker_command *command, int
                             .reply = {-1, -1},
                             .output = {-1, -1},
                             .liveness = {-1, -1},
-                            .fork_server = process->fork_server};
-    if (!open_pipes(process) || !(fork_from_server(process) || spawn(process, command, memory))) {
+                            .fork_server = process->fork_server,
+                            .shared_server = process->shared_server};
+    if (!open_pipes(process) ||
+        !(fork_from(process->shared_server, process, memory) ||
+          fork_from(&process->fork_server, process, memory) || spawn(process, command, memory))) {
         td_fail_system(error, "cannot start a worker, %s", command->program);
         close_pipes(process);
         process->pid = 0;

@@ -9,8 +9,9 @@
 
 #include "fuzz/targets/launch.h"
 
-/* A new worker's ends of its output, request, reply and liveness pipes (see shared_memory.h). */
-enum { TD_WORKER_PIPES = 4 };
+/* A new worker's ends of its output, request, reply and liveness pipes, and its shared memory (see
+ * shared_memory.h). */
+enum { TD_WORKER_FILES = 5 };
 
 /* A worker that is slow to load may fork a copy of itself before its first call. That copy is a
  * fork server: later workers are forked from it, already loaded. A zeroed structure is a closed
@@ -18,17 +19,20 @@ enum { TD_WORKER_PIPES = 4 };
 typedef struct {
     bool open;
     int socket;
-    pid_t pid; /* 0 until a server has sent its pid */
+    pid_t pid;          /* 0 until a server has sent its pid */
+    bool forks_kernels; /* else it is only for references, as the module does not set FORK */
 } td_fork_server;
 
 /* Ends any running server, and returns the socket to pass to the next worker, or -1 with errno
  * set. */
 int td_fork_server_open(td_fork_server *server);
 
+bool td_fork_server_is_running(td_fork_server *server);
+
 /* Asks for a new worker in a process group of its own, and returns its pid, or 0 if there is no
  * server. The worker is orphaned so that the caller becomes its parent; the caller must be a
- * subreaper from before the first worker starts. */
-pid_t td_fork_server_spawn(td_fork_server *server, const int pipes[TD_WORKER_PIPES]);
+ * subreaper from before the first worker starts. Any thread may call it. */
+pid_t td_fork_server_spawn(td_fork_server *server, const int files[TD_WORKER_FILES]);
 
 /* Ends the server. It also ends by itself when the harness dies, because its socket then closes. */
 void td_fork_server_close(td_fork_server *server);
@@ -43,6 +47,7 @@ typedef struct {
     size_t printed_length;
     char printed[TD_PRINTED_SIZE + 1]; /* the end of its output since that request */
     td_fork_server fork_server;        /* outlives the workers; its owner closes it */
+    td_fork_server *shared_server;     /* or NULL; another connection's, which is asked first */
 } td_process;
 
 typedef enum {

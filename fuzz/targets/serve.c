@@ -221,11 +221,8 @@ static td_status describe(const worker *w, td_error *error) {
     return TD_OK;
 }
 
-static td_status load_and_describe(worker *w, td_entry_loader *load, const char *source,
-                                   td_error *error) {
-    if (!load(source, &w->entry, error)) {
-        return w->entry.lacks_dependency ? TD_UNSUPPORTED : TD_FAILED;
-    }
+/* Tells the harness what the loaded file defines, and what its kernel takes. */
+static td_status introduce(worker *w, td_error *error) {
     td_operator_list *operators = &w->shm.control->operators;
     w->runs_references = w->shm.control->runs_references;
     if (!td_learn_operators(operators, error) ||
@@ -253,7 +250,7 @@ td_server *td_server_open(td_entry_loader *load, const char *source, const char 
         td_fail_system(error, "cannot map the shared memory");
     } else {
         w->variant = variant;
-        if (load_and_describe(w, load, source, error) == TD_OK) {
+        if (load(source, &w->entry, error) && introduce(w, error) == TD_OK) {
             return w;
         }
     }
@@ -300,13 +297,19 @@ static bool next_request(uint64_t *number) {
 
 int td_serve(td_entry_loader *load, const char *source, const char *variant) {
     worker w = {.variant = variant};
-    if (!td_shm_attach(&w.shm, TD_FD_MEMORY) || !die_with_harness()) {
+    if (!die_with_harness()) {
         return 2;
     }
     configure_process();
-    td_answer *answer = &w.shm.control->answer;
     td_error error;
-    td_status status = load_and_describe(&w, load, source, &error);
+    bool loaded = load(source, &w.entry, &error);
+    /* Only now: a loader that forks returns in each new worker, with that worker's memory. */
+    if (!td_shm_attach(&w.shm, TD_FD_MEMORY)) {
+        return 2;
+    }
+    td_answer *answer = &w.shm.control->answer;
+    td_status failure = w.entry.lacks_dependency ? TD_UNSUPPORTED : TD_FAILED;
+    td_status status = loaded ? introduce(&w, &error) : failure;
     if (status != TD_OK) {
         answer->status = (int32_t)status;
         snprintf(answer->message, sizeof answer->message, "%s", error.text);

@@ -91,9 +91,11 @@ class Host:
     tensors: Tensors
     work: Callable[[], Any]
 
-    def __init__(self, path: str, variant: str) -> None:
+    def __init__(self, path: str, variant: str, is_first: bool) -> None:
         self.path = path
         self.variant = variant
+        self.is_first = is_first  # of the module's workers, so the others may be forked from it
+        self.is_unasked_copy = False  # it was forked, and the module does not set FORK
         self.bridge = Bridge()
         self.outputs: dict[str, Memory] = {}
         self.stored = False
@@ -111,8 +113,13 @@ class Host:
                           partial(self.status_of, self.prepare), self.describe)
         try:
             self.module = import_file(self.path)
-            for operator in operators_of(self.module):
+            self.tensors = Tensors(getattr(self.module, "TENSORS", "numpy"))
+            operators = operators_of(self.module)
+            for operator in operators:
                 self.define(entry, operator)
+            fork = bool(getattr(self.module, "FORK", False))
+            if fork or (self.is_first and operators):
+                self.is_unasked_copy = start_fork_server(for_kernels=fork) and not fork
             return True
         except BaseException as error:
             message, status = self.failure(error)
@@ -131,7 +138,8 @@ class Host:
             functions.append(Gradient(operator.gradient, operator.reference))
         for function in functions:
             reference = Reference(operator, function, tensors)
-            self.bridge.define(entry, function.op, operator.place, partial(self.evaluate, reference))
+            self.bridge.define(entry, function.op, operator.place,
+                               partial(self.evaluate, reference))
 
     def evaluate(self, reference: Reference, rules: int, call: bytes, failure: int) -> bool:
         try:
@@ -158,15 +166,14 @@ class Host:
         warnings = check_settings(module) + found.warnings + [
             f"{function.name}() has arguments that are never varied: "
             f"{', '.join(function.never_varied)}"
-            for function in self.functions.values() if function.never_varied]
-        self.tensors = Tensors(getattr(module, "TENSORS", "numpy"))
+            for function in self.functions.values() if function.never_varied] + [
+            f"{kernel.name}() is not tested, as PROFILE admits no case of {kernel.operator.name}"
+            for kernel in kernels if not any(lines[name] for name in kernel.operator_names)]
         profile = "\n".join(line for name, function in self.functions.items()
                             for line in self.narrow(lines[name], function))
         if not profile:
             raise Refusal(f"PROFILE covers none of its functions: {', '.join(self.functions)}")
         check_length(encode(profile))
-        if getattr(module, "FORK", False):
-            start_fork_server()
         return [str(getattr(module, "VERSION", "")), profile, str(getattr(module, "TUNING", "")),
                 "\n".join(warnings)]
 
@@ -181,8 +188,6 @@ class Host:
                 profile = kernel.profile
                 self.bridge.check_profile(profile)
             lines = {op.name: self.bridge.coverage(profile, op).lines}
-            if kernel.profile is not None and not lines[op.name]:
-                raise Refusal(f"the profile of {kernel.name}() admits no case of {op.name}")
             for grad in gradient:
                 self.functions[grad.name] = Gradient(grad, function)
                 # The gradient takes the lines that name it, or else those of its operator.
@@ -190,6 +195,8 @@ class Host:
                 shared = "\n".join(line.replace(op.name, grad.name, 1) for line in lines[op.name])
                 lines[grad.name] = (own.lines if own.by_name or not shared
                                     else self.bridge.coverage(shared, grad).lines)
+            if kernel.profile is not None and not any(lines.values()):
+                raise Refusal(f"the profile of {kernel.name}() admits no case of {op.name}")
             return lines
         except Refusal as error:
             raise Refusal(f"{kernel.place}: {error}") from None
@@ -268,11 +275,14 @@ class Host:
             self.stored = True
 
 
-def main(path: str, variant: str) -> int:
+def main(path: str, variant: str, is_first: bool) -> int:
     """Serves the module at `path` until the harness is done, and returns the exit status."""
     os.environ["TILEDIFF_VARIANT"] = variant
     if "OMP_WAIT_POLICY" not in os.environ:
         # On a busy machine, OpenMP's long default spin makes a small call take seconds.
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    host = Host(path, variant)
-    return host.bridge.serve(host.load)
+    host = Host(path, variant, is_first)
+    status = host.bridge.serve(host.load)
+    if host.is_unasked_copy:
+        os._exit(status)  # the module's exit handlers belong to the process that imported it
+    return status
