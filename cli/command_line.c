@@ -25,7 +25,7 @@ typedef struct {
 static const flag flags[] = {
     {"target", "T", TARGETS, INTO(targets),
      "what to test: opt (the default), another built-in name, a .so or a .py file"},
-    {"define", "FILE", WORDS, INTO(defined), "a plug-in that defines operators; repeats"},
+    {"define", "FILE", WORDS, INTO(defined), "a plug-in or .py file that defines operators; repeats"},
     {"time", "30s", DURATION, INTO(seconds), "how long to search (30s, or no limit with --cases)"},
     {"cases", "N", COUNT, INTO(cases), "how many cases, in all shards together", 1, MAX_COUNT},
     {"seed", "S", COUNT, INTO(seed),
