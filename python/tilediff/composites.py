@@ -59,7 +59,9 @@ def softplus(x: Term) -> Term:
 
 
 def logaddexp(a: Term, b: Term) -> Term:
-    top = a.maximum(b)
+    """The shift cancels whatever it is. As a constant, it does not bring the operands' errors in
+    twice more, which would triple the bound at each step of a recurrence."""
+    top = Term(a.rules, a.rules.lift("constant", a.maximum(b).reals["value"]))
     return top + ((a - top).exp() + (b - top).exp()).log()
 
 

@@ -57,7 +57,7 @@ class Reference:
             reals = self.view(tensor, self.rules.BYTES).copy().view(self.rules.REAL)
             return self.numbers.wrap(rules, reals, tensor["dtype"])
         array = self.view(tensor, self.numpy.dtype("int64")).astype(INTEGER_TYPES[tensor["dtype"]])
-        return self.torch.from_numpy(array) if self.torch else array
+        return self.torch.from_numpy(array) if self.torch else self.numbers.integers(array)
 
     def evaluate(self, table: int, call: dict[str, Any]) -> None:
         """Fills the outputs of a call (python/bridge.h), given the address of the rules."""
@@ -66,7 +66,8 @@ class Reference:
         for name, tensor in call["inputs"].items():
             if name in self.function.taken:
                 values[name] = self.argument(rules, tensor)
-        with numbers.evaluating(rules):
+        names = getattr(self.function.code, "__globals__", self.operator.home)
+        with numbers.evaluating(rules) if self.torch else numbers.evaluating(rules, names):
             result = self.function.bind(values)()
         for name, value in outputs_by_name(result, list(call["outputs"]), op.outputs).items():
             if not hasattr(value, "shape") and not isinstance(value, (int, float)):

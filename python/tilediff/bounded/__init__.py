@@ -1,44 +1,43 @@
-"""NumPy references: arrays of bounded numbers, which NumPy's functions accept."""
+"""NumPy references: arrays of bounded numbers, which NumPy's own functions accept."""
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ..rules import NoRule, Reals, Rules
-
-UFUNCS = {"add": "add", "subtract": "sub", "multiply": "mul", "divide": "div", "negative": "neg",
-          "exp": "exp", "sqrt": "sqrt", "maximum": "maximum", "tanh": "tanh", "power": "pow"}
-
-
-class Bounded(np.lib.mixins.NDArrayOperatorsMixin):
-    def __init__(self, rules: Rules, reals: Reals) -> None:
-        self.rules, self.reals, self.shape = rules, reals, reals.shape
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        if ufunc.__name__ not in UFUNCS or method != "__call__" or options:
-            raise NoRule(f"numpy.{ufunc.__name__} has no rule for its error")
-        operands = [unwrap(self.rules, x) for x in inputs]
-        return Bounded(self.rules, self.rules.apply(UFUNCS[ufunc.__name__], *operands))
-
-    def __bool__(self) -> bool:
-        raise NoRule("it branches on a float value: use numpy.where")
-
-    def sum(self, axis: Any = None, keepdims: bool = False) -> Bounded:
-        return Bounded(self.rules, self.rules.reduce("sum", self.reals, axis, keepdims))
-
-    def max(self, axis: Any = None, keepdims: bool = False) -> Bounded:
-        return Bounded(self.rules, self.rules.reduce("largest", self.reals, axis, keepdims))
+from ..rules import ANYTHING, REAL, NoRule, Reals, Rules
+from . import functions, ufuncs  # noqa: F401 (they fill the array's tables)
+from .array import Bounded, Integers, case, dtype_named, reals_of
+from .substitutes import substituted
 
 
 def wrap(rules: Rules, reals: Reals, dtype: str) -> Bounded:
-    return Bounded(rules, reals)
+    return Bounded(reals, dtype_named(dtype))
 
 
-def evaluating(rules: Rules) -> contextlib.AbstractContextManager[None]:
-    return contextlib.nullcontext()
+def integers(array: Any) -> Integers:
+    """An integer or bool input."""
+    return np.asarray(array).view(Integers)
+
+
+@contextlib.contextmanager
+def evaluating(rules: Rules, names: dict[str, Any] | None = None) -> Iterator[None]:
+    """Surrounds the call of a reference. `names` are its module's globals."""
+    case.rules, case.is_doubtful = rules, False
+    try:
+        with np.errstate(all="ignore"), substituted({} if names is None else names):
+            yield
+    except ValueError as error:
+        # NumPy puts this around a refusal to store a bounded number in a plain array.
+        if isinstance(error.__cause__, NoRule):
+            raise error.__cause__.with_traceback(error.__traceback__) from None
+        raise
+    finally:
+        del case.rules
 
 
 def unwrap(rules: Rules, result: Any) -> Reals:
-    return result.reals if isinstance(result, Bounded) else rules.constant(result)
+    reals = result.reals if isinstance(result, Bounded) else reals_of(result, rules)
+    return np.full(reals.shape, ANYTHING, REAL) if case.is_doubtful else reals
