@@ -275,9 +275,7 @@ def test_the_examples_pass(report, name):
     assert (result["cases"], result["declined"]) == (200, 0)
 
 
-def test_the_readme_example_passes(report, module, tmp_path):
+def test_the_readme_example_passes(report, module):
     [text] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    shutil.copy(plain_torch.__file__, tmp_path)
-    text += "import plain_torch\nplain_torch.install()\n"
     result = report(0, "fuzz", *module(text), "--cases", 100, "--seed", 1, "--jobs", 1)
     assert result["cases"] == 100
