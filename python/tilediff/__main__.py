@@ -6,7 +6,10 @@ own `import tilediff` then gives this copy, which matches the harness, whatever 
 import os
 import sys
 
-if __name__ == "__main__":
+if __name__ == "__main__" and __package__:  # a user's `python -m tilediff`
+    from .installation import run_program
+    run_program()
+elif __name__ == "__main__":
     package = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [entry for entry in sys.path if entry != package]
     # A site customisation may have imported another copy.

@@ -1,7 +1,6 @@
 """Python modules as targets: what they are handed, their verdicts, and their emitted tests."""
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path

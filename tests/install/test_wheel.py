@@ -63,7 +63,7 @@ def command(environment):
     return environment / "bin/tilediff"
 
 
-def test_the_installed_command_runs_python_targets_in_its_own_environment(run, folder, environment, command):
+def test_the_installed_command_uses_its_own_interpreter(run, folder, environment, command):
     text = (ROOT / "docs/examples/numpy_conv.py").read_text()
     (folder / "mine.py").write_text(f"{text}\nimport sys\nopen('seen', 'w').write(sys.prefix)\n")
     assert "20 cases" in run(command, "fuzz", "--target", "mine.py", "--cases", 20)
@@ -91,8 +91,9 @@ if __name__ == "__main__":
     assert list(folder.glob(".tilediff/mine/total/*.json"))
 
 
-def test_the_installed_kernels_run(run, command):
-    assert "20 cases" in run(command, "fuzz", "softmax", "--cases", 20)
+def test_the_installed_kernels_run_through_python_m(run, environment):
+    assert "20 cases" in run(environment / "bin/python", "-m", "tilediff", "fuzz", "softmax",
+                             "--cases", 20)
 
 
 def test_a_c_plugin_builds_with_the_installed_headers(run, environment, command):
