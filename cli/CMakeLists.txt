@@ -24,16 +24,20 @@ tilediff_embed(td_c_test_types "${types}")
 tilediff_embed(td_c_test_runner "${runner}")
 
 # An emitted pytest file is the head of runner.py, the case, the worker's own tensor conversions
-# without their imports, and the tail of runner.py.
+# and guards without their imports, and the tail of runner.py.
 tilediff_read(emit/python_test/runner.py runner)
-tilediff_read(../python/tilediff/tensors.py tensors)
+set(tensors "")
+foreach(name tensors canaries allocators guard)
+  tilediff_read(../python/tilediff/${name}.py text)
+  string(REGEX REPLACE ".*\n(from|import) [^\n]*\n" "" text "${text}")
+  string(APPEND tensors "\n${text}")
+endforeach()
 string(REGEX REPLACE "  # noqa[^\n]*" "" runner "${runner}")
 string(REGEX REPLACE "# The build cuts.*" "" head "${runner}")
 string(REGEX REPLACE ".*\nCASE: [^\n]*\n" "" tail "${runner}")
-string(REGEX REPLACE ".*\nfrom [^\n]*\n" "" tensors "${tensors}")
 tilediff_embed(td_python_test_head "${head}")
 tilediff_embed(td_python_test_tail
-               "\n# ---- Tensors. From here on, every test is the same. ----\n${tensors}${tail}")
+               "\n# ---- Tensors. From here on, every test is the same. ----${tensors}${tail}")
 file(CONFIGURE OUTPUT embedded.c CONTENT "${source}")
 
 file(GLOB sources CONFIGURE_DEPENDS *.c corpus/*.c emit/*.c export/*.c report/*.c)

@@ -41,6 +41,15 @@ void td_python_reply(const td_call *call, const char *message) {
     snprintf(call->message, call->message_size, "%s", message);
 }
 
+void td_python_note_array(const td_call *call, uintptr_t low, uintptr_t first, uintptr_t high,
+                          const char *name) {
+    td_note_own_array(call, low, first, high, name);
+}
+
+void td_python_stray_write(const td_call *call) {
+    td_note_stray_write(call);
+}
+
 /* cJSON's own numbers are doubles, which cannot hold every address. */
 static cJSON *json_integer(int64_t value) {
     char digits[24];

@@ -28,6 +28,11 @@ TD_EXPORT void td_python_describe(const td_description *description, const char 
                                   const char *profile, const char *tuning, const char *message);
 TD_EXPORT void td_python_reply(const td_call *call, const char *message);
 
+/* Run td_note_own_array and td_note_stray_write. */
+TD_EXPORT void td_python_note_array(const td_call *call, uintptr_t low, uintptr_t first,
+                                    uintptr_t high, const char *name);
+TD_EXPORT void td_python_stray_write(const td_call *call);
+
 /* Writes a call as JSON: {"op": name, "arguments": {name: value}, "inputs": tensors, "outputs":
  * tensors}. Tensors map each name to its "dtype", "address", "shape" and "strides" in bytes. */
 TD_EXPORT void td_python_call(const td_call *call, char *text, size_t size);

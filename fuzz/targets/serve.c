@@ -59,6 +59,22 @@ static void mark_path(const td_call *call, const char *name) {
     }
 }
 
+static td_answer *answer_to(const td_call *call) {
+    return ((path_set *)call->harness)->answer;
+}
+
+void td_note_own_array(const td_call *call, uint64_t low, uint64_t first, uint64_t high,
+                       const char *name) {
+    td_answer *answer = answer_to(call);
+    td_own_array *array = &answer->own_arrays[answer->own_array_count++ % TD_MAX_OWN_ARRAYS];
+    *array = (td_own_array){.low = low, .first = first, .high = high};
+    snprintf(array->name, sizeof array->name, "%s", name);
+}
+
+void td_note_stray_write(const td_call *call) {
+    answer_to(call)->stray_write = true;
+}
+
 /* Finds the first occurrence of `word` between blanks, from position `at` of `text`. */
 static const char *find_word(const char *text, const char *at, const char *word) {
     static const char blanks[] = " \t\r\n";

@@ -51,4 +51,10 @@ td_server *td_server_open(td_entry_loader *load, const char *source, const char 
 void td_server_answer(td_server *w);
 void td_server_close(td_server *server);
 
+/* For a worker that guards the arrays which its kernel allocates. The first lets the harness name a
+ * fatal write near one (see td_own_array). The second makes a failed call `out-of-bounds`. */
+void td_note_own_array(const td_call *call, uint64_t low, uint64_t first, uint64_t high,
+                       const char *name);
+void td_note_stray_write(const td_call *call);
+
 #endif

@@ -48,6 +48,15 @@ typedef struct {
     uint64_t address;
 } td_fatal_signal;
 
+/* An array that a Python kernel allocated. It starts at `first`, and [low, high) includes the
+ * canaries and the read-only fences around it. */
+typedef struct {
+    uint64_t low, first, high;
+    char name[104];
+} td_own_array;
+
+enum { TD_MAX_OWN_ARRAYS = 128 };
+
 /* What the worker reports about a call, or about loading the target. */
 typedef struct {
     int32_t status;      /* as the target returned it */
@@ -55,12 +64,15 @@ typedef struct {
     int32_t map_errno;   /* why the worker could not map the slots, or 0 */
     int32_t mode_change; /* td_mode_change bits */
     int32_t path_bytes;
+    int32_t stray_write; /* the message describes a write outside memory that the worker guards */
+    uint32_t own_array_count;
     double seconds;
     double step_began;      /* td_now() when a benchmark's latest run, or its release, began */
     uint64_t slots_address; /* where the worker mapped the slots */
     td_fatal_signal crash;
     char message[TD_MESSAGE_SIZE];
-    char paths[TD_PATH_TEXT_SIZE]; /* the marked code paths, each ended by a NUL */
+    char paths[TD_PATH_TEXT_SIZE];              /* the marked code paths, each ended by a NUL */
+    td_own_array own_arrays[TD_MAX_OWN_ARRAYS]; /* the latest, as a ring */
 } td_answer;
 
 typedef struct {

@@ -41,6 +41,8 @@ static void set_status(td_outcome *outcome, int32_t status, const td_answer *ans
         if (length == 0) {
             td_append(text, TD_MESSAGE_SIZE, "%s returned TD_UNSUPPORTED", function);
         }
+    } else if (status == TD_FAILED && answer->stray_write) {
+        outcome->kind = TD_KIND_OUT_OF_BOUNDS;
     } else if (status == TD_FAILED || status == TD_HAZARD) {
         outcome->kind = status == TD_FAILED ? TD_KIND_ERROR : TD_KIND_HAZARD;
         if (length == 0) {
@@ -95,6 +97,22 @@ static void append_access(td_outcome *outcome, const td_fatal_signal *crash, td_
     }
 }
 
+/* Sets the outcome if `address` is in the fence of an array that the kernel allocated. */
+static bool explain_fence(td_outcome *outcome, const td_answer *answer, uint64_t address) {
+    int64_t count = td_min(answer->own_array_count, TD_MAX_OWN_ARRAYS);
+    for (int64_t i = 0; i < count; i++) {
+        td_own_array array = answer->own_arrays[i];
+        if (array.low <= address && address < array.high) {
+            outcome->kind = TD_KIND_OUT_OF_BOUNDS;
+            snprintf(outcome->message, sizeof outcome->message, "write far %s of %.*s",
+                     address < array.first ? "before the start" : "past the end",
+                     (int)sizeof array.name, array.name);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Sets the outcome of a call during which the worker ended. `outcome->printed` must be set
  * already. */
 static void explain_exit(td_outcome *outcome, int wait_status, const td_shared_memory *shm,
@@ -122,7 +140,7 @@ static void explain_exit(td_outcome *outcome, int wait_status, const td_shared_m
         td_memory_fault fault;
         td_guard_describe_access(guarded, tensor, offset, access, &fault);
         set_memory_fault(outcome, &fault);
-    } else {
+    } else if (!explain_fence(outcome, answer, crash.address)) {
         append_access(outcome, &crash, access);
     }
 }

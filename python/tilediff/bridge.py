@@ -73,6 +73,8 @@ class Bridge:
                 ("schema", [c_char_p, c_char_p, *text], c_bool),
                 ("describe", [c_void_p, c_char_p, c_char_p, c_char_p, c_char_p], None),
                 ("reply", [c_void_p, c_char_p], None),
+                ("note_array", [c_void_p, c_void_p, c_void_p, c_void_p, c_char_p], None),
+                ("stray_write", [c_void_p], None),
                 ("call", [c_void_p, *text], None),
                 ("operator", [c_int, *text], c_bool),
                 ("check_profile", [c_char_p, *text], c_bool),
@@ -112,6 +114,12 @@ class Bridge:
 
     def reply(self, call: int, message: str) -> None:
         self.library.td_python_reply(call, encode(message))
+
+    def note_array(self, call: int, low: int, first: int, high: int, name: str) -> None:
+        self.library.td_python_note_array(call, low, first, high, encode(name))
+
+    def stray_write(self, call: int) -> None:
+        self.library.td_python_stray_write(call)
 
     def request(self, call: int) -> Any:
         self.library.td_python_call(call, self.text, TEXT_SIZE)

@@ -20,7 +20,7 @@ from .fork_server import start_fork_server
 from .gradient import Gradient
 from .references import Reference
 from .signature import Function
-from .tensors import FOREIGN_TYPES, Memory, Refusal, Tensors
+from .tensors import FOREIGN_TYPES, Memory, Refusal, StrayWrite, Tensors
 
 OK, UNSUPPORTED, FAILED = range(3)  # td_status of plugin.h
 SUMMARY_SIZE, TRACEBACK_SIZE = 500, 1400  # together they fit a finding's message
@@ -174,6 +174,8 @@ class Host:
         if not profile:
             raise Refusal(f"PROFILE covers none of its functions: {', '.join(self.functions)}")
         check_length(encode(profile))
+        from .guard import Guard  # it needs NumPy, which this interpreter might have lacked
+        self.guard = Guard(self.tensors, getattr(module, "DEVICE", None))
         return [str(getattr(module, "VERSION", "")), profile, str(getattr(module, "TUNING", "")),
                 "\n".join(warnings)]
 
@@ -229,6 +231,9 @@ class Host:
             raise
         except NotImplementedError as error:
             status, message = UNSUPPORTED, str(error)
+        except StrayWrite as error:
+            self.bridge.stray_write(call)
+            status, message = FAILED, str(error)
         except Refusal as error:
             status, message = FAILED, f"{self.function.name}() {error}"
         except BaseException as error:
@@ -247,6 +252,7 @@ class Host:
         values.update(dict.fromkeys(tensors))
         inputs = {name: Memory(**tensor) for name, tensor in request["inputs"].items()}
         self.outputs = {name: Memory(**tensor) for name, tensor in request["outputs"].items()}
+        self.guard.begin(self.outputs, partial(self.bridge.note_array, call))
         for name, memory in (*inputs.items(), *self.outputs.items()):
             if memory.dtype in FOREIGN_TYPES:
                 try:
@@ -254,24 +260,27 @@ class Host:
                 except ImportError as error:
                     raise NotImplementedError(str(error)) from None
             if name in function.taken and name in tensors:
-                values[name] = self.tensors.view(memory)
+                values[name] = self.guard.view(name, memory)
         self.work = function.bind(values)
         self.stored = False
 
-    def run(self, _call: int) -> None:
-        """Calls the function. If it returns a callable, that does the work in this and later runs.
-
-        A benchmark reports its fastest run, so setting up and storing results, which only the first
-        run does, are not timed.
-        """
+    def compute(self) -> dict[str, Any]:
+        """Calls the function. If it returns a callable, that does the work from then on."""
         result = self.work()
         if callable(result):
             self.work = result
             result = result()
-        arrays = self.tensors.collect(result, self.outputs, self.function.fills,
-                                      self.function.op.outputs)
-        if not self.stored:
-            self.tensors.store(arrays, self.outputs)
+        return self.tensors.collect(result, self.outputs, self.function.fills,
+                                    self.function.op.outputs)
+
+    def run(self, _call: int) -> None:
+        """A benchmark reports its fastest run, so setting up, guarding and storing results, which
+        only the first run does, are not timed."""
+        if self.stored:
+            self.compute()
+            self.guard.synchronise()
+        else:
+            self.tensors.store(self.guard.run(self.compute), self.outputs)
             self.stored = True
 
 

@@ -21,6 +21,10 @@ class Refusal(Exception):
     """A mistake in the module under test, which is reported without a traceback."""
 
 
+class StrayWrite(Exception):
+    """A write outside memory that guard.py watches."""
+
+
 class Memory:
     """A tensor in shared memory, which NumPy can view."""
 

@@ -14,22 +14,27 @@ import ctypes
 import faulthandler
 import importlib  # noqa: F401
 import inspect
+import linecache  # noqa: F401
 import mmap
 import os
+import re  # noqa: F401
 import subprocess
 import sys
 import types
 import unittest
+import weakref  # noqa: F401
+from collections import Counter  # noqa: F401
 from collections.abc import Mapping, Sequence  # noqa: F401
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable  # noqa: F401
 
 import numpy as np
 
 # ---- The case. ----
 
-# The build cuts this file here, for the case and for the text of tilediff/tensors.py.
-from tilediff.tensors import TYPE_CODES, Memory, Tensors
+# The build cuts this file here, for the case and for the text of the modules below.
+from tilediff.guard import Guard
+from tilediff.tensors import TYPE_CODES, Memory, StrayWrite, Tensors
 CASE: dict[str, Any] = {}
 
 
@@ -224,10 +229,10 @@ def check_output(name: str, tensor: dict[str, Any], bits: Any, second_bits: Any)
         sys.exit("\n".join([*wrong[:8], f"{len(wrong)} of {bits.size} elements are wrong"]))
 
 
-def make_call(module: Any, call: dict[str, Any], guard: str, slots: dict[str, Slot],
+def make_call(module: Any, own: Guard, call: dict[str, Any], guard: str, slots: dict[str, Slot],
               other_poison: bool) -> dict[str, Any]:
     """Calls the module, checks the memory, and returns the bits of each output."""
-    tensors, function = Tensors(getattr(module, "TENSORS", "numpy")), getattr(module, call["op"])
+    tensors, function = own.tensors, getattr(module, call["op"])
     names = match_arguments(function, call)
     filled = [name for name, is_updated in call["is_updated"].items()
               if is_updated or name in names.values()]
@@ -235,28 +240,34 @@ def make_call(module: Any, call: dict[str, Any], guard: str, slots: dict[str, Sl
                 for name, tensor in call["tensors"].items()}
     outputs = {name: memory for name, memory in memories.items() if name in call["is_updated"]}
     values = {**call["arguments"], **dict.fromkeys(filled)}
-    values.update({name: tensors.view(memory) for name, memory in memories.items()
+    own.begin(outputs)
+    values.update({name: own.view(name, memory) for name, memory in memories.items()
                    if name not in outputs or name in filled})
     mode = float_mode()
     faulthandler.dump_traceback_later(call["seconds"], exit=True)
     try:
-        result = invoke(function, names, values, list(call["arguments"]))
+        results = own.run(lambda: tensors.collect(
+            invoke(function, names, values, list(call["arguments"])), outputs, filled,
+            list(call["is_updated"])))
+    except StrayWrite as write:
+        sys.exit(f"out-of-bounds: {write}")
     finally:
         faulthandler.cancel_dump_traceback_later()
         for name in memories:
             slots[name].check(name)
     if float_mode() != mode:
         sys.exit("input-modified: the floating-point mode was left changed")
-    tensors.store(tensors.collect(result, outputs, filled, list(call["is_updated"])), outputs)
+    tensors.store(results, outputs)
     return {name: slots[name].elements() for name in outputs}
 
 
-def check_call(module: Any, call: dict[str, Any], guard: str, slots: dict[str, Slot]) -> None:
-    first = second = make_call(module, call, guard, slots, False)
+def check_call(module: Any, own: Guard, call: dict[str, Any], guard: str,
+               slots: dict[str, Slot]) -> None:
+    first = second = make_call(module, own, call, guard, slots, False)
     outputs = {name: call["tensors"][name] for name in first}
     if any(tensor["dtype"] in POISON_IS_LEGAL and "poison" in tensor
            and tensor["poison"] in first[name] for name, tensor in outputs.items()):
-        second = make_call(module, call, guard, slots, True)
+        second = make_call(module, own, call, guard, slots, True)
     for name, tensor in outputs.items():
         check_output(name, tensor, first[name], second[name])
 
@@ -264,10 +275,11 @@ def check_call(module: Any, call: dict[str, Any], guard: str, slots: dict[str, S
 def main() -> int:
     faulthandler.enable()
     module, slots = import_module(), make_slots(CASE["calls"])
+    own = Guard(Tensors(getattr(module, "TENSORS", "numpy")), getattr(module, "DEVICE", None))
     for call in CASE["repeats"] * CASE["calls"]:
         try:
             for guard in ("end", "start") if call["guard"] == "both" else (call["guard"],):
-                check_call(module, call, guard, slots)
+                check_call(module, own, call, guard, slots)
         except NotImplementedError as reason:
             print(f"The module declines {call['summary']}: {reason}")
             if call is CASE["calls"][-1]:
