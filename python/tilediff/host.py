@@ -18,6 +18,7 @@ from .definitions import Kernel, Operator, kernels_of, operators_of
 from .discovery import Discovery, check_settings
 from .fork_server import start_fork_server
 from .gradient import Gradient
+from .importing import import_file
 from .references import Reference
 from .signature import Function
 from .tensors import FOREIGN_TYPES, Memory, Refusal, StrayWrite, Tensors
@@ -25,37 +26,6 @@ from .tensors import FOREIGN_TYPES, Memory, Refusal, StrayWrite, Tensors
 OK, UNSUPPORTED, FAILED = range(3)  # td_status of plugin.h
 SUMMARY_SIZE, TRACEBACK_SIZE = 500, 1400  # together they fit a finding's message
 FOREIGN_NAMES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
-
-
-def enter_package(folder: str) -> str:
-    """Makes the package in a folder importable, for relative imports. Gives its name, or ""."""
-    names: list[str] = []
-    while os.path.isfile(os.path.join(folder, "__init__.py")) and os.path.basename(folder):
-        folder, name = os.path.split(folder)
-        names.insert(0, name)
-    if names:
-        sys.path.append(folder)
-    return ".".join(names)
-
-
-def import_file(path: str) -> types.ModuleType:
-    """Runs the source itself, since cached bytecode can miss an edit made within a second."""
-    folder, file = os.path.split(path)
-    name = os.path.splitext(file)[0]
-    if os.path.realpath(folder) == os.path.join(PACKAGE, "adapters"):
-        # An adapter has the name of its library, so it must stay off the import path.
-        name = f"tilediff.adapters.{name}"
-    else:
-        sys.path.insert(0, folder)
-    sys.argv[:] = [path]
-    module = types.ModuleType(f"{name}_under_test" if name in sys.modules else name)
-    module.__file__ = path
-    if not name.startswith("tilediff.adapters."):
-        module.__package__ = enter_package(folder)
-    sys.modules[module.__name__] = module
-    with open(path, "rb") as source:
-        exec(compile(source.read(), path, "exec", dont_inherit=True), module.__dict__)
-    return module
 
 
 def explain(error: BaseException) -> str:
@@ -112,7 +82,8 @@ class Host:
         self.bridge.enter(entry, partial(self.status_of, self.run),
                           partial(self.status_of, self.prepare), self.describe)
         try:
-            self.module = import_file(self.path)
+            is_adapter = os.path.samefile(os.path.dirname(self.path), f"{PACKAGE}/adapters")
+            self.module = import_file(self.path, is_adapter=is_adapter)
             self.tensors = Tensors(getattr(self.module, "TENSORS", "numpy"))
             operators = operators_of(self.module)
             for operator in operators:

@@ -13,8 +13,8 @@ from typing import Any
 
 from .bridge import PACKAGE
 from .definitions import Operator, place_of
-from .signature import Function, outputs_by_name
-from .tensors import Refusal, Tensors
+from .signature import Function
+from .tensors import Refusal, Tensors, outputs_by_name
 
 INTEGER_TYPES = {"i8": "int8", "u8": "uint8", "i32": "int32", "i64": "int64", "bool": "bool"}
 SHOWN_FRAMES = 3

@@ -3,7 +3,7 @@ from __future__ import annotations
 
 import difflib
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Callable
 
@@ -23,32 +23,6 @@ def arguments_of(code: Callable[..., Any], name: str) -> Mapping[str, inspect.Pa
         raise Refusal(f"the arguments of {name}() cannot be read") from None
 
 
-def outputs_by_name(result: Any, present: Sequence[str], declared: Sequence[str],
-                    filled: Sequence[str] = ()) -> dict[str, Any]:
-    """Names what a function returned: one output, a tuple in the signature's order, or a dict.
-
-    `declared` lists the operator's outputs, with those that this case lacks. Those in `filled` need
-    not be returned, and are left out.
-    """
-    needed = [name for name in present if name not in filled]
-    if not needed:
-        return {}
-    if isinstance(result, tuple):
-        for names in needed, present, [name for name in declared if name not in filled], declared:
-            if len(names) == len(result):
-                break
-        else:
-            raise Refusal(f"returned a tuple of {len(result)}, expected {', '.join(needed)}")
-        result = dict(zip(names, result))
-    elif not isinstance(result, Mapping):
-        result = {needed[0]: result}
-    result = {str(name).lower(): value for name, value in result.items()}
-    if lacking := [name for name in needed if name.lower() not in result]:
-        raise Refusal(f"returned no {lacking[0]}; this case needs a tuple or a dict of "
-                      f"{', '.join(needed)}")
-    return {name: result[name.lower()] for name in needed}
-
-
 class Function:
     """A function, with its arguments matched to the names of one operator."""
 
@@ -56,6 +30,7 @@ class Function:
                  is_reference: bool = False) -> None:
         self.op = op
         self.code = code
+        self.is_reference = is_reference
         self.name = name or op.name  # for messages
         # A reference defines the result, so it may depend on the type but not on the layout.
         given = list(dict.fromkeys([*op.inputs, *op.params,

@@ -35,6 +35,32 @@ class Memory:
                                     "data": (address, False), "strides": tuple(strides)}
 
 
+def outputs_by_name(result: Any, present: Sequence[str], declared: Sequence[str],
+                    filled: Sequence[str] = ()) -> dict[str, Any]:
+    """Names what a function returned: one output, a tuple in the signature's order, or a dict.
+
+    `declared` lists the operator's outputs, with those that this case lacks. Those in `filled` need
+    not be returned, and are left out.
+    """
+    needed = [name for name in present if name not in filled]
+    if not needed:
+        return {}
+    if isinstance(result, tuple):
+        for names in needed, present, [name for name in declared if name not in filled], declared:
+            if names and len(names) == len(result):
+                break
+        else:
+            raise Refusal(f"returned a tuple of {len(result)}, expected {', '.join(needed)}")
+        result = dict(zip(names, result))
+    elif not isinstance(result, Mapping):
+        result = {needed[0]: result}
+    result = {str(name).lower(): value for name, value in result.items()}
+    if lacking := [name for name in needed if name.lower() not in result]:
+        raise Refusal(f"returned no {lacking[0]}; this case needs a tuple or a dict of "
+                      f"{', '.join(needed)}")
+    return {name: result[name.lower()] for name in needed}
+
+
 class Tensors:
     """Converts to and from the library that the module names in its TENSORS setting."""
 
@@ -94,27 +120,10 @@ class Tensors:
         whatever it returns for them is ignored. `declared` lists the operator's outputs in order,
         with those that this case lacks.
         """
-        needed = [name for name in outputs if name not in filled]
-        if not needed:
-            return {}
-        if isinstance(result, tuple):
-            unfilled = [name for name in declared if name not in filled]
-            for names in needed, list(outputs), unfilled, declared:
-                if names and len(names) == len(result):
-                    break
-            else:
-                raise Refusal(f"returned a tuple of {len(result)}, expected {', '.join(needed)}")
-            result = dict(zip(names, result))
-        elif not isinstance(result, Mapping):
-            result = {needed[0]: result}
-        result = {str(name).lower(): value for name, value in result.items()}
         arrays = {}
-        for name in needed:
+        for name, value in outputs_by_name(result, list(outputs), declared, filled).items():
             memory = outputs[name]
-            if name.lower() not in result:
-                raise Refusal(f"returned no {name}; this case needs a tuple or a dict of "
-                              f"{', '.join(needed)}")
-            array, dtype = self.fetch(name, result[name.lower()])
+            array, dtype = self.fetch(name, value)
             if dtype != memory.dtype:
                 raise Refusal(f"returned {name} of type {dtype}, expected {memory.dtype}")
             if array.shape != memory.shape:
