@@ -224,7 +224,7 @@ static void receive_outputs(const td_shared_memory *shm, const td_operands *oper
 /* A rule takes tens of nanoseconds, and the work is only an estimate. */
 static double time_limit(const td_connection *connection, const td_operands *operands,
                          const td_reference_options *options) {
-    double base = connection->command.slow_start ? 60 : 5;
+    double base = connection->command.slow_start ? 20 : 5;
     double for_size = 1e-5 * ((double)operands->work + (double)operands->elements);
     return fmax(base, options->timeout) + for_size;
 }
