@@ -27,7 +27,7 @@ tilediff_embed(td_c_test_runner "${runner}")
 # and guards without their imports, and the tail of runner.py.
 tilediff_read(emit/python_test/runner.py runner)
 set(tensors "")
-foreach(name tensors canaries allocators guard)
+foreach(name tensors importing backward canaries allocators guard)
   tilediff_read(../python/tilediff/${name}.py text)
   string(REGEX REPLACE ".*\n(from|import) [^\n]*\n" "" text "${text}")
   string(APPEND tensors "\n${text}")

@@ -42,7 +42,7 @@ class Gradient(Function):
             raise Refusal(f"with grad=True, {forward.name}() must return {filled[0]}, not take it")
         self.op, self.forward, self.name = op, forward, forward.name
         outputs = [each.name for each in float_tensors(forward.op)[1]]
-        self.named = forward.named
+        self.code, self.named = forward.code, forward.named
         self.taken = {*forward.taken, *forward.op.required_inputs, *(f"d{y}" for y in outputs)}
         self.never_varied = []
         self.fills = [f"d{name}" for name in forward.fills if name in outputs]

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import ctypes
 import faulthandler
-import importlib  # noqa: F401
+import importlib.util  # noqa: F401
 import inspect
 import linecache  # noqa: F401
 import mmap
@@ -26,14 +26,16 @@ import weakref  # noqa: F401
 from collections import Counter  # noqa: F401
 from collections.abc import Mapping, Sequence  # noqa: F401
 from pathlib import Path
-from typing import Any, Callable  # noqa: F401
+from typing import Any, Callable, NamedTuple  # noqa: F401
 
 import numpy as np
 
 # ---- The case. ----
 
 # The build cuts this file here, for the case and for the text of the modules below.
+from tilediff.backward import backward
 from tilediff.guard import Guard
+from tilediff.importing import import_file
 from tilediff.tensors import TYPE_CODES, Memory, StrayWrite, Tensors
 CASE: dict[str, Any] = {}
 
@@ -155,17 +157,53 @@ def make_slots(calls: list[dict[str, Any]]) -> dict[str, Slot]:
 DECLINED, PASSED = 85, 86  # not 0, which a module's own exit() could give
 
 
+class Operator:
+    """Stands in for tilediff's, to learn which functions are the kernels."""
+
+    kernels: list[tuple[Operator, Any, Any]] = []  # each with its function and its module's globals
+
+    def __init__(self, reference: Any, signature: str, name: str | None) -> None:
+        self.reference, self.signature = reference, signature
+        self.name = name or getattr(reference, "__name__", type(reference).__name__)
+
+    def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        return self.reference(*arguments, **named)
+
+    def kernel(self, function: Any = None, /, **options: Any) -> Any:
+        if function is None:
+            return self.kernel
+        frame = sys._getframe()
+        while frame.f_code.co_name != "<module>" and frame.f_back:
+            frame = frame.f_back
+        self.kernels.append((self, function, frame.f_globals))
+        return function
+
+
 def import_module() -> types.ModuleType:
     paths = [Path(__file__).resolve().parent / path for path in CASE["module"]]
     path = next((path for path in paths if path.exists()), paths[0])
-    sys.path.insert(0, str(path.parent))
-    module = types.ModuleType(path.stem + "_under_test" if path.stem in sys.modules else path.stem)
-    module.__file__ = str(path)
     os.environ["TILEDIFF_VARIANT"] = CASE["variant"]
-    sys.modules[module.__name__] = module
-    source = CASE.get("source") or path.read_bytes()
-    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-    return module
+    sys.modules["tilediff"] = types.ModuleType("tilediff")
+    vars(sys.modules["tilediff"]).update(
+        operator=lambda signature, name=None: lambda function: Operator(function, signature, name),
+        Operator=Operator, DefinitionError=ValueError, fuzz=None)
+    return import_file(str(path), CASE.get("source", ""))
+
+
+def find_kernel(module: types.ModuleType, call: dict[str, Any]) -> Any:
+    """A decorated kernel, else the gradient of one, else the function named after the operator."""
+    own = [(op, function) for op, function, home in Operator.kernels if home is vars(module)]
+    own.sort(key=lambda each: getattr(each[1], "__name__", "") != CASE["variant"])
+    for op, function in own:
+        if op.name.lower() == call["op"].lower():
+            return function
+    for op, function in own:
+        if f"{op.name}_grad".lower() == call["op"].lower():
+            def forward(values: dict[str, Any]) -> Any:
+                names = match_arguments(function, {**call, "arguments": values, "is_updated": {}})
+                return invoke(function, names, values, list(values))
+            return lambda **values: backward(forward, op.signature, values, is_kernel=True)
+    return getattr(module, call["op"])
 
 
 def match_arguments(function: Any, call: dict[str, Any]) -> dict[str, str]:
@@ -232,7 +270,7 @@ def check_output(name: str, tensor: dict[str, Any], bits: Any, second_bits: Any)
 def make_call(module: Any, own: Guard, call: dict[str, Any], guard: str, slots: dict[str, Slot],
               other_poison: bool) -> dict[str, Any]:
     """Calls the module, checks the memory, and returns the bits of each output."""
-    tensors, function = own.tensors, getattr(module, call["op"])
+    tensors, function = own.tensors, find_kernel(module, call)
     names = match_arguments(function, call)
     filled = [name for name, is_updated in call["is_updated"].items()
               if is_updated or name in names.values()]
