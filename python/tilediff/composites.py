@@ -78,13 +78,19 @@ def atan2(y: Term, x: Term) -> Term:
     return (y / ((x * x + y * y).sqrt() + x)).atan() * 2
 
 
+def hypot(a: Term, b: Term) -> Term:
+    """C's hypot(inf, NaN) is infinite, and the formula's is NaN."""
+    is_infinite = a.is_infinite().apply("or", b.is_infinite())
+    return is_infinite.where(Term(a.rules, ANYTHING), (a * a + b * b).sqrt())
+
+
 def copysign(a: Term, b: Term) -> Term:
     """Kernels differ on the sign of a zero, so there either sign passes."""
     either = Term(a.rules, ANYTHING).less(0).where(-a, a)
     return b.equal(0).where(either, odd(b, a.abs()))
 
 
-FORMULAS: dict[str, Callable[..., Term]] = {
+FORMULAS: dict[str, Callable[..., Any]] = {
     "greater": lambda a, b: b.less(a),
     "greater_equal": lambda a, b: b.less_equal(a),
     "is_finite": lambda x: x.is_nan().apply("or", x.is_infinite()).apply("not"),
@@ -98,7 +104,7 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "floor_divide": lambda a, b: (a / b).floor(),
     "remainder": lambda a, b: a - (a / b).floor() * b,
     "fmod": lambda a, b: a - (a / b).trunc() * b,
-    "hypot": lambda a, b: (a * a + b * b).sqrt(),
+    "hypot": hypot,
     "cbrt": lambda x: odd(x, x.abs().pow(1 / 3)),
     "exp10": lambda x: (x * math.log(10)).exp(),
     "log10": lambda x: x.log() * math.log10(math.e),
@@ -120,15 +126,16 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "logit": lambda x: x.log() - (1 - x).log(),
     "logaddexp": logaddexp,
     "logaddexp2": lambda a, b: logaddexp(a * math.log(2), b * math.log(2)) / math.log(2),
-    "xlogy": lambda x, y: x.equal(0).where(0, x * y.log()),
-    "xlog1py": lambda x, y: x.equal(0).where(0, x * y.log1p()),
+    "xlogy": lambda x, y: x.equal(0).where(y.is_nan().where(y, 0), x * y.log()),
+    "xlog1py": lambda x, y: x.equal(0).where(y.is_nan().where(y, 0), x * y.log1p()),
 }
 
 
 def apply(rules: Rules, function: str, *operands: Reals) -> Reals:
     """One of FORMULAS or of the rules' FUNCTIONS."""
     if function in FORMULAS:
-        return FORMULAS[function](*(Term(rules, x) for x in operands)).reals
+        y: Term = FORMULAS[function](*(Term(rules, x) for x in operands))
+        return y.reals
     return rules.apply(function, *operands)
 
 

@@ -49,6 +49,7 @@ static node unary(node x, bool other) {
          other ? (1 - tanhf(g / 2)) / 2 : 1 / (1 + expf(g))},
         {td_sin(w), sinf(g)},
         {td_cos(w), other ? sinf(g + (float)M_PI_2) : cosf(g)},
+        {td_atan(w), other ? atan2f(g, 1) : atanf(g)},
         {td_neg(w), -g},
         {td_abs(w), fabsf(g)},
         {td_sign(w), (float)((g > 0) - (g < 0))},

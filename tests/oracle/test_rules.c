@@ -151,6 +151,62 @@ static void argmax_admits_only_close_rivals(void **state) {
     assert_free(td_add(choice, input(1)));
 }
 
+static bool can_be(td_real index, int i) {
+    return index.flags & TD_REAL_CHOICE
+               ? (uint64_t)index.size >> i & 1 && fabs(i - index.value) <= index.terms / 2.0
+               : td_index(index) == i;
+}
+
+static void a_sort_admits_only_close_rivals(void **state) {
+    (void)state;
+    td_real x[] = {input(5), input(1), input(5), about(3), about(3), input(9)}, y[6];
+    td_sort(y, x, 6, 1);
+    assert_exactly(y[0], 1);
+    assert_error(y[1], x[3].error);
+    assert_exactly(y[4], 5);
+    /* For each place, the indices that can come there. */
+    const int want[2][6] = {{0x02, 0x18, 0x18, 0x05, 0x05, 0x20},
+                            {0x02, 0x18, 0x18, 0x01, 0x04, 0x20}};
+    for (int is_stable = 0; is_stable < 2; is_stable++) {
+        td_argsort(y, x, 6, 1, is_stable);
+        for (int i = 0; i < 6 * 6; i++) {
+            assert_int_equal(can_be(y[i / 6], i % 6), want[is_stable][i / 6] >> i % 6 & 1);
+        }
+    }
+    x[1] = input(NAN);
+    td_sort(y, x, 6, 1);
+    assert_free(y[5]);
+    td_argsort(y, x, 6, 1, true);
+    assert_true(can_be(y[0], 5) && can_be(y[5], 0));
+}
+
+/* Every line of four intervals from a small set, with each element at an end or the middle. */
+static void a_sort_admits_every_order_within_the_errors(void **state) {
+    (void)state;
+    for (int line = 0; line < 6 * 6 * 6 * 6; line++) {
+        td_real x[4], sorted[4], order[4];
+        for (int i = 0, rest = line; i < 4; i++, rest /= 6) {
+            x[i] = input(rest % 3);
+            x[i].error = rest % 6 >= 3;
+        }
+        td_sort(sorted, x, 4, 1);
+        td_argsort(order, x, 4, 1, true);
+        for (int moves = 0; moves < 3 * 3 * 3 * 3; moves++) {
+            double got[4];
+            for (int i = 0, rest = moves; i < 4; i++, rest /= 3) {
+                got[i] = x[i].value + (rest % 3 - 1) * x[i].error;
+            }
+            for (int i = 0; i < 4; i++) {
+                int place = 0;
+                for (int j = 0; j < 4; j++) {
+                    place += got[j] < got[i] || (got[j] == got[i] && j < i);
+                }
+                assert_true(admits(sorted[place], got[i]) && can_be(order[place], i));
+            }
+        }
+    }
+}
+
 static void nan_and_infinity(void **state) {
     (void)state;
     td_real nan = input(NAN), infinity = input(INFINITY), mask = td_constant(-INFINITY);
@@ -180,6 +236,8 @@ static void casts_and_masks_in_16_bits(void **state) {
     assert_true(admits(td_dot(&floored, 1, &one, 1, 1), td_round(TD_F16, 0.1)));
     assert_exactly(td_where(td_integer(0), input(1), td_constant(-65504)), -INFINITY);
     assert_exactly(td_where(td_integer(0), input(1), input(-65504)), -65504);
+    td_real datum = td_lifted(TD_LIFT_INTEGER_DATA, -65504);
+    assert_exactly(td_where(td_integer(0), input(1), datum), -65504);
 }
 
 static void store_says_which_values_are_rounded_on_use(void **state) {
@@ -209,6 +267,8 @@ int main(void) {
         cmocka_unit_test_setup(one_over_one_plus_exp_is_a_sigmoid, in_f32),
         cmocka_unit_test_setup(conditions_are_open_within_the_error, in_f32),
         cmocka_unit_test_setup(argmax_admits_only_close_rivals, in_f32),
+        cmocka_unit_test_setup(a_sort_admits_only_close_rivals, in_f32),
+        cmocka_unit_test_setup(a_sort_admits_every_order_within_the_errors, in_f32),
         cmocka_unit_test_setup(nan_and_infinity, in_f32),
         cmocka_unit_test(casts_and_masks_in_16_bits),
         cmocka_unit_test(store_says_which_values_are_rounded_on_use),

@@ -8,6 +8,7 @@ from numpy import zeros
 from numpy.lib.stride_tricks import as_strided, sliding_window_view  # noqa: F401
 
 from tilediff import bounded
+from tilediff.bounded.ufuncs import RULES
 from tilediff.rules import NoRule, Rules
 
 RANDOM = np.random.default_rng(1)
@@ -118,6 +119,7 @@ np.subtract.at(r, (n, x.argmax(0)), y)
 np.maximum.at(r, n[:, 1], y)
 np.put_along_axis(r, np.argsort(x)[:, :2], y[:, :2], 1)
 r[np.arange(5), y.argmax(1)] = 1
+r[x[:, 0].argmax()][2] = 9
 """, """
 counts, r = np.zeros(7, np.int32), np.full(5, -1, np.int64)
 for i in range(5):
@@ -183,12 +185,43 @@ def test_agrees_with_scipy(code):
     check(f"special.{code}", {"special": special})
 
 
+HARD = np.float32([0, 1e-42, 1e-30, 1e-8, 1e-3, 0.3, 0.5, 0.9999999, 1, 1.0000001, 1.5707964, 2, 3,
+                   7.7, 20, 41, 88, 89, 104, 1e4, 1e9, np.inf, np.nan])
+HARD = np.concatenate([HARD, -HARD])
+
+
+@pytest.mark.parametrize("name", sorted(set(RULES) - {"clip", "ldexp"}))
+def test_a_ufunc_admits_its_own_result_on_hard_values(name):
+    ufunc = getattr(np, name, None) or getattr(pytest.importorskip("scipy.special"), name)
+    x, y = np.meshgrid(HARD, HARD)
+    want = reals("ufunc(*(x, y)[:ufunc.nin])", x, y, names={"ufunc": ufunc})
+    value, error = want["value"], want["error"]
+    with np.errstate(all="ignore"):
+        got = ufunc(*(x, y)[:ufunc.nin]).astype(np.float32)
+        passes = (np.float32(value - error) <= got) & (got <= np.float32(value + error))
+    # A computed infinity may also be NaN.
+    passes |= np.isinf(error) | ~np.isfinite(value) & np.isnan(got)
+    assert passes.all(), list(zip(x[~passes], y[~passes], got[~passes], value[~passes]))[:4]
+    assert np.isfinite(error).mean() > 0.15
+
+
+def test_the_bound_of_a_long_recurrence_stays_small():
+    x = np.resize(X, 200)
+    assert reals("np.logaddexp.accumulate(x)", x)["error"].max() < 0.01
+
+
+def test_what_a_reference_leaves_empty_is_free():
+    for code in "np.empty(2)", "np.empty_like(x)", "np.empty(2, np.int8)", "np.exp(x, where=False)":
+        assert np.isinf(reals(code)["error"]).all()
+
+
 @pytest.mark.parametrize("code, message", [
     ("x if x.max() > 0 else y", "numpy.where"),
     ("x if (x > 0).any() else y", "numpy.where"),
     ("x if x[0, 0] else y", "numpy.where"),
     ("int(x[0, 0] > 0)", "numpy.where"),
     ("sorted(x[0])", "numpy.where"),
+    ("max((x[0, i], i) for i in range(3))", "numpy.where"),
     ("float(x[0, 0])", r"float\(\)"),
     ("math.lgamma(x[0, 0])", "takes a Python float"),
     ("np.float32(x)", "astype"),
@@ -273,6 +306,7 @@ def test_an_index_in_doubt_frees_only_what_it_may_reach():
 
 
 @pytest.mark.parametrize("code", ["y[1, :int(np.exp(x[0]).argmax())].sum()",
+                                  "y[1, 0] if (np.exp(x).argmax(1) == 1).any() else y[1, 1]",
                                   "y[1, 0] * len(x[np.exp(x) > np.exp(3)])",
                                   "y[1, 0] * N[0][np.exp(x).argmax(1)].sum()"])
 def test_a_doubtful_integer_that_becomes_plain_frees_the_case(code):
@@ -297,3 +331,34 @@ def test_angles_from_integer_positions_are_bounded():
 def test_a_large_negative_integer_is_not_a_mask():
     got = reals("np.where(x > -9, (n - 70000).astype(np.float32), 0) * 0.5", dtype="f16")
     assert np.array_equal(got["value"], (N - 70000) / 2)
+
+
+MODULE = """
+import math
+import numpy as np
+from numpy import zeros
+import tilediff
+
+PROFILE = "dtype=f32 rows=1..3 n=1..12"
+
+@tilediff.operator("x[rows, n], position[rows]: i32 in 0..4000 -> y[rows, n], best[rows]: i64")
+def turned(x, position):
+    angles = position[:, None] / 10000 ** (np.arange(x.shape[1]) / x.shape[1])
+    y = zeros(x.shape, x.dtype)
+    for i, j in np.ndindex(x.shape):
+        y[i, j] = max(0, x[i, j]) * math.cos(angles[i, j])
+    return y, np.tanh(x).argmax(1)
+
+@turned.kernel
+def mine(x, position):
+    steps = np.arange(x.shape[1], dtype=np.float32) * np.float32(-math.log(BASE) / x.shape[1])
+    angles = position[:, None].astype(np.float32) * np.exp(steps)
+    return np.maximum(x, 0) * np.cos(angles), x.argmax(1)
+"""
+
+
+@pytest.mark.parametrize("base, status", [(10000, 0), (10010, 1)])
+def test_a_campaign_judges_a_kernel_by_a_naive_reference(tilediff, tmp_path, base, status):
+    (tmp_path / "mine.py").write_text(MODULE.replace("BASE", str(base)))
+    result = tilediff("fuzz", "--target", "mine.py", "--cases", 100, "--jobs", 1)
+    assert result.returncode == status, result.stdout + result.stderr

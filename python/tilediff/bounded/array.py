@@ -152,8 +152,8 @@ def stored(value: Any, dtype: np.dtype[Any]) -> Reals:
             return exact(np.asarray(value).astype(dtype))
         # As a table, so that a very negative number is read as a mask.
         value = Bounded(case.rules.lift("table", value), np.dtype(float))
-    value = bounded(value)
-    return value.reals if value.dtype == dtype else cast(value, dtype)
+    x = bounded(value)
+    return x.reals if x.dtype == dtype else cast(x, dtype)
 
 
 def is_constant(x: Bounded) -> bool:
@@ -175,6 +175,14 @@ def plain(x: Any, what: str = "a conversion to a plain array", advice: str = "")
     return values.astype(x.dtype)
 
 
+def with_ints(key: Any) -> Any:
+    """A scalar index gives a view, through which a reference may write, so it has to be plain."""
+    if isinstance(key, tuple):
+        return tuple(map(with_ints, key))
+    is_scalar = isinstance(key, Bounded) and not key.ndim and key.dtype.kind in "iu"
+    return int(key) if is_scalar else key
+
+
 def key_of(key: Any) -> indexing.Key:
     """A key for indexing.py. A mask decides a shape, so it has to be plain."""
     def converted(part: Any) -> Any:
@@ -189,8 +197,8 @@ def key_of(key: Any) -> indexing.Key:
 
 def name_of(function: Any) -> str:
     """Its key in FUNCTIONS."""
-    package = [*function.__module__.split("."), ""][1]
-    return f"{package}.{function.__name__}" if package in ("linalg", "fft") else function.__name__
+    package, name = [*function.__module__.split("."), ""][1], str(function.__name__)
+    return f"{package}.{name}" if package in ("linalg", "fft") else name
 
 
 def assign(out: Any, result: Any) -> Any:
@@ -209,7 +217,7 @@ def method(name: str) -> Handler:
         out, FUNCTIONS[name](self, *arguments, **options))
 
 
-def in_place(ufunc: np.ufunc) -> Handler:
+def in_place(ufunc: Any) -> Handler:
     """NumPy's scalars are immutable, so `total += x` must not change another name's value."""
     return lambda self, other: ufunc(self, other, out=self) if self.ndim else ufunc(self, other)
 
@@ -254,10 +262,9 @@ class Bounded(np.lib.mixins.NDArrayOperatorsMixin):
     # ---- Conversions
 
     def __bool__(self) -> bool:
-        is_condition = self.dtype.kind not in "iu"
-        if is_condition and not is_constant(self):
+        if self.dtype.kind not in "iu" and depends_on_input(self.reals):
             raise NoRule("a branch on a float value has no bound: use numpy.where")
-        return bool(plain(self))
+        return bool(plain(self.astype(bool)))
 
     def __float__(self) -> float:
         return float(plain(self, "float(), or a function that takes a Python float,",
@@ -341,7 +348,7 @@ class Bounded(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Bounded:
         if holds_bounded(key):
-            return self.moved(indexing.take(self.reals, key_of(key)))
+            return self.moved(indexing.take(self.reals, key_of(with_ints(key))))
         return self.moved(self.reals[key])
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -408,7 +415,7 @@ def ordinary(x: Any) -> Any:
 
 
 def is_float(x: Any) -> bool:
-    return isinstance(x, (np.ndarray, np.generic)) and not is_integer(x.dtype)
+    return isinstance(x, (np.ndarray, np.generic)) and x.dtype.kind in "fV"
 
 
 def marked(x: Any) -> Any:
@@ -453,12 +460,13 @@ class Integers(np.ndarray):  # type: ignore[type-arg]
         return view if is_integer(view.dtype) else np.ndarray.view(view, np.ndarray)
 
     def __getitem__(self, key: Any) -> Any:
+        key = with_ints(key)
         return bounded(self)[key] if holds_bounded(key) else super().__getitem__(key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if holds_bounded(value):
             value = plain(bounded(value).astype(self.dtype))
-        super().__setitem__(plain(key), value)
+        ordinary(self)[plain(key)] = value
 
 
 def as_function(function: Handler) -> Handler:

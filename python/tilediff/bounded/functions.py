@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from .. import composites, indexing
-from ..rules import BYTES, REAL, axes_of
+from ..rules import ANYTHING, BYTES, REAL, axes_of
 from . import ufuncs
 from .array import (FUNCTIONS, Bounded, Handler, bounded, case, common_type, is_integer, no_rule,
                     operand, plain, reals_of, sample, stored)
+
+UNDEFINED = Bounded(ANYTHING, np.dtype(float))  # what numpy.empty holds
 
 
 def implements(*names: str) -> Callable[[Handler], Handler]:
@@ -111,16 +113,17 @@ def full(shape: Any, fill_value: Any, dtype: Any) -> Bounded:
 @implements("full_like")
 def full_like(a: Any, fill_value: Any, dtype: Any = None, order: str = "K", subok: bool = True,
               shape: Any = None, device: Any = None) -> Bounded:
-    x = a if isinstance(a, np.ndarray) else bounded(a)
+    x: Any = a if isinstance(a, np.ndarray) else bounded(a)
     shape = x.shape if shape is None else shape
     return full(shape, fill_value, x.dtype if dtype is None else dtype)
 
 
-def filled_like(value: int) -> Handler:
+def filled_like(value: Any) -> Handler:
     return lambda a, *arguments, **options: full_like(a, value, *arguments, **options)
 
 
-FUNCTIONS.update(zeros_like=filled_like(0), empty_like=filled_like(0), ones_like=filled_like(1))
+FUNCTIONS.update(zeros_like=filled_like(0), empty_like=filled_like(UNDEFINED),
+                 ones_like=filled_like(1))
 
 
 @implements("pad")
@@ -166,7 +169,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     x = bounded(a)
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
-    y = x.copy() if low is None else np.maximum(x, low)
+    y: Any = x.copy() if low is None else np.maximum(x, low)
     y = y if high is None else np.minimum(y, high)
     return Bounded(y.reals, np.clip(sample(x), sample(low), sample(high)).dtype)
 
@@ -198,8 +201,8 @@ def take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") -> 
     x, axis = line(a, axis)
     n = x.shape[axis]
     indices = operand(indices)
-    indices = {"raise": lambda: indices, "wrap": lambda: indices % n,
-               "clip": lambda: np.clip(indices, 0, n - 1)}[mode]()
+    if mode != "raise":
+        indices = indices % n if mode == "wrap" else np.clip(indices, 0, n - 1)
     return x[(*[slice(None)] * (axis % x.ndim), indices)].copy()
 
 
@@ -229,7 +232,7 @@ def fill_diagonal(a: Any, val: Any) -> None:
 
 @implements("apply_along_axis")
 def apply_along_axis(func1d: Handler, axis: int, arr: Any, *arguments: Any, **options: Any) -> Any:
-    x = np.moveaxis(bounded(arr), axis, -1)
+    x = FUNCTIONS["moveaxis"](arr, axis, -1)
     y = FUNCTIONS["stack"]([func1d(x[i], *arguments, **options) for i in np.ndindex(x.shape[:-1])])
     added = range(y.ndim - 1)
     return np.moveaxis(y.reshape(x.shape[:-1] + y.shape[1:]), [x.ndim - 1 + i for i in added],
@@ -331,7 +334,8 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
     x = bounded(a)
     edge = [1 if each == axis % x.ndim else extent for each, extent in enumerate(x.shape)]
     parts = [bounded(part) for part in (prepend, x, append) if part is not None]
-    x = np.concatenate([part if part.ndim else np.broadcast_to(part, edge) for part in parts], axis)
+    x = FUNCTIONS["concatenate"](
+        [part if part.ndim else np.broadcast_to(part, edge) for part in parts], axis)
     x = x.swapaxes(0, axis)
     for _ in range(n):
         x = x[1:] != x[:-1] if x.dtype == bool else x[1:] - x[:-1]
@@ -372,7 +376,7 @@ def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     x = floats(a)
     axes, n = axes_of(axis, x.ndim), count_of(x, axis)
     ordered = x.moved(case.rules.reduce("sort", x.reals, axes))
-    lines = np.moveaxis(ordered, axes, range(-len(axes), 0))
+    lines = FUNCTIONS["moveaxis"](ordered, axes, range(-len(axes), 0))
     lines = lines.reshape(*lines.shape[:x.ndim - len(axes)], n)
     y = lines[..., n // 2] if n % 2 else mean(lines[..., n // 2 - 1:n // 2 + 1], -1)
     return np.expand_dims(y, axes) if keepdims else y
@@ -396,7 +400,7 @@ def einsum(subscripts: Any, *operands: Any, dtype: Any = None, optimize: Any = F
 
 
 @implements("tensordot", "linalg.tensordot")
-def tensordot(a: Any, b: Any, axes: Any = 2) -> Bounded:
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = bounded(a), bounded(b)
     pair = (list(range(-axes, 0)), list(range(axes))) if isinstance(axes, int) else axes
     left, right = string.ascii_lowercase[:a.ndim], list(string.ascii_uppercase[:b.ndim])
@@ -424,7 +428,7 @@ FUNCTIONS.update({
     "outer": lambda a, b: ufuncs.outer(np.multiply, bounded(a).ravel(), bounded(b).ravel()),
     "linalg.matmul": np.matmul,
     "linalg.multi_dot": lambda arrays: functools.reduce(dot, arrays),
-    "polyval": lambda p, x: functools.reduce(lambda y, c: y * x + c, p, np.zeros_like(bounded(x))),
+    "polyval": lambda p, x: functools.reduce(lambda y, c: y * x + c, p, full_like(x, 0)),
 })
 
 
@@ -448,7 +452,7 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Bounded:
 
 
 @implements("correlate")
-def correlate(a: Any, v: Any, mode: str = "valid") -> Bounded:
+def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
     if len(a) < len(v):
         return convolve(v, bounded(a)[::-1], mode)[::-1]
     return convolve(a, bounded(v)[::-1], mode)

@@ -20,7 +20,7 @@ from .. import composites
 from ..rules import REAL
 from .array import (Bounded, Handler, Integers, bounded, case, holds_bounded, is_integer,
                     is_library, marked, no_rule, operand)
-from .functions import floats, full
+from .functions import UNDEFINED, floats, full
 
 # For each module's name, the stand-ins by name. Each is given the original first.
 STAND_INS: dict[str, dict[str, Handler]] = {}
@@ -30,16 +30,14 @@ def is_traceable(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "biuf" or "float" in dtype.name
 
 
-def new_array(original: Handler, *arguments: Any, **options: Any) -> Any:
-    """For functions that make an array of constants."""
-    x = original(*arguments, **options)
-    return full(x.shape, x, x.dtype) if isinstance(x, np.ndarray) and is_traceable(x.dtype) else x
-
-
-def empty(original: Handler, *arguments: Any, **options: Any) -> Any:
-    """It holds zeros, so that a reference is deterministic."""
-    x = original(*arguments, **options)
-    return full(x.shape, 0, x.dtype) if isinstance(x, np.ndarray) and is_traceable(x.dtype) else x
+def new_array(fill_value: Any = None) -> Handler:
+    """For functions that make an array of constants: this one, or else those of the original."""
+    def function(original: Handler, *arguments: Any, **options: Any) -> Any:
+        x = original(*arguments, **options)
+        if not isinstance(x, np.ndarray) or not is_traceable(x.dtype):
+            return x
+        return full(x.shape, x if fill_value is None else fill_value, x.dtype)
+    return function
 
 
 def filled(original: Handler, shape: Any, fill_value: Any, dtype: Any = None,
@@ -123,7 +121,9 @@ def extreme(ufunc: np.ufunc) -> Handler:
         if options or not arguments:
             return original(*arguments, **options)
         values = arguments if arguments[1:] else list(arguments[0])
-        return functools.reduce(ufunc, values) if holds_bounded(values) else original(values)
+        if any(isinstance(each, Bounded) for each in values):
+            return functools.reduce(ufunc, values)
+        return original(values)
     return function
 
 
@@ -145,8 +145,9 @@ def logsumexp(original: Handler, a: Any, axis: Any = None, b: Any = None, keepdi
 
 
 STAND_INS["numpy"] = {
-    **dict.fromkeys(["ones", "eye", "identity", "ones_like", "full_like"], new_array),
-    **dict.fromkeys(["zeros", "empty", "zeros_like", "empty_like"], empty),
+    **dict.fromkeys(["ones", "eye", "identity", "ones_like", "full_like"], new_array()),
+    **dict.fromkeys(["zeros", "zeros_like"], new_array(0)),
+    **dict.fromkeys(["empty", "empty_like"], new_array(UNDEFINED)),
     **dict.fromkeys(["sum", "prod", "mean", "max", "min", "argmax", "argmin"], of_list),
     "full": filled, "arange": arange, "array": conversion(True), "asarray": conversion(False),
     "asanyarray": conversion(False), "ascontiguousarray": conversion(False, True)}
@@ -172,11 +173,12 @@ def standing_in(original: Handler, stand_in: Handler) -> Handler:
 @functools.cache
 def substitutions(has_scipy: bool) -> list[tuple[Any, str, Handler, Handler]]:
     """Each owner and name, with the original and what replaces it."""
-    places = [(importlib.import_module(module), name, stand_in)
-              for module, stand_ins in STAND_INS.items() if has_scipy or module != "scipy.special"
-              for name, stand_in in stand_ins.items()]
+    places: list[tuple[Any, str, Handler]] = [(np.vectorize, "__call__", vectorized)]
+    places += [(importlib.import_module(module), name, stand_in)
+               for module, stand_ins in STAND_INS.items() if has_scipy or module != "scipy.special"
+               for name, stand_in in stand_ins.items()]
     return [(owner, name, getattr(owner, name), standing_in(getattr(owner, name), stand_in))
-            for owner, name, stand_in in [*places, (np.vectorize, "__call__", vectorized)]]
+            for owner, name, stand_in in places]
 
 
 @functools.cache

@@ -63,7 +63,12 @@ def on_integers(ufunc: np.ufunc, operands: list[Any], dtype: np.dtype[Any]) -> R
     if certain.all():
         return y
     rule = rule_of(ufunc, dtype)
-    return np.where(certain, y, to_integer(by_rule(rule, operands), dtype) if rule else ANYTHING)
+    rest = to_integer(by_rule(rule, operands), dtype) if rule else ANYTHING
+    if dtype == bool:
+        # Made anew, so that a reference may branch on it whether or not it is open.
+        truth, is_decided = indexing.integers(rest)
+        rest = np.where(is_decided, exact(truth.astype(bool)), to_integer(ANYTHING, dtype))
+    return np.where(certain, y, rest)
 
 
 def kind_of(x: Any) -> str:
