@@ -360,5 +360,5 @@ def mine(x, position):
 @pytest.mark.parametrize("base, status", [(10000, 0), (10010, 1)])
 def test_a_campaign_judges_a_kernel_by_a_naive_reference(tilediff, tmp_path, base, status):
     (tmp_path / "mine.py").write_text(MODULE.replace("BASE", str(base)))
-    result = tilediff("fuzz", "--target", "mine.py", "--cases", 100, "--jobs", 1)
+    result = tilediff("fuzz", "--target", "mine.py", "--cases", 100, "--jobs", 1, "--fail-fast")
     assert result.returncode == status, result.stdout + result.stderr
