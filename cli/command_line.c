@@ -25,7 +25,8 @@ typedef struct {
 static const flag flags[] = {
     {"target", "T", TARGETS, INTO(targets),
      "what to test: opt (the default), another built-in name, a .so or a .py file"},
-    {"define", "FILE", WORDS, INTO(defined), "a plug-in or .py file that defines operators; repeats"},
+    {"define", "FILE", WORDS, INTO(defined),
+     "a plug-in or .py file that defines operators; repeats"},
     {"time", "30s", DURATION, INTO(seconds), "how long to search (30s, or no limit with --cases)"},
     {"cases", "N", COUNT, INTO(cases), "how many cases, in all shards together", 1, MAX_COUNT},
     {"seed", "S", COUNT, INTO(seed),
@@ -277,6 +278,14 @@ bool td_ops_of(const td_arguments *arguments, td_op_set *ops, td_error *error) {
         td_op_set_add(ops, td_op_index(op));
     }
     return true;
+}
+
+bool td_load_operators(const td_arguments *arguments, const atomic_int *interrupted,
+                       td_error *error) {
+    td_definition_files files = {arguments->defined.at, arguments->defined.count,
+                                 arguments->targets.at, arguments->targets.count,
+                                 arguments->python,     interrupted};
+    return td_load_definitions(&files, error);
 }
 
 td_limits td_limits_of(const td_arguments *arguments) {

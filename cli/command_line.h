@@ -79,6 +79,10 @@ bool td_ops_of(const td_arguments *arguments, td_op_set *ops, td_error *error);
  * built-in target, an existing file or a path. */
 bool td_normalise_target(char *spec, td_error *error);
 
+/* Loads the operators that --define and --target define. `interrupted` may be NULL. */
+bool td_load_operators(const td_arguments *arguments, const atomic_int *interrupted,
+                       td_error *error);
+
 td_limits td_limits_of(const td_arguments *arguments);
 
 /* Fills in the options for the --target flag number `index`. Without that flag, the target is

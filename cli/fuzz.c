@@ -210,14 +210,38 @@ static td_exit exit_of(const td_campaign *campaign) {
                : td_exit_of_run(!*untested, campaign->findings.count);
 }
 
+/* A shard creates its folder before the target loads, so that `corpus merge` can report a failure.
+ * Any other run does so only afterwards. */
+static bool marks_before_loading(const td_campaign_options *options) {
+    return options->shards > 1 || access(options->out, F_OK) == 0;
+}
+
+static void note_interrupted_loading(const td_error *error) {
+    if (error->interrupted) {
+        fputs("tilediff: interrupted while the target was loading\n", stderr);
+    }
+}
+
+static td_exit fail_to_load_operators(const td_arguments *arguments, const td_error *error) {
+    td_campaign_options options;
+    td_error ignored;
+    if (read_options(arguments, &options, &ignored) && marks_before_loading(&options)) {
+        mark_run_started(&options, &ignored);
+    }
+    note_interrupted_loading(error);
+    return error->interrupted ? (td_exit)(TD_EXIT_SIGNAL + interrupted) : td_exit_of_error(error);
+}
+
 static td_exit run(const td_arguments *arguments, td_error *error) {
+    catch_interrupts();
+    if (!td_load_operators(arguments, &interrupted, error)) {
+        return fail_to_load_operators(arguments, error);
+    }
     td_campaign_options options;
     td_known known;
     bool ok =
         td_known_read(&known, arguments->known, error) && read_options(arguments, &options, error);
-    /* Create the folder only once the target has loaded. A shard creates it first, so that `corpus
-     * merge` can report the failure. */
-    bool mark_before_loading = ok && (options.shards > 1 || access(options.out, F_OK) == 0);
+    bool mark_before_loading = ok && marks_before_loading(&options);
     if (!ok || (mark_before_loading && !mark_run_started(&options, error))) {
         td_known_free(&known);
         return td_exit_of_error(error);
@@ -227,14 +251,13 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     options.context = &screen;
     td_campaign campaign;
     td_case_list corpus = {0};
-    catch_interrupts();
     ok = td_campaign_open(&campaign, &options, error);
     td_warn_of_target(campaign.runner);
     ok = ok && (mark_before_loading || mark_run_started(&options, error)) &&
          list_corpus(arguments->corpus, &corpus, &campaign, error) &&
          search_and_report(&campaign, &screen, error);
-    if (!ok && error->interrupted) {
-        fputs("tilediff: interrupted while the target was loading\n", stderr);
+    if (!ok) {
+        note_interrupted_loading(error);
     }
     td_exit status = ok || error->interrupted ? exit_of(&campaign) : td_exit_of_error(error);
     td_campaign_close(&campaign);

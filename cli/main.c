@@ -67,9 +67,9 @@ static td_exit run(int argc, char **argv, td_error *error) {
         td_print_command_help(stdout, command);
         return TD_EXIT_PASSED;
     }
-    td_definition_files files = {arguments.defined.at, arguments.defined.count,
-                                 arguments.targets.at, arguments.targets.count, arguments.python};
-    bool ready = td_load_definitions(&files, error) && td_check_outputs(command, &arguments, error);
+    /* `fuzz` loads them itself, as it has to record a run that fails to start. */
+    bool ready = (command == &td_fuzz_command || td_load_operators(&arguments, NULL, error)) &&
+                 td_check_outputs(command, &arguments, error);
     td_exit status = ready ? command->run(&arguments, error) : td_exit_of_error(error);
     td_stop_definition_workers();
     return status;

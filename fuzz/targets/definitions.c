@@ -158,13 +158,15 @@ static bool load(const td_target_options *file, bool is_target, td_error *error)
 
 bool td_load_definitions(const td_definition_files *files, td_error *error) {
     for (int i = 0; i < files->file_count; i++) {
-        td_target_options file = {.spec = files->files[i], .python = files->python};
+        td_target_options file = {
+            .spec = files->files[i], .python = files->python, .interrupted = files->interrupted};
         if (!load(&file, false, error)) {
             return false;
         }
     }
     for (int i = 0; i < files->target_count; i++) {
-        td_target_options file = {.spec = files->targets[i], .python = files->python};
+        td_target_options file = {
+            .spec = files->targets[i], .python = files->python, .interrupted = files->interrupted};
         if (!load(&file, true, error)) {
             return false;
         }

@@ -26,7 +26,8 @@ typedef struct {
     int file_count;
     const char *const *targets; /* the values of --target, which may define operators too */
     int target_count;
-    const char *python; /* the value of --python, or NULL */
+    const char *python;            /* the value of --python, or NULL */
+    const atomic_int *interrupted; /* or NULL */
 } td_definition_files;
 
 /* Adds the files' operators to the registry. Call it before any case file is read, any target is

@@ -45,7 +45,7 @@ def gradients(function: Callable[..., Sequence[Any]], arguments: dict[str, Any],
     with torch.enable_grad():
         outputs = function(**{**arguments, **leaves})
     pairs = [pair for pair in zip(outputs, output_gradients) if pair[0].requires_grad]
-    found = [None] * len(leaves)
+    found: Sequence[Any] = [None] * len(leaves)
     if pairs and leaves:
         outputs, output_gradients = zip(*pairs)
         found = torch.autograd.grad(outputs, list(leaves.values()), output_gradients,

@@ -76,8 +76,8 @@ class Discovery:
         self.warnings: list[str] = []
         taken = {name for kernel in registered for name in kernel.operator_names}
         operators = [op for op in operators if op.name not in taken]
-        found = [(op, code) for op in operators
-                 if self.may_be_kernel(op.name, code := getattr(module, op.name, None))]
+        found = [(op, getattr(module, op.name)) for op in operators
+                 if self.may_be_kernel(op.name, getattr(module, op.name, None))]
         for op, code in found:
             if not op.signature:
                 self.kernels[op.name] = Function(op, code)

@@ -23,7 +23,7 @@ SHOWN_FRAMES = 3
 def is_users(file: str, reference_file: str) -> bool:
     """Whether a file is neither tilediff's nor a library's."""
     libraries = (PACKAGE + os.sep, sysconfig.get_path("stdlib") + os.sep, "<")
-    return file == reference_file or not (file.startswith(libraries) or "-packages" + os.sep in file)
+    return file == reference_file or not (file.startswith(libraries) or "-packages/" in file)
 
 
 class Reference:

@@ -122,7 +122,7 @@ def test_a_bad_definition_is_refused_by_any_import(tilediff, module, run_script,
 @pytest.mark.parametrize("text, reason", [
     ("", "decorate one with @twice.kernel"),
     ("@twice.kernel\ndef mine(z): pass", "mine.py:6: mine() has an unknown argument 'z'"),
-    ("@twice.kernel(profile='op=matmul')\ndef mine(x): pass", "mine.py:6: the profile of mine() admits no"),
+    ("@twice.kernel(profile='op=matmul')\ndef mine(x): pass", "mine() admits no case"),
     ("@twice.kernel(grad=True)\ndef mine(x): pass", 'needs TENSORS = "torch"'),
     (TWICE.format("pass") + TWICE_KERNEL, "defines twice twice")])
 def test_a_bad_kernel_is_refused(tilediff, module, text, reason):
@@ -164,6 +164,15 @@ def test_a_module_is_imported_no_more_than_needed(tilediff, module, tmp_path, te
     result = tilediff("fuzz", *module(COUNTED + text), "--cases", 30, "--only", "n=..9", *flags)
     assert result.returncode == (3 if "softmax" in text else 0), result.stderr
     assert len((tmp_path / "imports").read_text()) == imports
+
+
+def test_a_shard_that_cannot_import_is_missing(report, tilediff, module):
+    flags = "--cases", 4, "--shard", "0/1", "--out", "shard"
+    report(0, "fuzz", *module("def matmul(a, b): return a @ b"), *flags,
+           "--only", "fill=normal")
+    assert tilediff("corpus", "merge", "shard", "--out", "before").returncode == 0
+    assert tilediff("fuzz", *module("1 / 0"), *flags, "--only", "fill=normal").returncode == 2
+    assert "missing" in tilediff("corpus", "merge", "shard", "--out", "after").stdout
 
 
 def test_a_kernel_cannot_reach_its_reference(report, module):

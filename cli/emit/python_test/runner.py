@@ -164,7 +164,7 @@ class Operator:
 
     def __init__(self, reference: Any, signature: str, name: str | None) -> None:
         self.reference, self.signature = reference, signature
-        self.name = name or getattr(reference, "__name__", type(reference).__name__)
+        self.name = name or str(getattr(reference, "__name__", type(reference).__name__))
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         return self.reference(*arguments, **named)
@@ -193,7 +193,7 @@ def import_module() -> types.ModuleType:
 def find_kernel(module: types.ModuleType, call: dict[str, Any]) -> Any:
     """A decorated kernel, else the gradient of one, else the function named after the operator."""
     own = [(op, function) for op, function, home in Operator.kernels if home is vars(module)]
-    own.sort(key=lambda each: getattr(each[1], "__name__", "") != CASE["variant"])
+    own.sort(key=lambda each: bool(getattr(each[1], "__name__", "") != CASE["variant"]))
     for op, function in own:
         if op.name.lower() == call["op"].lower():
             return function
