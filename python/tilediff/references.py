@@ -66,6 +66,10 @@ class Reference:
         for name, tensor in call["inputs"].items():
             if name in self.function.taken:
                 values[name] = self.argument(rules, tensor)
+                if self.torch and name in op.outputs and tensor["dtype"] in ("i8", "u8", "i32"):
+                    # The reference may store bounded numbers in it, as in a quantised cache.
+                    reals = numbers.unwrap(rules, values[name])
+                    values[name] = numbers.wrap(rules, reals, tensor["dtype"])
         names = getattr(self.function.code, "__globals__", self.operator.home)
         with numbers.evaluating(rules) if self.torch else numbers.evaluating(rules, names):
             result = self.function.bind(values)()

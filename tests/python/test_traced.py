@@ -1,7 +1,4 @@
-"""PyTorch references: their values are PyTorch's in f64, and PyTorch's f32 is within their bound.
-
-tests/cli has campaigns with such references.
-"""
+"""PyTorch references: their values are PyTorch's in f64, and PyTorch's f32 is within the bound."""
 import importlib
 import math
 import sys
@@ -95,6 +92,16 @@ def rotated(x):
     return x * angles.cos() + x.roll(1, -1) * angles.sin()
 
 
+def with_data(x):
+    y = torch.zeros_like(x)
+    y.data = x.detach() * 2
+    return y + x
+
+
+def module_made_inside(x):
+    return torch.nn.LayerNorm(5).to(x.dtype)(x)
+
+
 def batch_norm(x, w, b, training):
     return F.batch_norm(x, torch.full_like(w, 0.5).detach(), torch.full_like(w, 2).detach(), w, b,
                         training)
@@ -136,6 +143,20 @@ CASES = {
     "nearest": (lambda x: F.interpolate(x, size=(10, 9)), IMAGE),
     "stored_by_rows": (stored_by_rows, M),
     "stored_in_zeros": (stored_in_zeros, M),
+    "with_data": (with_data, M),
+    "module_made_inside": (module_made_inside, M),
+    "constants": (lambda x: x / torch.tensor(4.0).sqrt().item() + torch.eye(*M) + LABELS[0] / 8, M),
+    "empty": (lambda x: (x[:0].softmax(1), x[:0].sum(0), x[:, :0] @ x[:, :0].t()), M),
+    "computed_extremes": (lambda x: ((x * 1.1).amax(1), (x * 1.1).min()), M),
+    "bags": (lambda x: tuple(F.embedding_bag(INDEX, x, torch.tensor([0, 1, 1]), mode=mode)
+                             for mode in ("sum", "mean", "max")), M),
+    "bilinear": (F.bilinear, M, M, (3, 5, 5)),
+    "weight_norm": (lambda v, g: torch._weight_norm(v, g, 0), M, (4, 1)),
+    "gaussian_nll_loss": (lambda x, y, v: F.gaussian_nll_loss(x, y, v.exp()), M, M, M),
+    "multi_margin_loss": (lambda x: F.multi_margin_loss(x, INDEX, 2), M),
+    "multilabel_margin_loss": (
+        lambda x: F.multilabel_margin_loss(x, torch.tensor([[1, 2, -1, 0, 3]] * 4)), M),
+    "weighted_nll_loss": (lambda x: F.nll_loss(x, LABELS, torch.arange(1, 6).to(x.dtype)), M),
     "counted": (counted, M),
     "quantised": (quantised, M),
     "rotated": (rotated, M),
@@ -223,3 +244,124 @@ def test_gradients(package, bound, name):
 
     shapes = [y.shape for y in forward(**dict(zip(names, tensors)))]
     check(bound, backward, tensors + normal("d" + name, *shapes))
+
+
+def test_inference_mode(bound):
+    @torch.inference_mode()
+    def reference(x):
+        return F.linear(x.t().reshape(2, 10)[:1, 5:], x).squeeze_(0).relu_()
+    check(bound, reference, normal("inference", M))
+
+
+def test_a_module_is_a_constant_that_no_case_changes(bound):
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Conv2d(4, 3, 2), torch.nn.BatchNorm2d(3))
+    x, = normal("module", IMAGE)
+    reals, = bound(model, x)
+    assert not model[1].running_mean.any()
+    assert (np.abs(model(x).detach().numpy() - reals["value"]) <= reals["error"]).all()
+    assert 0 < reals["error"].min() and reals["error"].max() < 0.01
+
+
+def test_arithmetic_on_constants_has_a_bound(bound):
+    weights, = normal("weights", M)
+    for reference in (lambda: weights.sum(0), lambda: weights.exp(), lambda: (INDEX + 2).sqrt(),
+                      lambda: (INDEX + 1) / 7, lambda: torch.linspace(0.1, 0.7, 3)[:1]):
+        assert (bound(reference)[0]["error"] > 0).all()
+
+
+@pytest.mark.parametrize("dtype, roundoff", [("f16", 2.0**-11), ("bf16", 2.0**-8)])
+def test_only_the_references_own_casts_round(package, bound, dtype, roundoff):
+    narrow = package.traced.DTYPES[dtype]
+
+    def reference(x):
+        h = x.float().exp()
+        assert (x.dtype, h.dtype, (x * 2).dtype, (x * h).dtype) == (narrow, torch.float32) * 2
+        stored = torch.empty_like(x)
+        stored[...] = h
+        return h, F.silu(x), h.to(x.dtype), stored
+
+    x = (normal("casts", M)[0].abs() + 1).to(narrow)
+    shares = [y["error"] / y["value"] / roundoff for y in bound(reference, x, dtype=dtype)]
+    assert all((share < 0.01).all() for share in shares[:2])
+    assert all((abs(share - 1) < 0.01).all() for share in shares[2:])
+
+
+def test_an_open_index_frees_only_what_it_can_reach(package, bound):
+    def reference(x):
+        best = (x * 0.1).argmax(1, True)
+        pooled, = package.traced.gradients(
+            lambda x: [F.max_pool2d(x[None] * 0.1, (1, 2))], {"x": x}, ["x"], [x[None, :, :1]])
+        return (x.gather(1, best), x[torch.arange(2), best[:, 0]],
+                torch.zeros_like(x).scatter(1, best, 1), pooled)
+
+    for reals in bound(reference, torch.tensor([[3.0, 3.0], [1.0, 2.0]])):
+        assert (reals["error"][0] > 0.1).all() and (reals["error"][1] < 1e-6).all()
+
+
+def store_outside(x, buffer=torch.zeros(M)):
+    buffer[0] = x[0]
+
+
+def convert_outside(x, model=torch.nn.Linear(5, 5)):
+    model.to(torch.float16)
+
+
+@pytest.mark.parametrize("reference, cause", [
+    (torch.lgamma, "no rule for aten.lgamma"),
+    (lambda x: torch.linalg.qr(x), "no rule for aten.linalg_qr"),
+    (lambda x: torch.fft.fft(x), "no rule for aten._?fft"),
+    (lambda x: x.view(torch.int32), "viewing the bits"),
+    (lambda x: x if x.sum() > 0 else -x, "use torch.where"),
+    (lambda x: x * x.max().item(), "use torch.where"),
+    (lambda x: x[:x.argmax()], "use torch.where"),
+    (lambda x: torch.tensor(x.tolist()), "tolist"),
+    (lambda x: x[x > 0], "indexing by a mask"),
+    (lambda x: np.exp(x.numpy()), "numpy"),
+    (lambda x: np.asarray(x), "numpy"),
+    (lambda x: x.data_ptr(), "address"),
+    (lambda x: x * torch.empty(1).item(), "unset"),
+    (lambda x: F.dropout(x), "random"),
+    (lambda x: x + torch.randn(M), "aten.randn is random"),
+    (store_outside, "in a plain tensor"),
+    (convert_outside, "Module.to"),
+])
+def test_refusals(package, bound, reference, cause):
+    with pytest.raises(package.rules.NoRule, match=cause):
+        bound(reference, *normal("refusal", M))
+
+
+MODULE = """
+import torch
+import tilediff
+
+TENSORS = "torch"
+PROFILE = "dtype=f32 rows=..4 n=..40"
+
+@tilediff.operator("x[rows, n] -> y[rows, n]")
+def right(x):
+    return x.softmax(-1)
+
+zeros = tilediff.operator("x[rows, n] -> y[rows, n]", name="zeros")(lambda x: x.softmax(-1))
+zeros.kernel(lambda x: torch.zeros_like(x))
+
+@right.kernel(grad=True)
+def by_hand(x):
+    powers = (x - x.amax(-1, keepdim=True).detach()).exp()
+    return powers / powers.sum(-1, keepdim=True)
+
+@tilediff.operator("x[n], slot in 0..rows-1, cache[rows, n]: i8 -> cache")
+def store(x, slot, cache):
+    cache[slot] = x.clamp(-100, 100).round().to(torch.int8)
+    return cache
+
+@store.kernel
+def store_kernel(x, slot, cache):
+    cache[slot] = x.round().clamp(-100, 100)
+"""
+
+
+def test_a_campaign_finds_only_the_softmax_that_returns_zeros(report, tmp_path):
+    (tmp_path / "mine.py").write_text(MODULE)
+    found = report(1, "fuzz", "--target", "mine.py", "--python", sys.executable, "--cases", 200)
+    assert {finding["case"]["op"] for finding in found["findings"]} == {"zeros"}

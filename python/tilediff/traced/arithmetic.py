@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -63,13 +64,32 @@ def compare(function: str, is_swapped: bool, rules: Rules, a: Any, b: Any) -> Tr
         # PyTorch rounds the number to the tensor's type.
         fits = abs(b) <= torch.finfo(a.dtype).max
         right = convert(rules, right, torch.float32, a.dtype) if fits else right
-    return make(rules.apply(function, *((right, left) if is_swapped else (left, right))),
-                torch.bool)
+    holds = rules.apply(function, *((right, left) if is_swapped else (left, right)))
+    if function == "equal" and holds["error"].any():
+        holds = with_winners(rules, holds, *((left, right) if left.size > right.size
+                                             else (right, left)))
+    return make(holds, torch.bool)
+
+
+def with_winners(rules: Rules, is_equal: Reals, x: Reals, top: Reals) -> Reals:
+    """If `top` is x's own maximum or minimum, the element that certainly wins equals it, whatever
+    its error. The gradient of amax counts those."""
+    top = top.reshape((1,) * (is_equal.ndim - top.ndim) + top.shape)
+    axis = tuple(each for each, n in enumerate(top.shape) if n == 1)
+    if x.shape != is_equal.shape or not axis:
+        return is_equal
+    for extreme, position in ("largest", "argmax"), ("smallest", "argmin"):
+        if rules.reduce(extreme, x, axis, True).tobytes() == top.tobytes():
+            line = [n if each in axis else 1 for each, n in enumerate(x.shape)]
+            has_won = rules.apply("equal", rules.reduce(position, x, axis, True),
+                                  rules.constant(np.arange(math.prod(line)).reshape(line)))
+            return rules.apply("or", is_equal, has_won)
+    return is_equal
 
 
 def on_integers(name: str, rules: Rules, *operands: Any, **options: Any) -> Traced:
     """Exact where correct kernels agree on the operands, and free elsewhere."""
-    plain, is_open = zip(*(integers_of(rules, x) for x in operands))
+    plain, is_open = zip(*(integers_of(x) for x in operands))
     if len(plain) == 2 and isinstance(plain[1], torch.Tensor):  # it may be a divisor
         plain = plain[0], plain[1].masked_fill(torch.from_numpy(is_open[1]), 1)
     result = getattr(torch.ops.aten, name)(*plain, **options)
@@ -222,6 +242,12 @@ def logsumexp(rules: Rules, x: Any, dim: Any, keepdim: bool = False) -> Traced:
                 as_float(x.dtype))
 
 
+@primitive("logcumsumexp")
+def logcumsumexp(rules: Rules, x: Any, dim: int) -> Traced:
+    reals = np.atleast_1d(read(rules, x))
+    return make(composites.scan(rules, "logaddexp", reals, dim).reshape(x.shape), x.dtype)
+
+
 @primitive("linalg_vector_norm norm")
 def norm(rules: Rules, x: Any, order: Any = 2, dim: Any = None, keepdim: bool = False,
          dtype: torch.dtype | None = None) -> Traced:
@@ -233,13 +259,14 @@ def norm(rules: Rules, x: Any, order: Any = 2, dim: Any = None, keepdim: bool = 
 @primitive("sort")
 def sort(rules: Rules, x: Any, dim: int = -1, descending: bool = False,
          stable: bool | None = False) -> tuple[Traced, Traced]:
-    reals = read(rules, x)
-    return (make(composites.sort(rules, reals, dim, descending), x.dtype),
-            make(composites.argsort(rules, reals, dim, descending, bool(stable)), torch.int64))
+    reals = np.atleast_1d(read(rules, x))
+    order = composites.argsort(rules, reals, dim, descending, bool(stable))
+    return (make(composites.sort(rules, reals, dim, descending).reshape(x.shape), x.dtype),
+            make(order.reshape(x.shape), torch.int64))
 
 
 @primitive("mm bmm")
 def matrix_product(rules: Rules, a: Any, b: Any) -> Traced:
     if a.dtype != b.dtype:
         raise NoRule(f"a matrix product needs operands of one type, not {a.dtype} and {b.dtype}")
-    return make(rules.matmul(read(rules, a), read(rules, b)), a.dtype)
+    return finish(rules, rules.matmul(read(rules, a), read(rules, b)), a.dtype)

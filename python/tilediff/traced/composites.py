@@ -24,6 +24,14 @@ composite("hardshrink_backward softshrink_backward")(
 composite("zero")(torch.zeros_like)
 
 
+@composite("rrelu_with_noise")
+def rrelu(x: Tensor, noise: Tensor, low: float = 1 / 8, high: float = 1 / 3, training: bool = False,
+          generator: Any = None) -> Tensor:
+    if training:
+        raise NoRule("rrelu is random in training: put the module in eval mode")
+    return aten.leaky_relu(x, (low + high) / 2)
+
+
 @composite("fill")
 def fill(x: Tensor, value: Any) -> Tensor:
     if isinstance(value, Tensor):
@@ -49,6 +57,7 @@ composite("is_same_size")(lambda a, b: a.shape == b.shape)
 # ---- Products. PyTorch decomposes the first two into sums, whose operands no matrix unit rounds.
 
 composite("mv")(lambda a, x: a.mm(x[:, None])[:, 0])
+composite("_int_mm")(lambda a, b: a.int().mm(b.int()))
 composite("dot vdot")(lambda a, b: a[None].mm(b[:, None])[0, 0].clone())
 
 
@@ -60,18 +69,39 @@ def add_product(start: Tensor, a: Tensor, b: Tensor, beta: Any = 1, alpha: Any =
 
 # ---- Indexing
 
-def along(dim: int, x: Tensor, index: Tensor) -> list[Tensor | None]:
-    return [*[None] * (dim % x.dim()), index.long()]
+def along(dim: int, x: Tensor, index: Tensor) -> tuple[Tensor, list[Tensor | None]]:
+    """The first two arguments of aten.index. A single value counts as a vector."""
+    x = torch.atleast_1d(x)
+    return x, [*[None] * (dim % x.dim()), index.long().reshape(-1)]
+
+
+@composite("index_select")
+def index_select(x: Tensor, dim: int, index: Tensor) -> Tensor:
+    y = aten.index(*along(dim, x, index))
+    return y if x.dim() else y.view(())
+
+
+@composite("index_copy")
+def index_copy(x: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    return aten.index_put(*along(dim, x, index), source).view(x.shape)
 
 
 @composite("index_add")
 def index_add(x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any = 1) -> Tensor:
-    return aten.index_put(x, along(dim, x, index), source if alpha == 1 else alpha * source, True)
+    terms = source if alpha == 1 else alpha * source
+    return aten.index_put(*along(dim, x, index), terms, True).view(x.shape)
 
 
-composite("index_copy")(lambda x, dim, index, new: aten.index_put(x, along(dim, x, index), new))
 composite("embedding")(lambda table, index, *for_gradients: table.index_select(
     0, index.reshape(-1)).view(*index.shape, table.shape[1]))
+
+
+@composite("scatter_reduce")
+def scatter_reduce(x: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str,
+                   include_self: bool = True) -> Tensor:
+    if reduce != "sum":
+        raise NoRule(f"there is no rule for aten.scatter_reduce with reduce={reduce!r}")
+    return (x if include_self else x.scatter(dim, index, 0)).scatter_add(dim, index, source)
 
 
 @composite("topk")
@@ -109,7 +139,8 @@ def batch_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, running_me
     y = (x - mean.view(shape)) * rstd.view(shape)
     y = y if weight is None else y * weight.view(shape)
     y = y if bias is None else y + bias.view(shape)
-    return y.to(x.dtype), mean.clone(), rstd
+    saved = (mean, rstd) if training else (rstd.new_empty(0), rstd.new_empty(0))
+    return y.to(x.dtype), *saved
 
 
 # ---- Negative log likelihood. PyTorch 1.13's decompositions use the ignored index.

@@ -59,6 +59,12 @@ def name_of(func: Any) -> str:
     return str(func._schema.name).partition("::")[2]
 
 
+def outputs_of(func: Any) -> list[str]:
+    """The names of its out= arguments."""
+    return [each.name for each in func._schema.arguments
+            if each.kwarg_only and each.alias_info and each.alias_info.is_write]
+
+
 @functools.cache
 def method_for(func: Any) -> Callable[..., Any]:
     namespace, name = func._schema.name.split("::")
@@ -78,7 +84,7 @@ def method_for(func: Any) -> Callable[..., Any]:
                "_local_scalar_dense": Tracing.item}
     if name in special:
         return special[name]
-    is_update = func._schema.is_mutable and name not in COMPOSITES
+    is_update = func._schema.is_mutable and (name.endswith("_") or outputs_of(func))
     return Tracing.update if is_update else Tracing.compute
 
 
@@ -127,7 +133,10 @@ class Tracing(TorchDispatchMode):  # type: ignore[misc]
             else:
                 value = 0 if "zero" in name else 1 if "ones" in name else args[-1]
                 value = float(value) if layout.dtype.is_floating_point else int(value)
-                reals[...] = self.rules.constant([value] if layout.dim() else value)
+                element = self.rules.constant([value] if layout.dim() else value)
+                if layout.dtype.is_floating_point:
+                    element = self.narrowed(element, torch.float32, layout.dtype)
+                reals[...] = element
             return attach(layout, Memory(reals))
 
     def table(self, func: Any, args: Any, kwargs: Any) -> Any:
@@ -157,8 +166,8 @@ class Tracing(TorchDispatchMode):  # type: ignore[misc]
     def cast(self, func: Any, args: Any, kwargs: Any) -> Any:
         x = args[0]
         dtype = kwargs.get("dtype") or x.dtype
-        if is_known_integer(x) and not dtype.is_floating_point and not isinstance(x, Traced):
-            return func(*args, **kwargs)
+        if is_known_integer(x) and not dtype.is_floating_point:
+            return func(as_plain(x, "a cast"), **kwargs)
         with no_dispatch():
             result = make(self.narrowed(read(self.rules, x), x.dtype, dtype).copy(), dtype)
         result.memory.depends_on_floats = isinstance(x, Traced) and x.memory.depends_on_floats
@@ -168,8 +177,8 @@ class Tracing(TorchDispatchMode):  # type: ignore[misc]
         target, source = args[:2]
         if not isinstance(target, Traced):
             if not (is_known_integer(target) and is_known_integer(source)):
-                raise NoRule("it stores bounded numbers in a plain tensor: store them in one that "
-                             "the reference makes with torch.empty or torch.zeros")
+                raise NoRule("it stores bounded numbers in a plain tensor, such as a module's "
+                             "buffer: make the tensor inside the reference, with torch.zeros")
             return target.copy_(as_plain(source, "a copy"))
         with no_dispatch():
             reals = read(self.rules, source)
@@ -186,8 +195,7 @@ class Tracing(TorchDispatchMode):  # type: ignore[misc]
         if all(is_known_integer(x) and not isinstance(x, Traced) for x in operands):
             return self.compute(func, args, kwargs)
         self.refuse_random(func)
-        outputs = [each.name for each in func._schema.arguments
-                   if each.kwarg_only and each.alias_info and each.alias_info.is_write]
+        outputs = outputs_of(func)
         targets = [kwargs[output] for output in outputs] or [args[0]]
         if not outputs:
             name = "__" + name[3:] if name.startswith("__i") else name.removesuffix("_")
@@ -206,7 +214,9 @@ class Tracing(TorchDispatchMode):  # type: ignore[misc]
         name, operands = name_of(func), list(tensors_in([*args, *kwargs.values()]))
         if name not in COMPOSITES:
             self.refuse_random(func)
-        if all(map(is_known_integer, operands)):
+        # The reference may store bounded numbers in a clone, as in a quantised cache.
+        is_buffer = name == "clone" and args[0].dtype != torch.int64
+        if not is_buffer and all(map(is_known_integer, operands)):
             result = func(*as_plain(args, name),
                           **{key: as_plain(value, name) for key, value in kwargs.items()})
             if all(map(is_known_integer, tensors_in([result]))):

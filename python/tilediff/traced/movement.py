@@ -105,51 +105,35 @@ def known(mask: Any) -> Any:
     return mask
 
 
-def sources_of(rules: Rules, function: Callable[..., torch.Tensor], shape: Sequence[int],
-               indices: Sequence[Any]) -> tuple[Positions, Any]:
-    """The positions that function(x, *indices) reads, and which of those are open."""
+def sources_of(shape: Sequence[int], indices: Sequence[Any]) -> tuple[Positions, Any]:
+    """The positions that x[indices] reads, and which of those are open."""
     first, second = [], []
     for index in indices:
         index = known(index) if is_mask(index) else index
-        plain, is_open = integers_of(rules, index) if index is not None else (None, np.False_)
+        plain, is_open = integers_of(index) if index is not None else (None, np.False_)
         first.append(plain)
-        second.append(plain + torch.from_numpy(is_open) if is_open.any() else plain)
-    positions = as_positions(function(numbered(shape), *first))
+        # An open index picks the first element in one run and the last in the other.
+        second.append(plain.long() - torch.from_numpy(is_open).long() if is_open.any() else plain)
+    positions = as_positions(aten.index(numbered(shape), first))
     if all(a is b for a, b in zip(first, second)):
         return positions, np.False_
-    # Open indices are 0 in the first run and 1 in this one, on a tensor that has room for a 1.
-    grown = [max(n, 2) for n in shape]
-    if grown != list(shape):
-        roomy = as_positions(function(numbered(grown), *first))
-        if roomy.shape == positions.shape:
-            return positions, roomy != as_positions(function(numbered(grown), *second))
-        return positions, np.True_
-    return positions, positions != as_positions(function(numbered(shape), *second))
-
-
-def look_up(rules: Rules, function: Callable[..., torch.Tensor], x: Any, *indices: Any) -> Traced:
-    positions, is_open = sources_of(rules, function, x.shape, indices)
-    return make(freed(take([read(rules, x)], positions), is_open), x.dtype)
+    return positions, positions != as_positions(aten.index(numbered(shape), second))
 
 
 @primitive("index _unsafe_index")
 def index(rules: Rules, x: Any, indices: Sequence[Any]) -> Traced:
-    return look_up(rules, lambda at, *plain: aten.index(at, plain), x, *indices)
-
-
-@primitive("index_select")
-def index_select(rules: Rules, x: Any, dim: int, index: Any) -> Traced:
-    return look_up(rules, lambda at, plain: at.index_select(dim, plain), x, index)
+    positions, is_open = sources_of(x.shape, indices)
+    return make(freed(take([read(rules, x)], positions), is_open), x.dtype)
 
 
 @primitive("masked_select")
 def masked_select(rules: Rules, x: Any, mask: Any) -> Traced:
-    return look_up(rules, torch.masked_select, x, mask)
+    return make(move(lambda at: at.masked_select(known(mask)), [read(rules, x)]), x.dtype)
 
 
 @primitive("gather")
 def gather(rules: Rules, x: Any, dim: int, index: Any, sparse_grad: bool = False) -> Traced:
-    plain, is_open = integers_of(rules, index)
+    plain, is_open = integers_of(index)
     return make(freed(move(lambda at: at.gather(dim, plain), [read(rules, x)]), is_open), x.dtype)
 
 
@@ -169,8 +153,7 @@ def index_put(rules: Rules, x: Any, indices: Sequence[Any], values: Any, accumul
         mask = read(rules, indices[0])
         mask = mask.reshape(mask.shape + (1,) * (x.dim() - mask.ndim))
         return make(rules.apply("where", mask, new.reshape(()), read(rules, x)), x.dtype)
-    positions, is_open = sources_of(rules, lambda at, *plain: aten.index(at, plain), x.shape,
-                                    indices)
+    positions, is_open = sources_of(x.shape, indices)
     return make(freed(store(rules, x, positions, new, accumulate), is_open.any()), x.dtype)
 
 
@@ -185,7 +168,7 @@ def scatter(rules: Rules, x: Any, dim: int, index: Any, source: Any,
             reduce: str | None = None) -> Traced:
     if reduce not in (None, "add"):
         raise NoRule(f"there is no rule for aten.scatter with reduce={reduce!r}")
-    plain, is_open = integers_of(rules, index)
+    plain, is_open = integers_of(index)
     values = read(rules, source)
     values = values[tuple(map(slice, index.shape))] if values.ndim else values
     reals = store(rules, x, as_positions(numbered(x.shape).gather(dim, plain)), values,

@@ -73,6 +73,12 @@ class Traced(torch.Tensor):  # type: ignore[misc]
             raise NoRule("numpy() would drop the bounds of a float tensor: stay in PyTorch")
         return values_of(self, "numpy()")
 
+    def data_ptr(self) -> int:
+        raise NoRule("it takes a tensor's address, but compiled code cannot run on bounded numbers")
+
+    def __dlpack__(self, **options: Any) -> Any:
+        raise NoRule("it hands a tensor to another library, which would drop its bounds")
+
 
 def attach(layout: torch.Tensor, memory: Memory) -> Traced:
     tensor: Traced = torch.Tensor._make_subclass(Traced, layout)
@@ -102,7 +108,10 @@ def read(rules: Rules, x: Any) -> Reals:
     if not isinstance(x, torch.Tensor):
         return rules.constant(x)
     x = x.detach().cpu()
-    return rules.constant((x.double() if x.dtype.is_floating_point else x).numpy())
+    if x.dtype.is_floating_point:
+        return rules.constant(x.double().numpy())
+    is_data = x.dtype != torch.bool and not x.dtype.is_complex
+    return rules.lift("integer_data", x.numpy()) if is_data else rules.constant(x.numpy())
 
 
 def values_of(x: Traced, use: str) -> NDArray[Any]:
@@ -111,14 +120,14 @@ def values_of(x: Traced, use: str) -> NDArray[Any]:
     if x.memory.depends_on_floats:
         raise NoRule(f"{use} needs the value of a float, or of something computed from one, on "
                      "which correct kernels can differ: use torch.where")
-    if x.dtype.is_floating_point:
-        return reals["value"].copy()
+    if x.dtype.is_floating_point and np.isfinite(reals["error"]).all():
+        return reals["value"].copy()  # constants, such as torch.tensor(d).sqrt()
     if reals["error"].any():
-        raise NoRule(f"{use} needs integers that are unset, or that depend on a rounding")
+        raise NoRule(f"{use} needs a value that is unset, or that depends on a rounding")
     return reals["value"].astype(str(x.dtype).removeprefix("torch."))
 
 
-def integers_of(rules: Rules, x: Any) -> tuple[torch.Tensor, NDArray[Any]]:
+def integers_of(x: Any) -> tuple[torch.Tensor, NDArray[Any]]:
     """Integers as a plain tensor, and where correct kernels can differ on them. Those are 0."""
     if not isinstance(x, Traced):
         return x, np.zeros(np.shape(x), bool)

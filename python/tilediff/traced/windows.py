@@ -222,7 +222,7 @@ def largest(rules: Rules, x: Any, tables: Sequence[Taps]) -> tuple[Traced, Trace
     tables = [np.take_along_axis(table, np.argsort(table < 0, 1, kind="stable"), 1)
               for table in map(inside, tables, sizes)]
     patches = windows(read(rules, x), tables, rules.constant(-math.inf))
-    taps, is_open = integers_of(rules, make(rules.reduce("argmax", patches, -1), torch.int64))
+    taps, is_open = integers_of(make(rules.reduce("argmax", patches, -1), torch.int64))
     flat = combined(tables, sizes)
     indices = freed(rules.constant(flat[np.arange(len(flat)), taps.numpy()]), is_open)
     return (make(rules.reduce("largest", patches, -1).reshape(pooled(x, tables)), x.dtype),
