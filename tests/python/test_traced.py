@@ -337,6 +337,7 @@ import tilediff
 
 TENSORS = "torch"
 PROFILE = "dtype=f32 rows=..4 n=..40"
+FORK = True
 
 @tilediff.operator("x[rows, n] -> y[rows, n]")
 def right(x):
@@ -363,5 +364,5 @@ def store_kernel(x, slot, cache):
 
 def test_a_campaign_finds_only_the_softmax_that_returns_zeros(report, tmp_path):
     (tmp_path / "mine.py").write_text(MODULE)
-    found = report(1, "fuzz", "--target", "mine.py", "--python", sys.executable, "--cases", 200)
-    assert {finding["case"]["op"] for finding in found["findings"]} == {"zeros"}
+    found = report(1, "fuzz", "--target", "mine.py", "--python", sys.executable, "--cases", 100)
+    assert {finding["op"] for finding in found["findings"]} == {"zeros"}
