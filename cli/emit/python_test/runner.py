@@ -337,5 +337,6 @@ def test_case() -> None:
 
 
 if __name__ == "__main__":
+    is_child = "--child" in sys.argv  # importing the module replaces sys.argv
     status = main()
-    sys.exit(status if "--child" in sys.argv else {PASSED: 0, DECLINED: 3}[status])
+    sys.exit(status if is_child else {PASSED: 0, DECLINED: 3}[status])
