@@ -92,6 +92,15 @@ def rotated(x):
     return x * angles.cos() + x.roll(1, -1) * angles.sin()
 
 
+def routed(x):
+    weights, experts = x.softmax(1).topk(2)
+    y = torch.zeros_like(x)
+    for expert in range(5):
+        tokens, rank = torch.where(experts == expert)
+        y.index_add_(0, tokens, x[tokens] * expert * weights[tokens, rank, None])
+    return y, experts.flatten().bincount(minlength=5), x[x > 0].sum(), x[:x[0].argmax()].sum()
+
+
 def with_data(x):
     y = torch.zeros_like(x)
     y.data = x.detach() * 2
@@ -143,6 +152,7 @@ CASES = {
     "nearest": (lambda x: F.interpolate(x, size=(10, 9)), IMAGE),
     "stored_by_rows": (stored_by_rows, M),
     "stored_in_zeros": (stored_in_zeros, M),
+    "routed": (routed, M),
     "with_data": (with_data, M),
     "module_made_inside": (module_made_inside, M),
     "constants": (lambda x: x / torch.tensor(4.0).sqrt().item() + torch.eye(*M) + LABELS[0] / 8, M),
@@ -299,6 +309,14 @@ def test_an_open_index_frees_only_what_it_can_reach(package, bound):
         assert (reals["error"][0] > 0.1).all() and (reals["error"][1] < 1e-6).all()
 
 
+def test_an_open_integer_that_steers_the_reference_frees_the_case(bound):
+    def reference(x):
+        return x + x[int((x * 0.1).argmax())]
+
+    assert np.isinf(bound(reference, torch.tensor([3.0, 3.0, 1.0]))[0]["error"]).all()
+    assert np.isfinite(bound(reference, torch.tensor([3.0, 2.0, 1.0]))[0]["error"]).all()
+
+
 def store_outside(x, buffer=torch.zeros(M)):
     buffer[0] = x[0]
 
@@ -314,9 +332,7 @@ def convert_outside(x, model=torch.nn.Linear(5, 5)):
     (lambda x: x.view(torch.int32), "viewing the bits"),
     (lambda x: x if x.sum() > 0 else -x, "use torch.where"),
     (lambda x: x * x.max().item(), "use torch.where"),
-    (lambda x: x[:x.argmax()], "use torch.where"),
     (lambda x: torch.tensor(x.tolist()), "tolist"),
-    (lambda x: x[x > 0], "indexing by a mask"),
     (lambda x: np.exp(x.numpy()), "numpy"),
     (lambda x: np.asarray(x), "numpy"),
     (lambda x: x.data_ptr(), "address"),

@@ -18,7 +18,7 @@ from ..rules import Reals, Rules
 from . import arithmetic, composites, movement, windows  # noqa: F401 (they register operators)
 from .dispatch import Tracing
 from .functions import Substituting
-from .tensor import DTYPES, Traced, make, read
+from .tensor import DTYPES, Traced, case, freed, make, read
 
 __all__ = ["evaluating", "gradients", "unwrap", "wrap"]
 
@@ -32,6 +32,7 @@ def wrap(rules: Rules, reals: Reals, dtype: str) -> Traced:
 
 @contextlib.contextmanager
 def evaluating(rules: Rules) -> Iterator[None]:
+    case.is_doubtful = False
     # Compiled code would read the tensors' storage, so it must run as it is written.
     stance = getattr(sys.modules.get("torch._dynamo"), "set_stance", contextlib.nullcontext)
     with stance("force_eager"), torch.jit.optimized_execution(False):
@@ -41,4 +42,5 @@ def evaluating(rules: Rules) -> Iterator[None]:
 
 def unwrap(rules: Rules, result: Any) -> Reals:
     with no_dispatch():
-        return read(rules, result).copy()
+        reals = read(rules, result)
+    return freed(reals, case.is_doubtful).copy()

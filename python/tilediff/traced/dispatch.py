@@ -25,6 +25,9 @@ VIEWS = set("""alias as_strided as_strided_ detach detach_ diagonal expand permu
 BUFFERS = set("""empty empty_like empty_permuted empty_strided full full_like new_empty
     new_empty_strided new_full new_ones new_zeros ones ones_like zeros zeros_like
     _efficientzerotensor scalar_tensor""".split())
+# On integers, these give results whose shape or order depends on every value.
+NEED_VALUES = {"nonzero", "bincount", "_unique2", "unique_consecutive", "repeat_interleave",
+               "searchsorted"}
 TABLES = {"arange", "eye", "linspace", "logspace", "hann_window", "hamming_window"}
 
 
@@ -48,11 +51,14 @@ def as_plain(argument: Any, use: str) -> Any:
     return argument
 
 
+def is_integer(x: torch.Tensor) -> bool:
+    return not (x.dtype.is_floating_point or x.dtype.is_complex)
+
+
 def is_known_integer(x: torch.Tensor) -> bool:
-    if x.dtype.is_floating_point or x.dtype.is_complex:
-        return False
-    return not isinstance(x, Traced) or not (x.memory.depends_on_floats or
-                                             reals_of(x)["error"].any())
+    if not isinstance(x, Traced):
+        return is_integer(x)
+    return is_integer(x) and not x.memory.depends_on_floats and not reals_of(x)["error"].any()
 
 
 def name_of(func: Any) -> str:
@@ -154,7 +160,11 @@ class Tracing(TorchDispatchMode):  # type: ignore[misc]
 
     def item(self, func: Any, args: Any, kwargs: Any) -> Any:
         x = args[0]
-        return values_of(x, "a branch or item()").item() if isinstance(x, Traced) else func(x)
+        if not isinstance(x, Traced):
+            return func(x)
+        if x.dtype == torch.bool and x.memory.depends_on_floats:
+            raise NoRule("it branches on a float value: use torch.where")
+        return values_of(x, "a branch or item()").item()
 
     def narrowed(self, reals: Any, source: torch.dtype, target: torch.dtype) -> Any:
         # A decomposition widens 16-bit operands and narrows its result. That is not the
@@ -216,7 +226,8 @@ class Tracing(TorchDispatchMode):  # type: ignore[misc]
             self.refuse_random(func)
         # The reference may store bounded numbers in a clone, as in a quantised cache.
         is_buffer = name == "clone" and args[0].dtype != torch.int64
-        if not is_buffer and all(map(is_known_integer, operands)):
+        is_plain = is_integer if name in NEED_VALUES else is_known_integer
+        if not is_buffer and all(map(is_plain, operands)):
             result = func(*as_plain(args, name),
                           **{key: as_plain(value, name) for key, value in kwargs.items()})
             if all(map(is_known_integer, tensors_in([result]))):

@@ -33,7 +33,8 @@ def as_positions(result: torch.Tensor) -> Positions:
 
 def take(sources: Sequence[Reals], positions: Positions) -> Reals:
     pool = np.concatenate([np.zeros(1, BYTES), *(x.view(BYTES).ravel() for x in sources)])
-    return pool.take(positions.ravel()).reshape(positions.shape).view(REAL)
+    taken: Reals = pool.take(positions.ravel()).reshape(positions.shape)
+    return taken.view(REAL)
 
 
 def move(function: Callable[..., torch.Tensor], sources: Sequence[Reals]) -> Reals:
@@ -110,7 +111,7 @@ def sources_of(shape: Sequence[int], indices: Sequence[Any]) -> tuple[Positions,
     first, second = [], []
     for index in indices:
         index = known(index) if is_mask(index) else index
-        plain, is_open = integers_of(index) if index is not None else (None, np.False_)
+        plain, is_open = integers_of(index)
         first.append(plain)
         # An open index picks the first element in one run and the last in the other.
         second.append(plain.long() - torch.from_numpy(is_open).long() if is_open.any() else plain)

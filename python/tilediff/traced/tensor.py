@@ -41,6 +41,15 @@ def composite(names: str) -> Callable[[Function], Function]:
 
 
 @dataclass
+class Case:
+    # The reference's course depended on an integer on which correct kernels can differ.
+    is_doubtful: bool = False
+
+
+case = Case()
+
+
+@dataclass
 class Memory:
     """What a tensor shares with its views: one REAL for each element of their storage."""
     reals: Reals
@@ -116,15 +125,17 @@ def read(rules: Rules, x: Any) -> Reals:
 
 def values_of(x: Traced, use: str) -> NDArray[Any]:
     """Plain values, where the reference needs them to go on."""
-    reals = reals_of(x)
-    if x.memory.depends_on_floats:
-        raise NoRule(f"{use} needs the value of a float, or of something computed from one, on "
-                     "which correct kernels can differ: use torch.where")
-    if x.dtype.is_floating_point and np.isfinite(reals["error"]).all():
+    reals, is_float = reals_of(x), x.dtype.is_floating_point
+    if is_float and x.memory.depends_on_floats:
+        raise NoRule(f"{use} needs the value of a float, on which correct kernels can differ: use "
+                     "torch.where")
+    if not x.memory.depends_on_floats and np.isinf(reals["error"]).any():
+        raise NoRule(f"{use} needs a value that is unset")
+    if is_float:
         return reals["value"].copy()  # constants, such as torch.tensor(d).sqrt()
-    if reals["error"].any():
-        raise NoRule(f"{use} needs a value that is unset, or that depends on a rounding")
-    return reals["value"].astype(str(x.dtype).removeprefix("torch."))
+    case.is_doubtful |= bool(reals["error"].any())
+    values = np.rint(np.nan_to_num(reals["value"], posinf=0, neginf=0))
+    return np.asarray(values).astype(str(x.dtype).removeprefix("torch."))
 
 
 def integers_of(x: Any) -> tuple[torch.Tensor, NDArray[Any]]:

@@ -22,8 +22,8 @@ Taps = NDArray[Any]
 
 
 def per_axis(values: Any, rank: int) -> list[int]:
-    values = [values] if isinstance(values, int) else list(values)
-    return values * rank if len(values) == 1 else values
+    given: list[int] = [values] if isinstance(values, int) else list(values)
+    return given * rank if len(given) == 1 else given
 
 
 def inside(coordinates: Taps, size: int) -> Taps:
