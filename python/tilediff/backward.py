@@ -45,6 +45,11 @@ def gradients(function: Callable[..., Sequence[Any]], arguments: dict[str, Any],
     with torch.enable_grad():
         outputs = function(**{**arguments, **leaves})
     pairs = [pair for pair in zip(outputs, output_gradients) if pair[0].requires_grad]
+    for output, _ in pairs:
+        if hasattr(output, "memory") and output.element_size() < 4:
+            # A backward pass that reads an output, as softmax's does, gets it as it was stored.
+            # For bounded numbers that is a cast. Autograd does not see a change through `data`.
+            output.data.copy_(output.data.float().to(output.dtype))
     found: Sequence[Any] = [None] * len(leaves)
     if pairs and leaves:
         outputs, output_gradients = zip(*pairs)

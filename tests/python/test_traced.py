@@ -256,6 +256,18 @@ def test_gradients(package, bound, name):
     check(bound, backward, tensors + normal("d" + name, *shapes))
 
 
+def test_a_backward_pass_may_read_the_stored_output(package, bound):
+    def backward(x, dy):
+        return package.traced.gradients(lambda x: [x.softmax(1)], {"x": x}, ["x"], [dy])
+
+    x, dy = (each.half() for each in normal("stored", (8, 3), (8, 3)))
+    [reals] = bound(backward, x, dy, dtype="f16")
+    y = x.double().softmax(1).half().double()
+    dx = y * (dy - (y * dy).sum(1, keepdim=True))
+    assert (abs(dx.numpy() - reals["value"]) <= reals["error"]).all()
+    assert reals["error"].max() < 2e-3
+
+
 def test_inference_mode(bound):
     @torch.inference_mode()
     def reference(x):
