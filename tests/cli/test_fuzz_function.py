@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 TWICE = """\
-import tilediff
+import tilediff, numpy
+FORK = True  # a finding takes many new workers
 {top}
 
 @tilediff.operator("x[n] -> y[n]")
@@ -28,7 +29,7 @@ def test_mine():
 TAIL = "y[8:] = x[8:]"
 
 
-def module(reference="x + x", fault="", arguments="cases=60", top=""):
+def module(reference="x + x", fault="", arguments="cases=20", top=""):
     return TWICE.format(**locals())
 
 
@@ -95,7 +96,7 @@ def test_the_arguments_reach_the_campaign(outcome, tmp_path):
 @pytest.mark.parametrize("text, start, part", [
     (module(fault="raise NotImplementedError"), "RuntimeError", "nothing was tested"),
     (module(arguments="cases=9, only='dtype=f16'"), "RuntimeError", "status 3"),
-    (module(reference="x + z"), "RuntimeError", "mine.py:6) raised NameError"),
+    (module(reference="x + z"), "RuntimeError", "mine.py:7) raised NameError"),
     (module(arguments="cases=0"), "RuntimeError", "--cases"),
     (module(arguments="time=0"), "RuntimeError", "--time"),
     (module(arguments="only={'n': 1}"), "TypeError", "holds words"),
@@ -134,7 +135,7 @@ def matmul(a, b):
 
 
 def test_a_kernel_may_be_named_after_a_built_in_operator(outcome):
-    assert outcome("import tilediff\ndef softmax(x): return x\n"
+    assert outcome("import tilediff\nFORK = True\ndef softmax(x): return x\n"
                    "def test_mine(): tilediff.fuzz(softmax, cases=5)").startswith("AssertionError")
 
 

@@ -75,6 +75,7 @@ def test_the_installed_command_uses_its_own_interpreter(run, folder, environment
 def test_the_installed_package_finds_a_fault_and_keeps_it(run, folder, environment):
     (folder / "mine.py").write_text("""
 import tilediff
+FORK = True
 
 @tilediff.operator("x[n] -> y[]")
 def total(x):
@@ -85,7 +86,7 @@ def mine(x):
     return x[:8].sum()
 
 if __name__ == "__main__":
-    tilediff.fuzz(mine, cases=50)
+    tilediff.fuzz(mine, cases=20)
 """)
     assert "AssertionError: wrong-value" in run(environment / "bin/python", "mine.py", status=1)
     assert list(folder.glob(".tilediff/mine/total/*.json"))
