@@ -1,5 +1,6 @@
 """PyTorch references: their values are PyTorch's in f64, and PyTorch's f32 is within the bound."""
 import importlib
+import itertools
 import math
 import sys
 import zlib
@@ -327,6 +328,20 @@ def test_an_open_integer_that_steers_the_reference_frees_the_case(bound):
 
     assert np.isinf(bound(reference, torch.tensor([3.0, 3.0, 1.0]))[0]["error"]).all()
     assert np.isfinite(bound(reference, torch.tensor([3.0, 2.0, 1.0]))[0]["error"]).all()
+
+
+@pytest.mark.parametrize("product", [torch.cumprod, torch.prod])
+def test_gradients_of_products_admit_division_by_a_factor(package, bound, product):
+    x = torch.tensor(list(itertools.product([0, 2, 1e-30, math.inf, math.nan], repeat=3)))
+
+    def backward(x):
+        ones = torch.ones_like(product(x, 1))
+        return package.traced.gradients(lambda x: [product(x, 1)], {"x": x}, ["x"], [ones])[0]
+
+    (reals,), got = bound(backward, x), backward(x).numpy()
+    is_finite = np.isfinite(reals["value"]) & np.isfinite(reals["error"])
+    assert is_finite[x.isfinite().all(1).numpy()].all()
+    assert (abs(got[is_finite] - reals["value"][is_finite]) <= reals["error"][is_finite]).all()
 
 
 def store_outside(x, buffer=torch.zeros(M)):

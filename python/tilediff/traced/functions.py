@@ -24,6 +24,47 @@ def set_data(target: Tensor, source: Tensor) -> None:
     target.data = source
 
 
+class Product(torch.autograd.Function):  # type: ignore[misc]
+    """A product, or a running one. On plain tensors PyTorch divides it by a factor to get that
+    factor's gradient, but it shows a tensor subclass another formula, which errs less."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, dim: int, is_running: bool) -> Tensor:
+        context.save_for_backward(x)
+        context.dim, context.is_running = dim, is_running
+        return x.cumprod(dim) if is_running else x.prod(dim, True)
+
+    @staticmethod
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        (x,), dim = context.saved_tensors, context.dim
+
+        def weighted(factors: Tensor) -> Tensor:
+            if context.is_running:
+                return (factors.cumprod(dim) * grad).flip(dim).cumsum(dim).flip(dim)
+            return factors.prod(dim, True) * grad
+
+        is_zero = x == 0
+        is_first_zero = is_zero & (is_zero.cumsum(dim) == 1)
+        dx = torch.where(is_first_zero, weighted(x.masked_fill(is_first_zero, 1)),
+                         weighted(x) / x.masked_fill(is_zero, 1))
+        # A kernel may as well leave a factor out of its own gradient, so its NaN need not show.
+        return torch.where(x.isnan(), torch.empty_like(x), dx), None, None
+
+
+def cumprod(input: Tensor, dim: int, dtype: Any = None, out: Any = None) -> Tensor:
+    if not input.requires_grad:
+        return torch.cumprod(input, dim, dtype=dtype, out=out)
+    return Product.apply(input.to(dtype or input.dtype), dim, True)
+
+
+def prod(input: Tensor, dim: int | None = None, keepdim: bool = False, dtype: Any = None) -> Tensor:
+    x, axis = (input.flatten(), 0) if dim is None else (input, dim)
+    if not x.requires_grad:
+        return x.prod(axis, keepdim, dtype=dtype)
+    y = Product.apply(x.to(dtype or x.dtype), axis, False)
+    return y if keepdim else y.squeeze(axis)
+
+
 # These have no decomposition, or no gradient of it. Written here, autograd derives their gradients.
 
 def reduced(losses: Tensor, reduction: str, size_average: Any = None, reduce: Any = None) -> Tensor:
@@ -93,6 +134,7 @@ SUBSTITUTES: dict[Any, Any] = {
     torch._C._TensorBase.data.__set__: set_data, F.gaussian_nll_loss: gaussian_nll_loss,
     F.bilinear: bilinear, F.embedding_bag: embedding_bag, F.multi_margin_loss: multi_margin_loss,
     F.multilabel_margin_loss: multilabel_margin_loss,
+    torch.cumprod: cumprod, Tensor.cumprod: cumprod, torch.prod: prod, Tensor.prod: prod,
     torch._weight_norm: lambda v, g, dim=0: v * (g / torch.norm_except_dim(v, 2, dim))}
 
 

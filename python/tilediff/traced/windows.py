@@ -117,8 +117,20 @@ class Convolution:
                   for count, n, axis in zip(sizes, y.shape[2:], self.axes)]
         groups, (outputs, inputs) = self.groups, w.shape[:2]
         w = w.reshape(groups, outputs // groups, *w.shape[1:]).swapaxes(1, 2)
-        return correlate(self.rules, y, w.reshape(groups * inputs, outputs // groups, *self.kernel),
-                         tables, groups)
+        w = w.reshape(groups * inputs, outputs // groups, *self.kernel)
+        # Coordinates a stride apart meet the same taps, and only those add to their error. But a
+        # kernel may multiply the other taps by zeros, which shows if a weight is not finite.
+        is_finite = np.isfinite(w["value"] + w["error"]).all()
+        steps = [stride if is_finite else 1 for _, stride, _, _ in self.axes]
+        x = np.empty((len(y), len(w), *sizes), REAL)
+        for firsts in np.ndindex(*map(min, steps, sizes)):
+            part = [slice(first, None, step) for first, step in zip(firsts, steps)]
+            taps = [np.flatnonzero((first + pad - np.arange(kernel) * dilation) % step == 0)
+                    for first, step, (kernel, _, pad, dilation) in zip(firsts, steps, self.axes)]
+            x[(..., *part)] = correlate(
+                self.rules, y, w[(..., *np.ix_(*taps))],
+                [table[rows][:, each] for table, rows, each in zip(tables, part, taps)], groups)
+        return x
 
     def weights(self, x: Reals, y: Reals) -> Reals:
         # A transposed convolution's output padding can leave room for windows that y lacks.
