@@ -1,11 +1,12 @@
 """Intercepts a kernel's calls of torch.empty, numpy.zeros and their relatives.
 
 The functions are not replaced, because Numba, TorchScript and torch.compile know them by identity.
-Instead each name becomes a descriptor, which gives those libraries the original and other code a
-wrapper. This file is copied into emitted tests, as tensors.py is.
+Instead each name becomes a descriptor, which gives a wrapper only to code that spells the name out.
+This file is copied into emitted tests, as tensors.py is.
 """
 from __future__ import annotations
 
+import dis
 import sys
 import types
 from typing import Any, Callable
@@ -13,14 +14,16 @@ from typing import Any, Callable
 FILLS = ("empty", "zeros", "ones", "full")
 ALLOCATORS = (*FILLS, *(f"{fill}_like" for fill in FILLS), "empty_strided")
 NEW_METHODS = (*(f"new_{fill}" for fill in FILLS), "new_empty_strided")
-LIBRARIES = {"numpy", "scipy", "torch", "triton", "numba", "tilediff", "inspect"}
+LIBRARIES = {"numpy", "scipy", "torch", "triton", "tilediff"}
+LOOKUPS = ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")
 
 # Takes the new array, the function's name and the caller's frame. Returns the array to use.
 Adopt = Callable[[Any, str, types.FrameType], Any]
 
 
 def is_library(namespace: dict[str, Any]) -> bool:
-    return str(namespace.get("__name__")).partition(".")[0] in LIBRARIES
+    """Code outside any module counts too, since torch.compile looks names up with eval."""
+    return "__name__" not in namespace or str(namespace["__name__"]).split(".")[0] in LIBRARIES
 
 
 class Allocators:
@@ -70,9 +73,12 @@ class Allocators:
 
     def offer(self, original: Any, name: str) -> Any:
         """What the code that is looking up a hooked name gets."""
-        if self.adopt and not is_library(sys._getframe(2).f_globals):
-            return self.wrap(original, name)
-        return original
+        if not self.adopt:
+            return original
+        caller = sys._getframe(2)
+        instruction = dis.opname[caller.f_code.co_code[caller.f_lasti]]
+        is_kernel = instruction in LOOKUPS and not is_library(caller.f_globals)
+        return self.wrap(original, name) if is_kernel else original
 
 
 class ModuleHook:

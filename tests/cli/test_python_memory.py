@@ -77,7 +77,7 @@ def test_numpy(check):
                "y = np.empty_like(x.T).T; y[:] = x; assert y.flags.c_contiguous",
                "y = x; np.empty(2, object); np.zeros(2, 'i4,f4'); np.empty(0); np.ones(())",
                "y = x; kept.extend([np.zeros(1) for _ in range(70000)])",
-               "y = x; assert eval('n.empty', dict(n=np, __name__='numba')) is vars(np)['empty']",
+               "y = x; assert getattr(np, 'empty') is vars(np)['empty'], 'as a compiler looks it up'",
                "y = np.empty(1, 'f4'); getattr(y, 'resize')((2, 3), refcheck=False); y[:] = x")])
 
 
@@ -110,6 +110,7 @@ class Overruns(torch.autograd.Function):
         *right("y = torch.ones(2, 3, requires_grad=True); (y * x).sum().backward(); y = y.grad",
                "y = torch.zeros(7); y[1:] = x.flatten(); y = y.as_strided((2, 3), (3, 1), 1)",
                "y = torch.jit.script(scripted)(x) + torch.jit.trace(scripted, x * 2)(x) - x",
+               "y = torch.compile(scripted, backend='eager')(x) if torch.__version__ > '2' else x",
                "y = torch.empty(0); torch.mul(x, 1, out=y); torch.empty(2, device='meta')",
                "y = torch.empty(1); torch.mul(x, 1, out=y)")])
 

@@ -11,6 +11,7 @@ LOW:HIGH%M=A,B admits only the integers that leave A or B when divided by M.
 from __future__ import annotations
 
 import ctypes
+import dis  # noqa: F401
 import faulthandler
 import importlib.util  # noqa: F401
 import inspect
