@@ -123,12 +123,13 @@ class Convolution:
         is_finite = np.isfinite(w["value"] + w["error"]).all()
         steps = [stride if is_finite else 1 for _, stride, _, _ in self.axes]
         x = np.empty((len(y), len(w), *sizes), REAL)
-        for firsts in np.ndindex(*map(min, steps, sizes)):
-            part = [slice(first, None, step) for first, step in zip(firsts, steps)]
+        for firsts in np.ndindex(*np.minimum(steps, sizes)):
+            part: list[Any] = [slice(first, None, step) for first, step in zip(firsts, steps)]
             taps = [np.flatnonzero((first + pad - np.arange(kernel) * dilation) % step == 0)
                     for first, step, (kernel, _, pad, dilation) in zip(firsts, steps, self.axes)]
+            chosen: list[Any] = [..., *np.ix_(*taps)]
             x[(..., *part)] = correlate(
-                self.rules, y, w[(..., *np.ix_(*taps))],
+                self.rules, y, w[tuple(chosen)],
                 [table[rows][:, each] for table, rows, each in zip(tables, part, taps)], groups)
         return x
 
