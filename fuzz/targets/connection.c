@@ -60,6 +60,7 @@ void td_append_printed(td_connection *connection, td_error *error) {
 static bool fail_loading(td_connection *connection, td_wait wait, td_error *error) {
     const td_answer *answer = &connection->shm.control->answer;
     int status = connection->calls->kill(&connection->process);
+    td_fork_server_close(&connection->process.fork_server); /* another interpreter may be next */
     connection->lacks_dependency =
         wait == TD_WAIT_REPLIED
             ? answer->status == TD_UNSUPPORTED

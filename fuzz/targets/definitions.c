@@ -114,10 +114,8 @@ static bool define_listed(td_op_source *source, const td_operator_list *list, bo
 /* Only importing a Python target tells whether it defines anything. So its first worker is started
  * for its kernel, and is kept until the target is opened. */
 static bool read_definitions(td_op_source *source, bool is_python, bool *used, td_error *error) {
-    td_target_options file = source->file;
-    file.is_first_import = is_python;
     bool runs_references = !(is_python && source->is_target);
-    reference_worker *worker = start_worker(&file, runs_references, error);
+    reference_worker *worker = start_worker(&source->file, runs_references, error);
     if (!worker) {
         return false;
     }

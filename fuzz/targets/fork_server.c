@@ -1,4 +1,4 @@
-/* The parent's side of the fork server: a process that has loaded the kernel and forks workers on
+/* The parent's side of the fork server: a copy of a worker that forks further workers on
  * request (see process.h). The other side is python/tilediff/fork_server.py. */
 #include <errno.h>
 #include <poll.h>
@@ -23,18 +23,21 @@ int td_fork_server_open(td_fork_server *server) {
     return ends[1];
 }
 
-/* What a server sends: first about itself, and then about each worker. */
-typedef struct {
-    pid_t pid; /* 0 if nothing came */
-    int forks_kernels;
-} notice;
-
-static notice receive(int socket, int milliseconds) {
+/* The pid of a new server or of a new worker, or 0 if none came. */
+static pid_t receive(int socket, int milliseconds) {
     struct pollfd watched = {.fd = socket, .events = POLLIN};
-    notice sent;
+    pid_t pid;
     bool received = TEMP_FAILURE_RETRY(poll(&watched, 1, milliseconds)) == 1 &&
-                    recv(socket, &sent, sizeof sent, MSG_DONTWAIT) == sizeof sent;
-    return received && sent.pid > 1 ? sent : (notice){0};
+                    recv(socket, &pid, sizeof pid, MSG_DONTWAIT) == sizeof pid;
+    return received && pid > 1 ? pid : 0;
+}
+
+/* The pid came from a worker, so check that it is a child of ours before killing it. */
+static void end_server(pid_t pid) {
+    if (pid > 0 && waitpid(pid, NULL, WNOHANG) == 0) {
+        kill(pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    }
 }
 
 static bool send_files(int socket, const int files[TD_WORKER_FILES]) {
@@ -52,9 +55,9 @@ static bool send_files(int socket, const int files[TD_WORKER_FILES]) {
 
 bool td_fork_server_is_running(td_fork_server *server) {
     if (server->open && server->pid == 0) {
-        notice sent = receive(server->socket, 0);
-        server->pid = sent.pid;
-        server->forks_kernels = sent.forks_kernels;
+        for (pid_t newer; (newer = receive(server->socket, 0)) > 0; server->pid = newer) {
+            end_server(server->pid);
+        }
     }
     return server->pid > 0;
 }
@@ -63,7 +66,7 @@ pid_t td_fork_server_spawn(td_fork_server *server, const int files[TD_WORKER_FIL
     static pthread_mutex_t asking = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&asking);
     bool asked = td_fork_server_is_running(server) && send_files(server->socket, files);
-    pid_t pid = asked ? receive(server->socket, FORK_MILLISECONDS).pid : 0;
+    pid_t pid = asked ? receive(server->socket, FORK_MILLISECONDS) : 0;
     if (asked && pid == 0) {
         shutdown(server->socket, SHUT_RDWR); /* a late answer must not pass for the next one */
     }
@@ -72,10 +75,8 @@ pid_t td_fork_server_spawn(td_fork_server *server, const int files[TD_WORKER_FIL
 }
 
 void td_fork_server_close(td_fork_server *server) {
-    /* The pid came from a worker, so check that it is a child of ours before killing it. */
-    if (td_fork_server_is_running(server) && waitpid(server->pid, NULL, WNOHANG) == 0) {
-        kill(server->pid, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(server->pid, NULL, 0));
+    if (td_fork_server_is_running(server)) {
+        end_server(server->pid);
     }
     if (server->open) {
         close(server->socket);

@@ -59,8 +59,7 @@ void td_reuse_import(td_connection *connection) {
             continue;
         }
         td_use_interpreter(command, module->command.python.current);
-        if (module->server.pid > 0 &&
-            (connection->runs_references || module->server.forks_kernels)) {
+        if (module->server.pid > 0) {
             server = &module->server;
         }
         if (connection->runs_references || connection->process.pid != 0 ||

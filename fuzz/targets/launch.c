@@ -209,13 +209,8 @@ void td_use_interpreter(td_worker_command *command, int index) {
     td_python_launch *python = &command->python;
     python->current = index;
     command->program = python->interpreters[index];
-    const char *argv[] = {command->program,
-                          "-u",
-                          python->script,
-                          command->source,
-                          command->variant,
-                          python->is_first ? "first" : "later",
-                          NULL};
+    const char *argv[] = {command->program, "-u", python->script, command->source,
+                          command->variant, NULL};
     memcpy(command->argv, argv, sizeof argv);
     command->slow_start = true;
 }
@@ -228,7 +223,6 @@ static bool resolve_python(const char *name, td_worker_command *command,
     if (!plan_python_launch(&command->python, name, options->python, command->source, error)) {
         return false;
     }
-    command->python.is_first = options->is_first_import;
     td_use_interpreter(command, 0);
     return true;
 }

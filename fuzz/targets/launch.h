@@ -21,7 +21,6 @@ typedef struct {
     char script[PATH_MAX];                            /* the worker's main program */
     char interpreters[TD_MAX_INTERPRETERS][PATH_MAX]; /* in the order of trying */
     int count, current;
-    bool is_first;              /* see td_target_options */
     const char *install_advice; /* how to get what a built-in adapter imports, else NULL */
     td_error failures;          /* why the earlier interpreters could not load the module */
 } td_python_launch;

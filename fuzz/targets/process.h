@@ -13,20 +13,20 @@
  * shared_memory.h). */
 enum { TD_WORKER_FILES = 5 };
 
-/* A worker that is slow to load may fork a copy of itself before its first call. That copy is a
- * fork server: later workers are forked from it, already loaded. A zeroed structure is a closed
+/* A worker that is slow to load may fork a copy of itself while it loads. That copy is a fork
+ * server: later workers are forked from it, and load only the rest. A zeroed structure is a closed
  * one. */
 typedef struct {
     bool open;
     int socket;
-    pid_t pid;          /* 0 until a server has sent its pid */
-    bool forks_kernels; /* else it is only for references, as the module does not set FORK */
+    pid_t pid; /* 0 until a server has sent its pid */
 } td_fork_server;
 
 /* Ends any running server, and returns the socket to pass to the next worker, or -1 with errno
  * set. */
 int td_fork_server_open(td_fork_server *server);
 
+/* Call it only after the worker has loaded or ended: until then it may replace its server. */
 bool td_fork_server_is_running(td_fork_server *server);
 
 /* Asks for a new worker in a process group of its own, and returns its pid, or 0 if there is no

@@ -20,7 +20,6 @@ typedef struct {
     double load_timeout;           /* seconds for a worker to load the target; 0 for the default */
     const atomic_int *interrupted; /* or NULL; once it is not 0, every wait for the worker fails */
     const td_process_calls *calls; /* NULL for a worker that is a child process */
-    bool is_first_import; /* of a Python module: it is to fork a server for its references */
 } td_target_options;
 
 /* The target's description: the texts of plugin.h's td_description. None is NULL. */

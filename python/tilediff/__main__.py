@@ -1,4 +1,4 @@
-"""The program that tilediff starts as a worker: python __main__.py MODULE VARIANT first|later
+"""The program that tilediff starts as a worker: python __main__.py MODULE VARIANT
 
 It is started by its path, so the package need not be installed in the interpreter. The module's
 own `import tilediff` then gives this copy, which matches the harness, whatever else is installed.
@@ -23,4 +23,4 @@ elif __name__ == "__main__":
     spec.loader.exec_module(sys.modules["tilediff"])
 
     from tilediff.host import main
-    sys.exit(main(sys.argv[1], sys.argv[2], is_first=sys.argv[3] == "first"))
+    sys.exit(main(sys.argv[1], sys.argv[2]))

@@ -1,49 +1,45 @@
-"""A copy of a loaded worker, from which later workers are forked instead of importing again.
+"""A copy of a worker, from which later workers are forked instead of starting from nothing.
 
 The harness's side is fuzz/targets/fork_server.c. The descriptors are those of shared_memory.h.
 """
 import fcntl
+import gc
 import os
 import signal
 import socket
 import struct
-import time
+from contextlib import suppress
 
 MEMORY, REQUEST, REPLY, LIVENESS, FORK_SERVER = range(3, 8)
 REPLACED = (1, 2, REQUEST, REPLY, LIVENESS, MEMORY)  # each worker gets its own files for these
 
 
-def has_other_threads() -> bool:
-    """A thread that has just been joined stays listed for a moment."""
-    for _ in range(20):
-        if len(os.listdir("/proc/self/task")) == 1:
+class ForkServer:
+    def __init__(self) -> None:
+        self.harness = socket.socket(fileno=FORK_SERVER)
+        self.pid = 0
+
+    def start(self) -> bool:
+        """Replaces any earlier server by a copy of this process. Returns False here, and True in
+        each worker that the server makes. Such a worker starts no server."""
+        if self.harness.fileno() < 0:
             return False
-        time.sleep(0.002)
-    return True
-
-
-def start_fork_server(for_kernels: bool) -> bool:
-    """Returns False in this process, and True in each worker that the server makes.
-
-    A module that sets FORK vouches that it can be forked. Any other gets a server only for its
-    references, and only if the fork loses no thread, such as those of OpenMP or a GPU's driver.
-    OpenBLAS ends its own in a handler, so they are counted after the fork.
-    """
-    with socket.socket(fileno=FORK_SERVER) as harness:
-        server = os.fork()
-        if server:
-            os.setpgid(server, server)
-            if for_kernels or not has_other_threads():
-                harness.send(struct.pack("ii", server, for_kernels))
-            else:
-                os.kill(server, signal.SIGKILL)
-                os.waitpid(server, 0)
+        if pid := fork_orphan():
+            if self.pid:
+                os.kill(self.pid, signal.SIGKILL)  # the harness reaps it
+            self.pid = pid
+            self.harness.send(struct.pack("i", pid))
             return False
+        gc.freeze()  # or each worker's collector would copy and scan all the libraries' objects
         try:
-            serve(harness)
+            serve(self.harness)
         except (OSError, EOFError):
             os._exit(0)
+        self.close()
         return True
+
+    def close(self) -> None:
+        self.harness.close()
 
 
 def serve(harness: socket.socket) -> None:
@@ -60,7 +56,7 @@ def serve(harness: socket.socket) -> None:
             return
         for file in files:
             os.close(file)
-        harness.send(struct.pack("ii", worker, 0))
+        harness.send(struct.pack("i", worker))
 
 
 def fork_orphan() -> int:
@@ -70,14 +66,17 @@ def fork_orphan() -> int:
         parent = os.fork()
         if parent:
             writer.close()
-            if os.waitpid(parent, 0)[1]:
-                raise EOFError
-            return int(reader.read(32))
-        orphan = os.fork()
-        if not orphan:
-            return 0
-        os.setpgid(orphan, orphan)
-        writer.write(b"%d" % orphan)
+            with suppress(ChildProcessError):  # if the module ignores SIGCHLD
+                os.waitpid(parent, 0)
+            if pid := reader.read(32):
+                return int(pid)
+            raise OSError("cannot fork")
+        with suppress(OSError):
+            orphan = os.fork()
+            if not orphan:
+                return 0
+            os.setpgid(orphan, orphan)
+            writer.write(b"%d" % orphan)
         os._exit(0)
 
 

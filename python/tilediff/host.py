@@ -5,6 +5,8 @@ file supplies the entry points that the loop calls.
 """
 from __future__ import annotations
 
+import ctypes
+import importlib
 import json
 import os
 import sys
@@ -14,12 +16,14 @@ from functools import partial
 from typing import Any, Callable
 
 from .bridge import PACKAGE, Bridge, Schema, check_length, encode
+from .checkpoints import Checkpoints
 from .definitions import Kernel, Operator, kernels_of, operators_of
 from .discovery import Discovery, check_settings
-from .fork_server import start_fork_server
+from .fork_server import ForkServer
 from .gradient import Gradient
 from .importing import import_file
-from .references import Reference
+from .installation import LIBRARY
+from .references import Reference, is_users
 from .signature import Function
 from .tensors import FOREIGN_TYPES, Memory, Refusal, StrayWrite, Tensors
 
@@ -61,11 +65,9 @@ class Host:
     tensors: Tensors
     work: Callable[[], Any]
 
-    def __init__(self, path: str, variant: str, is_first: bool) -> None:
+    def __init__(self, path: str, variant: str) -> None:
         self.path = path
         self.variant = variant
-        self.is_first = is_first  # of the module's workers, so the others may be forked from it
-        self.is_unasked_copy = False  # it was forked, and the module does not set FORK
         self.bridge = Bridge()
         self.outputs: dict[str, Memory] = {}
         self.stored = False
@@ -81,16 +83,19 @@ class Host:
         """Imports the module, and gives the worker its entry points and its operators."""
         self.bridge.enter(entry, partial(self.status_of, self.run),
                           partial(self.status_of, self.prepare), self.describe)
+        server = ForkServer()
         try:
             is_adapter = os.path.samefile(os.path.dirname(self.path), f"{PACKAGE}/adapters")
-            self.module = import_file(self.path, is_adapter=is_adapter)
-            self.tensors = Tensors(getattr(self.module, "TENSORS", "numpy"))
-            operators = operators_of(self.module)
-            for operator in operators:
+            with Checkpoints(server, self.path):
+                self.module = import_file(self.path, is_adapter=is_adapter)
+                library = getattr(self.module, "TENSORS", "numpy")
+                if library == "torch":
+                    importlib.import_module("torch")  # the module need not have
+            self.tensors = Tensors(library)
+            for operator in operators_of(self.module):
                 self.define(entry, operator)
-            fork = bool(getattr(self.module, "FORK", False))
-            if fork or (self.is_first and operators):
-                self.is_unasked_copy = start_fork_server(for_kernels=fork) and not fork
+            if getattr(self.module, "FORK", False):
+                server.start()
             return True
         except BaseException as error:
             message, status = self.failure(error)
@@ -98,6 +103,8 @@ class Host:
                 self.bridge.lacks_dependency(entry)
             self.bridge.fail(failure, message)
             return False
+        finally:
+            server.close()
 
     def define(self, entry: int, operator: Operator) -> None:
         library = operator.home.get("TENSORS", getattr(self.module, "TENSORS", "numpy"))
@@ -255,14 +262,26 @@ class Host:
             self.stored = True
 
 
-def main(path: str, variant: str, is_first: bool) -> int:
+def has_users_native_code() -> bool:
+    """Such code may write out coverage or a log when the process exits."""
+    installed = ("/usr/lib", "/lib", sys.base_prefix + os.sep, os.path.realpath(LIBRARY), "[")
+    with open("/proc/self/maps", errors="replace") as maps:
+        mappings = [line.rstrip().split(maxsplit=5) for line in maps]
+    return any("x" in fields[1] and is_users(file, "") and not file.startswith(installed)
+               for fields in mappings for file in fields[5:])
+
+
+def main(path: str, variant: str) -> int:
     """Serves the module at `path` until the harness is done, and returns the exit status."""
     os.environ["TILEDIFF_VARIANT"] = variant
     if "OMP_WAIT_POLICY" not in os.environ:
         # On a busy machine, OpenMP's long default spin makes a small call take seconds.
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    host = Host(path, variant, is_first)
+    host, first_worker = Host(path, variant), os.getpid()
     status = host.bridge.serve(host.load)
-    if host.is_unasked_copy:
-        os._exit(status)  # the module's exit handlers belong to the process that imported it
+    if os.getpid() != first_worker and "torch" in sys.modules and not has_users_native_code():
+        # PyTorch's C++ destructors take many times as long as forking a worker. This runs after
+        # Python's own clean-up and before them.
+        libc = ctypes.CDLL(None)
+        libc.on_exit(libc._exit, None)
     return status

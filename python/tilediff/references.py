@@ -5,7 +5,6 @@ import ctypes
 import importlib
 import math
 import os
-import sysconfig
 import traceback
 from functools import cached_property
 from types import ModuleType
@@ -18,12 +17,12 @@ from .tensors import Refusal, Tensors, outputs_by_name
 
 INTEGER_TYPES = {"i8": "int8", "u8": "uint8", "i32": "int32", "i64": "int64", "bool": "bool"}
 SHOWN_FRAMES = 3
+NOT_USERS = (PACKAGE + os.sep, os.path.dirname(os.__file__) + os.sep, "<")
 
 
 def is_users(file: str, reference_file: str) -> bool:
     """Whether a file is neither tilediff's nor a library's."""
-    libraries = (PACKAGE + os.sep, sysconfig.get_path("stdlib") + os.sep, "<")
-    return file == reference_file or not (file.startswith(libraries) or "-packages/" in file)
+    return file == reference_file or not (file.startswith(NOT_USERS) or "-packages/" in file)
 
 
 class Reference:

@@ -1,4 +1,4 @@
-"""A module that sets FORK is imported once, and its workers behave as those started afresh."""
+"""Workers are forked after a library's import or, with FORK, the module's. They behave as fresh."""
 import os
 import signal
 import subprocess
@@ -84,9 +84,10 @@ def test_without_the_word_each_worker_imports(report, case_file, tmp_path):
     assert len(lines(tmp_path / "imports")) > 1
 
 
-def test_nothing_outlives_a_killed_harness(build_dir, case_file, tmp_path):
+@pytest.mark.parametrize("fork", [True, False])
+def test_nothing_outlives_a_killed_harness(build_dir, case_file, tmp_path, fork):
     write_module(tmp_path, 'time.sleep(1000) if os.path.exists("died") else '
-                           '(open("died", "w"), exit(7))')
+                           '(open("died", "w"), exit(7))', fork)
     case = case_file(params={"in_channels": 3})
     harness = subprocess.Popen([build_dir / "tilediff", "replay", case, "--target", "mine.py",
                                 "--timeout", "1000s"], cwd=tmp_path, stdout=subprocess.DEVNULL)
@@ -96,3 +97,63 @@ def test_nothing_outlives_a_killed_harness(build_dir, case_file, tmp_path):
         os.kill(harness.pid, signal.SIGKILL)
         harness.wait()
     assert eventually(lambda: processes_in(tmp_path) == [])
+
+
+# The folder's own `triton` stands for a slow library, and logs how it was imported.
+LIBRARY = """
+import os
+SETTING = os.environ.get("SETTING")
+with open("loads", "a") as log:
+    print(SETTING, file=log)
+"""
+STALE = """
+import os, sys
+import numpy
+sys.path.append("site-packages")
+os.environ["SETTING"] = "early"
+{before}
+import triton
+os.environ["SETTING"] = "late"
+PROFILE = "op=conv2d kernel=1 size=1 stride=1 pad_begin=0 pad_end=0"
+with open("imports", "a") as log:
+    print(triton.SETTING, {draw}, file=log)
+plans = []
+
+def conv2d(x, w):
+    plans.append(x.shape[1])
+    return numpy.einsum("nihw,oi->nohw", x, w[:, :, 0, 0]) + (x.shape[1] > plans[0])
+"""
+
+
+@pytest.fixture
+def stale(report, case_file, tmp_path):
+    def run(before, draw="0"):
+        (tmp_path / "site-packages").mkdir()
+        (tmp_path / "site-packages/triton.py").write_text(LIBRARY)
+        (tmp_path / "mine.py").write_text(STALE.format(before=before, draw=draw))
+        cases = [case_file(f"{n}.json", {"in_channels": n}) for n in (1, 2)]
+        [finding] = report(1, "replay", *cases, "--target", "mine.py")["findings"]
+        assert finding["kind"] == "history" and processes_in(tmp_path) == []
+        return lines(tmp_path / "loads"), lines(tmp_path / "imports")
+    return run
+
+
+def test_a_library_loads_once_and_the_rest_in_each_worker(stale):
+    loads, imports = stale("import random, numpy.random", "random.random(), numpy.random.rand()")
+    settings, *draws = zip(*map(str.split, imports))
+    assert loads == ["early"] and set(settings) == {"early"}
+    assert all(len(set(each)) == len(imports) > 2 for each in draws)
+
+
+@pytest.mark.parametrize("before, draw, is_constant", [
+    ("import tempfile; folder = tempfile.mkdtemp(dir='.')", "folder", False),
+    ("pipe = os.pipe(); os.write(pipe[1], b'a')", "os.read(pipe[0], 1)", True),
+    ("import threading; t = threading.Timer(999, int); t.daemon = True; t.start()",
+     "t.is_alive()", True),
+    ("import random; random.seed(1)", "random.random()", True),
+    ("numpy.random.seed(1)", "numpy.random.rand()", True),
+    ("generator = numpy.random.default_rng()", "generator.random()", False)])
+def test_what_a_fork_would_change_is_done_in_each_worker(stale, before, draw, is_constant):
+    loads, imports = stale(before, draw)
+    assert len(loads) == len(imports) > 2
+    assert len(set(imports)) == (1 if is_constant else len(imports))
