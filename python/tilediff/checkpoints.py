@@ -97,8 +97,9 @@ class Checkpoints:
             spec: Any = importlib.util.find_spec(name)
         finally:
             self.is_searching = False
-        if spec and isinstance(spec.loader, SourceFileLoader):
-            execute = spec.loader.exec_module
+        if spec and type(spec.loader) is SourceFileLoader:  # others serve several modules
+            loader: Any = spec.loader
+            execute = loader.exec_module
 
             def execute_and_fork(module: Any) -> None:
                 was_in_library, self.is_in_library = self.is_in_library, True
@@ -109,7 +110,7 @@ class Checkpoints:
                 finally:
                     self.is_in_library = was_in_library
 
-            spec.loader.exec_module = execute_and_fork  # type: ignore[method-assign]
+            loader.exec_module = execute_and_fork
         return spec
 
     def has_used_randomness(self) -> bool:
