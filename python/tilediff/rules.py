@@ -11,6 +11,7 @@ from ctypes import c_int, c_int64, c_void_p
 from typing import Any, Union
 
 import numpy as np
+from numpy import asarray, empty  # the originals: while a reference runs, np has slower stand-ins
 from numpy.typing import NDArray
 
 from .installation import LIBRARY
@@ -72,7 +73,7 @@ def checked(x: Reals) -> Reals:
     """C would read past the end of an array of another type."""
     if x.dtype != REAL:
         raise TypeError(f"the rules take arrays of REAL, not of {x.dtype}")
-    return np.asarray(x)
+    return asarray(x)
 
 
 def depends_on_input(x: Reals) -> bool:
@@ -84,7 +85,7 @@ def dense(x: Reals, shape: tuple[int, ...]) -> Reals:
     x = checked(x)
     if x.shape == shape and x.flags.c_contiguous:
         return x
-    copy = np.empty(shape, REAL)
+    copy = empty(shape, REAL)
     copy.view(BYTES)[...] = x.view(BYTES)
     return copy
 
@@ -129,20 +130,20 @@ class Rules:
     def input(self, values: Any, dtype: str = "f32") -> Reals:
         """An input tensor, for rules that stand alone."""
         x = np.array(values, np.float64, order="C")
-        y = np.empty(x.shape, REAL)
+        y = empty(x.shape, REAL)
         self.library.td_python_rules_input(self.memory, TYPES[dtype], y.ctypes, x.ctypes,
                                            c_int64(x.size))
         return y
 
     def lift(self, kind: str, values: Any) -> Reals:
-        x = np.asarray(values, np.float64, order="C")
-        y = np.empty(x.shape, REAL)
+        x = asarray(values, np.float64, order="C")
+        y = empty(x.shape, REAL)
         self.table.lift(self.address, LIFTS[kind], y.ctypes.data, x.ctypes.data, x.size)
         return y
 
     def constant(self, values: Any) -> Reals:
         """A plain number or array: integers, one constant, or a table of them."""
-        x = np.asarray(values)
+        x = asarray(values)
         if x.dtype.kind in "cOSU":
             raise NoRule(f"there is no rule for values of type {x.dtype}")
         return self.lift("integer" if x.dtype.kind in "biu" else "table" if x.ndim else "constant",
@@ -155,7 +156,7 @@ class Rules:
             if x.shape != shape and x.shape:
                 shape = np.broadcast(*operands).shape
                 break
-        y = np.empty(shape, REAL)
+        y = empty(shape, REAL)
         apply, count = self.table.apply, y.size
         # A sum that many elements share cannot start the accumulator of any of them.
         full = [dense(self.apply("broadcast", x) if x.size < count else x, shape) for x in operands]
@@ -166,7 +167,7 @@ class Rules:
     def cast(self, x: Reals, dtype: str) -> Reals:
         """To a float type, a rounding that a kernel may skip. To an integer type, truncation."""
         x = dense(x, x.shape)
-        y = np.empty(x.shape, REAL)
+        y = empty(x.shape, REAL)
         self.table.cast(self.address, TYPES[dtype], y.ctypes.data, x.ctypes.data, x.size)
         return y
 
@@ -179,7 +180,7 @@ class Rules:
         rows, columns = math.prod(moved.shape[:len(kept)]), math.prod(moved.shape[len(kept):])
         lines = moved.view(BYTES).reshape(rows, columns)
         is_scan = REDUCTIONS[reduction] >= REDUCTIONS["cumsum"]
-        y = np.empty(moved.shape if is_scan else moved.shape[:len(kept)], REAL)
+        y = empty(moved.shape if is_scan else moved.shape[:len(kept)], REAL)
         self.table.reduce(self.address, REDUCTIONS[reduction], y.ctypes.data, matrix(lines), rows,
                           columns)
         if is_scan:
@@ -196,7 +197,7 @@ class Rules:
         batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) if a.ndim + b.ndim > 4 else ()
         if batch:
             a, b = np.broadcast_to(a, (*batch, m, k)), np.broadcast_to(b, (*batch, k, n))
-        y = np.empty((*batch, m, n), REAL)
+        y = empty((*batch, m, n), REAL)
         offsets = [(0, 0)]
         for extent, step_a, step_b in zip(batch, a.strides, b.strides):
             offsets = [(i + j * step_a, h + j * step_b) for i, h in offsets for j in range(extent)]
@@ -214,7 +215,7 @@ class Rules:
         if index.size and not 0 <= index.min() <= index.max() < count:
             raise IndexError(f"an index is out of bounds for {count} sums")
         a, b = dense(a, shape), None if b is None else dense(b, shape)
-        sums, y = np.zeros(count, REAL), np.empty(count, REAL)
+        sums, y = np.zeros(count, REAL), empty(count, REAL)
         self.table.accumulate(self.address, sums.ctypes.data, index.ctypes.data, a.ctypes.data,
                               None if b is None else b.ctypes.data, index.size)
         self.table.total(self.address, y.ctypes.data, sums.ctypes.data, count)

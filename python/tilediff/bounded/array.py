@@ -1,6 +1,7 @@
 """The array of bounded numbers: its type, indexing, methods, and what may leave it."""
 from __future__ import annotations
 
+import functools
 import importlib
 import sys
 from collections.abc import Callable, Iterator
@@ -103,12 +104,19 @@ def bounded(x: Any) -> Bounded:
     return x if isinstance(x, Bounded) else Bounded(reals_of(x), np.asarray(x).dtype)
 
 
+@functools.cache
+def ones(dtype: np.dtype[Any], has_axis: bool) -> Any:
+    x = np.array([1] if has_axis else 1, dtype)
+    x.flags.writeable = False
+    return x
+
+
 def sample(x: Any) -> Any:
     """A small plain stand-in for an operand, on which NumPy works out a result's type."""
     x = operand(x) if isinstance(x, (list, tuple)) else x
     if not isinstance(x, Bounded) and not (isinstance(x, np.ndarray) and x.ndim):
         return x
-    return np.array([1] if x.ndim else 1, x.dtype)
+    return ones(x.dtype, x.ndim > 0)
 
 
 def common_type(*operands: Any) -> np.dtype[Any]:

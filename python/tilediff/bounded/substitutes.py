@@ -22,8 +22,10 @@ from .array import (Bounded, Handler, Integers, bounded, case, holds_bounded, is
                     is_library, marked, no_rule, operand)
 from .functions import UNDEFINED, floats, full
 
+Handlers = dict[str, Handler]
+
 # For each module's name, the stand-ins by name. Each is given the original first.
-STAND_INS: dict[str, dict[str, Handler]] = {}
+STAND_INS: dict[str, Handlers] = {}
 
 
 def is_traceable(dtype: np.dtype[Any]) -> bool:
@@ -171,21 +173,26 @@ def standing_in(original: Handler, stand_in: Handler) -> Handler:
 
 
 @functools.cache
-def substitutions(has_scipy: bool) -> list[tuple[Any, str, Handler, Handler]]:
-    """Each owner and name, with the original and what replaces it."""
-    places: list[tuple[Any, str, Handler]] = [(np.vectorize, "__call__", vectorized)]
-    places += [(importlib.import_module(module), name, stand_in)
-               for module, stand_ins in STAND_INS.items() if has_scipy or module != "scipy.special"
-               for name, stand_in in stand_ins.items()]
-    return [(owner, name, getattr(owner, name), standing_in(getattr(owner, name), stand_in))
-            for owner, name, stand_in in places]
+def substitutions(has_scipy: bool) -> list[tuple[dict[str, Any], Handlers, Handlers]]:
+    """Each module's names, with the originals and what replaces them."""
+    places = []
+    for module, stand_ins in STAND_INS.items():
+        if has_scipy or module != "scipy.special":
+            owner = importlib.import_module(module)
+            originals = {name: getattr(owner, name) for name in stand_ins}
+            places.append((vars(owner), originals, {name: standing_in(originals[name], stand_in)
+                                                    for name, stand_in in stand_ins.items()}))
+    return places
 
 
 @functools.cache
 def replacements(has_scipy: bool) -> dict[int, Handler]:
-    return {id(original): function for _, _, original, function in substitutions(has_scipy)}
+    return {id(originals[name]): functions[name]
+            for _, originals, functions in substitutions(has_scipy) for name in originals}
 
 
+VECTORIZE_CALL = np.vectorize.__call__
+VECTORIZE_STAND_IN = standing_in(VECTORIZE_CALL, vectorized)
 BUILTINS = {"max": functools.partial(extreme(np.maximum), builtins.max),
             "min": functools.partial(extreme(np.minimum), builtins.min)}
 
@@ -195,17 +202,20 @@ def substituted(names: dict[str, Any]) -> Iterator[None]:
     """`names` are the reference's globals, where `from numpy import zeros` puts an original."""
     has_scipy = "scipy" in sys.modules
     attributes, by_id = substitutions(has_scipy), replacements(has_scipy)
-    imported = {name: value for name, value in names.items() if id(value) in by_id}
+    imported = {name: value for name, value in names.items()
+                if callable(value) and id(value) in by_id}
     added = BUILTINS.keys() - names.keys()
     try:
-        for owner, name, _, function in attributes:
-            setattr(owner, name, function)
+        for module, _, functions in attributes:
+            module.update(functions)
+        setattr(np.vectorize, "__call__", VECTORIZE_STAND_IN)
         names.update({name: by_id[id(value)] for name, value in imported.items()})
         names.update({name: BUILTINS[name] for name in added})
         yield
     finally:
-        for owner, name, original, _ in attributes:
-            setattr(owner, name, original)
+        for module, originals, _ in attributes:
+            module.update(originals)
+        setattr(np.vectorize, "__call__", VECTORIZE_CALL)
         names.update(imported)
         for name in added:
             names.pop(name, None)
