@@ -105,7 +105,8 @@ class Checkpoints:
                 was_in_library, self.is_in_library = self.is_in_library, True
                 try:
                     execute(module)
-                    if self.is_on and not was_in_library:
+                    # Deeper modules are many, and small beside their packages.
+                    if self.is_on and not was_in_library and name.count(".") < 2:
                         self.checkpoint()
                 finally:
                     self.is_in_library = was_in_library

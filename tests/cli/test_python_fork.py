@@ -139,7 +139,8 @@ def stale(report, case_file, tmp_path):
 
 
 def test_a_library_loads_once_and_the_rest_in_each_worker(stale):
-    loads, imports = stale("import random, numpy.random", "random.random(), numpy.random.rand()")
+    loads, imports = stale("import pathlib, pytest, random, numpy.random; pathlib.Path().resolve()",
+                           "random.random(), numpy.random.rand()")
     settings, *draws = zip(*map(str.split, imports))
     assert loads == ["early"] and set(settings) == {"early"}
     assert all(len(set(each)) == len(imports) > 2 for each in draws)
@@ -157,3 +158,9 @@ def test_what_a_fork_would_change_is_done_in_each_worker(stale, before, draw, is
     loads, imports = stale(before, draw)
     assert len(loads) == len(imports) > 2
     assert len(set(imports)) == (1 if is_constant else len(imports))
+
+
+def test_a_failed_interpreter_leaves_no_server(tilediff, tmp_path):
+    (tmp_path / "mine.py").write_text("import numpy, no_such_package")
+    assert tilediff("targets", "mine.py").returncode == 2
+    assert processes_in(tmp_path) == []
