@@ -2,6 +2,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -160,7 +161,15 @@ def test_what_a_fork_would_change_is_done_in_each_worker(stale, before, draw, is
     assert len(set(imports)) == (1 if is_constant else len(imports))
 
 
-def test_a_failed_interpreter_leaves_no_server(tilediff, tmp_path):
-    (tmp_path / "mine.py").write_text("import numpy, no_such_package")
-    assert tilediff("targets", "mine.py").returncode == 2
+def test_the_next_interpreter_is_not_forked_from_the_last(tilediff, tmp_path):
+    for who, file in ("venv", "python"), ("path", "python3"):
+        script = tmp_path / who / "bin" / file
+        script.parent.mkdir(parents=True)
+        script.write_text(f'#!/bin/sh\nWHO={who} exec {sys.executable} "$@"\n')
+        script.chmod(0o755)
+    (tmp_path / "mine.py").write_text("import os, numpy\nVERSION = os.environ['WHO']\n"
+                                      "if VERSION == 'venv': import no_such_package\n"
+                                      "def conv2d(x, w): pass")
+    env = {"VIRTUAL_ENV": tmp_path / "venv", "PATH": tmp_path / "path/bin"}
+    assert "version  path" in tilediff("targets", "mine.py", env=env).stdout
     assert processes_in(tmp_path) == []
