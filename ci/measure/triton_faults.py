@@ -30,13 +30,13 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
     source, status = EXAMPLE.read_text(encoding="utf-8"), 0
-    print(table_head("Kernel", "Fault", "Findings", "Seconds", text_columns=3))
+    print(table_head("Kernel", "Fault", "Findings", "Seconds", "CPU seconds", text_columns=3))
     for op, fault, old, new, kind in VARIANTS:
         if old not in source:
             raise ValueError(f"the example no longer has {old}")
         with scratch_folder() as folder:
             (folder / EXAMPLE.name).write_text(source.replace(old, new), encoding="utf-8")
-            report, _ = run_tilediff(flags.build, [
+            report, cpu = run_tilediff(flags.build, [
                 "fuzz", op, "--target", folder / EXAMPLE.name, "--python", flags.python,
                 "--cases", flags.cases, "--seed", flags.seed, "--out", folder / "out"])
         findings = report["findings"]
@@ -44,6 +44,6 @@ def main() -> int:
                     and report["seconds"] < MAX_SECONDS and not report["declined"])
         found = "; ".join(f"`{each['kind']}`: {each['message']}" for each in findings) or "none"
         print(table_row(op, fault, found + ("" if is_right else " (WRONG)"),
-                        f"{report['seconds']:.0f}"), flush=True)
+                        f"{report['seconds']:.0f}", f"{cpu:.0f}"), flush=True)
         status |= not is_right
     return status

@@ -84,8 +84,9 @@ class Guard:
             return tensor
         size = tensor.element_size()
         count = span_of(tensor.shape, tensor.stride()) + 1 if tensor.numel() else 0
-        host = self.torch.from_numpy(np.asarray(Memory(
-            "int8", memory.__array_interface__["data"][0], [count * size], [1])).view(f"i{size}"))
+        span = Memory("int8", tensor.data_ptr(), [count * size], [1])
+        host = (self.torch.from_numpy(np.asarray(span).view(f"i{size}")) if count
+                else self.torch.empty(0))
         block, flat = self.device_block(size, count, memory.dtype)
         block.name = name
         block.elements.copy_(host)
@@ -136,7 +137,7 @@ class Guard:
             if not is_plain or made.itemsize > 8 or not self.is_due(caller):
                 return made
             block, flat = self.host_block(made.itemsize, made.size, made.dtype.name)
-            moved = np.ndarray(made.shape, made.dtype, flat, strides=made.strides)
+            moved: Any = np.ndarray(made.shape, made.dtype, flat, strides=made.strides)
         elif torch and is_plain_tensor(made, torch) and self.is_due(caller):
             layout = (made.element_size(), span_of(made.shape, made.stride()) + 1,
                       str(made.dtype).removeprefix("torch."))

@@ -77,7 +77,7 @@ def test_numpy(check):
                "y = np.empty_like(x.T).T; y[:] = x; assert y.flags.c_contiguous",
                "y = x; np.empty(2, object); np.zeros(2, 'i4,f4'); np.empty(0); np.ones(())",
                "y = x; kept.extend([np.zeros(1) for _ in range(70000)])",
-               "y = x; assert getattr(np, 'empty') is vars(np)['empty'], 'as a compiler looks it up'",
+               "y = x; assert getattr(np, 'empty') is vars(np)['empty'], 'as compilers do'",
                "y = np.empty(1, 'f4'); getattr(y, 'resize')((2, 3), refcheck=False); y[:] = x")])
 
 
@@ -142,8 +142,8 @@ def test_outputs_on_a_device_are_copied_back(report, tmp_path):
     text = """\
 import tilediff
 TENSORS, DEVICE, FORK = "torch", "cpu", True
-PROFILE = "n=..9 layout=contiguous,strided"
-@tilediff.operator("x[n], total[n] -> y[n], total")
+PROFILE = "n=0..9 layout=contiguous,strided"
+@tilediff.operator("x[n], total[n], n in 0.. -> y[n], total")
 def step(x, total):
     return x, total + x
 @step.kernel
