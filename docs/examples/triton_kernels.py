@@ -7,6 +7,7 @@ Without a GPU they run in Triton's interpreter. docs/triton.md explains the sett
 import os
 
 import torch
+from torch import Tensor
 
 import tilediff
 
@@ -23,12 +24,12 @@ TENSORS = "torch"
 
 
 @tilediff.operator("x[rows, n] -> y[rows, n]")
-def row_softmax(x):
+def row_softmax(x: Tensor) -> Tensor:
     return torch.softmax(x, dim=-1)
 
 
-@triton.jit
-def softmax_kernel(x, y, n, BLOCK: tl.constexpr):
+@triton.jit  # type: ignore[misc]
+def softmax_kernel(x: tl.tensor, y: tl.tensor, n: int, BLOCK: tl.constexpr) -> None:
     start = tl.program_id(0) * n
     columns = tl.arange(0, BLOCK)
     row = tl.load(x + start + columns, mask=columns < n, other=-float("inf")).to(tl.float32)
@@ -37,7 +38,7 @@ def softmax_kernel(x, y, n, BLOCK: tl.constexpr):
 
 
 @row_softmax.kernel(profile="dtype=f32,f16 rows=1..4 n=1..2048")
-def triton_softmax(x):
+def triton_softmax(x: Tensor) -> Tensor:
     rows, n = x.shape
     y = torch.empty_like(x)
     softmax_kernel[(rows,)](x, y, n, BLOCK=triton.next_power_of_2(n))
@@ -45,12 +46,13 @@ def triton_softmax(x):
 
 
 @tilediff.operator("a[m, k], b[k, n] -> c[m, n]")
-def product(a, b):
+def product(a: Tensor, b: Tensor) -> Tensor:
     return a @ b
 
 
-@triton.jit
-def matmul_kernel(a, b, c, m, n, k, TILE: tl.constexpr):
+@triton.jit  # type: ignore[misc]
+def matmul_kernel(a: tl.tensor, b: tl.tensor, c: tl.tensor, m: int, n: int, k: int,
+                  TILE: tl.constexpr) -> None:
     i = tl.program_id(0) * TILE + tl.arange(0, TILE)[:, None]
     j = tl.program_id(1) * TILE + tl.arange(0, TILE)[None, :]
     total = tl.zeros((TILE, TILE), tl.float32)
@@ -63,16 +65,16 @@ def matmul_kernel(a, b, c, m, n, k, TILE: tl.constexpr):
 
 
 @product.kernel(profile="dtype=f32,f16 m=1..70 n=1..70 k=1..100")
-def triton_matmul(a, b):
+def triton_matmul(a: Tensor, b: Tensor) -> Tensor:
     (m, k), n = a.shape, b.shape[1]
     c = a.new_empty(m, n)
     matmul_kernel[triton.cdiv(m, 32), triton.cdiv(n, 32)](a, b, c, m, n, k, TILE=32)
     return c
 
 
-def test_softmax():
+def test_softmax() -> None:
     tilediff.fuzz(triton_softmax, cases=300)
 
 
-def test_matmul():
+def test_matmul() -> None:
     tilediff.fuzz(triton_matmul, cases=300)
