@@ -14,7 +14,7 @@ from typing import Any, Callable
 FILLS = ("empty", "zeros", "ones", "full")
 ALLOCATORS = (*FILLS, *(f"{fill}_like" for fill in FILLS), "empty_strided")
 NEW_METHODS = (*(f"new_{fill}" for fill in FILLS), "new_empty_strided")
-LIBRARIES = {"numpy", "scipy", "torch", "triton", "tilediff"}
+LIBRARIES = {"numpy", "scipy", "torch", "triton", "numba", "tilediff"}
 LOOKUPS = ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")
 
 # Takes the new array, the function's name and the caller's frame. Returns the array to use.
@@ -77,7 +77,9 @@ class Allocators:
             return original
         caller = sys._getframe(2)
         instruction = dis.opname[caller.f_code.co_code[caller.f_lasti]]
-        is_kernel = instruction in LOOKUPS and not is_library(caller.f_globals)
+        # A library that is first imported during a call may be building tables of functions.
+        is_kernel = (instruction in LOOKUPS and caller.f_code.co_name != "<module>"
+                     and not is_library(caller.f_globals))
         return self.wrap(original, name) if is_kernel else original
 
 

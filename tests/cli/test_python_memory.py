@@ -78,6 +78,7 @@ def test_numpy(check):
                "y = x; np.empty(2, object); np.zeros(2, 'i4,f4'); np.empty(0); np.ones(())",
                "y = x; kept.extend([np.zeros(1) for _ in range(70000)])",
                "y = x; assert getattr(np, 'empty') is vars(np)['empty'], 'as compilers do'",
+               "y = x; exec('assert np.empty is vars(np)[\\'empty\\'], \\'as an import does\\'')",
                "y = np.empty(1, 'f4'); getattr(y, 'resize')((2, 3), refcheck=False); y[:] = x")])
 
 
