@@ -241,9 +241,13 @@ def is_regrouped(model: Any, y: Node) -> Array:
     return np.asarray(values_match(got, want) & (excess > 0) & (excess <= 1.001 * most))
 
 
-def facts_match(name: str, y: Node) -> bool:
+def facts_match(name: str, y: Node, a: Node, b: Node) -> bool:
     """Whether t, k and q agree. An element of a selection or a cumsum may have tighter ones."""
     got, want = y.c, as_reals(y.model, y.c)
+    if name in ("mul", "div", "pow", "logistic"):
+        # The model keeps t only through scalar factors.
+        is_kept = (got["terms"] == a.c["terms"]) | (name == "mul") & (got["terms"] == b.c["terms"])
+        want["terms"] = np.maximum(want["terms"], got["terms"] * is_kept)
     exact = (got["e"] == 0) & (got["m"] > 0)
     pairs = [(got["terms"], want["terms"]), (got["flags"] & DECAYS, want["flags"] & DECAYS),
              (-got["grid"][exact], -want["grid"][exact])]
@@ -280,7 +284,7 @@ def run_expression(model: Any, library: ctypes.CDLL, seed: int, length: int,
         for reason, where in reasons.items():
             counts[reason] += int((left & where).sum())
             left &= ~where
-        if left.any() or not facts_match(name, y):
+        if left.any() or not facts_match(name, y, a, b):
             counts["Unexplained"] += max(int(left.sum()), 1)
             at = np.unravel_index(left.argmax(), left.shape)
             print(f"seed {seed}, {dtype}, store={store}: {y.text[:200]}\n  C {y.c[at]}\n"

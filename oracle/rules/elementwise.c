@@ -82,11 +82,6 @@ td_real td_rule_add(const td_rule_set *set, td_real a, td_real b) {
                      y.error < INFINITY);
 }
 
-/* A sum times a scalar is still a sum. */
-static uint32_t scaled_terms(td_real sum, td_real factor) {
-    return factor.flags & TD_REAL_ARRAY ? 1 : sum.terms;
-}
-
 /* An upper bound on the product of those factors of x that are above 1. */
 static double growth_of(td_real x) {
     int steps = (x.flags & TD_REAL_GROWTH) / TD_REAL_GROWTH_STEP;
@@ -112,7 +107,8 @@ td_real td_rule_multiply(const td_rule_set *set, td_real a, td_real b) {
     a = td_use(set, a, flags);
     b = td_use(set, b, flags);
     td_real y = td_raw_product(a, b);
-    y.terms = (uint32_t)td_max(1, td_max(scaled_terms(a, b), scaled_terms(b, a)));
+    /* Multiplied out, a sum times a factor is still a sum of that many terms. */
+    y.terms = (uint32_t)td_max(1, td_max(a.terms, b.terms));
     const td_arithmetic *arithmetic = &set->arithmetic;
     double charge =
         td_real_is_exact(set, y) ? 0 : arithmetic->u * (y.size + y.error) + 2 * arithmetic->eta;
@@ -232,7 +228,7 @@ td_real td_rule_divide(const td_rule_set *set, td_real a, td_real b) {
     double value = a.value / b.value, least = least_divisor(set, b);
     td_real y = {
         value,          (a.error + td_finite_size(value) * b.error) / least,
-        a.size / least, (uint32_t)td_max(1, scaled_terms(a, b)),
+        a.size / least, (uint32_t)td_max(1, a.terms),
         TD_NO_GRID,     td_inherited(a, b) | TD_REAL_COMPUTED | (a.flags & TD_REAL_DECAYS)};
     double floor = a.flags & TD_REAL_DECAYS ? arithmetic->tiny : arithmetic->eta;
     /* A kernel may multiply by the reciprocal, which can overflow or underflow. */
