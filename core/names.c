@@ -50,14 +50,15 @@ static bool matches_name(const char *word, size_t length, const char *name) {
 int td_find_name(const td_vocabulary *vocabulary, const char *word) {
     size_t length = 0;
     word = td_text_trim(word, &length);
-    for (int i = 0; i < TD_COUNT(synonyms); i++) {
-        if (matches_name(word, length, synonyms[i].typed)) {
-            word = td_text_trim(synonyms[i].meant, &length);
-        }
-    }
     for (int i = 0; i < vocabulary->count; i++) {
         if (matches_name(word, length, vocabulary->names[i])) {
             return i;
+        }
+    }
+    /* Synonyms come second, since a user's operator may be called "half". */
+    for (int i = 0; i < TD_COUNT(synonyms); i++) {
+        if (matches_name(word, length, synonyms[i].typed)) {
+            return td_find_name(vocabulary, synonyms[i].meant);
         }
     }
     return -1;

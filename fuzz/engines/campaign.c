@@ -89,9 +89,12 @@ void td_campaign_why_untested(const td_campaign *campaign, char *text, size_t si
     bool is_tested = !text[0];
     for (int op = 0; op < td_op_count() && is_tested; op++) {
         const td_op_tally *of_op = &tally->ops[op];
-        if (td_op_set_has(&campaign->options.space.ops, op) &&
-            !td_is_tested(of_op->cases - of_op->unjudged_cases,
-                          of_op->declined + of_op->unjudged_cases)) {
+        int64_t judged = of_op->cases - of_op->unjudged_cases;
+        /* A target may decline an operator that nobody named, but a reference that judges nothing
+         * must not pass beside others. It takes ten cases to see a tenth. */
+        if (td_op_set_has(&campaign->options.space.ops, op)
+                ? !td_is_tested(judged, of_op->declined + of_op->unjudged_cases)
+                : of_op->unjudged_cases >= 10 && !td_is_tested(judged, of_op->unjudged_cases)) {
             td_append(text, size, "%s%s was not tested", text[0] ? ", " : "", td_op_at(op)->name);
         }
     }

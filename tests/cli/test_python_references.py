@@ -130,6 +130,17 @@ def test_a_bad_kernel_is_refused(tilediff, module, text, reason):
     assert result.returncode == 2 and reason in result.stderr
 
 
+def test_a_reference_that_judges_nothing_does_not_pass_beside_another(report, module):
+    unset = TWICE.format("return np.empty_like(x)") + TWICE_KERNEL
+    result = report(3, "fuzz", *module(AFFINE + KERNEL + unset.replace("mine", "other")), *SHORT)
+    assert result["untested"] == "twice was not tested"
+
+
+def test_an_operator_may_be_named_as_a_type_is_elsewhere(report, module):
+    text = (TWICE.format("return x + x") + TWICE_KERNEL).replace("twice", "half")
+    assert report(0, "fuzz", "half", *module(text), *SHORT)["cases"] == 60
+
+
 def test_a_variant_chooses_among_kernels(tilediff, report, module):
     target = module(TWICE.format("return 2 * x") + TWICE_KERNEL
                     + "@twice.kernel\ndef other(x): return 3 * x")
