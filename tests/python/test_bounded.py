@@ -111,6 +111,7 @@ view -= y[0]
 np.exp(r, out=r)
 r.sort(0)
 np.fill_diagonal(r, 0)
+np.einsum('ii->i', r[:, 1:6])[:] = y[:, 0]
 np.copyto(r, y, where=x > 1)
 """, """
 r = np.zeros((5, 7), x.dtype)

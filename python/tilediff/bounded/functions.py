@@ -395,6 +395,10 @@ def einsum(subscripts: Any, *operands: Any, dtype: Any = None, optimize: Any = F
     if not isinstance(subscripts, str):
         raise no_rule("numpy.einsum with lists for subscripts")
     parts = [bounded(x) if dtype is None else bounded(x).astype(dtype) for x in operands]
+    given, arrow, kept = subscripts.replace(" ", "").partition("->")
+    if len(parts) == 1 and arrow and set(given) == set(kept):
+        # Without a sum NumPy gives a view, through which a reference may write.
+        return parts[0].moved(np.einsum(subscripts, parts[0].reals))
     return ufuncs.typed(composites.einsum(case.rules, subscripts, *(x.reals for x in parts)),
                         common_type(*parts))
 
