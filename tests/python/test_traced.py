@@ -93,6 +93,21 @@ def rotated(x):
     return x * angles.cos() + x.roll(1, -1) * angles.sin()
 
 
+def rotated_as_complex(x, table=torch.polar(torch.ones(9, 2), normal("angles", (9, 2))[0])):
+    z = torch.view_as_complex(x[:, :4].clone().reshape(4, -1, 2))
+    turns = torch.polar(torch.ones_like(x[0, :2]), torch.arange(2).to(x.dtype) / 3)
+    positions = torch.tensor([7, 0, 2, 2])
+    picked = table.index_select(0, positions) if IS_OLD else table[positions]
+    return tuple(torch.view_as_real(each).flatten(1)
+                 for each in (z * turns.view(1, 2).conj(), picked * z, z * table[1:5]))
+
+
+def from_lists(x):
+    c = x.detach()
+    return (x[:2, :2] + torch.tensor([[c[0].sum(), 1], [c[1, :1], c[2, 0].exp()]], dtype=x.dtype),
+            x[:, [row.argmax() for row in x]], torch.as_tensor([(row > 0).sum() for row in x]))
+
+
 def routed(x):
     weights, experts = x.softmax(1).topk(2)
     y = torch.zeros_like(x)
@@ -171,6 +186,9 @@ CASES = {
     "counted": (counted, M),
     "quantised": (quantised, M),
     "rotated": (rotated, M),
+    "rotated_as_complex": (rotated_as_complex, M),
+    "from_lists": (from_lists, M),
+    "top_of_one": (lambda x: x[0, 0].topk(1), M),
     "products": (lambda a, b: (a @ a.t(), a @ b, b @ b, b @ a.t(), a[None] @ a.t()[None]), M, V),
     "linear": (F.linear, (2, 3, 5), M, (4,)),
     "einsum": (lambda a, b: torch.einsum("bhqd,bhkd->bhqk", a, b), HEADS, HEADS),
@@ -363,6 +381,9 @@ def convert_outside(x, model=torch.nn.Linear(5, 5)):
     (lambda x: np.exp(x.numpy()), "numpy"),
     (lambda x: np.asarray(x), "numpy"),
     (lambda x: x.data_ptr(), "address"),
+    (lambda x: torch.Tensor([x[0, 0]]), "value of a float"),
+    (lambda x: x.apply_(abs), "apply_"),
+    (lambda x: torch.complex(x, x).exp(), "exp on complex"),
     (lambda x: x * torch.empty(1).item(), "unset"),
     (lambda x: F.dropout(x), "random"),
     (lambda x: x + torch.randn(M), "aten.randn is random"),

@@ -109,7 +109,8 @@ def topk(x: Tensor, k: int, dim: int = -1, largest: bool = True,
          is_sorted: bool = True) -> tuple[Tensor, ...]:
     if not is_sorted:
         raise NoRule("topk with sorted=False may give its results in any order")
-    return tuple(each.narrow(dim, 0, k).clone() for each in x.sort(dim, largest))
+    return tuple(each.narrow(dim, 0, k).clone() if x.dim() else each
+                 for each in x.sort(dim, largest))
 
 
 # ---- Statistics

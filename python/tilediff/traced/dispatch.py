@@ -19,7 +19,8 @@ from .tensor import (COMPOSITES, PRIMITIVES, Memory, Traced, attach, convert, ma
 # These change only a tensor's shape, strides and offset, so PyTorch runs them as they are.
 VIEWS = set("""alias as_strided as_strided_ detach detach_ diagonal expand permute select slice
     split split_with_sizes squeeze squeeze_ t t_ transpose transpose_ unbind unfold unsafe_split
-    unsafe_split_with_sizes unsqueeze unsqueeze_ view _reshape_alias _unsafe_view""".split())
+    unsafe_split_with_sizes unsqueeze unsqueeze_ view view_as_real _reshape_alias
+    _unsafe_view""".split())
 # These read no values. Their results are traced even if they hold integers, since the reference
 # may go on to store bounded numbers in them.
 BUFFERS = set("""empty empty_like empty_permuted empty_strided full full_like new_empty
@@ -160,11 +161,7 @@ class Tracing(TorchDispatchMode):  # type: ignore[misc]
 
     def item(self, func: Any, args: Any, kwargs: Any) -> Any:
         x = args[0]
-        if not isinstance(x, Traced):
-            return func(x)
-        if x.dtype == torch.bool and x.memory.depends_on_floats:
-            raise NoRule("it branches on a float value: use torch.where")
-        return values_of(x, "a branch or item()").item()
+        return x.item() if isinstance(x, Traced) else func(x)
 
     def narrowed(self, reals: Any, source: torch.dtype, target: torch.dtype) -> Any:
         # A decomposition widens 16-bit operands and narrows its result. That is not the

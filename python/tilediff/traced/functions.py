@@ -1,6 +1,7 @@
 """What must be caught above autograd, before PyTorch's dispatcher sees it."""
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from ..rules import NoRule
+from .complex_numbers import MOVEMENTS, Complex, parts, polar, view_as_complex
 from .tensor import Traced
 
 
@@ -22,6 +24,21 @@ def set_data(target: Tensor, source: Tensor) -> None:
         raise NoRule("it sets the .data of a plain tensor, as Module.to does: convert the module "
                      "outside the reference, or pass its weights with torch.func.functional_call")
     target.data = source
+
+
+def holds_traced(data: Any) -> bool:
+    return isinstance(data, (list, tuple)) and any(
+        isinstance(each, Traced) or holds_traced(each) for each in data)
+
+
+def from_list(original: Any, /, data: Any, *args: Any, **kwargs: Any) -> Any:
+    """torch.tensor takes plain values from the tensors in a list, and no gradient reaches them."""
+    if not holds_traced(data):
+        return original(data, *args, **kwargs)
+    stacked = torch.stack([each.detach().reshape(()) if isinstance(each, Tensor)
+                           else from_list(torch.as_tensor, each) for each in data])
+    result = torch.as_tensor(stacked, dtype=kwargs.get("dtype"))
+    return result.requires_grad_(kwargs.get("requires_grad", False))
 
 
 class Product(torch.autograd.Function):  # type: ignore[misc]
@@ -135,6 +152,8 @@ SUBSTITUTES: dict[Any, Any] = {
     F.bilinear: bilinear, F.embedding_bag: embedding_bag, F.multi_margin_loss: multi_margin_loss,
     F.multilabel_margin_loss: multilabel_margin_loss,
     torch.cumprod: cumprod, Tensor.cumprod: cumprod, torch.prod: prod, Tensor.prod: prod,
+    torch.complex: Complex, torch.polar: polar, torch.view_as_complex: view_as_complex,
+    **{each: functools.partial(from_list, each) for each in (torch.tensor, torch.as_tensor)},
     torch._weight_norm: lambda v, g, dim=0: v * (g / torch.norm_except_dim(v, 2, dim))}
 
 
@@ -142,4 +161,7 @@ class Substituting(TorchFunctionMode):  # type: ignore[misc]
     """Its presence also keeps the modules of torch.nn off their fused paths for inference."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(func, "__name__", "")
+        if name in MOVEMENTS and args and isinstance(args[0], Tensor) and args[0].is_complex():
+            return getattr(Complex(*parts(args[0])), name)(*args[1:], **(kwargs or {}))
         return SUBSTITUTES.get(func, func)(*args, **(kwargs or {}))

@@ -74,6 +74,34 @@ class Traced(torch.Tensor):  # type: ignore[misc]
     def __format__(self, specification: str) -> str:
         return format(reals_of(self)["value"][()], specification) if specification else repr(self)
 
+    # PyTorch calls these with dispatch turned off when it makes a tensor from a list. Its own would
+    # then read the storage.
+
+    def item(self) -> Any:
+        if self.dtype == torch.bool and self.memory.depends_on_floats:
+            raise NoRule("it branches on a float value: use torch.where")
+        return values_of(self, "a branch or item()").item()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __index__(self) -> int:
+        if self.dtype.is_floating_point or self.numel() != 1:
+            raise TypeError("only an integer tensor of one element can be an index")
+        return int(self)
+
+    def apply_(self, function: Any) -> Any:
+        raise NoRule("apply_() would drop the bounds of a tensor")
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.clone()
+
     def tolist(self) -> Any:
         return values_of(self, "tolist()").tolist()
 
