@@ -246,7 +246,7 @@ def facts_match(name: str, y: Node, a: Node, b: Node) -> bool:
     got, want = y.c, as_reals(y.model, y.c)
     if name in ("mul", "div", "pow", "logistic"):
         # The model keeps t only through scalar factors.
-        is_kept = (got["terms"] == a.c["terms"]) | (name == "mul") & (got["terms"] == b.c["terms"])
+        is_kept = (got["terms"] == a.c["terms"]) | (name == "mul" and got["terms"] == b.c["terms"])
         want["terms"] = np.maximum(want["terms"], got["terms"] * is_kept)
     exact = (got["e"] == 0) & (got["m"] > 0)
     pairs = [(got["terms"], want["terms"]), (got["flags"] & DECAYS, want["flags"] & DECAYS),
