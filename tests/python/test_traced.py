@@ -275,6 +275,25 @@ def test_gradients(package, bound, name):
     check(bound, backward, tensors + normal("d" + name, *shapes))
 
 
+@pytest.mark.parametrize("shape, options", [
+    ((1, 2, 9), dict(scale_factor=1.7, mode="linear")),
+    ((1, 2, 7, 6), dict(size=(11, 3), mode="bilinear", align_corners=True)),
+    ((2, 4, 1, 1), dict(size=(5, 7), mode="bilinear")),
+    ((1, 1, 4, 7, 6), dict(size=(3, 9, 4), mode="trilinear"))])
+def test_linear_interpolation(package, bound, shape, options):
+    """A weight near 0 is a range that starts at 0, so the values are not quite those of f64."""
+    def forward(x):
+        return [F.interpolate(x, **options)]
+
+    def both(x, dy):
+        return *forward(x), *package.traced.gradients(forward, {"x": x}, ["x"], [dy])
+
+    tensors = normal("resize", shape, forward(torch.zeros(shape))[0].shape)
+    for reals, got in zip(bound(both, *tensors), both(*tensors)):
+        assert (abs(got.numpy() - reals["value"]) <= reals["error"]).all()
+        assert reals["error"].max() < 1e-3
+
+
 def test_a_backward_pass_may_read_the_stored_output(package, bound):
     def backward(x, dy):
         return package.traced.gradients(lambda x: [x.softmax(1)], {"x": x}, ["x"], [dy])

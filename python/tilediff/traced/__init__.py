@@ -15,7 +15,7 @@ from torch.utils._mode_utils import no_dispatch
 
 from ..backward import gradients
 from ..rules import Reals, Rules
-from . import arithmetic, composites, movement, windows  # noqa: F401 (they register operators)
+from . import arithmetic, composites, interpolation, movement, windows  # noqa: F401 (they register)
 from .dispatch import Tracing
 from .functions import Substituting
 from .tensor import DTYPES, Traced, case, freed, make, read
