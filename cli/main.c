@@ -68,8 +68,8 @@ static td_exit run(int argc, char **argv, td_error *error) {
         return TD_EXIT_PASSED;
     }
     /* `fuzz` loads them itself, as it has to record a run that fails to start. */
-    bool ready = (command == &td_fuzz_command || td_load_operators(&arguments, NULL, error)) &&
-                 td_check_outputs(command, &arguments, error);
+    bool ready = td_check_outputs(command, &arguments, error) &&
+                 (command == &td_fuzz_command || td_load_operators(&arguments, NULL, error));
     td_exit status = ready ? command->run(&arguments, error) : td_exit_of_error(error);
     td_stop_definition_workers();
     return status;

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "core/clock.h"
+#include "core/file.h"
 #include "core/integer.h"
 #include "fuzz/targets/connection.h"
 #include "fuzz/targets/imported.h"
@@ -130,14 +131,31 @@ static bool read_definitions(td_op_source *source, bool is_python, bool *used, t
     return ok;
 }
 
+/* A module with a function for a built-in operator, and no trace of the decorators, is left to load
+ * with the target. A mistake on the command line is then refused before a slow import. */
+static bool module_may_define(const char *path) {
+    size_t length;
+    td_error unreadable;
+    char *source = td_file_read(path, 1 << 20, &length, &unreadable);
+    bool is_plain = false;
+    for (int i = 0; source && i < td_op_count() && td_op_is_built_in(td_op_at(i)); i++) {
+        char heading[128];
+        snprintf(heading, sizeof heading, "def %s(", td_op_at(i)->name);
+        is_plain |=
+            strstr(source, heading) && !strstr(source, "tilediff") && !strstr(source, ".kernel");
+    }
+    free(source);
+    return !is_plain;
+}
+
 static bool load(const td_target_options *file, bool is_target, td_error *error) {
     td_worker_command command;
     td_error not_found;
     bool found = td_worker_command_resolve(&command, file, &not_found);
     bool is_python = found && command.python.count > 0;
     /* A target that cannot be found is reported when it is opened. */
-    if (is_target &&
-        (!found || command.is_built_in || !(is_python || td_library_may_define(command.source)))) {
+    if (is_target && (!found || command.is_built_in ||
+                      !(is_python ? module_may_define : td_library_may_define)(command.source))) {
         return true;
     }
     td_op_source *source = malloc(sizeof *source);

@@ -32,5 +32,5 @@ def test_planted_growth_is_caught(measure, tmp_path, microseconds, size, status,
 
 
 def test_reports_do_not_grow_with_the_files(measure, build_dir):
-    result = measure("scaling", build_dir, "--count", 500, "--commands", "replay-findings")
+    result = measure("scaling", build_dir, "--count", 1500, "--commands", "replay-findings")
     assert result.returncode == 0, result.stdout + result.stderr

@@ -32,6 +32,9 @@ typedef struct {
     int64_t amount;
     double low, high;
     int errors; /* the different errors that it has predicted */
+    /* Summed over the predicted elements: how far got is from want, and from the variant's value.
+     */
+    double error_sum, residual_sum;
 } variant;
 
 /* Tails and padding are those of tiles up to LARGEST_TILE. */
@@ -335,8 +338,13 @@ static outcome test_element(const td_variants *set, variant *v, const td_observe
     }
     default: {
         int64_t index = same_element(output, kept, i, v->kind == WITHOUT_FIRST);
-        return judge(set->expected.oracle, observed,
-                     v->kind == LAST_AS_ZERO && index >= 0 ? i : index, got, want);
+        index = v->kind == LAST_AS_ZERO && index >= 0 ? i : index;
+        outcome result = judge(set->expected.oracle, observed, index, got, want);
+        if (result == PREDICTED && isfinite(got - want)) {
+            v->error_sum += fabs(got - want);
+            v->residual_sum += fabs(got - td_oracle_want(set->expected.oracle, set->output)[index]);
+        }
+        return result;
     }
     }
 }
@@ -374,6 +382,12 @@ static bool survives(td_variants *set, variant *v, const td_observed_output *obs
     return distinct > 0;
 }
 
+/* Near the edge of a wide bound, several variants can admit the same values. One is close if it
+ * leaves under a tenth of the error unexplained. */
+static bool is_close(const variant *v) {
+    return v->residual_sum <= v->error_sum / 10;
+}
+
 void td_variants_test(td_variants *variants, const td_observed_output *observed) {
     int64_t elements = variants->operands.at[variants->output].count, count = 0;
     int64_t *failing = malloc((size_t)elements * sizeof *failing);
@@ -390,9 +404,13 @@ void td_variants_test(td_variants *variants, const td_observed_output *observed)
     int left = 0;
     for (int i = 0; i < variants->count; i++) {
         if (survives(variants, &variants->at[i], observed, failing, count)) {
-            variants->at[left++] = variants->at[i];
+            variant found = variants->at[i];
+            bool is_better =
+                left > 0 && found.error_sum > 0 && is_close(&found) && !is_close(&variants->at[0]);
+            variants->at[left++] = is_better ? variants->at[0] : found;
+            variants->at[0] = is_better ? found : variants->at[0];
         }
-        if (left > 0 && variants->at[0].errors >= TD_ENOUGH_ERRORS) {
+        if (left > 0 && variants->at[0].errors >= TD_ENOUGH_ERRORS && is_close(&variants->at[0])) {
             break;
         }
     }
