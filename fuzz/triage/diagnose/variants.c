@@ -383,9 +383,9 @@ static bool survives(td_variants *set, variant *v, const td_observed_output *obs
 }
 
 /* Near the edge of a wide bound, several variants can admit the same values. One is close if it
- * leaves under a tenth of the error unexplained. */
+ * leaves under a hundredth of the error unexplained. */
 static bool is_close(const variant *v) {
-    return v->residual_sum <= v->error_sum / 10;
+    return v->residual_sum <= v->error_sum / 100;
 }
 
 void td_variants_test(td_variants *variants, const td_observed_output *observed) {
