@@ -162,6 +162,35 @@ def test_an_interrupt_keeps_the_failure_under_way(start, target, tmp_path):
     assert len(list(tmp_path.glob("tilediff-out/*.json"))) == 1
 
 
+SLOW_AFTER_A_HANG = """#include <stdio.h>
+    #include <tilediff/plugin.h>
+    #include <unistd.h>
+    td_status tilediff_run(const td_call *call) {
+        if (td_param(call, "in_channels", 0) >= 40) {
+            fclose(fopen("hung", "w"));
+            pause();
+        } else if (access("hung", F_OK) == 0) {
+            char name[] = "slow1";
+            while (access(name, F_OK) == 0 && name[4] < '9') {
+                name[4]++;
+            }
+            fclose(fopen(name, "w"));
+            sleep(1);
+        }
+        return TD_UNSUPPORTED;
+    }"""
+
+
+def test_an_interrupt_saves_a_hang_and_not_a_slow_case(start, compile_plugin, tmp_path):
+    # By the fifth slow call, the minimiser has taken a slow case for a hang.
+    process = start("slow5", "fuzz", "conv2d", "--cases", "1e6", "--jobs", 1,
+                    "--target", compile_plugin(SLOW_AFTER_A_HANG))
+    process.terminate()
+    process.communicate(timeout=60)
+    [saved] = tmp_path.glob("tilediff-out/conv2d-*.json")
+    assert json.loads(saved.read_text())["params"]["in_channels"] >= 40
+
+
 def test_an_interrupt_ends_a_slow_load(start, tmp_path):
     (tmp_path / "slow.py").write_text("import time\nopen('loading', 'w')\ntime.sleep(3600)")
     process = start("loading", "fuzz", "--target", "slow.py")

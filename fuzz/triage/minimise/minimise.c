@@ -164,7 +164,8 @@ static bool recheck_timeout(td_runner *runner, td_failure *failure, td_error *er
     return ok;
 }
 
-/* Minimises a copy. It replaces the failure if it reproduces, or if the work is cut short. */
+/* Minimises a copy. It replaces the failure if it reproduces, or if the work is cut short. A
+ * half-minimised hang does not, since it may have outlasted only the short timeout. */
 static bool shrink_copy(td_runner *runner, td_failure *failure, td_findings *findings,
                         bool *reproduces, td_error *error) {
     td_failure small = *failure;
@@ -174,7 +175,7 @@ static bool shrink_copy(td_runner *runner, td_failure *failure, td_findings *fin
     *reproduces = true;
     bool ok = shrink_failure(runner, &small, findings, false, error) &&
               (is_duplicate(findings, &small) || confirm_again(runner, &small, reproduces, error));
-    *reproduces = small.kind != TD_KIND_NONE && (*reproduces || !ok);
+    *reproduces = small.kind != TD_KIND_NONE && (ok ? *reproduces : small.kind != TD_KIND_TIMEOUT);
     td_case_free(*reproduces ? &failure->c : &small.c);
     *failure = *reproduces ? small : *failure;
     return ok;
