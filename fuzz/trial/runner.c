@@ -254,7 +254,7 @@ static bool mark_unwritten(td_runner *runner, call_plan *call, td_guard guard, d
     for (int t = 0; t < operands->count; t++) {
         const td_operand *operand = &operands->at[t];
         const double *second = runner->outcome.outputs[t];
-        if (!second || !first.outputs[t] || !td_poison_is_legal(operand->dtype)) {
+        if (!second || !first.outputs[t] || !holds_legal_poison(operand, first.outputs[t])) {
             continue;
         }
         double poison = loaded_byte(operand->dtype, TD_POISON_BYTE);
