@@ -21,7 +21,7 @@ static const td_formula *number(builder *b, int64_t value) {
 }
 
 static const td_formula *whole_number(builder *b, double value) {
-    return number(b, (int64_t)fmax(-0x1p61, fmin(value, 0x1p61)));
+    return number(b, (int64_t)fmax(-TD_FORMULA_MAX, fmin(value, TD_FORMULA_MAX)));
 }
 
 static const td_formula *minus(builder *b, const td_formula *left, const td_formula *right) {

@@ -218,7 +218,7 @@ static int64_t window_taps(const td_shape *shape) {
 static void describe(const td_shape *shape, td_dtype dtype, td_operands *operands) {
     static const char *const scalar_axis[] = {"element"};
     const td_signature *signature = shape->op->signature;
-    int64_t work = loop_work(signature, shape), outputs = 1, longest = 1;
+    int64_t work = loop_work(signature, shape), taps = window_taps(shape), outputs = 1, longest = 1;
     for (int t = 0; t < signature->tensor_count; t++) {
         const td_signature_tensor *tensor = &signature->tensors[t];
         bool present = tensor->flag < 0 || shape->value[tensor->flag][0];
@@ -235,7 +235,7 @@ static void describe(const td_shape *shape, td_dtype dtype, td_operands *operand
         operands->at[t].is_scalar = tensor->rank == 0;
         operands->at[t].in_place = tensor->source >= 0;
         operands->at[t].source = tensor->source;
-        work = td_max(work, td_mul_sat(count, tensor->is_output ? window_taps(shape) : 1));
+        work = td_max(work, td_mul_sat(count, tensor->is_output ? taps : 1));
         outputs = td_max(outputs, tensor->is_output ? count : 0);
     }
     operands->work = td_max(work, 1);

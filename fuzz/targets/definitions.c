@@ -137,12 +137,12 @@ static bool module_may_define(const char *path) {
     size_t length;
     td_error unreadable;
     char *source = td_file_read(path, 1 << 20, &length, &unreadable);
+    bool is_undecorated = source && !strstr(source, "tilediff") && !strstr(source, ".kernel");
     bool is_plain = false;
-    for (int i = 0; source && i < td_op_count() && td_op_is_built_in(td_op_at(i)); i++) {
+    for (int i = 0; is_undecorated && i < td_op_count() && td_op_is_built_in(td_op_at(i)); i++) {
         char heading[128];
         snprintf(heading, sizeof heading, "def %s(", td_op_at(i)->name);
-        is_plain |=
-            strstr(source, heading) && !strstr(source, "tilediff") && !strstr(source, ".kernel");
+        is_plain |= strstr(source, heading) != NULL;
     }
     free(source);
     return !is_plain;

@@ -60,11 +60,16 @@ td_real td_rule_total(const td_rule_set *set, const td_accumulator *sum) {
     return y;
 }
 
-td_real td_rule_sum(const td_rule_set *set, td_line x) {
+static td_accumulator accumulate_line(const td_rule_set *set, td_line x) {
     td_accumulator sum = {0};
     for (int64_t i = 0; i < x.count; i++) {
         td_rule_add_term(set, &sum, x.at[i * x.step]);
     }
+    return sum;
+}
+
+td_real td_rule_sum(const td_rule_set *set, td_line x) {
+    td_accumulator sum = accumulate_line(set, x);
     return td_rule_total(set, &sum);
 }
 
@@ -85,10 +90,7 @@ static td_real average(const td_rule_set *set, td_real sum, int64_t count) {
 }
 
 td_real td_rule_mean(const td_rule_set *set, td_line x) {
-    td_accumulator sum = {0};
-    for (int64_t i = 0; i < x.count; i++) {
-        td_rule_add_term(set, &sum, x.at[i * x.step]);
-    }
+    td_accumulator sum = accumulate_line(set, x);
     /* A running mean rounds at every term, even where the sum is exact. Its k-th rounding reaches
      * the result times k / n, so all of them stay within the charge of an inexact sum. */
     sum.partial.grid = TD_NO_GRID;

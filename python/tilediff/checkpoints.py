@@ -7,7 +7,6 @@ must do for itself.
 """
 from __future__ import annotations
 
-import importlib.util
 import os
 import pickle
 import random
@@ -20,6 +19,7 @@ from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from .fork_server import ForkServer
+from .importing import ImportHook
 from .references import is_users
 
 LIBRARIES = {"numpy", "scipy", "ml_dtypes", "numba", "torch", "torchvision", "triton", "jax",
@@ -61,13 +61,13 @@ def generator_states() -> dict[str, object]:
     return states
 
 
-class Checkpoints:
+class Checkpoints(ImportHook):
     """An import hook, which acts within a `with` block."""
 
     def __init__(self, server: ForkServer, path: str) -> None:
         self.server, self.path = server, path
         self.files, self.states = open_files(), generator_states()
-        self.is_on = self.is_searching = self.is_in_library = False
+        self.is_on = self.is_in_library = False
 
     def __enter__(self) -> None:
         self.is_on = True
@@ -89,14 +89,9 @@ class Checkpoints:
                     return
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        if (not self.is_on or self.is_in_library or self.is_searching
-                or name.partition(".")[0] not in LIBRARIES):
+        if not self.is_on or self.is_in_library or name.partition(".")[0] not in LIBRARIES:
             return None
-        self.is_searching = True
-        try:
-            spec: Any = importlib.util.find_spec(name)
-        finally:
-            self.is_searching = False
+        spec = self.find_with_others(name)
         if spec and type(spec.loader) is SourceFileLoader:  # others serve several modules
             loader: Any = spec.loader
             execute = loader.exec_module

@@ -11,21 +11,29 @@ import types
 from typing import Any
 
 
-class TorchSeeder:
+class ImportHook:
+    """A finder that only wraps what the other finders give."""
+
+    is_searching = False
+
+    def find_with_others(self, name: str) -> Any:
+        """The search asks this hook again, and it then finds nothing."""
+        if self.is_searching:
+            return None
+        self.is_searching = True
+        try:
+            return importlib.util.find_spec(name)
+        finally:
+            self.is_searching = False
+
+
+class TorchSeeder(ImportHook):
     """An import hook. Layers such as nn.Linear draw their weights at random, and the processes of a
     reference and a kernel must get the same ones. PyTorch cannot be imported ahead of the module,
     which may first have to set its environment variables."""
 
-    is_searching = False
-
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        if name != "torch" or self.is_searching:
-            return None
-        self.is_searching = True
-        try:
-            spec: Any = importlib.util.find_spec(name)
-        finally:
-            self.is_searching = False
+        spec = self.find_with_others(name) if name == "torch" else None
         if spec and spec.loader:
             execute = spec.loader.exec_module
 
