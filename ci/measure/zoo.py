@@ -2,8 +2,9 @@
 import json
 import random
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from common import ROOT, run_tilediff, scratch_folder
 
@@ -24,6 +25,9 @@ class Fault:
     axis: str | None = None
     term: str | None = None
     smallest: int | None = None  # elements of the smallest failing case known
+    large: bool = False  # needs several large quantities at once, or a real layer's size
+    # A failing case, without its `op`. Each large fault has one.
+    example: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def target(self, folder: Path) -> str:
         """The value of --target, given the folder that holds the zoo's libraries."""
@@ -48,14 +52,25 @@ class Outcome:
     replays: bool = False  # the saved case fails again, as the same kind
 
 
-def load_faults(names: Sequence[str] = ()) -> list[Fault]:
-    """The faults that have one of these names, operators or classes; all if none is given."""
+def load_faults(names: Sequence[str] = (), *, large: bool = False) -> list[Fault]:
+    """The faults that have one of these names, operators or classes; all if none is given.
+
+    Large faults take seconds to find, so they come only with `large`, by their own names, or by
+    the name "large". The name "small" gives all the others.
+    """
     entries = json.loads((ROOT / "tests/zoo/faults.json").read_text(encoding="utf-8"))
     faults = [Fault(category=entry.pop("class"), **entry) for entry in entries]
-    unknown = set(names).difference(*((f.name, f.op, f.category) for f in faults))
+
+    def names_of(fault: Fault) -> set[str]:
+        shared = {fault.op, fault.category} if large or not fault.large else set()
+        return {fault.name, "large" if fault.large else "small", *shared}
+
+    unknown = set(names).difference(*map(names_of, faults))
     if unknown:
         raise ValueError(f"no such fault, operator or class: {', '.join(sorted(unknown))}")
-    return [f for f in faults if not names or {f.name, f.op, f.category} & set(names)]
+    if not names:
+        return [fault for fault in faults if large or not fault.large]
+    return [fault for fault in faults if names_of(fault) & set(names)]
 
 
 def draw_mix(seed: int, size: int, without: Collection[str] = (),

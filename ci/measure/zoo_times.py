@@ -22,8 +22,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--engine", help="passed to tilediff fuzz")
     parser.add_argument("--library", type=Path, help="another build of libzoo.so")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
-    parser.add_argument("--faults", nargs="+", default=[], help="names, operators or classes")
-    parser.add_argument("--time", default="10s", help="the limit of each campaign")
+    parser.add_argument("--faults", nargs="+", default=[],
+                        help="names, operators or classes; or a tier, large or small")
+    parser.add_argument("--time", help="each campaign's limit; 10s, or 30s for a large fault")
     parser.add_argument("--cases", help="a limit in cases, instead of --time")
     parser.add_argument("--jobs", type=int, default=1, help="campaigns at once, a core each")
     parser.add_argument("--slow", type=float, default=2, help="list finds above these seconds")
@@ -34,15 +35,16 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def measure(options: argparse.Namespace, faults: list[zoo.Fault]) -> list[zoo.Outcome]:
-    flags = ["--cases", options.cases] if options.cases else ["--time", options.time]
-    if options.engine:
-        flags += ["--engine", options.engine]
     library = options.library and options.library.resolve()
     cores: queue.SimpleQueue[int] = queue.SimpleQueue()
     for number in sorted(os.sched_getaffinity(0)):
         cores.put(number)
 
     def run(fault: zoo.Fault, seed: int) -> zoo.Outcome:
+        time = options.time or ("30s" if fault.large else "10s")
+        flags = ["--cases", options.cases] if options.cases else ["--time", time]
+        if options.engine:
+            flags += ["--engine", options.engine]
         core = cores.get()
         try:
             outcome = zoo.hunt(options.build, fault, seed, flags, library=library,
@@ -84,9 +86,14 @@ def row(title: str, faults: list[zoo.Fault], outcomes: list[zoo.Outcome]) -> str
 
 def print_table(faults: list[zoo.Fault], outcomes: list[zoo.Outcome]) -> None:
     groups: dict[str, list[zoo.Fault]] = {}
-    for fault in faults:
+    small = [fault for fault in faults if not fault.large]
+    large = [fault for fault in faults if fault.large]
+    for fault in small:
         groups.setdefault(f"`{fault.category}`", []).append(fault)
-    groups.update({"Hard": [fault for fault in faults if fault.hard], "All": faults})
+    groups.update({"Hard": [fault for fault in small if fault.hard], "All small": small})
+    for fault in large:
+        groups.setdefault(f"Large, `{fault.op}`", []).append(fault)
+    groups["All large"] = large
     print(table_head("Class", "Faults", "Found", "Right kind", "Cases, median", "Worst",
                      "Seconds, median", "Worst", "CPU seconds, median", "Worst"))
     for title, members in groups.items():
@@ -115,7 +122,7 @@ def print_minimised(faults: list[zoo.Fault], outcomes: list[zoo.Outcome]) -> Non
 
 def main() -> int:
     options = parse_arguments()
-    faults = zoo.load_faults(options.faults)
+    faults = zoo.load_faults(options.faults, large=True)
     outcomes = measure(options, faults)
     if options.json:
         options.json.write_text(json.dumps([dataclasses.asdict(o) for o in outcomes], indent=1))

@@ -141,7 +141,8 @@ def test_what_cannot_be_emitted_is_refused(tilediff, case_file, tail_fault, tmp_
 
 def test_a_sample_of_the_zoo(build_dir):
     """One fault of each kind that needs more than a comparison of values."""
-    faults = json.loads((ROOT / "tests/zoo/faults.json").read_text())
+    faults = [fault for fault in json.loads((ROOT / "tests/zoo/faults.json").read_text())
+              if not fault.get("large")]
     choose = random.Random(1).choice
     names = [choose([fault["name"] for fault in faults if fault["kinds"] == [kind]])
              for kind in ["history", "precision", "nonfinite", "unwritten", "hazard"]]

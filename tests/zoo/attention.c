@@ -55,6 +55,11 @@ static void load_value(zoo *z, attention *a) {
     if (HAS(attn_value_step)) {
         strides[3] = zoo_min(strides[3], 1);
     }
+    const level *last = &a->levels[a->level_count - 1];
+    if (HAS(attn_next_row_overread) && z->contiguous && last->height > 32 && last->width > 32 &&
+        a->heads * a->dim >= 128) {
+        zoo_read(&value, zoo_count(&value));
+    }
     a->value = zoo_unpack(z, &value);
 }
 
@@ -112,7 +117,9 @@ static void run_item(const zoo *z, const attention *a, int64_t item) {
         levels--;
     }
     read_point_weights(z, a, item);
-    memset(a->sums, 0, (size_t)a->dim * sizeof *a->sums);
+    bool later_tile = item / a->heads % a->queries >= 256;
+    int64_t cleared = HAS(attn_wide_head_uncleared) && later_tile ? zoo_min(a->dim, 64) : a->dim;
+    memset(a->sums, 0, (size_t)cleared * sizeof *a->sums);
     bool touched = false;
     for (int64_t l = 0; l < levels; l++) {
         for (int64_t p = 0; p < points; p++) {

@@ -10,7 +10,8 @@ typedef struct {
     zoo_array x, w, bias, y0;
     const DLTensor *y;
     double *column;
-    bool update_lost;
+    int64_t chunk_rows; /* if not 0, chunks of this many output rows start as if at stride 1 */
+    bool update_lost, winograd;
 } conv;
 
 static void read_axes(const td_call *call, const char *name, int64_t depth, int64_t *axes) {
@@ -61,10 +62,11 @@ static int64_t integer_dot(const zoo *z, const zoo_geometry *g, const double *x,
         return saturating_pairs(x, w, count);
     }
     bool halved = HAS(conv3d_halved_weights) && g->ci % 4 == 0 && g->co >= 8;
+    bool sign_trick = HAS(conv3d_sign_trick);
     int64_t sum = 0;
     for (int64_t k = 0; k < count; k++) {
         int64_t a = (int64_t)x[k], b = (int64_t)w[k];
-        if (HAS(conv3d_sign_trick) && a < 0) {
+        if (sign_trick && a < 0) {
             a = -a;
             b = (int64_t)(int8_t)-b;
         }
@@ -84,6 +86,10 @@ static double dot(const zoo *z, const zoo_geometry *g, const double *column,
         return (double)integer_dot(z, g, column, weights, count);
     }
     bool tf32 = HAS(conv2d_tf32_operands) && z->type == ZOO_F32 && g->k >= 64 && g->co % 8 == 0;
+    if (!tf32 && !HAS(conv2d_zero_weights_skipped) && !HAS(conv2d_split_k_spill) &&
+        !HAS(conv3d_half_accumulator)) {
+        return zoo_dot(column, weights, count);
+    }
     float sum = 0;
     for (int64_t k = 0; k < count; k++) {
         float x = (float)column[k], w = (float)weights[k];
@@ -127,6 +133,16 @@ static void reuse_weights(const zoo *z, conv *c) {
     c->w.values = packed;
 }
 
+/* Whether Winograd's transforms would pay for themselves. */
+static bool suits_winograd(const zoo *z, const zoo_geometry *g) {
+    for (int a = H; a <= W; a++) {
+        if (g->kernel[a] != 3 || g->stride[a] != 1 || g->dilation[a] != 1 || g->size[a] < 28) {
+            return false;
+        }
+    }
+    return z->type != ZOO_I8 && g->groups == 1 && g->ci >= 64 && g->co >= 64;
+}
+
 static void plan_2d(const zoo *z, conv *c) {
     zoo_geometry *g = &c->g;
     if (HAS(conv2d_pad_sides_swapped)) {
@@ -149,6 +165,10 @@ static void plan_2d(const zoo *z, conv *c) {
     }
     if (HAS(conv2d_lost_update) && z->call->threads > 1) {
         c->update_lost = zoo_unlucky(8);
+    }
+    c->winograd = suits_winograd(z, g);
+    if (HAS(conv2d_im2col_chunk_stride) && g->co >= 16 && g->k * g->pixels > 1 << 20) {
+        c->chunk_rows = zoo_tiles(1 << 20, g->k * g->out[W]);
     }
 }
 
@@ -182,6 +202,10 @@ static void load(zoo *z, conv *c) {
     const DLTensor *x = td_tensor(z->call, "x"), *w = td_tensor(z->call, "w");
     if (HAS(conv2d_block_overread) && z->contiguous) {
         zoo_read_blocks(x, 256 / x->dtype.bits);
+    }
+    if (HAS(conv3d_corner_panel_overread) && z->contiguous && c->g.co > 64 && c->g.co % 64 &&
+        c->g.k > 256 && c->g.k % 256) {
+        zoo_read(w, zoo_count(w));
     }
     bool guessed_dense = HAS(conv3d_layout_guess) && z->channels_last &&
                          x->shape[1] == c->g.size[H] && x->shape[1] == c->g.size[W];
@@ -232,6 +256,21 @@ static bool gather_row(const zoo *z, const conv *c, int64_t plane, int64_t row, 
     return inside;
 }
 
+/* A fault: the image is staged in blocks of 128 x 128, whose halos come from the blocks below and
+ * to the right, but not from the diagonal one. */
+static void drop_halo_corner(const conv *c, int64_t top, int64_t left) {
+    const zoo_geometry *g = &c->g;
+    for (int64_t tap = 0; tap < g->taps; tap++) {
+        int64_t row = top + tap / g->kernel[W] * g->dilation[H];
+        int64_t column = left + tap % g->kernel[W] * g->dilation[W];
+        bool diagonal =
+            row / 128 > (top < 0 ? 0 : top / 128) && column / 128 > (left < 0 ? 0 : left / 128);
+        for (int64_t i = 0; diagonal && i < g->ci; i++) {
+            c->column[i * g->taps + tap] = 0;
+        }
+    }
+}
+
 /* Fills the column for one output pixel, and says whether any tap lay inside the image. */
 static bool gather(const zoo *z, const conv *c, int64_t channel, int64_t pixel) {
     const zoo_geometry *g = &c->g;
@@ -240,9 +279,11 @@ static bool gather(const zoo *z, const conv *c, int64_t channel, int64_t pixel) 
     if (HAS(conv2d_width_tail_start)) {
         at[W] = zoo_misplace_tail(at[W], g->out[W], 16);
     }
+    int64_t chunk_start = c->chunk_rows ? at[H] - at[H] % c->chunk_rows : 0;
     for (int a = 0; a < AXES; a++) {
         at[a] = at[a] * g->stride[a] - g->pad[a];
     }
+    at[H] -= chunk_start * (g->stride[H] - 1);
     memset(c->column, 0, (size_t)g->k * sizeof *c->column);
     bool inside = false;
     double *taps = c->column;
@@ -257,6 +298,9 @@ static bool gather(const zoo *z, const conv *c, int64_t channel, int64_t pixel) 
                 }
             }
         }
+    }
+    if (HAS(conv2d_halo_corner)) {
+        drop_halo_corner(c, at[H], at[W]);
     }
     if (HAS(conv3d_tap_table_4096)) {
         for (int64_t k = 4096; k < g->k; k++) {
@@ -288,6 +332,9 @@ static double bias_of(const zoo *z, const conv *c, int64_t group, int64_t o, boo
     if (HAS(conv2d_padding_without_bias) && !inside && c->g.stride[W] > 1) {
         return 0;
     }
+    if (HAS(conv2d_winograd_bias) && c->winograd) {
+        return 0;
+    }
     if (HAS(conv3d_accumulate_drops_bias) && c->y0.count && c->g.taps == 1) {
         return 0;
     }
@@ -316,12 +363,25 @@ static void store(const zoo *z, const conv *c, int64_t index, double sum, double
 static void run_group(const zoo *z, const conv *c, int64_t n, int64_t group) {
     const zoo_geometry *g = &c->g;
     int64_t channel = n * g->groups * g->ci + first_input_channel(z, g, group);
+    bool depthwise = z->channels_last && g->ci == 1 && g->groups > 64 && g->taps > 1;
+    bool bricks = g->out[D] > 16 && g->out[H] > 32 && g->out[W] > 32;
     for (int64_t pixel = 0; pixel < g->pixels; pixel++) {
-        bool inside = gather(z, c, channel, pixel);
+        int64_t source = pixel;
+        if (HAS(conv2d_depthwise_offset_16) && depthwise) {
+            source = (uint16_t)(pixel * g->groups) / g->groups;
+        }
+        if (HAS(conv3d_brick_depth) && bricks) {
+            source %= 16 * g->out[H] * g->out[W];
+        }
+        bool inside = gather(z, c, channel, source);
         if (HAS(conv2d_empty_window) && !inside && !c->bias.count) {
             continue;
         }
+        bool corner_row = HAS(conv2d_corner_tile) && zoo_in_tail(pixel, g->pixels, 256);
         for (int64_t o = 0; o < g->co; o++) {
+            if (corner_row && zoo_in_tail(o, g->co, 128)) {
+                break;
+            }
             store(z, c, ((n * g->groups + group) * g->co + o) * g->pixels + pixel,
                   dot(z, g, c->column, filter(z, c, group, o)), bias_of(z, c, group, o, inside));
         }

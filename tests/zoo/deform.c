@@ -10,7 +10,7 @@ typedef struct {
     bool sigmoid;
     zoo_array x, w, bias, offset, mask;
     const DLTensor *input, *y, *samples;
-    float *column;
+    double *column;
 } deform;
 
 /* A fault: the bias is staged in a buffer that is not cleared, so a later call without a bias
@@ -48,6 +48,9 @@ static float mask_of(const zoo *z, const deform *d, int64_t n, int64_t channel, 
     }
     if (HAS(deform_mask_batch) && d->sigmoid && d->offset_groups > 1) {
         n = 0;
+    }
+    if (HAS(deform_image_step_mask) && d->g.pixels > 128) {
+        n %= 32;
     }
     int64_t index = (n * d->offset_groups * d->g.taps + point) * d->g.pixels + pixel;
     float mask = (float)zoo_at(d->mask, index);
@@ -93,18 +96,15 @@ static void run_pixel(const zoo *z, const deform *d, int64_t n, int64_t pixel) {
     const zoo_geometry *g = &d->g;
     for (int64_t channel = 0; channel < d->channels; channel++) {
         for (int64_t tap = 0; tap < g->taps; tap++) {
-            float value = d->column[channel * g->taps + tap] = sample(z, d, n, channel, pixel, tap);
+            float value = sample(z, d, n, channel, pixel, tap);
+            d->column[channel * g->taps + tap] = value;
             if (d->samples) {
                 emit(z, d, n * d->channels + channel, pixel, tap, value);
             }
         }
     }
     for (int64_t o = 0; o < g->groups * g->co; o++) {
-        const float *column = d->column + o / g->co * g->k;
-        float sum = 0;
-        for (int64_t k = 0; k < g->k; k++) {
-            sum += column[k] * (float)d->w.values[o * g->k + k];
-        }
+        float sum = zoo_dot(d->column + o / g->co * g->k, d->w.values + o * g->k, g->k);
         zoo_put(d->y, (n * g->groups * g->co + o) * g->pixels + pixel,
                 sum + (float)zoo_at(d->bias, o));
     }
@@ -120,6 +120,9 @@ td_status zoo_deform(zoo *z) {
                 .input = td_tensor(call, "x"),
                 .y = td_tensor(call, "y"),
                 .samples = td_tensor(call, "samples")};
+    if (HAS(deform_shared_memory) && d.g.co > 64 && d.g.k > 256 && d.g.pixels > 64) {
+        return td_reply(call, TD_FAILED, "invalid launch: out of shared memory");
+    }
     d.x = zoo_unpack(z, d.input);
     d.w = zoo_unpack(z, td_tensor(call, "w"));
     d.bias = zoo_unpack(z, td_tensor(call, "bias"));

@@ -4,7 +4,7 @@
 
 #include "zoo.h"
 
-enum { KEY_TILE = 16, QUERY_TILE = 32, PART = 1024, WIDE_HEAD = 128 };
+enum { KEY_TILE = 16, QUERY_TILE = 32, PART = 1024, WIDE_HEAD = 128, BLOCK = 128 };
 
 /* One head. */
 typedef struct {
@@ -32,6 +32,10 @@ static int64_t visible_keys(const zoo *z, const head *h, int64_t query) {
 static int64_t loaded_keys(const zoo *z, const head *h, int64_t query) {
     int64_t last_query = zoo_min(query - query % QUERY_TILE + QUERY_TILE, h->m) - 1;
     int64_t end = zoo_min(h->n, visible_keys(z, h, last_query));
+    if (HAS(attention_halved_key_block) && h->causal && h->d > 64 && query >= BLOCK &&
+        end > BLOCK) {
+        end = zoo_tiles(end, BLOCK) * (BLOCK / 2);
+    }
     if (HAS(attention_diagonal_tile) && end < h->n) {
         end -= end % KEY_TILE;
     }
@@ -44,10 +48,8 @@ static float score(const zoo *z, const head *h, int64_t query, int64_t key, int6
         return HAS(attention_padded_keys) && !h->causal && h->n > KEY_TILE ? 0 : -INFINITY;
     }
     bool drops_tail = HAS(attention_wide_head_tail) && z->half && h->d > WIDE_HEAD;
-    float dot = 0;
-    for (int64_t c = 0; c < (drops_tail ? h->d - h->d % 32 : h->d); c++) {
-        dot += (float)h->q[query * h->d + c] * (float)h->k[key * h->d + c];
-    }
+    float dot =
+        zoo_dot(h->q + query * h->d, h->k + key * h->d, drops_tail ? h->d - h->d % 32 : h->d);
     dot /= sqrtf((float)h->d);
     if (key < visible_keys(z, h, query)) {
         return dot;
@@ -76,8 +78,8 @@ static void add_tile(const zoo *z, const head *h, int64_t query, int64_t first, 
     for (int j = 0; j < KEY_TILE; j++) {
         float weight = scores[j] == -INFINITY ? 0 : expf(scores[j] - top);
         r->sum += weight;
-        for (int64_t c = 0; first + j < end && c < h->d; c++) {
-            r->values[c] += weight * (float)h->v[(first + j) * h->d + c];
+        for (int64_t c = 0, d = first + j < end ? h->d : 0; c < d; c++) {
+            r->values[c] += weight * (float)h->v[(first + j) * d + c];
         }
     }
 }
@@ -109,6 +111,10 @@ static running attend(const zoo *z, const head *h, int64_t query, float *scratch
         }
         merge(z, h, &all, &part);
     }
+    if (HAS(attention_corner_block_nan) && h->d >= 32 && zoo_in_tail(query, h->m, BLOCK) &&
+        zoo_in_tail(loaded_keys(z, h, query) - 1, h->n, BLOCK)) {
+        all.sum = NAN;
+    }
     return all;
 }
 
@@ -131,6 +137,12 @@ td_status zoo_flash_attention(zoo *z) {
         h.k = k + key_head * h.n * h.d;
         h.v = v + key_head * h.n * h.d;
         for (int64_t query = 0; query < h.m; query++) {
+            /* With many keys, a group's queries are packed into one matrix, in blocks of rows. */
+            bool later_block = group > 1 && h.n > 512 && i % group * h.m + query >= 64;
+            int64_t next_head = (key_head + 1) % (count / group);
+            if (HAS(attention_packed_group_block) && later_block) {
+                h.v = v + next_head * h.n * h.d;
+            }
             running all = attend(z, &h, query, scratch);
             for (int64_t c = 0; c < h.d; c++) {
                 zoo_put(y, (i * h.m + query) * h.d + c, all.values[c] / all.sum);

@@ -90,6 +90,16 @@ static void clear_blocks(const DLTensor *dx) {
     memset(dx->data, 0, (size_t)(zoo_count(dx) * dx->dtype.bits / 8 + 31) / 32 * 32);
 }
 
+/* A fault: adds the left border of each row to its mirror image, in dy itself. */
+static void fold_left_in_place(const pad *p, const DLTensor *dy) {
+    for (int64_t row = 0; row < p->dy.count; row += p->padded[W]) {
+        const double *first = p->dy.values + row + p->before[W];
+        for (int64_t j = 1; j <= p->before[W]; j++) {
+            zoo_put(dy, row + p->before[W] + j, first[j] + first[-j]);
+        }
+    }
+}
+
 td_status zoo_pad(zoo *z) {
     const DLTensor *dy = td_tensor(z->call, "dy");
     pad p = {.dy = zoo_unpack(z, dy), .dx = td_tensor(z->call, "dx")};
@@ -116,8 +126,16 @@ td_status zoo_pad(zoo *z) {
     if (HAS(pad_last_core_share) && planes > 8 && z->channels_last) {
         planes = planes / 8 * 8;
     }
+    int64_t volume = p.size[D] * p.size[H] * p.size[W];
+    if (HAS(pad_cache_block_tail) && planes * volume > 1 << 20 && volume >= 1024) {
+        planes -= planes % zoo_tiles(1 << 18, volume);
+    }
     for (int64_t plane = 0; plane < planes; plane++) {
         run_plane(z, &p, plane);
+    }
+    if (HAS(pad_folds_in_place) && z->channels_last && dy->shape[1] > 64 && p.size[H] > 16 &&
+        p.size[W] > 16) {
+        fold_left_in_place(&p, dy);
     }
     return TD_OK;
 }

@@ -1,5 +1,6 @@
 /* softmax, layer_norm and rms_norm, and their faults. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "zoo.h"
 
@@ -57,14 +58,35 @@ static exponentials online(const zoo *z, const double *x, int64_t n, int64_t ste
     return so_far;
 }
 
+/* A fault: a transposed input is turned in tiles of 128 x 128, and each tile of the leading square
+ * stays where it was instead of crossing the diagonal. */
+static void swap_tiles(double *x, int64_t rows, int64_t n) {
+    for (int64_t i = 128; i < zoo_min(rows, n); i++) {
+        for (int64_t j = 0; j < i - i % 128; j++) {
+            int64_t row = j - j % 128 + i % 128, column = i - i % 128 + j % 128;
+            if (column < n) {
+                double other = x[row * n + column];
+                x[row * n + column] = x[i * n + j];
+                x[i * n + j] = other;
+            }
+        }
+    }
+}
+
 td_status zoo_softmax(zoo *z) {
     int64_t rows = td_param(z->call, "rows", 0), n = td_param(z->call, "n", 0);
-    const double *x = zoo_unpack(z, td_tensor(z->call, "x")).values;
-    const DLTensor *y = td_tensor(z->call, "y");
+    const DLTensor *input = td_tensor(z->call, "x"), *y = td_tensor(z->call, "y");
+    double *x = zoo_unpack(z, input).values;
+    if (HAS(softmax_transposed_tiles) && input->strides[0] < input->strides[1]) {
+        swap_tiles(x, rows, n);
+    }
     rows = HAS(softmax_grid_16384) ? zoo_min(rows, 16384) : rows;
     for (int64_t row = 0; row < rows; row++, x += n) {
         exponentials found =
             n <= 4 * BLOCK ? in_two_passes(z, x, n) : online(z, x, n, n > CHUNK ? CHUNK : BLOCK);
+        if (HAS(softmax_persistent_sum) && n > CHUNK && row >= 256) {
+            found.sum += sum_of_exponentials(x - 256 * n, n, found.top);
+        }
         for (int64_t i = 0; i < n; i++) {
             zoo_put(y, row * n + i, expf((float)x[i] - found.top) / found.sum);
         }
@@ -112,6 +134,13 @@ td_status zoo_layer_norm(zoo *z) {
     const double *x = zoo_unpack(z, input).values;
     zoo_array w = zoo_unpack(z, td_tensor(z->call, "w"));
     zoo_array bias = zoo_unpack(z, td_tensor(z->call, "bias"));
+    if (HAS(layer_norm_partials_table) && n > 2 * CHUNK && rows > 128) {
+        fputs("assertion failed: the row has a slot for its partial moments\n", stderr);
+        abort();
+    }
+    if (HAS(layer_norm_row_pairs) && z->half && n % 256 == 0 && n >= 512 && rows > 64 && rows % 2) {
+        zoo_write(y, rows * n, 0);
+    }
     bool default_eps = HAS(layer_norm_default_eps) && z->half && n % LANES == 0;
     float eps = default_eps ? 1e-5f : (float)td_real_param(z->call, "eps");
     for (int64_t row = 0; row < rows; row++) {
@@ -148,10 +177,14 @@ td_status zoo_rms_norm(zoo *z) {
     int64_t rows = td_param(z->call, "rows", 0), n = td_param(z->call, "n", 0);
     const DLTensor *input = td_tensor(z->call, "x"), *y = td_tensor(z->call, "y");
     bool as_dense = HAS(rms_norm_row_pitch) && input->strides[1] == 1 && input->strides[0] >= n;
-    const double *x = (as_dense ? zoo_unpack_as_dense : zoo_unpack)(z, input).values;
+    const double *all = (as_dense ? zoo_unpack_as_dense : zoo_unpack)(z, input).values;
     const double *w = zoo_unpack(z, td_tensor(z->call, "w")).values;
     float eps = (float)td_real_param(z->call, "eps");
-    for (int64_t row = 0; row < rows; row++, x += n) {
+    bool short_offsets = HAS(rms_norm_block_offset_16) && rows >= 128 && n >= 128;
+    for (int64_t row = 0; row < rows; row++) {
+        /* Rows go in blocks of 128. */
+        int64_t within = row % 128 * n;
+        const double *x = all + row * n - within + (short_offsets ? (uint16_t)within : within);
         float sum = sum_of_squares(z, x, n);
         float root =
             sqrtf(HAS(rms_norm_eps_in_sum) ? (sum + eps) / (float)n : sum / (float)n + eps);

@@ -53,6 +53,23 @@ float zoo_keep_bits(float value, int fraction_bits) {
     return isnan(value) ? value : float_of(bits_of(value) & ~0u << (23 - fraction_bits));
 }
 
+float zoo_dot(const double *a, const double *b, int64_t count) {
+    float lanes[8] = {0}, sum = 0;
+    int64_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+        for (int lane = 0; lane < 8; lane++) {
+            lanes[lane] += (float)a[i + lane] * (float)b[i + lane];
+        }
+    }
+    for (; i < count; i++) {
+        sum += (float)a[i] * (float)b[i];
+    }
+    for (int lane = 0; count >= 8 && lane < 8; lane++) {
+        sum += lanes[lane];
+    }
+    return sum;
+}
+
 static zoo_type type_of(const DLTensor *tensor) {
     if (tensor->dtype.code == kDLInt) {
         return tensor->dtype.bits == 8 ? ZOO_I8 : ZOO_I32;
@@ -88,7 +105,21 @@ void zoo_write(const DLTensor *tensor, int64_t offset, double value) {
     }
 }
 
+static bool is_row_major(const DLTensor *tensor) {
+    int64_t step = 1;
+    for (int axis = tensor->ndim - 1; axis >= 0; axis--) {
+        if (tensor->strides[axis] != step) {
+            return false;
+        }
+        step *= tensor->shape[axis];
+    }
+    return true;
+}
+
 static int64_t offset_of(const DLTensor *tensor, int64_t index) {
+    if (is_row_major(tensor)) {
+        return index;
+    }
     int64_t offset = 0;
     for (int axis = tensor->ndim - 1; axis >= 0 && index; axis--) {
         offset += index % tensor->shape[axis] * tensor->strides[axis];

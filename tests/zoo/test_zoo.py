@@ -11,13 +11,14 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "ci/measure"))
 import zoo  # noqa: E402
 
-FAULTS = zoo.load_faults()
+FAULTS = zoo.load_faults(["small"])
+LARGE = zoo.load_faults(["large"])
 
 
 def test_the_list_matches_the_sources():
     sources = "".join(path.read_text() for path in (ROOT / "tests/zoo").glob("*.c"))
     planted = set(re.findall(r"HAS\((\w+)\)", sources))
-    assert sorted(planted) == sorted(f.name for f in FAULTS if f.library == "libzoo.so")
+    assert sorted(planted) == sorted(f.name for f in FAULTS + LARGE if f.library == "libzoo.so")
     assert 2 * sum(fault.hard for fault in FAULTS) >= len(FAULTS)
 
 
@@ -33,6 +34,15 @@ def test_correct_kernels_raise_no_alarm(build_dir, tmp_path, library, cases):
 def test_fault_is_found_as_the_right_kind(build_dir, fault):
     outcome = zoo.hunt(build_dir, fault, 1, ["--cases", "20000"])
     assert outcome.kind in fault.kinds, outcome
+
+
+@pytest.mark.parametrize("fault", LARGE, ids=lambda fault: fault.name)
+def test_a_large_example_fails_with_its_fault_and_only_with_it(build_dir, tmp_path, fault):
+    case = tmp_path / "case.json"
+    case.write_text(json.dumps({"op": fault.op, **fault.example}))
+    folder = build_dir / "tests/zoo"
+    assert zoo.kinds_on_replay(build_dir, case, fault.target(folder)) == fault.kinds[:1]
+    zoo.run_tilediff(build_dir, ["replay", case, "--target", folder / "libzoo.so"], must_pass=True)
 
 
 def test_a_wrong_term_behind_a_softmax_is_not_called_precision(build_dir, tmp_path):
@@ -67,7 +77,7 @@ def test_zoo_times_tells_a_find_from_a_miss(build_dir, tmp_path):
          "--build", build_dir, "--seeds", "1", "--cases", "20", "--json",
          tmp_path / "runs.json", "--faults", "conv2d_block_overread", "conv2d_pixel_index_16"],
         capture_output=True, text=True)
-    assert result.returncode == 1 and "| All | 2 | 1/2 | 1 |" in result.stdout, result
+    assert result.returncode == 1 and "| All small | 2 | 1/2 | 1 |" in result.stdout, result
     runs = json.loads((tmp_path / "runs.json").read_text())
     assert {run["fault"]: run["kind"] for run in runs} == {
         "conv2d_block_overread": "out-of-bounds", "conv2d_pixel_index_16": None}

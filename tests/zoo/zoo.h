@@ -48,6 +48,15 @@ static inline int64_t zoo_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
+static inline int64_t zoo_tiles(int64_t extent, int64_t tile) {
+    return (extent + tile - 1) / tile;
+}
+
+/* Whether `index` is in a short last tile that follows a full one. */
+static inline bool zoo_in_tail(int64_t index, int64_t extent, int64_t tile) {
+    return extent > tile && index >= extent - extent % tile;
+}
+
 /* Models a tail fault: returns where `index` lands if the last tile's start is computed as its
  * number times the tail's size, rather than times the full tile's size. */
 static inline int64_t zoo_misplace_tail(int64_t index, int64_t extent, int64_t tile) {
@@ -67,6 +76,8 @@ zoo_array zoo_unpack(zoo *z, const DLTensor *tensor);
 zoo_array zoo_unpack_as_dense(zoo *z, const DLTensor *tensor);
 /* Reads a tensor in whole blocks, and so past its end, as a vector loop without a tail would. */
 void zoo_read_blocks(const DLTensor *tensor, int64_t block);
+/* An inner product in f32. */
+float zoo_dot(const double *a, const double *b, int64_t count);
 /* Rounds to `type`, to nearest even. */
 float zoo_round(zoo_type type, float value);
 /* Truncates the fraction to its leading `fraction_bits` bits. */
