@@ -4,22 +4,32 @@
 
 #include "core/integer.h"
 
-int64_t td_cost(const td_shape *shape, td_dtype dtype) {
+static int64_t cost_of(const td_op *op, const td_operands *operands) {
     /* Approximate nanoseconds for a term of a sum, a term that is sampled bilinearly, an input
      * element, and an output element. A term costs as much as a sampled one if it carries its own
      * bound. */
     enum { PER_TERM = 2, PER_SAMPLED_TERM = 16, PER_ELEMENT = 16, PER_OUTPUT = 48 };
-    td_operands operands;
-    td_shape_operands(shape, dtype, &operands);
-    int64_t cost =
-        td_mul_sat(operands.work,
-                   shape->op->coordinate_map || shape->op->signature ? PER_SAMPLED_TERM : PER_TERM);
-    for (int t = 0; t < operands.count; t++) {
-        bool output = operands.at[t].role == TD_TENSOR_OUTPUT;
+    int64_t cost = td_mul_sat(operands->work,
+                              op->coordinate_map || op->signature ? PER_SAMPLED_TERM : PER_TERM);
+    for (int t = 0; t < operands->count; t++) {
+        bool output = operands->at[t].role == TD_TENSOR_OUTPUT;
         cost =
-            td_add_sat(cost, td_mul_sat(operands.at[t].count, output ? PER_OUTPUT : PER_ELEMENT));
+            td_add_sat(cost, td_mul_sat(operands->at[t].count, output ? PER_OUTPUT : PER_ELEMENT));
     }
     return cost;
+}
+
+int64_t td_cost(const td_shape *shape, td_dtype dtype) {
+    td_operands operands;
+    td_shape_operands(shape, dtype, &operands);
+    return cost_of(shape->op, &operands);
+}
+
+int64_t td_cost_as_stored(const td_case *c, int64_t *stored) {
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    *stored = c->layout == TD_NPU ? td_stored_elements(c, &operands) : operands.elements;
+    return td_add_sat(cost_of(c->shape.op, &operands), c->layout == TD_NPU ? *stored : 0);
 }
 
 static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t count) {

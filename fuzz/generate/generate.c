@@ -16,6 +16,23 @@ enum {
     SEEDS = 1000000
 };
 
+/* Cases are ranked as in a knockout tournament: of each two neighbours one goes on to the next
+ * rank, then one of each two of those, and so on. So each block of 2^(r+1) cases has exactly one of
+ * rank r, at a random place, which shares the large cases fairly among shards. The budget doubles
+ * with the rank, so every rank gets the same work. A rank's first block is left out, which makes a
+ * campaign start small and climb. */
+int64_t td_large_budget(uint64_t seed, uint64_t index) {
+    enum { FIRST_LARGE_RANK = 2, LAST_RANK = 16, FIRST_BUDGET = 160000 };
+    int rank = 0;
+    while (rank < LAST_RANK &&
+           (td_hash(td_hash(seed, (uint64_t)rank), index >> (rank + 1)) ^ index >> rank) & 1) {
+        rank++;
+    }
+    return rank < FIRST_LARGE_RANK || index >> (rank + 1) == 0
+               ? 0
+               : (int64_t)FIRST_BUDGET << (rank - FIRST_LARGE_RANK);
+}
+
 /* Every operator is equally likely, however many domains (profile lines; see repair.h) it has. */
 static const td_domain *draw_domain(const td_space *space, td_random *random) {
     int lines[TD_MAX_OPS] = {0};
@@ -93,8 +110,8 @@ static void draw_fill(const td_domain *domain, td_random *random, td_case *c) {
     c->seed = (uint64_t)td_random_below(random, SEEDS);
 }
 
-static void draw_call(const td_space *space, const td_domain *domain, td_random *random,
-                      td_case *c) {
+static void draw_call(const td_space *space, const td_domain *domain, int64_t large_budget,
+                      td_random *random, td_case *c) {
     /* Weights in the order of each enum. */
     static const int dtype_weights[TD_DTYPES] = {34, 22, 22, 22};
     static const int layout_weights[TD_LAYOUTS] = {30, 26, 26, 18};
@@ -105,7 +122,15 @@ static void draw_call(const td_space *space, const td_domain *domain, td_random 
     c->guard = (td_guard)td_random_weighted(random, guard_weights, TD_GUARDS);
     bool giant = space->giants && td_random_below(random, GIANT_ONE_IN) == 0;
     bool giant_view = giant && c->layout == TD_STRIDED;
-    (giant && !giant_view ? td_draw_giant_shape : td_draw_shape)(domain, random, c);
+    if (c->shape.op->param_count > 0) {
+        if (giant && !giant_view) {
+            td_draw_giant_shape(domain, random, c);
+        } else if (large_budget > 0) {
+            td_draw_large_shape(domain, large_budget, random, c);
+        } else {
+            td_draw_small_shape(domain, random, c);
+        }
+    }
     td_draw_views(c, random);
     if (domain->line->contract.broadcast) {
         td_draw_broadcasts(c, random);
@@ -196,7 +221,7 @@ bool td_generate(const td_space *space, uint64_t seed, uint64_t index, td_case *
                  td_error *error) {
     td_random random = td_random_for(seed, index);
     const td_domain *domain = draw_domain(space, &random);
-    draw_call(space, domain, &random, c);
+    draw_call(space, domain, td_large_budget(seed, index), &random, c);
     bool cheap = td_cost(&c->shape, c->dtype) < CHEAP_COST;
     if (!td_chance(&random, cheap ? EARLIER_CALLS_PERCENT : 1)) {
         return true;

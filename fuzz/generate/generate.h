@@ -10,11 +10,16 @@
  * (space.h) must not be empty. The caller frees the case. */
 bool td_generate(const td_space *space, uint64_t seed, uint64_t index, td_case *c, td_error *error);
 
+/* About what that case costs (td_cost) if the space allows large ones; 0 if it is a small case. */
+int64_t td_large_budget(uint64_t seed, uint64_t index);
+
 /* Replaces the tuning hints (hints.h) of a case with newly drawn ones. */
 void td_draw_tuning(const td_space *space, td_random *random, td_case *c);
 
-/* Draws the shape of `c`. Its type is kept if the domain (see repair.h) allows. */
-void td_draw_shape(const td_domain *domain, td_random *random, td_case *c);
+/* Each draws the shape of `c`, for an operator that has parameters. The case's type is kept if the
+ * domain (see repair.h) allows. A large shape costs about `budget`. */
+void td_draw_small_shape(const td_domain *domain, td_random *random, td_case *c);
+void td_draw_large_shape(const td_domain *domain, int64_t budget, td_random *random, td_case *c);
 
 /* Draws a shape with one extent past 2^24, where indices held in floats go wrong. */
 void td_draw_giant_shape(const td_domain *domain, td_random *random, td_case *c);

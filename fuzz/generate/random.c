@@ -53,19 +53,6 @@ int64_t td_draw_value(td_random *random, td_role role) {
                : distributions[role].least + choice;
 }
 
-int64_t td_draw_huge(td_random *random) {
-    /* Weights of 256, 512, ..., 65536. */
-    static const int power_weights[] = {260, 150, 170, 130, 170, 50, 14, 24, 32};
-    int64_t power =
-        INT64_C(256) << td_random_weighted(random, power_weights, TD_COUNT(power_weights));
-    if (td_chance(random, 30)) {
-        int64_t block = INT64_C(8) << td_random_below(random, 4);
-        int64_t inside = td_random_between(random, power, power + power / (power < 16384 ? 1 : 8));
-        return draw_near(random, inside / block * block, block);
-    }
-    return draw_near(random, power, td_chance(random, 50) ? 8 : 130);
-}
-
 int64_t td_draw_in_range(td_random *random, int64_t low, int64_t high) {
     static const int weights[] = {16, 16, 5, 5, 8, 20, 30};
     int64_t near_zero = td_draw_value(random, TD_ROLE_VALUE);

@@ -60,9 +60,4 @@ int64_t td_draw_in_range(td_random *random, int64_t low, int64_t high);
  * are ordinals (td_real_ordinal). */
 int64_t td_draw_real(td_random *random, int64_t low, int64_t high);
 
-/* Draws a value near a size at which kernels change strategy or indices overflow, from 256 to just
- * past 65536. Larger values are rarer, so that each power of two takes a similar share of the
- * time. */
-int64_t td_draw_huge(td_random *random);
-
 #endif

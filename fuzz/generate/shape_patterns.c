@@ -236,22 +236,17 @@ void td_apply_random_pattern(td_shape_request *request, td_random *random) {
     patterns[td_random_below(random, TD_COUNT(patterns))](&context);
 }
 
-void td_apply_network_layer(td_shape_request *request, td_random *random) {
-    static const int64_t channels[] = {3, 16, 24, 32, 32, 48, 64, 64, 64, 96, 128, 128, 256};
-    static const int64_t sides[] = {4, 7, 7, 8, 13, 14, 14, 16, 28, 32, 56};
+void td_apply_layer_window(td_shape_request *request, td_random *random) {
     pattern_context context = context_of(request, random);
-    (td_chance(random, 65) ? same_padding : pointwise)(&context);
-    int64_t side = sides[td_random_below(random, TD_COUNT(sides))];
-    for (int p = 0; p < context.op->param_count; p++) {
-        td_role role = context.op->quantities[p].role;
-        for (int axis = 0; role == TD_ROLE_SIZE && axis < context.end_axis; axis++) {
-            td_shape_request_set_essential(request, (td_shape_field){p, axis}, side)->essential =
-                false;
-        }
-        if (role == TD_ROLE_CHANNELS) {
-            td_shape_request_set_essential(request, (td_shape_field){p, 0},
-                                           channels[td_random_below(random, TD_COUNT(channels))]);
-        }
+    if (td_chance(random, 20)) {
+        pointwise(&context);
+    } else if (td_chance(random, 25)) {
+        same_padding(&context);
+    } else {
+        set_role(&context, TD_ROLE_KERNEL, 3);
+        set_role(&context, TD_ROLE_PAD, 1);
+        set_role(&context, TD_ROLE_DILATION, 1);
+        set_role(&context, TD_ROLE_STRIDE, td_chance(random, 75) ? 1 : 2);
     }
 }
 

@@ -5,8 +5,6 @@
 
 enum { MAX_REDUCTIONS = 256 };
 
-#define UNSET INT64_MIN
-
 void td_shape_request_init(td_shape_request *request, const td_op *op, int axes) {
     td_shape_init(&request->simplest, op);
     int length = td_derived_with_role(op, TD_ROLE_AXES);
@@ -16,7 +14,8 @@ void td_shape_request_init(td_shape_request *request, const td_op *op, int axes)
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     request->count = td_shape_fields(&request->simplest, op->quantity_count, fields);
     for (int i = 0; i < request->count; i++) {
-        request->at[i] = (td_field_request){.field = fields[i], .value = UNSET, .same_as = -1};
+        request->at[i] =
+            (td_field_request){.field = fields[i], .value = TD_NOT_REQUESTED, .same_as = -1};
     }
 }
 
@@ -31,7 +30,7 @@ static td_field_request *find_item(td_shape_request *request, td_shape_field fie
 
 td_field_request *td_shape_request_get(td_shape_request *request, td_shape_field field) {
     td_field_request *item = find_item(request, field);
-    return item->value == UNSET ? NULL : item;
+    return item->value == TD_NOT_REQUESTED ? NULL : item;
 }
 
 td_field_request *td_shape_request_set(td_shape_request *request, td_shape_field field,
@@ -60,14 +59,22 @@ static bool overrides(const td_shape *simplest, td_shape_field later, td_shape_f
            td_shape_get(simplest, field.quantity, field.axis);
 }
 
+bool td_shape_request_conflict(const td_shape_request *request, int a, int b) {
+    td_shape_field earlier = request->at[td_min(a, b)].field,
+                   later = request->at[td_max(a, b)].field;
+    return later.quantity >= request->simplest.op->param_count &&
+           overrides(&request->simplest, later, earlier);
+}
+
 td_field_request *td_shape_request_set_essential(td_shape_request *request, td_shape_field field,
                                                  int64_t value) {
     td_field_request *item = td_shape_request_set(request, field, value);
     item->essential = true;
     for (td_field_request *later = item + 1; later < request->at + request->count; later++) {
-        if (later->value != UNSET && later->field.quantity >= request->simplest.op->param_count &&
+        if (later->value != TD_NOT_REQUESTED &&
+            later->field.quantity >= request->simplest.op->param_count &&
             overrides(&request->simplest, later->field, field)) {
-            later->value = UNSET;
+            later->value = TD_NOT_REQUESTED;
         }
     }
     return item;
@@ -83,11 +90,11 @@ static void add_extra_input(td_shape *shape, const td_field_request *item) {
     }
 }
 
-static void build_shape(const td_shape_request *request, const td_domain *domain, td_case *c) {
+void td_shape_request_build(const td_shape_request *request, const td_domain *domain, td_case *c) {
     td_copy_params(&c->shape, &request->simplest);
     for (const td_field_request *item = request->at; item < request->at + request->count; item++) {
         int64_t value = item->same_as < 0 ? item->value : request->at[item->same_as].value;
-        if (item->value == UNSET || value == UNSET) {
+        if (item->value == TD_NOT_REQUESTED || value == TD_NOT_REQUESTED) {
             continue;
         }
         int64_t min = td_quantity_min(&c->shape.op->quantities[item->field.quantity]);
@@ -132,27 +139,16 @@ static bool reduce_one(td_shape_request *request, bool essential, td_random *ran
     return true;
 }
 
-/* td_cost plus the padding of the blocked NPU layout, which can make a narrow tensor hundreds of
- * times larger. */
-static int64_t cost_as_stored(const td_case *c) {
-    int64_t cost = td_cost(&c->shape, c->dtype);
-    if (c->layout == TD_NPU) {
-        td_operands operands;
-        td_shape_operands(&c->shape, c->dtype, &operands);
-        cost = td_add_sat(cost, td_stored_elements(c, &operands));
-    }
-    return cost;
-}
-
 void td_shape_request_resolve(td_shape_request *request, const td_domain *domain, int64_t budget,
                               bool keep_essential, td_random *random, td_case *c) {
-    build_shape(request, domain, c);
-    for (int reductions = 0; reductions < MAX_REDUCTIONS && cost_as_stored(c) > budget;
+    td_shape_request_build(request, domain, c);
+    int64_t stored;
+    for (int reductions = 0; reductions < MAX_REDUCTIONS && td_cost_as_stored(c, &stored) > budget;
          reductions++) {
         if (!reduce_one(request, false, random) &&
             (keep_essential || !reduce_one(request, true, random))) {
             return;
         }
-        build_shape(request, domain, c);
+        td_shape_request_build(request, domain, c);
     }
 }

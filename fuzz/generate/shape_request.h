@@ -8,9 +8,11 @@
 #include "fuzz/generate/random.h"
 #include "fuzz/generate/repair.h"
 
+#define TD_NOT_REQUESTED INT64_MIN
+
 typedef struct {
     td_shape_field field;
-    int64_t value;
+    int64_t value;       /* or TD_NOT_REQUESTED */
     int same_as;         /* the index of a request whose value it takes instead, or -1 */
     int64_t extra_input; /* for an output size: unread input after the last window */
     bool essential;      /* what the case is meant to test, so it is reduced last */
@@ -39,9 +41,14 @@ td_field_request *td_shape_request_get(td_shape_request *request, td_shape_field
 td_field_request *td_shape_request_set_essential(td_shape_request *request, td_shape_field field,
                                                  int64_t value);
 
-/* Sets the shape of `c` to a valid one in the domain (repair.h), and reduces requested values until
- * its cost is within the budget or nothing can be reduced. With `keep_essential`, essential values
- * are never reduced. */
+/* Whether, of the fields with these two indices, a request for one would override the other. */
+bool td_shape_request_conflict(const td_shape_request *request, int a, int b);
+
+/* Sets the shape of `c` to a valid one in the domain (repair.h), near the requested values. */
+void td_shape_request_build(const td_shape_request *request, const td_domain *domain, td_case *c);
+
+/* Builds the shape, and reduces requested values until its cost is within the budget or nothing can
+ * be reduced. With `keep_essential`, essential values are never reduced. */
 void td_shape_request_resolve(td_shape_request *request, const td_domain *domain, int64_t budget,
                               bool keep_essential, td_random *random, td_case *c);
 
@@ -49,8 +56,8 @@ void td_shape_request_resolve(td_shape_request *request, const td_domain *domain
  * if the operator lacks the parameters for that shape. */
 void td_apply_random_pattern(td_shape_request *request, td_random *random);
 
-/* Requests the proportions of a real network's layer, which needs a large budget. */
-void td_apply_network_layer(td_shape_request *request, td_random *random);
+/* Requests the window of a real network's layer, mostly 3x3 with "same" padding. */
+void td_apply_layer_window(td_shape_request *request, td_random *random);
 
 /* Requests a few rows of such a layer, with one vector of channels. That reaches unrolled main
  * loops at a far lower cost. */

@@ -47,7 +47,9 @@ static void to_tile_edge(mutation *m, td_case *c) {
     } else if (role == TD_ROLE_VALUE && quantity->max < TD_MAX_VALUE) {
         set_field(&c->shape, field, td_draw_in_range(m->random, quantity->min, quantity->max));
     } else if (td_chance(m->random, 4)) {
-        set_field(&c->shape, field, td_draw_huge(m->random));
+        set_field(&c->shape, field,
+                  (INT64_C(256) << td_random_below(m->random, 9)) +
+                      td_random_between(m->random, -1, 2));
     } else {
         set_field(&c->shape, field,
                   tiled ? td_draw_tile_edge(m->random) : td_draw_value(m->random, role));
@@ -190,7 +192,8 @@ static bool accept_by_cost(td_random *random, const td_case *c, int64_t allowanc
 static bool try_new_case(mutation *m, td_encoded_case *encoded) {
     td_case c;
     td_error out_of_memory;
-    bool ok = td_generate(m->space, m->random->key, m->random->counter++, &c, &out_of_memory);
+    bool ok = td_generate(m->space, m->random->key, (uint64_t)td_random_below(m->random, INT32_MAX),
+                          &c, &out_of_memory);
     if (ok) {
         td_encode_case(m->space, &c, encoded);
         ok = accept_by_cost(m->random, &c, NEW_CASE_ALLOWANCE);

@@ -1,5 +1,8 @@
 /* A coverage-guided campaign. Each job (engines/job.h) runs libFuzzer or AFL++ as a child process,
- * reads the record of each case from shared memory, and sends failures to triage/triage.h. */
+ * reads the record of each case from shared memory, and sends failures to triage/triage.h.
+ *
+ * An engine reruns and mutates every input that it keeps, so large ones would stall it. The job
+ * therefore runs the generator's large cases itself, for half of the time. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,15 +14,20 @@
 #include "fuzz/engines/guided/shared_state.h"
 #include "fuzz/engines/job.h"
 #include "fuzz/generate/case_metrics.h"
+#include "fuzz/generate/generate.h"
 
 /* The estimated nanoseconds of a case's overhead and of restarting the engine. */
 enum { CASE_EFFORT = 100000, RESTART_EFFORT = 150000000 };
+enum { LARGE_COST = 600000 }; /* the engines seldom keep a case of this td_cost (mutate.c) */
 enum { REPORT_SIZE = 16384, IDLE_MICROSECONDS = 4000, EXPORT_SECONDS = 30 };
 
 /* One job's engine process, and how far its records have been read. */
 typedef struct {
     td_job *job;
     td_job sanitized; /* reruns cases in the engine's instrumented program; opened on demand */
+    td_job large;     /* runs the large cases, on the runner of `job` */
+    uint64_t next_generated; /* the index from which it looks for the next one */
+    double large_due;        /* when that may begin, on the clock of td_now */
     td_engine_process process;
     td_shared_state *shared;
     int64_t at; /* the number of the record being read */
@@ -215,13 +223,39 @@ static bool is_repeat(const engine_monitor *monitor) {
              td_scratch_is_seed(monitor->process.scratch, &record->encoded)));
 }
 
-static bool restart(engine_monitor *monitor, td_error *error) {
+/* Numbers the jobs of all shards. */
+static uint64_t job_number(const engine_monitor *monitor) {
     const td_campaign_options *options = &monitor->job->campaign->options;
-    uint64_t seed = td_hash(td_hash(options->seed, (uint64_t)options->shard),
-                            (uint64_t)(monitor->at * options->jobs + monitor->process.job));
+    return (uint64_t)monitor->process.job * (uint64_t)options->shards + (uint64_t)options->shard;
+}
+
+static bool restart(engine_monitor *monitor, td_error *error) {
+    uint64_t seed = td_hash(td_hash(monitor->job->campaign->options.seed, job_number(monitor)),
+                            (uint64_t)monitor->at);
     /* The comparisons are keyed by code addresses, which differ in a new process. */
     memset(&monitor->shared->comparisons, 0, sizeof monitor->shared->comparisons);
     return td_engine_process_start(&monitor->process, seed, error);
+}
+
+/* Runs the job's next large case. Where the space has only small ones, it leaves those to the
+ * engine and waits as long as a large one would have taken. */
+static bool run_large_case(engine_monitor *monitor, td_error *error) {
+    td_campaign *campaign = monitor->job->campaign;
+    uint64_t seed = td_hash(campaign->options.seed, job_number(monitor));
+    int64_t budget = 0, index = 0;
+    while (budget < LARGE_COST) {
+        budget = td_large_budget(seed, ++monitor->next_generated);
+    }
+    double started = td_now();
+    td_case c;
+    bool ok = td_generate(&campaign->space, seed, monitor->next_generated, &c, error);
+    bool is_large = ok && td_cost(&c.shape, c.dtype) >= LARGE_COST / 2;
+    if (is_large && td_campaign_next(campaign, &index)) {
+        ok = td_job_try(&monitor->large, &c, index, error);
+    }
+    td_case_free(&c);
+    monitor->large_due += 2 * (is_large ? td_now() - started : 1e-9 * (double)budget);
+    return ok;
 }
 
 static bool monitor_engine(engine_monitor *monitor, td_error *error) {
@@ -237,6 +271,9 @@ static bool monitor_engine(engine_monitor *monitor, td_error *error) {
                 break;
             }
         }
+        /* Until the engine has run a case, it may yet fail to start. */
+        monitor->large_due = monitor->at == 0 ? td_now() : monitor->large_due;
+        bool is_large_due = monitor->at > 0 && last == INT64_MAX && td_now() >= monitor->large_due;
         if (has_record(monitor)) {
             bool is_counted = !is_repeat(monitor);
             if (is_counted && !td_campaign_next(campaign, &index)) {
@@ -251,9 +288,10 @@ static bool monitor_engine(engine_monitor *monitor, td_error *error) {
         } else if (monitor->process.job == 0 && td_now() - exported > EXPORT_SECONDS) {
             ok = export_corpus(campaign, monitor->process.scratch, error);
             exported = td_now();
-        } else if (td_engine_process_is_running(&monitor->process)) {
+        } else if (td_engine_process_is_running(&monitor->process) && !is_large_due) {
             usleep(IDLE_MICROSECONDS);
         }
+        ok = ok && (!is_large_due || run_large_case(monitor, error));
     }
     return ok;
 }
@@ -262,6 +300,7 @@ static bool run_job(void *context, td_job *job, int number, td_error *error) {
     guided_search *search = context;
     engine_monitor monitor = {
         .job = job,
+        .large = {.campaign = job->campaign, .runner = job->runner},
         .process = {.files = &search->files, .scratch = &search->scratch, .job = number}};
     char path[PATH_MAX];
     td_engine_process_path(&monitor.process, "shared-state", path);
@@ -272,6 +311,7 @@ static bool run_job(void *context, td_job *job, int number, td_error *error) {
               monitor_engine(&monitor, error);
     td_engine_process_stop(&monitor.process);
     td_runner_close(monitor.sanitized.runner);
+    td_call_log_free(&monitor.large.log);
     td_shared_state_close(monitor.shared);
     return ok;
 }

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/fault_classes.h"
 #include "fuzz/generate/generate.h"
@@ -94,11 +96,74 @@ static void an_open_profile_meets_every_class(void **state) {
     td_space_free(&space);
 }
 
+static void budgets_climb_and_share_the_work_evenly(void **state) {
+    (void)state;
+    enum { COUNT = 1 << 20, SHARDS = 4 };
+    double work[10] = {0}, of_shard[SHARDS] = {0}, total = 0;
+    for (int i = 0; i < COUNT; i++) {
+        double budget = (double)td_large_budget(7, (uint64_t)i);
+        /* No case takes more than a small part of the work of all those before it. */
+        assert_true(budget <= 20000.0 * i);
+        work[(int)log10(budget + 1)] += budget;
+        of_shard[i % SHARDS] += budget;
+        total += budget;
+    }
+    for (int decade = 5; decade <= 8; decade++) {
+        assert_true(work[decade] > total / 7 && work[decade] < total / 3);
+    }
+    for (int shard = 0; shard < SHARDS; shard++) {
+        assert_true(of_shard[shard] > 0.8 * total / SHARDS);
+    }
+}
+
+/* Counts the cases, of a campaign's first 60,000, that meet some words of a profile. */
+static int count_cases(const td_space *space, const char *words) {
+    td_profile filter;
+    td_error error;
+    assert_true(td_profile_parse_filter(&filter, words, &error));
+    int count = 0;
+    for (uint64_t i = 0; i < 60000 && count < 2; i++) {
+        td_case c;
+        if (td_large_budget(1, i) > 1000000) {
+            assert_true(td_generate(space, 1, i, &c, &error));
+            assert_inside(space, &c);
+            count += td_profile_match(&filter, &c) != NULL;
+            td_case_free(&c);
+        }
+    }
+    td_profile_free(&filter);
+    return count;
+}
+
+static void extents_get_large_together(void **state) {
+    (void)state;
+    static const char *const wanted[][2] = {
+        {"op=matmul", "op=matmul m=1025.. n=129.."},
+        {"op=matmul", "op=matmul m=129.. k=129.. n=129.."},
+        {"op=matmul", "op=matmul batch=129.. k=129.."},
+        {"op=attention", "op=attention m=129.. n=129.. d=64.. causal=1"},
+        {"op=conv2d", "op=conv2d size=129.."},
+        {"op=conv2d", "op=conv2d batch=129.. out_channels=129.."},
+        {"op=conv2d", "op=conv2d in_channels=64.. out_channels=64.. size=28.. kernel=3"},
+        {"op=conv2d in_channels=8..:8 kernel=1", "op=conv2d in_channels=256.. size.w=257.."},
+        {"op=reflection_pad3d_grad", "op=reflection_pad3d_grad size=33.."}};
+    for (int i = 0; i < TD_COUNT(wanted); i++) {
+        td_space space;
+        open_space(&space, wanted[i][0]);
+        if (count_cases(&space, wanted[i][1]) < 2) {
+            fail_msg("too few cases have %s", wanted[i][1]);
+        }
+        td_space_free(&space);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_case_is_valid_inside_the_profile_and_varied),
         cmocka_unit_test(a_line_that_takes_no_case_is_left_out),
         cmocka_unit_test(a_case_depends_on_seed_and_index_alone),
+        cmocka_unit_test(budgets_climb_and_share_the_work_evenly),
+        cmocka_unit_test(extents_get_large_together),
         cmocka_unit_test(an_open_profile_meets_every_class),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
