@@ -18,19 +18,22 @@ enum {
 
 /* Cases are ranked as in a knockout tournament: of each two neighbours one goes on to the next
  * rank, then one of each two of those, and so on. So each block of 2^(r+1) cases has exactly one of
- * rank r, at a random place, which shares the large cases fairly among shards. The budget doubles
- * with the rank, so every rank gets the same work. A rank's first block is left out, which makes a
- * campaign start small and climb. */
+ * rank r, at a random place, which shares the large cases fairly among shards. The budget grows a
+ * little over twofold with the rank, so all ranks get about the same work, and the costly ones, of
+ * which there are fewest cases, a little more. */
 int64_t td_large_budget(uint64_t seed, uint64_t index) {
-    enum { FIRST_LARGE_RANK = 2, LAST_RANK = 16, FIRST_BUDGET = 160000 };
-    int rank = 0;
-    while (rank < LAST_RANK &&
-           (td_hash(td_hash(seed, (uint64_t)rank), index >> (rank + 1)) ^ index >> rank) & 1) {
-        rank++;
+    enum { FIRST_LARGE_RANK = 2, LAST_RANK = 15, FIRST_BUDGET = 70000 };
+    /* A campaign climbs: no case takes over a few percent of the time that went before it. */
+    enum { MOST_FOR_EACH_EARLIER_CASE = 6000 };
+    int64_t budget = 0;
+    for (int rank = 0;
+         (td_hash(td_hash(seed, (uint64_t)rank), index >> (rank + 1)) ^ index >> rank) & 1;) {
+        if (++rank > LAST_RANK) {
+            return 0;
+        }
+        budget = rank == FIRST_LARGE_RANK ? FIRST_BUDGET : budget * 9 / 4;
     }
-    return rank < FIRST_LARGE_RANK || index >> (rank + 1) == 0
-               ? 0
-               : (int64_t)FIRST_BUDGET << (rank - FIRST_LARGE_RANK);
+    return (uint64_t)budget / MOST_FOR_EACH_EARLIER_CASE <= index ? budget : 0;
 }
 
 /* Every operator is equally likely, however many domains (profile lines; see repair.h) it has. */

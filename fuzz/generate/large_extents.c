@@ -64,7 +64,7 @@ void td_enlarge_a_field(td_shape_request *request, td_random *random, int64_t va
 /* ---- Growing them. ---- */
 
 /* A grown field starts near 2^FIRST_EXPONENT. One that cannot reach LEAST_LARGE is not chosen. */
-enum { MAX_GROWN = 8, FIRST_EXPONENT = 2, LAST_EXPONENT = 23, LEAST_LARGE = 17 };
+enum { MAX_GROWN = 16, FIRST_EXPONENT = 1, LAST_EXPONENT = 23, LEAST_LARGE = 17 };
 
 /* The elements that a case may store, which keeps a campaign's memory under 2 GB. */
 enum { MAX_STORED = 3 << 22 };
@@ -162,6 +162,9 @@ static grown_field *next_to_double(growth *g) {
 }
 
 static void double_fields(growth *g, int64_t budget) {
+    for (int i = 0; i < g->count; i++) {
+        g->at[i].is_done = g->at[i].exponent == LAST_EXPONENT;
+    }
     for (grown_field *field; (field = next_to_double(g));) {
         td_field_request *item = &g->request.at[field->index];
         int64_t old = item->value;
@@ -172,7 +175,9 @@ static void double_fields(growth *g, int64_t budget) {
         field->is_done =
             !fits || field->exponent == LAST_EXPONENT || built_value(g, item->field) < item->value;
         item->value = fits ? item->value : old;
+        field->exponent -= !fits;
     }
+    build(g);
 }
 
 static bool is_tied_to_grown(const growth *g, int index) {
@@ -209,7 +214,6 @@ static void add_what_fits(growth *g, int64_t budget, td_random *random) {
         item->value = with_item > most ? TD_NOT_REQUESTED : item->value;
         cost = with_item > most ? cost : with_item;
     }
-    build(g);
 }
 
 /* The grown fields get `percent` of the budget, and the other requests what is left. */
@@ -221,6 +225,7 @@ static void finish_growth(growth *g, int64_t budget, int percent, td_random *ran
     }
     double_fields(g, budget / 100 * percent);
     add_what_fits(g, budget, random);
+    double_fields(g, budget / 100 * percent); /* a stride or groups may have cut the cost */
 }
 
 /* A stride or the like may cost nothing however large it is, so it is drawn and not grown. */
@@ -230,13 +235,17 @@ static bool is_setting(td_role role) {
 
 void td_grow_fields(td_shape_request *request, const td_domain *domain, int count, int64_t budget,
                     td_random *random, td_case *c) {
-    static const int percents[] = {100, 100, 100, 100, 50, 50, 25, 10};
     const td_op *op = c->shape.op;
     growth g;
     start_growth(&g, request, domain, c);
     int weights[TD_MAX_SHAPE_FIELDS];
     enlarging_weights(request, LEAST_LARGE, weights);
-    bool same_size = td_chance(random, 30), same_position = td_chance(random, 30);
+    /* Costly cases are few, so they keep closer to the fields that kernels tile most. */
+    bool is_costly = budget >= TD_LAYER_COST;
+    for (int i = 0; is_costly && count > 1 && i < request->count; i++) {
+        weights[i] = weights[i] * weights[i] / 100;
+    }
+    bool same_size = td_chance(random, 35), same_position = td_chance(random, 55);
     tile_position position = draw_position(random);
     for (int chosen;
          g.count < count && (chosen = td_random_weighted(random, weights, request->count)) >= 0;) {
@@ -250,47 +259,64 @@ void td_grow_fields(td_shape_request *request, const td_domain *domain, int coun
                 value_of(&(grown_field){.exponent = exponent, .position = position}));
             continue;
         }
-        int share = same_size ? 1 : (int)td_random_between(random, 8, 19);
+        int share = same_size ? 1 : (int)td_random_between(random, 9, 18);
         if (!add_field(&g, chosen, share, same_position ? position : draw_position(random))) {
             continue;
         }
         for (int i = 0; i < request->count; i++) {
+            /* A long row makes a large image likelier. */
             bool is_image_axis =
                 role == TD_ROLE_SIZE && op->quantities[request->at[i].field.quantity].role == role;
-            /* A long row makes a large image likelier. */
-            weights[i] = td_shape_request_conflict(request, chosen, i) ? 0
-                         : is_image_axis && g.count == 1               ? weights[i] * 3 / 2
-                                                                       : weights[i];
+            weights[i] *= td_shape_request_conflict(request, chosen, i) ? 0 : 1 + is_image_axis;
         }
     }
-    finish_growth(&g, budget, percents[td_random_below(random, TD_COUNT(percents))], random);
+    bool leaves_room = td_chance(random, is_costly ? 22 : 50);
+    finish_growth(&g, budget, leaves_room ? 50 >> td_random_below(random, 3) : 100, random);
+}
+
+/* Whether a layer's window has fixed this field, as a depthwise one does the channels. */
+static bool is_fixed(const td_shape_request *request, int index) {
+    for (int i = index; i < request->count; i++) {
+        if (request->at[i].essential &&
+            (i == index || td_shape_request_conflict(request, index, i))) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Channels and other inner extents are whole tiles, or in one layer of four lie anywhere. The image
- * is square, and its side is often 7 times a power of two. */
+ * is square, and its side is often 7 times a power of two. The batch, heads and the like are a few
+ * in some layers, and else what fits. */
 void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t budget,
                    td_random *random, td_case *c) {
-    enum { CHANNELS_SHARE = 20 };
+    enum { INNER_SHARE = 20, OUTER_SHARE = 7 };
     const td_op *op = c->shape.op;
     growth g;
     start_growth(&g, request, domain, c);
-    bool is_round = td_chance(random, 75), same_channels = td_chance(random, 60);
-    tile_position side =
-        is_round ? (tile_position){td_chance(random, 50) ? 7 : 8, 0} : draw_position(random);
-    int side_share = (int)(td_random_between(random, 5, 12) + td_random_between(random, 5, 12));
+    bool is_round = td_chance(random, 70), same_inner = td_chance(random, 60);
+    bool grows_outer = td_chance(random, 25);
+    tile_position off_tile = draw_position(random);
+    tile_position side = is_round ? (tile_position){td_chance(random, 60) ? 7 : 8, 0} : off_tile;
+    int side_share = (int)(td_random_between(random, 5, 13) + td_random_between(random, 5, 13));
     for (int i = 0; i < request->count && request->at[i].field.quantity < op->param_count; i++) {
         td_shape_field field = request->at[i].field;
         td_role role = op->quantities[field.quantity].role;
+        bool is_depthwise = role == TD_ROLE_GROUPS && request->at[i].essential;
+        bool is_outer =
+            role == TD_ROLE_BATCH || role == TD_ROLE_GROUPS ||
+            (role == TD_ROLE_EXTENT && enlarging_weight(op, field.quantity) == OUTER_AXIS);
         if (role == TD_ROLE_SIZE) {
             bool is_depth = op->axes > 2 && field.axis < op->axes - 2;
-            add_field(&g, i, is_depth ? side_share * 2 / 3 : side_share, side);
-        } else if (td_is_extent(role) &&
-                   (!op->signature || enlarging_weight(op, field.quantity) > OUTER_AXIS)) {
-            add_field(&g, i,
-                      same_channels ? CHANNELS_SHARE : (int)td_random_between(random, 14, 26),
-                      is_round ? (tile_position){td_chance(random, 80) ? 8 : 12, 0}
-                               : draw_position(random));
+            add_field(&g, i, is_depth ? side_share * 3 / 4 : side_share, side);
+        } else if (is_outer && !is_depthwise) {
+            if (grows_outer && td_chance(random, 70)) {
+                add_field(&g, i, OUTER_SHARE, (tile_position){td_chance(random, 70) ? 8 : 12, 0});
+            }
+        } else if (is_depthwise || (td_is_extent(role) && !is_fixed(request, i))) {
+            add_field(&g, i, same_inner ? INNER_SHARE : (int)td_random_between(random, 14, 26),
+                      is_round ? (tile_position){td_chance(random, 85) ? 8 : 12, 0} : off_tile);
         }
     }
-    finish_growth(&g, budget, td_chance(random, 75) ? 100 : 40, random);
+    finish_growth(&g, budget, 100, random);
 }

@@ -6,6 +6,9 @@
 
 #include "fuzz/generate/shape_request.h"
 
+/* About the cost of the smallest real layers, such as 64 channels in and out on 14 x 14. */
+enum { TD_LAYER_COST = 10000000 };
+
 /* Requests a value for some field whose range admits it, favouring those that kernels tile. */
 void td_enlarge_a_field(td_shape_request *request, td_random *random, int64_t value);
 

@@ -237,16 +237,26 @@ void td_apply_random_pattern(td_shape_request *request, td_random *random) {
 }
 
 void td_apply_layer_window(td_shape_request *request, td_random *random) {
+    enum { THREE_BY_THREE, POINTWISE, ANY_ODD, DEPTHWISE, STEM };
+    static const int weights[] = {58, 14, 10, 11, 7};
     pattern_context context = context_of(request, random);
-    if (td_chance(random, 20)) {
-        pointwise(&context);
-    } else if (td_chance(random, 25)) {
-        same_padding(&context);
-    } else {
-        set_role(&context, TD_ROLE_KERNEL, 3);
-        set_role(&context, TD_ROLE_PAD, 1);
-        set_role(&context, TD_ROLE_DILATION, 1);
-        set_role(&context, TD_ROLE_STRIDE, td_chance(random, 75) ? 1 : 2);
+    if (param_of(&context, TD_ROLE_KERNEL) < 0) {
+        return;
+    }
+    int kind = td_random_weighted(random, weights, TD_COUNT(weights));
+    if (kind == POINTWISE || kind == ANY_ODD) {
+        (kind == POINTWISE ? pointwise : same_padding)(&context);
+        return;
+    }
+    set_role(&context, TD_ROLE_KERNEL, kind == STEM ? 7 : 3);
+    set_role(&context, TD_ROLE_PAD, kind == STEM ? 3 : 1);
+    set_role(&context, TD_ROLE_DILATION, 1);
+    set_role(&context, TD_ROLE_STRIDE, kind == STEM || td_chance(random, 25) ? 2 : 1);
+    if (kind == DEPTHWISE) {
+        depthwise(&context);
+    } else if (kind == STEM) {
+        td_shape_request_set_essential(
+            request, (td_shape_field){param_of(&context, TD_ROLE_CHANNELS), 0}, 3);
     }
 }
 

@@ -312,11 +312,10 @@ void td_draw_small_shape(const td_domain *domain, td_random *random, td_case *c)
 }
 
 void td_draw_large_shape(const td_domain *domain, int64_t budget, td_random *random, td_case *c) {
-    /* Weights of a layer, and of one to four large fields. A budget from ORDINARY_LAYER on holds 64
-     * channels of 28 x 28, and is more than one field needs. */
-    enum { ORDINARY_LAYER = 16000000 };
-    static const int weights[2][5] = {{6, 28, 36, 24, 6}, {32, 5, 30, 23, 10}};
-    int count = td_random_weighted(random, weights[budget >= ORDINARY_LAYER], TD_COUNT(*weights));
+    /* Weights of a layer, and of one to four large fields. A layer's cost is more than one field
+     * needs. */
+    static const int weights[2][5] = {{6, 32, 36, 22, 4}, {32, 4, 30, 28, 6}};
+    int count = td_random_weighted(random, weights[budget >= TD_LAYER_COST], TD_COUNT(*weights));
     int percent_on = draw_feature_percent(random) / (count == 0 ? 2 : 1);
     budget = above_simplest(domain, budget);
     td_shape_request request;

@@ -103,13 +103,13 @@ static void budgets_climb_and_share_the_work_evenly(void **state) {
     for (int i = 0; i < COUNT; i++) {
         double budget = (double)td_large_budget(7, (uint64_t)i);
         /* No case takes more than a small part of the work of all those before it. */
-        assert_true(budget <= 20000.0 * i);
+        assert_true(budget <= 6000.0 * (i + 1));
         work[(int)log10(budget + 1)] += budget;
         of_shard[i % SHARDS] += budget;
         total += budget;
     }
     for (int decade = 5; decade <= 8; decade++) {
-        assert_true(work[decade] > total / 7 && work[decade] < total / 3);
+        assert_true(work[decade] > total / 12 && work[decade] < total / 3);
     }
     for (int shard = 0; shard < SHARDS; shard++) {
         assert_true(of_shard[shard] > 0.8 * total / SHARDS);
