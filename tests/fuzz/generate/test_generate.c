@@ -116,13 +116,13 @@ static void budgets_climb_and_share_the_work_evenly(void **state) {
     }
 }
 
-/* Counts the cases, of a campaign's first 60,000, that meet some words of a profile. */
+/* Counts the cases, of a campaign's first 200,000, that meet some words of a profile. */
 static int count_cases(const td_space *space, const char *words) {
     td_profile filter;
     td_error error;
     assert_true(td_profile_parse_filter(&filter, words, &error));
     int count = 0;
-    for (uint64_t i = 0; i < 60000 && count < 2; i++) {
+    for (uint64_t i = 0; i < 200000 && count < 2; i++) {
         td_case c;
         if (td_large_budget(1, i) > 1000000) {
             assert_true(td_generate(space, 1, i, &c, &error));

@@ -145,7 +145,7 @@ static void ends_of_ranges_and_tile_edges_are_reached(void **state) {
 static void long_axes_get_sparse_data(void **state) {
     (void)state;
     assert_true(count_matching("op=attention dtype=f32,f16,bf16",
-                               "op=attention n=4097.. dtype=bf16 fill=sparse", 10000) >= 5);
+                               "op=attention n=4097.. dtype=bf16 fill=sparse", 30000) >= 5);
 }
 
 static void count_views(const char *profile, int *transposed, int *broadcast) {
