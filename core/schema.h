@@ -20,12 +20,13 @@ enum {
 #define TD_REQUIRED INT64_MIN /* in place of a default value */
 
 typedef struct td_op td_op;
-typedef struct td_values td_values;       /* defined in core/values.h */
-typedef struct td_sink td_sink;           /* defined in core/reference.h */
-typedef struct td_formula td_formula;     /* defined in core/signature/formula.h */
-typedef struct td_signature td_signature; /* defined in core/signature/signature.h */
-typedef struct td_operator td_operator;   /* defined in <tilediff/reference.h> */
-typedef struct td_op_source td_op_source; /* defined in fuzz/targets/definitions.c */
+typedef struct td_values td_values;         /* defined in core/values.h */
+typedef struct td_block_sink td_block_sink; /* defined in core/blocks.h */
+typedef struct td_sink td_sink;             /* defined in core/reference.h */
+typedef struct td_formula td_formula;       /* defined in core/signature/formula.h */
+typedef struct td_signature td_signature;   /* defined in core/signature/signature.h */
+typedef struct td_operator td_operator;     /* defined in <tilediff/reference.h> */
+typedef struct td_op_source td_op_source;   /* defined in fuzz/targets/definitions.c */
 
 /* An operator with a value for every parameter, indexed by parameter and axis. A scalar parameter
  * uses axis 0. */
@@ -155,6 +156,11 @@ typedef struct {
 typedef void td_reference(const td_shape *shape, const td_operands *operands,
                           const td_values *inputs, td_sink *sink);
 
+/* A faster way to the same terms, as core/blocks.h describes. It returns false to leave the case to
+ * the naive one. */
+typedef bool td_blocked_reference(const td_shape *shape, const td_operands *operands,
+                                  const td_values *inputs, td_block_sink *sink);
+
 struct td_op {
     const char *name;
     const char *help;
@@ -166,7 +172,8 @@ struct td_op {
     const td_rule *rules;
     /* Sets the tensors and `terms`; also `work`, if that is not `terms` for each output element. */
     void (*describe)(const td_shape *shape, td_dtype dtype, td_operands *operands);
-    td_reference *reference; /* NULL for an operator with a signature */
+    td_reference *reference;       /* NULL for an operator with a signature */
+    td_blocked_reference *blocked; /* may be NULL */
     /* An operator with a signature has a `definition` if it is built in, and a `source` if a user's
      * file defines it. With neither, it is known only from a case file. */
     const td_signature *signature;

@@ -13,6 +13,9 @@ typedef struct {
     bool flush;
 } output_check;
 
+/* Elements are screened in runs of this many, with vectors. */
+enum { RUN = 128 };
+
 /* The kinds of failure that a value can show, the most serious first. */
 enum { UNWRITTEN, WRONG_VALUE, NONFINITE, SEVERITIES };
 static const td_kind KINDS[SEVERITIES] = {TD_KIND_UNWRITTEN, TD_KIND_WRONG_VALUE,
@@ -25,6 +28,7 @@ typedef struct {
         double ratio, error;
     } by_kind[SEVERITIES];
     double largest_ratio;
+    int64_t unjudged;
 } failure_counts;
 
 static output_check output_check_of(const td_oracle *oracle, const td_tolerance *tolerance,
@@ -69,6 +73,22 @@ static bool is_unjudged(const output_check *check, int64_t i) {
     td_accepted accepted = accepted_integers(check, i);
     return accepted.low == check->format->min && accepted.high == check->format->max &&
            !accepted.residues;
+}
+
+TD_VECTORISED static int64_t count_unjudged(const output_check *check, int64_t first,
+                                            int64_t count) {
+    /* No element with a smaller bound is unjudged. */
+    double least = check->format->is_integer ? 0x1p-1022 : check->format->max;
+    const double *bound = check->expected->bound + first;
+    uint64_t large = 0;
+    for (int64_t i = 0; i < count; i++) {
+        large |= td_bits_of(bound[i] < least ? 0 : bound[i]);
+    }
+    int64_t unjudged = 0;
+    for (int64_t i = first; large && i < first + count; i++) {
+        unjudged += is_unjudged(check, i);
+    }
+    return unjudged;
 }
 
 /* The allowed error of element i, before the output's own rounding. */
@@ -178,29 +198,52 @@ static void check_element(const output_check *check, int64_t i, double got, fail
 }
 
 /* Most elements pass a cheap test that needs no rounding: every number within half the distance to
- * the nearer neighbour of `got` rounds to `got`. */
+ * the nearer neighbour of `got` rounds to `got`. The factor just below 1 selects the closer spacing
+ * below when `got` is a power of two. */
+TD_SPECIALISED double cheap_limit(double bound, double u, double got) {
+    return bound + u * td_binade(got * (1 - 0x1p-40));
+}
+
+/* Whether each element is equal, or has an error below that fraction of its cheap limit. */
+TD_VECTORISED static bool all_within(const double *got, const double *want, const double *bound,
+                                     int64_t count, double u, double fraction) {
+    uint64_t others = 0;
+    for (int64_t i = 0; i < count; i++) {
+        double error = fabs(got[i] - want[i]);
+        others |= td_bits_of(error < fraction * cheap_limit(bound[i], u, got[i]) ? 0 : error);
+    }
+    return others == 0;
+}
+
 static void check_against_bound(const output_check *check, const double *got, failure_counts *t) {
     const double *want = check->expected->want, *bound = check->expected->bound;
     bool is_integer = check->format->is_integer;
     double u = is_integer ? 0 : td_roundoff(check->format);
-    for (int64_t i = 0; i < check->count; i++) {
-        double error = fabs(got[i] - want[i]);
-        if (error == 0) {
+    for (int64_t first = 0; first < check->count; first += RUN) {
+        int64_t count = td_min(RUN, check->count - first);
+        t->unjudged += count_unjudged(check, first, count);
+        if (all_within(got + first, want + first, bound + first, count, u,
+                       is_integer ? 0 : td_smaller(t->largest_ratio, 1))) {
             continue;
         }
-        /* The factor just below 1 selects the closer spacing below when `got` is a power of two. */
-        double allowed = bound[i] + u * td_binade(got[i] * (1 - 0x1p-40));
-        if (is_integer || !(error < allowed)) {
-            check_element(check, i, got[i], t);
-        } else if (error > t->largest_ratio * allowed) {
-            t->largest_ratio =
-                td_larger(td_smaller(ratio_of(check, i, got[i]), 1), t->largest_ratio);
+        for (int64_t i = first; i < first + count; i++) {
+            double error = fabs(got[i] - want[i]), allowed = cheap_limit(bound[i], u, got[i]);
+            if (error == 0) {
+                continue;
+            }
+            if (is_integer || !(error < allowed)) {
+                check_element(check, i, got[i], t);
+            } else if (error > t->largest_ratio * allowed) {
+                t->largest_ratio =
+                    td_larger(td_smaller(ratio_of(check, i, got[i]), 1), t->largest_ratio);
+            }
         }
     }
 }
 
 static void check_against_rule(const output_check *check, const double *got, failure_counts *t) {
     double limit = td_tolerance_mean_fraction(check->tolerance), total = 0;
+    t->unjudged = count_unjudged(check, 0, check->count);
     for (int64_t i = 0; i < check->count; i++) {
         check_element(check, i, got[i], t);
         total += isfinite(limit) ? ratio_of(check, i, got[i]) : 0;
@@ -240,9 +283,7 @@ void td_oracle_compare(const td_oracle *oracle, const td_tolerance *tolerance,
         comparison->error_ratio = td_larger(comparison->error_ratio, t.largest_ratio);
         comparison->zeros_pass = comparison->zeros_pass && accepts_zeros(&check);
         comparison->elements += check.count;
-        for (int64_t i = 0; i < check.count; i++) {
-            comparison->unjudged += is_unjudged(&check, i);
-        }
+        comparison->unjudged += t.unjudged;
         for (int severity = 0; severity < most_serious; severity++) {
             if (t.by_kind[severity].count == 0) {
                 continue;

@@ -22,6 +22,7 @@ void td_oracle_free(td_oracle *oracle) {
         free(oracle->outputs[t].want);
     }
     free(oracle->sink.factors);
+    td_values_free(&oracle->blocked.scratch);
     free(oracle);
 }
 
@@ -123,6 +124,30 @@ td_dtype td_storage_type(const td_problem *problem) {
     return type;
 }
 
+static double *allocate_for_reference(td_block_sink *sink, int64_t count) {
+    return td_scratch(td_blocked_of(sink), TD_SCRATCH_REFERENCE, count);
+}
+
+static bool run_blocked(td_oracle *oracle) {
+    const td_problem *problem = &oracle->problem;
+    /* Blocks write only the entries of `also` that are not 0. */
+    for (int t = 0; t < problem->operands->count; t++) {
+        if (td_is_output(&problem->operands->at[t])) {
+            memset(oracle->outputs[t].also, 0, (size_t)problem->operands->at[t].count);
+        }
+    }
+    oracle->blocked.sink = (td_block_sink){.naive = &oracle->sink,
+                                           .allocate = allocate_for_reference,
+                                           .emit_block = td_emit_block,
+                                           .begin_sums = td_begin_sums,
+                                           .end_sums = td_end_sums,
+                                           .begin_sampled = td_begin_sampled,
+                                           .add_channels = td_add_channels,
+                                           .end_sampled = td_end_sampled};
+    return problem->blocked(problem->shape, problem->operands, problem->inputs,
+                            &oracle->blocked.sink);
+}
+
 bool td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_contract *declared,
                       td_error *error) {
     const td_problem *problem = &oracle->problem;
@@ -144,7 +169,9 @@ bool td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_cont
     oracle->sink.place = td_place_points;
     oracle->sink.add_sample = td_add_sample;
     oracle->sink.emit = oracle->interpolates ? td_emit_sampled_sum : td_emit_sum;
-    problem->reference(problem->shape, problem->operands, problem->inputs, &oracle->sink);
+    if (!problem->blocked || !run_blocked(oracle)) {
+        problem->reference(problem->shape, problem->operands, problem->inputs, &oracle->sink);
+    }
     return true;
 }
 

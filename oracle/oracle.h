@@ -39,7 +39,8 @@ typedef struct {
 /* Everything that the oracle reads. What it points to must stay valid while the oracle holds this
  * case. */
 typedef struct td_problem {
-    td_reference *reference; /* unused for an operator with a signature */
+    td_reference *reference;       /* unused for an operator with a signature */
+    td_blocked_reference *blocked; /* unless NULL, it is tried first */
     const td_shape *shape;
     td_dtype dtype;
     const td_operands *operands;

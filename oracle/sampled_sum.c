@@ -1,7 +1,8 @@
 /* The error bound of one output element that is a weighted sum of samples. oracle/sampling.h
  * defines the symbols, and docs/oracle.md derives the constants. */
+#include "oracle/sampled_sum.h"
+
 #include "oracle/dot.h"
-#include "oracle/state.h"
 
 /* Cases with more elements than this, 4 MiB of doubles, are worth prefetching. */
 enum { CACHED_ELEMENTS = 1 << 19 };
@@ -15,14 +16,6 @@ typedef struct {
     bool may_be_stored; /* a kernel may round each sample to the tensors' type */
 } sum_terms;
 
-typedef struct {
-    double value, error;
-    double magnitude;         /* V, which bounds every intermediate value */
-    double peak, exact_error; /* the sum of |w m| M, and of |w| exact_error_of() */
-    bool has_nonfinite;       /* some operand is NaN or infinite */
-    bool certainly_nonfinite; /* such an operand has a weight that cannot be zero */
-} totals;
-
 void td_prepare_sampling(td_oracle *oracle) {
     td_sampling *s = &oracle->sampling;
     const td_format *t = oracle->storage;
@@ -33,11 +26,6 @@ void td_prepare_sampling(td_oracle *oracle) {
     s->store_u = t->bytes == 2 ? td_roundoff(t) : 0;
     s->store_eta = t->least / 2;
     s->prefetch = oracle->problem.operands->elements > CACHED_ELEMENTS;
-}
-
-/* The relative error of adding the 4 corners of `count` samples, and a bias, in any order. */
-static double summation_error(const td_oracle *oracle, int64_t count) {
-    return (double)(4 * count + 2) * oracle->rules.arithmetic.u;
 }
 
 static double error_of(const sum_terms *terms, const td_sample *sample, double relative_error) {
@@ -66,24 +54,27 @@ TD_SPECIALISED double exact_error_of(const td_oracle *oracle, const sum_terms *t
     return error + a->narrowing_relative * (fabs(sample->value) + error) + a->narrowing_absolute;
 }
 
+void td_errors_of_term(const td_oracle *oracle, const td_sample *sample, int64_t count,
+                       bool is_weighted, double *error, double *exact_error) {
+    sum_terms terms = {.feeds_matmul = is_weighted, .may_be_stored = is_weighted};
+    *error = error_of(&terms, sample, td_summation_error(oracle, count));
+    *exact_error = sample->grid > 0 ? exact_error_of(oracle, &terms, sample) : 0;
+}
+
 TD_SPECIALISED td_window window_of(const td_oracle *oracle, const sum_terms *terms) {
     td_window window = {.grid = INFINITY};
     for (int64_t k = 0; k < terms->count; k++) {
         window.grid = td_smaller(window.grid, terms->samples[k].grid);
         window.has_nonfinite |= terms->samples[k].has_nonfinite;
     }
-    /* Whatever order a kernel multiplies in, no partial product may underflow. */
-    if (td_smaller(window.grid, 1) * oracle->sampling.finest_grid <
-        oracle->rules.arithmetic.least) {
-        window.grid = 0;
-    }
+    window.grid = td_usable_grid(oracle, window.grid);
     return window;
 }
 
-/* Records a term that has an operand that is not finite. Returns the weight to use for the finite
- * part of the sum. */
-static double note_nonfinite(const td_oracle *oracle, const td_sample *sample, double weight,
-                             totals *t) {
+unsigned td_note_nonfinite(const td_oracle *oracle, const td_sample *sample, double weight) {
+    if (!sample->has_nonfinite && isfinite(weight)) {
+        return 0;
+    }
     double certain = sample->nonfinite_weight;
     if (isfinite(weight)) {
         certain *=
@@ -91,23 +82,21 @@ static double note_nonfinite(const td_oracle *oracle, const td_sample *sample, d
     } else {
         certain = td_larger(certain, fabs(sample->value) - sample->error - sample->store_error);
     }
-    t->has_nonfinite = true;
-    t->certainly_nonfinite |=
-        certain > oracle->rules.arithmetic.tiny + oracle->rules.arithmetic.narrowing_absolute;
-    return isfinite(weight) ? weight : 0;
+    const td_arithmetic *a = &oracle->rules.arithmetic;
+    return TD_HAS_NONFINITE |
+           (certain > a->tiny + a->narrowing_absolute ? TD_CERTAINLY_NONFINITE : 0);
 }
 
 /* The general path, which handles narrowed weights, NaN and infinity. */
-static totals sum_general(const td_oracle *oracle, const sum_terms *terms,
-                          const td_window *window) {
-    double relative_error = summation_error(oracle, terms->count);
-    totals t = {0};
+static td_totals sum_general(const td_oracle *oracle, const sum_terms *terms,
+                             const td_window *window) {
+    double relative_error = td_summation_error(oracle, terms->count);
+    td_totals t = {0};
     for (int64_t k = 0; k < terms->count; k++) {
         const td_sample *sample = &terms->samples[k];
         double weight = terms->weights ? terms->weights[k] : 1;
-        if (sample->has_nonfinite || !isfinite(weight)) {
-            weight = note_nonfinite(oracle, sample, weight, &t);
-        }
+        t.nonfinite |= td_note_nonfinite(oracle, sample, weight);
+        weight = isfinite(weight) ? weight : 0;
         double error = error_of(terms, sample, relative_error);
         t.value += weight * sample->value;
         t.error += fabs(weight) * error;
@@ -127,7 +116,7 @@ static totals sum_general(const td_oracle *oracle, const sum_terms *terms,
 /* Copies the samples' fields into flat arrays, once for all the elements that share this window. */
 static void flatten_window(td_oracle *oracle, const sum_terms *terms) {
     td_sampling *s = &oracle->sampling;
-    double relative_error = summation_error(oracle, terms->count);
+    double relative_error = td_summation_error(oracle, terms->count);
     s->window = window_of(oracle, terms);
     for (int64_t k = 0; k < terms->count; k++) {
         const td_sample *sample = &terms->samples[k];
@@ -140,16 +129,12 @@ static void flatten_window(td_oracle *oracle, const sum_terms *terms) {
     s->is_flattened = true;
 }
 
-/* Returns V, the sum of max(|w|, 1) times each sample's magnitude. V matters only in the underflow
- * term 16 eta V and in the test for overflow. Usually even its upper bound is 2^64 times too small
- * to affect either, and then the loop is skipped. */
+/* V, the sum of max(|w|, 1) times each sample's magnitude. */
 TD_SPECIALISED double magnitude_of(const td_oracle *oracle, const sum_terms *terms, double error) {
-    const td_sampling *s = &oracle->sampling;
-    const td_arithmetic *a = &oracle->rules.arithmetic;
-    double upper_bound = td_larger(oracle->weights.largest, 1) * s->window.magnitude, magnitude = 0;
-    if (0x1p64 * upper_bound < a->max && 0x1p64 * a->eta * upper_bound < error) {
-        return s->window.magnitude;
+    if (td_magnitude_is_negligible(oracle, oracle->sampling.window.magnitude, error)) {
+        return oracle->sampling.window.magnitude;
     }
+    double magnitude = 0;
     for (int64_t k = 0; k < terms->count; k++) {
         magnitude += td_larger(fabs(terms->weights[k]), 1) * terms->samples[k].magnitude;
     }
@@ -157,11 +142,11 @@ TD_SPECIALISED double magnitude_of(const td_oracle *oracle, const sum_terms *ter
 }
 
 /* The fast path, for a flattened window with finite operands and weights that are not narrowed. */
-TD_SPECIALISED totals sum_fast(const td_oracle *oracle, const sum_terms *terms) {
+TD_SPECIALISED td_totals sum_fast(const td_oracle *oracle, const sum_terms *terms) {
     const td_sampling *s = &oracle->sampling;
     td_dot_result dot =
         td_dot_and_size(terms->weights, oracle->sink.factors, s->errors, terms->count);
-    totals t = {
+    td_totals t = {
         .value = dot.value, .error = dot.size, .magnitude = magnitude_of(oracle, terms, dot.size)};
     if (s->window.grid > 0) {
         t.peak = td_dot_and_size(terms->weights, s->peaks, s->peaks, terms->count).size;
@@ -172,10 +157,10 @@ TD_SPECIALISED totals sum_fast(const td_oracle *oracle, const sum_terms *terms) 
 }
 
 /* The fast path for finite operands and no weights. */
-TD_SPECIALISED totals sum_unweighted(const td_oracle *oracle, const sum_terms *terms,
-                                     const td_window *window) {
-    double relative_error = summation_error(oracle, terms->count);
-    totals t = {0};
+TD_SPECIALISED td_totals sum_unweighted(const td_oracle *oracle, const sum_terms *terms,
+                                        const td_window *window) {
+    double relative_error = td_summation_error(oracle, terms->count);
+    td_totals t = {0};
     for (const td_sample *sample = terms->samples; sample < terms->samples + terms->count;
          sample++) {
         t.value += sample->value;
@@ -185,30 +170,6 @@ TD_SPECIALISED totals sum_unweighted(const td_oracle *oracle, const sum_terms *t
         t.exact_error += window->grid > 0 ? exact_error_of(oracle, terms, sample) : 0;
     }
     return t;
-}
-
-TD_SPECIALISED double bound_of(const td_oracle *oracle, const sum_terms *terms,
-                               const td_window *window, const totals *t, double bias) {
-    const td_arithmetic *a = &oracle->rules.arithmetic;
-    double bound = t->error + summation_error(oracle, terms->count) * fabs(bias) +
-                   16 * a->eta * t->magnitude +
-                   (oracle->addends.has_narrowed_operand ? td_narrowing_error(a, bias) : 0);
-    if (!(2 * t->magnitude + fabs(bias) + bound <= a->max)) {
-        return INFINITY;
-    }
-    if (window->grid == 0) {
-        return bound;
-    }
-    /* If every partial sum is a multiple of this grid and fits the precision, the arithmetic is
-     * exact, and only storing or narrowing a sample can add an error. */
-    double grid = window->grid * oracle->data.grid * oracle->gains.grid;
-    if (terms->weights) {
-        grid = td_smaller(grid * oracle->weights.grid, oracle->addends.grid);
-    }
-    if (grid < a->least || (2 * t->peak + fabs(bias)) * a->u > grid) {
-        return bound;
-    }
-    return td_smaller(t->exact_error + (oracle->trying_normalised ? grid / 2 : 0), bound);
 }
 
 TD_SPECIALISED sum_terms terms_of(const td_oracle *oracle, const td_element *element) {
@@ -230,23 +191,12 @@ TD_VECTORISED void td_emit_sampled_sum(td_sink *sink, const td_element *element)
         flatten_window(oracle, &terms);
     }
     td_window window = terms.weights ? oracle->sampling.window : window_of(oracle, &terms);
-    totals t = {.value = NAN};
+    td_totals t = {.value = NAN};
     if (!window.has_nonfinite && !oracle->weights.has_narrowed_operand) {
         t = terms.weights ? sum_fast(oracle, &terms) : sum_unweighted(oracle, &terms, &window);
     }
     if (!isfinite(t.value)) {
         t = sum_general(oracle, &terms, &window);
     }
-
-    double bias = element->bias ? *element->bias : 0;
-    if (!isfinite(bias)) {
-        t.has_nonfinite = t.certainly_nonfinite = true;
-        bias = 0;
-    }
-    double bound = bound_of(oracle, &terms, &window, &t, bias);
-    if (t.certainly_nonfinite) {
-        td_record(oracle, element, NAN, isfinite(bound) ? 0 : INFINITY, TD_ALSO_NONFINITE);
-    } else {
-        td_record(oracle, element, t.value + bias, bound, t.has_nonfinite ? TD_ALSO_NONFINITE : 0);
-    }
+    td_record_sampled_sum(oracle, element, terms.count, window.grid, t);
 }

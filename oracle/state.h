@@ -4,6 +4,7 @@
 #define TD_ORACLE_STATE_H
 
 #include "oracle/arithmetic.h"
+#include "oracle/blocked/blocked.h"
 #include "oracle/oracle.h"
 #include "oracle/rules/rules.h"
 #include "oracle/sampling.h"
@@ -30,6 +31,7 @@ struct td_oracle {
     int64_t capacities[TD_MAX_TENSORS]; /* of the outputs, in elements */
     int64_t window_capacity; /* the terms of one sum that the sink's arrays have room for */
     td_sampling sampling;
+    td_blocked blocked;
 };
 
 static inline td_oracle *td_oracle_of(td_sink *sink) {
@@ -59,6 +61,21 @@ bool td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_cont
 
 /* Sets the constants that all samples share. The statistics of the inputs must be ready. */
 void td_prepare_sampling(td_oracle *oracle);
+
+/* The terms of one sum without samples. */
+typedef struct {
+    double value, size;     /* the sum of the finite terms, and S */
+    double narrowing_error; /* what narrowed or flushed operands can add */
+    double nonfinite;       /* the sum of the terms that are NaN or infinite */
+    unsigned also;          /* TD_ALSO_ bits */
+} td_plain_sum;
+
+/* Adds a * b, whatever they hold. */
+void td_add_term(td_plain_sum *s, const td_arithmetic *arithmetic, double a, double b);
+
+/* Records an element from its sum, of that many terms. */
+void td_record_sum(td_oracle *oracle, const td_element *element, const td_plain_sum *s,
+                   int64_t terms);
 
 /* The td_sink.emit of an operator that does not interpolate. */
 void td_emit_sum(td_sink *sink, const td_element *element);

@@ -4,14 +4,7 @@
 #include "oracle/dot.h"
 #include "oracle/state.h"
 
-typedef struct {
-    double value, size;     /* the sum of the finite terms, and S */
-    double narrowing_error; /* what narrowed or flushed operands can add */
-    double nonfinite;       /* the sum of the terms that are NaN or infinite */
-    unsigned also;          /* TD_ALSO_ bits */
-} sum;
-
-TD_SPECIALISED void add_addend(sum *s, const double *addend) {
+TD_SPECIALISED void add_addend(td_plain_sum *s, const double *addend) {
     if (addend) {
         s->value += *addend;
         s->size += fabs(*addend);
@@ -19,12 +12,12 @@ TD_SPECIALISED void add_addend(sum *s, const double *addend) {
 }
 
 /* The fast path. Its result is valid only if no operand is narrowed and `size` comes out finite. */
-TD_SPECIALISED sum sum_fast(const td_sink *sink, const td_element *element) {
-    sum s = {0};
+TD_SPECIALISED td_plain_sum sum_fast(const td_sink *sink, const td_element *element) {
+    td_plain_sum s = {0};
     if (element->weights) {
         td_dot_result dots =
             td_dot_and_size(element->weights, sink->factors, sink->factors, sink->count);
-        s = (sum){.value = dots.value, .size = dots.size};
+        s = (td_plain_sum){.value = dots.value, .size = dots.size};
     } else {
         for (int64_t k = 0; k < sink->count; k++) {
             add_addend(&s, &sink->factors[k]);
@@ -35,7 +28,7 @@ TD_SPECIALISED sum sum_fast(const td_sink *sink, const td_element *element) {
     return s;
 }
 
-static void add_term(sum *s, const td_arithmetic *arithmetic, double a, double b) {
+void td_add_term(td_plain_sum *s, const td_arithmetic *arithmetic, double a, double b) {
     bool may_narrow = arithmetic->narrowing_absolute > 0;
     double error_a = may_narrow && isfinite(a) ? td_narrowing_error(arithmetic, a) : 0;
     double error_b = may_narrow && isfinite(b) ? td_narrowing_error(arithmetic, b) : 0;
@@ -54,29 +47,29 @@ static void add_term(sum *s, const td_arithmetic *arithmetic, double a, double b
 }
 
 /* The general path, which handles narrowed operands, NaN and infinity. */
-static sum sum_general(const td_oracle *oracle, const td_element *element) {
+static td_plain_sum sum_general(const td_oracle *oracle, const td_element *element) {
     const td_sink *sink = &oracle->sink;
-    sum s = {0};
+    td_plain_sum s = {0};
     for (int64_t k = 0; k < sink->count; k++) {
         double weight = element->weights ? element->weights[k] : 1;
         /* Padding may be skipped, or multiplied like any other zero. */
         if (!sink->is_padding[k]) {
-            add_term(&s, &oracle->rules.arithmetic, weight, sink->factors[k]);
+            td_add_term(&s, &oracle->rules.arithmetic, weight, sink->factors[k]);
         } else if (!isfinite(weight) || fabs(weight) > oracle->rules.arithmetic.narrow_max) {
             s.also |= TD_ALSO_NAN;
         }
     }
     if (element->bias) {
-        add_term(&s, &oracle->rules.arithmetic, 1, *element->bias);
+        td_add_term(&s, &oracle->rules.arithmetic, 1, *element->bias);
     }
     if (element->start) {
-        add_term(&s, &oracle->rules.arithmetic, 1, *element->start);
+        td_add_term(&s, &oracle->rules.arithmetic, 1, *element->start);
     }
     return s;
 }
 
 /* What a Winograd or Fourier transform adds to this element's bound. */
-static double transform_error(const td_oracle *oracle, sum s) {
+static double transform_error(const td_oracle *oracle, td_plain_sum s) {
     double error = oracle->transform_error;
     /* A kernel adds the addends afterwards, or puts them in the constant term of the inverse FFT.
      * There they are scaled by its length, and rounded once at each level. */
@@ -96,7 +89,7 @@ static double transform_error(const td_oracle *oracle, sum s) {
     return isfinite(error) ? error : 0;
 }
 
-TD_SPECIALISED double bound_of(const td_oracle *oracle, sum s, int64_t terms) {
+TD_SPECIALISED double bound_of(const td_oracle *oracle, td_plain_sum s, int64_t terms) {
     /* Narrowing only moves an input to a coarser grid, so it keeps a sum exact. */
     td_real partial = {.error = s.narrowing_error,
                        .size = s.size,
@@ -107,9 +100,8 @@ TD_SPECIALISED double bound_of(const td_oracle *oracle, sum s, int64_t terms) {
     return oracle->transform_error > 0 ? bound + transform_error(oracle, s) : bound;
 }
 
-TD_SPECIALISED void record(td_oracle *oracle, const td_element *element, sum s) {
-    const td_sink *sink = &oracle->sink;
-    int64_t terms = sink->count - sink->padding_count + !!element->bias + !!element->start;
+TD_SPECIALISED void record(td_oracle *oracle, const td_element *element, td_plain_sum s,
+                           int64_t terms) {
     double bound = bound_of(oracle, s, terms);
     if (s.nonfinite == 0) {
         td_record(oracle, element, s.value, bound, s.also);
@@ -118,14 +110,20 @@ TD_SPECIALISED void record(td_oracle *oracle, const td_element *element, sum s) 
     }
 }
 
+void td_record_sum(td_oracle *oracle, const td_element *element, const td_plain_sum *s,
+                   int64_t terms) {
+    record(oracle, element, *s, terms);
+}
+
 TD_VECTORISED void td_emit_sum(td_sink *sink, const td_element *element) {
     td_oracle *oracle = td_oracle_of(sink);
-    sum s = sum_fast(sink, element);
+    td_plain_sum s = sum_fast(sink, element);
+    int64_t terms = sink->count - sink->padding_count + !!element->bias + !!element->start;
     if (oracle->storage->is_integer) {
         td_record(oracle, element, td_round(TD_I32, s.value), 0, 0);
     } else if (isfinite(s.size) && !oracle->has_narrowed_operand) {
-        record(oracle, element, s);
+        record(oracle, element, s, terms);
     } else {
-        record(oracle, element, sum_general(oracle, element));
+        record(oracle, element, sum_general(oracle, element), terms);
     }
 }

@@ -173,7 +173,7 @@ static void reference(const td_shape *shape, const td_operands *operands, const 
     .dtypes = TD_FLOAT_TYPES | 1U << TD_I8, .layouts = TD_ALL_LAYOUTS, .param_count = PARAM_COUNT, \
     .quantity_count = TD_COUNT(quantities), .rule_count = TD_COUNT(rules),                         \
     .quantities = quantities, .rules = rules, .describe = describe, .reference = reference,        \
-    .place_npu = place_npu
+    .blocked = td_blocked_conv, .place_npu = place_npu
 
 const td_op td_conv2d = {"conv2d", "Grouped 2-D cross-correlation with zero padding", 2, "hw",
                          COMMON_FIELDS};

@@ -240,6 +240,7 @@ const td_op td_deform_conv2d = {
     .rules = rules,
     .describe = describe,
     .reference = reference,
+    .blocked = td_blocked_deform_conv2d,
     .coordinate_map = coordinate_map,
     .place_npu = place_npu,
 };

@@ -194,5 +194,6 @@ const td_op td_ms_deform_attn = {
     .quantities = quantities,
     .describe = describe,
     .reference = reference,
+    .blocked = td_blocked_ms_deform_attn,
     .coordinate_map = coordinate_map,
 };

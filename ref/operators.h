@@ -27,4 +27,8 @@ const double *td_ref_input(const td_operands *operands, const td_values *inputs,
 /* Interpolates between the four pixels around a point. Pixels outside the image count as zero. */
 double td_ref_bilinear(const td_plane *plane, const td_point *point);
 
+/* The blocked references. */
+extern td_blocked_reference td_blocked_conv, td_blocked_deform_conv2d, td_blocked_ms_deform_attn,
+    td_blocked_reflection_pad3d_grad;
+
 #endif

@@ -142,4 +142,5 @@ const td_op td_reflection_pad3d_grad = {
     .rules = rules,
     .describe = describe,
     .reference = reference,
+    .blocked = td_blocked_reflection_pad3d_grad,
 };

@@ -101,7 +101,10 @@ static bool evaluate_in_worker(void *context, const td_problem *problem,
 
 bool td_expected_compute(td_expected *expected, const td_contract *contract, td_error *error) {
     if (!has_cached_bounds(expected, contract)) {
+        /* Below this much work, the naive reference is as fast. */
+        bool is_large = expected->operands.work >= 1024;
         td_problem problem = {.reference = expected->shape.op->reference,
+                              .blocked = is_large ? expected->shape.op->blocked : NULL,
                               .shape = &expected->shape,
                               .dtype = expected->dtype,
                               .operands = &expected->operands,
