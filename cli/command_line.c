@@ -28,6 +28,8 @@ static const flag flags[] = {
     {"define", "FILE", WORDS, INTO(defined),
      "a plug-in or .py file that defines operators; repeats"},
     {"time", "30s", DURATION, INTO(seconds), "how long to search (30s, or no limit with --cases)"},
+    {"minimise-time", "30s", DURATION, INTO(minimise_seconds),
+     "how long to minimise and diagnose each finding (30s)"},
     {"cases", "N", COUNT, INTO(cases), "how many cases, in all shards together", 1, MAX_COUNT},
     {"seed", "S", COUNT, INTO(seed),
      "the same seed gives the same cases; without it, a fresh one, or 0 with --cases or --shard", 0,
@@ -222,6 +224,8 @@ static const flag *help_for(const td_command *command, const flag *shared) {
         {"corpus", {"out", "DIR", .help = "the folder that merge writes to"}},
         {"corpus", {"corpus", "DIR", .help = "the folder that add writes to (corpus/regressions)"}},
         {"corpus", {"output", "DIR", .help = "the same as --out; also -o"}},
+        {"replay", {"minimise-time", "3s", .help = "how long to diagnose each failure (3s)"}},
+        {"explain", {"minimise-time", "30s", .help = "how long to diagnose the failure (30s)"}},
         {"ops", {"target", "T", .help = "also list the operators that this target defines"}},
         {"export", {"seed", "S", .help = "the same seed gives the same cases (0)"}}};
     for (int i = 0; i < TD_COUNT(overrides); i++) {
@@ -241,7 +245,7 @@ void td_print_command_help(FILE *to, const td_command *command) {
         char usage[32];
         snprintf(usage, sizeof usage, "--%s %s", shown->name, shown->value ? shown->value : "");
         if (takes(command, shown)) {
-            fprintf(to, "  %-18s %s\n", usage, shown->help);
+            fprintf(to, "  %-19s %s\n", usage, shown->help);
         }
     }
     fprintf(to, "\nExamples:\n%s", command->examples);
@@ -311,6 +315,7 @@ bool td_runner_options_of(const td_arguments *arguments, int index, td_runner_op
         .defined_count = arguments->defined.count,
         .tolerance_text = arguments->tolerance,
         .timeout = arguments->timeout,
+        .minimise_seconds = arguments->minimise_seconds,
         .limits = td_limits_of(arguments),
     };
     return !arguments->tolerance ||

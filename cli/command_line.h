@@ -35,7 +35,7 @@ typedef struct {
     td_repeated targets, defined, assumed, only, set;
     const char *python, *tolerance, *out, *output, *engine, *corpus;
     const char *emit, *junit, *known;
-    double seconds, timeout;
+    double seconds, minimise_seconds, timeout;
     int64_t cases, seed, jobs, threads, max_elements, max_work;
     td_shard shard;
     bool seed_given, fail_fast, json, giants, help;

@@ -41,6 +41,6 @@ const td_command td_explain_command = {
     "explain",
     "CASE [FLAG...]",
     "Say what is wrong in a failing case, and which parameters matter",
-    TD_TARGET_FLAGS "set threads ",
+    TD_TARGET_FLAGS "minimise-time set threads ",
     "  tilediff explain finding.json --target ./libmine.so\n",
     run};

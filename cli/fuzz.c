@@ -270,7 +270,8 @@ const td_command td_fuzz_command = {
     "fuzz",
     "[OP...] [FLAG...]",
     "Search for failures, and save each one as a minimised case",
-    TD_TARGET_FLAGS "time cases seed jobs shard out fail-fast only giants engine corpus known ",
+    TD_TARGET_FLAGS
+    "time minimise-time cases seed jobs shard out fail-fast only giants engine corpus known ",
     "  tilediff fuzz conv2d --time 10s\n"
     "  tilediff fuzz --target ./libmine.so --define ./libreference.so\n"
     "  tilediff fuzz --target ./libmine.so --only kernel=1 --fail-fast\n",

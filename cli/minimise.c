@@ -112,7 +112,7 @@ const td_command td_minimise_command = {
     "minimise",
     "CASE [FLAG...]",
     "Make a failing case as small and plain as it can be",
-    TD_TARGET_FLAGS "output set emit ",
+    TD_TARGET_FLAGS "output set emit minimise-time ",
     "  tilediff minimise big.json --target ./libmine.so -o small.json\n"
     "  tilediff minimise big.json --target ./libmine.so --emit c -o test.c\n"
     "  tilediff minimise big.json --target mine.py --emit pytest -o test_mine.py\n",

@@ -6,8 +6,9 @@
 #include "cli/report/text_report.h"
 #include "core/clock.h"
 
-/* Later findings get no diagnosis, so that a corpus with many failures still replays quickly. */
-enum { MAX_DIAGNOSED = 5 };
+/* Later findings get no diagnosis, so that a corpus with many failures still replays quickly. For
+ * the same reason, --minimise-time has a short default here. */
+enum { MAX_DIAGNOSED = 5, DIAGNOSIS_SECONDS = 3 };
 
 typedef struct {
     const td_arguments *arguments;
@@ -148,6 +149,8 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
         td_known_read(&self.known, arguments->known, error) &&
         td_list_case_operands(&self.list, arguments, error)) {
         options.known = &self.known;
+        options.minimise_seconds =
+            options.minimise_seconds > 0 ? options.minimise_seconds : DIAGNOSIS_SECONDS;
         self.runner = td_runner_open(&options, error);
         td_warn_of_target(self.runner);
     }
@@ -167,7 +170,7 @@ const td_command td_replay_cases_command = {
     "replay",
     "PATH... [FLAG...]",
     "Run case files, or folders of them",
-    TD_TARGET_FLAGS "set threads junit known ",
+    TD_TARGET_FLAGS "set threads junit known minimise-time ",
     "  tilediff replay corpus/regressions\n"
     "  tilediff replay corpus/models/conv2d --target ./libmine.so --set fill=normal\n",
     run};

@@ -227,9 +227,9 @@ static void add_coverage(cJSON *totals, const cJSON *coverage) {
 
 /* The target and the seed stay in the totals only if all runs agree on them. */
 static void add_totals(cJSON *totals, const cJSON *report, bool first) {
-    static const char *const counts[] = {"cases",           "declined",   "failed",
-                                         "avoided",         "zeros_pass", "seconds",
-                                         "output_elements", "unjudged",   "unjudged_cases"};
+    static const char *const counts[] = {
+        "cases",   "declined",        "failed",   "avoided",        "zeros_pass",
+        "seconds", "output_elements", "unjudged", "unjudged_cases", "passed_over"};
     static const char *const shared[] = {"target", "seed"};
     for (int i = 0; i < TD_COUNT(counts); i++) {
         const cJSON *item = td_json_member(report, counts[i]);

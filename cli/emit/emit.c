@@ -74,8 +74,7 @@ static bool gather_tensor(const workspace *work, int t, td_test_tensor *tensor, 
 
 static bool gather_call(workspace *work, td_test_call *call, td_error *error) {
     const td_case *c = call->c;
-    call->seconds =
-        td_timeout_for(&work->runner->timeouts, td_cost(&c->shape, c->dtype), true, false);
+    call->seconds = td_timeout_for(&work->runner->timeouts, td_size_of(c), true, false);
     bool ok = td_expected_fill_inputs(&work->expected, c, error) &&
               td_expected_compute(&work->expected, &call->contract, error) &&
               lay_out(work, call, error);

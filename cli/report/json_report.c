@@ -103,6 +103,7 @@ cJSON *td_json_of_failure(const td_failure *failure, const char *path,
     td_json_add_text(finding, "seen_on", failure->diagnosis.seen_on);
     td_json_add_text(finding, "matters", failure->diagnosis.matters);
     td_json_add_text(finding, "unaffected", failure->diagnosis.unaffected);
+    cJSON_AddBoolToObject(finding, "cut_short", failure->cut_short != TD_CUT_NOTHING);
     td_json_add_text(finding, "printed", failure->verdict.printed);
     td_replay_command(failure->c.shape.op, path, options, text, sizeof text);
     td_json_add_text(finding, "reproduce", text);
@@ -197,6 +198,7 @@ void td_json_add_tally(cJSON *report, const td_tally *tally, const char *unteste
     add_count(report, "declined", tally->declined);
     add_count(report, "failed", tally->failed);
     add_count(report, "avoided", tally->avoided);
+    add_count(report, "passed_over", tally->passed_over);
     add_count(report, "zeros_pass", tally->zeros_pass);
     add_count(report, "output_elements", tally->elements);
     add_count(report, "unjudged", tally->unjudged);

@@ -158,6 +158,15 @@ void td_print_failure(FILE *to, const td_failure *failure, const char *path,
     }
     td_replay_command(failure->c.shape.op, path, options, text, sizeof text);
     print_field(to, "reproduce", text);
+    if (failure->cut_short != TD_CUT_NOTHING) {
+        bool is_large = failure->cut_short == TD_CUT_MINIMISING;
+        char advice[sizeof text + 128] = "";
+        td_append(advice, sizeof advice,
+                  "%s ran out of time; to go on:\ntilediff %s%s --minimise-time 10m",
+                  is_large ? "minimising" : "the diagnosis", is_large ? "minimise" : "explain",
+                  text + strlen("tilediff replay"));
+        print_field(to, "cut short", advice);
+    }
     fputc('\n', to);
     fflush(to);
 }
@@ -205,6 +214,10 @@ void td_print_totals(FILE *to, const td_tally *tally, int findings, const char *
     if (tally->avoided > 0) {
         fprintf(to, "  %-9s %" PRId64 " cases where a finding is already known\n", "avoided",
                 tally->avoided);
+    }
+    if (tally->passed_over > 0) {
+        fprintf(to, "  %-9s %" PRId64 " case%s passed over to keep to --time\n", "time",
+                tally->passed_over, tally->passed_over == 1 ? "" : "s");
     }
     print_messages(to, "declined", &tally->reasons, COMMONEST_REASONS);
     print_messages(to, "warning", &tally->warnings, TD_MAX_MESSAGES);

@@ -6,22 +6,29 @@
 #include <unistd.h>
 
 #include "core/case_file.h"
+#include "core/clock.h"
 #include "fuzz/engines/job.h"
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/generate.h"
 
-/* The limits on testing one --known line. Effort is in estimated nanoseconds. */
-enum { MOST_CASES = 1000, MOST_MISMATCHES = 4, LINE_EFFORT = 500000000 };
+/* The limits on testing one --known line. Effort is in estimated nanoseconds. The seconds apply
+ * only under --time. */
+enum { MOST_CASES = 1000, MOST_MISMATCHES = 4, LINE_EFFORT = 500000000, LINE_SECONDS = 10 };
 
 /* Runs the case and counts it for `line`. A failure that no line covers becomes a finding. */
 static bool try_known_case(td_job *job, td_known_line *line, const td_case *c, int64_t index,
                            td_error *error) {
     td_verdict verdict;
+    bool is_warm = td_target_calls(job->runner->target) > 0;
+    double began = td_now();
     if (!td_runner_run(job->runner, c, TD_RUN_SKIP_PRECISION_CHECK, &verdict, error)) {
         return false;
     }
     if (verdict.kind == TD_KIND_NONE) {
         line->passed += !verdict.declined;
+        if (is_warm && !verdict.declined) {
+            td_schedule_spend(&job->schedule, c, td_now() - began);
+        }
         return true;
     }
     td_triage_result result;
@@ -38,22 +45,27 @@ static bool try_known_case(td_job *job, td_known_line *line, const td_case *c, i
 static bool run_known_cases(td_campaign *campaign, td_known_line *line, const td_space *space,
                             td_error *error) {
     td_runner *runner = campaign->runner;
-    td_job job = {.campaign = campaign, .runner = runner};
+    td_job job;
+    td_job_init(&job, campaign, runner);
+    double ends = td_now() + LINE_SECONDS;
+    job.schedule =
+        (td_schedule){.ends = campaign->options.seconds > 0 ? ends : 0, .keeps_all = true};
     int64_t limit = runner->effort + LINE_EFFORT;
     bool ok = true;
     for (int64_t index = 0;
          ok && index < MOST_CASES && line->failed == 0 && line->mismatched < MOST_MISMATCHES &&
-         runner->effort < limit && td_campaign_should_continue(campaign);
+         runner->effort < limit && (job.schedule.ends == 0 || td_now() < ends) &&
+         td_campaign_should_continue(campaign);
          index++) {
         td_case c;
         ok = td_generate(space, campaign->options.seed, (uint64_t)index, &c, error);
-        if (ok && td_known_line_takes(line, &c)) {
+        if (ok && td_known_line_takes(line, &c) && td_schedule_allows(&job.schedule, &c)) {
             ok = try_known_case(&job, line, &c, index, error) &&
                  td_call_log_follow(&job.log, runner->target, &c, error);
         }
         td_case_free(&c);
     }
-    td_call_log_free(&job.log);
+    td_job_free(&job);
     td_target_restart_worker(runner->target);
     return ok;
 }
@@ -100,7 +112,9 @@ static bool has_pinned_hints(const td_space *space, const td_case *c) {
 bool td_corpus_run(td_campaign *campaign, td_corpus_visitor *on_pass, void *context,
                    td_error *error) {
     const td_space *space = &campaign->space;
-    td_job job = {.campaign = campaign, .runner = campaign->runner};
+    td_job job;
+    td_job_init(&job, campaign, campaign->runner);
+    job.schedule.keeps_all = true;
     bool ok = true;
     for (int i = 0;
          ok && i < campaign->options.corpus.count && td_campaign_should_continue(campaign); i++) {
@@ -112,7 +126,7 @@ bool td_corpus_run(td_campaign *campaign, td_corpus_visitor *on_pass, void *cont
         }
         td_case_free(&c);
     }
-    td_call_log_free(&job.log);
+    td_job_free(&job);
     td_target_restart_worker(campaign->runner->target);
     return ok;
 }

@@ -100,6 +100,11 @@ void td_campaign_why_untested(const td_campaign *campaign, char *text, size_t si
     }
 }
 
+double td_campaign_ends(const td_campaign *campaign) {
+    double seconds = campaign->options.seconds;
+    return seconds > 0 && !campaign->checking_known ? campaign->started + seconds : 0;
+}
+
 bool td_campaign_next(td_campaign *campaign, int64_t *index) {
     const td_campaign_options *options = &campaign->options;
     *index = atomic_fetch_add(&campaign->cases_taken, 1) * options->shards + options->shard;

@@ -77,6 +77,9 @@ void td_campaign_why_untested(const td_campaign *campaign, char *text, size_t si
 /* Whether an error, a signal or the limit on findings has ended the search. */
 bool td_campaign_is_cut_short(td_campaign *campaign);
 
+/* When --time ends the search, on td_now's clock; 0 if it does not apply. */
+double td_campaign_ends(const td_campaign *campaign);
+
 /* Takes the number of this shard's next case. False if --cases allows no more. */
 bool td_campaign_next(td_campaign *campaign, int64_t *index);
 

@@ -1,5 +1,6 @@
 #include "fuzz/engines/job.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/clock.h"
@@ -10,6 +11,24 @@ enum { INITIAL_BUDGET = 600000000 };
 /* Of the cases that only resemble an earlier hang or crash (TD_NEAR in triage/region.h), one in
  * this many is still run, to improve the estimate of which cases fail. */
 enum { STILL_RUN_ONE_IN = 16 };
+
+void td_job_init(td_job *job, td_campaign *campaign, td_runner *runner) {
+    *job = (td_job){.campaign = campaign, .runner = runner};
+    job->schedule.ends = td_campaign_ends(campaign);
+    job->schedule.keeps_all = campaign->options.cases > 0;
+}
+
+void td_job_free(td_job *job) {
+    td_call_log_free(&job->log);
+    td_schedule_free(&job->schedule);
+}
+
+/* The effort since the runner's was `effort`, at the time `began`. Under --time the clock counts
+ * too, since a slow target takes far longer than the estimate. */
+static int64_t effort_since(const td_job *job, int64_t effort, double began) {
+    double elapsed = job->schedule.ends > 0 && !job->schedule.keeps_all ? td_now() - began : 0;
+    return (int64_t)fmax((double)(job->runner->effort - effort), 1e9 * elapsed);
+}
 
 static bool within_budget(const td_job *job, int64_t spent) {
     return spent < INITIAL_BUDGET + job->search_effort / 3;
@@ -61,6 +80,27 @@ void td_job_note_avoided(td_job *job, const td_case *c) {
     job->passed = false;
 }
 
+void td_job_note_passed_over(td_job *job) {
+    pthread_mutex_lock(&job->campaign->lock);
+    job->campaign->tally.passed_over++;
+    pthread_mutex_unlock(&job->campaign->lock);
+    job->passed = false;
+}
+
+/* The case may hang, so a warning names it. */
+static void note_given_up(td_job *job, const td_case *c, double seconds) {
+    char words[512], warning[TD_MESSAGE_SIZE] = "";
+    td_case_text(c, words, sizeof words);
+    td_append(warning, sizeof warning,
+              "a slow call was given up after %.1f s to keep to --time, and was not judged: %s",
+              seconds, words);
+    pthread_mutex_lock(&job->campaign->lock);
+    td_messages_add(&job->campaign->tally.warnings, warning);
+    pthread_mutex_unlock(&job->campaign->lock);
+    td_job_note_passed_over(job);
+    td_call_log_clear(&job->log);
+}
+
 /* Corrects the counts of a failing case from the result of triage, and reports a new finding. */
 static void record_triage(td_job *job, const td_case *c, const td_triage_result *result) {
     td_campaign *campaign = job->campaign;
@@ -91,17 +131,19 @@ static bool triage(td_job *job, const td_case *c, const td_verdict *verdict, int
                                  .diagnosis_effort = TD_QUICK_DIAGNOSIS,
                                  .findings = &campaign->findings,
                                  .index = index,
+                                 .search_ends = td_campaign_ends(campaign),
                                  .seconds = td_now() - campaign->started,
                                  .check_duplicates = within_budget(job, job->duplicate_effort)};
     td_triage_result result;
     int64_t effort = job->runner->effort;
+    double began = td_now();
     campaign->jobs_in_triage++;
     bool ok = td_triage(job->runner, &request, &result, error);
     campaign->jobs_in_triage--;
     record_triage(job, c, &result);
     if (result.outcome != TD_TRIAGE_NEW) {
         *(result.known_line ? &job->known_effort : &job->duplicate_effort) +=
-            job->runner->effort - effort;
+            effort_since(job, effort, began);
     }
     td_case_free(&result.failure.c);
     return ok;
@@ -134,20 +176,33 @@ bool td_job_try(td_job *job, const td_case *c, int64_t index, td_error *error) {
         td_job_note_avoided(job, c);
         return true;
     }
+    if (!td_schedule_allows(&job->schedule, c)) {
+        td_job_note_passed_over(job);
+        return true;
+    }
     /* Calls get the full timeout until a hang is a finding or a --known line expects one. */
     bool expects_hangs =
         td_findings_have_symptom(&job->campaign->findings, NULL, TD_KIND_TIMEOUT) ||
         td_known_find(runner->options.known, c, TD_KIND_TIMEOUT);
     bool restarts = td_target_calls(runner->target) == 0 && job->search_effort > 0;
     int64_t effort = runner->effort;
+    bool is_warm = td_target_calls(runner->target) > 0, gave_up = false;
+    double began = td_now();
     td_verdict verdict;
-    if (!td_runner_run(runner, c,
-                       TD_RUN_SKIP_PRECISION_CHECK | (expects_hangs ? TD_RUN_SHORT_TIMEOUT : 0),
-                       &verdict, error)) {
+    unsigned flags = TD_RUN_SKIP_PRECISION_CHECK | (expects_hangs ? TD_RUN_SHORT_TIMEOUT : 0);
+    if (!td_runner_run_before(runner, c, flags, job->schedule.ends, &gave_up, &verdict, error)) {
         return false;
     }
     bool is_fatal = verdict.kind != TD_KIND_NONE && td_target_calls(runner->target) == 0;
-    *(is_fatal || restarts ? &job->restart_effort : &job->search_effort) += runner->effort - effort;
+    *(is_fatal || restarts ? &job->restart_effort : &job->search_effort) +=
+        effort_since(job, effort, began);
+    if (is_warm && !is_fatal && !verdict.declined) {
+        td_schedule_spend(&job->schedule, c, td_now() - began);
+    }
+    if (gave_up) {
+        note_given_up(job, c, td_now() - began);
+        return true;
+    }
     return td_job_judge(job, c, &verdict, index, error) &&
            td_call_log_follow(&job->log, runner->target, c, error);
 }
@@ -175,15 +230,16 @@ static void *run_job(void *context) {
     job_thread *self = context;
     td_campaign *campaign = self->job.campaign;
     td_error error = {0};
-    self->job.runner =
-        self->number == 0 ? campaign->runner : td_runner_open(&campaign->options.runner, &error);
+    td_job_init(&self->job, campaign,
+                self->number == 0 ? campaign->runner
+                                  : td_runner_open(&campaign->options.runner, &error));
     if (!self->job.runner || !self->body(self->context, &self->job, self->number, &error)) {
         abort_campaign(campaign, &error);
     }
     if (self->number > 0) {
         td_runner_close(self->job.runner);
     }
-    td_call_log_free(&self->job.log);
+    td_job_free(&self->job);
     return NULL;
 }
 

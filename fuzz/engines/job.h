@@ -5,6 +5,7 @@
 #define TD_FUZZ_ENGINES_JOB_H
 
 #include "fuzz/engines/campaign.h"
+#include "fuzz/engines/schedule.h"
 
 /* The kinds of failure that end the worker, so that a new one must be started. */
 enum { TD_FATAL_KINDS = 1 << TD_KIND_TIMEOUT | 1 << TD_KIND_CRASH | 1 << TD_KIND_OUT_OF_BOUNDS };
@@ -12,7 +13,8 @@ enum { TD_FATAL_KINDS = 1 << TD_KIND_TIMEOUT | 1 << TD_KIND_CRASH | 1 << TD_KIND
 typedef struct {
     td_campaign *campaign;
     td_runner *runner;
-    td_call_log log;   /* the calls made in the current worker process */
+    td_call_log log; /* the calls made in the current worker process */
+    td_schedule schedule;
     bool passed;       /* the latest case was run, and passed */
     bool new_coverage; /* it was the first to exercise some class of fault or code path */
     /* Where the job's effort (estimated nanoseconds; see runner.h) went. Each of the last three has
@@ -24,7 +26,12 @@ typedef struct {
     int64_t known_effort;     /* on failures that a --known line covers */
 } td_job;
 
-/* Runs a case, unless it is to be avoided, and passes its verdict to td_job_judge. */
+/* Starts the job's share of the search, which ends when the campaign's time does. */
+void td_job_init(td_job *job, td_campaign *campaign, td_runner *runner);
+void td_job_free(td_job *job);
+
+/* Runs a case, unless it is to be avoided or there is no time for it, and passes its verdict to
+ * td_job_judge. */
 bool td_job_try(td_job *job, const td_case *c, int64_t index, td_error *error);
 
 /* Counts a case that has run, and sends it to triage if it failed. The code paths that it took must
@@ -34,6 +41,9 @@ bool td_job_judge(td_job *job, const td_case *c, const td_verdict *verdict, int6
 
 /* Counts a skipped case for the campaign, and for any --known line that selects it. */
 void td_job_note_avoided(td_job *job, const td_case *c);
+
+/* Counts a case that there was no time for (schedule.h). */
+void td_job_note_passed_over(td_job *job);
 
 /* How much a case must resemble an earlier failure of TD_FATAL_KINDS to be skipped (see
  * triage/region.h). While restarts are within their budget it is TD_OUTSIDE, which skips nothing.

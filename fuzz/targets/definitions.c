@@ -294,7 +294,11 @@ static bool evaluate(td_connection *connection, const td_problem *problem,
         return false;
     }
     double limit = time_limit(connection, problem->operands, options);
-    td_wait wait = td_process_wait(&connection->process, td_now() + limit, options->interrupted);
+    double deadline = td_now() + limit;
+    bool gives_up = options->give_up_at > 0 && options->give_up_at < deadline;
+    td_wait wait = td_process_wait(&connection->process, gives_up ? options->give_up_at : deadline,
+                                   options->interrupted);
+    wait = gives_up && wait == TD_WAIT_TIMED_OUT ? TD_WAIT_INTERRUPTED : wait;
     const td_answer *answer = &connection->shm.control->answer;
     if (wait != TD_WAIT_REPLIED) {
         return blame_reference(connection, problem->shape->op, wait, limit, error);

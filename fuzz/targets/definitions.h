@@ -41,6 +41,7 @@ void td_stop_definition_workers(void);
 typedef struct {
     double timeout;                /* the value of --timeout, or 0. It can only raise the limit. */
     const atomic_int *interrupted; /* or NULL */
+    double give_up_at; /* on td_now's clock, or 0. Reaching it counts as an interrupt. */
 } td_reference_options;
 
 /* Does the work of td_evaluate for a defined operator, in a worker. Any thread may call it. If the

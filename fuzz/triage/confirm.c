@@ -12,7 +12,8 @@ static bool count_failures(td_runner *runner, td_failure *failure, int runs, uns
                            td_error *error) {
     int64_t limit = runner->effort + RATE_EFFORT;
     failure->failed = failure->runs = 0;
-    while (failure->runs < runs && (failure->runs < 2 || runner->effort < limit)) {
+    while (failure->runs < runs &&
+           (failure->runs < 2 || (runner->effort < limit && !td_runner_is_late(runner)))) {
         td_verdict verdict;
         if (!td_runner_run(runner, &failure->c, flags | TD_RUN_SHORT_TIMEOUT, &verdict, error)) {
             return false;

@@ -18,6 +18,9 @@ typedef struct {
     char unaffected[TD_DIAGNOSIS_SIZE]; /* the changes under which it still fails */
 } td_diagnosis;
 
+/* The first step of triage that --minimise-time cut short. */
+typedef enum { TD_CUT_NOTHING, TD_CUT_MINIMISING, TD_CUT_DIAGNOSIS } td_cut_short;
+
 typedef struct {
     td_case c; /* owned */
     /* Usually the verdict's kind. If it is `history` (needs earlier calls) or `unstable`
@@ -28,6 +31,7 @@ typedef struct {
     int failed, runs;   /* an unstable case failed in `failed` of its `runs` runs */
     bool needs_data;    /* the same shape passes with other input values */
     td_diagnosis diagnosis;
+    td_cut_short cut_short;
 } td_failure;
 
 /* Whether it is unstable, and fails in fewer than one run in 200. Such a failure cannot be

@@ -72,7 +72,7 @@ static bool search_log(td_runner *runner, const td_call_log *log, td_failure *fa
         if (c->before_count > 0 && !test_history(runner, failure, error)) {
             return false;
         }
-        if (failure->kind == TD_KIND_HISTORY || added == logged) {
+        if (failure->kind == TD_KIND_HISTORY || added == logged || td_runner_is_late(runner)) {
             return true;
         }
     }

@@ -12,7 +12,8 @@ enum { EXACT_SEEDS = 4, CHEAP_COST = 100000 };
 static bool try_variant(td_runner *runner, const td_case *variant, td_kind wanted,
                         td_failure *failure, td_error *error) {
     td_verdict verdict;
-    if (failure->kind == wanted && failure->c.fill == variant->fill) {
+    if ((failure->kind == wanted && failure->c.fill == variant->fill) ||
+        td_runner_is_late(runner)) {
         return true;
     }
     const td_known *known = runner->options.known;

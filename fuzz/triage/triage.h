@@ -7,7 +7,10 @@
  *   5. diagnose/    Find out which elements are wrong, and which parameters matter.
  *
  * Only `fuzz` has step 4. It also skips every step for most failures that closely resemble
- * an earlier finding (region.h). Triage runs the target, but never calls back into its caller. */
+ * an earlier finding (region.h). Triage runs the target, but never calls back into its caller.
+ *
+ * Steps 3 and 5 share the time of --minimise-time. Meanwhile `fuzz` keeps the failure in a file
+ * (draft.h). */
 #ifndef TD_FUZZ_TRIAGE_TRIAGE_H
 #define TD_FUZZ_TRIAGE_TRIAGE_H
 
@@ -28,6 +31,7 @@ typedef struct {
     td_findings *findings;
     int64_t index;         /* the case's number in the campaign */
     double seconds;        /* since the campaign began */
+    double search_ends;    /* on td_now's clock, or 0 */
     bool check_duplicates; /* also minimise failures that are probably duplicates */
 } td_triage_request;
 

@@ -1,5 +1,6 @@
 #include "fuzz/trial/runner.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include "core/dtype.h"
 #include "core/integer.h"
 #include "fuzz/generate/case_metrics.h"
+#include "fuzz/trial/slow_call.h"
 
 /* The estimated nanoseconds of any call's overhead, of starting a worker, of starting one in
  * Python, and of a timeout. */
@@ -23,12 +25,19 @@ enum {
  * e^-10. A slow target gets 2,000 runs, and more only for five seconds. */
 enum { MIN_REPEATS = 2000, MAX_REPEATS = 20000, REPEAT_SECONDS = 5, REPEAT_EFFORT = 1000000000 };
 
+/* A call that is only slow is not waited for if it would need more than MOST_SECONDS. When a search
+ * ends, a call still gets GRACE_SECONDS. */
+enum { MOST_SECONDS = 300, GRACE_SECONDS = 1 };
+
 /* One call of the target, and where its expected outputs go. */
 typedef struct {
     const td_case *c;
     const td_contract *contract;
-    int64_t cost;
+    td_size size;
     unsigned flags;
+    double give_up_at; /* on td_now's clock, for a call that seems to be only slow; or 0 */
+    bool gave_up;
+    double seconds; /* that the call took, or was waited for */
     double bench_seconds;
     td_expected *expected;
     bool other_poison;
@@ -36,6 +45,12 @@ typedef struct {
 
 bool td_runner_interrupted(const td_runner *runner) {
     return runner->options.target.interrupted && *runner->options.target.interrupted;
+}
+
+bool td_runner_is_late(td_runner *runner) {
+    bool is_late = runner->deadline > 0 && td_now() > runner->deadline;
+    runner->missed_deadline |= is_late;
+    return is_late;
 }
 
 static int64_t start_effort(const td_runner *runner) {
@@ -82,8 +97,8 @@ static bool set_up(td_runner *runner, const char *profile, td_error *error) {
                           error)) {
         return false;
     }
-    runner->expected.for_definitions =
-        (td_reference_options){options->timeout, options->target.interrupted};
+    runner->expected.for_definitions = (td_reference_options){
+        .timeout = options->timeout, .interrupted = options->target.interrupted};
     if (!runner->target) {
         return true;
     }
@@ -136,6 +151,7 @@ void td_runner_close(td_runner *runner) {
         return;
     }
     td_target_close(runner->target);
+    td_timeouts_free(&runner->timeouts);
     td_space_free(&runner->space);
     td_profile_free(&runner->profile);
     td_expected_free(&runner->expected);
@@ -151,6 +167,26 @@ static bool judge(td_runner *runner, td_expected *expected, unsigned flags, td_v
                               error);
 }
 
+/* A user's reference has a limit too, and may be given up like the target. */
+static bool run_reference(td_runner *runner, call_plan *call, td_error *error) {
+    td_expected *expected = call->expected;
+    if (!call->c->shape.op->source || td_expected_is_cached(expected, call->c, call->contract)) {
+        return td_expected_compute(expected, call->contract, error);
+    }
+    td_pace *pace = &runner->timeouts.references;
+    double began = td_now();
+    expected->for_definitions.timeout = td_timeout_for_reference(&runner->timeouts, call->size);
+    bool may_be_slow =
+        began + td_timeout_for_reference(&runner->timeouts, call->size) > call->give_up_at;
+    expected->for_definitions.give_up_at = may_be_slow ? call->give_up_at : 0;
+    bool ok = td_expected_compute(expected, call->contract, error);
+    expected->for_definitions.give_up_at = 0;
+    call->gave_up = !ok && error->interrupted && !td_runner_interrupted(runner);
+    /* The first time includes starting a worker, so only the operator is noted. */
+    td_pace_learn(pace, call->size, td_pace_knows_op(pace, call->size) ? td_now() - began : 0);
+    return ok;
+}
+
 /* The reference runs while the target does, unless the target is being timed. */
 static bool call_target(td_runner *runner, call_plan *call, td_guard guard, double timeout,
                         td_error *error) {
@@ -159,17 +195,21 @@ static bool call_target(td_runner *runner, call_plan *call, td_guard guard, doub
         call->c, &call->expected->operands, &call->expected->inputs, call->contract, guard,
         timeout, call->bench_seconds,       call->other_poison};
     bool timed = call->bench_seconds > 0;
-    if ((timed && !td_expected_compute(call->expected, call->contract, error)) ||
-        !td_target_start(runner->target, &request, error) ||
-        !td_expected_compute(call->expected, call->contract, error) ||
-        !td_target_finish(runner->target, &runner->outcome, error)) {
+    if ((timed && !run_reference(runner, call, error)) ||
+        !td_target_start(runner->target, &request, error) || !run_reference(runner, call, error)) {
         return false;
     }
-    runner->effort += call->cost + CALL_EFFORT + (first ? start_effort(runner) : 0);
+    double began = td_now();
+    if (!td_target_finish(runner->target, &runner->outcome, error)) {
+        return false;
+    }
+    /* The worker's own time leaves out tilediff_prepare, which the limit covers. */
+    call->seconds = fmax(runner->outcome.seconds, timed ? 0 : td_now() - began);
+    runner->effort += call->size.cost + CALL_EFFORT + (first ? start_effort(runner) : 0);
     if (runner->outcome.kind == TD_KIND_TIMEOUT) {
         runner->effort += HANG_EFFORT;
     } else if (td_target_calls(runner->target) > 0 && !runner->outcome.declined) {
-        td_timeout_learn(&runner->timeouts, call->cost, first, runner->outcome.seconds);
+        td_timeout_learn(&runner->timeouts, call->size, first, call->seconds);
     }
     return true;
 }
@@ -181,7 +221,10 @@ static bool warm_up(td_runner *runner, call_plan *call, double timeout, bool *sl
                     td_error *error) {
     const td_domain *domain = td_space_domain(&runner->space, call->c);
     const td_case *simplest = domain ? &domain->simplest : call->c;
-    call_plan small = {.c = simplest, .contract = call->contract, .expected = call->expected};
+    call_plan small = {.c = simplest,
+                       .contract = call->contract,
+                       .size = td_size_of(simplest),
+                       .expected = call->expected};
     td_outcome timed_out_outcome = runner->outcome;
     runner->timeouts.first_known = true;
     if (!td_expected_fill_inputs(call->expected, simplest, error) ||
@@ -275,10 +318,17 @@ static bool run_guarded(td_runner *runner, call_plan *call, td_guard guard, td_v
     bool is_short = (call->flags & TD_RUN_SHORT_TIMEOUT) && timeouts->hang_seen;
     double timeout = 0;
     for (bool again = true; again;) {
-        timeout =
-            td_timeout_for(timeouts, call->cost, td_target_calls(runner->target) == 0, is_short);
-        if (!call_target(runner, call, guard, timeout, error)) {
+        bool first = td_target_calls(runner->target) == 0;
+        timeout = td_timeout_for(timeouts, call->size, first, is_short);
+        double patience = fmax(call->give_up_at - td_now(), TD_SHORT_TIMEOUT);
+        bool gives_up = call->give_up_at > 0 && patience < timeout &&
+                        td_timeout_may_be_slow(timeouts, call->size, patience);
+        if (!call_target(runner, call, guard, gives_up ? patience : timeout, error)) {
             return false;
+        }
+        if (runner->outcome.kind == TD_KIND_TIMEOUT) {
+            call->seconds = gives_up ? patience : timeout;
+            call->gave_up = gives_up;
         }
         again = runner->outcome.kind == TD_KIND_TIMEOUT && !timeouts->first_known;
         if (again && !warm_up(runner, call, timeout, &again, error)) {
@@ -292,8 +342,7 @@ static bool run_guarded(td_runner *runner, call_plan *call, td_guard guard, td_v
         return false;
     }
     if (verdict->kind == TD_KIND_TIMEOUT) {
-        verdict->hung_for = is_short ? 0 : timeout;
-        timeouts->hang_seen = true;
+        verdict->hung_for = is_short || call->gave_up ? 0 : timeout;
     }
     return true;
 }
@@ -357,7 +406,7 @@ static bool run_call(td_runner *runner, call_plan *call, td_verdict *verdict, td
         return true;
     }
     call->contract = &line->contract;
-    call->cost = td_cost(&c->shape, c->dtype);
+    call->size = td_size_of(c);
     bool reuses = call->expected && td_expected_is_cached(call->expected, c, call->contract);
     call->expected = reuses ? call->expected : &runner->expected;
     if (!td_expected_fill_inputs(call->expected, c, error)) {
@@ -371,19 +420,14 @@ static bool run_call(td_runner *runner, call_plan *call, td_verdict *verdict, td
                                      : run_guarded(runner, call, c->guard, verdict, error);
 }
 
-bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdict *verdict,
-                   td_error *error) {
-    if (td_runner_interrupted(runner)) {
-        return td_fail_interrupted(error);
-    }
-    if (flags & TD_RUN_NEW_WORKER) {
-        td_target_restart_worker(runner->target);
-    }
+/* Leaves in `call` the last call that was made. */
+static bool run_calls(td_runner *runner, const td_case *c, unsigned flags, double give_up_at,
+                      call_plan *call, td_verdict *verdict, td_error *error) {
     char warning[TD_MESSAGE_SIZE];
     warning[0] = '\0';
     for (int i = 0;; i++) {
-        call_plan call = {.c = td_case_call(c, i), .flags = flags};
-        if (!run_call(runner, &call, verdict, error)) {
+        *call = (call_plan){.c = td_case_call(c, i), .flags = flags, .give_up_at = give_up_at};
+        if (!run_call(runner, call, verdict, error)) {
             return false;
         }
         verdict->call = i;
@@ -398,6 +442,95 @@ bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdi
                       verdict->message);
         }
     }
+}
+
+bool td_runner_time_call(td_runner *runner, const td_case *c, double extra, double *seconds,
+                         td_error *error) {
+    const td_profile_line *line = td_profile_match(&runner->profile, c);
+    call_plan call = {c, &line->contract, td_size_of(c), .expected = &runner->expected};
+    double timeout =
+        td_timeout_for(&runner->timeouts, call.size, td_target_calls(runner->target) == 0, true);
+    /* The reference goes first, so that its time does not hide the target's. */
+    if (!td_expected_fill_inputs(call.expected, c, error) || !run_reference(runner, &call, error) ||
+        !call_target(runner, &call, TD_GUARD_END, timeout + extra, error)) {
+        return false;
+    }
+    *seconds = td_target_calls(runner->target) > 0 ? call.seconds : INFINITY;
+    return true;
+}
+
+/* For a call that gave no answer. Sets *needed as td_estimate_slow_call does, and raises the limits
+ * to match. */
+static bool check_slowness(td_runner *runner, const call_plan *call, double *needed,
+                           td_error *error) {
+    td_outcome timed_out = runner->outcome;
+    bool ok = td_estimate_slow_call(runner, call->c, call->seconds, needed, error);
+    runner->outcome = timed_out;
+    runner->outcome.path_count = 0;
+    td_target_restart_worker(runner->target);
+    if (*needed > 0 && *needed <= MOST_SECONDS) {
+        td_timeout_learn(&runner->timeouts, call->size, false, *needed);
+    }
+    return ok;
+}
+
+static bool give_up(td_runner *runner, bool *gave_up, td_verdict *verdict) {
+    td_target_restart_worker(runner->target);
+    td_verdict_clear(verdict);
+    *gave_up = true;
+    return true;
+}
+
+bool td_runner_run_before(td_runner *runner, const td_case *c, unsigned flags, double ends,
+                          bool *gave_up, td_verdict *verdict, td_error *error) {
+    *gave_up = false;
+    if (td_runner_interrupted(runner)) {
+        return td_fail_interrupted(error);
+    }
+    if (flags & TD_RUN_NEW_WORKER) {
+        td_target_restart_worker(runner->target);
+    }
+    double give_up_at = ends > 0 ? fmin(ends, (td_now() + ends) / 2) + GRACE_SECONDS : 0;
+    for (;;) {
+        call_plan call;
+        if (!run_calls(runner, c, flags, give_up_at, &call, verdict, error)) {
+            return call.gave_up && give_up(runner, gave_up, verdict);
+        }
+        if (verdict->kind != TD_KIND_TIMEOUT) {
+            return true;
+        }
+        if (call.gave_up && td_now() + GRACE_SECONDS > ends) {
+            return give_up(runner, gave_up, verdict);
+        }
+        double needed = 0;
+        bool is_checked = call.gave_up || (verdict->hung_for > 0 && runner->timeouts.given <= 0);
+        if (is_checked && !check_slowness(runner, &call, &needed, error)) {
+            return false;
+        }
+        if (needed == 0 && !call.gave_up) {
+            runner->timeouts.hang_seen = true;
+            return true;
+        }
+        if (needed == 0) {
+            give_up_at = 0; /* it may well hang, which only the full timeout can show */
+        } else if (ends > 0 && td_now() + needed > give_up_at) {
+            return give_up(runner, gave_up, verdict);
+        } else if (needed > MOST_SECONDS) {
+            td_verdict_clear(verdict);
+            verdict->declined = true;
+            td_append(verdict->message, sizeof verdict->message,
+                      "too slow: by the times of smaller cases, a call needs over %d s; "
+                      "give --timeout to wait for it",
+                      MOST_SECONDS);
+            return true;
+        }
+    }
+}
+
+bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdict *verdict,
+                   td_error *error) {
+    bool gave_up = false;
+    return td_runner_run_before(runner, c, flags, 0, &gave_up, verdict, error);
 }
 
 int td_repeat_limit(const td_case *c) {
@@ -416,7 +549,7 @@ bool td_run_until_failure(td_runner *runner, const td_case *c, int *runs, td_ver
             return false;
         }
     } while (++*runs < most && verdict->kind == TD_KIND_NONE && !verdict->declined &&
-             (*runs < MIN_REPEATS || td_now() < deadline));
+             (*runs < MIN_REPEATS || td_now() < deadline) && !td_runner_is_late(runner));
     return true;
 }
 

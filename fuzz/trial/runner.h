@@ -4,7 +4,7 @@
  *
  * It also adds up its effort: an estimate of the time that it has spent, in td_cost's units of
  * about a nanosecond. Minimising and diagnosing are bounded by effort and not by the clock, so that
- * they give the same result on every machine. */
+ * they give the same result on every machine. A deadline cuts them short on a slow target. */
 #ifndef TD_FUZZ_TRIAL_RUNNER_H
 #define TD_FUZZ_TRIAL_RUNNER_H
 
@@ -32,7 +32,8 @@ typedef struct {
     int set_count;
     const char *const *defined; /* the values of --define, likewise */
     int defined_count;
-    double timeout; /* the value of --timeout; 0 scales it with the case */
+    double timeout;          /* the value of --timeout; 0 scales it with the case */
+    double minimise_seconds; /* the value of --minimise-time, or 0 */
     td_limits limits;
     td_one_off_counts *lost; /* shared by a campaign's jobs; with NULL the runner counts its own */
     const td_known *known;   /* the known-failures file, or NULL */
@@ -46,6 +47,9 @@ typedef struct td_runner {
     td_timeouts timeouts;
     td_one_off_counts lost;
     int64_t effort;
+    double deadline;         /* on td_now's clock, for optional runs; 0 for none */
+    bool missed_deadline;    /* some run was left out because of it */
+    struct td_draft *draft;  /* or NULL; see triage/draft.h */
     struct td_runner *peer;  /* or NULL; a benchmark reuses that runner's expected outputs */
     td_expected expected;    /* of the last call */
     td_outcome outcome;      /* of the last call */
@@ -72,6 +76,17 @@ void td_runner_close(td_runner *runner);
 bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdict *verdict,
                    td_error *error);
 
+/* The same for a search that ends at `ends` on td_now's clock, or never if that is 0. A call that
+ * seems to be only slow is given up when it has used half of the time left. That sets *gave_up, and
+ * the verdict is then a pass that must not be counted. */
+bool td_runner_run_before(td_runner *runner, const td_case *c, unsigned flags, double ends,
+                          bool *gave_up, td_verdict *verdict, td_error *error);
+
+/* Times one call, and waits `extra` seconds longer than the short timeout. *seconds is infinite if
+ * the call did not return. */
+bool td_runner_time_call(td_runner *runner, const td_case *c, double extra, double *seconds,
+                         td_error *error);
+
 /* Runs a case up to td_repeat_limit times, until it fails. Sets *runs to the number of runs. */
 bool td_run_until_failure(td_runner *runner, const td_case *c, int *runs, td_verdict *verdict,
                           td_error *error);
@@ -93,6 +108,10 @@ bool td_runner_bench(td_runner *runner, const td_case *c, double seconds, td_ver
 
 /* Whether a signal has asked the program to stop. */
 bool td_runner_interrupted(const td_runner *runner);
+
+/* Whether the deadline has passed. Ask only before a run that is then left out, since this sets
+ * missed_deadline. */
+bool td_runner_is_late(td_runner *runner);
 
 /* Estimates the effort of one run that fails in this way, including any restart of the worker. */
 int64_t td_runner_effort_of(const td_runner *runner, const td_case *c, td_kind symptom);

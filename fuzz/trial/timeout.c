@@ -2,34 +2,52 @@
 
 #include <math.h>
 
-/* A unit of cost is about a nanosecond; a naive or instrumented kernel may take 100 times that. */
-static double seconds_for_size(int64_t cost) {
-    return 1e-7 * (double)cost;
+/* Safety margins over the longest time seen at a size. */
+enum { SHORT_MARGIN = 3, FULL_MARGIN = 10, DOUBTFUL_MARGIN = 30 };
+
+void td_timeouts_free(td_timeouts *timeouts) {
+    td_pace_free(&timeouts->calls);
+    td_pace_free(&timeouts->references);
 }
 
-/* The factors are safety margins over the estimate and over the slowest times seen. */
-double td_timeout_for(const td_timeouts *timeouts, int64_t cost, bool first, bool is_short) {
-    double seconds = timeouts->given;
+/* A unit of cost is about a nanosecond. A kernel that has been fast may have a naive path for this
+ * case, so no limit is scaled from less than twice that. */
+static double longest(const td_timeouts *timeouts, td_size size) {
+    return fmax(td_pace_longest(&timeouts->calls, size), 2e-9 * (double)size.cost);
+}
+
+/* Until a later call of the operator has been timed, it may be as slow as a first one. */
+double td_timeout_for(const td_timeouts *timeouts, td_size size, bool first, bool is_short) {
+    double seen = longest(timeouts, size), seconds = timeouts->given;
     if (seconds <= 0) {
-        double min_seconds = timeouts->slow_start ? 10 : 2;
-        seconds = min_seconds + 2 * seconds_for_size(cost) + 10 * timeouts->slowest;
+        seconds = (timeouts->slow_start ? 10 : 2) + FULL_MARGIN * seen;
+        first |= !td_pace_knows_op(&timeouts->calls, size);
     }
     if (is_short) {
-        seconds = fmin(seconds, TD_SHORT_TIMEOUT + seconds_for_size(cost) + 3 * timeouts->slowest);
+        seconds = fmin(seconds, TD_SHORT_TIMEOUT + SHORT_MARGIN * seen);
     }
-    return seconds + (first ? 3 * timeouts->first_call : 0);
+    return seconds + (first ? SHORT_MARGIN * timeouts->first_call : 0);
+}
+
+/* A reference that outlasts its limit ends the command, so it gets the widest margin. */
+double td_timeout_for_reference(const td_timeouts *timeouts, td_size size) {
+    return fmax(timeouts->given, DOUBTFUL_MARGIN * td_pace_longest(&timeouts->references, size));
 }
 
 double td_timeout_for_warm_up(const td_timeouts *timeouts) {
     return fmax(timeouts->given, timeouts->slow_start ? 120 : 15);
 }
 
-void td_timeout_learn(td_timeouts *timeouts, int64_t cost, bool first, double seconds) {
-    double excess = seconds - seconds_for_size(cost);
+bool td_timeout_may_be_slow(const td_timeouts *timeouts, td_size size, double seconds) {
+    return seconds < DOUBTFUL_MARGIN * td_pace_longest(&timeouts->calls, size);
+}
+
+/* Of a first call, only the time that its size does not explain counts as start-up. */
+void td_timeout_learn(td_timeouts *timeouts, td_size size, bool first, double seconds) {
     if (first) {
-        timeouts->first_call = fmax(timeouts->first_call, excess);
+        timeouts->first_call = fmax(timeouts->first_call, seconds - longest(timeouts, size));
         timeouts->first_known = true;
     } else {
-        timeouts->slowest = fmax(timeouts->slowest, excess);
+        td_pace_learn(&timeouts->calls, size, seconds);
     }
 }

@@ -115,19 +115,21 @@ def search(subject: Subject, flags: list[str]) -> Exception | None:
 
 
 def fuzz(kernel: Callable[..., Any], cases: int | None = None, time: float | str | None = None,
-         seed: int | None = None, only: str | Iterable[str] | None = None) -> None:
+         seed: int | None = None, only: str | Iterable[str] | None = None,
+         minimise_time: float | str | None = None) -> None:
     """Searches for failures of one kernel, and raises AssertionError with the findings.
 
     Failing cases are kept in .tilediff, and replayed first the next time. The arguments are the
-    flags of `tilediff fuzz`: `time` is in seconds or a text such as "2m", and `only` holds profile
+    flags of `tilediff fuzz`: a time is in seconds or a text such as "2m", and `only` holds profile
     words, as in "dtype=f16 n=..64". A run that tests too little, or cannot run, is a RuntimeError.
     """
     __tracebackhide__ = True  # pytest then shows the test's line, and not this function
     if INSIDE in os.environ:
         raise RuntimeError("tilediff.fuzz() ran while a worker imported its module. Call it in a "
                            'test, or under `if __name__ == "__main__":`')
-    limits = {"cases": cases, "seed": seed,
-              "time": time if time is None or isinstance(time, str) else f"{float(time):f}s"}
+    limits: dict[str, object] = {"cases": cases, "seed": seed}
+    for name, span in ("time", time), ("minimise-time", minimise_time):
+        limits[name] = span if span is None or isinstance(span, str) else f"{float(span):f}s"
     flags = [f"--{name}={value}" for name, value in limits.items() if value is not None]
     if isinstance(only, dict):
         raise TypeError('`only` holds words, as in only="dtype=f16 n=..64"')

@@ -109,12 +109,11 @@ static bool judge_fatal_case(engine_monitor *monitor, const td_case *c, int64_t 
         return false;
     }
     if (verdict.kind == TD_KIND_NONE && timed_out) {
-        verdict =
-            (td_verdict){TD_KIND_TIMEOUT,
-                         .hung_for = td_timeout_for(&job->runner->timeouts,
-                                                    td_cost(&c->shape, c->dtype), false, false),
-                         .call = c->before_count, .guard = c->guard,
-                         .message = "no answer in the engine's process"};
+        verdict = (td_verdict){
+            TD_KIND_TIMEOUT,
+            .hung_for = td_timeout_for(&job->runner->timeouts, td_size_of(c), false, false),
+            .call = c->before_count, .guard = c->guard,
+            .message = "no answer in the engine's process"};
     } else if (verdict.kind == TD_KIND_NONE && !report[0]) {
         /* A crash would have left a sanitizer's report, so the kill came from outside. */
         verdict =

@@ -13,7 +13,8 @@ td_rerun_result td_rerun_exact(td_rerun *rerun, const td_case *c) {
     td_runner *runner = rerun->runner;
     const td_failure *failure = rerun->failure;
     if (rerun->harness_failed || td_runner_interrupted(runner) ||
-        td_add_sat(runner->effort, td_cost(&c->shape, c->dtype)) > rerun->effort_limit) {
+        td_add_sat(runner->effort, td_cost(&c->shape, c->dtype)) > rerun->effort_limit ||
+        td_runner_is_late(runner)) {
         rerun->out_of_budget = true;
         return TD_UNTRIED;
     }

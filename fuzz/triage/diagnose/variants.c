@@ -273,7 +273,8 @@ static bool run_reference(td_variants *set, const variant *v, const td_observed_
     td_error invalid;
     if (rerun->harness_failed || td_runner_interrupted(runner) ||
         !td_case_check(&c, runner->space.limits, &invalid) ||
-        td_add_sat(runner->effort, td_cost(&c.shape, c.dtype)) > rerun->effort_limit) {
+        td_add_sat(runner->effort, td_cost(&c.shape, c.dtype)) > rerun->effort_limit ||
+        td_runner_is_late(runner)) {
         return false;
     }
     runner->effort += td_cost(&c.shape, c.dtype);

@@ -7,6 +7,7 @@
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/edit.h"
 #include "fuzz/generate/views.h"
+#include "fuzz/triage/draft.h"
 #include "fuzz/triage/minimise/order.h"
 
 enum {
@@ -31,7 +32,8 @@ static bool run(td_shrink *shrink, const td_case *c, td_verdict *verdict) {
     unsigned flags = TD_RUN_SHORT_TIMEOUT | (new_worker ? TD_RUN_NEW_WORKER : 0) |
                      (kind_matters ? 0 : TD_RUN_SKIP_PRECISION_CHECK);
     shrink->harness_failed |= !td_runner_run(shrink->runner, c, flags, verdict, shrink->error);
-    shrink->finished |= shrink->harness_failed || shrink->runner->effort > shrink->effort_limit;
+    shrink->finished |= shrink->harness_failed || shrink->runner->effort > shrink->effort_limit ||
+                        td_runner_is_late(shrink->runner);
     return !shrink->harness_failed && verdict->kind != TD_KIND_NONE &&
            verdict->call == c->before_count;
 }
@@ -92,6 +94,7 @@ bool td_shrink_test(td_shrink *shrink, const td_case *candidate) {
     shrink->best->c = copy;
     shrink->best->verdict = verdict;
     shrink->accepted++;
+    td_draft_update(shrink->runner, shrink->best);
     return true;
 }
 
