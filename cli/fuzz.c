@@ -1,6 +1,7 @@
 /* `tilediff fuzz`: runs a campaign (a search for failing cases), prints each distinct fault as it
  * is found, and writes the reports. See docs/campaigns.md. */
 #include <inttypes.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -14,6 +15,7 @@
 #include "cli/report/summary.h"
 #include "cli/report/text_report.h"
 #include "core/case_file.h"
+#include "core/clock.h"
 #include "core/file.h"
 #include "fuzz/engines/campaign.h"
 
@@ -233,6 +235,7 @@ static td_exit fail_to_load_operators(const td_arguments *arguments, const td_er
 }
 
 static td_exit run(const td_arguments *arguments, td_error *error) {
+    double started = td_now();
     catch_interrupts();
     if (!td_load_operators(arguments, &interrupted, error)) {
         return fail_to_load_operators(arguments, error);
@@ -253,6 +256,8 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     td_case_list corpus = {0};
     ok = td_campaign_open(&campaign, &options, error);
     td_warn_of_target(campaign.runner);
+    /* Loading counts towards --time, but leaves the search most of it. */
+    campaign.options.seconds -= fmin(td_now() - started, options.seconds / 4);
     ok = ok && (mark_before_loading || mark_run_started(&options, error)) &&
          list_corpus(arguments->corpus, &corpus, &campaign, error) &&
          search_and_report(&campaign, &screen, error);
