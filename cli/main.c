@@ -1,6 +1,7 @@
 /* The entry point: prints help or runs one command, and turns its result into an exit status. */
 #include <malloc.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -66,6 +67,9 @@ static td_exit run(int argc, char **argv, td_error *error) {
     if (arguments.help) {
         td_print_command_help(stdout, command);
         return TD_EXIT_PASSED;
+    }
+    if (command == &td_bench_command) {
+        setenv("MALLOC_CHECK_", "0", 0); /* time kernels with the ordinary allocator */
     }
     /* `fuzz` loads them itself, as it has to record a run that fails to start. */
     bool ready = td_check_outputs(command, &arguments, error) &&

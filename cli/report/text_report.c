@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "fuzz/targets/definitions.h"
+#include "fuzz/targets/sanitizer.h"
 
 bool td_is_terminal(FILE *stream) {
     const char *terminal = getenv("TERM");
@@ -153,8 +154,10 @@ void td_print_failure(FILE *to, const td_failure *failure, const char *path,
     td_case_text(&failure->c, text, sizeof text);
     print_field(to, "case", text);
     print_diagnosis(to, &failure->diagnosis);
-    if (failure->verdict.printed[0]) {
-        print_field(to, "printed", last_lines(failure->verdict.printed, PRINTED_LINES));
+    const char *printed = failure->verdict.printed;
+    if (printed[0]) {
+        print_field(to, "printed",
+                    td_sanitizer_report(printed) ? printed : last_lines(printed, PRINTED_LINES));
     }
     td_replay_command(failure->c.shape.op, path, options, text, sizeof text);
     print_field(to, "reproduce", text);

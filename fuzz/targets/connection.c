@@ -31,29 +31,32 @@ void td_describe_exit(int wait_status, char *text, size_t size) {
     }
 }
 
-/* The handler exits with 128 + the signal's number (cpu_state.h). */
+/* The handler exits with 128 + the signal's number (cpu_state.h), unless reading the stack ends
+ * it. */
 bool td_was_caught(int wait_status, const td_fatal_signal *crash) {
-    return WIFEXITED(wait_status) && crash->signal > 0 &&
-           WEXITSTATUS(wait_status) - 128 == crash->signal;
+    return crash->signal > 0 &&
+           (WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) - 128 == crash->signal
+                                   : WTERMSIG(wait_status) != SIGKILL);
 }
 
 static void clear_answer(td_answer *answer) {
     memset(answer, 0, offsetof(td_answer, message) + 1);
 }
 
-static const char *last_line(char *text) {
+void td_last_line(const char *text, char line[TD_LAST_LINE_SIZE]) {
     size_t length = strlen(text);
     while (length > 0 && text[length - 1] == '\n') {
-        text[--length] = '\0';
+        length--;
     }
-    const char *newline = strrchr(text, '\n');
-    return newline ? newline + 1 : text;
+    const char *newline = memrchr(text, '\n', length), *start = newline ? newline + 1 : text;
+    snprintf(line, TD_LAST_LINE_SIZE, "%.*s", (int)(text + length - start), start);
 }
 
 void td_append_printed(td_connection *connection, td_error *error) {
-    const char *printed = last_line(connection->process.printed);
-    if (*printed) {
-        td_append(error->text, sizeof error->text, "; it printed: %.400s", printed);
+    char line[TD_LAST_LINE_SIZE];
+    td_last_line(connection->process.printed, line);
+    if (line[0]) {
+        td_append(error->text, sizeof error->text, "; it printed: %s", line);
     }
 }
 

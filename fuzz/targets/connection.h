@@ -37,6 +37,11 @@ void td_describe_exit(int wait_status, char *text, size_t size);
 /* Whether the worker's own handler ended it, for the signal in `crash`. */
 bool td_was_caught(int wait_status, const td_fatal_signal *crash);
 
+enum { TD_LAST_LINE_SIZE = 401 };
+
+/* Copies the start of the last line that is not empty. */
+void td_last_line(const char *text, char line[TD_LAST_LINE_SIZE]);
+
 /* Appends the last line that the worker printed, if any, to the error's message. */
 void td_append_printed(td_connection *connection, td_error *error);
 

@@ -3,11 +3,13 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 #include "core/error.h"
+#include "fuzz/targets/call_stack.h"
 #include "oracle/guard.h"
 
 #if defined(__x86_64__)
@@ -77,24 +79,44 @@ enum { HANDLER_STACK_BYTES = 1 << 16, STACK_FAULT_DISTANCE = 1 << 16 };
 /* A signal handler takes no argument of ours, so this one global is unavoidable. */
 static struct {
     td_fatal_signal *crash;
+    pid_t worker; /* and not a child that the kernel forked */
+    bool in_call;
     atomic_flag taken;
     _Alignas(16) char stack[HANDLER_STACK_BYTES];
 } handler = {.taken = ATOMIC_FLAG_INIT};
 
-static void read_context(const ucontext_t *context, td_fatal_signal *crash) {
-    uint64_t stack = 0;
+typedef struct {
+    const void *pc, *sp; /* NULL on other CPUs */
+    td_access access;    /* of a page fault */
+} registers;
+
+static registers read_registers(const ucontext_t *context) {
+    registers cpu = {.access = TD_ACCESS_UNKNOWN};
 #if defined(__x86_64__)
+    const greg_t *saved = context->uc_mcontext.gregs;
+    memcpy((void *)&cpu.pc, &saved[REG_RIP], sizeof cpu.pc);
+    memcpy((void *)&cpu.sp, &saved[REG_RSP], sizeof cpu.sp);
     /* Bit 1 of a page fault's error code marks a write. */
-    crash->access = context->uc_mcontext.gregs[REG_ERR] & 2 ? TD_ACCESS_WRITE : TD_ACCESS_READ;
-    stack = (uint64_t)context->uc_mcontext.gregs[REG_RSP];
+    cpu.access = saved[REG_ERR] & 2 ? TD_ACCESS_WRITE : TD_ACCESS_READ;
 #elif defined(__aarch64__)
-    stack = context->uc_mcontext.sp;
+    memcpy((void *)&cpu.pc, &context->uc_mcontext.pc, sizeof cpu.pc);
+    memcpy((void *)&cpu.sp, &context->uc_mcontext.sp, sizeof cpu.sp);
 #else
     (void)context;
 #endif
-    /* Unsigned wrap-around makes this one comparison test both sides of the stack pointer. */
-    crash->stack_overflow = stack && crash->address - (stack - STACK_FAULT_DISTANCE) <
-                                         2 * (uint64_t)STACK_FAULT_DISTANCE;
+    return cpu;
+}
+
+/* Reading the stack may fault, or wait for a lock that the kernel held. Either ends the process
+ * with another signal, so the rest of the record must be complete by now. */
+static void record_site(registers cpu) {
+    sigset_t alarm_only;
+    sigemptyset(&alarm_only);
+    sigaddset(&alarm_only, SIGALRM);
+    signal(SIGALRM, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
+    alarm(1);
+    td_call_stack_describe(cpu.pc, cpu.sp, handler.crash);
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {
@@ -102,6 +124,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     while (atomic_flag_test_and_set(&handler.taken)) {
         pause();
     }
+    registers cpu = read_registers(context);
     td_fatal_signal crash = {.signal = number};
     /* si_addr is valid only for a memory fault: not for a signal that a process sent (si_code <=
      * 0), nor for a general protection fault (SI_KERNEL). */
@@ -109,15 +132,33 @@ static void on_signal(int number, siginfo_t *info, void *context) {
         info->si_code != SI_KERNEL) {
         crash.has_address = true;
         crash.address = (uintptr_t)info->si_addr;
-        read_context(context, &crash);
+        crash.access = cpu.access;
+        /* Unsigned wrap-around makes this one comparison test both sides of the stack pointer. */
+        crash.stack_overflow =
+            cpu.sp && crash.address - ((uintptr_t)cpu.sp - STACK_FAULT_DISTANCE) <
+                          2 * (uint64_t)STACK_FAULT_DISTANCE;
     }
     *handler.crash = crash;
+    record_site(cpu);
     _exit(128 + number);
+}
+
+static void on_exit_called(void) {
+    if (handler.in_call && getpid() == handler.worker) {
+        td_call_stack_describe(__builtin_return_address(0), NULL, handler.crash);
+    }
+}
+
+void td_note_in_call(bool in_call) {
+    handler.in_call = in_call;
 }
 
 void td_catch_fatal_signals(td_fatal_signal *crash) {
     static const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
     handler.crash = crash;
+    handler.worker = getpid();
+    td_call_stack_prepare();
+    atexit(on_exit_called);
     sigaltstack(&(stack_t){.ss_sp = handler.stack, .ss_size = sizeof handler.stack}, NULL);
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigfillset(&action.sa_mask);

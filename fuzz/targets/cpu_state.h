@@ -19,4 +19,7 @@ int td_float_mode_restore(uint64_t mode);
  * the thread that runs kernels, which gets a stack for the handler. */
 void td_catch_fatal_signals(td_fatal_signal *crash);
 
+/* While this is true, a call of exit fills in crash->site too. */
+void td_note_in_call(bool in_call);
+
 #endif

@@ -259,6 +259,9 @@ bool td_worker_command_resolve(td_worker_command *command, const td_target_optio
         return td_fail(error, "the name is too long");
     }
     command->is_built_in = td_builtin_target(name) || library_named(name) || adapter_named(name);
+    /* Another program may have a sanitizer, or be built for another CPU. */
+    command->checks_heap =
+        is_python_target(name) || strcmp(command->program, "/proc/self/exe") == 0;
     if (is_python_target(name)) {
         return resolve_python(name, command, options, error);
     }

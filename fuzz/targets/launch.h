@@ -30,6 +30,7 @@ typedef struct {
     const char *program;
     const char *argv[8];
     bool slow_start;         /* loading may take many seconds, as importing PyTorch does */
+    bool checks_heap;        /* it is to run under the allocator of allocator.h */
     bool is_built_in;        /* opt or a library's adapter */
     char source[PATH_MAX];   /* a built-in target's name, or an absolute path */
     char variant[256];       /* the text after the colon of NAME:VARIANT */

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "fuzz/targets/allocator.h"
 #include "fuzz/targets/launch.h"
 #include "fuzz/targets/serve.h"
 #include "fuzz/targets/target.h"
@@ -208,6 +209,7 @@ int td_worker_main(int argc, char **argv) {
     if (argc != 4) {
         return 2;
     }
+    td_forget_checking_allocator();
     exec_with_runtime(argv[2], argv);
     keep_freed_memory();
     return td_serve(td_entry_load, argv[2], argv[3]);

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "fuzz/targets/allocator.h"
 #include "fuzz/targets/shared_memory.h"
 
 enum { READ_END, WRITE_END };
@@ -96,11 +97,13 @@ static bool spawn(td_process *process, const td_worker_command *command, int mem
                                               POSIX_SPAWN_SETSIGDEF);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    int failed = plan_descriptors(&actions, process, memory, socket);
+    const char **environment = td_worker_environment(command->checks_heap);
+    int failed = environment ? plan_descriptors(&actions, process, memory, socket) : ENOMEM;
     if (!failed) {
         failed = posix_spawnp(&process->pid, command->program, &actions, &attributes,
-                              (char *const *)command->argv, environ);
+                              (char *const *)command->argv, (char *const *)environment);
     }
+    free((void *)environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     close(socket);

@@ -37,7 +37,8 @@ pid_t td_fork_server_spawn(td_fork_server *server, const int files[TD_WORKER_FIL
 /* Ends the server. It also ends by itself when the harness dies, because its socket then closes. */
 void td_fork_server_close(td_fork_server *server);
 
-enum { TD_PRINTED_SIZE = 6144 }; /* how much of a call's stdout and stderr is kept */
+/* How much of a call's stdout and stderr is kept: enough for a sanitizer's report on C++. */
+enum { TD_PRINTED_SIZE = 1 << 15 };
 
 typedef struct {
     pid_t pid; /* 0 if there is no worker */

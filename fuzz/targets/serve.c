@@ -336,7 +336,9 @@ int td_serve(td_entry_loader *load, const char *source, const char *variant) {
     td_catch_fatal_signals(&answer->crash);
     uint64_t number = 0;
     while (reply(number) && next_request(&number)) {
+        td_note_in_call(true);
         td_server_answer(&w);
+        td_note_in_call(false);
     }
     return 0;
 }

@@ -7,6 +7,7 @@
 #define TD_FUZZ_TARGETS_SHARED_MEMORY_H
 
 #include "core/signature/signature.h"
+#include "fuzz/targets/crash_site.h"
 #include "fuzz/targets/target.h"
 #include "oracle/guard.h"
 
@@ -45,7 +46,9 @@ typedef struct {
     int32_t has_address; /* it came from an invalid memory access */
     int32_t access;      /* td_access */
     int32_t stack_overflow;
+    int32_t in_allocator;
     uint64_t address;
+    char site[TD_SITE_SIZE]; /* also if the kernel called exit; empty if it is unknown */
 } td_fatal_signal;
 
 /* An array that a Python kernel allocated. It starts at `first`, and [low, high) includes the

@@ -9,8 +9,10 @@
 
 #include "core/clock.h"
 #include "core/integer.h"
+#include "fuzz/targets/allocator.h"
 #include "fuzz/targets/connection.h"
 #include "fuzz/targets/cpu_state.h"
+#include "fuzz/targets/sanitizer.h"
 
 static void describe_mode_change(int change, char *text, size_t size) {
     static const char *const parts[] = {"rounding direction", "flushing of subnormals (FTZ/DAZ)",
@@ -74,16 +76,6 @@ static bool read_answer(td_outcome *outcome, const td_answer *answer, const td_g
     return status == TD_OK;
 }
 
-static void append_sanitizer_summary(td_outcome *outcome) {
-    const char *mark = strstr(outcome->printed, "SUMMARY: ");
-    const char *line =
-        mark ? mark + strlen("SUMMARY: ") : strstr(outcome->printed, "runtime error: ");
-    if (line) {
-        td_append(outcome->message, sizeof outcome->message, ": %.*s", (int)strcspn(line, "\n"),
-                  line);
-    }
-}
-
 /* Describes an invalid access outside the guard regions. The address is left out, because it
  * changes from run to run and would make one fault look like many. */
 static void append_access(td_outcome *outcome, const td_fatal_signal *crash, td_access access) {
@@ -113,35 +105,55 @@ static bool explain_fence(td_outcome *outcome, const td_answer *answer, uint64_t
     return false;
 }
 
-/* Sets the outcome of a call during which the worker ended. `outcome->printed` must be set
- * already. */
-static void explain_exit(td_outcome *outcome, int wait_status, const td_shared_memory *shm,
-                         const td_guarded *guarded) {
+static void explain_access(td_outcome *outcome, const td_fatal_signal *crash,
+                           const td_shared_memory *shm, const td_guarded *guarded) {
     const td_answer *answer = &shm->control->answer;
-    td_fatal_signal crash = answer->crash;
-    outcome->kind = TD_KIND_CRASH;
-    outcome->killed = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
-    if (!td_was_caught(wait_status, &crash)) {
-        td_describe_exit(wait_status, outcome->message, sizeof outcome->message);
-        append_sanitizer_summary(outcome);
-        return;
-    }
-    td_describe_signal(crash.signal, outcome->message, sizeof outcome->message);
-    if (!crash.has_address) {
-        append_sanitizer_summary(outcome);
-        return;
-    }
-    td_access access = crash.access == TD_ACCESS_READ || crash.access == TD_ACCESS_WRITE
-                           ? (td_access)crash.access
+    td_access access = crash->access == TD_ACCESS_READ || crash->access == TD_ACCESS_WRITE
+                           ? (td_access)crash->access
                            : TD_ACCESS_UNKNOWN;
     int64_t offset;
-    int tensor = td_shm_find_guard(shm, answer->slots_address, crash.address, &offset);
+    int tensor = td_shm_find_guard(shm, answer->slots_address, crash->address, &offset);
     if (tensor >= 0 && guarded->needs[tensor] > 0) {
         td_memory_fault fault;
         td_guard_describe_access(guarded, tensor, offset, access, &fault);
         set_memory_fault(outcome, &fault);
-    } else if (!explain_fence(outcome, answer, crash.address)) {
-        append_access(outcome, &crash, access);
+    } else if (!explain_fence(outcome, answer, crash->address)) {
+        append_access(outcome, crash, access);
+    }
+}
+
+/* Sets the outcome of a call during which the worker ended. `outcome->printed` must be set
+ * already. */
+static void explain_exit(td_outcome *outcome, int wait_status, const td_shared_memory *shm,
+                         const td_guarded *guarded) {
+    td_fatal_signal crash = shm->control->answer.crash;
+    char *text = outcome->message, last_line[TD_LAST_LINE_SIZE];
+    outcome->kind = TD_KIND_CRASH;
+    outcome->killed = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
+    if (td_was_caught(wait_status, &crash)) {
+        td_describe_signal(crash.signal, text, TD_MESSAGE_SIZE);
+    } else {
+        td_describe_exit(wait_status, text, TD_MESSAGE_SIZE);
+        crash.signal = crash.has_address = 0;
+    }
+    const char *report = crash.has_address ? NULL : td_sanitizer_report(outcome->printed);
+    if (report) {
+        td_append(text, TD_MESSAGE_SIZE, ": ");
+        td_sanitizer_summarise(report, text, TD_MESSAGE_SIZE);
+        return;
+    }
+    td_last_line(outcome->printed, last_line);
+    if (crash.in_allocator || (crash.signal == SIGABRT && td_is_allocator_complaint(last_line))) {
+        td_append(text, TD_MESSAGE_SIZE,
+                  ": " TD_HEAP_DAMAGE ", as when a kernel overruns its own buffer or frees it "
+                  "twice (build it with -fsanitize=address to see where)");
+    } else if (crash.has_address) {
+        explain_access(outcome, &crash, shm, guarded);
+    } else if (last_line[0] && (crash.signal == SIGABRT || (!crash.signal && crash.site[0]))) {
+        td_append(text, TD_MESSAGE_SIZE, ": %s", last_line);
+    }
+    if (crash.site[0]) {
+        td_append(text, TD_MESSAGE_SIZE, TD_SITE_MARK "%.*s", TD_SITE_SIZE - 1, crash.site);
     }
 }
 

@@ -77,6 +77,7 @@ td_cause td_cause_of(const td_failure *failure) {
                       .seen_once = failure->kind == TD_KIND_UNSTABLE && failure->failed == 1,
                       .long_history = c->before_count > TD_LONGEST_EDITED_HISTORY,
                       .features = options_in_use(c),
+                      .site = td_verdict_site(&failure->verdict),
                       .message_hash = hash_without_numbers(failure->verdict.message)};
     cause.largest_tensor = largest_tensor(c, &cause.span);
     for (int q = 0; q < op->quantity_count; q++) {
@@ -185,8 +186,11 @@ static unsigned incidental_roles(const td_cause *a, const td_cause *b) {
 }
 
 bool td_same_cause(const td_cause *a, const td_cause *b) {
-    if (a->op != b->op) {
+    if (a->op != b->op || td_distinct_sites(&a->site, &b->site)) {
         return false;
+    }
+    if (td_same_site(&a->site, &b->site)) {
+        return true;
     }
     if (a->op->signature && td_kind_is_numeric(a->kind) && td_kind_is_numeric(b->kind) &&
         a->output != b->output) {

@@ -1,7 +1,8 @@
 /* Decides whether two minimised failures come from one fault.
  *
- * Failures of one fault shrink to much the same case, but seldom to the very same one. So they are
- * compared by a summary of the case, with some tolerance in each size. */
+ * Crashes are compared by where they happened (targets/crash_site.h), if that decides it.
+ * Otherwise, failures of one fault shrink to much the same case, but seldom to the very same one.
+ * So they are compared by a summary of the case, with some tolerance in each size. */
 #ifndef TD_FUZZ_TRIAGE_CAUSE_H
 #define TD_FUZZ_TRIAGE_CAUSE_H
 
@@ -21,6 +22,7 @@ typedef struct {
     unsigned features;  /* a bit for each optional parameter that is above its minimum */
     int largest_tensor; /* the tensor whose memory spans the most elements */
     int64_t span;       /* of that tensor */
+    td_site site;       /* of a crash or a stray access */
     uint64_t message_hash; /* leaves out the message's digits */
     int32_t
         sizes[TD_MAX_QUANTITIES]; /* of each parameter over all its axes, and each derived value */

@@ -90,15 +90,36 @@ void td_findings_note_pass(td_findings *findings, const td_case *c) {
     pthread_mutex_unlock(&findings->lock);
 }
 
-void td_findings_note_duplicate(td_findings *findings, const td_raw_failure *raw) {
+static void count_failure(td_finding *finding, const td_raw_failure *raw) {
+    td_traits traits;
+    td_traits_of(raw->c, &traits);
+    td_region_add_failure(&finding->region, &traits);
+    finding->symptoms |= 1U << raw->symptom;
+}
+
+static td_finding *find_duplicate(const td_findings *findings, const td_raw_failure *raw,
+                                  bool check) {
+    td_finding *finding = NULL;
+    for (int i = 0; (finding = next_finding_of(findings, raw->c->shape.op, &i));) {
+        if (td_same_site(&finding->cause.site, &raw->site)) {
+            return finding;
+        }
+    }
     td_traits traits;
     td_proximity proximity;
+    finding = closest(findings, raw->c, 1U << raw->symptom, &traits, &proximity);
+    bool is_sure = proximity == TD_INSIDE && !td_distinct_sites(&finding->cause.site, &raw->site);
+    return is_sure || !check ? finding : NULL;
+}
+
+bool td_findings_take_duplicate(td_findings *findings, const td_raw_failure *raw, bool check) {
     pthread_mutex_lock(&findings->lock);
-    td_finding *finding = closest(findings, raw->c, 1U << raw->symptom, &traits, &proximity);
+    td_finding *finding = find_duplicate(findings, raw, check);
     if (finding) {
-        td_region_add_failure(&finding->region, &traits);
+        count_failure(finding, raw);
     }
     pthread_mutex_unlock(&findings->lock);
+    return finding != NULL;
 }
 
 static td_finding *find_by_cause(const td_findings *findings, const td_failure *failure) {
@@ -135,8 +156,11 @@ void td_finding_name(const td_case *c, char name[NAME_MAX]) {
              td_kinds.names[c->found.kind], (uint32_t)td_case_hash(c));
 }
 
-static const char *message_of(const td_case *c) {
-    return c->found.message ? c->found.message : "";
+static bool same_message(const td_case *a, const td_case *b) {
+    const char *of_a = a->found.message ? a->found.message : "";
+    const char *of_b = b->found.message ? b->found.message : "";
+    size_t length = td_length_without_site(of_a);
+    return length == td_length_without_site(of_b) && memcmp(of_a, of_b, length) == 0;
 }
 
 /* Whether the file holds this case and this failure, whatever else a user has edited in it. The
@@ -149,8 +173,7 @@ static bool file_has_case(const char *path, const td_case *c) {
     bool same = text && td_case_parse(&ours, text, strlen(text), unlimited, &ignored) &&
                 td_case_read(&stored, path, unlimited, &ignored) &&
                 td_case_hash(&stored) == td_case_hash(&ours) &&
-                stored.found.kind == ours.found.kind &&
-                strcmp(message_of(&stored), message_of(&ours)) == 0;
+                stored.found.kind == ours.found.kind && same_message(&stored, &ours);
     td_case_free(&stored);
     td_case_free(&ours);
     free(text);
@@ -214,10 +237,7 @@ bool td_findings_record(td_findings *findings, const td_failure *failure, const 
         ok = finding && finding->saved;
     }
     if (finding) {
-        td_traits traits;
-        td_traits_of(raw->c, &traits);
-        td_region_add_failure(&finding->region, &traits);
-        finding->symptoms |= 1U << raw->symptom;
+        count_failure(finding, raw);
     }
     pthread_mutex_unlock(&findings->lock);
     return ok;

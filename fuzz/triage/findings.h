@@ -19,6 +19,7 @@ typedef struct {
     td_kind symptom; /* the kind of its first verdict */
     int64_t index;   /* the case's number in the campaign */
     double seconds;  /* since the campaign began */
+    td_site site;
 } td_raw_failure;
 
 typedef struct {
@@ -62,8 +63,10 @@ void td_findings_note_pass(td_findings *findings, const td_case *c);
 
 /* The rest is for triage itself. */
 
-/* Counts a failure as a duplicate of the closest finding, without minimising it. */
-void td_findings_note_duplicate(td_findings *findings, const td_raw_failure *raw);
+/* Counts a failure as a duplicate without minimising it, and returns true, if it has the site of a
+ * finding or lies inside its region. A failure that is only near the region, or that crashed
+ * elsewhere, may have another cause. It counts only if there is no time to `check`. */
+bool td_findings_take_duplicate(td_findings *findings, const td_raw_failure *raw, bool check);
 
 /* Whether some finding has the cause of this failure, as far as it has been minimised. */
 bool td_findings_have_cause(td_findings *findings, const td_failure *failure);

@@ -61,15 +61,10 @@ static bool require_full_timeout(td_runner *runner, td_failure *failure, double 
     return true;
 }
 
-/* A failure that only resembles an earlier finding (TD_NEAR in region.h) may have another cause, so
- * it is minimised while the budget allows. */
-static bool is_probable_duplicate(const td_runner *runner, const td_triage_request *request,
-                                  const td_raw_failure *raw) {
-    if (!request->findings || td_known_find(runner->options.known, request->c, raw->symptom)) {
-        return false;
-    }
-    td_proximity proximity = td_findings_proximity(request->findings, raw->c, 1U << raw->symptom);
-    return proximity == TD_INSIDE || (proximity == TD_NEAR && !request->check_duplicates);
+static bool take_duplicate(const td_runner *runner, const td_triage_request *request,
+                           const td_raw_failure *raw) {
+    return request->findings && !td_known_find(runner->options.known, request->c, raw->symptom) &&
+           td_findings_take_duplicate(request->findings, raw, request->check_duplicates);
 }
 
 /* Steps 1 and 2 of triage.h. The outcome is TD_TRIAGE_NEW if the failure is to be reported. */
@@ -197,7 +192,7 @@ static bool record_finding(const td_runner *runner, td_findings *findings,
             ? td_findings_have_symptom(findings, raw->c->shape.op, raw->symptom)
             : result->failure.cut_short == TD_CUT_MINIMISING && repeats_a_finding(findings, raw);
     if (is_repeat) {
-        td_findings_note_duplicate(findings, raw);
+        td_findings_take_duplicate(findings, raw, false);
     }
     bool ok =
         is_repeat || td_findings_record(findings, &result->failure, raw, &result->finding, error);
@@ -233,10 +228,9 @@ bool td_triage(td_runner *runner, const td_triage_request *request, td_triage_re
                td_error *error) {
     td_failure *failure = &result->failure;
     td_raw_failure raw = {td_case_call(request->c, request->verdict->call), request->verdict->kind,
-                          request->index, request->seconds};
+                          request->index, request->seconds, td_verdict_site(request->verdict)};
     *result = (td_triage_result){.outcome = TD_TRIAGE_HARMLESS};
-    if (is_probable_duplicate(runner, request, &raw)) {
-        td_findings_note_duplicate(request->findings, &raw);
+    if (take_duplicate(runner, request, &raw)) {
         result->outcome = TD_TRIAGE_DUPLICATE;
         return true;
     }

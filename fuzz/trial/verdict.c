@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "fuzz/targets/sanitizer.h"
+
 void td_verdict_clear(td_verdict *verdict) {
     verdict->kind = TD_KIND_NONE;
     verdict->declined = verdict->killed = false;
@@ -18,11 +20,19 @@ bool td_kind_is_numeric(td_kind kind) {
     return kind == TD_KIND_WRONG_VALUE || kind == TD_KIND_PRECISION || kind == TD_KIND_NONFINITE;
 }
 
-static void keep_printed_tail(const td_outcome *outcome, td_verdict *verdict) {
-    size_t printed = outcome->printed ? strlen(outcome->printed) : 0;
-    size_t skipped = printed < sizeof verdict->printed ? 0 : printed - sizeof verdict->printed + 1;
-    snprintf(verdict->printed, sizeof verdict->printed, "%s",
-             printed ? outcome->printed + skipped : "");
+td_site td_verdict_site(const td_verdict *verdict) {
+    bool may_have_one = verdict->kind == TD_KIND_CRASH || verdict->kind == TD_KIND_OUT_OF_BOUNDS;
+    return may_have_one ? td_site_of(verdict->message) : (td_site){0};
+}
+
+void td_verdict_keep_printed(td_verdict *verdict, const char *printed) {
+    const char *report = td_sanitizer_report(printed);
+    size_t length = strlen(printed), size = sizeof verdict->printed;
+    if (report) {
+        td_sanitizer_excerpt(report, verdict->printed, size);
+    } else {
+        snprintf(verdict->printed, size, "%s", printed + (length < size ? 0 : length - size + 1));
+    }
 }
 
 void td_judge(const td_outcome *outcome, const td_expected *expected, const td_tolerance *tolerance,
@@ -40,7 +50,7 @@ void td_judge(const td_outcome *outcome, const td_expected *expected, const td_t
                            sizeof verdict->message);
     }
     if (verdict->kind != TD_KIND_NONE) {
-        keep_printed_tail(outcome, verdict);
+        td_verdict_keep_printed(verdict, outcome->printed ? outcome->printed : "");
     }
 }
 

@@ -3,6 +3,7 @@
 #ifndef TD_FUZZ_TRIAL_VERDICT_H
 #define TD_FUZZ_TRIAL_VERDICT_H
 
+#include "fuzz/targets/crash_site.h"
 #include "fuzz/targets/target.h"
 #include "fuzz/trial/expected.h"
 
@@ -21,6 +22,12 @@ typedef struct {
 
 /* Makes it a pass, with no message. */
 void td_verdict_clear(td_verdict *verdict);
+
+/* Sets `printed` from a target's output: the gist of a sanitizer's report, or else the end. */
+void td_verdict_keep_printed(td_verdict *verdict, const char *printed);
+
+/* Where the worker ended, for a crash or a stray access. */
+td_site td_verdict_site(const td_verdict *verdict);
 
 /* Whether the kind is `wrong-value`, `precision` or `nonfinite`. */
 bool td_kind_is_numeric(td_kind kind);

@@ -10,6 +10,9 @@ if __name__ == "__main__" and __package__:  # a user's `python -m tilediff`
     from .installation import run_program
     run_program()
 elif __name__ == "__main__":
+    if os.environ.get("LD_PRELOAD") == "libc_malloc_debug.so.0":  # see fuzz/targets/allocator.h
+        del os.environ["LD_PRELOAD"]
+        os.environ.pop("MALLOC_CHECK_", None)
     package = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [entry for entry in sys.path if entry != package]
     # A site customisation may have imported another copy.

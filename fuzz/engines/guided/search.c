@@ -76,7 +76,7 @@ static void verdict_from_sanitizer(const char *report, const td_case *c, td_verd
                      .guard = c->guard};
     td_append(verdict->message, sizeof verdict->message, "%.*s", (int)strcspn(summary, "\n"),
               summary);
-    td_append(verdict->printed, sizeof verdict->printed, "%s", report);
+    td_verdict_keep_printed(verdict, report);
 }
 
 static bool open_sanitized(engine_monitor *monitor, td_error *error) {

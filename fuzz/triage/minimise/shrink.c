@@ -38,6 +38,15 @@ static bool run(td_shrink *shrink, const td_case *c, td_verdict *verdict) {
            verdict->call == c->before_count;
 }
 
+/* A crash in another function is another fault, unless the candidate chooses other code outright.
+ */
+static bool crashed_elsewhere(const td_failure *best, const td_case *candidate,
+                              const td_verdict *verdict) {
+    td_site before = td_verdict_site(&best->verdict), now = td_verdict_site(verdict);
+    return candidate->dtype == best->c.dtype && candidate->layout == best->c.layout &&
+           candidate->tuning.count == best->c.tuning.count && td_distinct_sites(&before, &now);
+}
+
 static bool fails_same_way(td_shrink *shrink, const td_case *candidate, td_verdict *verdict) {
     const td_failure *best = shrink->best;
     if (best->kind == TD_KIND_HISTORY) {
@@ -50,6 +59,7 @@ static bool fails_same_way(td_shrink *shrink, const td_case *candidate, td_verdi
         /* Each output of a signature may have its own faults; see td_same_cause. */
         bool keeps_output = best->c.shape.op->signature && td_kind_is_numeric(best->kind);
         return run(shrink, candidate, verdict) && verdict->kind == best->kind &&
+               !crashed_elsewhere(best, candidate, verdict) &&
                (!keeps_output || verdict->comparison.tensor == best->verdict.comparison.tensor);
     }
     /* An intermittent failure must occur twice, within six times its mean interval. Accepting one

@@ -84,6 +84,7 @@ void fixture_expect_correct(fixture *f) {
 }
 
 void fixture_expect(fixture *f, td_kind kind, const char *message) {
+    f->outcome.message[td_length_without_site(f->outcome.message)] = '\0';
     assert_string_equal(f->outcome.message, message);
     assert_int_equal(f->outcome.kind, kind);
     fixture_expect_correct(f);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fuzz/targets/crash_site.h"
 #include "fuzz/targets/target.h"
 #include "tests/unit.h"
 
@@ -43,7 +44,8 @@ const td_outcome *fixture_call(fixture *f, const char *act, const char *tensor, 
 /* A plain call must succeed, with y equal to x. */
 void fixture_expect_correct(fixture *f);
 
-/* The last call must have had this kind and message, and the next must be unharmed by it. */
+/* The last call must have had this kind and message, but for its site, and the next must be
+ * unharmed by it. */
 void fixture_expect(fixture *f, td_kind kind, const char *message);
 
 void assert_contains(const char *text, const char *part);

@@ -57,7 +57,7 @@ static void the_end_of_the_output_is_kept(void **state) {
     fixture *f = *state;
     assert_string_equal(fixture_call(f, "print", NULL, 2)->printed, "line 0\nline 1\n");
     const char *printed = fixture_call(f, "print", NULL, 20000)->printed;
-    assert_in_range(strlen(printed), 4096, 8192);
+    assert_in_range(strlen(printed), 4096, 32768);
     assert_string_equal(printed + strlen(printed) - 11, "line 19999\n");
     fixture_expect(f, TD_KIND_NONE, "");
 }

@@ -9,7 +9,7 @@
 static void a_signal_or_an_exit_is_a_named_crash(void **state) {
     fixture *f = *state;
     assert_string_equal(fixture_call(f, "abort", NULL, 0)->printed, "last words");
-    fixture_expect(f, TD_KIND_CRASH, "killed by SIGABRT (Aborted)");
+    fixture_expect(f, TD_KIND_CRASH, "killed by SIGABRT (Aborted): last words");
     assert_contains(fixture_call(f, "null", NULL, 8)->message, "through a null pointer");
     fixture_call(f, "recurse", NULL, 0);
     fixture_expect(f, TD_KIND_CRASH, "killed by SIGSEGV (Segmentation fault): stack overflow");
@@ -19,8 +19,8 @@ static void a_signal_or_an_exit_is_a_named_crash(void **state) {
     fixture_expect(f, TD_KIND_CRASH, "killed by SIGKILL (Killed)");
     fixture_call(f, "exit", NULL, 0);
     fixture_expect(f, TD_KIND_CRASH, "exited with status 0");
-    fixture_call(f, "orphan", NULL, 0);
-    fixture_expect(f, TD_KIND_CRASH, "killed by SIGABRT (Aborted)");
+    assert_contains(fixture_call(f, "orphan", NULL, 0)->message, "killed by SIGABRT (Aborted)");
+    fixture_expect_correct(f);
 }
 
 static void a_sanitizer_report_is_a_crash(void **state) {
