@@ -258,6 +258,8 @@ static void write_finding(FILE *to, const cJSON *finding, const td_finding *foun
     }
     write_field(to, "case", td_json_text(finding, "words"));
     write_field(to, "signature", td_json_text(finding, "signature"));
+    write_field(to, "views", td_json_text(finding, "views"));
+    write_field(to, "inputs", td_json_text(finding, "inputs"));
     write_field(to, "pattern", td_json_text(finding, "pattern"));
     write_field(to, "seen on", td_json_text(finding, "seen_on"));
     write_field(to, "matters", td_json_text(finding, "matters"));

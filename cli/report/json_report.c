@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/report/case_data.h"
 #include "cli/report/text_report.h"
 #include "core/case_file.h"
 #include "core/json.h"
@@ -84,6 +85,16 @@ static void add_messages(cJSON *report, const char *key, const td_messages *mess
     }
 }
 
+static void add_case(cJSON *finding, const td_case *c) {
+    char text[TEXT_SIZE];
+    td_case_text(c, text, sizeof text);
+    td_json_add_text(finding, "words", text);
+    td_views_text(c, text, sizeof text);
+    td_json_add_text(finding, "views", text);
+    td_inputs_text(c, text, sizeof text);
+    td_json_add_text(finding, "inputs", text);
+}
+
 cJSON *td_json_of_failure(const td_failure *failure, const char *path,
                           const td_runner_options *options) {
     char text[TEXT_SIZE];
@@ -96,8 +107,7 @@ cJSON *td_json_of_failure(const td_failure *failure, const char *path,
     td_json_add_text(finding, "case", path);
     td_failure_message(failure, text, sizeof text);
     td_json_add_text(finding, "message", text);
-    td_case_text(&failure->c, text, sizeof text);
-    td_json_add_text(finding, "words", text);
+    add_case(finding, &failure->c);
     add_count(finding, "elements", operands.elements);
     td_json_add_text(finding, "pattern", failure->diagnosis.pattern);
     td_json_add_text(finding, "seen_on", failure->diagnosis.seen_on);
@@ -111,15 +121,13 @@ cJSON *td_json_of_failure(const td_failure *failure, const char *path,
 }
 
 cJSON *td_json_of_saved(const td_case *c, const char *path) {
-    char words[TEXT_SIZE];
-    td_case_text(c, words, sizeof words);
     cJSON *finding = cJSON_CreateObject();
     td_json_add_text(finding, "kind", td_kinds.names[c->found.kind]);
     td_json_add_text(finding, "op", c->shape.op->name);
     td_json_add_signature(finding, c->shape.op);
     td_json_add_text(finding, "case", path);
     td_json_add_text(finding, "message", c->found.message ? c->found.message : "");
-    td_json_add_text(finding, "words", words);
+    add_case(finding, c);
     td_json_add_text(finding, "target", c->found.target ? c->found.target : "");
     return finding;
 }

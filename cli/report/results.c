@@ -102,8 +102,8 @@ static void print_line(FILE *to, const char *label, const char *text) {
 }
 
 static void print_finding(FILE *to, const cJSON *finding) {
-    static const char *const keys[] = {"pattern",    "seen_on", "matters",
-                                       "unaffected", "printed", "reproduce"};
+    static const char *const keys[] = {"views",   "inputs",     "pattern", "seen_on",
+                                       "matters", "unaffected", "printed", "reproduce"};
     print_line(to, td_json_text(finding, "kind"), td_json_text(finding, "message"));
     print_line(to, "case", td_json_text(finding, "words"));
     print_line(to, "signature", td_json_text(finding, "signature"));

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/report/case_data.h"
 #include "fuzz/targets/definitions.h"
 #include "fuzz/targets/sanitizer.h"
 
@@ -128,6 +129,18 @@ static const char *last_lines(const char *text, int count) {
     return at;
 }
 
+static void print_case_data(FILE *to, const td_case *c) {
+    char text[2 * TD_MESSAGE_SIZE];
+    td_views_text(c, text, sizeof text);
+    if (text[0]) {
+        print_field(to, "views", text);
+    }
+    td_inputs_text(c, text, sizeof text);
+    if (text[0]) {
+        print_field(to, "inputs", text);
+    }
+}
+
 static void print_diagnosis(FILE *to, const td_diagnosis *diagnosis) {
     const char *labels[] = {"pattern", "seen on", "matters", "fails too"};
     const char *texts[] = {diagnosis->pattern, diagnosis->seen_on, diagnosis->matters,
@@ -153,6 +166,7 @@ void td_print_failure(FILE *to, const td_failure *failure, const char *path,
     }
     td_case_text(&failure->c, text, sizeof text);
     print_field(to, "case", text);
+    print_case_data(to, &failure->c);
     print_diagnosis(to, &failure->diagnosis);
     const char *printed = failure->verdict.printed;
     if (printed[0]) {

@@ -55,7 +55,7 @@ def test_the_axis_or_term_is_named(build_dir, tmp_path, fault, seed):
     ("softmax_padding_in_max", "got = nan\nno position singled out"),
     ("layer_norm_default_eps", "got = want with eps=1e-05"),
     ("layer_norm_leftover_rows", "only where rows is past 4 (the last of 5)"),
-    ("rms_norm_partial_sums", "got = want with the last 3 of n read as 0"),
+    ("rms_norm_partial_sums", "got = want without the last of n"),
     ("attention_causal_off_by_one", "got = want with causal=0"),
 ])
 def test_a_signature_is_diagnosed_in_its_own_names(build_dir, tmp_path, name, pattern):

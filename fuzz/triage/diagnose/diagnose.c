@@ -44,7 +44,7 @@ static bool fails_on_another_seed(td_rerun *rerun, const td_case *failing, int t
                                   uint64_t *tried) {
     td_case c;
     td_case_copy_bare(&c, failing);
-    while (*tried < EXTRA_SEEDS && !rerun->harness_failed) {
+    while (*tried < EXTRA_SEEDS && !rerun->harness_failed && !rerun->out_of_budget) {
         c.seed = failing->seed ^ ++*tried;
         /* Failures have been rare, so try the fill that makes tails and tile edges stand out. */
         c.fill = c.shape.op->signature && *tried > EXTRA_SEEDS / 2 ? TD_FILL_SPIKED : c.fill;
@@ -55,13 +55,14 @@ static bool fails_on_another_seed(td_rerun *rerun, const td_case *failing, int t
     return false;
 }
 
-/* Describes which elements failed in the last run, which was of `c`. With a signature, the data of
- * one row can make the whole row fail, which would look like a pattern. So with `more_seeds`, the
- * elements that fail on other data are added. */
+/* Describes which elements failed in the last run, which was of `c`. The data can make one element
+ * or a whole row fail, which would look like a pattern. So with `more_seeds`, the elements that
+ * fail on other data are added. */
 static void describe_positions(td_rerun *rerun, const td_case *c, bool more_seeds, char *text,
                                size_t size) {
+    const td_failure *failure = rerun->failure;
     td_observed_output observed;
-    td_failing_elements elements = {.varies = c->shape.op->signature && rerun->failure->needs_data};
+    td_failing_elements elements = {.varies = c->shape.op->signature && failure->needs_data};
     uint64_t tried = 0;
     do {
         observed = last_output(rerun);
@@ -71,7 +72,18 @@ static void describe_positions(td_rerun *rerun, const td_case *c, bool more_seed
             !td_describe_failing_elements(&elements, &observed, text, size, rerun->error);
     } while (more_seeds && elements.runs < (elements.varies ? VARIED_SEEDS : STEADY_SEEDS) &&
              fails_on_another_seed(rerun, c, observed.tensor, &tried));
+    if (elements.runs == 1 && tried > (uint64_t)rerun->out_of_budget) {
+        snprintf(text, size, "the values decide which elements fail: no other seed tried fails");
+    }
     free(elements.fails);
+}
+
+/* Whether chance may decide which elements fail. Exact data show every wrong term of a built-in
+ * sum, and td_describe_failing_elements allows for the chance in where samples land. */
+static bool may_vary_with_data(const td_failure *failure) {
+    const td_case *c = &failure->c;
+    return c->shape.op->signature ||
+           (!c->shape.op->coordinate_map && (c->fill != TD_FILL_EXACT || td_case_has_inputs(c)));
 }
 
 /* This and the next find a mistake that explains the wrong values, running other seeds until there
@@ -200,7 +212,7 @@ static bool describe_output(td_rerun *rerun, td_diagnosis *diagnosis) {
         count < (needs_many ? ENOUGH_ELEMENTS : FEW_ELEMENTS)) {
         widen(rerun, &shown, seen.tensor, where, sizeof where, diagnosis);
     }
-    if (!unstable && where[0] && shown.shape.op->signature && fails_same_way(rerun, &shown)) {
+    if (!unstable && where[0] && may_vary_with_data(failure) && fails_same_way(rerun, &shown)) {
         describe_positions(rerun, &shown, true, where, sizeof where);
     }
     snprintf(diagnosis->pattern, sizeof diagnosis->pattern, "%s%s%s%s", values,

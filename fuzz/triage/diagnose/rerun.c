@@ -3,7 +3,7 @@
 #include "core/integer.h"
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/edit.h"
-#include "fuzz/generate/views.h"
+#include "fuzz/triage/far_views.h"
 
 /* A variation that passes is tried with more seeds: many if the failure depends on the data, but
  * for at most SEED_EFFORT estimated nanoseconds. */
@@ -42,7 +42,7 @@ static bool is_allowed(const td_rerun *rerun, td_case *c) {
         !td_profile_match(&rerun->runner->profile, c)) {
         return false;
     }
-    td_rebuild_views(c, &rerun->failure->c);
+    td_carry_views(c, &rerun->failure->c);
     return td_case_check(c, rerun->runner->space.limits, &invalid);
 }
 
@@ -55,15 +55,20 @@ static td_rerun_result run_with_inputs(td_rerun *rerun, const td_case *without_i
 }
 
 td_rerun_result td_rerun_variation(td_rerun *rerun, const td_case *edited) {
-    const td_case *failing = &rerun->failure->c;
     td_case c = *edited;
-    if (!is_allowed(rerun, &c)) {
-        return TD_UNTRIED;
-    }
+    return is_allowed(rerun, &c) ? td_rerun_with_seeds(rerun, &c) : TD_UNTRIED;
+}
+
+td_rerun_result td_rerun_with_seeds(td_rerun *rerun, const td_case *valid) {
+    const td_case *failing = &rerun->failure->c;
+    td_case c = *valid;
     bool depends_on_data = rerun->failure->needs_data || td_case_has_inputs(failing) ||
                            failing->fill != TD_FILL_EXACT || c.shape.op->coordinate_map;
     int64_t seeds = td_min(depends_on_data && !failing->before_count ? MANY_SEEDS : FEW_SEEDS,
                            SEED_EFFORT / td_cost(&c.shape, c.dtype));
+    if (seeds == 0 && c.guard == TD_GUARD_BOTH && failing->guard == TD_GUARD_BOTH) {
+        c.guard = rerun->failure->verdict.guard; /* one run of a costly case, and not two */
+    }
     td_rerun_result result =
         c.fill == failing->fill ? run_with_inputs(rerun, &c) : td_rerun_exact(rerun, &c);
     for (int64_t i = 1; i <= seeds && result == TD_PASSES; i++) {

@@ -28,6 +28,9 @@ td_rerun_result td_rerun_exact(td_rerun *rerun, const td_case *c);
  * too. */
 td_rerun_result td_rerun_variation(td_rerun *rerun, const td_case *edited);
 
+/* The same for a copy that is known to be valid, and that keeps its own strides. */
+td_rerun_result td_rerun_with_seeds(td_rerun *rerun, const td_case *valid);
+
 /* Sets one number of the shape, in a case that lists no input values. If `keep_derived` is set or
  * the result is invalid, other parameters change to keep the output extents and the channels per
  * group. Returns false if the target supports no such case. */

@@ -186,6 +186,20 @@ static void append_by_factors(char *text, size_t size, const failure_mask *mask,
     append_along_extent(text, size, flat);
 }
 
+/* Whether an output near an image's border is computed otherwise than the rest. */
+static bool has_borders(const td_shape *shape) {
+    for (int p = 0; p < shape->op->param_count; p++) {
+        const td_quantity *param = &shape->op->quantities[p];
+        bool is_window = param->role == TD_ROLE_KERNEL || param->role == TD_ROLE_PAD;
+        for (int axis = 0; is_window && axis < td_shape_width(shape, p); axis++) {
+            if (shape->value[p][axis] > td_quantity_min(param)) {
+                return true;
+            }
+        }
+    }
+    return shape->op->coordinate_map;
+}
+
 static void append_axis(char *text, size_t size, const failure_mask *mask,
                         const td_observed_output *observed, int a, projection found) {
     const td_problem *problem = &observed->oracle->problem;
@@ -198,7 +212,7 @@ static void append_axis(char *text, size_t size, const failure_mask *mask,
         return;
     }
     /* The last two spatial axes are an image's rows and columns. */
-    for (int inward = 1; inward <= 2 && inward <= shape->op->axes; inward++) {
+    for (int inward = 1; inward <= 2 && inward <= shape->op->axes && has_borders(shape); inward++) {
         if (td_axis_follows(problem, observed->tensor, a, TD_ROLE_SIZE, shape->axes - inward)) {
             found.borders = &td_border_names[inward == 1 ? TD_LEFT : TD_TOP];
         }

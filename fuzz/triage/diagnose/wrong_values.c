@@ -337,6 +337,16 @@ static void count_distinct_error(td_hypotheses *set, double error) {
     }
 }
 
+/* Summing the terms takes most of the time on a large case. */
+static bool needs_sums(const td_hypotheses *set) {
+    for (int64_t i = 0; i < set->count; i++) {
+        if (set->at[i].mistake >= NO_GAIN && set->at[i].mistake <= LAST_REPLACED) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void drop_refuted_hypotheses(void *context, const td_terms *terms) {
     failing_element *element = context;
     td_hypotheses *set = element->hypotheses;
@@ -346,7 +356,9 @@ static void drop_refuted_hypotheses(void *context, const td_terms *terms) {
     element->terms = terms;
     set->terms_vary |= terms->count != set->operands.terms;
     count_distinct_error(set, element->observed->got[terms->index] - element->want[terms->index]);
-    accumulate(set, terms);
+    if (needs_sums(set)) {
+        accumulate(set, terms);
+    }
     int64_t kept = 0;
     for (int64_t i = 0; i < set->count; i++) {
         if (explains(element, set->at[i])) {

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/integer.h"
 #include "fuzz/generate/views.h"
+#include "fuzz/triage/far_views.h"
 #include "fuzz/triage/minimise/shrink.h"
 
 /* Tries the case without `count` of its earlier calls, from `first` on. At least one must
@@ -50,8 +52,10 @@ static void drop_hints(td_shrink *shrink) {
 void td_shrink_features(td_shrink *shrink) {
     td_case c;
     drop_hints(shrink);
-    /* Each of these enums is in order of simplicity, so only earlier members are tried. */
-    for (td_fill fill = 0; fill < td_shrink_current_call(shrink)->fill; fill++) {
+    /* Each of these enums is in order of simplicity, so only earlier members are tried. No fill
+     * with a pattern along its lines is plainer than another. */
+    for (td_fill fill = 0; fill < td_shrink_current_call(shrink)->fill && fill < TD_FILL_SPARSE;
+         fill++) {
         td_shrink_copy_call(shrink, &c)->fill = fill;
         if (!td_case_has_inputs(td_shrink_current_call(shrink))) {
             td_shrink_try_edit(shrink, &c);
@@ -89,28 +93,85 @@ static bool simplify_recipe(td_view_recipe *recipe, int rank, int move) {
     return move < 3 + 3 * rank;
 }
 
+/* Tests the best case with another view of one input. */
+static bool try_view(td_shrink *shrink, int tensor, const td_view *view) {
+    td_case c = shrink->best->c;
+    td_error invalid;
+    c.views[tensor] = *view;
+    return td_case_check(&c, shrink->runner->space.limits, &invalid) &&
+           td_shrink_test_seeds(shrink, &c);
+}
+
+static bool try_stride(td_shrink *shrink, int tensor, const td_operand *operand, int axis,
+                       int64_t stride) {
+    td_view view = shrink->best->c.views[tensor];
+    td_set_far_stride(&view, operand, axis, stride);
+    return try_view(shrink, tensor, &view);
+}
+
+/* Whether the best case passes when this input is contiguous. */
+static bool passes_without_view(td_shrink *shrink, int tensor) {
+    td_case c = shrink->best->c;
+    td_verdict verdict;
+    c.views[tensor] = (td_view){0};
+    if (shrink->finished || c.before_count > 0) {
+        return false;
+    }
+    unsigned flags = TD_RUN_SHORT_TIMEOUT | TD_RUN_SKIP_PRECISION_CHECK;
+    shrink->harness_failed = !td_runner_run(shrink->runner, &c, flags, &verdict, shrink->error);
+    shrink->finished = shrink->harness_failed;
+    return !shrink->harness_failed && verdict.kind == TD_KIND_NONE && !verdict.declined;
+}
+
+/* Finds the least stride that fails, along the axis that makes a view far (far_views.h). Offsets
+ * overflow at a power of two, so the strides that just reach one come first. Where the wrapped
+ * offset lands decides between a crash and a wrong value, so any kind of failure counts. */
+static void lower_far_stride(td_shrink *shrink, int tensor, const td_operand *operand) {
+    const td_view *view = &shrink->best->c.views[tensor];
+    int axis = td_far_axis(view, operand);
+    if (axis < 0) {
+        return;
+    }
+    shrink->any_kind = passes_without_view(shrink, tensor);
+    int64_t passed = 0, steps = operand->dims[axis] - 1;
+    for (int64_t reach = 2; td_ceil_div(reach, steps) < view->strides[axis];
+         reach = td_mul_sat(reach, 2)) {
+        int64_t stride = td_ceil_div(reach, steps);
+        passed = try_stride(shrink, tensor, operand, axis, stride) ? passed : stride;
+    }
+    if (try_stride(shrink, tensor, operand, axis, view->strides[axis] - 1)) {
+        while (view->strides[axis] - passed > 1 && !shrink->finished) {
+            int64_t middle = passed + (view->strides[axis] - passed) / 2;
+            passed = try_stride(shrink, tensor, operand, axis, middle) ? passed : middle;
+        }
+    }
+    shrink->any_kind = false;
+}
+
 void td_shrink_views(td_shrink *shrink) {
     const td_case *best = &shrink->best->c;
     td_operands operands;
     td_shape_operands(&best->shape, best->dtype, &operands);
     for (int t = 0; t < operands.count; t++) {
-        td_case c = *best;
-        c.views[t] = (td_view){0};
-        if (!best->views[t].set || td_shrink_test(shrink, &c)) {
+        if (!best->views[t].set || try_view(shrink, t, &(td_view){0})) {
             continue;
         }
+        lower_far_stride(shrink, t, &operands.at[t]);
         td_view_recipe recipe = td_view_recipe_of(&best->views[t], &operands.at[t]);
         td_view_recipe simpler = recipe;
         for (int move = 0; simplify_recipe(&simpler, operands.at[t].rank, move); move++) {
-            c = *best;
-            c.views[t] = td_view_from(&simpler, &operands.at[t]);
+            const td_view *was = &best->views[t];
+            td_view now = td_view_from(&simpler, &operands.at[t]);
+            int far = td_far_axis(was, &operands.at[t]);
+            if (far >= 0) {
+                td_set_far_stride(&now, &operands.at[t], far, was->strides[far]);
+            }
             /* A broadcast view has several recipes, and a move between them is no progress. */
-            const td_view *was = &best->views[t], *now = &c.views[t];
-            bool is_new = now->offset != was->offset ||
-                          memcmp(now->strides, was->strides,
-                                 (size_t)operands.at[t].rank * sizeof *now->strides) != 0;
+            bool is_new = now.offset != was->offset ||
+                          memcmp(now.strides, was->strides,
+                                 (size_t)operands.at[t].rank * sizeof *now.strides) != 0;
             bool kept = memcmp(&simpler, &recipe, sizeof recipe) != 0 && is_new &&
-                        td_shrink_test(shrink, &c);
+                        try_view(shrink, t, &now);
             recipe = kept ? simpler : recipe;
             simpler = recipe;
         }

@@ -9,11 +9,14 @@
 #include "fuzz/triage/minimise/shrink.h"
 
 enum {
-    FEW_SEEDS = 3,     /* draws of data for a candidate, since a small case can pass by luck */
-    MANY_SEEDS = 24,   /* the same, for a failure that is known to depend on its data */
-    MAX_LISTED = 4096, /* elements of a case whose inputs are written out value by value */
-    MAX_ROUNDS = 3     /* of minimising, which starts again whenever the kind changes */
+    FEW_SEEDS = 3,   /* draws of data for a candidate, since a small case can pass by luck */
+    MANY_SEEDS = 24, /* the same, for a failure that is known to depend on its data */
+    MAX_ROUNDS = 3   /* of minimising, which starts again whenever the kind changes */
 };
+
+/* Limits on the elements of a case that lists its inputs value by value: in any case, if that has
+ * halved it, and while that is being tried. */
+enum { FEW_LISTED = 4096, MAX_LISTED = 1 << 17, MAX_LISTED_FOR_NOW = 1 << 24 };
 
 /* In estimated nanoseconds. */
 #define MINIMISING_EFFORT INT64_C(8000000000)
@@ -25,6 +28,7 @@ static bool is_duplicate(td_findings *findings, const td_failure *failure) {
 /* Shrinks one call until no edit helps. Edits of two quantities at once are costly, so they are
  * tried only when the others have stalled. */
 static void shrink_call(td_shrink *shrink) {
+    td_shrink_cost(shrink);
     for (int64_t accepted = -1; accepted != shrink->accepted && !shrink->finished;) {
         accepted = shrink->accepted;
         td_shrink_features(shrink);
@@ -33,6 +37,9 @@ static void shrink_call(td_shrink *shrink) {
         shrink->finished |= is_duplicate(shrink->findings, shrink->best);
         if (accepted == shrink->accepted) {
             td_shrink_pairs(shrink);
+        }
+        if (accepted == shrink->accepted && shrink->seeds > 1) {
+            td_shrink_refill(shrink);
         }
     }
 }
@@ -67,34 +74,86 @@ static void drop_inputs(td_shrink *shrink) {
     }
 }
 
-/* Moves to the lowest seed that fails, and notes whether any passed. */
-static void try_seeds(td_shrink *shrink) {
+/* Moves to the lowest seed that fails, and returns whether any passed. */
+static bool try_seeds(td_shrink *shrink) {
     td_failure *best = shrink->best;
-    best->needs_data = td_case_has_inputs(&best->c) || best->c.fill != TD_FILL_EXACT;
-    for (int seed = 2 * FEW_SEEDS - 1; seed >= 0 && !shrink->finished; seed--) {
+    bool some_passed = false;
+    for (int seed = td_shrink_is_costly(shrink) ? 1 : 2 * FEW_SEEDS - 1;
+         seed >= 0 && !shrink->finished; seed--) {
         td_case c = best->c;
         c.seed = (uint64_t)seed;
-        best->needs_data |= !td_shrink_test(shrink, &c) && !shrink->finished;
+        some_passed |= !td_shrink_test(shrink, &c) && !shrink->finished;
+    }
+    best->needs_data = some_passed || td_case_has_inputs(&best->c) || best->c.fill != TD_FILL_EXACT;
+    return some_passed;
+}
+
+static int64_t elements_of(const td_case *c) {
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    return operands.elements;
+}
+
+/* Lists the inputs in the case, so that the values that matter survive as its shape shrinks. A
+ * large case goes back to its fill, unless the list makes it much smaller. */
+static void shrink_listed(td_shrink *shrink) {
+    td_failure *best = shrink->best;
+    const td_failure generated = *best;
+    bool was_listed = td_case_has_inputs(&best->c);
+    int64_t elements = elements_of(&best->c);
+    int64_t most = was_listed ? elements : td_max(FEW_LISTED, td_min(elements / 2, MAX_LISTED));
+    td_case unlisted;
+    if ((!was_listed && elements > MAX_LISTED_FOR_NOW) || shrink->finished) {
+        return;
+    }
+    if (!td_case_copy(&unlisted, &best->c, shrink->error)) {
+        shrink->harness_failed = shrink->finished = true;
+        return;
+    }
+    shrink->provisional = true;
+    td_shrink_list_inputs(shrink);
+    if (elements > FEW_LISTED) {
+        td_shrink_halves(shrink);
+    }
+    if (elements_of(&best->c) > FEW_LISTED && !td_shrink_is_costly(shrink)) {
+        td_shrink_isolate(shrink);
+        td_shrink_to_front(shrink);
+        td_shrink_halves(shrink);
+    }
+    shrink->provisional = false;
+    if (elements_of(&best->c) > most) {
+        td_case_free(&best->c);
+        *best = generated;
+        best->c = unlisted;
+        return;
+    }
+    td_case_free(&unlisted);
+    shrink_call(shrink);
+    td_shrink_values(shrink);
+    td_shrink_to_front(shrink);
+    shrink_call(shrink);
+}
+
+/* A costly case is cut down before anything else is tried on it. If a rare value keeps it large,
+ * that value is found next. */
+static void shrink_costly(td_shrink *shrink) {
+    td_shrink_cost(shrink);
+    if (td_shrink_is_costly(shrink) && try_seeds(shrink)) {
+        shrink_listed(shrink);
+        drop_inputs(shrink);
     }
 }
 
-/* If only some values fail, lists them in the case, so that they survive as its shape shrinks. */
 static void shrink_data(td_shrink *shrink) {
-    td_failure *best = shrink->best;
     try_seeds(shrink);
-    shrink->seeds = best->needs_data ? MANY_SEEDS : FEW_SEEDS;
+    shrink->seeds = shrink->best->needs_data ? MANY_SEEDS : FEW_SEEDS;
     int64_t accepted = shrink->accepted;
     shrink_call(shrink);
     if (accepted != shrink->accepted && !shrink->finished) {
         try_seeds(shrink);
     }
-    td_operands operands;
-    td_shape_operands(&best->c.shape, best->c.dtype, &operands);
-    if (best->needs_data && (operands.elements <= MAX_LISTED || td_case_has_inputs(&best->c))) {
-        td_shrink_list_inputs(shrink);
-        shrink_call(shrink);
-        td_shrink_values(shrink);
-        shrink_call(shrink);
+    if (shrink->best->needs_data) {
+        shrink_listed(shrink);
     }
 }
 
@@ -118,8 +177,12 @@ static bool shrink_failure(td_runner *runner, td_failure *failure, td_findings *
     shrink->effort_limit =
         td_add_sat(runner->effort, runner->timeouts.slow_start ? 2 * effort : effort);
     drop_inputs(shrink);
+    bool repeatable = failure->kind != TD_KIND_HISTORY && failure->kind != TD_KIND_UNSTABLE;
+    if (repeatable) {
+        shrink_costly(shrink);
+    }
     shrink_all_calls(shrink);
-    if (failure->kind != TD_KIND_HISTORY && failure->kind != TD_KIND_UNSTABLE) {
+    if (repeatable) {
         shrink_data(shrink);
     }
     bool ok = !shrink->harness_failed;

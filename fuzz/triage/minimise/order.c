@@ -37,8 +37,10 @@ static void measure_call(const td_case *c, int64_t measures[TD_MEASURES]) {
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     td_shape_operands(&c->shape, c->dtype, &operands);
     measures[CALLS]++;
-    measures[FEATURES] += (c->dtype != TD_F32) + (c->layout != TD_CONTIGUOUS) +
-                          (c->fill != TD_FILL_EXACT) + c->tuning.count + c->shape.axes;
+    /* Without a signature, exact data rule out rounding, which is worth a larger shape. */
+    bool is_inexact = c->fill != TD_FILL_EXACT && !c->shape.op->signature;
+    measures[FEATURES] += (c->dtype != TD_F32) + (c->layout != TD_CONTIGUOUS) + is_inexact +
+                          c->tuning.count + c->shape.axes;
     measures[ELEMENTS] = td_add_sat(measures[ELEMENTS], operands.elements);
     measures[CHOICES] += c->dtype + c->layout + c->fill + c->guard;
     int count = td_shape_fields(&c->shape, c->shape.op->param_count, fields);

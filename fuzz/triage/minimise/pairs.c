@@ -183,7 +183,13 @@ void td_shrink_pairs(td_shrink *shrink) {
             !is_amount(&c, fields[i])) {
             continue;
         }
-        bool moved = lower_equal_fields(shrink, fields, count, i, -1);
+        int equal = 0;
+        for (int j = 0; j < count; j++) {
+            equal += *value_at(&c, fields[j]) == *value_at(&c, fields[i]);
+        }
+        /* Alone, a field only gets more values than td_shrink_extents gave it. */
+        bool moved = (equal > 1 || !td_shrink_is_costly(shrink)) &&
+                     lower_equal_fields(shrink, fields, count, i, -1);
         for (int j = count - 1; j >= 0 && !moved; j--) {
             if (j != i && is_amount(&c, fields[j])) {
                 moved = move_factor(shrink, fields[i], fields[j]) ||

@@ -4,15 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/integer.h"
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/edit.h"
-#include "fuzz/generate/views.h"
 #include "fuzz/triage/draft.h"
+#include "fuzz/triage/far_views.h"
 #include "fuzz/triage/minimise/order.h"
 
 enum {
     MAX_REPEATS = 200,     /* runs of a candidate for an intermittent failure */
     SEED_EFFORT = 2000000, /* estimated nanoseconds for all seeds of one candidate */
+    COSTLY = 10000000,     /* estimated nanoseconds for one run */
     COST_SLACK = 50000     /* a candidate may cost four times its original, plus four times this */
 };
 
@@ -25,10 +27,15 @@ td_case *td_shrink_copy_call(const td_shrink *shrink, td_case *c) {
     return c;
 }
 
+bool td_shrink_is_costly(const td_shrink *shrink) {
+    const td_case *call = td_shrink_current_call(shrink);
+    return td_cost(&call->shape, call->dtype) > COSTLY;
+}
+
 /* Whether the case fails, in its last call. */
 static bool run(td_shrink *shrink, const td_case *c, td_verdict *verdict) {
     bool new_worker = shrink->new_workers || shrink->best->kind == TD_KIND_HISTORY;
-    bool kind_matters = shrink->best->kind == shrink->best->verdict.kind;
+    bool kind_matters = td_kind_is_numeric(shrink->best->kind) || shrink->any_kind;
     unsigned flags = TD_RUN_SHORT_TIMEOUT | (new_worker ? TD_RUN_NEW_WORKER : 0) |
                      (kind_matters ? 0 : TD_RUN_SKIP_PRECISION_CHECK);
     shrink->harness_failed |= !td_runner_run(shrink->runner, c, flags, verdict, shrink->error);
@@ -47,6 +54,15 @@ static bool crashed_elsewhere(const td_failure *best, const td_case *candidate,
            candidate->tuning.count == best->c.tuning.count && td_distinct_sites(&before, &now);
 }
 
+/* One wrong term among many can pass for rounding, until the listed values around it are gone. */
+static bool is_accepted_kind(const td_shrink *shrink, const td_case *candidate, td_kind kind) {
+    td_kind was = shrink->best->kind;
+    bool is_unmasked =
+        was == TD_KIND_PRECISION && kind == TD_KIND_WRONG_VALUE && td_case_has_inputs(candidate);
+    return kind == was || ((is_unmasked || shrink->any_kind) && kind != TD_KIND_TIMEOUT &&
+                           !td_known_find(shrink->runner->options.known, candidate, kind));
+}
+
 static bool fails_same_way(td_shrink *shrink, const td_case *candidate, td_verdict *verdict) {
     const td_failure *best = shrink->best;
     if (best->kind == TD_KIND_HISTORY) {
@@ -58,9 +74,11 @@ static bool fails_same_way(td_shrink *shrink, const td_case *candidate, td_verdi
     if (best->kind != TD_KIND_UNSTABLE) {
         /* Each output of a signature may have its own faults; see td_same_cause. */
         bool keeps_output = best->c.shape.op->signature && td_kind_is_numeric(best->kind);
-        return run(shrink, candidate, verdict) && verdict->kind == best->kind &&
+        return run(shrink, candidate, verdict) &&
+               is_accepted_kind(shrink, candidate, verdict->kind) &&
                !crashed_elsewhere(best, candidate, verdict) &&
-               (!keeps_output || verdict->comparison.tensor == best->verdict.comparison.tensor);
+               (!keeps_output || shrink->any_kind ||
+                verdict->comparison.tensor == best->verdict.comparison.tensor);
     }
     /* An intermittent failure must occur twice, within six times its mean interval. Accepting one
      * occurrence would drift towards cases that fail ever more rarely. */
@@ -102,9 +120,14 @@ bool td_shrink_test(td_shrink *shrink, const td_case *candidate) {
     }
     td_case_free(&shrink->best->c);
     shrink->best->c = copy;
+    if (shrink->best->kind == shrink->best->verdict.kind) {
+        shrink->best->kind = verdict.kind;
+    }
     shrink->best->verdict = verdict;
     shrink->accepted++;
-    td_draft_update(shrink->runner, shrink->best);
+    if (!shrink->provisional) {
+        td_draft_update(shrink->runner, shrink->best);
+    }
     return true;
 }
 
@@ -123,7 +146,7 @@ static bool make_valid(const td_shrink *shrink, td_case *c, const td_case *old) 
         if (td_repair(domain->line, &c->shape, c->dtype) &&
             td_profile_line_takes(domain->line, c)) {
             td_error beyond_limits;
-            td_rebuild_views(c, old);
+            td_carry_views(c, old);
             return td_cost(&c->shape, c->dtype) / 4 <=
                        td_cost(&old->shape, old->dtype) + COST_SLACK &&
                    td_case_check(c, space->limits, &beyond_limits);
@@ -190,24 +213,26 @@ static bool test_cropped(td_shrink *shrink, td_case *calls, int count, bool from
     return kept;
 }
 
-/* A small case can pass by chance on one set of inputs, so cheap ones get several seeds. */
-static bool test_data(td_shrink *shrink, td_case *calls, int count) {
-    td_case *candidate = &calls[count - 1];
-    if (test_cropped(shrink, calls, count, false)) {
-        return true;
-    }
-    if (td_case_has_inputs(&shrink->best->c)) {
-        return test_cropped(shrink, calls, count, true);
+bool td_shrink_test_seeds(td_shrink *shrink, td_case *candidate) {
+    bool kept = td_shrink_test(shrink, candidate);
+    if (kept || candidate->before_count > 0 || td_case_has_inputs(candidate)) {
+        return kept;
     }
     int64_t seeds =
         td_min(shrink->seeds, SEED_EFFORT / td_cost(&candidate->shape, candidate->dtype));
-    for (int64_t seed = 1; count == 1 && seed < seeds; seed++) {
+    for (int64_t seed = 1; !kept && seed < seeds; seed++) {
         candidate->seed = (uint64_t)seed;
-        if (td_shrink_test(shrink, candidate)) {
-            return true;
-        }
+        kept = td_shrink_test(shrink, candidate);
     }
-    return false;
+    return kept;
+}
+
+static bool test_data(td_shrink *shrink, td_case *calls, int count) {
+    if (count == 1 && !td_case_has_inputs(&shrink->best->c)) {
+        return td_shrink_test_seeds(shrink, calls);
+    }
+    return test_cropped(shrink, calls, count, false) ||
+           (td_case_has_inputs(&shrink->best->c) && test_cropped(shrink, calls, count, true));
 }
 
 bool td_shrink_try_edit(td_shrink *shrink, const td_case *edited) {

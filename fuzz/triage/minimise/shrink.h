@@ -17,6 +17,8 @@ typedef struct {
     bool harness_failed;  /* or was interrupted */
     bool finished;        /* harness_failed, over effort_limit, or found to be a duplicate */
     bool new_workers;     /* every run gets a new worker process */
+    bool any_kind;        /* a candidate may fail with another kind, which the best then takes */
+    bool provisional;     /* the best may list too many values to be saved */
     int focus;            /* the call being edited, as an index for td_case_call */
     bool edit_all_calls;  /* each edit is applied to the other calls too */
     int seeds;            /* how many seeds to try on each candidate */
@@ -39,15 +41,28 @@ bool td_shrink_try_edit(td_shrink *shrink, const td_case *edited);
  */
 bool td_shrink_test(td_shrink *shrink, const td_case *candidate);
 
+/* The same, but a cheap candidate gets several seeds, since a small case can pass by chance. */
+bool td_shrink_test_seeds(td_shrink *shrink, td_case *candidate);
+
+/* Whether the call being edited takes so long that each run of its size has to count. */
+bool td_shrink_is_costly(const td_shrink *shrink);
+
 /* The edits. Each tries all that it can, on the call being edited. */
 void td_shrink_calls(td_shrink *shrink);    /* removes earlier calls */
+void td_shrink_cost(td_shrink *shrink);     /* cuts a costly call down roughly, in few runs */
 void td_shrink_features(td_shrink *shrink); /* plainer hints, fill, layout, type and guard */
 void td_shrink_views(td_shrink *shrink);    /* plainer strides and offsets */
 void td_shrink_extents(td_shrink *shrink);  /* lowers one quantity */
 void td_shrink_pairs(td_shrink *shrink);    /* changes two quantities at once */
-void td_shrink_values(td_shrink *shrink);   /* zeroes and rounds listed input values */
+void td_shrink_refill(td_shrink *shrink);   /* lowers one extent, with another fill */
 
 /* Stores the generated input values as the case's `inputs`, so that a smaller shape keeps them. */
 void td_shrink_list_inputs(td_shrink *shrink);
+
+/* The edits of a case that lists its inputs. */
+void td_shrink_halves(td_shrink *shrink);   /* keeps the half of each axis that fails */
+void td_shrink_isolate(td_shrink *shrink);  /* zeroes all but a few values, if those are enough */
+void td_shrink_values(td_shrink *shrink);   /* zeroes and rounds as many values as it can */
+void td_shrink_to_front(td_shrink *shrink); /* moves the values that are left to index 0 on */
 
 #endif

@@ -61,8 +61,8 @@ static void regions_are_named(void **state) {
         {~0U, 0x041, ~0U, ~0U, "only in the first of 6 output channels of each group"},
         {~0U, 0x03f, ~0U, ~0U, "only in the first of 2 groups"},
         {~0U, 0x0f0, ~0U, ~0U, "only in output channels 4 to 7"},
-        {~0U, ~0U, ~0U, 0x40, "only in the last of 7 columns (the right border)"},
-        {~0U, ~0U, 3, ~0U, "only in the first 2 of 5 rows (the top border)"},
+        {~0U, ~0U, ~0U, 0x40, "only in the last of 7 columns"},
+        {~0U, ~0U, 3, ~0U, "only in the first 2 of 5 rows"},
         {~0U, ~0U, ~0U, 0x55, "only in columns 0 to 6 in steps of 2"},
         {2, ~0U, 0x11, ~0U, "only in image 1, in rows 0 and 4"},
         {~0U, ~0U, ~0U, 0x6d, "only in 5 of the 7 columns"},
@@ -91,7 +91,7 @@ static void a_region_is_not_claimed_falsely(void **state) {
         got[i] = want[i] + (i % COLUMNS == COLUMNS - 1);
     }
     got[COLUMNS - 1] = want[COLUMNS - 1];
-    assert_where(&t, "only in the last of 7 columns (the right border): 179 of those 180 elements");
+    assert_where(&t, "only in the last of 7 columns: 179 of those 180 elements");
     got[2] += 1;
     assert_where(&t, "only in columns 2 and 6: 180 of those 360 elements");
     for (uint64_t seed = 0; seed < 20; seed++) {
@@ -117,6 +117,11 @@ static void a_frame_is_put_down_to_the_padding(void **state) {
     assert_where(&t, "only where the window reaches the padding");
     t.values.at[Y][40] += 1;
     assert_where(&t, "33 of 81 elements, with no axis singled out");
+    for (int i = 0; i < 81; i++) {
+        t.values.at[Y][i] = td_oracle_want(t.oracle, Y)[i] + (i % 9 == 8);
+    }
+    assert_where(&t, "only in the last of 9 columns (the right border); only where the window "
+                     "reaches the padding");
     trial_free(&t);
 }
 
