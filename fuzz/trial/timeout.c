@@ -16,17 +16,20 @@ static double longest(const td_timeouts *timeouts, td_size size) {
     return fmax(td_pace_longest(&timeouts->calls, size), 2e-9 * (double)size.cost);
 }
 
-/* Until a later call of the operator has been timed, it may be as slow as a first one. */
+/* Until a later call of the operator has been timed, it may be as slow as a first one. Every hang
+ * is followed by a first call, so the short timeout allows only for the start-up that all show. */
 double td_timeout_for(const td_timeouts *timeouts, td_size size, bool first, bool is_short) {
     double seen = longest(timeouts, size), seconds = timeouts->given;
     if (seconds <= 0) {
         seconds = (timeouts->slow_start ? 10 : 2) + FULL_MARGIN * seen;
         first |= !td_pace_knows_op(&timeouts->calls, size);
     }
+    double start_up = timeouts->first_call, quickest = timeouts->quickest_first[size.op];
     if (is_short) {
         seconds = fmin(seconds, TD_SHORT_TIMEOUT + SHORT_MARGIN * seen);
+        start_up = quickest > 0 ? fmin(start_up, quickest) : start_up;
     }
-    return seconds + (first ? SHORT_MARGIN * timeouts->first_call : 0);
+    return seconds + (first ? SHORT_MARGIN * start_up : 0);
 }
 
 /* A reference that outlasts its limit ends the command, so it gets the widest margin. */
@@ -47,6 +50,8 @@ void td_timeout_learn(td_timeouts *timeouts, td_size size, bool first, double se
     if (first) {
         timeouts->first_call = fmax(timeouts->first_call, seconds - longest(timeouts, size));
         timeouts->first_known = true;
+        double *quickest = &timeouts->quickest_first[size.op];
+        *quickest = *quickest > 0 ? fmin(*quickest, seconds) : seconds;
     } else {
         td_pace_learn(&timeouts->calls, size, seconds);
     }

@@ -21,6 +21,7 @@ typedef struct {
     td_pace calls;      /* of the target, apart from each worker's first */
     td_pace references; /* of operators that a user defines */
     double first_call;  /* the most that being a worker's first has added to a call */
+    double quickest_first[TD_MAX_OPS]; /* the quickest first call of a worker, or 0 */
     bool first_known;   /* some first call has ended, or the warm-up wait was used */
     bool hang_seen;     /* a call has timed out, so the short timeout may be used */
 } td_timeouts;

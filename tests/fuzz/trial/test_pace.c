@@ -38,6 +38,10 @@ static void a_slow_large_case_delays_no_verdict_on_a_small_one(void **state) {
     assert_true(td_timeout_for(&timeouts, size(0, 4, 4), false, true) < 0.1);
     assert_true(td_timeout_for(&timeouts, size(0, 20, 20), false, true) > 10);
     assert_true(td_timeout_for(&timeouts, size(0, 23, 20), false, false) > 8 * 5 * 2);
+    td_timeout_learn(&timeouts, size(0, 3, 3), true, 1e-3);
+    td_timeout_learn(&timeouts, size(0, 15, 15), true, 1);
+    assert_true(td_timeout_for(&timeouts, size(0, 4, 4), true, true) < 0.1);
+    assert_true(td_timeout_for(&timeouts, size(0, 4, 4), true, false) > 4);
     td_timeouts_free(&timeouts);
 }
 
