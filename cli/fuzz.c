@@ -256,8 +256,8 @@ static td_exit run(const td_arguments *arguments, td_error *error) {
     td_case_list corpus = {0};
     ok = td_campaign_open(&campaign, &options, error);
     td_warn_of_target(campaign.runner);
-    /* Loading counts towards --time, but leaves the search most of it. */
-    campaign.options.seconds -= fmin(td_now() - started, options.seconds / 4);
+    /* Loading counts towards --time, but leaves the search at least half. */
+    campaign.options.seconds -= fmin(td_now() - started, options.seconds / 2);
     ok = ok && (mark_before_loading || mark_run_started(&options, error)) &&
          list_corpus(arguments->corpus, &corpus, &campaign, error) &&
          search_and_report(&campaign, &screen, error);

@@ -35,7 +35,7 @@ typedef struct {
     const td_contract *contract;
     td_size size;
     unsigned flags;
-    double give_up_at; /* on td_now's clock, for a call that seems to be only slow; or 0 */
+    double give_up_at; /* on td_now's clock, or 0 */
     bool gave_up;
     double seconds; /* that the call took, or was waited for */
     double bench_seconds;
@@ -176,9 +176,8 @@ static bool run_reference(td_runner *runner, call_plan *call, td_error *error) {
     td_pace *pace = &runner->timeouts.references;
     double began = td_now();
     expected->for_definitions.timeout = td_timeout_for_reference(&runner->timeouts, call->size);
-    bool may_be_slow =
-        began + td_timeout_for_reference(&runner->timeouts, call->size) > call->give_up_at;
-    expected->for_definitions.give_up_at = may_be_slow ? call->give_up_at : 0;
+    expected->for_definitions.give_up_at =
+        td_pace_knows_op(pace, call->size) ? call->give_up_at : 0;
     bool ok = td_expected_compute(expected, call->contract, error);
     expected->for_definitions.give_up_at = 0;
     call->gave_up = !ok && error->interrupted && !td_runner_interrupted(runner);
@@ -320,9 +319,10 @@ static bool run_guarded(td_runner *runner, call_plan *call, td_guard guard, td_v
     for (bool again = true; again;) {
         bool first = td_target_calls(runner->target) == 0;
         timeout = td_timeout_for(timeouts, call->size, first, is_short);
-        double patience = fmax(call->give_up_at - td_now(), TD_SHORT_TIMEOUT);
-        bool gives_up = call->give_up_at > 0 && patience < timeout &&
-                        td_timeout_may_be_slow(timeouts, call->size, patience);
+        double patience = fmax(call->give_up_at - td_now(), TD_SHORT_TIMEOUT) +
+                          (first ? timeouts->first_call : 0);
+        bool gives_up = call->give_up_at > 0 && timeout > patience + 2 * GRACE_SECONDS &&
+                        td_timeout_may_give_up(timeouts, call->size, patience);
         if (!call_target(runner, call, guard, gives_up ? patience : timeout, error)) {
             return false;
         }
@@ -481,6 +481,24 @@ static bool give_up(td_runner *runner, bool *gave_up, td_verdict *verdict) {
     return true;
 }
 
+/* A case may have a quarter of the time that is left, or twice what it should take. It has two
+ * calls, one for each side of the guard pages. */
+static double time_to_give_up(const td_runner *runner, const td_case *c, double ends) {
+    td_size size = td_size_of(c);
+    double now = td_now(), expected = 2 * td_pace_expected(&runner->timeouts.calls, size) +
+                                      td_pace_expected(&runner->timeouts.references, size);
+    return fmin(ends, now + fmax((ends - now) / 4, 2 * expected)) + GRACE_SECONDS;
+}
+
+/* For a call that was given up, was not slow, and answered when it was repeated. If that took far
+ * less time, the target may hang by chance, which giving up would hide. */
+static void warn_of_wait(td_runner *runner, double waited, td_verdict *verdict) {
+    if (waited > TD_SLOW_FACTOR * runner->outcome.seconds) {
+        runner->timeouts.may_hang_by_chance = true;
+        keep_warning(verdict, "a call was stopped to keep to --time, and then answered quickly");
+    }
+}
+
 bool td_runner_run_before(td_runner *runner, const td_case *c, unsigned flags, double ends,
                           bool *gave_up, td_verdict *verdict, td_error *error) {
     *gave_up = false;
@@ -490,16 +508,18 @@ bool td_runner_run_before(td_runner *runner, const td_case *c, unsigned flags, d
     if (flags & TD_RUN_NEW_WORKER) {
         td_target_restart_worker(runner->target);
     }
-    double give_up_at = ends > 0 ? fmin(ends, (td_now() + ends) / 2) + GRACE_SECONDS : 0;
+    double give_up_at = ends > 0 ? time_to_give_up(runner, c, ends) : 0, unexplained_wait = 0;
     for (;;) {
         call_plan call;
         if (!run_calls(runner, c, flags, give_up_at, &call, verdict, error)) {
             return call.gave_up && give_up(runner, gave_up, verdict);
         }
         if (verdict->kind != TD_KIND_TIMEOUT) {
+            warn_of_wait(runner, unexplained_wait, verdict);
             return true;
         }
-        if (call.gave_up && td_now() + GRACE_SECONDS > ends) {
+        if (call.gave_up && td_now() + GRACE_SECONDS > ends &&
+            td_timeout_may_be_slow(&runner->timeouts, call.size, call.seconds)) {
             return give_up(runner, gave_up, verdict);
         }
         double needed = 0;
@@ -513,6 +533,7 @@ bool td_runner_run_before(td_runner *runner, const td_case *c, unsigned flags, d
         }
         if (needed == 0) {
             give_up_at = 0; /* it may well hang, which only the full timeout can show */
+            unexplained_wait = call.seconds;
         } else if (ends > 0 && td_now() + needed > give_up_at) {
             return give_up(runner, gave_up, verdict);
         } else if (needed > MOST_SECONDS) {

@@ -76,9 +76,9 @@ void td_runner_close(td_runner *runner);
 bool td_runner_run(td_runner *runner, const td_case *c, unsigned flags, td_verdict *verdict,
                    td_error *error);
 
-/* The same for a search that ends at `ends` on td_now's clock, or never if that is 0. A call that
- * seems to be only slow is given up when it has used half of the time left. That sets *gave_up, and
- * the verdict is then a pass that must not be counted. */
+/* The same for a search that ends at `ends` on td_now's clock, or never if that is 0. A call is
+ * stopped once it has used its share of the time left. If it seems to hang, it is repeated with the
+ * full timeout. Otherwise *gave_up is set, and the verdict is a pass that must not be counted. */
 bool td_runner_run_before(td_runner *runner, const td_case *c, unsigned flags, double ends,
                           bool *gave_up, td_verdict *verdict, td_error *error);
 

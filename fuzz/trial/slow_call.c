@@ -82,8 +82,8 @@ static bool climb(td_runner *runner, const td_case *whole, const td_shape *shape
             best = fmin(best, seconds);
             fixed = fmin(fixed, seconds);
             needed = fixed + (best - fixed) * growth(&part.shape, &whole->shape, whole->dtype);
-            needed =
-                best - fixed > measurable_seconds && TD_SLOW_FACTOR * needed > waited ? needed : 0;
+            bool is_telling = best - fixed > measurable_seconds || TD_SLOW_FACTOR * best > waited;
+            needed = is_telling && TD_SLOW_FACTOR * needed > waited ? needed : 0;
         }
         if (needed > 0) {
             *estimate = needed;

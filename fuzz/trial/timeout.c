@@ -45,6 +45,12 @@ bool td_timeout_may_be_slow(const td_timeouts *timeouts, td_size size, double se
     return seconds < DOUBTFUL_MARGIN * td_pace_longest(&timeouts->calls, size);
 }
 
+/* An operator's first calls may compile it, which stopping them would only repeat. */
+bool td_timeout_may_give_up(const td_timeouts *timeouts, td_size size, double seconds) {
+    return td_pace_knows_op(&timeouts->calls, size) &&
+           (!timeouts->may_hang_by_chance || td_timeout_may_be_slow(timeouts, size, seconds));
+}
+
 /* Of a first call, only the time that its size does not explain counts as start-up. */
 void td_timeout_learn(td_timeouts *timeouts, td_size size, bool first, double seconds) {
     if (first) {

@@ -22,8 +22,9 @@ typedef struct {
     td_pace references; /* of operators that a user defines */
     double first_call;  /* the most that being a worker's first has added to a call */
     double quickest_first[TD_MAX_OPS]; /* the quickest first call of a worker, or 0 */
-    bool first_known;   /* some first call has ended, or the warm-up wait was used */
-    bool hang_seen;     /* a call has timed out, so the short timeout may be used */
+    bool first_known;                  /* some first call has ended, or the warm-up wait was used */
+    bool hang_seen;                    /* a call has timed out, so the short timeout may be used */
+    bool may_hang_by_chance; /* a call that was given up answered quickly when it was repeated */
 } td_timeouts;
 
 void td_timeouts_free(td_timeouts *timeouts);
@@ -39,6 +40,9 @@ double td_timeout_for_warm_up(const td_timeouts *timeouts);
 
 /* Whether the target's times so far make it likely that a call of this length is only slow. */
 bool td_timeout_may_be_slow(const td_timeouts *timeouts, td_size size, double seconds);
+
+/* Whether a search that is short of time may stop a call of this length before its timeout. */
+bool td_timeout_may_give_up(const td_timeouts *timeouts, td_size size, double seconds);
 
 void td_timeout_learn(td_timeouts *timeouts, td_size size, bool first, double seconds);
 
