@@ -40,7 +40,7 @@ static const flag flags[] = {
     {"fail-fast", NULL, SWITCH, INTO(fail_fast), "stop at the first confirmed, minimised finding"},
     {"only", "WORD", WORDS, INTO(only),
      "narrow the search, as in dtype=bf16 or chip=tiny; repeats"},
-    {"giants", NULL, SWITCH, INTO(giants), "also build cases past 2^24 elements and 2^31 bytes"},
+    {"giants", NULL, SWITCH, INTO(giants), "also build cases past 2^24 elements"},
     {"engine", "E", TEXT, INTO(engine), "builtin (the default), libfuzzer or afl"},
     {"corpus", "DIR", TEXT, INTO(corpus), "the folder that keeps cases between runs"},
     {"set", "WORD", WORDS, INTO(set), "change every case, as in dtype=bf16 or chip=a2; repeats"},

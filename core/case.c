@@ -73,6 +73,24 @@ bool td_case_has_broadcast(const td_case *c) {
     return false;
 }
 
+bool td_case_has_far_view(const td_case *c) {
+    if (c->layout != TD_STRIDED) {
+        return false;
+    }
+    td_operands operands;
+    td_shape_operands(&c->shape, c->dtype, &operands);
+    for (int t = 0; t < operands.count; t++) {
+        td_placement placement;
+        if (c->views[t].set && operands.at[t].rank > 0) {
+            td_place(c, &operands, t, &placement);
+            if (placement.runs > 0) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 /* Copies a block, or returns NULL for NULL. Sets *ok to false if memory runs out. */
 static void *duplicate(const void *from, size_t bytes, bool *ok) {
     void *copy = from ? malloc(bytes + !bytes) : NULL;
@@ -252,6 +270,9 @@ void td_case_text(const td_case *c, char *text, size_t size) {
     }
     if (c->layout != TD_CONTIGUOUS) {
         td_append(text, size, " layout=%s", td_layouts.names[c->layout]);
+    }
+    if (td_case_has_far_view(c)) {
+        td_append(text, size, " far_view=1");
     }
     for (int p = 0; p < c->shape.op->param_count; p++) {
         append_param(&c->shape, p, text, size);

@@ -92,10 +92,14 @@ static inline const td_case *td_case_call(const td_case *c, int index) {
  * elements. */
 bool td_case_has_broadcast(const td_case *c);
 
+/* Whether some input is a far view (core/layout.h). */
+bool td_case_has_far_view(const td_case *c);
+
 /* Whether it lists the values of some input, rather than leaving all to its fill. */
 bool td_case_has_inputs(const td_case *c);
 
-/* The number of elements that all tensors occupy in memory, gaps and padding included. */
+/* The number of elements that all tensors occupy in memory, gaps and padding included, but for
+ * the part of a far view's gaps that is only address space. */
 int64_t td_stored_elements(const td_case *c, const td_operands *operands);
 
 /* Checks the shape, type, layout, views and limits, allocating nothing. */

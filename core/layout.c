@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <unistd.h>
 
 #include "core/bits.h"
 #include "core/dtype.h"
@@ -49,6 +50,73 @@ static int64_t span_of(const td_placement *placement) {
     return span;
 }
 
+/* Lists the axes along which the address changes, by rising stride. Returns their number. */
+static int axes_by_stride(const td_placement *placement, int axes[TD_MAX_RANK]) {
+    int count = 0;
+    for (int axis = 0; axis < placement->rank; axis++) {
+        if (placement->dims[axis] > 1 && placement->strides[axis] > 0) {
+            int at = count++;
+            for (; at > 0 && placement->strides[axes[at - 1]] > placement->strides[axis]; at--) {
+                axes[at] = axes[at - 1];
+            }
+            axes[at] = axis;
+        }
+    }
+    return count;
+}
+
+/* If the view is a far one, shortens its gaps by whole pages. What stays of a gap has room for two
+ * margins that are rounded out to pages. */
+static void cut_far_gaps(td_placement *placement, int64_t bytes) {
+    int axes[TD_MAX_RANK], count = axes_by_stride(placement, axes), first_far = 0;
+    int64_t span = 1, run_length = 1, runs = 1;
+    for (int i = 0; i < count; i++) {
+        int64_t size = placement->dims[axes[i]], stride = placement->strides[axes[i]];
+        bool is_far = stride - span >= TD_FAR_GAP_BYTES / bytes;
+        span += (size - 1) * stride;
+        runs = is_far ? td_mul_sat(runs, size) : 1;
+        run_length = is_far ? run_length : span;
+        first_far = is_far ? first_far : i + 1;
+    }
+    if (runs == 1 || runs > TD_MAX_RUNS) {
+        return;
+    }
+    int64_t page = getpagesize() / bytes, stored = run_length;
+    for (int i = first_far; i < count; i++) {
+        int64_t least = stored + 2 * (TD_RUN_MARGIN / bytes + page);
+        int64_t stride = least + (placement->strides[axes[i]] - least) % page;
+        placement->map[axes[i]].inner = stride;
+        stored += (placement->dims[axes[i]] - 1) * stride;
+    }
+    placement->runs = runs;
+    placement->run_length = run_length;
+    placement->skipped = span - stored;
+    placement->span = stored;
+}
+
+td_run td_run_at(const td_placement *placement, int64_t index) {
+    td_run run = {0, 0};
+    for (int axis = placement->rank - 1; axis >= 0; axis--) {
+        if (placement->map[axis].inner != placement->strides[axis]) {
+            run.stored += index % placement->dims[axis] * placement->map[axis].inner;
+            run.offset += index % placement->dims[axis] * placement->strides[axis];
+            index /= placement->dims[axis];
+        }
+    }
+    return run;
+}
+
+int64_t td_true_offset(const td_placement *placement, int64_t stored) {
+    int64_t nearest = INT64_MAX, offset = stored;
+    for (int64_t i = 0; i < placement->runs; i++) {
+        td_run run = td_run_at(placement, i);
+        int64_t distance = td_max(run.stored - stored, stored - run.stored - placement->run_length);
+        offset = distance < nearest ? stored - run.stored + run.offset : offset;
+        nearest = td_min(nearest, distance);
+    }
+    return offset;
+}
+
 void td_place(const td_case *c, const td_operands *operands, int tensor, td_placement *placement) {
     tensor = operands->at[tensor].in_place ? operands->at[tensor].source : tensor;
     const td_operand *operand = &operands->at[tensor];
@@ -74,6 +142,10 @@ void td_place(const td_case *c, const td_operands *operands, int tensor, td_plac
         set_row_major_strides(placement);
     }
     placement->span = span_of(placement);
+    if (c->layout == TD_STRIDED && placement->span > TD_FAR_SPAN &&
+        placement->span <= TD_MAX_FAR_SPAN) {
+        cut_far_gaps(placement, td_format_of(operand->dtype)->bytes);
+    }
 }
 
 /* The largest offset that the axes inside `axis` reach: those with a smaller stride, or with an

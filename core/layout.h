@@ -8,6 +8,25 @@
  * instead of overflowing. */
 void td_place(const td_case *c, const td_operands *operands, int tensor, td_placement *placement);
 
+/* A far view spans more than TD_FAR_SPAN elements, and the axes with its largest strides leave gaps
+ * of at least TD_FAR_GAP_BYTES between at most TD_MAX_RUNS runs of elements. It is stored with
+ * whole pages cut out of those gaps. A kernel gets the true strides, and each run mapped at its
+ * true address with at least TD_RUN_MARGIN bytes of gap on each side. */
+enum { TD_FAR_GAP_BYTES = 1 << 18, TD_MAX_RUNS = 1 << 14, TD_RUN_MARGIN = 4096 };
+#define TD_FAR_SPAN (INT64_C(1) << 27)
+#define TD_MAX_FAR_SPAN (INT64_C(1) << 40)
+
+/* The offset of a run's first element from the tensor's: as stored, and as a kernel sees it. */
+typedef struct {
+    int64_t stored, offset;
+} td_run;
+
+/* Run 0 is the lowest in memory and the last is the highest. The others are in no order. */
+td_run td_run_at(const td_placement *placement, int64_t index);
+
+/* The offset that a kernel sees for a stored one, in or beside a run. */
+int64_t td_true_offset(const td_placement *placement, int64_t stored);
+
 /* Whether a view gives every element an address of its own, except along broadcast axes if those
  * are allowed. */
 bool td_view_check(const td_view *view, const td_operand *operand, bool may_broadcast,

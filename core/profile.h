@@ -28,6 +28,7 @@ typedef struct {
 
 enum { TD_MAX_RANGES = 32, TD_MAX_CONDITIONS = 48, TD_MAX_PROFILE_LINES = 2048 };
 enum { TD_EVERY_AXIS = -1 };
+enum { TD_WITHOUT_FAR_VIEW = 1, TD_WITH_FAR_VIEW = 2, TD_ANY_VIEW = 3 };
 
 /* The values low, low + step, ..., high. Both ends are values that the quantity can take. */
 typedef struct {
@@ -49,7 +50,9 @@ typedef struct {
     const td_op *op;
     /* Bit sets. None is empty, and they hold only what the operator supports. */
     unsigned dtypes, layouts, fills;
-    bool names_op; /* an op= word lists the operator */
+    unsigned far_views; /* TD_WITHOUT_FAR_VIEW, TD_WITH_FAR_VIEW or both */
+    bool wants_far_views; /* as --only far_view=1 does; it still takes shapes too small for one */
+    bool names_op;      /* an op= word lists the operator */
     td_contract contract;
     int condition_count;
     td_condition conditions[TD_MAX_CONDITIONS]; /* all of them hold */

@@ -147,8 +147,11 @@ typedef struct {
     int rank; /* this field and those below describe the DLTensor */
     int64_t dims[TD_MAX_RANK], strides[TD_MAX_RANK];
     int64_t lead;   /* elements of the allocation before the first one: a view's offset */
-    int64_t span;   /* elements from the first to the last */
+    int64_t span;   /* elements from the first to the last, as they are stored */
     double padding; /* what an input holds between its logical elements */
+    /* A far view (core/layout.h) has `runs` runs of `run_length` elements. `map` and `span` leave
+     * out `skipped` elements of the gaps between them. All are 0 for any other tensor. */
+    int64_t runs, run_length, skipped;
 } td_placement;
 
 /* An operator's naive implementation. It emits every element of every output once, as

@@ -280,7 +280,7 @@ static void name_element(const td_guarded *guarded, int container, int64_t offse
     }
     td_append(fault->text, sizeof fault->text,
               "a gap in %s, at offset %lld from its first element,", operands->at[container].name,
-              (long long)offset);
+              (long long)td_true_offset(&guarded->placements[container], offset));
 }
 
 /* Of an input that is updated in place, only the gaps must stay as they were. */

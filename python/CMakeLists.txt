@@ -1,7 +1,7 @@
 # Puts the `tilediff` package in build/python, beside the C library that it loads.
 set(folder ${outputs}/python)
 
-set(worker call.c call_stack.c cpu_state.c crash_site.c serve.c serve_references.c shared_memory.c)
+set(worker call.c call_stack.c cpu_state.c far_view.c crash_site.c serve.c serve_references.c shared_memory.c)
 list(TRANSFORM worker PREPEND ${PROJECT_SOURCE_DIR}/fuzz/targets/)
 add_library(tilediff_python MODULE bridge.c standalone.c ${worker})
 tilediff_place(tilediff_python ${folder})

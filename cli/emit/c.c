@@ -106,6 +106,11 @@ static void print_values(FILE *to, const char *id, const td_test_tensor *tensor)
         td_print_memory_lines(to, tensor);
         fputs("    NULL};\n", to);
     }
+    if (tensor->placement.runs > 0) {
+        fprintf(to, "static const int64_t %s_runs_%s[] = {", id, operand->name);
+        td_print_runs(to, &tensor->placement);
+        fputs("};\n", to);
+    }
     if (tensor->accepted) {
         fprintf(to, "\nstatic const char *const %s_want_%s[] = {\n", id, operand->name);
         td_print_accepted_lines(to, tensor);
@@ -130,6 +135,10 @@ static void print_tensor(FILE *to, const char *id, const td_test_tensor *tensor)
     fputs(", .strides = ", to);
     print_list(to, placement->strides, placement->rank);
     fprintf(to, ", .lead = %" PRId64 ", .span = %" PRId64 ",\n", placement->lead, placement->span);
+    fprintf(to,
+            "     .run_count = %" PRId64 ", .run_length = %" PRId64 ", .runs = ", placement->runs,
+            placement->run_length);
+    fprintf(to, placement->runs > 0 ? "%s_runs_%s,\n" : "NULL,\n", id, operand->name);
     fprintf(to,
             "     .canary = 0x%016" PRIx64 ", .input = ", td_canary(operand->dtype, tensor->index));
     fprintf(to, tensor->memory ? "%s_input_%s" : "NULL", id, operand->name);

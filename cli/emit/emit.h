@@ -64,6 +64,9 @@ bool td_print_python_test(FILE *to, const td_test *test, td_error *error);
 void td_print_memory_lines(FILE *to, const td_test_tensor *tensor);
 void td_print_accepted_lines(FILE *to, const td_test_tensor *tensor);
 
+/* Prints the two offsets of each run of a far view (core/layout.h), each followed by a comma. */
+void td_print_runs(FILE *to, const td_placement *placement);
+
 /* Prints the values with commas between them, as in "1, 2, 3". */
 void td_print_integers(FILE *to, const int64_t *values, int count);
 

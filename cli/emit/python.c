@@ -138,6 +138,11 @@ static void print_tensor(FILE *to, const td_test_tensor *tensor) {
     print_tuple(to, placement->strides, rank);
     fprintf(to, ", \"lead\": %" PRId64 ", \"span\": %" PRId64 ",\n    \"canary\": 0x%016" PRIx64,
             placement->lead, placement->span, td_canary(operand->dtype, tensor->index));
+    if (placement->runs > 0) {
+        fprintf(to, ", \"run_length\": %" PRId64 ", \"runs\": [", placement->run_length);
+        td_print_runs(to, placement);
+        fputc(']', to);
+    }
     if (tensor->accepted) {
         print_output_fields(to, tensor);
     }

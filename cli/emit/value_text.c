@@ -7,6 +7,7 @@
 
 #include "cli/emit/emit.h"
 #include "core/dtype.h"
+#include "core/layout.h"
 
 /* SHORTEST_RUN or more equal values are written as N*VALUE. Nine digits identify any float. */
 enum { WORD_SIZE = 256, LINE_WIDTH = 92, SHORTEST_RUN = 4, FLOAT_DIGITS = 9 };
@@ -119,6 +120,13 @@ void td_print_memory_lines(FILE *to, const td_test_tensor *tensor) {
 
 void td_print_accepted_lines(FILE *to, const td_test_tensor *tensor) {
     print_lines(to, tensor, tensor->operand.count, write_accepted);
+}
+
+void td_print_runs(FILE *to, const td_placement *placement) {
+    for (int64_t i = 0; i < placement->runs; i++) {
+        td_run run = td_run_at(placement, i);
+        fprintf(to, "%s%" PRId64 ", %" PRId64 ",", i % 3 ? " " : "\n    ", run.stored, run.offset);
+    }
 }
 
 void td_print_integers(FILE *to, const int64_t *values, int count) {

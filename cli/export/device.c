@@ -39,9 +39,8 @@ static void write_permissive_profile(char text[PROFILE_SIZE], const td_space_opt
                       j ? "" : "=", lists[i]->names[j]);
         }
     }
-    if (!options) {
-        td_append(text, PROFILE_SIZE, " broadcast=1");
-    }
+    /* In a file, and on a device, a far view's gaps are gigabytes. */
+    td_append(text, PROFILE_SIZE, options ? " far_view=0" : " broadcast=1");
     for (int i = 0; i < td_op_count(); i++) {
         const td_op *op = td_op_at(i);
         for (int p = 0; p < op->param_count; p++) {
@@ -103,7 +102,39 @@ static bool parse_memory(const output_files *self, const char *file, size_t leng
     return true;
 }
 
+/* Reads only the runs of a far view that was updated in place: the file has gigabytes of gaps. */
+static bool read_far_view(const output_files *self, double *values, td_error *error) {
+    const td_placement *placement = &self->placement;
+    int64_t bytes = td_format_of(self->operand->dtype)->bytes;
+    char path[PATH_MAX];
+    if (!td_path_in(path, self->folder, self->stem, ".bin", error)) {
+        return false;
+    }
+    char *memory = malloc((size_t)(placement->span * bytes));
+    if (!memory) {
+        return td_fail_system(error, "cannot hold %s", self->operand->name);
+    }
+    FILE *file = fopen(path, "rbe");
+    bool ok = file && fseeko(file, 0, SEEK_END) == 0 && ftello(file) == self->bytes;
+    for (int64_t i = 0; ok && i < placement->runs; i++) {
+        td_run run = td_run_at(placement, i);
+        ok = fseeko(file, (placement->lead + run.offset) * bytes, SEEK_SET) == 0 &&
+             fread(memory + run.stored * bytes, (size_t)(placement->run_length * bytes), 1, file);
+    }
+    if (ok) {
+        td_unpack(self->operand, placement, memory, values);
+    }
+    if (file) {
+        fclose(file);
+    }
+    free(memory);
+    return ok || td_fail(error, "%s cannot be read, or has another size", path);
+}
+
 static bool read_file(const output_files *self, bool is_npy, double *values, td_error *error) {
+    if (!is_npy && self->placement.runs > 0) {
+        return read_far_view(self, values, error);
+    }
     char path[PATH_MAX];
     size_t length = 0, limit = SPARE_BYTES + (size_t)(self->placement.lead + self->placement.span) *
                                                  sizeof(double);
@@ -196,8 +227,8 @@ static bool collect_outputs(const char *folder, const td_case *c, td_values *sto
         self.has_npy = td_folder_holds(folder, self.stem, ".npy");
         self.has_bin = td_folder_holds(folder, self.stem, ".bin");
         td_place(c, &operands, t, &self.placement);
-        self.bytes =
-            (self.placement.lead + self.placement.span) * td_format_of(operand->dtype)->bytes;
+        self.bytes = (self.placement.lead + self.placement.span + self.placement.skipped) *
+                     td_format_of(operand->dtype)->bytes;
         any = any || self.has_npy || self.has_bin;
         if (!td_values_reserve(storage, t, operand->count, error)) {
             return false;

@@ -141,8 +141,32 @@ typedef struct {
 
 static int64_t memory_bytes(const exported_case *self, int tensor) {
     const td_placement *placement = &self->placements[tensor];
-    return (placement->lead + placement->span) *
+    return (placement->lead + placement->span + placement->skipped) *
            td_format_of(self->operands.at[tensor].dtype)->bytes;
+}
+
+typedef struct {
+    const td_placement *placement;
+    int64_t bytes; /* of an element */
+    const char *memory;
+} far_view;
+
+/* Writes each run (core/layout.h) with its margins, and leaves holes in the file between them. */
+static bool print_far_view(FILE *to, void *context) {
+    const far_view *view = context;
+    const td_placement *placement = view->placement;
+    for (int64_t i = 0; i < placement->runs; i++) {
+        td_run run = td_run_at(placement, i);
+        int64_t first = (placement->lead + run.stored) * view->bytes;
+        int64_t from = i == 0 ? 0 : first - TD_RUN_MARGIN;
+        int64_t end = first + placement->run_length * view->bytes +
+                      (i < placement->runs - 1 ? TD_RUN_MARGIN : 0);
+        if (fseeko(to, from + (run.offset - run.stored) * view->bytes, SEEK_SET) != 0) {
+            return false;
+        }
+        fwrite(view->memory + from, 1, (size_t)(end - from), to);
+    }
+    return true;
 }
 
 /* Writes NAME.bin, the raw memory of one input. That includes the elements before a
@@ -150,7 +174,8 @@ static int64_t memory_bytes(const exported_case *self, int tensor) {
 static bool write_memory(const exported_case *self, int container, td_error *error) {
     const td_operand *operand = &self->operands.at[container];
     const td_placement *placement = &self->placements[container];
-    int64_t size = memory_bytes(self, container), bytes = td_format_of(operand->dtype)->bytes;
+    int64_t bytes = td_format_of(operand->dtype)->bytes;
+    int64_t size = (placement->lead + placement->span) * bytes;
     char path[PATH_MAX];
     char *memory = malloc((size_t)size + 1);
     if (!memory) {
@@ -167,7 +192,9 @@ static bool write_memory(const exported_case *self, int container, td_error *err
         }
     }
     bool ok = td_path_in(path, self->folder, operand->name, ".bin", error) &&
-              td_file_write(path, memory, (size_t)size, error);
+              (placement->runs > 0 ? td_file_print(path, print_far_view,
+                                                   &(far_view){placement, bytes, memory}, error)
+                                   : td_file_write(path, memory, (size_t)size, error));
     free(memory);
     return ok;
 }

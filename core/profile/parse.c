@@ -9,23 +9,27 @@
 
 /* A line that takes every case of the operator. */
 static void init_line(td_profile_line *line, const td_op *op) {
-    *line = (td_profile_line){
-        .op = op, .dtypes = op->dtypes, .layouts = op->layouts, .fills = (1U << TD_FILLS) - 1};
+    *line = (td_profile_line){.op = op,
+                              .dtypes = op->dtypes,
+                              .layouts = op->layouts,
+                              .fills = (1U << TD_FILLS) - 1,
+                              .far_views = TD_ANY_VIEW};
 }
 
 static bool takes_any_case(const td_profile_line *line) {
-    return line->dtypes && line->layouts && line->fills;
+    return line->dtypes && line->layouts && line->fills && line->far_views;
 }
 
 static bool names_a_set(const td_word *word) {
     return word->kind == TD_WORD_DTYPE || word->kind == TD_WORD_LAYOUT ||
-           word->kind == TD_WORD_FILL;
+           word->kind == TD_WORD_FILL || word->kind == TD_WORD_FAR_VIEW;
 }
 
 static unsigned *set_of(td_profile_line *line, const td_word *word) {
     return word->kind == TD_WORD_DTYPE    ? &line->dtypes
            : word->kind == TD_WORD_LAYOUT ? &line->layouts
-                                          : &line->fills;
+           : word->kind == TD_WORD_FILL   ? &line->fills
+                                          : &line->far_views;
 }
 
 static bool add_condition(td_profile_line *line, const td_condition *condition, td_error *error) {
@@ -218,6 +222,9 @@ static bool check_word(const td_word *word, td_op_set ops, bool is_filter, td_er
         return td_fail(error, "%s describes a target and selects no cases; use --assume",
                        word->name);
     }
+    if (word->kind == TD_WORD_FAR_VIEW && word->members == TD_WITH_FAR_VIEW && !is_filter) {
+        return td_fail(error, "expected 0 or 0,1; to draw far views alone, use --only");
+    }
     return td_word_check(word, ops, error);
 }
 
@@ -396,8 +403,15 @@ bool td_profile_narrow(td_profile *profile, const char *word, td_error *error) {
     int kept = 0;
     for (int i = 0; i < profile->count; i++) {
         td_profile_line *line = &profile->lines[i];
+        bool takes_near_views = line->far_views & TD_WITHOUT_FAR_VIEW;
         for (int j = 0; read && j < words.count; j++) {
             read = require_word(line, &words.at[j], true, error);
+        }
+        /* A shape is drawn before its views, and must lie in the line by itself. */
+        if (takes_near_views && line->far_views == TD_WITH_FAR_VIEW) {
+            line->far_views = TD_ANY_VIEW;
+            line->wants_far_views = true;
+            line->layouts &= 1U << TD_STRIDED;
         }
         if (takes_any_case(line) && !is_contradictory(line)) {
             memmove(&profile->lines[kept++], line, sizeof *line);

@@ -5,6 +5,7 @@
 
 #include "core/dtype.h"
 #include "core/integer.h"
+#include "core/layout.h"
 #include "core/profile/word.h"
 #include "core/signature/signature.h"
 
@@ -72,6 +73,29 @@ static bool set_seed(td_case *c, const td_word *word, td_error *error) {
     return true;
 }
 
+/* The tensors of a case, or none if its shape is invalid, as it may be between two words. */
+static td_operands operands_of(const td_case *c) {
+    td_operands operands = {0};
+    if (td_shape_check(&c->shape, c->dtype, NULL)) {
+        td_shape_operands(&c->shape, c->dtype, &operands);
+    }
+    return operands;
+}
+
+/* Gives each far view the strides that it is stored with. */
+static void shorten_far_views(td_case *c) {
+    td_operands operands = operands_of(c);
+    for (int t = 0; t < operands.count; t++) {
+        td_placement placement = {0};
+        if (c->views[t].set) {
+            td_place(c, &operands, t, &placement);
+        }
+        for (int axis = 0; placement.runs > 0 && axis < placement.rank; axis++) {
+            c->views[t].strides[axis] = placement.map[axis].inner;
+        }
+    }
+}
+
 static bool set_word(td_case *c, const td_word *word, td_error *error) {
     if (word->members & (word->members - 1)) {
         return td_fail(error, "expected one value");
@@ -87,6 +111,12 @@ static bool set_word(td_case *c, const td_word *word, td_error *error) {
         return set_quantity(&c->shape, word, error);
     case TD_WORD_SEED:
         return set_seed(c, word, error);
+    case TD_WORD_FAR_VIEW:
+        if (member) {
+            return td_fail(error, "write a far view's strides in the case file");
+        }
+        shorten_far_views(c);
+        break;
     case TD_WORD_DTYPE:
         c->dtype = (td_dtype)member;
         break;
@@ -101,15 +131,6 @@ static bool set_word(td_case *c, const td_word *word, td_error *error) {
         break;
     }
     return true;
-}
-
-/* The tensors of a case, or none if its shape is invalid, as it may be between two words. */
-static td_operands operands_of(const td_case *c) {
-    td_operands operands = {0};
-    if (td_shape_check(&c->shape, c->dtype, NULL)) {
-        td_shape_operands(&c->shape, c->dtype, &operands);
-    }
-    return operands;
 }
 
 static bool same_dims(const td_operand *a, const td_operand *b) {

@@ -13,7 +13,8 @@
 #include "core/text.h"
 
 /* In the order of td_word_kind. */
-static const char *const case_names[] = {"op", "dtype", "layout", "fill", "seed", "guard"};
+static const char *const case_names[] = {"op",       "dtype", "layout", "fill",
+                                         "far_view", "seed",  "guard"};
 
 static int index_of(const char *name, const char *const *names, int count) {
     for (int i = 0; i < count; i++) {
@@ -129,10 +130,13 @@ static bool add_ops(td_word *word, const char *name, td_error *error) {
 }
 
 static bool add_member(td_word *word, const char *value, td_error *error) {
-    const td_vocabulary *vocabulary = word->kind == TD_WORD_DTYPE    ? &td_dtypes
-                                      : word->kind == TD_WORD_LAYOUT ? &td_layouts
-                                      : word->kind == TD_WORD_FILL   ? &td_fills
-                                                                     : &td_guards;
+    static const char *const bits[] = {"0", "1"};
+    static const td_vocabulary flags = {"value", TD_COUNT(bits), bits};
+    const td_vocabulary *vocabulary = word->kind == TD_WORD_DTYPE      ? &td_dtypes
+                                      : word->kind == TD_WORD_FAR_VIEW ? &flags
+                                      : word->kind == TD_WORD_LAYOUT   ? &td_layouts
+                                      : word->kind == TD_WORD_FILL     ? &td_fills
+                                                                       : &td_guards;
     int index = td_lookup(vocabulary, value, error);
     word->members |= index < 0 ? 0 : 1U << index;
     return index >= 0;

@@ -13,6 +13,7 @@ typedef enum {
     TD_WORD_DTYPE,
     TD_WORD_LAYOUT,
     TD_WORD_FILL,
+    TD_WORD_FAR_VIEW,
     TD_WORD_SEED,
     TD_WORD_GUARD,
     TD_WORD_CONTRACT,
@@ -24,7 +25,7 @@ typedef struct {
     int line;         /* the line number in the text, from 1 */
     bool starts_line; /* the first word after a line break or a semicolon */
     const char *name, *values;
-    unsigned members; /* of dtype, layout, fill or guard: a bit for each value */
+    unsigned members; /* of dtype, layout, fill, far_view or guard: a bit for each value */
     td_op_set ops;    /* of op: every operator with one of the names */
 } td_word;
 

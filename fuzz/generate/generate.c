@@ -11,8 +11,9 @@ enum {
     CHEAP_COST = 100000,       /* estimated nanoseconds (td_cost) */
     EARLIER_CALLS_PERCENT = 5, /* of cheap cases, those that are preceded by other calls */
     MAX_SIMILAR_CALLS = 3,
-    THREADS_PERCENT = 6, /* cases that set a thread count */
-    GIANT_ONE_IN = 2000, /* cases large enough to overflow an index */
+    THREADS_PERCENT = 6,  /* cases that set a thread count */
+    FAR_VIEW_PERCENT = 5, /* of strided cases, those with offsets past 32 bits */
+    GIANT_ONE_IN = 2000,  /* cases large enough to overflow an index */
     SEEDS = 1000000
 };
 
@@ -124,9 +125,8 @@ static void draw_call(const td_space *space, const td_domain *domain, int64_t la
     c->layout = (td_layout)draw_allowed(random, domain->line->layouts, layout_weights, TD_LAYOUTS);
     c->guard = (td_guard)td_random_weighted(random, guard_weights, TD_GUARDS);
     bool giant = space->giants && td_random_below(random, GIANT_ONE_IN) == 0;
-    bool giant_view = giant && c->layout == TD_STRIDED;
     if (c->shape.op->param_count > 0) {
-        if (giant && !giant_view) {
+        if (giant) {
             td_draw_giant_shape(domain, random, c);
         } else if (large_budget > 0) {
             td_draw_large_shape(domain, large_budget, random, c);
@@ -138,8 +138,9 @@ static void draw_call(const td_space *space, const td_domain *domain, int64_t la
     if (domain->line->contract.broadcast) {
         td_draw_broadcasts(c, random);
     }
-    if (giant_view) {
-        td_draw_giant_view(c, random);
+    if (c->layout == TD_STRIDED && domain->line->far_views & TD_WITH_FAR_VIEW &&
+        (domain->line->wants_far_views || td_chance(random, FAR_VIEW_PERCENT))) {
+        td_draw_far_view(c, random);
     }
     td_error beyond_limits;
     if (!td_case_check(c, space->limits, &beyond_limits)) {

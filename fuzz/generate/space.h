@@ -13,7 +13,7 @@ typedef struct {
     td_declared_words hints[TD_MAX_OPS]; /* each hint's choices, as in chip=host,tiny */
     td_tuning pinned;                    /* hints that --only names; every case sets them */
     td_limits limits;
-    bool giants; /* also build cases past 2^24 elements or 2^31 bytes, to overflow indices */
+    bool giants; /* also build cases past 2^24 elements, to overflow indices */
 } td_space;
 
 typedef struct {

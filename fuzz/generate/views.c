@@ -27,6 +27,17 @@ static bool is_inner_axis(const td_view *view, const td_operand *operand, int a,
            (view->strides[a] == view->strides[b] && operand->dims[a] < operand->dims[b]);
 }
 
+/* The outermost axis along which the address changes, or -1. */
+static int outermost_axis(const td_view_recipe *recipe, const td_operand *operand) {
+    for (int i = operand->rank - 1; i >= 0; i--) {
+        int axis = recipe->order[i];
+        if (operand->dims[axis] > 1 && recipe->step[axis] > 0) {
+            return axis;
+        }
+    }
+    return -1;
+}
+
 td_view_recipe td_view_recipe_of(const td_view *view, const td_operand *operand) {
     td_view_recipe recipe = td_view_recipe_plain(operand->rank);
     for (int i = 1; i < operand->rank; i++) {
@@ -35,7 +46,8 @@ td_view_recipe td_view_recipe_of(const td_view *view, const td_operand *operand)
             swap_order(&recipe, j, j - 1);
         }
     }
-    int64_t span = 1;
+    int outermost = outermost_axis(&recipe, operand);
+    int64_t span = 1, far_gap = TD_FAR_GAP_BYTES / td_format_of(operand->dtype)->bytes;
     for (int i = 0; i < operand->rank; i++) {
         int axis = recipe.order[i];
         if (view->set && view->strides[axis] == 0 && operand->dims[axis] > 1) {
@@ -43,8 +55,13 @@ td_view_recipe td_view_recipe_of(const td_view *view, const td_operand *operand)
             continue;
         }
         int64_t stride = td_max(view->strides[axis], span);
-        recipe.step[axis] = stride / span;
-        recipe.gap[axis] = stride % span;
+        int64_t reach = td_mul_sat(stride, td_max(operand->dims[axis] - 1, 0));
+        if (axis == outermost && reach > TD_FAR_SPAN && stride - span >= far_gap) {
+            recipe.reach = reach;
+        } else {
+            recipe.step[axis] = stride / span;
+            recipe.gap[axis] = stride % span;
+        }
         span = td_mul_sat(stride, td_max(operand->dims[axis], 1));
     }
     recipe.offset = view->offset;
@@ -53,12 +70,17 @@ td_view_recipe td_view_recipe_of(const td_view *view, const td_operand *operand)
 
 td_view td_view_from(const td_view_recipe *recipe, const td_operand *operand) {
     td_view view = {.set = true, .offset = recipe->offset};
+    int far_axis = recipe->reach > 0 ? outermost_axis(recipe, operand) : -1;
     int64_t span = 1;
     for (int i = 0; i < operand->rank; i++) {
         int axis = recipe->order[i];
         if (recipe->step[axis] > 0) {
             view.strides[axis] =
                 td_add_sat(td_mul_sat(recipe->step[axis], span), recipe->gap[axis]);
+            if (axis == far_axis) {
+                int64_t stride = td_ceil_div(recipe->reach, operand->dims[axis] - 1);
+                view.strides[axis] = td_max(view.strides[axis], stride);
+            }
             span = td_mul_sat(view.strides[axis], td_max(operand->dims[axis], 1));
         }
     }
@@ -138,22 +160,48 @@ void td_draw_broadcasts(td_case *c, td_random *random) {
     }
 }
 
-void td_draw_giant_view(td_case *c, td_random *random) {
+int64_t td_wrap_point(td_dtype dtype, int index) {
+    return (INT64_C(1) << (31 + index % 2)) / (index < 2 ? td_format_of(dtype)->bytes : 1);
+}
+
+/* The offset of the last of `size` indices. It is up to twice a wrap point, so that an index before
+ * the last, such as a tile's first, passes that point too. Along an axis of three or more, the
+ * stride itself then mostly fits 32 bits, and only its product with an index does not. */
+static int64_t draw_reach(td_dtype dtype, int64_t size, td_random *random) {
+    enum { SHORT_AXIS = 8 };
+    static const int weights[TD_WRAP_POINTS] = {8, 8, 60, 24};
+    int64_t point = td_wrap_point(dtype, td_random_weighted(random, weights, TD_WRAP_POINTS));
+    int64_t reach = point + td_random_below(random, point);
+    return size <= SHORT_AXIS && td_chance(random, 15) ? reach * (size - 1) : reach;
+}
+
+void td_draw_far_view(td_case *c, td_random *random) {
+    enum { LONGEST_AXIS = 520 }; /* each index costs a mapping and a few pages */
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
-    int t = (int)td_random_below(random, operands.count);
-    t = takes_view(c, &operands.at[t]) ? t : 0;
-    const td_operand *operand = &operands.at[t];
-    td_view_recipe recipe = td_view_recipe_of(&c->views[t], operand);
-    for (int i = operand->rank - 1; i >= 0; i--) {
-        int axis = recipe.order[i];
-        if (operand->dims[axis] > 1) {
-            int64_t reach = (INT64_C(1) << 31) / td_format_of(operand->dtype)->bytes;
-            recipe.gap[axis] = td_ceil_div(reach, operand->dims[axis] - 1);
-            c->views[t] = td_view_from(&recipe, operand);
-            return;
+    int tensor = -1, axis = -1, candidates = 0;
+    for (int t = 0; t < operands.count; t++) {
+        const td_operand *operand = &operands.at[t];
+        for (int a = 0; takes_view(c, operand) && operand->count > 0 && a < operand->rank; a++) {
+            if (operand->dims[a] > 1 && operand->dims[a] <= LONGEST_AXIS &&
+                c->views[t].strides[a] > 0 && td_random_below(random, ++candidates) == 0) {
+                tensor = t;
+                axis = a;
+            }
         }
     }
+    if (tensor < 0) {
+        return;
+    }
+    const td_operand *operand = &operands.at[tensor];
+    td_view_recipe recipe = td_view_recipe_of(&c->views[tensor], operand);
+    for (int i = 0; i + 1 < operand->rank; i++) {
+        if (recipe.order[i] == axis) {
+            swap_order(&recipe, i, i + 1);
+        }
+    }
+    recipe.reach = draw_reach(operand->dtype, operand->dims[axis], random);
+    c->views[tensor] = td_view_from(&recipe, operand);
 }
 
 void td_rebuild_views(td_case *to, const td_case *from) {

@@ -12,6 +12,9 @@ typedef struct {
     int order[TD_MAX_RANK];                      /* the axes, innermost first */
     int64_t step[TD_MAX_RANK], gap[TD_MAX_RANK]; /* by axis */
     int64_t offset;
+    /* If not 0, the view is a far one (core/layout.h): the stride of the outermost axis with
+     * several elements is raised until its last index lies at this offset. */
+    int64_t reach;
 } td_view_recipe;
 
 /* The recipe of a contiguous row-major tensor. */
@@ -25,8 +28,13 @@ void td_draw_views(td_case *c, td_random *random);
 /* Broadcasts some axes of some inputs of a strided case, where the operator allows it. */
 void td_draw_broadcasts(td_case *c, td_random *random);
 
-/* Stretches one input over more than 2^31 bytes. */
-void td_draw_giant_view(td_case *c, td_random *random);
+/* The offsets, in elements and in rising order, at which 32-bit arithmetic wraps around: 2^31 and
+ * 2^32 bytes, then 2^31 and 2^32 elements. */
+enum { TD_WRAP_POINTS = 4 };
+int64_t td_wrap_point(td_dtype dtype, int index);
+
+/* Makes one input of a strided case a far view, if one has a suitable axis. */
+void td_draw_far_view(td_case *c, td_random *random);
 
 /* Gives `to` the views of `from`, rebuilt for its own shape and layout. */
 void td_rebuild_views(td_case *to, const td_case *from);

@@ -11,9 +11,11 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/dtype.h"
 #include "fuzz/targets/call.h"
 #include "fuzz/targets/cpu_state.h"
 #include "fuzz/targets/definitions.h"
+#include "fuzz/targets/far_view.h"
 #include "fuzz/targets/shared_memory.h"
 
 enum { PATH_BUCKETS = 2 * TD_MAX_PATHS, MIN_BENCH_RUNS = 3 };
@@ -176,6 +178,47 @@ static void invoke(const worker *w, td_call *call, double bench_seconds) {
     answer->mode_change = td_float_mode_restore(mode);
 }
 
+/* Finds each tensor's first element. Declines the call if a far view cannot be mapped. */
+static bool map_tensors(const worker *w, const td_operands *operands, td_far_mapping *far,
+                        void **data) {
+    const td_shared_request *request = &w->shm.control->request;
+    td_answer *answer = &w->shm.control->answer;
+    for (int t = 0; t < operands->count; t++) {
+        const td_operand *operand = &operands->at[t];
+        unsigned char *slot = w->shm.slots[t].memory;
+        if (operand->rank > 0 && !operand->in_place && request->placements[t].runs > 0) {
+            if (!td_far_map(&far[t], &w->shm, t, td_format_of(operand->dtype)->bytes)) {
+                answer->status = TD_UNSUPPORTED;
+                snprintf(answer->message, sizeof answer->message,
+                         "the system refuses the address space for a far view (see ulimit -v): %s",
+                         strerror(errno));
+                return false;
+            }
+            slot = far[t].slot;
+            answer->far_slots[t] = (uintptr_t)slot;
+        }
+        data[t] = slot + request->first[t];
+    }
+    return true;
+}
+
+static void call_kernel(worker *w, const td_operands *operands, void *const *data) {
+    const td_shared_request *request = &w->shm.control->request;
+    td_answer *answer = &w->shm.control->answer;
+    td_call_frame frame;
+    td_call_build(&frame, &request->c, operands, request->placements, data);
+    w->paths = (path_set){.answer = answer};
+    frame.call.variant = w->variant;
+    frame.call.message = answer->message;
+    frame.call.message_size = sizeof answer->message;
+    frame.call.mark_path = mark_path;
+    frame.call.harness = &w->paths;
+    invoke(w, &frame.call, request->bench_seconds);
+    if (answer->status == TD_OK) {
+        warn_of_uncounted_paths(w, frame.call.op);
+    }
+}
+
 void td_server_answer(worker *w) {
     td_shared_request *request = &w->shm.control->request;
     td_answer *answer = &w->shm.control->answer;
@@ -192,20 +235,12 @@ void td_server_answer(worker *w) {
         return;
     }
     void *data[TD_MAX_TENSORS];
-    for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        data[t] = w->shm.slots[t].memory + request->first[t];
+    td_far_mapping far[TD_MAX_TENSORS] = {{0}};
+    if (map_tensors(w, &operands, far, data)) {
+        call_kernel(w, &operands, data);
     }
-    td_call_frame frame;
-    td_call_build(&frame, &request->c, &operands, request->placements, data);
-    w->paths = (path_set){.answer = answer};
-    frame.call.variant = w->variant;
-    frame.call.message = answer->message;
-    frame.call.message_size = sizeof answer->message;
-    frame.call.mark_path = mark_path;
-    frame.call.harness = &w->paths;
-    invoke(w, &frame.call, request->bench_seconds);
-    if (answer->status == TD_OK) {
-        warn_of_uncounted_paths(w, frame.call.op);
+    for (int t = 0; t < TD_MAX_TENSORS; t++) {
+        td_far_unmap(&far[t]);
     }
 }
 

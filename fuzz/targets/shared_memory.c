@@ -9,7 +9,6 @@
 #include "core/integer.h"
 
 enum {
-    GUARD_BYTES = 1 << 20,         /* on each side of each slot */
     NEVER_SHRINK_BYTES = 32 << 20, /* slots up to this total never shrink */
     CONTROL_BYTES = (sizeof(td_control_block) / TD_SLOT_ALIGN + 1) * TD_SLOT_ALIGN
 };
@@ -109,11 +108,11 @@ int td_shm_find_guard(const td_shared_memory *shm, uint64_t start, uint64_t addr
     uint64_t at = address - (start + padding_to_align(start));
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
         uint64_t size = (uint64_t)shm->slots[t].size;
-        if (at < GUARD_BYTES + size + GUARD_BYTES) {
-            *offset = (int64_t)at - GUARD_BYTES;
-            return at < GUARD_BYTES || at >= GUARD_BYTES + size ? t : -1;
+        if (at < TD_GUARD_BYTES + size + TD_GUARD_BYTES) {
+            *offset = (int64_t)at - TD_GUARD_BYTES;
+            return at < TD_GUARD_BYTES || at >= TD_GUARD_BYTES + size ? t : -1;
         }
-        at -= GUARD_BYTES + size + GUARD_BYTES;
+        at -= TD_GUARD_BYTES + size + TD_GUARD_BYTES;
     }
     return -1;
 }
@@ -131,7 +130,7 @@ bool td_shm_map_slots(td_shared_memory *shm, const int64_t sizes[TD_MAX_TENSORS]
     int64_t length = TD_SLOT_ALIGN;
     bool same = true;
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        length += GUARD_BYTES + sizes[t] + GUARD_BYTES;
+        length += TD_GUARD_BYTES + sizes[t] + TD_GUARD_BYTES;
         same &= sizes[t] == shm->slots[t].size;
     }
     if (same) {
@@ -148,12 +147,21 @@ bool td_shm_map_slots(td_shared_memory *shm, const int64_t sizes[TD_MAX_TENSORS]
     unsigned char *at = start + padding_to_align((uintptr_t)start);
     int64_t offset = CONTROL_BYTES;
     for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        if (sizes[t] > 0 && !map_shared(at + GUARD_BYTES, sizes[t], shm->file, offset)) {
+        if (sizes[t] > 0 && !map_shared(at + TD_GUARD_BYTES, sizes[t], shm->file, offset)) {
             return false;
         }
-        shm->slots[t] = (td_guard_slot){at + GUARD_BYTES, sizes[t]};
-        at += GUARD_BYTES + sizes[t] + GUARD_BYTES;
+        shm->slots[t] = (td_guard_slot){at + TD_GUARD_BYTES, sizes[t]};
+        at += TD_GUARD_BYTES + sizes[t] + TD_GUARD_BYTES;
         offset += sizes[t];
     }
     return true;
+}
+
+bool td_shm_map_part(const td_shared_memory *shm, int tensor, int64_t from, int64_t length,
+                     void *address) {
+    int64_t offset = CONTROL_BYTES + from;
+    for (int t = 0; t < tensor; t++) {
+        offset += shm->slots[t].size;
+    }
+    return map_shared(address, length, shm->file, offset) != NULL;
 }

@@ -23,6 +23,7 @@ enum {
     TD_FD_COUNT
 };
 
+enum { TD_GUARD_BYTES = 1 << 20 }; /* inaccessible, on each side of each slot */
 enum { TD_CONTROL_MAGIC = 0x74646d31, TD_TEXT_SIZE = 1 << 16, TD_PATH_TEXT_SIZE = 1 << 14 };
 
 /* The call that the worker is to make. For a reference, an input's slot holds its values as
@@ -72,6 +73,7 @@ typedef struct {
     double seconds;
     double step_began;      /* td_now() when a benchmark's latest run, or its release, began */
     uint64_t slots_address; /* where the worker mapped the slots */
+    uint64_t far_slots[TD_MAX_TENSORS]; /* and where it mapped each again for a far view */
     td_fatal_signal crash;
     char message[TD_MESSAGE_SIZE];
     char paths[TD_PATH_TEXT_SIZE];              /* the marked code paths, each ended by a NUL */
@@ -131,6 +133,10 @@ bool td_shm_attach(td_shared_memory *shm, int file);
 /* For the worker: maps slots of these sizes between guard regions, unless they are mapped already.
  * On failure, errno tells why. */
 bool td_shm_map_slots(td_shared_memory *shm, const int64_t sizes[TD_MAX_TENSORS]);
+
+/* For the worker: maps whole pages of a slot a second time, in place of what is at `address`. */
+bool td_shm_map_part(const td_shared_memory *shm, int tensor, int64_t from, int64_t length,
+                     void *address);
 
 void td_shm_close(td_shared_memory *shm);
 

@@ -12,6 +12,7 @@
 #include "fuzz/targets/allocator.h"
 #include "fuzz/targets/connection.h"
 #include "fuzz/targets/cpu_state.h"
+#include "fuzz/targets/far_view.h"
 #include "fuzz/targets/sanitizer.h"
 
 static void describe_mode_change(int change, char *text, size_t size) {
@@ -117,7 +118,8 @@ static void explain_access(td_outcome *outcome, const td_fatal_signal *crash,
         td_memory_fault fault;
         td_guard_describe_access(guarded, tensor, offset, access, &fault);
         set_memory_fault(outcome, &fault);
-    } else if (!explain_fence(outcome, answer, crash->address)) {
+    } else if (!td_far_explain_access(outcome, answer, guarded, crash->address, access) &&
+               !explain_fence(outcome, answer, crash->address)) {
         append_access(outcome, crash, access);
     }
 }

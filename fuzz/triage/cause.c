@@ -49,8 +49,8 @@ static int largest_tensor(const td_case *c, int64_t *span) {
         if (operands.at[t].rank > 0) {
             td_place(c, &operands, t, &placement);
         }
-        largest = placement.span > *span ? t : largest;
-        *span = td_max(*span, placement.span);
+        largest = placement.span + placement.skipped > *span ? t : largest;
+        *span = td_max(*span, placement.span + placement.skipped);
     }
     return largest;
 }

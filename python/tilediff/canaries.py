@@ -27,6 +27,17 @@ def span_of(shape: Any, strides: Any) -> int:
     return int(sum((size - 1) * stride for size, stride in zip(shape, strides)))
 
 
+def is_far(shape: Any, strides: Any) -> bool:
+    """Whether an array may be a far view, whose gaps must not be touched. Strides count elements,
+    and the limits are those of core/layout.h for the widest type."""
+    axes = sorted((stride, size) for size, stride in zip(shape, strides) if size > 1)
+    span = span_of(shape, strides)
+    if 0 in shape or span < 1 << 27:
+        return False
+    stride, size = axes[-1]
+    return bool(size * stride - span > 1 << 15)
+
+
 def map_fenced(size: int) -> Any:
     """At least `size` bytes with HOST_MARGIN on each side, between two fences."""
     size = -(-size // HOST_MARGIN) * HOST_MARGIN + 2 * HOST_MARGIN

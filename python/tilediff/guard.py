@@ -17,7 +17,7 @@ import numpy as np
 
 from .allocators import Allocators
 from .canaries import DEVICE_MARGIN, FENCE, HOST_MARGIN, OTHER_POISON_BYTE, POISON_BYTE
-from .canaries import Block, Lease, map_fenced, span_of
+from .canaries import Block, Lease, is_far, map_fenced, span_of
 from .tensors import TYPE_CODES, Memory, Refusal, StrayWrite, Tensors
 
 # A guarded array costs microseconds and three memory mappings, so a loop or a cache that makes
@@ -78,7 +78,10 @@ class Guard:
     def view(self, name: str, memory: Memory) -> Any:
         """The tensor that the kernel gets: a view of `memory`, or a copy on the device."""
         tensor = self.tensors.view(memory)
-        if not self.device:
+        far = self.device and is_far(tensor.shape, tensor.stride())
+        if far and self.device.type != "cpu":
+            raise NotImplementedError(f"the gaps of a far view would take gigabytes on {self.device}")
+        if far or not self.device:
             if name in self.outputs:
                 self.before.append((np.asarray(memory), np.array(memory)))
             return tensor
@@ -212,10 +215,12 @@ class Guard:
 
 
 def is_plain_tensor(made: Any, torch: Any) -> bool:
-    """Whether it is dense, real and not empty, and has memory, unlike the tensors within vmap."""
+    """Whether it is dense, real, not empty and no far view, and has memory, unlike the tensors
+    within vmap."""
     if type(made) is not torch.Tensor or made.layout != torch.strided or made.is_nested:
         return False
     try:
-        return bool(made.data_ptr()) and not (made.is_complex() or made.is_quantized)
+        return bool(made.data_ptr()) and not (made.is_complex() or made.is_quantized
+                                              or is_far(made.shape, made.stride()))
     except RuntimeError:
         return False

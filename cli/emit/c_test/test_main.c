@@ -140,15 +140,15 @@ static bool accepts(const value_reader *want, double got) {
 /* ---- Placing tensors between guard pages, and checking them after a call. ---- */
 
 enum { PASSED, FAILED, BROKEN, DECLINED };
-enum { OTHER_POISON = 0x25 };
+enum { OTHER_POISON = 0x25, RUN_MARGIN = 4096 };
 enum { SLOT_ALIGN = 1 << 16, GUARD_BYTES = 1 << 20, CANARY_BYTES = 256, SHOWN_ELEMENTS = 8 };
 
 /* The memory of one tensor, between two inaccessible regions. All positions are byte offsets: the
  * tensor's allocation is [begin, end), its first element is at `first`, and canaries (known bytes)
  * fill [low, begin) and [end, high). `original` is a copy from before the call, and `result` one of
- * [first, end) from after it. */
+ * [first, end) from after it. During a call, a far view is spread out from `far`. */
 typedef struct {
-    unsigned char *memory, *original, *result;
+    unsigned char *memory, *original, *result, *far;
     int64_t size, low, begin, first, end, high;
 } memory_slot;
 
@@ -226,6 +226,59 @@ static void place(const test_tensor *tensor, memory_slot *slot) {
     slot->end = slot->first + span;
 }
 
+/* The bytes by which the last run of a far view lies above its place in the slot. */
+static int64_t skipped_bytes(const test_tensor *tensor) {
+    const int64_t *last = tensor->runs + 2 * (tensor->run_count - 1);
+    return (last[1] - last[0]) * size_of(tensor->type);
+}
+
+/* An offset that wraps around to a negative one stays within this much inaccessible space. */
+static int64_t far_below(const test_tensor *tensor) {
+    return (size_of(tensor->type) << 32) + GUARD_BYTES;
+}
+
+static size_t far_length(const test_tensor *tensor) {
+    return (size_t)(far_below(tensor) + running.slots[tensor->slot].size + skipped_bytes(tensor) +
+                    GUARD_BYTES);
+}
+
+/* Copies each run of a far view, with a margin of its gaps, to its true address or back. */
+static void move_runs(const test_tensor *tensor, bool outwards) {
+    const memory_slot *slot = &running.slots[tensor->slot];
+    int64_t size = size_of(tensor->type), page = getpagesize();
+    for (int64_t i = 0; i < tensor->run_count; i++) {
+        int64_t first = slot->first + tensor->runs[2 * i] * size;
+        int64_t shift = (tensor->runs[2 * i + 1] - tensor->runs[2 * i]) * size;
+        int64_t from = i == 0 ? slot->low : first - RUN_MARGIN;
+        int64_t to = i == tensor->run_count - 1 ? slot->high
+                                                : first + tensor->run_length * size + RUN_MARGIN;
+        int64_t start = (from + shift) / page * page;
+        unsigned char *near = slot->memory + from, *far = slot->far + from + shift;
+        if (mprotect(slot->far + start, (size_t)(to + shift - start), PROT_READ | PROT_WRITE)) {
+            stop(DECLINED, "the system refuses the memory for the far view %s", tensor->name);
+        }
+        memcpy(outwards ? far : near, outwards ? near : far, (size_t)(to - from));
+    }
+}
+
+static void *spread_far_view(const test_tensor *tensor) {
+    memory_slot *slot = &running.slots[tensor->slot];
+    void *start = mmap(NULL, far_length(tensor), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) {
+        stop(DECLINED, "the system refuses the address space for the far view %s", tensor->name);
+    }
+    slot->far = (unsigned char *)start + far_below(tensor);
+    move_runs(tensor, true);
+    return slot->far + slot->first;
+}
+
+static void gather_far_view(const test_tensor *tensor) {
+    memory_slot *slot = &running.slots[tensor->slot];
+    move_runs(tensor, false);
+    munmap(slot->far - far_below(tensor), far_length(tensor));
+    slot->far = NULL;
+}
+
 static void read_value(value_reader *reader, const test_tensor *tensor) {
     if (!next_value(reader, tensor->type)) {
         stop(BROKEN, "the values of %s are too few, or misspelt", tensor->name);
@@ -258,7 +311,7 @@ static void *prepare_tensor(const test_tensor *tensor) {
         memcpy(slot->memory + at, &bits, (size_t)size);
     }
     memcpy(slot->original + slot->low, slot->memory + slot->low, (size_t)(slot->high - slot->low));
-    return slot->memory + slot->first;
+    return tensor->runs ? spread_far_view(tensor) : slot->memory + slot->first;
 }
 
 static void fail_out_of_bounds(const char *verb, const test_tensor *tensor, int64_t at) {
@@ -398,6 +451,12 @@ static void on_signal(int number, siginfo_t *info, void *context) {
         if (at >= -GUARD_BYTES && at < slot->size + GUARD_BYTES) {
             fail_out_of_bounds("access", &running.call->tensors[t], at);
         }
+        const test_tensor *tensor = &running.call->tensors[t];
+        at = (int64_t)((uintptr_t)info->si_addr - (uintptr_t)slot->far);
+        if (slot->far && (uint64_t)at + (uint64_t)far_below(tensor) < far_length(tensor)) {
+            stop(FAILED, "out-of-bounds: access to no element of %s, at byte %lld from its first",
+                 tensor->name, (long long)(at - slot->first));
+        }
     }
     stop(FAILED, "crash: %s", strsignal(number));
 }
@@ -489,6 +548,9 @@ static bool make_call(const test_call *spec, bool other_poison) {
     uint64_t mode = float_mode();
     td_status status = prepare_and_invoke(spec, message);
     for (int t = 0; t < spec->tensor_count; t++) {
+        if (spec->tensors[t].runs) {
+            gather_far_view(&spec->tensors[t]);
+        }
         check_memory(&spec->tensors[t]);
     }
     if (float_mode() != mode) {

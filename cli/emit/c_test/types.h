@@ -34,7 +34,12 @@ typedef struct {
     int rank;
     int64_t shape[MAX_RANK], strides[MAX_RANK];
     int64_t lead, span; /* elements before the first one, and from the first to the last */
-    uint64_t canary;    /* the pattern written around it, to detect stray writes */
+    /* A far view has runs of elements with huge gaps between them. `span`, `input` and `axes` have
+     * those gaps cut short. `runs` holds each run's offset there, and then its offset under
+     * `strides`. It is NULL for any other tensor. */
+    int64_t run_count, run_length;
+    const int64_t *runs;
+    uint64_t canary; /* the pattern written around it, to detect stray writes */
     /* Strings of values with spaces between them, ending with NULL. N*VALUE repeats a value N
      * times. `input` lists an input's whole memory. `want` lists, in row-major order, what each
      * element of an output may be: a value or an interval LOW:HIGH, followed by any of |nan, |inf

@@ -7,6 +7,9 @@ Values are lines of words, and N*WORD repeats a word. `input` lists a tensor's m
 elements, then the tensor with its gaps. `want` lists, in row-major order, what each element of an
 output may be: a value or LOW:HIGH, and after it any of |nan, |inf (of either sign) and |0.
 LOW:HIGH%M=A,B admits only the integers that leave A or B when divided by M.
+
+A far view has runs of elements with huge gaps between them, which `input` cuts short. `runs` holds
+each run's offset there, and then its offset under `strides`.
 """
 from __future__ import annotations
 
@@ -43,7 +46,7 @@ CASE: dict[str, Any] = {}
 
 # ---- Guarded memory. ----
 
-GUARD_BYTES, CANARY_BYTES = 1 << 20, 256
+GUARD_BYTES, CANARY_BYTES, RUN_MARGIN = 1 << 20, 256, 4096
 # Every byte is a value of these types. So an element that holds the poison is unwritten only if it
 # holds OTHER_POISON after a second call, which starts with that.
 POISON_IS_LEGAL, OTHER_POISON = ("int8", "uint8", "float8_e4m3fn", "float8_e5m2"), 0x25
@@ -123,14 +126,43 @@ class Slot:
         self.bytes.view(np.uint64)[:] = tensor["canary"]
         self.bytes[self.begin:self.end] = values.view(np.uint8)
         self.original = self.bytes.copy()
-        return Memory(tensor["dtype"], self.bytes.ctypes.data + first, tensor["shape"],
+        self.moved: list[tuple[Any, Any]] = []  # each run of a far view, here and at its address
+        start = self.spread(first, values.itemsize) if "runs" in tensor else self.bytes.ctypes.data
+        return Memory(tensor["dtype"], start + first, tensor["shape"],
                       [stride * values.itemsize for stride in tensor["strides"]])
+
+    def spread(self, first: int, size: int) -> int:
+        """Copies a far view's runs into address space that is otherwise inaccessible, from 2^32
+        elements below it. Returns the address that stands for this slot's."""
+        runs = size * np.reshape(self.tensor["runs"], (-1, 2))
+        below, length = (size << 32) + GUARD_BYTES, size * self.tensor["run_length"]
+        try:
+            space = mmap.mmap(-1, below + self.size + int(runs[-1, 1]) + GUARD_BYTES,
+                              flags=mmap.MAP_PRIVATE, prot=0)
+        except OSError as error:
+            raise NotImplementedError(f"no address space for a far view: {error}") from None
+        whole = np.frombuffer(space, np.uint8)
+        self.space, start = whole, whole.ctypes.data + below
+        for index, (stored, offset) in enumerate(runs.tolist()):
+            low = first + stored - RUN_MARGIN if index else 0
+            high = first + stored + length + RUN_MARGIN if index < len(runs) - 1 else self.size
+            address = start + low + offset - stored
+            skew = address % mmap.PAGESIZE
+            if ctypes.CDLL(None).mprotect(ctypes.c_void_p(address - skew), high - low + skew,
+                                          mmap.PROT_READ | mmap.PROT_WRITE):
+                raise NotImplementedError("no memory for a far view")
+            there = np.asarray(Memory("uint8", address, [high - low], [1]))
+            there[:] = self.bytes[low:high]
+            self.moved.append((self.bytes[low:high], there))
+        return int(start)
 
     def elements(self) -> Any:
         """A copy of the bits of an output's elements, in row-major order."""
         return self.bytes[self.begin:self.end].view(self.unsigned)[offsets_of(self.tensor).ravel()]
 
     def check(self, name: str) -> None:
+        for here, there in self.moved:
+            here[:] = there
         if "want" in self.tensor:
             before = self.original[self.begin:self.end].view(self.unsigned)
             if "input" in self.tensor:  # updated in place: only its gaps must stay as they were

@@ -116,8 +116,12 @@ static void encode_tuning(const td_space *space, const td_case *c, td_encoded_ca
 }
 
 static td_view decode_view(const td_encoded_view *encoded, const td_operand *operand,
-                           bool may_broadcast) {
+                           bool may_broadcast, bool may_be_far) {
     td_view_recipe recipe = {.offset = decode_number(encoded->offset)};
+    uint64_t reach = (uint64_t)encoded->reach_high << 32 | encoded->reach_low;
+    if (may_be_far && reach > TD_FAR_SPAN && reach < TD_MAX_FAR_SPAN) {
+        recipe.reach = (int64_t)reach;
+    }
     unsigned left = (1U << operand->rank) - 1;
     for (int i = 0; i < operand->rank; i++) {
         recipe.order[i] = nearest_allowed(left, encoded->order[i], operand->rank);
@@ -135,7 +139,8 @@ static void decode_views(const td_profile_line *line, const td_encoded_call *enc
         const td_operand *operand = &operands.at[t];
         if (encoded->views[t].set && operand->rank > 0 && operand->role != TD_TENSOR_OUTPUT) {
             c->views[t] = decode_view(&encoded->views[t], operand,
-                                      line->contract.broadcast && td_may_broadcast(line->op, t));
+                                      line->contract.broadcast && td_may_broadcast(line->op, t),
+                                      line->far_views & TD_WITH_FAR_VIEW);
         }
     }
 }
@@ -149,7 +154,10 @@ static void encode_views(const td_case *c, td_encoded_call *encoded) {
         }
         td_view_recipe recipe = td_view_recipe_of(&c->views[t], &operands.at[t]);
         td_encoded_view *view = &encoded->views[t];
-        *view = (td_encoded_view){.set = 1, .offset = encode_number(recipe.offset)};
+        *view = (td_encoded_view){.set = 1,
+                                  .offset = encode_number(recipe.offset),
+                                  .reach_high = (uint32_t)(recipe.reach >> 32),
+                                  .reach_low = (uint32_t)recipe.reach};
         for (int i = 0; i < operands.at[t].rank; i++) {
             view->order[i] = (uint8_t)recipe.order[i];
             view->step[i] = (uint16_t)recipe.step[i];

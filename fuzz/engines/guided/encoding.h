@@ -14,7 +14,7 @@ enum {
 
 /* A td_view_recipe in fields of fixed width. If `set` is 0, the tensor has no view. */
 typedef struct {
-    uint32_t offset, gap[TD_MAX_RANK];
+    uint32_t offset, gap[TD_MAX_RANK], reach_high, reach_low;
     uint16_t step[TD_MAX_RANK];
     uint8_t order[TD_MAX_RANK], set, unused;
 } td_encoded_view;

@@ -18,6 +18,14 @@ static const struct {
     {"dtype=bf16 flush=1 wide_output=1", dnnl_bf16, dnnl_f32},
 };
 
+/* In oneDNN 2, softmax and the norm give their output the strides of their input. For a far view,
+ * that output would be gigabytes of memory. */
+#if DNNL_VERSION_MAJOR < 3
+#define FAR_ROWS " far_view=0"
+#else
+#define FAR_ROWS ""
+#endif
+
 static const struct {
     onednn_kind kind;
     int rank;
@@ -25,8 +33,8 @@ static const struct {
 } primitives[] = {
     {CONVOLUTION, 4, "op=conv2d,conv3d layout=contiguous,channels_last,strided accumulate=0,1"},
     {MATMUL, 3, "op=matmul layout=contiguous,strided"},
-    {SOFTMAX, 2, "op=softmax layout=contiguous,strided"},
-    {LAYER_NORM, 2, "op=layer_norm layout=contiguous,strided"},
+    {SOFTMAX, 2, "op=softmax layout=contiguous,strided" FAR_ROWS},
+    {LAYER_NORM, 2, "op=layer_norm layout=contiguous,strided" FAR_ROWS},
     {RMS_NORM, 2, "op=rms_norm layout=contiguous,strided"},
 };
 
