@@ -50,9 +50,9 @@ typedef struct {
     const td_op *op;
     /* Bit sets. None is empty, and they hold only what the operator supports. */
     unsigned dtypes, layouts, fills;
-    unsigned far_views; /* TD_WITHOUT_FAR_VIEW, TD_WITH_FAR_VIEW or both */
+    unsigned far_views;   /* TD_WITHOUT_FAR_VIEW, TD_WITH_FAR_VIEW or both */
     bool wants_far_views; /* as --only far_view=1 does; it still takes shapes too small for one */
-    bool names_op;      /* an op= word lists the operator */
+    bool names_op;        /* an op= word lists the operator */
     td_contract contract;
     int condition_count;
     td_condition conditions[TD_MAX_CONDITIONS]; /* all of them hold */
