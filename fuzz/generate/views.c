@@ -160,17 +160,14 @@ void td_draw_broadcasts(td_case *c, td_random *random) {
     }
 }
 
-int64_t td_wrap_point(td_dtype dtype, int index) {
-    return (INT64_C(1) << (31 + index % 2)) / (index < 2 ? td_format_of(dtype)->bytes : 1);
-}
-
-/* The offset of the last of `size` indices. It is up to twice a wrap point, so that an index before
- * the last, such as a tile's first, passes that point too. Along an axis of three or more, the
- * stride itself then mostly fits 32 bits, and only its product with an index does not. */
+/* The offset of the last of `size` indices. It passes 2^31 or 2^32, in elements or sometimes in
+ * bytes, by up to as much again, so that an earlier index such as a tile's first can pass it too.
+ * Along an axis of three or more, the stride itself then mostly fits 32 bits, and only its product
+ * with an index does not. */
 static int64_t draw_reach(td_dtype dtype, int64_t size, td_random *random) {
     enum { SHORT_AXIS = 8 };
-    static const int weights[TD_WRAP_POINTS] = {8, 8, 60, 24};
-    int64_t point = td_wrap_point(dtype, td_random_weighted(random, weights, TD_WRAP_POINTS));
+    int64_t point = INT64_C(1) << (td_chance(random, 70) ? 31 : 32);
+    point /= td_chance(random, 16) ? td_format_of(dtype)->bytes : 1;
     int64_t reach = point + td_random_below(random, point);
     return size <= SHORT_AXIS && td_chance(random, 15) ? reach * (size - 1) : reach;
 }

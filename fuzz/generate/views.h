@@ -28,11 +28,6 @@ void td_draw_views(td_case *c, td_random *random);
 /* Broadcasts some axes of some inputs of a strided case, where the operator allows it. */
 void td_draw_broadcasts(td_case *c, td_random *random);
 
-/* The offsets, in elements and in rising order, at which 32-bit arithmetic wraps around: 2^31 and
- * 2^32 bytes, then 2^31 and 2^32 elements. */
-enum { TD_WRAP_POINTS = 4 };
-int64_t td_wrap_point(td_dtype dtype, int index);
-
 /* Makes one input of a strided case a far view, if one has a suitable axis. */
 void td_draw_far_view(td_case *c, td_random *random);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/integer.h"
+#include "core/layout.h"
 #include "fuzz/generate/views.h"
 #include "fuzz/triage/far_views.h"
 #include "fuzz/triage/minimise/shrink.h"
@@ -127,6 +128,7 @@ static bool passes_without_view(td_shrink *shrink, int tensor) {
  * overflow at a power of two, so the strides that just reach one come first. Where the wrapped
  * offset lands decides between a crash and a wrong value, so any kind of failure counts. */
 static void lower_far_stride(td_shrink *shrink, int tensor, const td_operand *operand) {
+    enum { CHEAP_SPAN = 1 << 20 }; /* from there up to TD_FAR_SPAN, the gaps are much memory */
     const td_view *view = &shrink->best->c.views[tensor];
     int axis = td_far_axis(view, operand);
     if (axis < 0) {
@@ -136,6 +138,9 @@ static void lower_far_stride(td_shrink *shrink, int tensor, const td_operand *op
     int64_t passed = 0, steps = operand->dims[axis] - 1;
     for (int64_t reach = 2; td_ceil_div(reach, steps) < view->strides[axis];
          reach = td_mul_sat(reach, 2)) {
+        if (reach > CHEAP_SPAN && reach <= TD_FAR_SPAN) {
+            continue;
+        }
         int64_t stride = td_ceil_div(reach, steps);
         passed = try_stride(shrink, tensor, operand, axis, stride) ? passed : stride;
     }
