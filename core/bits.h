@@ -19,6 +19,9 @@
  * arguments. */
 #define TD_SPECIALISED static inline __attribute__((always_inline))
 
+/* Inlines all that a function calls in its own file. */
+#define TD_FLATTENED __attribute__((flatten))
+
 #define TD_INFINITY_BITS UINT64_C(0x7ff0000000000000)
 
 static inline uint64_t td_bits_of(double value) {
@@ -42,6 +45,11 @@ static inline double td_from_integer(uint64_t integer) {
 /* The largest power of two that is at most |value|, or 0. */
 static inline double td_binade(double value) {
     return td_from_bits(td_bits_of(value) & TD_INFINITY_BITS);
+}
+
+/* Takes an integer, because the address may lie outside any object. */
+static inline void td_prefetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* Maximum and minimum in one instruction each, unlike fmax and fmin. If either argument is NaN, the

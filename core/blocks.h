@@ -60,10 +60,14 @@ typedef struct {
     double (*interpolate)(const td_plane *plane, const td_point *point);
 } td_sampled_block;
 
-/* The samples at one point of `count` channels, whose pixels are adjacent in memory. */
+/* The samples at one point of `count` channels. */
 typedef struct {
     int64_t point, count;
     td_plane plane; /* of the first channel */
+    int64_t plane_step;
+    /* A copy of the same pixels with the channels adjacent. Every input type fits f32. */
+    const float *packed;
+    int64_t packed_row_step, packed_column_step;
     /* With weights, these are the window's terms from `first` on. Without, they are a term of each
      * of its outputs from `first` on. */
     int64_t window, first;

@@ -261,8 +261,9 @@ void td_store_poison(td_dtype dtype, void *to, int64_t count) {
     element first = poison(dtype);
     size_t done = (size_t)formats[dtype].bytes, total = done * (size_t)count;
     memcpy(to, &first, done);
-    for (; done < total; done *= 2) {
-        memcpy((char *)to + done, to, done < total - done ? done : total - done);
+    /* The source doubles until it is a few pages, and then stays in the cache. */
+    for (size_t part = done; done < total; done += part, part = done < 8192 ? done : 8192) {
+        memcpy((char *)to + done, to, part < total - done ? part : total - done);
     }
 }
 

@@ -32,12 +32,17 @@ static inline int64_t td_round_up(int64_t a, int64_t multiple) {
 }
 
 /* Mixes a word into a hash, as SplitMix64 does. It must never change: the data of stored cases
- * depend on it. */
-static inline uint64_t td_hash(uint64_t hash, uint64_t word) {
-    uint64_t z = hash + (word + 1) * 0x9e3779b97f4a7c15U;
+ * depend on it. Its first step is linear, so a loop may keep that and call td_scramble alone. */
+#define TD_HASH_STEP UINT64_C(0x9e3779b97f4a7c15)
+
+static inline uint64_t td_scramble(uint64_t z) {
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9U;
     z = (z ^ (z >> 27)) * 0x94d049bb133111ebU;
     return z ^ (z >> 31);
+}
+
+static inline uint64_t td_hash(uint64_t hash, uint64_t word) {
+    return td_scramble(hash + (word + 1) * TD_HASH_STEP);
 }
 
 #endif

@@ -43,3 +43,11 @@ void td_values_free(td_values *values) {
     }
     *values = (td_values){0};
 }
+
+int64_t td_values_bytes(const td_values *values) {
+    int64_t count = 0;
+    for (int i = 0; i < TD_MAX_TENSORS; i++) {
+        count += values->capacity[i];
+    }
+    return count * (int64_t)sizeof(double);
+}

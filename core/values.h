@@ -17,6 +17,7 @@ void *td_grow_array(void *block, int64_t count, size_t size);
 /* Makes room in at[tensor]; its old contents may be lost. */
 bool td_values_reserve(td_values *values, int tensor, int64_t count, td_error *error);
 void td_values_free(td_values *values);
+int64_t td_values_bytes(const td_values *values);
 
 /* Sets every input of a case: its `inputs` where given, else its fill. */
 bool td_values_fill(td_values *values, const td_case *c, const td_operands *operands,

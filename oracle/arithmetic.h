@@ -53,11 +53,6 @@ typedef struct {
 void td_value_stats_add(td_value_stats *stats, const td_arithmetic *arithmetic,
                         const double *values, int64_t count);
 
-/* Takes an integer, because the address may lie outside any object. */
-static inline void td_prefetch(uintptr_t address) {
-    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
-}
-
 /* The largest power of two that divides a finite value; infinite for zero. */
 static inline double td_grid(double value) {
     double size = fabs(value);

@@ -11,12 +11,13 @@ int64_t td_expectation_bytes(int64_t count) {
     return td_add_sat(td_mul_sat(count, 3 * sizeof(double)), (count / 8 + 1) * 8);
 }
 
+/* The residues come last, since float outputs never touch them. */
 td_expectation td_expectation_at(void *block, int64_t count) {
     double *want = block;
     return (td_expectation){.want = want,
                             .bound = want + count,
-                            .residues = (uint64_t *)(want + 2 * count),
-                            .also = (uint8_t *)(want + 3 * count)};
+                            .residues = (uint64_t *)(want + 2 * count + count / 8 + 1),
+                            .also = (uint8_t *)(want + 2 * count)};
 }
 
 typedef union block {
@@ -31,6 +32,7 @@ typedef struct {
     /* Each tensor is converted when the reference first asks for it. */
     td_real *reals[TD_MAX_TENSORS];
     int64_t *integers[TD_MAX_TENSORS];
+    td_values *memory; /* of the reals */
     block *blocks;
     td_error *error;
     jmp_buf abandon;
@@ -108,7 +110,12 @@ static td_real *reals_of(evaluation *e, int t) {
     if (e->reals[t]) {
         return e->reals[t];
     }
-    td_real *padded = allocate(&e->set.table, MARGIN + operand->count + MARGIN, sizeof(td_real));
+    int64_t doubles =
+        td_mul_sat(MARGIN + operand->count + MARGIN, sizeof(td_real) / sizeof(double));
+    if (!td_values_reserve(e->memory, t, doubles, e->error)) {
+        abandon(e);
+    }
+    td_real *padded = (td_real *)e->memory->at[t];
     td_real *reals = e->reals[t] = padded + MARGIN;
     for (int i = 0; i < MARGIN; i++) {
         padded[i] = reals[operand->count + i] = UNSET;
@@ -194,23 +201,22 @@ static void expect_integer(const td_rule_set *set, td_dtype dtype, td_real x,
     output->residues[i] = is_choice ? (uint64_t)x.size : 0;
 }
 
-static void expect_float(const td_rule_set *set, td_dtype dtype, td_real x, td_expectation *output,
-                         int64_t i) {
+static void expect_float(const td_rule_set *set, td_dtype dtype, const td_format *format, td_real x,
+                         td_expectation *output, int64_t i) {
     output->also[i] = isinf(x.value) && x.flags & TD_REAL_COMPUTED ? TD_ALSO_NAN : 0;
     x = td_use_as(set, x, dtype);
     /* A conversion to fp8 may saturate or not. */
-    bool overflows =
-        td_format_of(dtype)->bytes == 1 && td_real_is_free(td_rule_round_to(set, x, dtype));
+    bool overflows = format->bytes == 1 && td_real_is_free(td_rule_round_to(set, x, dtype));
     output->want[i] = x.value;
     /* A kernel that keeps a mask finite has no infinity here. */
     bool is_mask = isinf(x.value) && x.flags & TD_REAL_MASK;
     output->bound[i] = overflows || is_mask ? INFINITY : x.error;
 }
 
-static bool collect_output(evaluation *e, int t, td_expectation *output) {
+TD_FLATTENED static bool collect_output(evaluation *e, int t, td_expectation *output) {
     const td_operand *operand = &e->problem->operands->at[t];
     const td_real *reals = reals_of(e, t);
-    bool is_integer = td_format_of(operand->dtype)->is_integer;
+    const td_format *format = td_format_of(operand->dtype);
     for (int64_t i = 0; i < operand->count; i++) {
         if (is_unset(reals[i])) {
             char element[256] = "";
@@ -220,7 +226,11 @@ static bool collect_output(evaluation *e, int t, td_expectation *output) {
                            "outside a tensor",
                            element);
         }
-        (is_integer ? expect_integer : expect_float)(&e->set, operand->dtype, reals[i], output, i);
+        if (format->is_integer) {
+            expect_integer(&e->set, operand->dtype, reals[i], output, i);
+        } else {
+            expect_float(&e->set, operand->dtype, format, reals[i], output, i);
+        }
     }
     return true;
 }
@@ -259,7 +269,10 @@ static bool run_reference(evaluation *e, const td_operator *definition, td_expec
 bool td_evaluate(const td_operator *definition, const td_rules **rules, const td_problem *problem,
                  const td_contract *contract, td_expectation outputs[], td_error *error) {
     td_error mistake;
-    evaluation e = {.problem = problem, .error = &mistake};
+    td_values own_memory = {0};
+    evaluation e = {.problem = problem,
+                    .memory = problem->reals ? problem->reals : &own_memory,
+                    .error = &mistake};
     td_rule_set_init(&e.set, td_storage_type(problem), contract);
     td_rules *table = &e.set.table;
     table->dtype = td_public_type(problem->dtype);
@@ -273,6 +286,7 @@ bool td_evaluate(const td_operator *definition, const td_rules **rules, const td
     *rules = table;
     bool ok = run_reference(&e, definition, outputs);
     *rules = NULL;
+    td_values_free(&own_memory);
     while (e.blocks) {
         block *next = e.blocks->next;
         free(e.blocks);

@@ -6,6 +6,12 @@
 #include "oracle/evaluate.h"
 #include "oracle/state.h"
 
+/* The arrays that reserve_window lays out, for one term. */
+enum {
+    TERM_BYTES = 4 * sizeof(double) + sizeof(td_real) + sizeof(td_point) + sizeof(td_footprint) +
+                 sizeof(td_sample) + sizeof(bool)
+};
+
 td_oracle *td_oracle_new(td_error *error) {
     td_oracle *oracle = calloc(1, sizeof *oracle);
     if (!oracle) {
@@ -18,9 +24,8 @@ void td_oracle_free(td_oracle *oracle) {
     if (!oracle) {
         return;
     }
-    for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        free(oracle->outputs[t].want);
-    }
+    td_values_free(&oracle->output_memory);
+    td_values_free(&oracle->reals);
     free(oracle->sink.factors);
     td_values_free(&oracle->blocked.scratch);
     free(oracle);
@@ -33,15 +38,25 @@ static void *take_array(char **block, int64_t count, size_t size) {
     return array;
 }
 
-static bool reserve_output(td_oracle *oracle, int tensor, int64_t count, td_error *error) {
-    td_expectation *output = &oracle->outputs[tensor];
-    if (output->want && count <= oracle->capacities[tensor]) {
-        return true;
+/* Every operator's first output uses the same memory, and so on. */
+static bool reserve_outputs(td_oracle *oracle, const td_operands *operands, td_error *error) {
+    for (int t = 0, slot = 0; t < operands->count; t++) {
+        if (!td_is_output(&operands->at[t])) {
+            continue;
+        }
+        int64_t count = operands->at[t].count;
+        if (!td_values_reserve(&oracle->output_memory, slot, td_expectation_bytes(count) / 8,
+                               error)) {
+            return td_fail_system(error, "cannot allocate the bounds of an output");
+        }
+        oracle->outputs[t] = td_expectation_at(oracle->output_memory.at[slot++], count);
     }
-    void *block = td_grow_array(output->want, td_expectation_bytes(count), 1);
-    *output = block ? td_expectation_at(block, count) : (td_expectation){0};
-    oracle->capacities[tensor] = count;
-    return block || td_fail_system(error, "cannot allocate the bounds of an output");
+    return true;
+}
+
+int64_t td_oracle_bytes_held(const td_oracle *oracle) {
+    return td_values_bytes(&oracle->output_memory) + td_values_bytes(&oracle->reals) +
+           td_values_bytes(&oracle->blocked.scratch) + oracle->window_capacity * TERM_BYTES;
 }
 
 /* Makes room for the `count` terms of one sum (a window, in core/reference.h). Operators that do
@@ -52,9 +67,7 @@ static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
     }
     td_sink *sink = &oracle->sink;
     td_sampling *sampling = &oracle->sampling;
-    char *block = td_grow_array(sink->factors, count,
-                                4 * sizeof(double) + sizeof(td_real) + sizeof(td_point) +
-                                    sizeof(td_footprint) + sizeof(td_sample) + sizeof(bool));
+    char *block = td_grow_array(sink->factors, count, TERM_BYTES);
     sink->factors = NULL;
     oracle->window_capacity = 0;
     if (!block) {
@@ -181,13 +194,11 @@ bool td_oracle_expect(td_oracle *oracle, const td_problem *problem, const td_con
     if (!problem->shape->op->signature && !reserve_window(oracle, operands->terms, error)) {
         return false;
     }
-    for (int t = 0; t < operands->count; t++) {
-        if (td_is_output(&operands->at[t]) &&
-            !reserve_output(oracle, t, operands->at[t].count, error)) {
-            return false;
-        }
+    if (!reserve_outputs(oracle, operands, error)) {
+        return false;
     }
     oracle->problem = *problem;
+    oracle->problem.reals = &oracle->reals;
     return td_derive_bounds(oracle, contract, contract, error);
 }
 

@@ -20,6 +20,7 @@ typedef struct td_oracle td_oracle;
 
 td_oracle *td_oracle_new(td_error *error);
 void td_oracle_free(td_oracle *oracle);
+int64_t td_oracle_bytes_held(const td_oracle *oracle);
 
 /* Bits for the values that pass in addition to those within the bound. With TD_ONLY_RESIDUES, only
  * some of those within it pass. */
@@ -50,6 +51,7 @@ typedef struct td_problem {
                                const td_contract *contract, td_expectation outputs[],
                                td_error *error);
     void *context;
+    td_values *reals; /* unless NULL, memory that td_evaluate may reuse from case to case */
 } td_problem;
 
 /* Runs the reference, and derives each element's bound under the contract. */

@@ -67,7 +67,10 @@ TD_SPECIALISED td_window window_of(const td_oracle *oracle, const sum_terms *ter
         window.grid = td_smaller(window.grid, terms->samples[k].grid);
         window.has_nonfinite |= terms->samples[k].has_nonfinite;
     }
-    window.grid = td_usable_grid(oracle, window.grid);
+    if (!td_is_usable_grid(oracle->sampling.finest_grid, oracle->rules.arithmetic.least,
+                           window.grid)) {
+        window.grid = 0;
+    }
     return window;
 }
 

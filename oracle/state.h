@@ -28,7 +28,7 @@ struct td_oracle {
     double transform_error, transform_length; /* 0 and 1 unless the contract allows a transform */
 
     td_expectation outputs[TD_MAX_TENSORS];
-    int64_t capacities[TD_MAX_TENSORS]; /* of the outputs, in elements */
+    td_values output_memory, reals;
     int64_t window_capacity; /* the terms of one sum that the sink's arrays have room for */
     td_sampling sampling;
     td_blocked blocked;

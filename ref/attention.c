@@ -27,17 +27,19 @@ static void attention(void) {
     enum { QUERIES_AT_ONCE = 64 }; /* so that memory does not grow as m * n */
     int64_t heads = td_parameter("batch") * td_parameter("heads"), group = td_parameter("group");
     int64_t m = td_parameter("m"), n = td_parameter("n"), d = td_parameter("d");
-    int64_t causal = td_parameter("causal"), block = m < QUERIES_AT_ONCE ? m : QUERIES_AT_ONCE;
+    /* The queries of a group's heads follow one another, and meet the same keys. */
+    int64_t causal = td_parameter("causal"), queries = group * m;
+    int64_t block = queries < QUERIES_AT_ONCE ? queries : QUERIES_AT_ONCE;
     const td_real *q = td_input("q"), *k = td_input("k"), *v = td_input("v");
     td_real *y = td_output("y"), *p = td_zeros(block * n);
-    for (int64_t head = 0; head < heads * group; head++, q += m * d, y += m * d) {
-        td_matrix keys_transposed = td_matrix_at(k + head / group * n * d, 1, d);
-        td_matrix values = td_matrix_at(v + head / group * n * d, d, 1);
-        for (int64_t first = 0; first < m; first += block) {
-            int64_t rows = m - first < block ? m - first : block;
+    for (int64_t head = 0; head < heads; head++, q += queries * d, y += queries * d) {
+        td_matrix keys_transposed = td_matrix_at(k + head * n * d, 1, d);
+        td_matrix values = td_matrix_at(v + head * n * d, d, 1);
+        for (int64_t first = 0; first < queries; first += block) {
+            int64_t rows = queries - first < block ? queries - first : block;
             td_matrix_product(p, td_matrix_at(q + first * d, d, 1), keys_transposed, rows, d, n);
             for (int64_t i = 0; i < rows; i++) {
-                weigh_keys(p + i * n, n, causal ? first + i + n - m + 1 : n, d);
+                weigh_keys(p + i * n, n, causal ? (first + i) % m + n - m + 1 : n, d);
             }
             td_matrix_product(y + first * d, td_matrix_at(p, n, 1), values, rows, n, d);
         }

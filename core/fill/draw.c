@@ -163,8 +163,8 @@ static const uint64_t axis_weights[TD_MAX_RANK] = {
     0x510e527fade682d1U, 0x9b05688c2b3e6c1fU, 0x1f83d9abfb41bd6bU, 0x5be0cd19137e2179U,
     0xcbbb9d5dc1059ed8U, 0x629a292a367cd507U};
 
-/* Walks a tensor in row-major order, and keeps the weighted sum of the index. Short inner axes are
- * merged into one row, whose sums are precomputed in `listed`. */
+/* Walks a tensor in row-major order, and keeps the weighted sum of the index, times TD_HASH_STEP.
+ * Short inner axes are merged into one row, whose sums are precomputed in `listed`. */
 typedef struct {
     const td_operand *operand;
     int outer_axes;
@@ -178,17 +178,18 @@ static void start_cursor(cursor *at, const td_operand *operand, uint64_t key) {
     memset(at, 0, offsetof(cursor, listed) + sizeof at->listed[0]);
     at->operand = operand;
     at->key = key;
+    at->row_sum = key + TD_HASH_STEP;
     at->columns = 1;
     int axis = operand->rank - 1;
     for (; axis >= 0 && at->columns * operand->dims[axis] <= TD_FILL_BATCH; axis--) {
         for (int64_t i = at->columns; i < at->columns * operand->dims[axis]; i++) {
-            at->listed[i] = at->listed[i - at->columns] + axis_weights[axis];
+            at->listed[i] = at->listed[i - at->columns] + axis_weights[axis] * TD_HASH_STEP;
         }
         at->columns *= operand->dims[axis];
     }
     if (axis >= 0 && at->columns == 1) {
         at->columns = operand->dims[axis];
-        at->step = axis_weights[axis--];
+        at->step = axis_weights[axis--] * TD_HASH_STEP;
     }
     at->outer_axes = axis + 1;
 }
@@ -196,11 +197,11 @@ static void start_cursor(cursor *at, const td_operand *operand, uint64_t key) {
 static void next_row(cursor *at) {
     at->column = 0;
     for (int axis = at->outer_axes - 1; axis >= 0; axis--) {
-        at->row_sum += axis_weights[axis];
+        at->row_sum += axis_weights[axis] * TD_HASH_STEP;
         if (++at->index[axis] < at->operand->dims[axis]) {
             return;
         }
-        at->row_sum -= (uint64_t)at->index[axis] * axis_weights[axis];
+        at->row_sum -= (uint64_t)at->index[axis] * axis_weights[axis] * TD_HASH_STEP;
         at->index[axis] = 0;
     }
 }
@@ -225,7 +226,7 @@ TD_VECTORISED static void next_hashes(cursor *at, uint64_t *restrict hashes, int
         }
     }
     for (int64_t i = 0; i < count; i++) {
-        hashes[i] = td_hash(at->key, hashes[i]);
+        hashes[i] = td_scramble(hashes[i]);
     }
 }
 

@@ -41,14 +41,16 @@ static int64_t footprint(const td_operands *operands) {
     return td_add_sat(operands->elements, td_mul_sat(16, operands->terms));
 }
 
-/* Buffers only grow, so a long campaign would come to hold the largest of every tensor at once.
- * They are freed when the next case needs at most a quarter of them, unless their footprint is
- * within ALWAYS_KEPT elements. */
+/* Buffers only grow, so a long campaign would come to hold the largest of every tensor at once. But
+ * faulting memory in again costs more than the reference does. So they are freed only once they
+ * pass ALWAYS_KEPT bytes, and are more than the next case can need. */
 static bool free_large_buffers(td_expected *expected, const td_operands *next, td_error *error) {
-    enum { ALWAYS_KEPT = 1 << 19 };
-    int64_t held = footprint(&expected->operands);
-    if (expected->oracle && (held <= ALWAYS_KEPT || footprint(next) > held / 4)) {
-        return true;
+    enum { ALWAYS_KEPT = 384 << 20, MOST_BYTES_PER_ELEMENT = 48 };
+    if (expected->oracle) {
+        int64_t held = td_values_bytes(&expected->inputs) + td_oracle_bytes_held(expected->oracle);
+        if (held <= ALWAYS_KEPT || held / MOST_BYTES_PER_ELEMENT <= footprint(next)) {
+            return true;
+        }
     }
     td_expected_free(expected);
     malloc_trim(0);

@@ -21,6 +21,7 @@ typedef struct {
     td_sample_arrays samples;
     int64_t window_step;        /* in those arrays */
     uint8_t *nonfinite;         /* for each element of the block, what td_note_nonfinite found */
+    bool has_nonfinite;         /* false if it found nothing */
     const double *weights;      /* the block's, with 0 for those that are not finite */
     bool *has_nonfinite_weight; /* for each term; NULL if none has */
 } td_blocked;

@@ -5,7 +5,13 @@
 #include "core/integer.h"
 
 /* A strip has one spare row, so that the strips of a panel start in different cache sets. */
-enum { TILE_ROWS = 6, PANEL_COLUMNS = 128, STRIP_DEPTH = TD_PRODUCT_DEPTH + 1 };
+enum {
+    TILE_ROWS = 6,
+    PANEL_COLUMNS = 128,
+    LINE_DOUBLES = 8,
+    ROWS_AHEAD = 4,
+    STRIP_DEPTH = TD_PRODUCT_DEPTH + 1
+};
 
 TD_SPECIALISED double masked(double value, uint64_t mask) {
     return td_from_bits(td_bits_of(value) & mask);

@@ -12,9 +12,11 @@ TD_SPECIALISED void NAMED(pack_strips)(REAL *restrict strips, td_rows b, int64_t
                                        uint64_t mask) {
     for (int64_t p = 0; p < k; p++) {
         const double *restrict row = b.at + p * b.step;
+        for (int64_t i = 0; i < n; i += LINE_DOUBLES) {
+            td_prefetch((uintptr_t)(row + i) + sizeof(double) * ROWS_AHEAD * (uintptr_t)b.step);
+        }
         int64_t j = 0;
         for (; j + WIDTH <= n; j += WIDTH) {
-#pragma GCC unroll 16
             for (int64_t lane = 0; lane < WIDTH; lane++) {
                 strips[j * STRIP_DEPTH + p * WIDTH + lane] = (REAL)masked(row[j + lane], mask);
             }
@@ -26,6 +28,13 @@ TD_SPECIALISED void NAMED(pack_strips)(REAL *restrict strips, td_rows b, int64_t
                 last[lane] = (REAL)masked(row[j + lane], mask);
             }
         }
+    }
+}
+
+TD_SPECIALISED void NAMED(add_to_row)(double *restrict y, const REAL *restrict sums,
+                                      int64_t count) {
+    for (int64_t j = 0; j < count; j++) {
+        y[j] += sums[j];
     }
 }
 
@@ -54,17 +63,15 @@ TD_SPECIALISED void NAMED(add_tile)(double *y, int64_t y_step, const REAL *a, co
         memcpy(tile[i], &low, sizeof low);
         memcpy(tile[i] + LANES, &high, sizeof high);
     }
-    for (int i = 0; i < rows; i++, y += y_step) {
-        if (columns >= WIDTH) {
-#pragma GCC unroll 16
-            for (int64_t j = 0; j < WIDTH; j++) {
-                y[j] += tile[i][j];
-            }
-        } else {
-            for (int64_t j = 0; j < columns; j++) {
-                y[j] += tile[i][j];
-            }
+    if (columns >= WIDTH) {
+#pragma GCC unroll 6
+        for (int i = 0; i < rows; i++) {
+            NAMED(add_to_row)(y + i * y_step, tile[i], WIDTH);
         }
+        return;
+    }
+    for (int i = 0; i < rows; i++) {
+        NAMED(add_to_row)(y + i * y_step, tile[i], columns);
     }
 }
 
@@ -77,7 +84,16 @@ TD_SPECIALISED void NAMED(add_rows)(double *y, int64_t y_step, td_rows a, const 
             packed[i * TD_PRODUCT_DEPTH + p] = (REAL)masked(a.at[i * a.step + p], mask);
         }
     }
+    /* The next rows are fetched a part at a time, while the tiles keep the CPU busy. */
+    int64_t lines = td_ceil_div(k, LINE_DOUBLES), part = td_ceil_div(lines * WIDTH, n), line = 0;
     for (int64_t j = 0; j < n; j += WIDTH) {
+        for (int64_t end = td_min(line + part, lines); line < end; line++) {
+#pragma GCC unroll 6
+            for (int64_t i = rows; i < 2 * (int64_t)rows; i++) {
+                td_prefetch((uintptr_t)a.at +
+                            sizeof(double) * (uintptr_t)(i * a.step + line * LINE_DOUBLES));
+            }
+        }
         NAMED(add_tile)(y + j, y_step, packed, strips + j * STRIP_DEPTH, rows, k, n - j);
     }
 }

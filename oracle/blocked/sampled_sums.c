@@ -59,65 +59,82 @@ TD_VECTORISED bool td_begin_sampled(td_block_sink *sink, const td_sampled_block 
         }
     }
     b->weights = block->weights;
+    b->has_nonfinite = false;
     b->has_nonfinite_weight = NULL;
     return !o->weights.has_nonfinite || split_weights(b);
 }
 
 /* ---- Samples */
 
-/* What the channels of one point share. It is passed by value, so that it stays in registers. */
+TD_SPECIALISED const float *packed_pixel(const td_channels *channels, const td_footprint *f, int i,
+                                         int j) {
+    return channels->packed + f->row.pixels[i] * channels->packed_row_step +
+           f->column.pixels[j] * channels->packed_column_step;
+}
+
+/* What the channels of one point share. */
 typedef struct {
-    const double *pixels[TD_STENCIL][TD_STENCIL];
-    td_axis_footprint row, column;
+    const float *pixels[TD_STENCIL][TD_STENCIL];
+    double weights[TD_STENCIL][TD_STENCIL];
+    const td_axis_footprint *row, *column;
     double gain, gain_error, grid;
     double u, summation_error;
     double store_u, store_eta, store_max, store_tiny, store_shift;
 } point_rule;
 
+/* The pixels around a point: 2 by 2 inside the image, 2 by 2 on its border, or 3 by 3. */
+typedef enum { INNER_CELL, BORDER_CELL, STENCIL } pixel_pattern;
+
 typedef struct {
     double raw, value, error, magnitude, largest;
+    double reach; /* |s| + es */
 } channel_sample;
 
 /* As visit_stencil and td_add_sample compute it, with the error of summing added. */
-TD_SPECIALISED channel_sample sample_channel(const point_rule *p, int64_t c, int width,
-                                             double *reach) {
+TD_SPECIALISED channel_sample sample_channel(const point_rule *p, const td_axis_footprint *row,
+                                             const td_axis_footprint *column, int64_t c,
+                                             pixel_pattern pattern) {
+    int width = pattern == STENCIL ? TD_STENCIL : 2;
     double x[TD_STENCIL][TD_STENCIL], in_row[TD_STENCIL], in_column[TD_STENCIL];
-    double s = 0, size = 0, largest = 0;
+    double s = 0, size = 0, largest = 0, row_slope = 0, column_slope = 0;
 #pragma GCC unroll 3
     for (int i = 0; i < width; i++) {
-        double line = 0, line_size = 0;
 #pragma GCC unroll 3
         for (int j = 0; j < width; j++) {
             x[i][j] = p->pixels[i][j][c];
-            double pixel = fabs(x[i][j]), term = p->column.weights[j] * x[i][j];
-            line = j ? line + term : term;
-            line_size = j ? line_size + fabs(term) : fabs(term);
+            double pixel = fabs(x[i][j]), term = p->weights[i][j] * x[i][j];
+            s = i + j ? s + term : term;
+            size = i + j ? size + fabs(term) : fabs(term);
             in_row[i] = j ? td_larger(in_row[i], pixel) : pixel;
             in_column[j] = i ? td_larger(in_column[j], pixel) : pixel;
         }
-        s = i ? s + p->row.weights[i] * line : p->row.weights[i] * line;
-        size = i ? size + p->row.weights[i] * line_size : p->row.weights[i] * line_size;
         largest = i ? td_larger(largest, in_row[i]) : in_row[i];
     }
-    double row_slope =
-        td_larger(p->row.starts_outside * in_row[0], p->row.ends_outside * in_row[width - 1]);
-    double column_slope = td_larger(p->column.starts_outside * in_column[0],
-                                    p->column.ends_outside * in_column[width - 1]);
 #pragma GCC unroll 3
     for (int i = 1; i < width; i++) {
 #pragma GCC unroll 3
         for (int j = 0; j < width; j++) {
-            row_slope = td_larger(row_slope, fabs(x[i][j] - x[i - 1][j]));
-            column_slope = td_larger(column_slope, fabs(x[j][i] - x[j][i - 1]));
+            double down = fabs(x[i][j] - x[i - 1][j]), across = fabs(x[j][i] - x[j][i - 1]);
+            row_slope = i + j > 1 ? td_larger(row_slope, down) : down;
+            column_slope = i + j > 1 ? td_larger(column_slope, across) : across;
         }
     }
-    double shift = p->row.delta * row_slope + p->column.delta * column_slope;
+    if (pattern != INNER_CELL) {
+        row_slope = td_larger(row_slope, td_larger(row->starts_outside * in_row[0],
+                                                   row->ends_outside * in_row[width - 1]));
+        column_slope =
+            td_larger(column_slope, td_larger(column->starts_outside * in_column[0],
+                                              column->ends_outside * in_column[width - 1]));
+    }
+    double shift = row->delta * row_slope + column->delta * column_slope;
     double es = td_smaller(shift, 2 * largest) + 12 * p->u * largest;
-    double m = fabs(p->gain), em = p->gain_error;
-    *reach = fabs(s) + es;
-    return (channel_sample){s, p->gain * s,
-                            m * es + em * *reach + p->summation_error * (m + em) * (size + es),
-                            td_larger(m, 1) * td_larger(largest, 1), largest};
+    double m = fabs(p->gain), em = p->gain_error, per_size = p->summation_error * (m + em);
+    return (channel_sample){s,
+                            p->gain * s,
+                            (m + em + per_size) * es + em * fabs(s) + per_size * size,
+                            td_larger(m, 1) * td_larger(largest, 1),
+                            largest,
+                            fabs(s) + es};
 }
 
 TD_SPECIALISED double store_error_of(const point_rule *p, double reach) {
@@ -135,15 +152,15 @@ TD_SPECIALISED double lost_in_store(const point_rule *p, double value) {
 
 typedef enum { ADD_TO_OUTPUTS, SET_TERMS, SET_STORED_TERMS } destination;
 
-TD_SPECIALISED void sample_loop(const point_rule *rule, double *restrict values,
+TD_SPECIALISED void sample_loop(const point_rule *p, double *restrict values,
                                 double *restrict errors, double *restrict magnitudes,
                                 double *restrict peaks, double *restrict exact_errors,
-                                double *restrict grids, int64_t count, int width, destination to) {
-    const point_rule p = *rule;
+                                double *restrict grids, int64_t count, pixel_pattern pattern,
+                                destination to) {
+    const td_axis_footprint row = *p->row, column = *p->column;
     for (int64_t c = 0; c < count; c++) {
-        double reach;
-        channel_sample s = sample_channel(&p, c, width, &reach);
-        double grid = s.largest == 0 ? INFINITY : p.grid, peak = fabs(p.gain) * s.largest;
+        channel_sample s = sample_channel(p, &row, &column, c, pattern);
+        double grid = s.largest == 0 ? INFINITY : p->grid, peak = fabs(p->gain) * s.largest;
         if (to == ADD_TO_OUTPUTS) {
             values[c] += s.value;
             errors[c] += s.error;
@@ -152,61 +169,81 @@ TD_SPECIALISED void sample_loop(const point_rule *rule, double *restrict values,
             grids[c] = td_smaller(grids[c], grid);
             continue;
         }
-        double stored = to == SET_STORED_TERMS ? store_error_of(&p, reach) : 0;
-        double lost = lost_in_store(&p, s.raw) + lost_in_store(&p, s.value);
+        if (to == SET_STORED_TERMS) {
+            double stored = store_error_of(p, s.reach);
+            s.error += stored;
+            exact_errors[c] = lost_in_store(p, s.raw) + lost_in_store(p, s.value) > 0 ? stored : 0;
+        }
         values[c] = s.value;
-        errors[c] = s.error + stored;
+        errors[c] = s.error;
         magnitudes[c] = s.magnitude;
         peaks[c] = peak;
-        exact_errors[c] = to == SET_STORED_TERMS && lost > 0 ? stored : 0;
         grids[c] = grid;
     }
 }
 
 TD_SPECIALISED void sample_to(const point_rule *p, const td_sample_arrays *a, int64_t slot,
-                              int64_t count, int width, destination to) {
+                              int64_t count, pixel_pattern pattern, destination to) {
     sample_loop(p, a->values + slot, a->errors + slot, a->magnitudes + slot, a->peaks + slot,
-                a->exact_errors + slot, a->grids + slot, count, width, to);
-}
-
-TD_SPECIALISED void sample_run(const td_blocked *b, const point_rule *p, int64_t slot,
-                               int64_t count, int width) {
-    if (!b->weights) {
-        sample_to(p, &b->samples, slot, count, width, ADD_TO_OUTPUTS);
-    } else if (p->store_u == 0) {
-        sample_to(p, &b->samples, slot, count, width, SET_TERMS);
-    } else {
-        sample_to(p, &b->samples, slot, count, width, SET_STORED_TERMS);
-    }
+                a->exact_errors + slot, a->grids + slot, count, pattern, to);
 }
 
 TD_SPECIALISED void sample_channels(const td_oracle *o, const td_channels *channels, int64_t first,
-                                    int64_t count, int width) {
+                                    int64_t count, pixel_pattern pattern) {
     const td_blocked *b = &o->blocked;
     const td_footprint *f = &o->sampling.footprints[channels->point];
-    const td_plane *plane = &channels->plane;
-    point_rule p;
-    p.row = f->row;
-    p.column = f->column;
-    p.gain = f->gain;
-    p.gain_error = f->gain_error;
-    p.grid = f->grid;
-    p.u = o->rules.arithmetic.u;
-    p.summation_error = td_summation_error(o, b->block->terms);
-    p.store_u = o->sampling.store_u;
-    p.store_eta = o->sampling.store_eta;
-    p.store_max = o->storage->max;
-    p.store_tiny = o->storage->tiny;
-    p.store_shift = 0x1p53 * p.store_u;
+    point_rule p = {.row = &f->row,
+                    .column = &f->column,
+                    .gain = f->gain,
+                    .gain_error = f->gain_error,
+                    .grid = f->grid,
+                    .u = o->rules.arithmetic.u,
+                    .summation_error = td_summation_error(o, b->block->terms),
+                    .store_u = o->sampling.store_u,
+                    .store_eta = o->sampling.store_eta,
+                    .store_max = o->storage->max,
+                    .store_tiny = o->storage->tiny,
+                    .store_shift = 0x1p53 * o->sampling.store_u};
+    int width = pattern == STENCIL ? TD_STENCIL : 2;
 #pragma GCC unroll 3
     for (int i = 0; i < width; i++) {
 #pragma GCC unroll 3
         for (int j = 0; j < width; j++) {
-            p.pixels[i][j] = plane->pixels + first + f->row.pixels[i] * plane->row_step +
-                             f->column.pixels[j] * plane->column_step;
+            p.pixels[i][j] = packed_pixel(channels, f, i, j) + first;
+            p.weights[i][j] = f->row.weights[i] * f->column.weights[j];
         }
     }
-    sample_run(b, &p, channels->window * b->window_step + channels->first + first, count, width);
+    int64_t slot = channels->window * b->window_step + channels->first + first;
+    if (!b->weights) {
+        sample_to(&p, &b->samples, slot, count, pattern, ADD_TO_OUTPUTS);
+    } else if (p.store_u == 0) {
+        sample_to(&p, &b->samples, slot, count, pattern, SET_TERMS);
+    } else {
+        sample_to(&p, &b->samples, slot, count, pattern, SET_STORED_TERMS);
+    }
+}
+
+TD_SPECIALISED void set_all(double *restrict to, int64_t count, double value) {
+    for (int64_t c = 0; c < count; c++) {
+        to[c] = value;
+    }
+}
+
+/* The samples at a point outside the image. */
+TD_SPECIALISED void put_zeros(const td_blocked *b, int64_t slot, int64_t count, double magnitude) {
+    const td_sample_arrays *a = &b->samples;
+    if (!b->weights) {
+        for (double *at = a->magnitudes + slot; at < a->magnitudes + slot + count; at++) {
+            *at += magnitude;
+        }
+        return;
+    }
+    set_all(a->values + slot, count, 0);
+    set_all(a->errors + slot, count, 0);
+    set_all(a->magnitudes + slot, count, magnitude);
+    set_all(a->peaks + slot, count, 0);
+    set_all(a->exact_errors + slot, count, 0);
+    set_all(a->grids + slot, count, INFINITY);
 }
 
 TD_SPECIALISED void put_sample(const td_blocked *b, int64_t slot, const td_sample *sample,
@@ -222,10 +259,10 @@ TD_SPECIALISED void put_sample(const td_blocked *b, int64_t slot, const td_sampl
 }
 
 static void sample_naively(td_oracle *o, const td_channels *channels, int64_t c) {
-    const td_blocked *b = &o->blocked;
+    td_blocked *b = &o->blocked;
     const td_sampled_block *block = b->block;
     td_plane plane = channels->plane;
-    plane.pixels += c;
+    plane.pixels += c * channels->plane_step;
     td_begin_window(&o->sink, 0);
     td_add_sample(&o->sink, channels->point, &plane,
                   block->interpolate(&plane, &o->sink.points[channels->point]));
@@ -240,6 +277,7 @@ static void sample_naively(td_oracle *o, const td_channels *channels, int64_t c)
     td_errors_of_term(o, sample, block->terms, block->weights != NULL, &error, &exact_error);
     put_sample(b, channels->window * b->window_step + k, sample, error, exact_error);
 
+    b->has_nonfinite |= sample->has_nonfinite || b->has_nonfinite_weight;
     uint8_t *nonfinite = b->nonfinite + channels->window * block->outputs;
     if (!block->weights) {
         nonfinite[k] |= td_note_nonfinite(o, sample, 1);
@@ -255,15 +293,13 @@ static int64_t count_finite(const td_oracle *o, const td_channels *channels, int
                             int width) {
     const td_footprint *f = &o->sampling.footprints[channels->point];
     const bool *has_nonfinite_weight = o->blocked.has_nonfinite_weight;
-    const td_plane *plane = &channels->plane;
     int64_t end = has_nonfinite_weight ? first : channels->count;
     while (end < channels->count && !has_nonfinite_weight[channels->first + end]) {
         end++;
     }
     for (int i = 0; o->data.has_nonfinite && i < width; i++) {
         for (int j = 0; j < width; j++) {
-            const double *x = plane->pixels + f->row.pixels[i] * plane->row_step +
-                              f->column.pixels[j] * plane->column_step;
+            const float *x = packed_pixel(channels, f, i, j);
             for (int64_t c = first; c < end; c++) {
                 end = isfinite(x[c]) ? end : c;
             }
@@ -287,16 +323,17 @@ TD_VECTORISED void td_add_channels(td_block_sink *sink, const td_channels *chann
                                     : count_finite(o, channels, c, width);
         if (count == 0) {
             sample_naively(o, channels, c++);
-        } else if (width == 2) {
-            sample_channels(o, channels, c, count, 2);
+        } else if (width == 0) {
+            put_zeros(b, channels->window * b->window_step + channels->first + c, count,
+                      td_larger(fabs(f->gain), 1));
         } else if (width == TD_STENCIL) {
-            sample_channels(o, channels, c, count, TD_STENCIL);
+            sample_channels(o, channels, c, count, STENCIL);
+        } else if (f->row.starts_outside + f->row.ends_outside + f->column.starts_outside +
+                       f->column.ends_outside >
+                   0) {
+            sample_channels(o, channels, c, count, BORDER_CELL);
         } else {
-            td_sample zero = {.magnitude = td_larger(fabs(f->gain), 1), .grid = INFINITY};
-            int64_t slot = channels->window * b->window_step + channels->first + c;
-            for (int64_t i = 0; i < count; i++) {
-                put_sample(b, slot + i, &zero, 0, 0);
-            }
+            sample_channels(o, channels, c, count, INNER_CELL);
         }
         c += count;
     }
@@ -366,7 +403,8 @@ static bool weigh_samples(td_oracle *o, td_sample_arrays *sums) {
         if (!td_magnitude_is_negligible(o, window.magnitude, least_error)) {
             weigh_magnitudes(b, w, sums->magnitudes + w * outputs);
         }
-        may_be_exact |= td_usable_grid(o, window.grid) > 0;
+        may_be_exact |=
+            td_is_usable_grid(o->sampling.finest_grid, o->rules.arithmetic.least, window.grid);
     }
     if (may_be_exact) {
         weigh(o, sums->peaks, b->samples.peaks, TD_PRODUCT_MAGNITUDES);
@@ -377,28 +415,67 @@ static bool weigh_samples(td_oracle *o, td_sample_arrays *sums) {
     return true;
 }
 
-TD_VECTORISED bool td_end_sampled(td_block_sink *sink) {
-    td_oracle *o = td_oracle_of(sink->naive);
-    const td_sampled_block *block = o->blocked.block;
-    td_sample_arrays sums = o->blocked.samples;
-    if (block->weights && !weigh_samples(o, &sums)) {
-        return false;
+/* Turns a window's sums into its elements' values and bounds, in place. */
+TD_SPECIALISED void finish_window(const td_sampled_rule *rule, int64_t outputs,
+                                  double *restrict values, double *restrict errors,
+                                  const td_sample_arrays *sums, int64_t first, const double *bias) {
+    const double *magnitudes = sums->magnitudes + first, *peaks = sums->peaks + first;
+    const double *exact_errors = sums->exact_errors + first, *grids = sums->grids + first;
+    for (int64_t i = 0; i < outputs; i++) {
+        td_totals t = {values[i], errors[i], magnitudes[i], peaks[i], exact_errors[i], 0};
+        double addend = bias ? bias[i] : 0;
+        errors[i] = td_sampled_bound(rule, grids[i], &t, addend, 0);
+        values[i] += addend;
     }
-    /* Go along the axis on which elements lie closer together. */
-    bool by_window = block->output_step == 1;
-    for (int64_t outer = 0; outer < (by_window ? block->windows : block->outputs); outer++) {
-        for (int64_t inner = 0; inner < (by_window ? block->outputs : block->windows); inner++) {
-            int64_t window = by_window ? outer : inner, output = by_window ? inner : outer;
+}
+
+TD_SPECIALISED void record_plainly(td_oracle *o, const td_sample_arrays *sums) {
+    const td_sampled_block *block = o->blocked.block;
+    const td_sampled_rule rule = td_sampled_rule_of(o, block->terms, block->weights != NULL);
+    int64_t outputs = block->outputs, step = block->output_step;
+    for (int64_t first = 0; first < block->windows * outputs; first += outputs) {
+        double *values = sums->values + first, *errors = sums->errors + first;
+        if (block->bias) {
+            finish_window(&rule, outputs, values, errors, sums, first, block->bias);
+        } else {
+            finish_window(&rule, outputs, values, errors, sums, first, NULL);
+        }
+    }
+    double *want = o->outputs[block->tensor].want, *bound = o->outputs[block->tensor].bound;
+    for (int64_t i = 0; i < outputs; i++) {
+        for (int64_t window = 0; window < block->windows; window++) {
+            want[block->index[window] + i * step] = sums->values[window * outputs + i];
+            bound[block->index[window] + i * step] = sums->errors[window * outputs + i];
+        }
+    }
+}
+
+static void record_by_naive_rule(td_oracle *o, const td_sample_arrays *sums) {
+    const td_sampled_block *block = o->blocked.block;
+    for (int64_t output = 0; output < block->outputs; output++) {
+        for (int64_t window = 0; window < block->windows; window++) {
             int64_t i = window * block->outputs + output;
             td_element element = {.tensor = block->tensor,
                                   .index = block->index[window] + output * block->output_step,
                                   .weights = block->weights,
                                   .bias = block->bias ? block->bias + output : NULL};
-            td_totals totals = {sums.values[i], sums.errors[i],       sums.magnitudes[i],
-                                sums.peaks[i],  sums.exact_errors[i], o->blocked.nonfinite[i]};
-            td_record_sampled_sum(o, &element, block->terms, td_usable_grid(o, sums.grids[i]),
-                                  totals);
+            td_totals totals = {sums->values[i], sums->errors[i],       sums->magnitudes[i],
+                                sums->peaks[i],  sums->exact_errors[i], o->blocked.nonfinite[i]};
+            td_record_sampled_sum(o, &element, block->terms, sums->grids[i], totals);
         }
+    }
+}
+
+TD_VECTORISED bool td_end_sampled(td_block_sink *sink) {
+    td_oracle *o = td_oracle_of(sink->naive);
+    td_sample_arrays sums = o->blocked.samples;
+    if (o->blocked.weights && !weigh_samples(o, &sums)) {
+        return false;
+    }
+    if (o->blocked.has_nonfinite || o->addends.has_nonfinite || o->addends.has_narrowed_operand) {
+        record_by_naive_rule(o, &sums);
+    } else {
+        record_plainly(o, &sums);
     }
     return true;
 }

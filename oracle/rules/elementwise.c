@@ -52,6 +52,11 @@ td_real td_rule_round_to(const td_rule_set *set, td_real x, td_dtype dtype) {
     return x;
 }
 
+__attribute__((noinline)) TD_FLATTENED void td_round_in_place(const td_rule_set *set, td_real *x,
+                                                              td_dtype dtype) {
+    td_put_real(x, td_rule_round_to(set, td_get_real(x), dtype));
+}
+
 static uint16_t one_plus_exp(td_real one, td_real power) {
     bool is_one = one.value == 1 && one.error == 0 && !(one.flags & TD_REAL_DATA);
     return is_one && power.flags & TD_REAL_EXP && power.terms == 1
@@ -184,7 +189,8 @@ td_real td_rule_function(const td_rule_set *set, td_function function, td_real x
 
 /* a / b, where b = 1 + exp z. Libraries compute a sigmoid with an absolute error, and without
  * overflow. So this is a * sigmoid(-z), or sigmoid(z) if a is that same exponential. */
-static td_real divide_logistic(const td_rule_set *set, td_real a, td_real b) {
+__attribute__((noinline)) static td_real divide_logistic(const td_rule_set *set, td_real a,
+                                                         td_real b) {
     const td_arithmetic *arithmetic = &set->arithmetic;
     bool is_same =
         a.flags & TD_REAL_EXP && isfinite(a.value) && a.value + 1 == b.value && a.error <= b.error;
@@ -220,7 +226,8 @@ static double least_divisor(const td_rule_set *set, td_real b) {
 
 td_real td_rule_divide(const td_rule_set *set, td_real a, td_real b) {
     if (b.flags & TD_REAL_ONE_PLUS_EXP) {
-        return divide_logistic(set, a, b);
+        td_real y = divide_logistic(set, td_get_real(&a), td_get_real(&b));
+        return td_get_real(&y);
     }
     const td_arithmetic *arithmetic = &set->arithmetic;
     a = td_use_as_float(set, a, false);
@@ -242,6 +249,45 @@ td_real td_rule_divide(const td_rule_set *set, td_real a, td_real b) {
                   td_real_is_infinite(a) && td_real_is_nonzero(b));
     return allow_regrouping(set, y, a.flags | b.flags,
                             growth_of(a) * td_larger(growth_of(b) / least, 1));
+}
+
+/* Each operation has a function of its own, whose operands then fit in registers. */
+#define DEFINE_LOOP(name, result)                                                                  \
+    __attribute__((noinline)) TD_FLATTENED static void name(                                       \
+        const td_rule_set *set, td_real *y, const td_real *a, const td_real *b, int64_t count) {   \
+        for (int64_t i = 0; i < count; i++) {                                                      \
+            td_real left = td_get_real(&a[i]), right = td_get_real(&b[i]);                         \
+            td_put_real(&y[i], result);                                                            \
+        }                                                                                          \
+    }
+
+DEFINE_LOOP(add_all, td_rule_add(set, left, right))
+DEFINE_LOOP(subtract_all, td_rule_add(set, left, td_real_negated(right)))
+DEFINE_LOOP(multiply_all, td_rule_multiply(set, left, right))
+DEFINE_LOOP(divide_all, td_rule_divide(set, left, right))
+
+void td_apply_arithmetic(const td_rule_set *set, td_function function, td_real *y, const td_real *a,
+                         const td_real *b, int64_t count) {
+    switch (function) {
+    case TD_FN_ADD:
+        add_all(set, y, a, b, count);
+        break;
+    case TD_FN_SUB:
+        subtract_all(set, y, a, b, count);
+        break;
+    case TD_FN_MUL:
+        multiply_all(set, y, a, b, count);
+        break;
+    default:
+        divide_all(set, y, a, b, count);
+    }
+}
+
+TD_FLATTENED void td_apply_function(const td_rule_set *set, td_function function, td_real *y,
+                                    const td_real *x, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        td_put_real(&y[i], td_rule_function(set, function, td_get_real(&x[i])));
+    }
 }
 
 /* The value of a kernel's register, which no `store` rounds. */

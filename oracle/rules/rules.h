@@ -72,12 +72,20 @@ void td_lift_input(const td_rule_set *set, td_dtype dtype, bool is_scalar, td_re
 
 td_real td_rule_constant(const td_rule_set *set, td_lift kind, double value);
 td_real td_rule_round_to(const td_rule_set *set, td_real x, td_dtype dtype);
+void td_round_in_place(const td_rule_set *set, td_real *x, td_dtype dtype);
 td_real td_rule_add(const td_rule_set *set, td_real a, td_real b);
 td_real td_rule_multiply(const td_rule_set *set, td_real a, td_real b);
 td_real td_rule_divide(const td_rule_set *set, td_real a, td_real b);
 /* For the functions from TD_FN_EXP to TD_FN_COS, and TD_FN_ATAN. */
 td_real td_rule_function(const td_rule_set *set, td_function function, td_real x);
 td_real td_rule_power(const td_rule_set *set, td_real base, td_real exponent);
+
+/* y[i] = function(a[i], b[i]) for the four operations of arithmetic, or function(a[i]) for those of
+ * td_rule_function. These are much faster than a loop over the rules above. */
+void td_apply_arithmetic(const td_rule_set *set, td_function function, td_real *y, const td_real *a,
+                         const td_real *b, int64_t count);
+void td_apply_function(const td_rule_set *set, td_function function, td_real *y, const td_real *x,
+                       int64_t count);
 
 /* ---- selections.c */
 
@@ -90,6 +98,8 @@ td_real td_rule_logic(td_function function, td_real a, td_real b);
 /* Reads a constant at or below the least value of the tensors' type as minus infinity. */
 td_real td_rule_read_mask(const td_rule_set *set, td_real x);
 td_real td_rule_where(const td_rule_set *set, td_real condition, td_real a, td_real b);
+void td_apply_where(const td_rule_set *set, td_real *y, const td_real *conditions, const td_real *a,
+                    const td_real *b, int64_t count);
 
 /* `count` elements, `step` apart. */
 typedef struct {
@@ -107,6 +117,11 @@ bool td_rule_sort(const td_rule_set *set, td_reduction reduction, td_real *y, td
 
 void td_rule_add_term(const td_rule_set *set, td_accumulator *sum, td_real term);
 void td_rule_add_product(const td_rule_set *set, td_accumulator *sum, td_real a, td_real b);
+/* As td_rules.accumulate. */
+void td_rule_accumulate(const td_rule_set *set, td_accumulator *sums, const int64_t *index,
+                        const td_real *a, const td_real *b, int64_t count);
+/* The terms of a dot product, before their charge. */
+td_real td_gather_products(const td_rule_set *set, td_line a, td_line b);
 td_real td_rule_total(const td_rule_set *set, const td_accumulator *sum);
 td_real td_rule_sum(const td_rule_set *set, td_line x);
 td_real td_rule_mean(const td_rule_set *set, td_line x);
@@ -114,10 +129,31 @@ td_real td_rule_variance(const td_rule_set *set, td_line x);
 void td_rule_cumsum(const td_rule_set *set, td_real *y, td_line x);
 /* Also writes each partial product to `partials`, unless that is NULL. */
 td_real td_rule_product(const td_rule_set *set, td_real *partials, td_line x);
+
+/* ---- matrix_product.c */
+
 void td_rule_matrix_product(const td_rule_set *set, td_real *y, const td_matrix *a,
                             const td_matrix *b, int64_t m, int64_t k, int64_t n);
 
 /* ---- What all rules share */
+
+/* Writes a td_real as two vectors. Its reader copies it as two, and would wait a dozen cycles for
+ * each if they had been written field by field. */
+TD_SPECIALISED void td_put_real(td_real *to, td_real x) {
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    typedef double half __attribute__((vector_size(16), aligned(8), may_alias));
+    uint64_t rest = x.terms | (uint64_t)(uint16_t)x.grid << 32 | (uint64_t)x.flags << 48;
+    ((half *)to)[0] = (half){x.value, x.error};
+    ((half *)to)[1] = (half){x.size, td_from_bits(rest)};
+#else
+    *to = x;
+#endif
+}
+
+/* Reads field by field, which keeps the copy in registers. */
+TD_SPECIALISED td_real td_get_real(const td_real *x) {
+    return (td_real){x->value, x->error, x->size, x->terms, x->grid, x->flags};
+}
 
 static inline bool td_real_is_free(td_real x) {
     return x.error == INFINITY;
@@ -207,13 +243,21 @@ TD_SPECIALISED td_real td_charge_sum(const td_rule_set *set, td_real y) {
     return td_settle(set, y, charge, nan, size <= a->max);
 }
 
+/* td_rule_round_to on a copy, so that `x` stays in registers on the paths that do not call it. */
+TD_SPECIALISED td_real td_rounded_to(const td_rule_set *set, td_real x, td_dtype dtype) {
+    td_real copy;
+    td_put_real(&copy, x);
+    td_round_in_place(set, &copy, dtype);
+    return td_get_real(&copy);
+}
+
 /* An operand of a floating-point operation, as a kernel may hold it. The casts of `store` are
  * charged here, on use, so that an output is not charged for its rounding twice. */
 static inline td_real td_use_as_float(const td_rule_set *set, td_real x, bool in_matrix_product) {
     if (!(x.flags & TD_REAL_FLOAT)) {
         uint16_t computed = x.flags & TD_REAL_COMPUTED;
         bool is_small = (x.size + x.error) * set->arithmetic.u <= 1;
-        x = is_small ? x : td_rule_round_to(set, x, set->math);
+        x = is_small ? x : td_rounded_to(set, x, set->math);
         x.flags |= TD_REAL_FLOAT | computed;
     }
     if (!(x.flags & TD_REAL_COMPUTED) || set->storage == set->math) {
@@ -222,7 +266,7 @@ static inline td_real td_use_as_float(const td_rule_set *set, td_real x, bool in
     bool is_statistic = (x.flags & (TD_REAL_SUMMED | TD_REAL_DATA)) == TD_REAL_SUMMED;
     bool is_stored = in_matrix_product || set->contract.store == TD_STORE_ALL ||
                      (is_statistic && set->contract.store == TD_STORE_STATISTICS);
-    return is_stored ? td_rule_round_to(set, x, set->storage) : x;
+    return is_stored ? td_rounded_to(set, x, set->storage) : x;
 }
 
 /* An operand of an operation whose operands' flags add up to `flags`. */
@@ -233,6 +277,22 @@ static inline td_real td_use(const td_rule_set *set, td_real x, unsigned flags) 
 /* A value on its way to another float type than T, which a kernel may first store in T. */
 static inline td_real td_use_as(const td_rule_set *set, td_real x, td_dtype dtype) {
     return dtype == set->storage ? x : td_use(set, x, x.flags);
+}
+
+/* An operand as a matrix unit may hold it. */
+static inline td_real td_use_in_product(const td_rule_set *set, td_real x, unsigned flags) {
+    if (!(flags & TD_REAL_FLOAT)) {
+        return x;
+    }
+    const td_arithmetic *a = &set->arithmetic;
+    x = td_use_as_float(set, x, true);
+    if (a->narrowing_relative == 0 || !isfinite(x.value)) {
+        return x;
+    }
+    double reach = fabs(x.value) + x.error;
+    x.error += x.error == 0 ? td_narrowing_error(a, x.value)
+                            : a->narrowing_relative * reach + a->narrowing_absolute;
+    return reach <= a->narrow_max ? x : td_real_freed(x);
 }
 
 /* A product before its own charge. */

@@ -155,6 +155,14 @@ td_real td_rule_where(const td_rule_set *set, td_real condition, td_real a, td_r
     return is_spoilt ? td_real_freed(y) : y;
 }
 
+TD_FLATTENED void td_apply_where(const td_rule_set *set, td_real *y, const td_real *conditions,
+                                 const td_real *a, const td_real *b, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        td_put_real(&y[i], td_rule_where(set, td_get_real(&conditions[i]), td_get_real(&a[i]),
+                                         td_get_real(&b[i])));
+    }
+}
+
 /* ---- Along a line */
 
 static unsigned flags_of(td_line x) {
@@ -167,12 +175,12 @@ static unsigned flags_of(td_line x) {
 
 static td_real candidate(const td_rule_set *set, td_line x, int64_t i, double sign,
                          unsigned flags) {
-    td_real element = td_use(set, x.at[i * x.step], flags);
+    td_real element = td_use(set, td_get_real(&x.at[i * x.step]), flags);
     element.value *= sign;
     return element;
 }
 
-td_real td_rule_largest(const td_rule_set *set, td_line x, double sign) {
+TD_FLATTENED td_real td_rule_largest(const td_rule_set *set, td_line x, double sign) {
     unsigned flags = flags_of(x);
     td_real y = {-INFINITY, 0, 0, 1, TD_COARSEST_GRID, flags & TD_REAL_INHERITED};
     double low = -INFINITY, high = -INFINITY;

@@ -27,9 +27,6 @@ static const td_rule_set *set_of(const td_rules *rules) {
 }
 
 static td_real apply_unary(const td_rule_set *set, td_function function, td_real x) {
-    if ((function >= TD_FN_EXP && function <= TD_FN_COS) || function == TD_FN_ATAN) {
-        return td_rule_function(set, function, x);
-    }
     if (function >= TD_FN_RINT && function <= TD_FN_SIGN) {
         return td_rule_step(set, function, x);
     }
@@ -56,14 +53,6 @@ static td_real apply_unary(const td_rule_set *set, td_function function, td_real
 
 static td_real apply_binary(const td_rule_set *set, td_function function, td_real a, td_real b) {
     switch (function) {
-    case TD_FN_ADD:
-        return td_rule_add(set, a, b);
-    case TD_FN_SUB:
-        return td_rule_add(set, a, td_real_negated(b));
-    case TD_FN_MUL:
-        return td_rule_multiply(set, a, b);
-    case TD_FN_DIV:
-        return td_rule_divide(set, a, b);
     case TD_FN_POW:
         return td_rule_power(set, a, b);
     case TD_FN_MAXIMUM:
@@ -84,17 +73,30 @@ static td_real apply_binary(const td_rule_set *set, td_function function, td_rea
     }
 }
 
-static void apply(const td_rules *rules, td_function function, td_real *y, const td_real *a,
-                  const td_real *b, const td_real *c, int64_t count) {
-    const td_rule_set *set = set_of(rules);
+__attribute__((noinline)) static void apply_others(const td_rule_set *set, td_function function,
+                                                   td_real *y, const td_real *a, const td_real *b,
+                                                   const td_real *c, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         if (!b) {
             y[i] = apply_unary(set, function, a[i]);
         } else if (!c) {
             y[i] = apply_binary(set, function, a[i], b[i]);
         } else {
-            y[i] = function == TD_FN_WHERE ? td_rule_where(set, a[i], b[i], c[i]) : UNKNOWN;
+            y[i] = UNKNOWN;
         }
+    }
+}
+
+static void apply(const td_rules *rules, td_function function, td_real *y, const td_real *a,
+                  const td_real *b, const td_real *c, int64_t count) {
+    if (b && !c && function >= TD_FN_ADD && function <= TD_FN_DIV) {
+        td_apply_arithmetic(set_of(rules), function, y, a, b, count);
+    } else if (!b && ((function >= TD_FN_EXP && function <= TD_FN_COS) || function == TD_FN_ATAN)) {
+        td_apply_function(set_of(rules), function, y, a, count);
+    } else if (b && c && function == TD_FN_WHERE) {
+        td_apply_where(set_of(rules), y, a, b, c, count);
+    } else {
+        apply_others(set_of(rules), function, y, a, b, c, count);
     }
 }
 
@@ -164,14 +166,7 @@ static void multiply(const td_rules *rules, td_real *y, const td_matrix *a, cons
 
 static void accumulate(const td_rules *rules, td_accumulator *sums, const int64_t *index,
                        const td_real *a, const td_real *b, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        td_accumulator *sum = index ? &sums[index[i]] : sums;
-        if (b) {
-            td_rule_add_product(set_of(rules), sum, a[i], b[i]);
-        } else {
-            td_rule_add_term(set_of(rules), sum, a[i]);
-        }
-    }
+    td_rule_accumulate(set_of(rules), sums, index, a, b, count);
 }
 
 static void total(const td_rules *rules, td_real *y, const td_accumulator *sums, int64_t count) {
@@ -206,7 +201,7 @@ void td_lift_input(const td_rule_set *set, td_dtype dtype, bool is_scalar, td_re
     uint16_t flags =
         TD_REAL_DATA | (is_scalar ? 0 : TD_REAL_ARRAY) | (format->is_integer ? 0 : TD_REAL_FLOAT);
     for (int64_t i = 0; i < count; i++) {
-        y[i] = (td_real){x[i], 0, td_finite_size(x[i]), 1, grid, flags};
+        td_put_real(&y[i], (td_real){x[i], 0, td_finite_size(x[i]), 1, grid, flags});
     }
     if (format->is_integer) {
         return;

@@ -6,24 +6,39 @@
 #include "ref/window.h"
 
 /* A block's windows hold about this many samples at most. */
-enum { BLOCK_SAMPLES = 1 << 18, MOST_WINDOWS = 48 };
+enum { BLOCK_SAMPLES = 1 << 18, MOST_WINDOWS = TD_BLOCK_COLUMNS };
 
 typedef struct {
     td_ref_axis height, width;
     int64_t in, out, group_in, group_out, offset_groups, taps, pixels;
     td_gain_kind gain_kind;
     const double *x, *offset, *mask;
-    int samples; /* the index of that output tensor, or -1 */
+    const float *packed; /* x with its channels last */
+    int samples;         /* the index of that output tensor, or -1 */
 } deform;
 
-/* to[j * to_step + i] = from[i * from_step + j * column_step], a cache line of `to` at a time. */
-static void transpose(double *to, int64_t to_step, const double *from, int64_t from_step,
-                      int64_t column_step, int64_t rows, int64_t columns) {
-    enum { ROWS_AT_ONCE = 8 };
-    for (int64_t first = 0; first < rows; first += ROWS_AT_ONCE) {
-        for (int64_t j = 0; j < columns; j++) {
-            for (int64_t i = first; i < td_min(first + ROWS_AT_ONCE, rows); i++) {
-                to[j * to_step + i] = from[i * from_step + j * column_step];
+/* Both copies transpose this many rows at a time, which fill a cache line. */
+enum { ROWS_AT_ONCE = 16 };
+
+static void pack_image(float *to, const double *x, int64_t channels, int64_t pixels) {
+    for (int64_t first = 0; first < channels; first += ROWS_AT_ONCE) {
+        for (int64_t pixel = 0; pixel < pixels; pixel++) {
+            for (int64_t c = first; c < td_min(first + ROWS_AT_ONCE, channels); c++) {
+                to[pixel * channels + c] = (float)x[c * pixels + pixel];
+            }
+        }
+    }
+}
+
+/* From (output, channel, tap) to (tap, channel, output). */
+static void pack_weights(const deform *d, double *to, const double *w) {
+    int64_t in = d->group_in, out = d->group_out;
+    for (int64_t first = 0; first < out; first += ROWS_AT_ONCE) {
+        for (int64_t c = 0; c < in; c++) {
+            for (int64_t tap = 0; tap < d->taps; tap++) {
+                for (int64_t o = first; o < td_min(first + ROWS_AT_ONCE, out); o++) {
+                    to[(tap * in + c) * out + o] = w[(o * in + c) * d->taps + tap];
+                }
             }
         }
     }
@@ -59,9 +74,12 @@ static void sample_window(const deform *d, output_pixel p, int64_t group, int64_
                           td_block_sink *sink) {
     int64_t per_offset_group = d->in / d->offset_groups, first = group * d->group_in;
     int64_t kh = d->height.kernel, kw = d->width.kernel;
-    const double *image = d->x + p.image * d->height.size * d->width.size * d->in;
+    int64_t plane = d->height.size * d->width.size, image = p.image * d->in * plane;
     td_element element = {.tensor = d->samples, .last_only = true};
-    td_channels channels = {.plane = {NULL, d->width.size * d->in, d->in},
+    td_channels channels = {.plane = {NULL, d->width.size, 1},
+                            .plane_step = plane,
+                            .packed_row_step = d->width.size * d->in,
+                            .packed_column_step = d->in,
                             .window = window,
                             .element = d->samples < 0 ? NULL : &element,
                             .element_step = d->pixels * d->taps};
@@ -69,7 +87,8 @@ static void sample_window(const deform *d, output_pixel p, int64_t group, int64_
         int64_t offset_group = channel / per_offset_group;
         channels.count =
             td_min((offset_group + 1) * per_offset_group, first + d->group_in) - channel;
-        channels.plane.pixels = image + channel;
+        channels.plane.pixels = d->x + image + channel * plane;
+        channels.packed = d->packed + image + channel;
         place_taps(d, p, offset_group, sink->naive);
         for (int64_t i = 0; i < kh; i++) {
             int64_t row = ((p.image * d->in + channel) * d->height.out + p.row) * kh + i;
@@ -119,20 +138,20 @@ bool td_blocked_deform_conv2d(const td_shape *shape, const td_operands *operands
                 .pixels = td_window_pixels(shape, 0),
                 .gain_kind =
                     td_shape_named(shape, "mask_sigmoid", 0) ? TD_GAIN_SIGMOID : TD_GAIN_GIVEN,
+                .x = td_ref_input(operands, inputs, "x"),
                 .offset = td_ref_input(operands, inputs, "offset"),
                 .mask = td_ref_input(operands, inputs, "mask"),
                 .samples = td_ref_tensor(operands, "samples")};
     int64_t plane = d.height.size * d.width.size, image = d.in * plane;
-    double *x = sink->allocate(sink, batch * image + terms * d.group_out);
-    if (!x) {
+    double *weights = sink->allocate(sink, terms * d.group_out + batch * image / 2 + 1);
+    if (!weights) {
         return false;
     }
+    float *packed = (float *)(weights + terms * d.group_out);
     for (int64_t n = 0; n < batch; n++) {
-        transpose(x + n * image, d.in, td_ref_input(operands, inputs, "x") + n * image, plane, 1,
-                  d.in, plane);
+        pack_image(packed + n * image, d.x + n * image, d.in, plane);
     }
-    d.x = x;
-    double *weights = x + batch * image;
+    d.packed = packed;
     const double *w = td_ref_input(operands, inputs, "w");
     const double *bias = td_ref_input(operands, inputs, "bias");
     td_sampled_block block = {.tensor = td_ref_tensor(operands, "y"),
@@ -142,10 +161,7 @@ bool td_blocked_deform_conv2d(const td_shape *shape, const td_operands *operands
                               .weights = weights,
                               .interpolate = td_ref_bilinear};
     for (int64_t group = 0; group < shape->value[GROUPS][0]; group++, w += terms * d.group_out) {
-        for (int64_t tap = 0; tap < d.taps; tap++) {
-            transpose(weights + tap * d.group_in * d.group_out, d.group_out, w + tap, terms, d.taps,
-                      d.group_out, d.group_in);
-        }
+        pack_weights(&d, weights, w);
         block.bias = bias ? bias + group * d.group_out : NULL;
         if (!convolve(&d, batch, group, &block, sink)) {
             return false;

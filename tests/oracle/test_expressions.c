@@ -143,36 +143,64 @@ static void the_rules_admit_a_kernel_and_refuse_a_wrong_one(void **state) {
     assert_true(refused > judged * 3 / 4);
 }
 
-static bool are_close(double a, double b, double scale) {
-    return a == b || (isnan(a) && isnan(b)) || fabs(a - b) <= 1e-12 * scale;
+static bool are_close(double a, double b, double limit) {
+    return a == b || (isnan(a) && isnan(b)) || fabs(a - b) <= limit;
 }
 
-/* A matrix product packs its operands, and td_dot does not. */
+enum { MOST_ELEMENTS = 300 * 150 };
+
+/* Inputs or their exponentials, in either order in memory. */
+static td_matrix draw_matrix(td_real *x, int64_t rows, int64_t columns) {
+    static double values[MOST_ELEMENTS];
+    int fill = below(6);
+    for (int64_t i = 0; i < rows * columns; i++) {
+        /* Most lines of a large matrix stay finite. */
+        double value = draw_value(fill);
+        values[i] =
+            td_round(rule_set.storage,
+                     isfinite(value) || below(1 + (int)(rows * columns / 100)) == 0 ? value : 1);
+    }
+    td_lift_input(&rule_set, rule_set.storage, false, x, values, rows * columns);
+    for (int64_t i = 0, is_computed = below(2); is_computed && i < rows * columns; i++) {
+        x[i] = td_exp(x[i]);
+    }
+    return below(2) ? td_matrix_at(x, columns, 1) : td_matrix_at(x, 1, rows);
+}
+
+/* A matrix product packs its operands, and td_dot does not. A large one adds its sizes in f32. */
 static void a_matrix_product_is_its_dot_products(void **state) {
     (void)state;
-    enum { MOST = 11 };
+    static td_real x[2][MOST_ELEMENTS], y[MOST_ELEMENTS];
     for (int trial = 0; trial < 600; trial++) {
-        use_rules(trial % 2 ? TD_BF16 : TD_F32,
+        use_rules(below(2) ? TD_BF16 : TD_F32,
                   (td_contract){.operands = below(4) ? TD_OPERANDS_FULL : TD_OPERANDS_TF32});
-        int64_t m = 1 + below(MOST), k = below(MOST), n = 1 + below(MOST);
-        td_real x[2][MOST * MOST], y[MOST * MOST];
-        for (int side = 0; side < 2; side++) {
-            double values[MOST * MOST];
-            for (int i = 0, fill = below(6); i < MOST * MOST; i++) {
-                values[i] = td_round(rule_set.storage, draw_value(fill));
-            }
-            td_lift_input(&rule_set, rule_set.storage, false, x[side], values, TD_COUNT(values));
-            for (int i = 0, is_computed = below(2); is_computed && i < MOST * MOST; i++) {
-                x[side][i] = td_exp(x[side][i]);
-            }
-        }
-        td_matrix_product(y, td_matrix_at(x[0], k, 1), td_matrix_at(x[1], n, 1), m, k, n);
+        bool is_large = trial % 30 == 0;
+        int64_t m = 1 + below(is_large ? 300 : 11), k = below(is_large ? 150 : 11);
+        int64_t n = 1 + below(is_large ? 150 : 11);
+        td_matrix a = draw_matrix(x[0], m, k), b = draw_matrix(x[1], k, n);
+        td_matrix_product(y, a, b, m, k, n);
         for (int64_t i = 0; i < m * n; i++) {
-            td_real dot = td_dot(x[0] + i / n * k, 1, x[1] + i % n, n, k);
+            td_real dot = td_dot(a.at + i / n * a.row_step, a.column_step,
+                                 b.at + i % n * b.column_step, b.row_step, k);
             assert_int_equal(td_real_is_free(y[i]), td_real_is_free(dot));
-            assert_true(are_close(y[i].error, dot.error, dot.error));
-            assert_true(td_real_is_free(dot) || are_close(y[i].value, dot.value, dot.size));
+            assert_true(are_close(y[i].error, dot.error, (is_large ? 0x1p-16 : 1e-12) * dot.error));
+            assert_true(td_real_is_free(dot) || are_close(y[i].value, dot.value, 1e-12 * dot.size));
         }
+    }
+}
+
+/* In f32, 2^24 + 1 + 1 is 2^24, which is the largest size of an exact sum. */
+static void a_size_that_rounds_down_does_not_make_a_product_exact(void **state) {
+    (void)state;
+    enum { LINES = 32 };
+    static td_real y[LINES * LINES];
+    use_rules(TD_F32, (td_contract){0});
+    td_real one = input(1), x[4];
+    td_lift_input(&rule_set, TD_F32, false, x, (double[]){0x1p24, 1, 1, 0x1p24 - 2}, 4);
+    for (int first = 0; first < 2; first++) {
+        td_matrix_product(y, td_matrix_at(x + first, 0, 1), td_matrix_at(&one, 0, 0), LINES, 3,
+                          LINES);
+        assert_int_equal(y[0].error == 0, first);
     }
 }
 
@@ -180,6 +208,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_rules_admit_a_kernel_and_refuse_a_wrong_one),
         cmocka_unit_test(a_matrix_product_is_its_dot_products),
+        cmocka_unit_test(a_size_that_rounds_down_does_not_make_a_product_exact),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
