@@ -261,7 +261,7 @@ bool td_shape_check(const td_shape *shape, td_dtype dtype, td_error *error) {
 
 void td_shape_operands(const td_shape *shape, td_dtype dtype, td_operands *operands) {
     operands->count = 0;
-    operands->terms = operands->elements = operands->work = 0;
+    operands->terms = operands->elements = operands->work = operands->products = 0;
     shape->op->describe(shape, dtype, operands);
     for (int t = 0; t < operands->count; t++) {
         td_operand *operand = &operands->at[t];

@@ -123,6 +123,7 @@ typedef struct {
     int64_t terms;    /* the most terms in one output element's sum, without addends */
     int64_t elements; /* of all tensors */
     int64_t work;     /* the reference's multiply-adds */
+    int64_t products; /* with a signature, the elements of the reference's largest matrix product */
 } td_operands;
 
 /* An element v of a coordinate tensor samples at origin + scale * v, along an axis of `size`. */

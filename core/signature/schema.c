@@ -142,8 +142,14 @@ static uint64_t follow_indices(td_signature *signature, uint64_t nest, const uin
     return nest;
 }
 
+static uint64_t last_factors(td_signature *signature, const td_signature_tensor *tensor) {
+    return factors_of(signature, tensor->extents[tensor->rank - 1]);
+}
+
 /* Two inputs that share an axis are taken to be contracted, in one loop nest over the axes of both.
- * That is exact for a matrix product, a convolution and attention. */
+ * That is exact for a matrix product, a convolution and attention. If the last axis of one is
+ * shared, it is taken to be summed over, and the other loops make a matrix product, such as the
+ * scores. */
 static void find_loop_nests(td_signature *signature) {
     const td_signature_tensor *tensors = signature->tensors;
     uint64_t loops[TD_MAX_TENSORS] = {0};
@@ -158,18 +164,23 @@ static void find_loop_nests(td_signature *signature) {
             uint64_t both = loops[a] | loops[b];
             if ((loops[a] & loops[b]) && both != loops[a] && both != loops[b] &&
                 !indexed_params(&tensors[a]) && !indexed_params(&tensors[b])) {
-                signature->loop_nests[signature->loop_nest_count++] =
-                    follow_indices(signature, both, loops);
+                uint64_t summed =
+                    loops[a] & loops[b] &
+                    (last_factors(signature, &tensors[a]) | last_factors(signature, &tensors[b]));
+                uint64_t nest = follow_indices(signature, both, loops);
+                signature->product_nests[signature->loop_nest_count] = summed ? nest & ~summed : 0;
+                signature->loop_nests[signature->loop_nest_count++] = nest;
             }
         }
     }
 }
 
-static int64_t loop_work(const td_signature *signature, const td_shape *shape) {
+static int64_t largest_nest(const uint64_t *nests, const td_shape *shape) {
+    const td_signature *signature = shape->op->signature;
     int64_t most = 0;
     for (int i = 0; i < signature->loop_nest_count; i++) {
         int64_t work = 1;
-        for (uint64_t rest = signature->loop_nests[i]; rest; rest &= rest - 1) {
+        for (uint64_t rest = nests[i]; rest; rest &= rest - 1) {
             int64_t extent = td_formula_value(signature->factors[__builtin_ctzll(rest)], shape);
             work = td_mul_sat(work, td_max(extent, 0));
         }
@@ -218,7 +229,8 @@ static int64_t window_taps(const td_shape *shape) {
 static void describe(const td_shape *shape, td_dtype dtype, td_operands *operands) {
     static const char *const scalar_axis[] = {"element"};
     const td_signature *signature = shape->op->signature;
-    int64_t work = loop_work(signature, shape), taps = window_taps(shape), outputs = 1, longest = 1;
+    int64_t work = largest_nest(signature->loop_nests, shape), taps = window_taps(shape),
+            outputs = 1, longest = 1;
     for (int t = 0; t < signature->tensor_count; t++) {
         const td_signature_tensor *tensor = &signature->tensors[t];
         bool present = tensor->flag < 0 || shape->value[tensor->flag][0];
@@ -239,6 +251,7 @@ static void describe(const td_shape *shape, td_dtype dtype, td_operands *operand
         outputs = td_max(outputs, tensor->is_output ? count : 0);
     }
     operands->work = td_max(work, 1);
+    operands->products = largest_nest(signature->product_nests, shape);
     operands->terms = td_max(work / outputs, longest);
 }
 

@@ -5,18 +5,26 @@
 #include "core/integer.h"
 
 static int64_t cost_of(const td_op *op, const td_operands *operands) {
-    /* Approximate nanoseconds for a term of a sum, a term that is sampled bilinearly, an input
-     * element, and an output element. A term costs as much as a sampled one if it carries its own
-     * bound. */
-    enum { PER_TERM = 2, PER_SAMPLED_TERM = 16, PER_ELEMENT = 16, PER_OUTPUT = 48 };
-    int64_t cost = td_mul_sat(operands->work,
-                              op->coordinate_map || op->signature ? PER_SAMPLED_TERM : PER_TERM);
-    for (int t = 0; t < operands->count; t++) {
-        bool output = operands->at[t].role == TD_TENSOR_OUTPUT;
-        cost =
-            td_add_sat(cost, td_mul_sat(operands->at[t].count, output ? PER_OUTPUT : PER_ELEMENT));
+    /* Approximate nanoseconds, of the reference and a plain C kernel together, for a term of a sum,
+     * an input element, and a result: an element of the outputs, or of a matrix product on the way
+     * to them. Sampled terms cost more, and so does the bound that a signature's results carry. */
+    typedef struct {
+        int64_t term, input, result;
+    } unit_costs;
+    static const unit_costs plain = {1, 16, 36}, sampled = {6, 32, 48},
+                            with_signature = {1, 24, 70};
+    const unit_costs *each = op->signature        ? &with_signature
+                             : op->coordinate_map ? &sampled
+                                                  : &plain;
+    int64_t inputs = 0, outputs = 0;
+    for (const td_operand *operand = operands->at; operand < operands->at + operands->count;
+         operand++) {
+        int64_t *sum = operand->role == TD_TENSOR_OUTPUT ? &outputs : &inputs;
+        *sum = td_add_sat(*sum, operand->count);
     }
-    return cost;
+    return td_add_sat(
+        td_add_sat(td_mul_sat(operands->work, each->term), td_mul_sat(inputs, each->input)),
+        td_mul_sat(td_max(outputs, operands->products), each->result));
 }
 
 int64_t td_cost(const td_shape *shape, td_dtype dtype) {

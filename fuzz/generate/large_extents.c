@@ -120,13 +120,22 @@ static int64_t built_value(const growth *g, td_shape_field field) {
 }
 
 /* Mostly just past a power of two: that is the cheapest value beyond a threshold, and has a tail in
- * every tile size. The others are whole tiles, odd numbers of tiles, and tails of any length. */
-static tile_position draw_position(td_random *random) {
-    static const int tail_weights[] = {8, 24, 38, 14, 16};
+ * every tile size. The others are one short of a tile, whole tiles, and tails of any length. */
+static int64_t draw_tail(td_random *random) {
+    static const int weights[] = {7, 25, 38, 15, 15};
     const int64_t tails[] = {-1, 0, 1, td_random_between(random, 2, 7),
                              td_random_between(random, 8, 127)};
-    return (tile_position){td_chance(random, 72) ? 8 : (int)td_random_between(random, 9, 15),
-                           tails[td_random_weighted(random, tail_weights, TD_COUNT(tails))]};
+    return tails[td_random_weighted(random, weights, TD_COUNT(tails))];
+}
+
+/* Eighths other than 8 give an odd number of tiles. They also take a value without a tail past the
+ * power of two. */
+static tile_position draw_position(td_random *random, int64_t tail) {
+    static const int eighths[] = {9, 10, 10, 11, 12, 12, 12, 12, 12, 13, 14, 15};
+    return (tile_position){td_chance(random, tail > 0 ? 80 : 55)
+                               ? 8
+                               : eighths[td_random_below(random, TD_COUNT(eighths))],
+                           tail};
 }
 
 static int64_t value_of(const grown_field *field) {
@@ -245,13 +254,14 @@ void td_grow_fields(td_shape_request *request, const td_domain *domain, int coun
     for (int i = 0; is_costly && count > 1 && i < request->count; i++) {
         weights[i] = weights[i] * weights[i] / 100;
     }
-    bool same_size = td_chance(random, 35), same_position = td_chance(random, 55);
-    tile_position position = draw_position(random);
+    bool same_size = td_chance(random, 35), same_tail = td_chance(random, 50);
+    int64_t tail = draw_tail(random);
     for (int chosen;
          g.count < count && (chosen = td_random_weighted(random, weights, request->count)) >= 0;) {
         weights[chosen] = 0;
         td_shape_field field = request->at[chosen].field;
         td_role role = op->quantities[field.quantity].role;
+        tile_position position = draw_position(random, same_tail ? tail : draw_tail(random));
         if (is_setting(role)) {
             int exponent = (int)td_random_between(random, 5, td_chance(random, 75) ? 9 : 16);
             td_shape_request_set(
@@ -259,8 +269,8 @@ void td_grow_fields(td_shape_request *request, const td_domain *domain, int coun
                 value_of(&(grown_field){.exponent = exponent, .position = position}));
             continue;
         }
-        int share = same_size ? 1 : (int)td_random_between(random, 9, 18);
-        if (!add_field(&g, chosen, share, same_position ? position : draw_position(random))) {
+        int share = same_size ? 1 : (int)td_random_between(random, 8, 19);
+        if (!add_field(&g, chosen, share, position)) {
             continue;
         }
         for (int i = 0; i < request->count; i++) {
@@ -285,7 +295,7 @@ static bool is_fixed(const td_shape_request *request, int index) {
     return false;
 }
 
-/* Channels and other inner extents are whole tiles, or in one layer of four lie anywhere. The image
+/* Channels and other inner extents are whole tiles, or in some layers have a tail. The image
  * is square, and its side is often 7 times a power of two. The batch, heads and the like are a few
  * in some layers, and else what fits. */
 void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t budget,
@@ -296,8 +306,8 @@ void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t b
     start_growth(&g, request, domain, c);
     bool is_round = td_chance(random, 70), same_inner = td_chance(random, 60);
     bool grows_outer = td_chance(random, 25);
-    tile_position off_tile = draw_position(random);
-    tile_position side = is_round ? (tile_position){td_chance(random, 60) ? 7 : 8, 0} : off_tile;
+    int64_t tail = is_round ? 0 : draw_tail(random);
+    tile_position side = {is_round && td_chance(random, 60) ? 7 : 8, tail};
     int side_share = (int)(td_random_between(random, 5, 13) + td_random_between(random, 5, 13));
     for (int i = 0; i < request->count && request->at[i].field.quantity < op->param_count; i++) {
         td_shape_field field = request->at[i].field;
@@ -315,7 +325,8 @@ void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t b
             }
         } else if (is_depthwise || (td_is_extent(role) && !is_fixed(request, i))) {
             add_field(&g, i, same_inner ? INNER_SHARE : (int)td_random_between(random, 14, 26),
-                      is_round ? (tile_position){td_chance(random, 85) ? 8 : 12, 0} : off_tile);
+                      is_round ? (tile_position){td_chance(random, 70) ? 8 : 12, 0}
+                               : draw_position(random, tail));
         }
     }
     finish_growth(&g, budget, 100, random);
