@@ -23,7 +23,7 @@ enum {
  * little over twofold with the rank, so all ranks get about the same work, and the costly ones, of
  * which there are fewest cases, a little more. */
 int64_t td_large_budget(uint64_t seed, uint64_t index) {
-    enum { FIRST_LARGE_RANK = 2, LAST_RANK = 15, FIRST_BUDGET = 70000 };
+    enum { FIRST_LARGE_RANK = 2, LAST_RANK = 14, FIRST_BUDGET = 56000 };
     /* A campaign climbs: no case takes over a few percent of the time that went before it. */
     enum { MOST_FOR_EACH_EARLIER_CASE = 6000 };
     int64_t budget = 0;
@@ -32,7 +32,7 @@ int64_t td_large_budget(uint64_t seed, uint64_t index) {
         if (++rank > LAST_RANK) {
             return 0;
         }
-        budget = rank == FIRST_LARGE_RANK ? FIRST_BUDGET : budget * 9 / 4;
+        budget = rank == FIRST_LARGE_RANK ? FIRST_BUDGET : budget * 12 / 5;
     }
     return (uint64_t)budget / MOST_FOR_EACH_EARLIER_CASE <= index ? budget : 0;
 }

@@ -308,7 +308,7 @@ void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t b
     bool grows_outer = td_chance(random, 25);
     int64_t tail = is_round ? 0 : draw_tail(random);
     tile_position side = {is_round && td_chance(random, 60) ? 7 : 8, tail};
-    int side_share = (int)(td_random_between(random, 5, 13) + td_random_between(random, 5, 13));
+    int side_share = (int)(td_random_between(random, 4, 12) + td_random_between(random, 5, 11));
     for (int i = 0; i < request->count && request->at[i].field.quantity < op->param_count; i++) {
         td_shape_field field = request->at[i].field;
         td_role role = op->quantities[field.quantity].role;

@@ -92,12 +92,12 @@ static void request_all(td_shape_request *request, td_random *random, shape_chan
             percent = !td_is_extent(role) ? 0 : op->signature ? 30 : 65;
         } else if (role == TD_ROLE_REAL) {
             continue; /* see draw_within_ranges */
-        } else if (role == TD_ROLE_VALUE || (role == TD_ROLE_FLAG && op->signature)) {
-            percent = role == TD_ROLE_FLAG ? 50 : 45 + chance.features / 2;
+        } else if (role == TD_ROLE_FLAG) {
+            percent = 50;
         } else if (td_is_extent(role)) {
             percent = 100;
-        } else if (role == TD_ROLE_KERNEL || role == TD_ROLE_FLAG) {
-            percent = role == TD_ROLE_FLAG ? 25 + chance.features / 2 : 45 + chance.features / 2;
+        } else if (role == TD_ROLE_KERNEL || role == TD_ROLE_VALUE) {
+            percent = 45 + chance.features / 2;
         }
         if (td_chance(random, percent)) {
             request_quantity(request, random, q, chance);
@@ -314,9 +314,9 @@ void td_draw_small_shape(const td_domain *domain, td_random *random, td_case *c)
 void td_draw_large_shape(const td_domain *domain, int64_t budget, td_random *random, td_case *c) {
     /* Weights of a layer, and of one to four large fields. A layer's cost is more than one field
      * needs. */
-    static const int weights[2][5] = {{6, 32, 36, 22, 4}, {32, 4, 30, 28, 6}};
+    static const int weights[2][5] = {{6, 32, 36, 22, 4}, {36, 3, 30, 25, 6}};
     int count = td_random_weighted(random, weights[budget >= TD_LAYER_COST], TD_COUNT(*weights));
-    int percent_on = draw_feature_percent(random) / (count == 0 ? 2 : 1);
+    int percent_on = draw_feature_percent(random) / (count == 0 ? 4 : 1);
     budget = above_simplest(domain, budget);
     td_shape_request request;
     start_request(&request, domain, random, (shape_chances){percent_on, percent_on});

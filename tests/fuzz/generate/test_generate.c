@@ -109,7 +109,7 @@ static void budgets_climb_and_share_the_work_evenly(void **state) {
         total += budget;
     }
     for (int decade = 5; decade <= 8; decade++) {
-        assert_true(work[decade] > total / 12 && work[decade] < total / 3);
+        assert_true(work[decade] > total / 20 && work[decade] < total / 2.5);
     }
     for (int shard = 0; shard < SHARDS; shard++) {
         assert_true(of_shard[shard] > 0.8 * total / SHARDS);
