@@ -64,6 +64,7 @@ typedef struct {
     bool per_axis;
     bool opt_in;           /* stays at its default unless a profile names it */
     int64_t default_value; /* the default, or TD_REQUIRED */
+    int64_t usual;         /* its value in most real networks, or 0 if that varies */
     /* Set only for a derived value. `set` changes parameters so that `get` returns `value`, or the
      * nearest possible value above it. */
     int64_t (*get)(const td_shape *shape, int axis);

@@ -308,11 +308,16 @@ void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t b
     bool grows_outer = td_chance(random, 25);
     int64_t tail = is_round ? 0 : draw_tail(random);
     tile_position side = {is_round && td_chance(random, 60) ? 7 : 8, tail};
-    int side_share = (int)(td_random_between(random, 4, 12) + td_random_between(random, 5, 11));
+    /* Mostly the middle of a network, and sometimes its start, with few channels on a large image.
+     */
+    int side_share = (int)(td_chance(random, 22) ? td_random_between(random, 23, 36)
+                                                 : td_random_between(random, 5, 12) +
+                                                       td_random_between(random, 5, 10));
     for (int i = 0; i < request->count && request->at[i].field.quantity < op->param_count; i++) {
         td_shape_field field = request->at[i].field;
         td_role role = op->quantities[field.quantity].role;
-        bool is_depthwise = role == TD_ROLE_GROUPS && request->at[i].essential;
+        bool is_depthwise = role == TD_ROLE_GROUPS && request->at[i].essential &&
+                            !op->quantities[field.quantity].usual;
         bool is_outer =
             role == TD_ROLE_BATCH || role == TD_ROLE_GROUPS ||
             (role == TD_ROLE_EXTENT && enlarging_weight(op, field.quantity) == OUTER_AXIS);
@@ -320,7 +325,7 @@ void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t b
             bool is_depth = op->axes > 2 && field.axis < op->axes - 2;
             add_field(&g, i, is_depth ? side_share * 3 / 4 : side_share, side);
         } else if (is_outer && !is_depthwise) {
-            if (grows_outer && td_chance(random, 70)) {
+            if (grows_outer && !is_fixed(request, i) && td_chance(random, 70)) {
                 add_field(&g, i, OUTER_SHARE, (tile_position){td_chance(random, 70) ? 8 : 12, 0});
             }
         } else if (is_depthwise || (td_is_extent(role) && !is_fixed(request, i))) {
@@ -329,5 +334,6 @@ void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t b
                                : draw_position(random, tail));
         }
     }
-    finish_growth(&g, budget, 100, random);
+    /* The side of a square image grows in steps of four, so a layer may run over its budget. */
+    finish_growth(&g, budget / 5 * 8, 100, random);
 }

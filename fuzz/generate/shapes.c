@@ -35,9 +35,10 @@ static const shape_strategy *draw_strategy(td_random *random) {
     return &strategies[td_random_weighted(random, weights, TD_COUNT(strategies))];
 }
 
-/* The percentages of features that are on, and of extents that may be above 3. */
+/* The percentages of features that are on, of extents that may be above 3, and of quantities that
+ * take their usual value in a real network, if they have one. */
 typedef struct {
-    int features, extents;
+    int features, extents, usual;
 } shape_chances;
 
 static int64_t draw_field(td_random *random, const td_quantity *quantity, shape_chances chance) {
@@ -148,10 +149,20 @@ static void spread_over_profile(td_shape_request *request, const td_profile_line
 
 static void start_request(td_shape_request *request, const td_domain *domain, td_random *random,
                           shape_chances chance) {
-    int axes =
-        td_chance(random, 35 + chance.features / 2) ? (int)td_draw_value(random, TD_ROLE_AXES) : 1;
-    td_shape_request_init(request, domain->line->op, axes);
+    const td_op *op = domain->line->op;
+    int length = td_derived_with_role(op, TD_ROLE_AXES);
+    int64_t axes = length >= 0 && td_chance(random, chance.usual) ? op->quantities[length].usual
+                   : td_chance(random, 35 + chance.features / 2)
+                       ? td_draw_value(random, TD_ROLE_AXES)
+                       : 1;
+    td_shape_request_init(request, op, (int)td_max(axes, 1));
     request_all(request, random, chance);
+    for (int p = 0; p < op->param_count; p++) {
+        if (op->quantities[p].usual > 0 && td_chance(random, chance.usual)) {
+            td_shape_request_set_essential(request, (td_shape_field){p, 0},
+                                           op->quantities[p].usual);
+        }
+    }
 }
 
 static int64_t value_or_one(const td_shape *shape, int quantity, int axis) {
@@ -294,8 +305,9 @@ void td_draw_small_shape(const td_domain *domain, td_random *random, td_case *c)
         above_simplest(domain, strategy->budget * td_max(1, fixed_cost_factor(domain) / 4));
     td_shape_request request;
     int percent_on = draw_feature_percent(random);
-    start_request(&request, domain, random,
-                  (shape_chances){percent_on, strategy->mostly_tiny ? percent_on / 4 : percent_on});
+    start_request(
+        &request, domain, random,
+        (shape_chances){percent_on, strategy->mostly_tiny ? percent_on / 4 : percent_on, 0});
     request_patterns(&request, random);
     if (strategy->layer_rows) {
         td_apply_layer_rows(&request, random);
@@ -319,7 +331,8 @@ void td_draw_large_shape(const td_domain *domain, int64_t budget, td_random *ran
     int percent_on = draw_feature_percent(random) / (count == 0 ? 4 : 1);
     budget = above_simplest(domain, budget);
     td_shape_request request;
-    start_request(&request, domain, random, (shape_chances){percent_on, percent_on});
+    start_request(&request, domain, random,
+                  (shape_chances){percent_on, percent_on, count == 0 ? 80 : 0});
     spread_over_profile(&request, domain->line, random);
     if (count == 0) {
         td_apply_layer_window(&request, random);
@@ -334,7 +347,7 @@ void td_draw_large_shape(const td_domain *domain, int64_t budget, td_random *ran
 void td_draw_giant_shape(const td_domain *domain, td_random *random, td_case *c) {
     enum { COST_OF_EACH = 120 };
     td_shape_request request;
-    start_request(&request, domain, random, (shape_chances){15, 15});
+    start_request(&request, domain, random, (shape_chances){15, 15, 0});
     int64_t extent = (INT64_C(1) << 24) + td_draw_tile_edge(random);
     td_enlarge_a_field(&request, random, extent);
     td_shape_request_resolve(&request, domain, extent * COST_OF_EACH, true, random, c);
