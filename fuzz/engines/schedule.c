@@ -21,7 +21,8 @@ static int decade_of(td_size size) {
     return (int)fmin(fmax(log10((double)size.cost + 1) - 3, 0), TD_DECADES - 1);
 }
 
-/* Whether this decade has had more time than the mean of those that have had any. */
+/* Whether this decade has had half as much time again as the mean of those that have had any.
+ * The slack leaves the engine's own shares alone on a target that is evenly slow. */
 static bool is_ahead(const td_schedule *schedule, td_size size) {
     const double *spent = schedule->spent[size.op];
     double total = 0;
@@ -30,7 +31,7 @@ static bool is_ahead(const td_schedule *schedule, td_size size) {
         total += spent[i];
         count += spent[i] > 0;
     }
-    return count * spent[decade_of(size)] > total;
+    return count * spent[decade_of(size)] > 1.5 * total;
 }
 
 /* The credit keeps the job busy where the rules would refuse every case, as on a target whose

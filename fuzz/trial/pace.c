@@ -85,7 +85,7 @@ double td_pace_expected(const td_pace *pace, td_size size) {
             const cell *other = &times->at[w][e];
             if (other->count > 0) {
                 int doublings = (int)td_max(td_max(size.work - w, size.elements - e), 0);
-                least = fmin(least, other->sum / other->count * (double)(INT64_C(1) << doublings));
+                least = fmin(least, ldexp(other->sum / other->count, doublings));
             }
         }
     }

@@ -39,6 +39,7 @@ static bool halve(const td_runner *runner, const td_case *whole, const td_shape 
     td_shape_field fields[TD_MAX_SHAPE_FIELDS];
     int count = td_shape_fields(shape, shape->op->param_count, fields);
     double best = INFINITY;
+    *half = *shape;
     for (int i = 0; i < count; i++) {
         td_role role = shape->op->quantities[fields[i].quantity].role;
         int64_t value = td_shape_get(shape, fields[i].quantity, fields[i].axis);

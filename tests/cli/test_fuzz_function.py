@@ -99,6 +99,7 @@ def test_the_arguments_reach_the_campaign(outcome, tmp_path):
     (module(reference="x + z"), "RuntimeError", "mine.py:7) raised NameError"),
     (module(arguments="cases=0"), "RuntimeError", "--cases"),
     (module(arguments="time=0"), "RuntimeError", "--time"),
+    (module(arguments="minimise_time=0"), "RuntimeError", "--minimise-time"),
     (module(arguments="only={'n': 1}"), "TypeError", "holds words"),
     (module().replace("fuzz(mine", "fuzz(twice"), "TypeError", "under @twice.kernel"),
     (module().replace("@twice.kernel", ""), "TypeError", "mine is no kernel"),

@@ -67,7 +67,7 @@ static void a_search_shares_its_time_between_the_sizes_that_fit(void **state) {
     assert_true(td_schedule_allows(&schedule, &tiny));
     td_schedule_spend(&schedule, &middle, 1.5e6);
     assert_false(td_schedule_allows(&schedule, &huge));
-    td_schedule_spend(&schedule, &tiny, 1e6);
+    td_schedule_spend(&schedule, &tiny, 5e6);
     assert_false(td_schedule_allows(&schedule, &tiny));
     assert_true(td_schedule_allows(&schedule, &middle));
     schedule.keeps_all = true;
