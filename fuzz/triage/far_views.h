@@ -5,9 +5,6 @@
 
 #include "core/case.h"
 
-/* The offset of a view's last element from its first, in elements. */
-int64_t td_last_offset(const td_view *view, const td_operand *operand);
-
 /* The axis that has the huge stride, or -1 if the view is not far. */
 int td_far_axis(const td_view *view, const td_operand *operand);
 
