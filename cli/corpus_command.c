@@ -8,6 +8,7 @@
 #include "cli/corpus/stats.h"
 #include "cli/report/html_report.h"
 #include "cli/report/json_report.h"
+#include "cli/report/reach_report.h"
 #include "cli/report/summary.h"
 #include "cli/report/text_report.h"
 #include "core/case_file.h"
@@ -120,6 +121,14 @@ static void print_counted(FILE *to, const char *label, const cJSON *list) {
 }
 
 static void print_campaigns(FILE *to, const cJSON *campaigns) {
+    const cJSON *op = NULL;
+    cJSON_ArrayForEach(op, td_json_member(campaigns, "coverage")) {
+        if (td_json_member(op, "reach")) {
+            td_print_plain(to, op->string, "");
+            fprintf(to, ": %.0f cases\n", td_json_number(op, "cases"));
+            td_print_reach(to, td_json_member(op, "reach"));
+        }
+    }
     fprintf(to, "campaigns: runs %.0f; cases %.0f, declined %.0f, failed %.0f\n",
             td_json_number(campaigns, "runs"), td_json_number(campaigns, "cases"),
             td_json_number(campaigns, "declined"), td_json_number(campaigns, "failed"));

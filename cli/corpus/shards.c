@@ -168,8 +168,13 @@ static int choose_runs(shard_run *runs, int count) {
     return chosen;
 }
 
+static bool holds_maxima(const cJSON *item) {
+    return cJSON_IsObject(item) && item->string &&
+           (strcmp(item->string, "error_over_bound") == 0 || strcmp(item->string, "reach") == 0);
+}
+
 /* Adds `item` recursively to `sum`, its counterpart in `sums`, or inserts a copy if `sum` is NULL.
- * With `largest`, takes the maximum instead. */
+ * With `largest`, takes the maximum instead. A flag is true if either is. */
 static void add_json(cJSON *sums, cJSON *sum, const cJSON *item, bool largest) {
     if (!sum) {
         cJSON *copy = cJSON_Duplicate(item, true);
@@ -177,6 +182,8 @@ static void add_json(cJSON *sums, cJSON *sum, const cJSON *item, bool largest) {
     } else if (cJSON_IsNumber(sum) && cJSON_IsNumber(item)) {
         cJSON_SetNumberHelper(sum, largest ? fmax(sum->valuedouble, item->valuedouble)
                                            : sum->valuedouble + item->valuedouble);
+    } else if (cJSON_IsFalse(sum) && cJSON_IsTrue(item)) {
+        sum->type = cJSON_True;
     } else if (sum->type == item->type) {
         int place = 0;
         for (const cJSON *part = item->child; part; part = part->next, place++) {
@@ -184,7 +191,7 @@ static void add_json(cJSON *sums, cJSON *sum, const cJSON *item, bool largest) {
             add_json(sum,
                      key ? cJSON_GetObjectItemCaseSensitive(sum, key)
                          : cJSON_GetArrayItem(sum, place),
-                     part, largest || (key && strcmp(key, "error_over_bound") == 0));
+                     part, largest || holds_maxima(part));
         }
     }
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cli/report/json_report.h"
+#include "cli/report/reach_report.h"
 #include "core/file.h"
 #include "core/signature/signature.h"
 #include "core/text.h"
@@ -201,6 +202,57 @@ static void write_counts(FILE *to, const char *label, const cJSON *counts, unsig
     }
 }
 
+/* The style of a pair's cell. Each shade of a reached pair spans a factor of four. */
+static const char *class_of_pair(td_pair_reach pair) {
+    if (pair.state != TD_PAIR_REACHED) {
+        return pair.state == TD_PAIR_RULED_OUT ? "ruled-out" : "too-small";
+    }
+    return pair.size <= 4 * TD_REACH_TILE    ? "far1"
+           : pair.size <= 16 * TD_REACH_TILE ? "far2"
+                                             : "far3";
+}
+
+/* A triangle with a cell for each pair of extents, and each extent alone on the diagonal. */
+static void write_reach(FILE *to, const cJSON *reach) {
+    if (!reach) {
+        return;
+    }
+    fputs("<dt>largest<dd>", to);
+    td_print_largest(to, reach);
+    const cJSON *extents[TD_MAX_EXTENTS];
+    int count = td_reach_extents(reach, extents);
+    if (count == 0) {
+        return;
+    }
+    fputs("\n<dt>reach<dd class=reach><table>\n", to);
+    for (int row = 0; row < count; row++) {
+        fputs("<tr><th scope=row>", to);
+        write_escaped(to, extents[row]->string);
+        for (int column = 0; column < row; column++) {
+            td_pair_reach pair = td_reach_pair(reach, extents[column], extents[row]);
+            fprintf(to, "<td class=%s>%.0f", class_of_pair(pair), pair.size);
+        }
+        fprintf(to, "<td class=alone>%.0f\n", extents[row]->valuedouble);
+    }
+    fputs("<tr><td>", to);
+    for (int column = 0; column < count; column++) {
+        fputs("<th scope=col>", to);
+        write_escaped(to, extents[column]->string);
+    }
+    fputs("</table>\n", to);
+}
+
+static void write_reach_key(FILE *to) {
+    fprintf(to,
+            "<p class=note>The <b>reach</b> is the largest size that two extents both had in one "
+            "case. Up to %d, a kernel with tiles of that size never ran a 2 × 2 grid on them.</p>\n"
+            "<p class=\"counts reach\"><span class=too-small>too small (time)</span> "
+            "<span class=ruled-out>ruled out (profile)</span> <span class=far1>over %d</span> "
+            "<span class=far2>over %d</span> <span class=far3>over %d</span> "
+            "<span class=alone>one extent alone</span></p>\n",
+            TD_REACH_TILE, TD_REACH_TILE, 4 * TD_REACH_TILE, 16 * TD_REACH_TILE);
+}
+
 /* `corpus merge` has no definitions, so a defined operator is known only by its entry's signature.
  */
 static void write_op_coverage(FILE *to, const cJSON *tally) {
@@ -218,6 +270,7 @@ static void write_op_coverage(FILE *to, const cJSON *tally) {
                  op ? (1U << td_usual_fills(op)) - 1 : 0);
     write_counts(to, "classes", cJSON_GetObjectItem(tally, "classes"), ~0U);
     write_counts(to, "paths", cJSON_GetObjectItem(tally, "paths"), ~0U);
+    write_reach(to, cJSON_GetObjectItem(tally, "reach"));
     fputs("</dl></section>\n", to);
     free(signature);
 }
@@ -227,6 +280,13 @@ static void write_coverage(FILE *to, const cJSON *coverage) {
           "marked <b>never</b> is outside the target's profile or the command's choice, or needs a "
           "longer search.</p>\n",
           to);
+    const cJSON *with_reach = coverage->child;
+    while (with_reach && !cJSON_HasObjectItem(with_reach, "reach")) {
+        with_reach = with_reach->next;
+    }
+    if (with_reach) {
+        write_reach_key(to);
+    }
     for (const cJSON *tally = coverage->child; tally; tally = tally->next) {
         write_op_coverage(to, tally);
     }

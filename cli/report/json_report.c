@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/report/case_data.h"
+#include "cli/report/reach_report.h"
 #include "cli/report/text_report.h"
 #include "core/case_file.h"
 #include "core/json.h"
@@ -164,7 +165,8 @@ static void add_histogram(cJSON *histograms, const char *key, const int64_t *cou
     }
 }
 
-static void add_op_coverage(cJSON *coverage, const td_op *op, const td_op_tally *tally) {
+static void add_op_coverage(cJSON *coverage, const td_op *op, const td_op_tally *tally,
+                            const td_space *space) {
     cJSON *object = td_json_coverage_of(coverage, op);
     add_count(object, "cases", tally->cases);
     add_counts(object, "dtypes", td_dtypes.names, tally->dtypes, TD_DTYPES);
@@ -181,6 +183,7 @@ static void add_op_coverage(cJSON *coverage, const td_op *op, const td_op_tally 
             add_count(classes, td_fault_class_name(i), tally->classes[i]);
         }
     }
+    cJSON_AddItemToObject(object, "reach", td_json_of_reach(op, &tally->reach, space));
     cJSON *ratios = cJSON_AddObjectToObject(object, "error_over_bound");
     cJSON *histograms = cJSON_AddObjectToObject(object, "error_histogram");
     for (int i = 0; i < TD_DTYPES; i++) {
@@ -198,7 +201,9 @@ void td_json_add_unjudged_share(cJSON *report) {
                             elements > 0 ? td_json_number(report, "unjudged") / elements : 0);
 }
 
-void td_json_add_tally(cJSON *report, const td_tally *tally, const char *untested, double seconds) {
+/* `space` is NULL unless the cases are a campaign's. */
+static void add_tally(cJSON *report, const td_tally *tally, const td_space *space,
+                      const char *untested, double seconds) {
     td_json_add_text(report, "untested", untested);
     add_messages(report, "warnings", &tally->warnings);
     add_messages(report, "declined_reasons", &tally->reasons);
@@ -216,9 +221,13 @@ void td_json_add_tally(cJSON *report, const td_tally *tally, const char *unteste
     cJSON *coverage = cJSON_AddObjectToObject(report, "coverage");
     for (int op = 0; op < td_op_count(); op++) {
         if (tally->ops[op].cases > 0) {
-            add_op_coverage(coverage, td_op_at(op), &tally->ops[op]);
+            add_op_coverage(coverage, td_op_at(op), &tally->ops[op], space);
         }
     }
+}
+
+void td_json_add_tally(cJSON *report, const td_tally *tally, const char *untested, double seconds) {
+    add_tally(report, tally, NULL, untested, seconds);
 }
 
 static cJSON *json_of_finding(const td_finding *found, const td_runner_options *options) {
@@ -262,7 +271,7 @@ cJSON *td_json_of_campaign(const td_campaign *campaign) {
     }
     char untested[TD_MESSAGE_SIZE];
     td_campaign_why_untested(campaign, untested, sizeof untested);
-    td_json_add_tally(report, &campaign->tally, untested, campaign->seconds);
+    add_tally(report, &campaign->tally, &campaign->space, untested, campaign->seconds);
     td_json_add_known(report, options->runner.known);
     return report;
 }

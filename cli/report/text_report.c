@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/report/case_data.h"
+#include "cli/report/reach_report.h"
 #include "fuzz/targets/definitions.h"
 #include "fuzz/targets/sanitizer.h"
 
@@ -360,6 +361,9 @@ bool td_print_coverage(FILE *to, const td_campaign *campaign, td_error *error) {
         print_nonzero_counts(to, "paths", tally->path_names.words, tally->paths,
                              tally->path_names.count);
         print_never_exercised(to, td_op_at(op), tally, allowed_classes[op]);
+        cJSON *reach = td_json_of_reach(td_op_at(op), &tally->reach, &campaign->space);
+        td_print_reach(to, reach);
+        cJSON_Delete(reach);
     }
     return true;
 }

@@ -166,6 +166,11 @@ bool td_tally_add(td_tally *tally, const td_runner *runner, const td_case *c,
     for (int i = 0; i < TD_FAULT_CLASSES; i++) {
         is_first |= (classes >> i & 1) && op->classes[i]++ == 0;
     }
+    /* A case that timed out may only have been slow, and then counts as not tested. */
+    if (verdict->kind == TD_KIND_NONE ? !is_unjudged(c, &verdict->comparison)
+                                      : verdict->kind != TD_KIND_TIMEOUT) {
+        td_reach_add(&op->reach, c);
+    }
     if (verdict->kind != TD_KIND_NONE) {
         tally->failed++;
         return is_first;

@@ -5,6 +5,7 @@
 #define TD_FUZZ_ENGINES_TALLY_H
 
 #include "fuzz/generate/fault_classes.h"
+#include "fuzz/generate/reach.h"
 #include "fuzz/trial/runner.h"
 
 enum { TD_MAX_MESSAGES = 256 };
@@ -37,6 +38,7 @@ typedef struct {
     int64_t ratio_counts[TD_DTYPES][TD_RATIO_BINS];
     td_declared_words path_names; /* the code paths that the target declares */
     int64_t paths[TD_MAX_PATHS];
+    td_reach reach; /* of the judged cases */
 } td_op_tally;
 
 typedef struct {

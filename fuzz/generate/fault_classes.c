@@ -4,6 +4,7 @@
 #include "core/signature/signature.h"
 #include "fuzz/generate/edit.h"
 #include "fuzz/generate/generate.h"
+#include "fuzz/generate/reach.h"
 
 enum {
     SIZE_LIMITS,
@@ -19,16 +20,17 @@ enum {
     UNWRITTEN,
     BORDERS,
     RACES,
-    NONFINITE
+    NONFINITE,
+    FAR_OFFSETS
 };
 
 const char *td_fault_class_name(int index) {
     static const char *const names[TD_FAULT_CLASSES] = {
-        "size-limits",    "padding",          "layout",
-        "group-splits",   "axis-mix-ups",     "tails",
-        "low-precision",  "stale-state",      "int8-saturation",
-        "special-shapes", "unwritten-output", "borders",
-        "races",          "non-finite-inputs"};
+        "size-limits",    "padding",           "layout",
+        "group-splits",   "axis-mix-ups",      "tails",
+        "low-precision",  "stale-state",       "int8-saturation",
+        "special-shapes", "unwritten-output",  "borders",
+        "races",          "non-finite-inputs", "far-offsets"};
     return names[index];
 }
 
@@ -80,10 +82,8 @@ static bool has_empty_window(const td_shape *shape) {
 
 /* Whether the output's two outer axes, or a matrix's rows, leave a remainder when 8 cores share
  * them. */
-static bool has_uneven_split(const td_case *c) {
-    td_operands operands;
-    td_shape_operands(&c->shape, c->dtype, &operands);
-    const td_operand *output = operands.at;
+static bool has_uneven_split(const td_operands *operands) {
+    const td_operand *output = operands->at;
     while (output->role != TD_TENSOR_OUTPUT) {
         output++;
     }
@@ -117,11 +117,14 @@ static unsigned classes_of_data(const td_case *c) {
 
 unsigned td_fault_classes_of(const td_case *c) {
     const td_shape *shape = &c->shape;
+    td_operands operands;
+    td_shape_operands(shape, c->dtype, &operands);
     /* The `extreme` input data puts sampling coordinates outside the image. */
     bool samples_outside = shape->op->coordinate_map && c->fill == TD_FILL_EXTREME;
     /* A kernel may fail to store an output whose sum is empty, or that no core was assigned. */
-    unsigned classes =
-        bit_if(UNWRITTEN, samples_outside || has_empty_window(shape) || has_uneven_split(c));
+    unsigned classes = bit_if(UNWRITTEN, samples_outside || has_empty_window(shape) ||
+                                             has_uneven_split(&operands)) |
+                       bit_if(FAR_OFFSETS, td_farthest_offset(c, &operands) > INT32_MAX);
     for (int q = 0; q < shape->op->quantity_count; q++) {
         for (int axis = 0; axis < td_shape_width(shape, q); axis++) {
             classes |= classes_of_field(shape, q, axis);

@@ -5,7 +5,7 @@
 
 #include "fuzz/generate/space.h"
 
-enum { TD_FAULT_CLASSES = 14 };
+enum { TD_FAULT_CLASSES = 15 };
 
 const char *td_fault_class_name(int index);
 

@@ -47,7 +47,7 @@ const look = frame => {
       width: svg.getBoundingClientRect().width,
       cells: [...svg.children].map(cell => [cell.getBBox().x, cell.getBBox().y, style(cell).fill])
     })),
-    histogram: texts("td:last-child").map(Number)};
+    histogram: texts(".histograms td:last-child").map(Number)};
 };
 onload = () => document.body.textContent =
   JSON.stringify([...document.querySelectorAll("iframe")].map(look));

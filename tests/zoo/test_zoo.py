@@ -13,6 +13,7 @@ import zoo  # noqa: E402
 
 FAULTS = zoo.load_faults(["small"])
 LARGE = zoo.load_faults(["large"])
+CHEAP_LARGE = zoo.load_faults(["conv2d_corner_tile", "conv2d_halo_corner"])
 
 
 def test_the_list_matches_the_sources():
@@ -30,7 +31,7 @@ def test_correct_kernels_raise_no_alarm(build_dir, tmp_path, library, cases):
     assert (report["cases"], report["declined"], report["findings"]) == (cases, 0, [])
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
+@pytest.mark.parametrize("fault", FAULTS + CHEAP_LARGE, ids=lambda fault: fault.name)
 def test_fault_is_found_as_the_right_kind(build_dir, fault):
     outcome = zoo.hunt(build_dir, fault, 1, ["--cases", "20000"])
     assert outcome.kind in fault.kinds, outcome

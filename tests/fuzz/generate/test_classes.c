@@ -58,9 +58,25 @@ static void unwritten_output_needs_an_output_that_is_easy_to_forget(void **state
     }
 }
 
+static void an_offset_is_far_from_2_to_the_31(void **state) {
+    (void)state;
+    td_error error;
+    td_case c;
+    td_case_init(&c, td_op_named("softmax", &error));
+    td_shape_set(&c.shape, td_quantity_index(c.shape.op, "rows"), 0, 2);
+    c.layout = TD_STRIDED;
+    c.views[0] = (td_view){.set = true, .strides = {INT32_MAX, 1}, .offset = 5};
+    unsigned near = td_fault_classes_of(&c);
+    c.views[0].strides[0]++;
+    unsigned added = td_fault_classes_of(&c) & ~near;
+    assert_int_not_equal(added, 0);
+    assert_string_equal(td_fault_class_name(__builtin_ctz(added)), "far-offsets");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_plain_case_meets_no_class),
+        cmocka_unit_test(an_offset_is_far_from_2_to_the_31),
         cmocka_unit_test(unwritten_output_needs_an_output_that_is_easy_to_forget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

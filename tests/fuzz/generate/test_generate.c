@@ -88,7 +88,8 @@ static void an_open_profile_meets_every_class(void **state) {
     td_space space;
     td_error error;
     unsigned classes[TD_MAX_OPS] = {0};
-    open_space(&space, "dtype=f32,i8\nop=matmul,softmax,layer_norm,rms_norm,attention");
+    open_space(&space, "dtype=f32,i8 layout=contiguous,strided\n"
+                       "op=matmul,softmax,layer_norm,rms_norm,attention layout=contiguous,strided");
     assert_true(td_fault_classes_within(&space, classes, &error));
     for (int op = 0; op < td_op_count(); op++) {
         assert_int_equal(classes[op], td_fault_classes_for(td_op_at(op)));

@@ -82,7 +82,7 @@ static void every_class_that_a_signature_admits_is_met(void **state) {
     td_space space;
     td_error error;
     unsigned classes[TD_MAX_OPS] = {0};
-    open_space(&space, "");
+    open_space(&space, "layout=contiguous,strided");
     assert_true(td_fault_classes_within(&space, classes, &error));
     for (int i = 0; i < space.count; i++) {
         const td_op *op = space.domains[i].line->op;
