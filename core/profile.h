@@ -6,7 +6,12 @@
 
 #include "core/case.h"
 
-typedef enum { TD_OPERANDS_FULL, TD_OPERANDS_TF32, TD_OPERANDS_BF16 } td_operand_width;
+typedef enum {
+    TD_OPERANDS_FULL,
+    TD_OPERANDS_TF32,
+    TD_OPERANDS_BF16,
+    TD_OPERANDS_F16
+} td_operand_width;
 
 /* Which computed values a kernel may round to the tensors' type (docs/bounds.md). */
 typedef enum { TD_STORE_OPERANDS, TD_STORE_STATISTICS, TD_STORE_ALL } td_stored_values;

@@ -2,14 +2,17 @@
 
 #include "core/integer.h"
 
-enum { TF32_PRECISION = 11, BF16_PRECISION = 8 };
-
-static void allow_narrowing(td_arithmetic *a, int precision) {
-    /* tf32 and bf16 both have f32's exponent range. A kernel may truncate, which errs by up to one
-     * unit in the last place. */
-    a->narrowing_relative = ldexp(1, 1 - precision);
-    a->narrow_least = a->narrowing_relative * td_format_of(TD_F32)->tiny;
-    a->narrow_max = ldexp(2 - a->narrowing_relative, 127);
+/* A kernel may truncate, which errs by up to one unit in the last place. tf32 has the significand
+ * of f16 and the exponent range of f32. */
+static void allow_narrowing(td_arithmetic *a, const td_contract *contract) {
+    bool is_f16 = contract->operands == TD_OPERANDS_F16;
+    const td_format *digits =
+        td_format_of(contract->operands == TD_OPERANDS_BF16 ? TD_BF16 : TD_F16);
+    const td_format *range = td_format_of(is_f16 ? TD_F16 : TD_F32);
+    a->narrowing_relative = 2 * td_roundoff(digits);
+    a->narrow_least = a->narrowing_relative * range->tiny;
+    a->narrow_max = (2 - a->narrowing_relative) * td_binade(range->max);
+    a->narrow_flush_below = td_larger(a->flush_below, contract->flush ? range->tiny : 0);
 }
 
 td_arithmetic td_arithmetic_of(td_dtype dtype, const td_contract *contract) {
@@ -25,19 +28,19 @@ td_arithmetic td_arithmetic_of(td_dtype dtype, const td_contract *contract) {
                        .least = contract->flush ? math->tiny : math->least,
                        .flush_below = contract->flush ? storage->tiny : 0,
                        .narrow_max = INFINITY};
-    int precision = contract->operands == TD_OPERANDS_TF32 ? TF32_PRECISION : BF16_PRECISION;
+    a.narrow_flush_below = a.flush_below;
     /* This applies even if every stored value fits the narrow format, because a computed sample or
      * gain may not. */
     if (contract->operands != TD_OPERANDS_FULL) {
-        allow_narrowing(&a, precision);
+        allow_narrowing(&a, contract);
     }
-    a.narrowing_absolute = td_larger(a.flush_below, a.narrow_least);
+    a.narrowing_absolute = td_larger(a.narrow_flush_below, a.narrow_least);
     return a;
 }
 
 double td_narrowing_error(const td_arithmetic *arithmetic, double value) {
     double size = fabs(value);
-    if (size < arithmetic->flush_below) {
+    if (size < arithmetic->narrow_flush_below) {
         return size;
     }
     if (arithmetic->narrowing_relative == 0) {

@@ -14,10 +14,11 @@ typedef struct {
      * the smallest normal value. `max` is the largest finite value. */
     double u, eta, tiny, max;
     double least; /* the smallest positive value that survives an operation */
-    /* A kernel may narrow an operand to tf32 or bf16, or flush it to zero. That changes it by at
-     * most narrowing_relative * |operand| + narrowing_absolute. */
+    /* A kernel may narrow an operand to tf32, bf16 or f16, or flush it to zero. That changes it by
+     * at most narrowing_relative * |operand| + narrowing_absolute. */
     double narrowing_relative, narrowing_absolute;
-    double flush_below;              /* smaller operands may be read as zero */
+    double flush_below;              /* smaller inputs may be read as zero */
+    double narrow_flush_below;       /* and smaller operands, once they are narrowed */
     double narrow_least, narrow_max; /* the range of the narrow format */
 } td_arithmetic;
 

@@ -81,7 +81,8 @@ double td_transform_error(const td_oracle *oracle) {
     double winograd = channels * g.taps * pow(WINOGRAD_GROWTH_PER_TAP, g.filtered_axes);
     double fourier = channels * sqrt(g.pixels * g.taps);
     double x = oracle->data.largest, w = oracle->weights.largest;
-    if (td_larger(winograd, fourier) * g.length * td_larger(x, 1) * td_larger(w, 1) > a->max) {
+    if (td_larger(winograd, fourier) * g.length * td_larger(x, 1) * td_larger(w, 1) > a->max ||
+        td_larger(winograd / channels, g.pixels) * td_larger(x, w) > a->narrow_max) {
         return INFINITY;
     }
 

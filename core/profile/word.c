@@ -288,7 +288,7 @@ enum {
 const td_vocabulary td_contract_names = {"name", TD_COUNT(contract_names), contract_names};
 
 static const char *const maths[] = {"f32", "storage"};
-static const char *const widths[] = {"f32", "tf32", "bf16"};
+static const char *const widths[] = {"f32", "tf32", "bf16", "f16"};
 static const char *const coordinates[] = {"pixel", "normalised"};
 static const char *const stores[] = {"operands", "statistics", "all"};
 

@@ -26,4 +26,8 @@ bool td_find_history(td_runner *runner, const td_case *c, const td_verdict *seen
  * which rounding cannot explain the error. */
 bool td_retry_wrong_values(td_runner *runner, td_failure *failure, td_error *error);
 
+/* Makes wrong values a `precision` failure that names operands=f16, if that word would accept them
+ * and further runs show that the kernel needs it. */
+bool td_advise_f16_operands(td_runner *runner, td_failure *failure, td_error *error);
+
 #endif

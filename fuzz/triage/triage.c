@@ -249,6 +249,7 @@ bool td_triage(td_runner *runner, const td_triage_request *request, td_triage_re
                  : require_full_timeout(runner, failure, request->verdict->hung_for, error) &&
                        (failure->kind == TD_KIND_NONE ||
                         restore_given_case(request, failure, error));
+        ok = ok && td_advise_f16_operands(runner, failure, error);
     }
     if (result->outcome != TD_TRIAGE_KNOWN) {
         bool is_reported =

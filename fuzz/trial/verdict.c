@@ -54,6 +54,18 @@ void td_judge(const td_outcome *outcome, const td_expected *expected, const td_t
     }
 }
 
+void td_advise_contract(td_verdict *verdict, td_contract accepting) {
+    char words[128];
+    /* These say which cases the target takes and how it reads them, not how it computes. */
+    accepting.finite_only = accepting.broadcast = false;
+    accepting.overread = accepting.align = 0;
+    td_contract_words(&accepting, words, sizeof words);
+    verdict->kind = TD_KIND_PRECISION;
+    verdict->advice_at = strlen(verdict->message);
+    td_append(verdict->message, sizeof verdict->message, "; a profile with %s would accept it",
+              words);
+}
+
 bool td_check_precision(const td_outcome *outcome, td_expected *expected,
                         const td_tolerance *tolerance, td_verdict *verdict, td_error *error) {
     if (!td_kind_is_numeric(verdict->kind)) {
@@ -79,14 +91,7 @@ bool td_check_precision(const td_outcome *outcome, td_expected *expected,
         return false;
     }
     if (found) {
-        char words[128];
-        /* These say which cases the target takes and how it reads them, not how it computes. */
-        accepting.finite_only = accepting.broadcast = false;
-        accepting.overread = accepting.align = 0;
-        td_contract_words(&accepting, words, sizeof words);
-        verdict->kind = TD_KIND_PRECISION;
-        td_append(verdict->message, sizeof verdict->message, "; a profile with %s would accept it",
-                  words);
+        td_advise_contract(verdict, accepting);
     }
     return true;
 }

@@ -36,6 +36,9 @@ bool td_kind_is_numeric(td_kind kind);
 void td_judge(const td_outcome *outcome, const td_expected *expected, const td_tolerance *tolerance,
               td_verdict *verdict);
 
+/* Makes the kind `precision`, and adds the words of the arithmetic that would accept the values. */
+void td_advise_contract(td_verdict *verdict, td_contract accepting);
+
 /* Changes the kind of a wrong value to `precision` if it would pass had the kernel's profile
  * (core/profile.h) declared less accurate arithmetic, or if only --tolerance refuses it. Runs the
  * reference several times, and fails only if that does. */

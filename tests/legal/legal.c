@@ -31,6 +31,8 @@ static const legal_variant variants[] = {
      .scale = IN_EXPONENT, .norm = WEIGHTS_SCALED},
     {"tf32", "operands=tf32", .order = LANES, .lanes = 4, .fused = true, .tf32 = true,
      .interpolation = SEPARABLE},
+    {"f16", "operands=f16", .order = LANES, .lanes = 16, .fused = true, .f16 = true,
+     .multiplies_padding = true},
 };
 enum { WAYS = sizeof variants / sizeof *variants };
 

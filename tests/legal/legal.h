@@ -19,7 +19,7 @@ typedef struct {
     enum { BY_EXP, BY_TANH, BY_SIGN } sigmoid;
     enum { DIVIDED, RECIPROCAL, DIVIDED_LAST } softmax;
     enum { KEPT_WIDE, STORED_BEFORE_MASK, STORED_AFTER_MASK } samples;
-    bool addends_first, fused, multiplies_padding, base_two, tf32;
+    bool addends_first, fused, multiplies_padding, base_two, tf32, f16;
     int k_splits;    /* the cuts in a matmul's K */
     int online_tile; /* the scores between rescalings of an online softmax, or 0 for all */
     enum { IN_SCORES, IN_QUERY, IN_EXPONENT } scale; /* where attention applies 1 / sqrt(d) */
@@ -69,7 +69,7 @@ float legal_round(float value, DLDataType type);
 
 float legal_multiply_add(const legal_variant *variant, float a, float b, float c);
 float legal_sum(const legal_variant *variant, const legal_terms *terms, float bias, float y0);
-/* For a sum that no matrix unit computes, so that its operands are never tf32. */
+/* For a sum that no matrix unit computes, so that its operands are never narrowed. */
 float legal_wide_sum(const legal_variant *variant, const legal_terms *terms, float addend);
 /* Computes one output of a convolution. The caller has set `terms.left` and `weight_indices`. */
 double legal_apply_filter(legal_job *job, int64_t channel, int64_t output);

@@ -18,6 +18,10 @@ static float truncated_to_tf32(float value) {
 static float add_term(const legal_variant *variant, const legal_terms *terms, int64_t i,
                       float sum) {
     float a = terms->left[i], b = terms->right[i];
+    if (variant->f16) {
+        const DLDataType half = {kDLFloat, 16, 1};
+        return legal_multiply_add(variant, legal_round(a, half), legal_round(b, half), sum);
+    }
     return variant->tf32
                ? legal_multiply_add(variant, truncated_to_tf32(a), truncated_to_tf32(b), sum)
                : legal_multiply_add(variant, a, b, sum);
@@ -70,7 +74,7 @@ float legal_sum(const legal_variant *variant, const legal_terms *terms, float bi
 
 float legal_wide_sum(const legal_variant *variant, const legal_terms *terms, float addend) {
     legal_variant wide = *variant;
-    wide.tf32 = false;
+    wide.tf32 = wide.f16 = false;
     return legal_sum(&wide, terms, addend, 0);
 }
 

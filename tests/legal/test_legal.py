@@ -2,6 +2,8 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 MEASURE = Path(__file__).resolve().parents[2] / "ci/measure/run"
 
 
@@ -35,6 +37,18 @@ def test_a_way_that_hides_its_narrow_operands_is_reported(build_dir, tmp_path):
     assert result.returncode == 1, result.stdout + result.stderr
     assert totals(result.stdout)[1] != "0"
     assert "operands=tf32" in result.stderr
+
+
+@pytest.mark.parametrize("op", ["conv2d", "matmul"])
+@pytest.mark.parametrize("way, declared, fill", [
+    ("f16", "f32", "normal"), ("f16", "f32", "extreme"), ("f16", "tf32", "extreme"),
+    ("tf32", "f32", "normal")])
+def test_the_advice_tells_f16_from_tf32(build_dir, report, op, way, declared, fill):
+    run = report(1, "fuzz", op, "--target", f"{build_dir}/tests/legal/liblegal.so:{way}",
+                 "--assume", f"operands={declared}", "--only", f"dtype=f32 fill={fill}",
+                 "--cases", 200, "--fail-fast")
+    assert run["findings"][0]["kind"] == "precision"
+    assert run["findings"][0]["message"].endswith(f"with operands={way} would accept it")
 
 
 def test_past_false_alarms_stay_mended(build_dir, tilediff):

@@ -61,6 +61,9 @@ static inline double operand(const kernel *k, double v) {
     td_operand_width width = k->style.contract.operands;
     int precision = width == TD_OPERANDS_TF32 ? 11 : 8;
     v = flushed(k, k->trial->c.dtype, v);
+    if (width == TD_OPERANDS_F16) {
+        return flushed(k, TD_F16, td_round(TD_F16, v));
+    }
     bool narrows =
         width != TD_OPERANDS_FULL && precision < td_format_of(k->trial->c.dtype)->precision;
     return narrows ? to_bits(v, precision, k->style.truncates_operands) : v;

@@ -75,7 +75,7 @@ static style draw_style(fixture *b) {
 static td_contract draw_contract(fixture *b) {
     td_contract contract = {0};
     contract.storage_math = draw(b, 3) == 0;
-    contract.operands = draw(b, 2) ? TD_OPERANDS_FULL : 1 + draw(b, 2);
+    contract.operands = draw(b, 2) ? TD_OPERANDS_FULL : 1 + draw(b, 3);
     contract.normalised_coordinates = draw(b, 3) == 0;
     contract.flush = draw(b, 3) == 0;
     return contract;
