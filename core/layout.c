@@ -190,6 +190,16 @@ bool td_view_check(const td_view *view, const td_operand *operand, bool may_broa
     return true;
 }
 
+int64_t td_view_last_offset(const td_view *view, const td_operand *operand) {
+    int64_t last = 0;
+    for (int axis = 0; operand->count > 0 && axis < operand->rank; axis++) {
+        if (operand->dims[axis] > 1) {
+            last = td_add_sat(last, td_mul_sat(operand->dims[axis] - 1, view->strides[axis]));
+        }
+    }
+    return last;
+}
+
 bool td_view_is_broadcast(const td_view *view, const td_operand *operand) {
     for (int axis = 0; view->set && axis < operand->rank; axis++) {
         if (operand->dims[axis] > 1 && view->strides[axis] == 0) {

@@ -32,6 +32,9 @@ int64_t td_true_offset(const td_placement *placement, int64_t stored);
 bool td_view_check(const td_view *view, const td_operand *operand, bool may_broadcast,
                    td_error *error);
 
+/* The offset of a view's last element from its first, as a kernel sees it. */
+int64_t td_view_last_offset(const td_view *view, const td_operand *operand);
+
 /* Whether a view has a stride of 0 along an axis of several elements. */
 bool td_view_is_broadcast(const td_view *view, const td_operand *operand);
 

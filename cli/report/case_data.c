@@ -33,12 +33,9 @@ static bool is_contiguous(const td_view *view, const td_operand *operand) {
 }
 
 /* Says which power of two the offsets pass, if 32 bits are too few to count their bytes. */
-static void append_reach(char *text, size_t size, const td_case *c, const td_operands *operands,
-                         int tensor) {
-    td_placement placement;
-    td_place(c, operands, tensor, &placement);
-    int64_t last = placement.span - 1;
-    int bytes = td_format_of(operands->at[tensor].dtype)->bytes;
+static void append_reach(char *text, size_t size, const td_view *view, const td_operand *operand) {
+    int64_t last = td_view_last_offset(view, operand);
+    int bytes = td_format_of(operand->dtype)->bytes;
     if (last > INT32_MAX / bytes) {
         int bits = ilogb((double)last);
         td_append(text, size, "; its last offset passes 2^%d elements (2^%d bytes)", bits,
@@ -63,7 +60,7 @@ void td_views_text(const td_case *c, char *text, size_t size) {
         if (view->offset != 0) {
             td_append(text, size, " and offset %" PRId64, view->offset);
         }
-        append_reach(text, size, c, &operands, t);
+        append_reach(text, size, view, operand);
     }
 }
 

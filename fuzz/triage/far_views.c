@@ -1,21 +1,11 @@
 #include "fuzz/triage/far_views.h"
 
 #include "core/integer.h"
+#include "core/layout.h"
 #include "fuzz/generate/views.h"
 
 /* The steps and gaps of an ordinary view stay under one of these. */
 enum { MIN_FAR_OFFSET = 1024, MIN_OFFSET_PER_ELEMENT = 16 };
-
-/* The offset of a view's last element from its first, in elements. */
-static int64_t last_offset(const td_view *view, const td_operand *operand) {
-    int64_t last = 0;
-    for (int axis = 0; operand->count > 0 && axis < operand->rank; axis++) {
-        if (operand->dims[axis] > 1) {
-            last = td_add_sat(last, td_mul_sat(operand->dims[axis] - 1, view->strides[axis]));
-        }
-    }
-    return last;
-}
 
 /* Of the axes with several elements, the one with the greatest stride; -1 if none has a stride. */
 static int outermost_axis(const td_view *view, const td_operand *operand) {
@@ -30,7 +20,7 @@ static int outermost_axis(const td_view *view, const td_operand *operand) {
 }
 
 int td_far_axis(const td_view *view, const td_operand *operand) {
-    int64_t last = view->set ? last_offset(view, operand) : 0;
+    int64_t last = view->set ? td_view_last_offset(view, operand) : 0;
     return last >= MIN_FAR_OFFSET && last / MIN_OFFSET_PER_ELEMENT >= operand->count
                ? outermost_axis(view, operand)
                : -1;
@@ -60,8 +50,8 @@ static td_view carry_far_view(const td_view *old, const td_operand *was, const t
     int axis = outermost_axis(&view, now);
     if (axis >= 0) {
         bool is_same = axis == far && now->count == was->count && now->dims[far] == was->dims[far];
-        int64_t stride =
-            is_same ? old->strides[far] : td_ceil_div(last_offset(old, was), now->dims[axis] - 1);
+        int64_t stride = is_same ? old->strides[far]
+                                 : td_ceil_div(td_view_last_offset(old, was), now->dims[axis] - 1);
         td_set_far_stride(&view, now, axis, td_max(stride, view.strides[axis]));
     }
     return view;

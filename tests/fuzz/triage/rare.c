@@ -22,14 +22,19 @@ TD_OPERATOR(scale, "x[rows, n], w[n] -> y[rows, n]") {
 /* An input, and the fault in reading it. */
 typedef struct {
     const DLTensor *tensor;
-    int marked, tiny, dense, wraps;
+    int marked, tiny, dense;
+    int offset_bits; /* 0 for all */
 } input;
 
 static input input_of(const td_call *call, const char *name) {
     int is_x = strcmp(name, "x") == 0, is_w = strcmp(name, "w") == 0;
     return (input){td_tensor(call, name), HAS("marked"),
                    (is_x && HAS("tiny_x")) || (is_w && HAS("tiny_w")),
-                   !is_x && !is_w && HAS("dense_bias"), is_x && HAS("offset_20")};
+                   !is_x && !is_w && HAS("dense_bias"),
+                   !is_x              ? 0
+                   : HAS("offset_20") ? 20
+                   : HAS("offset_32") ? 32
+                                      : 0};
 }
 
 static float at(const input *in, int64_t a, int64_t b, int64_t c, int64_t d) {
@@ -38,7 +43,7 @@ static float at(const input *in, int64_t a, int64_t b, int64_t c, int64_t d) {
     for (int axis = 0; axis < in->tensor->ndim && axis < 4; axis++) {
         offset += index[axis] * (in->dense ? 1 : in->tensor->strides[axis]);
     }
-    offset = in->wraps ? offset % (INT64_C(1) << 20) : offset;
+    offset = in->offset_bits ? offset % (INT64_C(1) << in->offset_bits) : offset;
     float value = ((const float *)((char *)in->tensor->data + in->tensor->byte_offset))[offset];
     return (in->marked && value == 77.25f) || (in->tiny && fabsf(value) < 1e-5f) ? 1e6f : value;
 }

@@ -88,6 +88,14 @@ def test_a_far_view_ends_as_two_elements_and_the_least_stride(triage, op, params
     assert finding["matters"].startswith(f"passes with a stride of {2**20 - 1} in x; fails at")
 
 
+def test_the_report_says_which_power_of_two_an_offset_passes(triage):
+    finding = triage("offset_32", "scale", {"rows": 37, "n": 9}, layout="strided",
+                     views={"x": {"strides": [130000001, 2], "offset": 3}})
+    assert finding["views"] == (f"x[2, 1] has strides {2**32}, 1; "
+                                "its last offset passes 2^32 elements (2^34 bytes)")
+    assert finding["seen_on"] == ""
+
+
 def test_one_other_value_supports_no_claim(report, case_file, tail_fault):
     [finding] = report(1, "explain", case_file(params={"in_channels": 33}), "--target", tail_fault,
                        "--assume", "batch=1,2")["findings"]
