@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -65,18 +66,40 @@ static const char *function_at(const char *file, size_t size, uintptr_t offset) 
     return "";
 }
 
+/* Copies the name of a function, which all its parts and copies share: without a suffix such as
+ * .cold, and for C++ only the qualified name up to any template arguments. */
+static void plain_name(const char *symbol, char *name, size_t size) {
+    name[0] = '\0';
+    if (strncmp(symbol, "_Z", 2) == 0) {
+        const char *at = symbol + 2 + strspn(symbol + 2, "ZNKL");
+        char *word = NULL;
+        for (size_t length; (length = strtoul(at, &word, 10)) > 0 && length <= strlen(word);
+             at = word + length + (word[length] == 'L')) {
+            if (strncmp(word, "_GLOBAL__N", strlen("_GLOBAL__N")) != 0) {
+                td_append(name, size, "%s%.*s", name[0] ? "::" : "", (int)length, word);
+            }
+            if (!memchr(symbol, 'N', strcspn(symbol, "123456789"))) {
+                break; /* it is in no namespace, so the types of its parameters come next */
+            }
+        }
+    }
+    if (!name[0]) {
+        td_append(name, size, "%.*s", (int)strcspn(symbol, "."), symbol);
+    }
+}
+
 static void append_frame(td_fatal_signal *crash, location at) {
     int fd = open(at.path, O_RDONLY | O_CLOEXEC);
     off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
     void *file = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
     uintptr_t offset = at.address - at.base;
-    const char *function = file == MAP_FAILED ? "" : function_at(file, (size_t)size, offset);
-    char place[128];
+    char function[256], place[128];
+    plain_name(file == MAP_FAILED ? "" : function_at(file, (size_t)size, offset), function,
+               sizeof function);
     /* Which instruction meets the end of the stack is a matter of chance. */
     snprintf(place, sizeof place, crash->stack_overflow ? "%.96s" : "%.96s+0x%zx", at.name,
              (size_t)offset);
-    /* The compiler names the parts and copies of a function NAME.cold, NAME.isra.0 and so on. */
-    td_site_append_frame(crash->site, function, strcspn(function, "."), place);
+    td_site_append_frame(crash->site, function, strlen(function), place);
 }
 
 /* Whether the instruction that ends at `after` calls through a pointer. */

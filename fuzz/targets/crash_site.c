@@ -63,6 +63,12 @@ static uint64_t hash_words(const char *text, const char *end) {
     return hash;
 }
 
+/* The length of the first frame's function or, if that has no name, of its file. */
+static size_t function_length(const char *frames) {
+    size_t word = strcspn(frames, " ");
+    return frames[word] && frames[word + 1] == '(' ? word : strcspn(frames, " +:");
+}
+
 td_site td_site_of(const char *message) {
     const char *end = message + td_length_without_site(message);
     if (!*end) {
@@ -80,13 +86,13 @@ td_site td_site_of(const char *message) {
         bool chose = !strstr(message, "Sanitizer") && !strstr(message, "runtime error");
         const char *caller = strstr(frames, CALLED_FROM);
         size_t innermost = caller ? (size_t)(caller - frames) : strlen(frames);
-        site.origin = hash_text(1 + chose, frames, chose ? innermost : strcspn(frames, " +:"));
+        site.origin = hash_text(1 + chose, frames, chose ? innermost : function_length(frames));
         site.detail = chose ? hash_words(message, end) : 0;
     } else if (side) {
         /* One wrong index may leave several tensors, and one helper may read them all. */
         site.detail = hash_words(side, end);
     } else {
-        site.origin = hash_text(1, frames, strcspn(frames, " +:")); /* the function, or its file */
+        site.origin = hash_text(1, frames, function_length(frames));
     }
     return site;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/integer.h"
 
 #define SUMMARY "SUMMARY: "
 #define UNDEFINED ": runtime error: "
@@ -61,7 +62,12 @@ static bool append_frame(char site[TD_SITE_SIZE], char *line) {
     if (td_is_runtime(basename(place))) {
         return false;
     }
-    size_t length = strncmp(function, "0x", 2) == 0 ? 0 : strcspn(function, " (");
+    /* C++ has a return type before the name, and arguments after it. */
+    const char *end = function + (strncmp(function, "0x", 2) == 0 ? 0 : strcspn(function, "<(/"));
+    end -= end > function && end[-1] == ' ';
+    const char *space = in ? memrchr(function, ' ', (size_t)(end - function)) : NULL;
+    function = space ? space + 1 : function;
+    size_t length = (size_t)td_min(end - function, (int64_t)strcspn(function, " "));
     td_site_append_frame(site, function, length, basename(place));
     return true;
 }

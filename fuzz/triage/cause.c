@@ -2,11 +2,20 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/dtype.h"
 #include "core/integer.h"
 #include "core/layout.h"
+#include "fuzz/generate/case_metrics.h"
 #include "fuzz/triage/minimise/order.h"
+
+/* Sizes of a parameter that minimising often leaves, although the fault does not need them. */
+enum { TINY = 4, SMALL = 16 };
+
+/* Costs of a case, in estimated nanoseconds. The minimiser's effort allows under a thousand runs of
+ * a rough one. */
+enum { LARGE_COST = 200000, ROUGH_COST = 10000000 };
 
 /* 1 at the plainest value, and 0 for an empty axis. How far a real number shrinks depends on the
  * data, so it always has size 1. */
@@ -63,6 +72,15 @@ static uint64_t hash_without_numbers(const char *text) {
     return hash;
 }
 
+static uint64_t hash_of_advice(const td_verdict *verdict) {
+    const char *advice = strstr(verdict->message, "; a profile with ");
+    uint64_t hash = 0;
+    for (; advice && *advice; advice++) {
+        hash = td_hash(hash, (unsigned char)*advice);
+    }
+    return hash;
+}
+
 td_cause td_cause_of(const td_failure *failure) {
     const td_case *c = &failure->c;
     const td_op *op = c->shape.op;
@@ -76,10 +94,16 @@ td_cause td_cause_of(const td_failure *failure) {
                       .needs_data = failure->needs_data,
                       .seen_once = failure->kind == TD_KIND_UNSTABLE && failure->failed == 1,
                       .long_history = c->before_count > TD_LONGEST_EDITED_HISTORY,
+                      .cut_short = failure->cut_short == TD_CUT_MINIMISING,
+                      .cost = td_cost(&c->shape, c->dtype),
+                      .advice_hash = hash_of_advice(&failure->verdict),
                       .features = options_in_use(c),
                       .site = td_verdict_site(&failure->verdict),
                       .message_hash = hash_without_numbers(failure->verdict.message)};
     cause.largest_tensor = largest_tensor(c, &cause.span);
+    for (int t = 0; t < TD_MAX_TENSORS; t++) {
+        cause.views |= (unsigned)c->views[t].set << t;
+    }
     for (int q = 0; q < op->quantity_count; q++) {
         int64_t size = q < op->param_count ? size_of(&c->shape, q) : td_shape_get(&c->shape, q, 0);
         cause.sizes[q] = (int32_t)td_min(size, INT32_MAX);
@@ -90,7 +114,6 @@ td_cause td_cause_of(const td_failure *failure) {
 /* Whether each parameter has much the same size in both. A parameter whose role (core/schema.h) has
  * its bit set in `incidental` need only be small in both. */
 static bool similar_sizes(const td_cause *a, const td_cause *b, unsigned incidental) {
-    enum { TINY = 4, SMALL = 16 };
     for (int p = 0; p < a->op->param_count; p++) {
         int64_t low = td_min(a->sizes[p], b->sizes[p]);
         int64_t high = td_max(a->sizes[p], b->sizes[p]);
@@ -152,12 +175,104 @@ static bool is_smaller_somewhere(const td_cause *a, const td_cause *b) {
     return false;
 }
 
+static bool same_width(const td_cause *a, const td_cause *b) {
+    return td_format_of(a->dtype)->bytes == td_format_of(b->dtype)->bytes;
+}
+
+static bool nested_features(const td_cause *a, const td_cause *b) {
+    unsigned shared = a->features & b->features;
+    return shared == a->features || shared == b->features;
+}
+
+/* Whether each parameter either has the same size in both, or is at most `limit` in both. */
+static bool differ_only_up_to(const td_cause *a, const td_cause *b, int limit) {
+    for (int p = 0; p < a->op->param_count; p++) {
+        if (a->sizes[p] != b->sizes[p] && td_max(a->sizes[p], b->sizes[p]) > limit) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Whether `larger` has every setting that `least` needs, and two thirds of each size. */
+static bool is_within(const td_cause *least, const td_cause *larger) {
+    for (int p = 0; p < least->op->param_count; p++) {
+        if (larger->sizes[p] + larger->sizes[p] / 2 < least->sizes[p]) {
+            return false;
+        }
+    }
+    return (least->features & ~larger->features) == 0 &&
+           (least->dtype == TD_F32 || same_width(least, larger)) &&
+           (least->layout == TD_CONTIGUOUS || least->layout == larger->layout);
+}
+
+/* Whether minimising may have stopped far from the least case, for lack of time or effort. */
+static bool is_rough(const td_cause *cause) {
+    return cause->cut_short || cause->cost > ROUGH_COST;
+}
+
+bool td_cause_is_large_and_within(const td_cause *least, const td_cause *larger) {
+    return least->cost > LARGE_COST && is_within(least, larger);
+}
+
+/* Whether `a` is a rough case of the fault of `b`. */
+static bool is_rough_repeat(const td_cause *a, const td_cause *b) {
+    return is_rough(a) && (td_cause_is_large_and_within(b, a) ||
+                           (a->cut_short && is_rough(b) && (b->cut_short || is_within(b, a))));
+}
+
+/* Whether `a` has the very sizes above `least` that `b` has, of which there must be one, and is
+ * larger only elsewhere. */
+static bool extends(const td_cause *a, const td_cause *b, int least) {
+    bool shares_one = false;
+    for (int p = 0; p < a->op->param_count; p++) {
+        if (b->sizes[p] > least && a->sizes[p] != b->sizes[p]) {
+            return false;
+        }
+        shares_one |= b->sizes[p] > least;
+    }
+    return shares_one && is_within(b, a);
+}
+
+/* Too little range or precision shows as any numeric kind, depending on the data. */
+static bool both_need_inexact_data(const td_cause *a, const td_cause *b) {
+    if (a->fill == TD_FILL_EXACT || b->fill == TD_FILL_EXACT || a->layout != b->layout ||
+        (a->fill == TD_FILL_NONFINITE) != (b->fill == TD_FILL_NONFINITE)) {
+        return false;
+    }
+    if (a->kind == TD_KIND_PRECISION) {
+        return same_width(a, b) ? nested_features(a, b) : a->fill == TD_FILL_NONFINITE;
+    }
+    return same_width(a, b) && a->features == b->features && differ_only_up_to(a, b, SMALL);
+}
+
+/* The minimiser changes two parameters at most, and can stall a few elements above the least case.
+ */
+static bool stalled_nearby(const td_cause *a, const td_cause *b) {
+    return a->features == b->features && differ_only_up_to(a, b, TINY) &&
+           (extends(a, b, 1) || extends(b, a, 1));
+}
+
+/* A kernel that ignores a tensor's strides reads some other element, a gap or stale memory. What it
+ * finds there decides the kind, and which small shape and type show it. */
+static bool misread_same_views(const td_cause *a, const td_cause *b) {
+    return a->views && a->views == b->views && same_symptom(a, b) && nested_features(a, b) &&
+           differ_only_up_to(a, b, TINY);
+}
+
 /* Whether `a` is the fault of `b`, although their kinds of failure differ. */
 static bool is_same_fault_of_other_kind(const td_cause *a, const td_cause *b) {
     if (a->kind == TD_KIND_UNSTABLE && b->kind == TD_KIND_HISTORY) {
         /* State left by calls that are no longer in the log, or by the case's own repeats, looks
          * like chance. */
-        return same_symptom(a, b) && (a->seen_once || similar_sizes(a, b, 0));
+        return same_symptom(a, b) && (a->seen_once || similar_sizes(a, b, 0) ||
+                                      (is_within(b, a) && differ_only_up_to(a, b, TINY)));
+    }
+    /* The minimiser keeps the kind. Beside the size that the fault needs, such as one past a tile,
+     * others may decide whether a wrong term shows as a NaN, as a wrong value or as rounding. */
+    if (td_kind_is_numeric(a->kind) && td_kind_is_numeric(b->kind) &&
+        (extends(a, b, SMALL) || both_need_inexact_data(a, b))) {
+        return true;
     }
     if (b->kind != TD_KIND_WRONG_VALUE || a->layout != b->layout || a->dtype != b->dtype) {
         return false;
@@ -196,6 +311,10 @@ bool td_same_cause(const td_cause *a, const td_cause *b) {
         a->output != b->output) {
         return false;
     }
+    if (misread_same_views(a, b) ||
+        (same_symptom(a, b) && (is_rough_repeat(a, b) || is_rough_repeat(b, a)))) {
+        return true;
+    }
     if (a->kind != b->kind) {
         return is_same_fault_of_other_kind(a, b) || is_same_fault_of_other_kind(b, a);
     }
@@ -205,18 +324,22 @@ bool td_same_cause(const td_cause *a, const td_cause *b) {
     if (a->long_history || b->long_history || (a->seen_once && b->seen_once)) {
         return same_symptom(a, b); /* their shapes were not minimised */
     }
-    bool same_width = td_format_of(a->dtype)->bytes == td_format_of(b->dtype)->bytes;
-    if (same_width && same_overflow(a, b)) {
+    bool same_error = a->kind == TD_KIND_ERROR && a->message_hash == b->message_hash &&
+                      a->features == b->features;
+    bool same_advice = a->advice_hash && a->advice_hash == b->advice_hash;
+    if (same_width(a, b) && (same_error || same_advice || same_overflow(a, b))) {
         return true;
     }
     if (a->layout != b->layout) {
-        return false;
+        /* An intermittent failure may pass by chance in the plainer layout. */
+        return a->kind == TD_KIND_UNSTABLE && same_symptom(a, b) &&
+               (is_within(a, b) || is_within(b, a));
     }
     if (shape_is_unreliable(a) && shape_is_unreliable(b)) {
-        unsigned shared = a->features & b->features;
-        bool nested = shared == a->features || shared == b->features;
-        return nested && (same_width || a->kind == TD_KIND_HISTORY || a->kind == TD_KIND_UNSTABLE);
+        return nested_features(a, b) &&
+               (same_width(a, b) || a->kind == TD_KIND_HISTORY || a->kind == TD_KIND_UNSTABLE);
     }
-    return same_width && (similar_sizes(a, b, incidental_roles(a, b)) ||
-                          (a->features == b->features && similar_product(a, b)));
+    return same_width(a, b) &&
+           (similar_sizes(a, b, incidental_roles(a, b)) || stalled_nearby(a, b) ||
+            (a->features == b->features && similar_product(a, b)));
 }

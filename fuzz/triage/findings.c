@@ -97,6 +97,20 @@ static void count_failure(td_finding *finding, const td_raw_failure *raw) {
     finding->symptoms |= 1U << raw->symptom;
 }
 
+/* A large fault is met too seldom for its region to be learnt. */
+static td_finding *large_finding_within(const td_findings *findings, const td_raw_failure *raw) {
+    td_cause cause = td_cause_of(&(td_failure){.c = *raw->c});
+    td_finding *finding = NULL;
+    for (int i = 0; (finding = next_finding_of(findings, raw->c->shape.op, &i));) {
+        if (finding->symptoms >> raw->symptom & 1 &&
+            !td_distinct_sites(&finding->cause.site, &raw->site) &&
+            td_cause_is_large_and_within(&finding->cause, &cause)) {
+            break;
+        }
+    }
+    return finding;
+}
+
 static td_finding *find_duplicate(const td_findings *findings, const td_raw_failure *raw,
                                   bool check) {
     td_finding *finding = NULL;
@@ -109,7 +123,10 @@ static td_finding *find_duplicate(const td_findings *findings, const td_raw_fail
     td_proximity proximity;
     finding = closest(findings, raw->c, 1U << raw->symptom, &traits, &proximity);
     bool is_sure = proximity == TD_INSIDE && !td_distinct_sites(&finding->cause.site, &raw->site);
-    return is_sure || !check ? finding : NULL;
+    if (is_sure || check) {
+        return is_sure ? finding : NULL;
+    }
+    return finding ? finding : large_finding_within(findings, raw);
 }
 
 bool td_findings_take_duplicate(td_findings *findings, const td_raw_failure *raw, bool check) {
@@ -231,6 +248,10 @@ bool td_findings_record(td_findings *findings, const td_failure *failure, const 
     bool ok = true;
     pthread_mutex_lock(&findings->lock);
     td_finding *finding = find_by_cause(findings, failure);
+    if (!finding && failure->cut_short == TD_CUT_MINIMISING) {
+        finding = find_duplicate(findings, raw, false);
+        finding = finding && td_distinct_sites(&finding->cause.site, &raw->site) ? NULL : finding;
+    }
     *added = NULL;
     if (!finding && findings->count < findings->limit) {
         *added = finding = add(findings, failure, raw, error);

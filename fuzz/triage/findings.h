@@ -64,8 +64,9 @@ void td_findings_note_pass(td_findings *findings, const td_case *c);
 /* The rest is for triage itself. */
 
 /* Counts a failure as a duplicate without minimising it, and returns true, if it has the site of a
- * finding or lies inside its region. A failure that is only near the region, or that crashed
- * elsewhere, may have another cause. It counts only if there is no time to `check`. */
+ * finding or lies inside its region. A failure that is only near the region, is larger than a large
+ * finding or crashed elsewhere may have another cause. It counts only if there is no time to
+ * `check`. */
 bool td_findings_take_duplicate(td_findings *findings, const td_raw_failure *raw, bool check);
 
 /* Whether some finding has the cause of this failure, as far as it has been minimised. */
@@ -75,8 +76,9 @@ bool td_findings_have_cause(td_findings *findings, const td_failure *failure);
  * them, so that a new fault does not shrink into an old one. */
 td_traits td_findings_predictors_lacking(td_findings *findings, const td_case *c);
 
-/* Records a minimised failure under its cause. If that is new, saves a copy of the failure and sets
- * *added, even if the file cannot be written. */
+/* Records a minimised failure under its cause, or under a finding that it resembles if minimising
+ * was cut short. If it is new, saves a copy of the failure and sets *added, even if the file cannot
+ * be written. */
 bool td_findings_record(td_findings *findings, const td_failure *failure, const td_raw_failure *raw,
                         td_finding **added, td_error *error);
 

@@ -169,33 +169,12 @@ static bool minimise(td_runner *runner, const td_triage_request *request, td_fai
     return ok;
 }
 
-/* A half-minimised case cannot be compared by its cause. It counts as a duplicate if it resembles a
- * finding, or if one with its operator and symptom is half-minimised too. */
-static bool repeats_a_finding(td_findings *findings, const td_raw_failure *raw) {
-    bool repeats = td_findings_proximity(findings, raw->c, 1U << raw->symptom) != TD_OUTSIDE;
-    pthread_mutex_lock(&findings->lock);
-    for (int i = 0; i < findings->count; i++) {
-        const td_finding *other = findings->at[i];
-        repeats |= other->failure.c.shape.op == raw->c->shape.op &&
-                   (other->symptoms >> raw->symptom & 1) &&
-                   other->failure.cut_short == TD_CUT_MINIMISING;
-    }
-    pthread_mutex_unlock(&findings->lock);
-    return repeats;
-}
-
 /* Step 4. After a signal, any finding with the failure's operator and symptom stands for it. */
 static bool record_finding(const td_runner *runner, td_findings *findings,
                            const td_raw_failure *raw, td_triage_result *result, td_error *error) {
-    bool is_repeat =
-        td_runner_interrupted(runner)
-            ? td_findings_have_symptom(findings, raw->c->shape.op, raw->symptom)
-            : result->failure.cut_short == TD_CUT_MINIMISING && repeats_a_finding(findings, raw);
-    if (is_repeat) {
-        td_findings_take_duplicate(findings, raw, false);
-    }
-    bool ok =
-        is_repeat || td_findings_record(findings, &result->failure, raw, &result->finding, error);
+    bool ok = (td_runner_interrupted(runner) &&
+               td_findings_have_symptom(findings, raw->c->shape.op, raw->symptom)) ||
+              td_findings_record(findings, &result->failure, raw, &result->finding, error);
     result->outcome = result->finding ? TD_TRIAGE_NEW : TD_TRIAGE_DUPLICATE;
     return ok;
 }
