@@ -35,16 +35,16 @@ typedef struct {
     uint8_t *terms;
 } td_sums;
 
-/* Adds x[i] to element first + i * step. */
-TD_SPECIALISED void td_add_terms(td_sums sums, int64_t first, int64_t step,
-                                 const double *restrict x, int64_t count) {
+/* Adds x[i] to element first + i. */
+TD_SPECIALISED void td_add_terms(td_sums sums, int64_t first, const double *restrict x,
+                                 int64_t count) {
     double *restrict values = sums.values + first, *restrict sizes = sums.sizes + first;
     for (int64_t i = 0; i < count; i++) {
-        values[i * step] += x[i];
-        sizes[i * step] += fabs(x[i]) < INFINITY ? fabs(x[i]) : 0;
+        values[i] += x[i];
+        sizes[i] += fabs(x[i]) < INFINITY ? fabs(x[i]) : 0;
     }
-    for (int64_t i = 0; i < count; i++) {
-        sums.terms[first + i * step]++;
+    for (int64_t i = first; i < first + count; i++) {
+        sums.terms[i]++;
     }
 }
 

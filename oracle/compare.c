@@ -75,17 +75,9 @@ static bool is_unjudged(const output_check *check, int64_t i) {
            !accepted.residues;
 }
 
-TD_VECTORISED static int64_t count_unjudged(const output_check *check, int64_t first,
-                                            int64_t count) {
-    /* No element with a smaller bound is unjudged. */
-    double least = check->format->is_integer ? 0x1p-1022 : check->format->max;
-    const double *bound = check->expected->bound + first;
-    uint64_t large = 0;
-    for (int64_t i = 0; i < count; i++) {
-        large |= td_bits_of(bound[i] < least ? 0 : bound[i]);
-    }
+static int64_t count_unjudged(const output_check *check, int64_t first, int64_t count) {
     int64_t unjudged = 0;
-    for (int64_t i = first; large && i < first + count; i++) {
+    for (int64_t i = first; i < first + count; i++) {
         unjudged += is_unjudged(check, i);
     }
     return unjudged;
@@ -204,15 +196,23 @@ TD_SPECIALISED double cheap_limit(double bound, double u, double got) {
     return bound + u * td_binade(got * (1 - 0x1p-40));
 }
 
-/* Whether each element is equal, or has an error below that fraction of its cheap limit. */
-TD_VECTORISED static bool all_within(const double *got, const double *want, const double *bound,
+/* What a run of elements needs beyond the vectorised screen. */
+enum { NEEDS_CHECK = 1, NEEDS_COUNT = 2 };
+
+/* An element needs no check if it is equal, or its error is below that fraction of its cheap limit.
+ */
+TD_VECTORISED static unsigned screen(const output_check *check, const double *got, int64_t first,
                                      int64_t count, double u, double fraction) {
-    uint64_t others = 0;
-    for (int64_t i = 0; i < count; i++) {
+    const double *want = check->expected->want, *bound = check->expected->bound;
+    /* No element with a smaller bound is unjudged. */
+    double least = check->format->is_integer ? 0x1p-1022 : check->format->max;
+    uint64_t errors = 0, large_bounds = 0;
+    for (int64_t i = first; i < first + count; i++) {
         double error = fabs(got[i] - want[i]);
-        others |= td_bits_of(error < fraction * cheap_limit(bound[i], u, got[i]) ? 0 : error);
+        errors |= td_bits_of(error < fraction * cheap_limit(bound[i], u, got[i]) ? 0 : error);
+        large_bounds |= td_bits_of(bound[i] < least ? 0 : bound[i]);
     }
-    return others == 0;
+    return (errors ? NEEDS_CHECK : 0) | (large_bounds ? NEEDS_COUNT : 0);
 }
 
 static void check_against_bound(const output_check *check, const double *got, failure_counts *t) {
@@ -221,12 +221,10 @@ static void check_against_bound(const output_check *check, const double *got, fa
     double u = is_integer ? 0 : td_roundoff(check->format);
     for (int64_t first = 0; first < check->count; first += RUN) {
         int64_t count = td_min(RUN, check->count - first);
-        t->unjudged += count_unjudged(check, first, count);
-        if (all_within(got + first, want + first, bound + first, count, u,
-                       is_integer ? 0 : td_smaller(t->largest_ratio, 1))) {
-            continue;
-        }
-        for (int64_t i = first; i < first + count; i++) {
+        unsigned needs =
+            screen(check, got, first, count, u, is_integer ? 0 : td_smaller(t->largest_ratio, 1));
+        t->unjudged += needs & NEEDS_COUNT ? count_unjudged(check, first, count) : 0;
+        for (int64_t i = first; needs & NEEDS_CHECK && i < first + count; i++) {
             double error = fabs(got[i] - want[i]), allowed = cheap_limit(bound[i], u, got[i]);
             if (error == 0) {
                 continue;

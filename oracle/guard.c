@@ -10,7 +10,7 @@
 #include "oracle/guard.h"
 
 /* The buffer of input copies is shrunk if it exceeds this and a case needs under a quarter. */
-enum { MAX_IDLE_BYTES = 16 << 20 };
+enum { MAX_IDLE_BYTES = 64 << 20 };
 
 /* Float canaries are signalling NaNs, so that even `y[n] += v` changes them; a quiet NaN would
  * survive that. Each tensor has its own pattern, so that a copy which runs past the ends of two
@@ -47,8 +47,8 @@ static bool reserve_originals(td_guarded *guarded, int64_t size, td_error *error
     if (size <= held && (held <= MAX_IDLE_BYTES || size > held / 4)) {
         return true;
     }
-    td_guard_free(guarded);
-    guarded->originals = malloc((size_t)td_max(size, 1));
+    guarded->originals = td_grow_array(guarded->originals, td_max(size, 1), 1);
+    guarded->originals_size = 0;
     if (!guarded->originals) {
         return td_fail_system(error, "cannot keep %lld bytes of inputs", (long long)size);
     }

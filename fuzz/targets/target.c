@@ -316,12 +316,12 @@ static td_wait await_answer(td_target *target) {
 
 static bool read_outputs(td_target *target, td_outcome *outcome, td_error *error) {
     const td_operands *operands = target->guarded.operands;
-    for (int t = 0; t < operands->count; t++) {
+    for (int t = 0, slot = 0; t < operands->count; t++) {
         if (operands->at[t].rank > 0 && operands->at[t].role == TD_TENSOR_OUTPUT) {
-            if (!td_values_reserve(&target->outputs, t, operands->at[t].count, error)) {
+            if (!td_values_reserve(&target->outputs, slot, operands->at[t].count, error)) {
                 return false;
             }
-            outcome->outputs[t] = target->outputs.at[t];
+            outcome->outputs[t] = target->outputs.at[slot++];
             td_guard_read(&target->guarded, t, outcome->outputs[t]);
         }
     }

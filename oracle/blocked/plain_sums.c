@@ -184,9 +184,8 @@ static void record_by_naive_rule(const block_sums *s, int64_t row) {
     const td_block *block = s->block;
     const td_arithmetic *a = &s->oracle->rules.arithmetic;
     for (int64_t c = 0, i = row * COLUMNS; c < block->columns; c++, i++) {
-        td_element element = {block->tensor,
-                              block->index[c] + (s->first_row + row) * block->row_step,
-                              .weights = NULL};
+        td_element element = {.tensor = block->tensor,
+                              .index = block->index[c] + (s->first_row + row) * block->row_step};
         td_plain_sum sum = s->specials[i];
         sum.value += s->values[i];
         sum.size += s->sizes[i];

@@ -17,13 +17,13 @@ TD_VECTORISED static void add_plane(td_sums sums, const double *dy, padded_axis 
                                     padded_axis columns) {
     for (int64_t row = 0; row < rows.padded; row++, dy += columns.padded) {
         int64_t first = source_of(&rows, row) * columns.size;
-        td_add_terms(sums, first, 1, dy + columns.begin, columns.size);
+        td_add_terms(sums, first, dy + columns.begin, columns.size);
         for (int64_t i = 0; i < columns.begin; i++) {
-            td_add_terms(sums, first + columns.begin - i, 1, dy + i, 1);
+            td_add_terms(sums, first + columns.begin - i, dy + i, 1);
         }
         for (int64_t i = 0; i < columns.end; i++) {
-            td_add_terms(sums, first + columns.size - 2 - i, 1,
-                         dy + columns.begin + columns.size + i, 1);
+            td_add_terms(sums, first + columns.size - 2 - i, dy + columns.begin + columns.size + i,
+                         1);
         }
     }
 }

@@ -125,8 +125,8 @@ static void one_wrong_element_fails_anywhere(void **state) {
     static const char *const cases[] = {
         "'conv2d','params':{'in_channels':16,'out_channels':7,'size':[9,15],'kernel':[3,3]}",
         "'deform_conv2d','params':{'in_channels':16,'out_channels':7,'size':[9,11],'kernel':[3,3]}",
-        "'ms_deform_attn','params':{'queries':9,'heads':2,'head_dim':21,'points':4,"
-        "'level_heights':[5],'level_widths':[6]}",
+        ("'ms_deform_attn','params':{'queries':9,'heads':2,'head_dim':21,'points':4,"
+         "'level_heights':[5],'level_widths':[6]}"),
         "'reflection_pad3d_grad','params':{'channels':2,'size':[3,4,21],'pad_end':[1,2,3]}"};
     trial t = {0};
     for (int i = 0; i < TD_COUNT(cases); i++) {
