@@ -101,7 +101,7 @@ static void draw_fill(const td_domain *domain, td_random *random, td_case *c) {
      * positive data, which exposes a narrow accumulator, and more sparse data, in which one term
      * stands out from the bound. */
     static const int general[2][TD_FILLS] = {{16, 20, 6, 12, 8, 8, 8, 12, 10},
-                                             {10, 10, 12, 6, 4, 22, 12, 12, 12}};
+                                             {10, 10, 12, 6, 4, 26, 12, 10, 10}};
     /* See td_usual_fills. */
     static const int by_roles[2][TD_FILLS] = {{44, 20, 7, 18, 11}, {44, 14, 28, 10, 4}};
     unsigned fills = domain->line->fills;

@@ -9,12 +9,16 @@
 /* This many shapes get a special-case pattern, and each further pattern is half as likely. */
 enum { PATTERN_PERCENT = 35 };
 
+/* The budget for each index along the one long axis of an otherwise tiny shape. */
+enum { COST_OF_EACH = 160 };
+
 /* Each small shape follows one of these strategies. */
 typedef struct {
     int weight;                    /* relative frequency */
     int tile_edges;                /* how many numbers are set near a multiple of a tile size */
     bool mostly_tiny;              /* the other extents are seldom above 3 */
     bool layer_rows, padding_only; /* the td_apply_ functions of shape_request.h */
+    bool long_axis;                /* see request_long_axis */
     int64_t budget;                /* in td_cost's estimated nanoseconds */
 } shape_strategy;
 
@@ -26,6 +30,7 @@ static const shape_strategy *draw_strategy(td_random *random) {
         {260, .tile_edges = 1, .mostly_tiny = true, .budget = 8000},
         {150, .tile_edges = 1, .budget = 30000},
         {70, .tile_edges = 2, .budget = 120000},
+        {70, .long_axis = true, .mostly_tiny = true},
         {16, .layer_rows = true, .budget = 100000},
     };
     int weights[TD_COUNT(strategies)];
@@ -123,6 +128,18 @@ static void request_tile_edges(td_shape_request *request, td_random *random, int
                                ? (INT64_C(16) << td_random_below(random, 3)) + shared_offset
                                : td_draw_tile_edge(random));
     }
+}
+
+/* Makes one field one longer than a power of two from 512 to 65,536, where kernels split a row or
+ * an index overflows. That shows a lost last element, and the faults of any longer row. Each power
+ * gets a similar share of the time. Returns a budget that keeps the other fields tiny. */
+static int64_t request_long_axis(td_shape_request *request, td_random *random) {
+    int64_t power = 512;
+    while (power < 65536 && td_chance(random, 60)) {
+        power *= 2;
+    }
+    td_enlarge_a_field(request, random, power + 1);
+    return power * COST_OF_EACH;
 }
 
 /* td_repair would raise every small request to the least value that the profile allows. This
@@ -316,6 +333,9 @@ void td_draw_small_shape(const td_domain *domain, td_random *random, td_case *c)
         td_apply_padding_only(&request, random);
     }
     request_tile_edges(&request, random, strategy->tile_edges);
+    if (strategy->long_axis) {
+        budget += fixed_cost_factor(domain) * request_long_axis(&request, random);
+    }
     spread_over_profile(&request, domain->line, random);
     td_shape_request_resolve(&request, domain, budget, false, random, c);
     if (has_signature || !strategy->padding_only) {
@@ -326,7 +346,7 @@ void td_draw_small_shape(const td_domain *domain, td_random *random, td_case *c)
 void td_draw_large_shape(const td_domain *domain, int64_t budget, td_random *random, td_case *c) {
     /* Weights of a layer, and of one to four large fields. A layer's cost is more than one field
      * needs. */
-    static const int weights[2][5] = {{6, 32, 36, 22, 4}, {36, 3, 30, 25, 6}};
+    static const int weights[2][5] = {{7, 20, 42, 26, 5}, {36, 3, 30, 25, 6}};
     int count = td_random_weighted(random, weights[budget >= TD_LAYER_COST], TD_COUNT(*weights));
     int percent_on = draw_feature_percent(random) / (count == 0 ? 4 : 1);
     budget = above_simplest(domain, budget);
@@ -345,7 +365,6 @@ void td_draw_large_shape(const td_domain *domain, int64_t budget, td_random *ran
 }
 
 void td_draw_giant_shape(const td_domain *domain, td_random *random, td_case *c) {
-    enum { COST_OF_EACH = 120 };
     td_shape_request request;
     start_request(&request, domain, random, (shape_chances){15, 15, 0});
     int64_t extent = (INT64_C(1) << 24) + td_draw_tile_edge(random);
