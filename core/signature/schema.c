@@ -159,6 +159,10 @@ static void find_loop_nests(td_signature *signature) {
             loops[inputs] |= factors_of(signature, tensors[inputs].extents[axis]);
         }
     }
+    uint64_t output = 0;
+    for (int axis = 0; axis < tensors[inputs].rank; axis++) {
+        output |= factors_of(signature, tensors[inputs].extents[axis]);
+    }
     for (int a = 0; a < inputs; a++) {
         for (int b = 0; b < a && signature->loop_nest_count < TD_MAX_LOOP_NESTS; b++) {
             uint64_t both = loops[a] | loops[b];
@@ -169,6 +173,7 @@ static void find_loop_nests(td_signature *signature) {
                     (last_factors(signature, &tensors[a]) | last_factors(signature, &tensors[b]));
                 uint64_t nest = follow_indices(signature, both, loops);
                 signature->product_nests[signature->loop_nest_count] = summed ? nest & ~summed : 0;
+                signature->ends_in_product |= summed && (nest & ~summed) == output;
                 signature->loop_nests[signature->loop_nest_count++] = nest;
             }
         }

@@ -73,6 +73,7 @@ struct td_signature {
     const td_formula *factors[64];
     uint64_t loop_nests[TD_MAX_LOOP_NESTS];
     uint64_t product_nests[TD_MAX_LOOP_NESTS]; /* each of those without its summed loop, or 0 */
+    bool ends_in_product;                      /* one of those has the axes of the first output */
     uint32_t windows; /* a bit for each parameter that is the length of a sliding window */
 };
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/integer.h"
+#include "core/signature/signature.h"
 
 static int64_t cost_of(const td_op *op, const td_operands *operands) {
     /* Approximate nanoseconds, of the reference and a plain C kernel together, for a term of a sum,
@@ -12,7 +13,7 @@ static int64_t cost_of(const td_op *op, const td_operands *operands) {
         int64_t term, input, result;
     } unit_costs;
     static const unit_costs plain = {1, 16, 36}, sampled = {6, 32, 48},
-                            with_signature = {1, 24, 70};
+                            with_signature = {1, 20, 110};
     const unit_costs *each = op->signature        ? &with_signature
                              : op->coordinate_map ? &sampled
                                                   : &plain;
@@ -22,9 +23,13 @@ static int64_t cost_of(const td_op *op, const td_operands *operands) {
         int64_t *sum = operand->role == TD_TENSOR_OUTPUT ? &outputs : &inputs;
         *sum = td_add_sat(*sum, operand->count);
     }
+    /* An output that is itself the matrix product needs no more than a plain sum does. */
+    int64_t results = op->signature && op->signature->ends_in_product
+                          ? td_mul_sat(outputs, plain.result)
+                          : td_mul_sat(td_add_sat(outputs, operands->products), each->result);
     return td_add_sat(
         td_add_sat(td_mul_sat(operands->work, each->term), td_mul_sat(inputs, each->input)),
-        td_mul_sat(td_max(outputs, operands->products), each->result));
+        results);
 }
 
 int64_t td_cost(const td_shape *shape, td_dtype dtype) {

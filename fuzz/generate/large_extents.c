@@ -2,6 +2,7 @@
 
 #include "core/signature/signature.h"
 #include "fuzz/generate/case_metrics.h"
+#include "fuzz/generate/reach.h"
 
 /* ---- Which fields kernels tile. ---- */
 
@@ -49,6 +50,23 @@ static void enlarging_weights(const td_shape_request *request, int64_t value, in
         weights[i] = td_quantity_max(&op->quantities[field.quantity]) < value
                          ? 0
                          : percent * enlarging_weight(op, field.quantity);
+    }
+}
+
+/* Gives every extent (reach.h) the same weight, so that even the least likely pairs come up. An
+ * output size stands in for its input size, which a stride would divide. */
+static void even_weights(const td_shape_request *request, int *weights) {
+    const td_op *op = request->simplest.op;
+    td_extents extents = td_extents_of(op);
+    int output_size = td_derived_with_role(op, TD_ROLE_SIZE);
+    memset(weights, 0, (size_t)request->count * sizeof *weights);
+    for (const td_shape_field *extent = extents.at; extent < extents.at + extents.count; extent++) {
+        bool is_size = op->quantities[extent->quantity].role == TD_ROLE_SIZE && output_size >= 0;
+        for (int i = 0; i < request->count; i++) {
+            td_shape_field field = request->at[i].field;
+            weights[i] += field.quantity == (is_size ? output_size : extent->quantity) &&
+                          field.axis == extent->axis;
+        }
     }
 }
 
@@ -244,6 +262,7 @@ static bool is_setting(td_role role) {
 
 void td_grow_fields(td_shape_request *request, const td_domain *domain, int count, int64_t budget,
                     td_random *random, td_case *c) {
+    enum { PAIR_COST = 1000000 }; /* of two extents that are just over a tile of 128 */
     const td_op *op = c->shape.op;
     growth g;
     start_growth(&g, request, domain, c);
@@ -254,7 +273,11 @@ void td_grow_fields(td_shape_request *request, const td_domain *domain, int coun
     for (int i = 0; is_costly && count > 1 && i < request->count; i++) {
         weights[i] = weights[i] * weights[i] / 100;
     }
-    bool same_size = td_chance(random, 35), same_tail = td_chance(random, 50);
+    bool is_even = count > 1 && budget > PAIR_COST && td_chance(random, is_costly ? 15 : 45);
+    if (is_even) {
+        even_weights(request, weights);
+    }
+    bool same_size = is_even || td_chance(random, 25), same_tail = td_chance(random, 50);
     int64_t tail = draw_tail(random);
     for (int chosen;
          g.count < count && (chosen = td_random_weighted(random, weights, request->count)) >= 0;) {
@@ -275,12 +298,12 @@ void td_grow_fields(td_shape_request *request, const td_domain *domain, int coun
         }
         for (int i = 0; i < request->count; i++) {
             /* A long row makes a large image likelier. */
-            bool is_image_axis =
-                role == TD_ROLE_SIZE && op->quantities[request->at[i].field.quantity].role == role;
+            bool is_image_axis = !is_even && role == TD_ROLE_SIZE &&
+                                 op->quantities[request->at[i].field.quantity].role == role;
             weights[i] *= td_shape_request_conflict(request, chosen, i) ? 0 : 1 + is_image_axis;
         }
     }
-    bool leaves_room = td_chance(random, is_costly ? 22 : 50);
+    bool leaves_room = td_chance(random, is_costly || is_even ? 22 : 50);
     finish_growth(&g, budget, leaves_room ? 50 >> td_random_below(random, 3) : 100, random);
 }
 

@@ -9,7 +9,7 @@
 #include "fuzz/generate/views.h"
 
 enum { RAW_NUMBER_LIMIT = 1 << 22, SMALL_RANGE = 32 };
-enum { MAX_DECODED_ELEMENTS = 1 << 22, MAX_THREADS = 8, MAX_HALVINGS = 256 };
+enum { MAX_THREADS = 8, MAX_HALVINGS = 256 };
 
 void td_encoded_case_set(td_encoded_case *encoded, const void *bytes, size_t size) {
     encoded->size = size < sizeof encoded->calls ? size : sizeof encoded->calls;
@@ -167,7 +167,8 @@ static void encode_views(const td_case *c, td_encoded_call *encoded) {
 }
 
 static bool is_within_limits(const td_space *space, const td_case *c) {
-    td_limits limits = {td_min(space->limits.elements, MAX_DECODED_ELEMENTS), space->limits.work};
+    td_limits limits = {td_min(space->limits.elements, TD_MAX_DECODED_ELEMENTS),
+                        space->limits.work};
     td_error why;
     return td_case_check(c, limits, &why) && td_cost(&c->shape, c->dtype) <= TD_MAX_DECODED_COST;
 }

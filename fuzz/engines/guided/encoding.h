@@ -9,6 +9,7 @@
 enum {
     TD_ENCODED_CALLS = 9, /* a case and its earlier calls */
     TD_ENCODED_HINTS = 32,
+    TD_MAX_DECODED_ELEMENTS = 1 << 22,
     TD_MAX_DECODED_COST = 40000000 /* the largest td_cost of a decoded case */
 };
 

@@ -19,6 +19,7 @@
 /* The estimated nanoseconds of a case's overhead and of restarting the engine. */
 enum { CASE_EFFORT = 100000, RESTART_EFFORT = 150000000 };
 enum { LARGE_COST = 600000 }; /* the engines seldom keep a case of this td_cost (mutate.c) */
+enum { INSTRUMENTED_SLOWDOWN = 50 };
 enum { REPORT_SIZE = 16384, IDLE_MICROSECONDS = 4000, EXPORT_SECONDS = 30 };
 
 /* One job's engine process, and how far its records have been read. */
@@ -104,16 +105,23 @@ static bool judge_fatal_case(engine_monitor *monitor, const td_case *c, int64_t 
     *(known ? &job->known_effort : &job->restart_effort) +=
         (int64_t)RESTART_EFFORT * (timed_out ? 4 : 1);
     td_verdict verdict;
-    if (!td_runner_run(job->runner, c, TD_RUN_SHORT_TIMEOUT | TD_RUN_SKIP_PRECISION_CHECK, &verdict,
-                       error)) {
+    double limit = td_timeout_for(&job->runner->timeouts, td_size_of(c), false, false);
+    bool gave_up = false;
+    if (!td_runner_run_before(job->runner, c, TD_RUN_SHORT_TIMEOUT | TD_RUN_SKIP_PRECISION_CHECK,
+                              job->schedule.ends, &gave_up, &verdict, error)) {
         return false;
     }
+    if (gave_up && timed_out) {
+        td_job_note_passed_over(job);
+        return true;
+    }
     if (verdict.kind == TD_KIND_NONE && timed_out) {
-        verdict = (td_verdict){
-            TD_KIND_TIMEOUT,
-            .hung_for = td_timeout_for(&job->runner->timeouts, td_size_of(c), false, false),
-            .call = c->before_count, .guard = c->guard,
-            .message = "no answer in the engine's process"};
+        /* Instrumented code is slower, so the engine may have run out of time on a slow case. */
+        if (verdict.declined || job->runner->outcome.seconds * INSTRUMENTED_SLOWDOWN > limit) {
+            return td_job_judge(job, c, &verdict, index, error);
+        }
+        verdict = (td_verdict){TD_KIND_TIMEOUT, .hung_for = limit, .call = c->before_count,
+                               .guard = c->guard, .message = "no answer in the engine's process"};
     } else if (verdict.kind == TD_KIND_NONE && !report[0]) {
         /* A crash would have left a sanitizer's report, so the kill came from outside. */
         verdict =
@@ -167,6 +175,8 @@ static bool read_record(engine_monitor *monitor, int64_t index, bool is_counted,
     }
     if (record->state == TD_AVOIDED) {
         td_job_note_avoided(job, c);
+    } else if (record->state == TD_PASSED_OVER) {
+        td_job_note_passed_over(job);
     } else if (died) {
         ok = judge_fatal_case(monitor, c, index, error);
     } else if (is_counted) {
@@ -179,7 +189,8 @@ static bool read_record(engine_monitor *monitor, int64_t index, bool is_counted,
     if (died || monitor->at % PUBLISH_ONE_IN == 0) {
         publish_avoided(monitor);
     }
-    return ok && (record->state == TD_AVOIDED || td_call_log_add(&job->log, c, error));
+    return ok && (record->state == TD_AVOIDED || record->state == TD_PASSED_OVER ||
+                  td_call_log_add(&job->log, c, error));
 }
 
 typedef struct {
@@ -246,6 +257,7 @@ static bool run_large_case(engine_monitor *monitor, td_error *error) {
         budget = td_large_budget(seed, ++monitor->next_generated);
     }
     double started = td_now();
+    int findings = campaign->findings.count;
     td_case c;
     bool ok = td_generate(&campaign->space, seed, monitor->next_generated, &c, error);
     bool is_large = ok && td_cost(&c.shape, c.dtype) >= LARGE_COST / 2;
@@ -253,7 +265,10 @@ static bool run_large_case(engine_monitor *monitor, td_error *error) {
         ok = td_job_try(&monitor->large, &c, index, error);
     }
     td_case_free(&c);
-    monitor->large_due += 2 * (is_large ? td_now() - started : 1e-9 * (double)budget);
+    bool was_triaged = campaign->findings.count > findings;
+    monitor->large_due +=
+        2 * (is_large && !was_triaged ? td_now() - started : 1e-9 * (double)budget);
+    monitor->large_due += was_triaged ? td_now() - started : 0;
     return ok;
 }
 
@@ -299,18 +314,21 @@ static bool run_job(void *context, td_job *job, int number, td_error *error) {
     guided_search *search = context;
     engine_monitor monitor = {
         .job = job,
-        .large = {.campaign = job->campaign, .runner = job->runner},
         .process = {.files = &search->files, .scratch = &search->scratch, .job = number}};
+    td_job_init(&monitor.large, job->campaign, job->runner);
     char path[PATH_MAX];
     td_engine_process_path(&monitor.process, "shared-state", path);
     monitor.shared = td_shared_state_open(path, error);
+    if (monitor.shared) {
+        monitor.shared->ends = job->schedule.ends;
+    }
     bool ok = monitor.shared &&
               td_settings_write(&monitor.shared->settings, job->runner,
                                 &job->campaign->options.space, error) &&
               monitor_engine(&monitor, error);
     td_engine_process_stop(&monitor.process);
     td_runner_close(monitor.sanitized.runner);
-    td_call_log_free(&monitor.large.log);
+    td_job_free(&monitor.large);
     td_shared_state_close(monitor.shared);
     return ok;
 }

@@ -50,7 +50,13 @@ typedef struct {
     char python[PATH_MAX]; /* the value of --python, or empty */
 } td_settings;
 
-typedef enum { TD_BEGUN, TD_PASSED, TD_FAILED_OR_DECLINED, TD_AVOIDED } td_record_state;
+typedef enum {
+    TD_BEGUN,
+    TD_PASSED,
+    TD_FAILED_OR_DECLINED,
+    TD_AVOIDED,
+    TD_PASSED_OVER
+} td_record_state;
 
 typedef struct {
     atomic_int state; /* stays TD_BEGUN if the process died */
@@ -75,6 +81,7 @@ typedef struct {
 
 typedef struct {
     td_settings settings;
+    double ends; /* as in td_schedule */
     td_avoided_regions avoided;
     td_comparisons comparisons;
     atomic_llong begun, read; /* counts of records; record n lies at n % TD_RING_SIZE */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/case_file.h"
+#include "core/clock.h"
 #include "fuzz/targets/launch.h"
 #include "fuzz/targets/serve.h"
 
@@ -90,6 +91,7 @@ static void open_runner(td_harness *self) {
     if (self->in_campaign) {
         prctl(PR_SET_PDEATHSIG, SIGKILL); /* a fork has cleared it */
     }
+    self->schedule.ends = self->shared->ends;
     self->runner = td_runner_open(&options, &error);
     exit_unless(self->runner && td_tally_init(&self->tally, self->runner, &error), &error);
 }
@@ -173,15 +175,21 @@ void td_harness_run(const uint8_t *bytes, size_t size) {
         record->state = TD_AVOIDED;
         return;
     }
+    if (!td_schedule_allows(&self->schedule, c)) {
+        record->state = TD_PASSED_OVER;
+        return;
+    }
     if (self->replaying && self->shown != td_encoded_case_hash(&record->encoded)) {
         self->shown = td_encoded_case_hash(&record->encoded);
         print_case(stdout, c); /* before the call, which may crash */
     }
     td_verdict verdict;
     td_error error;
+    double began = td_now();
     exit_unless(td_runner_run(self->runner, c, TD_RUN_SHORT_TIMEOUT | TD_RUN_SKIP_PRECISION_CHECK,
                               &verdict, &error),
                 &error);
+    td_schedule_spend(&self->schedule, c, td_now() - began);
     if (verdict.kind != TD_KIND_NONE && !self->in_campaign) {
         abort_with(c, &verdict);
     }

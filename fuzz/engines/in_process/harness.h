@@ -5,6 +5,7 @@
 #define TD_FUZZ_ENGINES_IN_PROCESS_HARNESS_H
 
 #include "fuzz/engines/guided/shared_state.h"
+#include "fuzz/engines/schedule.h"
 #include "fuzz/engines/tally.h"
 
 enum { TD_VISIT_COUNTERS = 1 << 15 };
@@ -18,6 +19,7 @@ typedef struct {
     td_known_line known[2]; /* each text of td_settings.known, as one filter */
     td_runner *runner;      /* opened by the first case, since AFL++ forks before that */
     td_tally tally;         /* used only for the names of the target's code paths */
+    td_schedule schedule;
     td_case_record *record; /* of the case that is running */
     td_trace trace;
     bool tracing;

@@ -67,7 +67,9 @@ static void generated_cases_round_trip(void **state) {
             td_decoded_case decoded;
             assert_true(td_generate(&space, 1, index, &c, &error));
             td_encode_case(&space, &c, &encoded);
-            if (td_cost(&c.shape, c.dtype) <= TD_MAX_DECODED_COST / 8) {
+            if (td_cost(&c.shape, c.dtype) <= TD_MAX_DECODED_COST / 8 &&
+                td_case_check(&c, (td_limits){TD_MAX_DECODED_ELEMENTS, space.limits.work},
+                              &error)) {
                 assert_int_equal(td_case_hash(td_decode_case(&space, &encoded, &decoded)),
                                  td_case_hash(&c));
             }
