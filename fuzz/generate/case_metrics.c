@@ -12,8 +12,8 @@ static int64_t cost_of(const td_op *op, const td_operands *operands) {
     typedef struct {
         int64_t term, input, result;
     } unit_costs;
-    static const unit_costs plain = {1, 16, 36}, sampled = {6, 32, 48},
-                            with_signature = {1, 20, 110};
+    static const unit_costs plain = {1, 10, 24}, sampled = {5, 30, 48},
+                            with_signature = {1, 16, 100};
     const unit_costs *each = op->signature        ? &with_signature
                              : op->coordinate_map ? &sampled
                                                   : &plain;

@@ -99,7 +99,7 @@ static void request_all(td_shape_request *request, td_random *random, shape_chan
         } else if (role == TD_ROLE_REAL) {
             continue; /* see draw_within_ranges */
         } else if (role == TD_ROLE_FLAG) {
-            percent = 50;
+            percent = 60;
         } else if (td_is_extent(role)) {
             percent = 100;
         } else if (role == TD_ROLE_KERNEL || role == TD_ROLE_VALUE) {
@@ -290,11 +290,6 @@ static int64_t fixed_cost_factor(const td_domain *domain) {
     return td_max(1, td_min(cost / FEW_ELEMENTS, MAX_FACTOR));
 }
 
-static int draw_feature_percent(td_random *random) {
-    static const int percents[] = {15, 35, 35, 55, 55, 80};
-    return percents[td_random_below(random, TD_COUNT(percents))];
-}
-
 static void request_patterns(td_shape_request *request, td_random *random) {
     for (int percent = PATTERN_PERCENT; td_chance(random, percent); percent /= 2) {
         td_apply_random_pattern(request, random);
@@ -321,7 +316,8 @@ void td_draw_small_shape(const td_domain *domain, td_random *random, td_case *c)
     int64_t budget =
         above_simplest(domain, strategy->budget * td_max(1, fixed_cost_factor(domain) / 4));
     td_shape_request request;
-    int percent_on = draw_feature_percent(random);
+    static const int percents[] = {15, 35, 35, 55, 55, 80};
+    int percent_on = percents[td_random_below(random, TD_COUNT(percents))];
     start_request(
         &request, domain, random,
         (shape_chances){percent_on, strategy->mostly_tiny ? percent_on / 4 : percent_on, 0});
@@ -348,7 +344,10 @@ void td_draw_large_shape(const td_domain *domain, int64_t budget, td_random *ran
      * needs. */
     static const int weights[2][5] = {{7, 20, 42, 26, 5}, {36, 3, 30, 25, 6}};
     int count = td_random_weighted(random, weights[budget >= TD_LAYER_COST], TD_COUNT(*weights));
-    int percent_on = draw_feature_percent(random) / (count == 0 ? 4 : 1);
+    /* A fault needs a fast path, with no feature on, or needs some features and ignores the rest.
+     * The few large cases serve both best by having hardly any, or nearly all. */
+    static const int percents[] = {5, 20, 60, 90, 90};
+    int percent_on = count == 0 ? 10 : percents[td_random_below(random, TD_COUNT(percents))];
     budget = above_simplest(domain, budget);
     td_shape_request request;
     start_request(&request, domain, random,
