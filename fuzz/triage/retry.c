@@ -20,7 +20,8 @@ static bool try_variant(td_runner *runner, const td_case *variant, td_kind wante
     if (td_known_find(known, variant, wanted) && !td_known_find(known, &failure->c, wanted)) {
         return true;
     }
-    if (!td_runner_run(runner, variant, TD_RUN_SHORT_TIMEOUT, &verdict, error)) {
+    unsigned flags = td_kind_is_numeric(wanted) ? 0 : TD_RUN_SKIP_PRECISION_CHECK;
+    if (!td_runner_run(runner, variant, flags | TD_RUN_SHORT_TIMEOUT, &verdict, error)) {
         return false;
     }
     if (verdict.kind != wanted) {

@@ -376,6 +376,7 @@ static bool run_both_guards(td_runner *runner, call_plan *call, td_verdict *verd
     }
     td_verdict other;
     if (td_kind_is_numeric(verdict->kind)) {
+        call->flags |= TD_RUN_SKIP_PRECISION_CHECK; /* only a stray access counts in this run */
         if (!run_guarded(runner, call, TD_GUARD_START, &other, error)) {
             return false;
         }
