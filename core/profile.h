@@ -31,7 +31,7 @@ typedef struct {
     int64_t align;    /* the alignment that it needs, in bytes */
 } td_contract;
 
-enum { TD_MAX_RANGES = 32, TD_MAX_CONDITIONS = 48, TD_MAX_PROFILE_LINES = 2048 };
+enum { TD_MAX_RANGES = 32, TD_MAX_NODES = 32, TD_MAX_CONDITIONS = 48, TD_MAX_PROFILE_LINES = 2048 };
 enum { TD_EVERY_AXIS = -1 };
 enum { TD_WITHOUT_FAR_VIEW = 1, TD_WITH_FAR_VIEW = 2, TD_ANY_VIEW = 3 };
 
@@ -40,14 +40,27 @@ typedef struct {
     int64_t low, high, step;
 } td_range;
 
-/* A condition on a quantity: it lies in one of the ranges, or equals `alias`, another quantity. */
+/* A node of an expression over a shape's quantities. Its operands are earlier nodes. */
+typedef struct {
+    int64_t value; /* a number, or a quantity's index */
+    int8_t kind;   /* a td_formula_kind, where TD_PARAM is any quantity */
+    int8_t axis;   /* of that quantity; TD_EVERY_AXIS is the axis that is being checked */
+    int8_t left, right;
+} td_expression_node;
+
+/* A range that depends on other quantities. Each member is a node, or -1 if it was left out. A
+ * single value has one node for both ends. */
+typedef struct {
+    int8_t low, high, step;
+} td_relative_range;
+
+/* A condition on a quantity: it lies in one of the ranges, or in one of the relative ones. */
 typedef struct {
     int quantity, axis;
-    /* alias is -1 if there is none. With TD_EVERY_AXIS, each axis is compared with the same axis of
-     * the alias. */
-    int alias, alias_axis;
-    int range_count;
+    int range_count, relative_count, node_count;
     td_range ranges[TD_MAX_RANGES];
+    td_relative_range relative[TD_MAX_RANGES];
+    td_expression_node nodes[TD_MAX_NODES];
 } td_condition;
 
 /* One line as it applies to one operator, with all that it left out filled in. */
@@ -59,6 +72,7 @@ typedef struct {
     bool wants_far_views; /* as --only far_view=1 does; it still takes shapes too small for one */
     bool names_op;        /* an op= word lists the operator */
     td_contract contract;
+    td_tuning hints; /* only in a filter: a case must set each to one of the listed values */
     int condition_count;
     td_condition conditions[TD_MAX_CONDITIONS]; /* all of them hold */
 } td_profile_line;
@@ -74,8 +88,8 @@ bool td_profile_parse(td_profile *profile, const char *text, const char *const *
                       int assumed_count, td_error *error);
 
 /* Reads lines that only select cases, as those of --known do. A name that a line leaves out matches
- * any value. An empty text is one empty line, which takes every case; a text of only blanks and
- * comments has no lines. */
+ * any value, and one that tilediff does not know is taken for a target's hint. An empty text is one
+ * empty line, which takes every case; a text of only blanks and comments has no lines. */
 bool td_profile_parse_filter(td_profile *profile, const char *text, td_error *error);
 
 /* Restricts a profile to the cases that also meet `word`. It removes the lines that obviously take
@@ -84,6 +98,19 @@ bool td_profile_narrow(td_profile *profile, const char *word, td_error *error);
 
 bool td_profile_copy(td_profile *to, const td_profile *from, td_error *error);
 void td_profile_free(td_profile *profile);
+
+/* Whether an expression names an entry past the end of a list. The condition then holds, and its
+ * expressions have no value. */
+bool td_names_a_missing_axis(const td_condition *condition, const td_shape *shape, int axis);
+
+/* The value of a node for one axis of the condition's quantity. */
+int64_t td_expression_value(const td_condition *condition, int node, const td_shape *shape,
+                            int axis);
+
+/* Relative range number `index` for one axis, within the values that the quantity can take. It is
+ * empty if low > high. */
+td_range td_relative_range_at(const td_condition *condition, int index, const td_shape *shape,
+                              int axis);
 
 /* Checks a condition on one axis, or on TD_EVERY_AXIS. It holds on any axis that it does not cover
  * or that the shape lacks. */

@@ -1,11 +1,11 @@
 #include "python/bridge.h"
 
 #include <cjson/cJSON.h>
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/dtype.h"
+#include "core/integer.h"
 #include "core/profile.h"
 #include "core/profile/word.h"
 #include "core/signature/signature.h"
@@ -301,16 +301,13 @@ bool td_python_check_profile(const char *profile, char *text, size_t size) {
 }
 
 /* Appends a word without the values that `op` cannot take, which a line for it alone may not have.
- * Commas part the values, and an x parts the axes unless it is in a name. */
+ * Commas part the values, and an x parts the axes. */
 static void append_possible(const td_op *op, const td_word *word, char *text, size_t size) {
     td_append(text, size, " %s", word->name);
     const char *separator = "=";
     for (const char *at = word->values, *end = at; *end; at = end + 1) {
-        end = at;
-        while (*end && *end != ',' && !(*end == 'x' && !isalpha((unsigned char)end[-1]))) {
-            end++;
-        }
-        char value[4 * TD_NAME_SIZE];
+        end = at + td_min((int64_t)strcspn(at, ","), td_end_of_axis_values(op, at) - at);
+        char value[TD_MAX_SIGNATURE + 1];
         snprintf(value, sizeof value, "%.*s", (int)(end - at), at);
         td_binding binding;
         td_error ignored;

@@ -9,6 +9,7 @@
 
 #include "core/integer.h"
 #include "core/profile/word.h"
+#include "core/signature/signature.h"
 
 typedef struct {
     const char *at;
@@ -56,29 +57,6 @@ static td_bind_result read_name(const td_op *op, const char *name, int *quantity
         return TD_NOT_APPLICABLE;
     }
     return dot ? read_axis(op, &op->quantities[*quantity], dot + 1, axis, error) : TD_BOUND;
-}
-
-/* Reads a value that is the name of another quantity, as in pad_end=pad_begin. */
-static td_bind_result read_alias(td_condition *condition, const td_op *op, span item,
-                                 td_error *error) {
-    if (condition->alias >= 0) {
-        td_fail(error, "the values can name only one other quantity");
-        return TD_MALFORMED;
-    }
-    char name[TD_NAME_SIZE];
-    snprintf(name, sizeof name, "%.*s", (int)item.length, item.at);
-    td_bind_result result = read_name(op, name, &condition->alias, &condition->alias_axis, error);
-    if (result != TD_BOUND) {
-        return result;
-    }
-    if (!op->quantities[condition->alias].per_axis) {
-        condition->alias_axis = 0;
-    }
-    if (condition->alias_axis != TD_EVERY_AXIS || op->quantities[condition->quantity].per_axis) {
-        return TD_BOUND;
-    }
-    td_fail(error, "%s is a list: name one of its axes", name);
-    return TD_MALFORMED;
 }
 
 static bool read_real(span text, int64_t *ordinal) {
@@ -164,44 +142,182 @@ static td_bind_result add_range(td_condition *condition, const td_quantity *quan
     return TD_BOUND;
 }
 
+/* ---- Values that depend on other quantities, as in pad_end=pad_begin+1 or n=..2*m. ---- */
+
+typedef struct {
+    td_condition *condition;
+    const td_op *op;
+    td_signature *scratch; /* holds the parsed formulas and their names */
+    td_error *error;
+} expression_reader;
+
+static td_bind_result bind_name(const expression_reader *r, const char *name,
+                                td_expression_node *node) {
+    int quantity = -1, axis = TD_EVERY_AXIS;
+    td_bind_result result = read_name(r->op, name, &quantity, &axis, r->error);
+    if (result != TD_BOUND) {
+        return result;
+    }
+    const td_quantity *named = &r->op->quantities[quantity];
+    const td_quantity *subject = &r->op->quantities[r->condition->quantity];
+    if (named->per_axis && axis == TD_EVERY_AXIS && !subject->per_axis) {
+        td_fail(r->error, "%s is a list: name one of its axes", name);
+        return TD_MALFORMED;
+    }
+    if ((named->role == TD_ROLE_REAL) != (subject->role == TD_ROLE_REAL)) {
+        td_fail(r->error, "only one of %s and %s is a real parameter", subject->name, name);
+        return TD_MALFORMED;
+    }
+    node->value = quantity;
+    node->axis = (int8_t)(named->per_axis ? axis : 0);
+    return TD_BOUND;
+}
+
+/* Adds the nodes of a formula to the condition, and gives the index of the last. */
+static td_bind_result add_nodes(const expression_reader *r, const td_formula *formula,
+                                int8_t *index) {
+    td_expression_node node = {.value = formula->value, .kind = (int8_t)formula->kind};
+    td_bind_result result = TD_BOUND;
+    if (formula->kind == TD_PARAM) {
+        result = bind_name(r, r->scratch->params[formula->value].name, &node);
+    } else if (formula->kind != TD_NUMBER) {
+        result = add_nodes(r, formula->left, &node.left);
+        result = result == TD_BOUND ? add_nodes(r, formula->right, &node.right) : result;
+    }
+    if (result != TD_BOUND) {
+        return result;
+    }
+    if (r->condition->node_count == TD_MAX_NODES) {
+        td_fail(r->error, "more operands and operators than the limit of %d", TD_MAX_NODES);
+        return TD_MALFORMED;
+    }
+    *index = (int8_t)r->condition->node_count;
+    r->condition->nodes[r->condition->node_count++] = node;
+    return TD_BOUND;
+}
+
+/* An empty text gives the node -1. A number alone may be spelt as anywhere else, such as 2^10. */
+static td_bind_result read_expression(const expression_reader *r, span text, int8_t *node) {
+    const td_quantity *subject = &r->op->quantities[r->condition->quantity];
+    td_formula number = {.kind = TD_NUMBER};
+    char copy[TD_MAX_SIGNATURE + 1];
+    *node = -1;
+    if (text.length == 0) {
+        return TD_BOUND;
+    }
+    if (read_value(subject, text, &number.value)) {
+        number.value = td_min(number.value, TD_FORMULA_MAX);
+        return add_nodes(r, &number, node);
+    }
+    if (text.length >= sizeof copy) {
+        td_fail(r->error, "an expression has at most %d characters", TD_MAX_SIGNATURE);
+        return TD_MALFORMED;
+    }
+    snprintf(copy, sizeof copy, "%.*s", (int)text.length, text.at);
+    const td_formula *formula = td_parse_expression(r->scratch, copy, r->error);
+    if (!formula) {
+        td_fail_within(r->error, "in \"%.*s\"", TD_NAME_SIZE, copy);
+        return TD_MALFORMED;
+    }
+    if (subject->role == TD_ROLE_REAL && formula->kind != TD_PARAM) {
+        td_fail(r->error, "%s is a real parameter, but an expression takes only integers",
+                subject->name);
+        return TD_MALFORMED;
+    }
+    return add_nodes(r, formula, node);
+}
+
+/* Reads VALUE or LO..HI:STEP. */
+static td_bind_result read_relative_range(const expression_reader *r, span item,
+                                          td_relative_range *range) {
+    const char *end = item.at + item.length, *dots = memmem(item.at, item.length, "..", 2);
+    td_bind_result result = read_expression(r, between(item.at, dots ? dots : end), &range->low);
+    range->high = range->low;
+    range->step = -1;
+    if (!dots || result != TD_BOUND) {
+        return result;
+    }
+    bool is_real = r->op->quantities[r->condition->quantity].role == TD_ROLE_REAL;
+    const char *colon = is_real ? NULL : memchr(dots, ':', (size_t)(end - dots));
+    result = read_expression(r, between(dots + 2, colon ? colon : end), &range->high);
+    if (!colon || result != TD_BOUND) {
+        return result;
+    }
+    result = read_expression(r, between(colon + 1, end), &range->step);
+    const td_expression_node *step = range->step < 0 ? NULL : &r->condition->nodes[range->step];
+    if (step && step->kind == TD_NUMBER && (step->value < 1 || step->value > TD_MAX_VALUE)) {
+        td_fail(r->error, "a step runs from 1 to %d", TD_MAX_VALUE);
+        return TD_MALFORMED;
+    }
+    return result;
+}
+
+static td_bind_result add_relative_range(td_condition *condition, const td_op *op, span item,
+                                         td_error *error) {
+    if (condition->relative_count == TD_MAX_RANGES) {
+        td_fail(error, "more values than the limit of %d", TD_MAX_RANGES);
+        return TD_MALFORMED;
+    }
+    expression_reader reader = {condition, op, calloc(1, sizeof(td_signature)), error};
+    if (!reader.scratch) {
+        td_fail_system(error, "cannot hold an expression");
+        return TD_MALFORMED;
+    }
+    td_bind_result result =
+        read_relative_range(&reader, item, &condition->relative[condition->relative_count++]);
+    free(reader.scratch);
+    return result;
+}
+
+/* Whether a name occurs in an item that is not all numbers, as 1e3 and true are. */
+static bool is_relative(const td_quantity *quantity, span item) {
+    td_range range;
+    for (size_t i = 0; i < item.length; i++) {
+        if (isalpha((unsigned char)item.at[i]) || item.at[i] == '_') {
+            return !read_range(quantity, item, &range);
+        }
+    }
+    return false;
+}
+
+/* ---- Whole words. ---- */
+
 static td_bind_result read_list(td_condition *condition, const td_op *op, span list,
                                 td_error *error) {
     td_bind_result whole = TD_BOUND;
     for (const char *at = list.at, *end = at + list.length;;) {
         const char *comma = memchr(at, ',', (size_t)(end - at));
         span item = between(at, comma ? comma : end);
-        int64_t flag = 0;
-        td_bind_result result = TD_BOUND;
-        if (item.length > 0 && isalpha((unsigned char)*at) &&
-            !td_word_number(at, item.length, &flag)) {
-            result = read_alias(condition, op, item, error);
-        } else {
-            result = add_range(condition, &op->quantities[condition->quantity], item, error);
-        }
+        const td_quantity *quantity = &op->quantities[condition->quantity];
+        td_bind_result result = is_relative(quantity, item)
+                                    ? add_relative_range(condition, op, item, error)
+                                    : add_range(condition, quantity, item, error);
         if (!td_has_conditions(result)) {
             return result;
         }
         whole = result == TD_BOUND ? whole : result;
         if (!comma) {
-            return condition->range_count > 0 || condition->alias >= 0 ? whole : TD_MALFORMED;
+            return condition->range_count + condition->relative_count > 0 ? whole : TD_MALFORMED;
         }
         at = comma + 1;
     }
 }
 
-/* Finds the end of one axis's values in a text such as 9x7. An x after a letter belongs to a name,
- * such as softmax. */
-static const char *end_of_part(const char *start) {
+/* An x after a letter or an operator belongs to a name, such as softmax. A signature's quantities
+ * have no axes, and may have any name. */
+const char *td_end_of_axis_values(const td_op *op, const char *start) {
     const char *at = start;
-    while (*at && !(*at == 'x' && at > start && !isalpha((unsigned char)at[-1]))) {
+    while (*at &&
+           !(*at == 'x' && at > start && !op->signature && strchr("0123456789.:)", at[-1]))) {
         at++;
     }
     return at;
 }
 
-static int count_parts(const char *values) {
+static int count_parts(const td_op *op, const char *values) {
     int count = 1;
-    for (const char *end = end_of_part(values); *end; end = end_of_part(end + 1)) {
+    for (const char *end = td_end_of_axis_values(op, values); *end;
+         end = td_end_of_axis_values(op, end + 1)) {
         count++;
     }
     return count;
@@ -209,7 +325,7 @@ static int count_parts(const char *values) {
 
 static td_condition *add_condition(td_binding *binding, int quantity, int axis) {
     td_condition *condition = &binding->at[binding->count++];
-    *condition = (td_condition){.quantity = quantity, .axis = axis, .alias = -1};
+    *condition = (td_condition){.quantity = quantity, .axis = axis};
     return condition;
 }
 
@@ -227,7 +343,7 @@ static void require_axis_count(td_binding *binding, const td_op *op, int count) 
 
 td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *binding,
                             td_error *error) {
-    int quantity = -1, axis = TD_EVERY_AXIS, parts = count_parts(word->values);
+    int quantity = -1, axis = TD_EVERY_AXIS, parts = count_parts(op, word->values);
     binding->count = 0;
     td_bind_result result = read_name(op, word->name, &quantity, &axis, error);
     if (result != TD_BOUND) {
@@ -247,7 +363,7 @@ td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *bi
     }
     const char *at = word->values;
     for (int part = 0; part < parts && td_has_conditions(result); part++) {
-        const char *end = end_of_part(at);
+        const char *end = td_end_of_axis_values(op, at);
         td_bind_result read = read_list(add_condition(binding, quantity, parts > 1 ? part : axis),
                                         op, between(at, end), error);
         result = read == TD_BOUND ? result : read;

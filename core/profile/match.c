@@ -3,12 +3,59 @@
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
-#include "core/profile.h"
+#include "core/integer.h"
+#include "core/profile/word.h"
+#include "core/signature/formula.h"
 
 static bool in_range(const td_range *range, int64_t value) {
     return value >= range->low && value <= range->high &&
            (range->step == 1 || (value - range->low) % range->step == 0);
+}
+
+int64_t td_expression_value(const td_condition *condition, int node, const td_shape *shape,
+                            int axis) {
+    const td_expression_node *at = &condition->nodes[node];
+    if (at->kind == TD_NUMBER) {
+        return at->value;
+    }
+    if (at->kind == TD_PARAM) {
+        int64_t value =
+            td_shape_get(shape, (int)at->value, at->axis == TD_EVERY_AXIS ? axis : at->axis);
+        return td_max(-TD_FORMULA_MAX, td_min(value, TD_FORMULA_MAX));
+    }
+    return td_formula_apply((td_formula_kind)at->kind,
+                            td_expression_value(condition, at->left, shape, axis),
+                            td_expression_value(condition, at->right, shape, axis));
+}
+
+/* As in a range of numbers, steps count from the low end, or from 0 if there is none. */
+td_range td_relative_range_at(const td_condition *condition, int index, const td_shape *shape,
+                              int axis) {
+    const td_quantity *quantity = &shape->op->quantities[condition->quantity];
+    td_relative_range ends = condition->relative[index];
+    int64_t min = td_quantity_min(quantity),
+            max = td_min(td_quantity_max(quantity), TD_FORMULA_MAX);
+    int64_t step = ends.step < 0 ? 1 : td_expression_value(condition, ends.step, shape, axis);
+    if (step < 1) {
+        return (td_range){1, 0, 1};
+    }
+    int64_t low =
+        ends.low < 0 ? min / step * step : td_expression_value(condition, ends.low, shape, axis);
+    int64_t high = ends.high < 0 ? max : td_expression_value(condition, ends.high, shape, axis);
+    return (td_range){low + td_round_up(td_max(min - low, 0), step), td_min(high, max), step};
+}
+
+bool td_names_a_missing_axis(const td_condition *condition, const td_shape *shape, int axis) {
+    for (int i = 0; i < condition->node_count; i++) {
+        const td_expression_node *node = &condition->nodes[i];
+        if (node->kind == TD_PARAM && (node->axis == TD_EVERY_AXIS ? axis : node->axis) >=
+                                          td_shape_width(shape, (int)node->value)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool holds_at(const td_condition *condition, const td_shape *shape, int axis) {
@@ -18,12 +65,16 @@ static bool holds_at(const td_condition *condition, const td_shape *shape, int a
             return true;
         }
     }
-    if (condition->alias < 0) {
-        return false;
+    if (td_names_a_missing_axis(condition, shape, axis)) {
+        return true;
     }
-    int other = condition->alias_axis == TD_EVERY_AXIS ? axis : condition->alias_axis;
-    return other >= td_shape_width(shape, condition->alias) ||
-           value == td_shape_get(shape, condition->alias, other);
+    for (int i = 0; i < condition->relative_count; i++) {
+        td_range range = td_relative_range_at(condition, i, shape, axis);
+        if (in_range(&range, value)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* The first axis on which the condition fails, or -1. `axis` is one axis to check, or
@@ -72,6 +123,33 @@ static bool takes_reach(const td_profile_line *line, const td_case *c) {
     return line->far_views == TD_ANY_VIEW || line->far_views >> td_case_has_far_view(c) & 1;
 }
 
+/* Numbers match however they are spelt. */
+static bool lists_value(const char *list, const char *value) {
+    for (size_t length = 0;; list += length + 1) {
+        int64_t listed, given;
+        length = strcspn(list, ",");
+        if ((length == strlen(value) && strncmp(list, value, length) == 0) ||
+            (td_word_number(list, length, &listed) &&
+             td_word_number(value, strlen(value), &given) && listed == given)) {
+            return true;
+        }
+        if (!list[length]) {
+            return false;
+        }
+    }
+}
+
+static bool takes_hints(const td_profile_line *line, const td_case *c) {
+    for (int i = 0; i < line->hints.count; i++) {
+        const char *name = line->hints.at[i].name, *value = td_tuning_get(&c->tuning, name);
+        value = !value && strcmp(name, "threads") == 0 ? "1" : value;
+        if (!value || !lists_value(line->hints.at[i].value, value)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool td_profile_line_takes(const td_profile_line *line, const td_case *c) {
     if (line->op != c->shape.op || !(line->dtypes >> c->dtype & 1) ||
         !(line->layouts >> c->layout & 1) || !(line->fills >> c->fill & 1)) {
@@ -82,7 +160,7 @@ bool td_profile_line_takes(const td_profile_line *line, const td_case *c) {
             return false;
         }
     }
-    return takes_values(line, c) && takes_reach(line, c) &&
+    return takes_values(line, c) && takes_hints(line, c) && takes_reach(line, c) &&
            (line->contract.broadcast || !td_case_has_broadcast(c));
 }
 

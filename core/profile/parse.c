@@ -61,6 +61,12 @@ static bool require_word(td_profile_line *line, const td_word *word, bool is_fil
     if (word->kind == TD_WORD_CONTRACT) {
         return td_contract_apply(&line->contract, word, error);
     }
+    if (is_filter && !td_word_is_known(word)) {
+        return (!td_tuning_get(&line->hints, word->name) ||
+                td_fail(error, "the hint %s is named twice; list its values in one word",
+                        word->name)) &&
+               td_tuning_add(&line->hints, word->name, word->values, error);
+    }
     td_binding binding;
     td_bind_result result = word->kind == TD_WORD_QUANTITY
                                 ? td_word_bind(word, line->op, &binding, error)
@@ -153,7 +159,6 @@ static bool exclude_unmentioned_features(td_profile_line *line, td_error *error)
         td_condition at_default = {
             .quantity = i,
             .axis = TD_EVERY_AXIS,
-            .alias = -1,
             .range_count = 1,
             .ranges = {{quantity->default_value, quantity->default_value, 1}}};
         if (quantity->opt_in && !has_condition_on(line, i) &&
@@ -181,8 +186,8 @@ static bool may_overlap(const td_range *a, const td_range *b) {
 static bool exclude_each_other(const td_condition *a, const td_condition *b, const td_op *op) {
     bool same_axis = a->axis == b->axis || a->axis == TD_EVERY_AXIS || b->axis == TD_EVERY_AXIS;
     bool axis_always_exists = td_max(a->axis, b->axis) < td_max(op->axes, 1);
-    if (a->quantity != b->quantity || !same_axis || !axis_always_exists || a->alias >= 0 ||
-        b->alias >= 0) {
+    if (a->quantity != b->quantity || !same_axis || !axis_always_exists || a->relative_count > 0 ||
+        b->relative_count > 0) {
         return false;
     }
     for (int i = 0; i < a->range_count; i++) {
@@ -333,7 +338,8 @@ static bool add_line(td_profile *profile, const td_word *words, int count,
         }
     }
     for (int i = 0; i < count; i++) {
-        if (!check_word(&words[i], listed_ops, options->is_filter, error)) {
+        bool is_hint = options->is_filter && !td_word_is_known(&words[i]);
+        if (!is_hint && !check_word(&words[i], listed_ops, options->is_filter, error)) {
             return td_fail_in_word(error, &words[i], options->title);
         }
     }

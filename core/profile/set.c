@@ -10,8 +10,10 @@
 #include "core/signature/signature.h"
 
 static bool is_single(const td_condition *condition) {
-    if (condition->alias >= 0) {
-        return condition->range_count == 0;
+    if (condition->relative_count > 0) {
+        return condition->range_count + condition->relative_count == 1 &&
+               condition->relative[0].low == condition->relative[0].high &&
+               condition->relative[0].low >= 0;
     }
     return condition->range_count == 1 && condition->ranges[0].low == condition->ranges[0].high;
 }
@@ -19,13 +21,14 @@ static bool is_single(const td_condition *condition) {
 static bool assign(td_shape *shape, const td_condition *condition, td_error *error) {
     const td_quantity *quantity = &shape->op->quantities[condition->quantity];
     for (int axis = 0; axis < td_shape_width(shape, condition->quantity); axis++) {
-        int other = condition->alias_axis == TD_EVERY_AXIS ? axis : condition->alias_axis;
         if ((condition->axis != TD_EVERY_AXIS && condition->axis != axis) ||
-            (condition->alias >= 0 && other >= td_shape_width(shape, condition->alias))) {
+            td_names_a_missing_axis(condition, shape, axis)) {
             continue;
         }
-        int64_t value = condition->alias < 0 ? condition->ranges[0].low
-                                             : td_shape_get(shape, condition->alias, other);
+        int64_t value =
+            condition->range_count > 0
+                ? condition->ranges[0].low
+                : td_expression_value(condition, condition->relative[0].low, shape, axis);
         if (value < td_quantity_min(quantity) ||
             value > td_min(td_quantity_max(quantity), TD_MAX_VALUE)) {
             td_fail(error, "%s cannot be ", quantity->name);

@@ -88,6 +88,9 @@ static inline bool td_has_conditions(td_bind_result result) {
 td_bind_result td_word_bind(const td_word *word, const td_op *op, td_binding *binding,
                             td_error *error);
 
+/* Finds the end of one axis's values in a text such as 9x7. */
+const char *td_end_of_axis_values(const td_op *op, const char *start);
+
 /* The quantity of a name such as stride.w, or -1. */
 int td_word_quantity(const td_op *op, const char *name);
 

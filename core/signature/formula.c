@@ -6,7 +6,7 @@ static int64_t saturated(int64_t value) {
     return td_max(-TD_FORMULA_MAX, td_min(value, TD_FORMULA_MAX));
 }
 
-static int64_t apply(td_formula_kind kind, int64_t a, int64_t b) {
+int64_t td_formula_apply(td_formula_kind kind, int64_t a, int64_t b) {
     int64_t product;
     switch (kind) {
     case TD_PLUS:
@@ -30,8 +30,8 @@ int64_t td_formula_value(const td_formula *formula, const td_shape *shape) {
     if (formula->kind == TD_PARAM) {
         return shape->value[formula->value][0];
     }
-    return apply(formula->kind, td_formula_value(formula->left, shape),
-                 td_formula_value(formula->right, shape));
+    return td_formula_apply(formula->kind, td_formula_value(formula->left, shape),
+                            td_formula_value(formula->right, shape));
 }
 
 /* Each operation is monotone in each operand, so its extremes lie at the corners. */
@@ -49,8 +49,8 @@ td_interval td_formula_bounds(const td_formula *formula, const td_quantity *para
     }
     td_interval bounds = {TD_FORMULA_MAX, -TD_FORMULA_MAX};
     for (int corner = 0; corner < 4; corner++) {
-        int64_t value =
-            apply(formula->kind, corner & 1 ? a.high : a.low, corner & 2 ? b.high : b.low);
+        int64_t value = td_formula_apply(formula->kind, corner & 1 ? a.high : a.low,
+                                         corner & 2 ? b.high : b.low);
         bounds = (td_interval){td_min(bounds.low, value), td_max(bounds.high, value)};
     }
     return bounds;

@@ -22,6 +22,7 @@ _Static_assert(TD_MAX_PARAMS <= 32, "td_formula.params has a bit for each parame
 #define TD_FORMULA_MAX (INT64_C(1) << 61)
 
 /* A quotient is rounded down, as in Python. It is 0 if the divisor is not positive. */
+int64_t td_formula_apply(td_formula_kind kind, int64_t a, int64_t b);
 int64_t td_formula_value(const td_formula *formula, const td_shape *shape);
 
 typedef struct {

@@ -20,6 +20,7 @@ typedef struct {
     const char *start, *at;
     int operands; /* of the current formula so far */
     td_error *error;
+    bool names_have_axes;
 } parser;
 
 /* ---- Formulas. ---- */
@@ -104,7 +105,9 @@ static const char *next(parser *p) {
 static size_t name_length(parser *p) {
     const char *at = next(p);
     size_t length = 0;
-    while (is_name_character(at[length]) && !isdigit((unsigned char)*at)) {
+    while ((is_name_character(at[length]) ||
+            (p->names_have_axes && length > 0 && at[length] == '.')) &&
+           !isdigit((unsigned char)*at)) {
         length++;
     }
     return length;
@@ -566,7 +569,7 @@ static void keep_text(td_signature *signature, const char *text) {
 }
 
 bool td_signature_parse(td_signature *signature, const char *text, td_error *error) {
-    parser p = {signature, text, text, 0, error};
+    parser p = {signature, text, text, 0, error, false};
     if (strnlen(text, TD_MAX_SIGNATURE + 1) > TD_MAX_SIGNATURE) {
         return fail_at(&p, text + TD_MAX_SIGNATURE, "longer than the limit of %d characters",
                        TD_MAX_SIGNATURE);
@@ -576,6 +579,12 @@ bool td_signature_parse(td_signature *signature, const char *text, td_error *err
     return (!has_inputs || read_list(&p, false)) &&
            (accept(&p, "->") || fail_expecting(&p, "\",\" or \"->\"")) && read_list(&p, true) &&
            (!*next(&p) || fail_expecting(&p, "\",\" or the end"));
+}
+
+const td_formula *td_parse_expression(td_signature *scratch, const char *text, td_error *error) {
+    parser p = {scratch, text, text, 0, error, true};
+    const td_formula *formula = read_formula(&p);
+    return formula && (!*next(&p) || fail_expecting(&p, "an operator")) ? formula : NULL;
 }
 
 bool td_same_signature(const char *a, const char *b) {

@@ -81,6 +81,10 @@ struct td_signature {
  * gives the column and the cause. */
 td_signature *td_signature_new(const char *name, const char *text, td_error *error);
 
+/* Reads a whole text as one expression, for a profile's word. `scratch` starts zeroed, and gets the
+ * formulas and a parameter for each name, which may end in an axis as stride.w does. */
+const td_formula *td_parse_expression(td_signature *scratch, const char *text, td_error *error);
+
 /* Whether two texts differ only in white space and letter case. */
 bool td_same_signature(const char *a, const char *b);
 

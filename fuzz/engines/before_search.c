@@ -2,6 +2,7 @@
  * file (trial/known.h), and the stored cases of --corpus. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -72,16 +73,25 @@ static bool run_known_cases(td_campaign *campaign, td_known_line *line, const td
 
 static bool check_known_line(td_campaign *campaign, td_known_line *line, td_error *error) {
     td_runner *runner = campaign->runner;
-    td_profile narrowed;
+    td_space_options options = campaign->options.space;
+    const char **only = calloc((size_t)options.only_count + 1, sizeof *only);
+    if (!only) {
+        return td_fail_system(error, "cannot hold the words");
+    }
+    /* The line goes first, so that where both name a hint, the values of --only are drawn. */
+    only[0] = line->words;
+    for (int i = 0; i < options.only_count; i++) {
+        only[i + 1] = options.only[i];
+    }
+    options.only = only;
+    options.only_count++;
     td_space space = {0};
-    bool ok = td_profile_copy(&narrowed, &runner->profile, error) &&
-              td_profile_narrow(&narrowed, line->words, error) &&
-              td_space_init(&space, &narrowed, td_target_get_info(runner->target)->tuning,
-                            &campaign->options.space, error);
+    bool ok = td_space_init(&space, &runner->profile, td_target_get_info(runner->target)->tuning,
+                            &options, error);
     /* A line whose smallest case is beyond the limits is no error: it stays untested. */
     ok = ok ? space.count == 0 || run_known_cases(campaign, line, &space, error) : !error->ours;
     td_space_free(&space);
-    td_profile_free(&narrowed);
+    free((void *)only);
     return ok;
 }
 

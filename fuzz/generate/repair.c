@@ -8,19 +8,29 @@
  * converge, it lowers them. */
 enum { RAISING_PASSES = 20, LOWERING_PASSES = 4, SEARCH_TRIES = 20000, NEARBY_VALUES = 4 };
 
-/* The least allowed value from `value` up, or else the greatest allowed. */
-static int64_t nearest_allowed(const td_condition *condition, int64_t value) {
+/* Finds the least allowed value from the current one up, or else the greatest allowed. Returns
+ * false if the other quantities leave none. */
+static bool nearest_allowed(const td_condition *condition, const td_shape *shape, int axis,
+                            int64_t *nearest) {
+    int64_t value = td_min(td_shape_get(shape, condition->quantity, axis), TD_FORMULA_MAX);
     int64_t above = INT64_MAX;
     int64_t greatest = INT64_MIN;
-    for (int i = 0; i < condition->range_count; i++) {
-        td_range range = condition->ranges[i];
+    for (int i = 0; i < condition->range_count + condition->relative_count; i++) {
+        td_range range =
+            i < condition->range_count
+                ? condition->ranges[i]
+                : td_relative_range_at(condition, i - condition->range_count, shape, axis);
+        if (range.low > range.high) {
+            continue;
+        }
         int64_t next = td_add_sat(range.low, td_round_up(td_max(0, value - range.low), range.step));
         if (next <= range.high) {
             above = td_min(above, next);
         }
         greatest = td_max(greatest, range.high - (range.high - range.low) % range.step);
     }
-    return above < INT64_MAX ? above : greatest;
+    *nearest = above < INT64_MAX ? above : greatest;
+    return greatest > INT64_MIN;
 }
 
 static void clamp_params(td_shape *shape) {
@@ -33,27 +43,68 @@ static void clamp_params(td_shape *shape) {
     }
 }
 
-/* The value that meets a condition: an allowed number, or that of the quantity it must equal. */
-static int64_t conforming_value(const td_condition *condition, const td_shape *shape, int axis) {
-    if (condition->alias < 0) {
-        return nearest_allowed(condition, td_shape_get(shape, condition->quantity, axis));
-    }
-    int paired = td_shape_width(shape, condition->alias) > 1 ? axis : 0;
-    return td_shape_get(shape, condition->alias,
-                        condition->alias_axis == TD_EVERY_AXIS ? paired : condition->alias_axis);
+/* How far the condition's quantity lies outside the ends of its first relative range: negative
+ * below them, and positive above. */
+static int64_t excess(const td_condition *condition, const td_shape *shape, int axis) {
+    td_relative_range ends = condition->relative[0];
+    int64_t value = td_min(td_shape_get(shape, condition->quantity, axis), TD_FORMULA_MAX);
+    int64_t low = ends.low < 0 ? value : td_expression_value(condition, ends.low, shape, axis);
+    int64_t high = ends.high < 0 ? value : td_expression_value(condition, ends.high, shape, axis);
+    return value < low ? value - low : td_max(value - high, 0);
 }
 
-/* Each meet_ function returns whether it had to change something. */
-static bool meet_condition(const td_condition *condition, td_shape *shape) {
+/* Moves one parameter in one direction, by the least amount that removes the excess or changes its
+ * sign. It doubles the distance, then bisects. Returns false, and changes nothing, if none does. */
+static bool move_to_meet(const td_condition *condition, td_shape *shape, int axis,
+                         td_shape_field field, int64_t direction) {
+    const td_quantity *param = &shape->op->quantities[field.quantity];
+    int64_t *value = &shape->value[field.quantity][field.axis], start = *value;
+    int64_t room = direction > 0 ? td_quantity_max(param) - start : start - td_quantity_min(param);
+    int64_t sign = excess(condition, shape, axis) < 0 ? -1 : 1, too_short = 0, enough = room + 1;
+    while (enough - too_short > 1) {
+        int64_t distance =
+            enough > room ? td_min(2 * too_short + 1, room) : (too_short + enough) / 2;
+        *value = start + direction * distance;
+        *(sign * excess(condition, shape, axis) > 0 ? &too_short : &enough) = distance;
+    }
+    *value = enough > room ? start : start + direction * enough;
+    return enough <= room;
+}
+
+/* Leaves the condition's quantity as it is, and moves a parameter that its expressions name. */
+static void move_named_param(const td_condition *condition, td_shape *shape, int axis) {
+    if (condition->relative_count == 0 || excess(condition, shape, axis) == 0) {
+        return;
+    }
+    for (int i = 0; i < condition->node_count; i++) {
+        const td_expression_node *node = &condition->nodes[i];
+        td_shape_field field = {.quantity = (int)node->value,
+                                .axis = node->axis == TD_EVERY_AXIS ? axis : node->axis};
+        if (node->kind == TD_PARAM && field.quantity < shape->op->param_count &&
+            (move_to_meet(condition, shape, axis, field, 1) ||
+             move_to_meet(condition, shape, axis, field, -1))) {
+            return;
+        }
+    }
+}
+
+/* Each meet_ function returns whether it had to change something. With `keeps_quantity`, this one
+ * prefers to change what the condition's expressions name. */
+static bool meet_condition(const td_condition *condition, td_shape *shape, bool keeps_quantity) {
     bool changed = false;
     for (int axis = 0; axis < td_shape_width(shape, condition->quantity); axis++) {
         bool applies = condition->axis == TD_EVERY_AXIS || condition->axis == axis;
-        if (applies && !td_condition_holds(condition, shape, axis)) {
-            int64_t min = td_quantity_min(&shape->op->quantities[condition->quantity]);
-            td_shape_set(shape, condition->quantity, axis,
-                         td_max(min, conforming_value(condition, shape, axis)));
+        if (!applies || td_condition_holds(condition, shape, axis)) {
+            continue;
+        }
+        changed = true;
+        int64_t value;
+        if (keeps_quantity || !nearest_allowed(condition, shape, axis, &value)) {
+            move_named_param(condition, shape, axis);
+        }
+        if (nearest_allowed(condition, shape, axis, &value)) {
+            td_shape_set(shape, condition->quantity, axis, value);
             clamp_params(shape);
-            changed = true;
         }
     }
     return changed;
@@ -113,7 +164,8 @@ bool td_repair(const td_profile_line *line, td_shape *shape, td_dtype dtype) {
     for (int pass = 0; pass < RAISING_PASSES + LOWERING_PASSES; pass++) {
         bool changed = false;
         for (int i = 0; i < line->condition_count; i++) {
-            changed |= meet_condition(&line->conditions[i], shape);
+            /* In n=..m n=64.., moving n alone would go back and forth. */
+            changed |= meet_condition(&line->conditions[i], shape, pass % 3 == 2);
         }
         for (int i = 0; i < shape->op->rule_count; i++) {
             changed |= meet_rule(&shape->op->rules[i], shape, dtype, pass < RAISING_PASSES);

@@ -6,7 +6,6 @@
 #include "core/file.h"
 #include "core/profile/word.h"
 #include "core/text.h"
-#include "fuzz/generate/hints.h"
 
 enum { LARGEST_FILE = 1 << 20 };
 
@@ -114,6 +113,18 @@ bool td_known_read(td_known *known, const char *path, td_error *error) {
         if (!read_line(known, strsep(&rest, "\n"), number, &lines_left, error)) {
             return td_fail_within(error, "%s:%d", path, number);
         }
+    }
+    return true;
+}
+
+bool td_known_check_hints(const td_known *known, const td_declared_words *declared,
+                          td_error *error) {
+    for (int i = 0; known && i < known->count; i++) {
+        char *others = td_take_hints(declared, known->lines[i].words, true, &(td_tuning){0}, error);
+        if (!others) {
+            return td_fail_within(error, "%s:%d", known->path, known->lines[i].number);
+        }
+        free(others);
     }
     return true;
 }

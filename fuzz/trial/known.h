@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "core/profile.h"
+#include "fuzz/generate/hints.h"
 
 typedef struct {
     int number;             /* in the file, from 1 */
@@ -30,6 +31,11 @@ typedef struct {
 /* A NULL path gives no lines. Free the result after a failure too. */
 bool td_known_read(td_known *known, const char *path, td_error *error);
 void td_known_free(td_known *known);
+
+/* The file is read before the target has loaded, so any unknown name is taken for a hint. This
+ * refuses those that the target does not declare for any operator. `known` may be NULL. */
+bool td_known_check_hints(const td_known *known, const td_declared_words *declared,
+                          td_error *error);
 
 /* Whether the line selects the case or one of its earlier calls. */
 bool td_known_line_takes(const td_known_line *line, const td_case *c);

@@ -109,7 +109,8 @@ static bool set_up(td_runner *runner, const char *profile, td_error *error) {
     runner->timeouts = (td_timeouts){.given = options->timeout, .slow_start = about->slow_start};
     return td_space_init(&runner->space, &runner->profile, about->tuning,
                          &(td_space_options){.ops = td_every_op(), .limits = options->limits},
-                         error);
+                         error) &&
+           td_known_check_hints(options->known, runner->space.hints, error);
 }
 
 static td_runner *new_runner(const td_runner_options *options, td_error *error) {

@@ -1,5 +1,6 @@
 """--known: fuzz avoids the listed cases, replay expects them to fail; both report stale lines."""
 import json
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,31 @@ def test_fuzz_expects_the_kinds_that_a_line_names(report, faulty, known, engine)
     result = report(0, "fuzz", "--target", faulty("CRASH"), "--cases", 600, "--engine", engine,
                     *known(f"op=conv2d kind=error,crash {FIVES} # aborts"))
     assert result["known"][0]["failed"] > 1 and result["failed"] == 0
+
+
+@pytest.mark.parametrize("engine", ["builtin", "libfuzzer"])
+def test_a_line_names_a_hint(report, compile_plugin, known, case_file, engine):
+    target = "--target", compile_plugin(f"""
+#define FIXED
+#define tilediff_run run_correctly
+#include "{Path(__file__).resolve().parents[2]}/docs/examples/tail_fault.c"
+#undef tilediff_run
+TD_EXPORT td_status tilediff_describe(const td_description *about) {{
+    snprintf(about->tuning, about->text_size, "tile=4,8,16");
+    return TD_OK;
+}}
+TD_EXPORT td_status tilediff_run(const td_call *call) {{
+    const char *tile = td_hint(call, "tile");
+    return tile && *tile == '8' && td_param(call, "batch", 0) > td_param(call, "in_channels", 0)
+               ? TD_FAILED : run_correctly(call);
+}}""")
+    fuzz = "fuzz", *target, "--cases", 600, "--engine", engine
+    result = report(0, *fuzz, *known("tile=8 batch=in_channels+1.. # fails", "tile=4 # mended"))
+    assert [line["status"] for line in result["known"]] == ["fails", "stale"]
+    report(1, *fuzz, "--fail-fast", *known("tile=4,16 # other tiles"))
+    replay = "replay", case_file(params={"batch": 2}, tuning={"tile": 8}), *target
+    report(0, *replay, *known("tile=8.0 threads=1 # one thread"))
+    report(1, *replay, *known("tile=8 threads=2 # two"))
 
 
 def test_lines_are_tried_past_the_time_limit(tilediff, faulty, known):
@@ -85,7 +111,8 @@ def test_replay_expects_failures_and_names_passes(tilediff, report, tail_fault, 
 @pytest.mark.parametrize("line, words", [
     ("op=conv2d", "the line gives no reason"), ("op=conv2d #  ", "the line gives no reason"),
     ("kind=crash # all", "a kind alone"), ("op=conv2d kind=crush # x", "unknown kind"),
-    ("in_chanels=3 # x", "in_channels"), ("op=conv2d \0 # x", None)])
+    ("in_chanels=3 # x", "in_channels"), ("chipp=host # x", '"chip"'),
+    ("op=conv2d \0 # x", None)])
 def test_a_bad_line_is_refused(tilediff, known, case_file, line, words):
     for command in [["fuzz", "--cases", 1], ["replay", case_file()]]:
         result = tilediff(*command, *known("op=conv3d # fine", line))

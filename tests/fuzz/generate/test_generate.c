@@ -30,6 +30,10 @@ static void every_case_is_valid_inside_the_profile_and_varied(void **state) {
         "op=conv2d groups=in_channels out_channels=in_channels kernel=3,5 stride.h=stride.w",
         "op=conv3d in_channels=64 in_per_group=8 out.w=1 size=..16",
         "op=conv2d dtype=f32,bf16 wide_output=1 kernel=stride",
+        "op=conv2d pad_end=pad_begin,pad_begin+1 pad_begin=..kernel",
+        "op=conv3d pad_begin=..kernel-3 size=2*stride+1..",
+        "op=matmul n=..m n=64.. k=..:n",
+        "op=matmul m=2*n+3 m=100..",
         "op=deform_conv2d offset_groups=3 groups=2 mask_sigmoid=1",
         "op=ms_deform_attn levels=4 head_dim=32,64 level_heights=level_widths",
         "op=reflection_pad3d_grad size=..4 pad_begin=2.."};
