@@ -144,12 +144,20 @@ static bool similar_product(const td_cause *a, const td_cause *b) {
     return false;
 }
 
+static bool nested_features(const td_cause *a, const td_cause *b) {
+    unsigned shared = a->features & b->features;
+    return shared == a->features || shared == b->features;
+}
+
 /* A fault that overflows an offset of 16 bits or more needs one tensor of a certain size, whatever
- * its extents and strides. Minimised cases differ in that size by a factor of 2 at most. */
+ * its extents and strides. Minimised cases differ in that size by a factor of 2 at most. If they
+ * nearly agree, one may also keep an option, as a dilation makes the other tensors smaller. */
 static bool same_overflow(const td_cause *a, const td_cause *b) {
-    int64_t low = td_min(a->span, b->span);
-    return a->features == b->features && a->largest_tensor == b->largest_tensor &&
-           low > INT16_MAX + 1 && td_max(a->span, b->span) / 2 <= low;
+    int64_t low = td_min(a->span, b->span), high = td_max(a->span, b->span);
+    return a->largest_tensor == b->largest_tensor && low > INT16_MAX + 1 &&
+           (a->features == b->features
+                ? high / 2 <= low
+                : high - low <= low / 8 && nested_features(a, b) && a->layout == b->layout);
 }
 
 /* Where rounding, chance or earlier calls decide, one fault shrinks to many different shapes. A
@@ -177,11 +185,6 @@ static bool is_smaller_somewhere(const td_cause *a, const td_cause *b) {
 
 static bool same_width(const td_cause *a, const td_cause *b) {
     return td_format_of(a->dtype)->bytes == td_format_of(b->dtype)->bytes;
-}
-
-static bool nested_features(const td_cause *a, const td_cause *b) {
-    unsigned shared = a->features & b->features;
-    return shared == a->features || shared == b->features;
 }
 
 /* Whether each parameter either has the same size in both, or is at most `limit` in both. */
@@ -246,11 +249,10 @@ static bool both_need_inexact_data(const td_cause *a, const td_cause *b) {
     return same_width(a, b) && a->features == b->features && differ_only_up_to(a, b, SMALL);
 }
 
-/* The minimiser changes two parameters at most, and can stall a few elements above the least case.
- */
+/* If only some data fail, the minimiser can stall a few elements above the least case. */
 static bool stalled_nearby(const td_cause *a, const td_cause *b) {
-    return a->features == b->features && differ_only_up_to(a, b, TINY) &&
-           (extends(a, b, 1) || extends(b, a, 1));
+    return a->needs_data && b->needs_data && a->features == b->features &&
+           differ_only_up_to(a, b, TINY) && (extends(a, b, 1) || extends(b, a, 1));
 }
 
 /* A kernel that ignores a tensor's strides reads some other element, a gap or stale memory. What it
@@ -324,8 +326,10 @@ bool td_same_cause(const td_cause *a, const td_cause *b) {
     if (a->long_history || b->long_history || (a->seen_once && b->seen_once)) {
         return same_symptom(a, b); /* their shapes were not minimised */
     }
+    /* A limit on size may be passed along any parameter. Small cases that need different options
+     * are more likely to be two faults with one vague message. */
     bool same_error = a->kind == TD_KIND_ERROR && a->message_hash == b->message_hash &&
-                      a->features == b->features;
+                      (a->features == b->features || td_min(a->cost, b->cost) > LARGE_COST);
     bool same_advice = a->advice_hash && a->advice_hash == b->advice_hash;
     if (same_width(a, b) && (same_error || same_advice || same_overflow(a, b))) {
         return true;

@@ -122,7 +122,8 @@ static td_finding *find_duplicate(const td_findings *findings, const td_raw_fail
     td_traits traits;
     td_proximity proximity;
     finding = closest(findings, raw->c, 1U << raw->symptom, &traits, &proximity);
-    bool is_sure = proximity == TD_INSIDE && !td_distinct_sites(&finding->cause.site, &raw->site);
+    bool is_sure =
+        finding && proximity == TD_INSIDE && !td_distinct_sites(&finding->cause.site, &raw->site);
     if (is_sure || check) {
         return is_sure ? finding : NULL;
     }
@@ -141,9 +142,10 @@ bool td_findings_take_duplicate(td_findings *findings, const td_raw_failure *raw
 
 static td_finding *find_by_cause(const td_findings *findings, const td_failure *failure) {
     td_cause cause = td_cause_of(failure);
-    for (int i = 0; i < findings->count; i++) {
-        if (td_same_cause(&findings->at[i]->cause, &cause)) {
-            return findings->at[i];
+    td_finding *finding = NULL;
+    for (int i = 0; (finding = next_finding_of(findings, cause.op, &i));) {
+        if (td_same_cause(&finding->cause, &cause)) {
+            return finding;
         }
     }
     return NULL;
