@@ -30,7 +30,7 @@ static const shape_strategy *draw_strategy(td_random *random) {
         {260, .tile_edges = 1, .mostly_tiny = true, .budget = 8000},
         {150, .tile_edges = 1, .budget = 30000},
         {70, .tile_edges = 2, .budget = 120000},
-        {70, .long_axis = true, .mostly_tiny = true},
+        {105, .long_axis = true, .mostly_tiny = true},
         {16, .layer_rows = true, .budget = 100000},
     };
     int weights[TD_COUNT(strategies)];
