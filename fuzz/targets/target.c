@@ -154,7 +154,7 @@ static void explain_exit(td_outcome *outcome, int wait_status, const td_shared_m
     } else if (last_line[0] && (crash.signal == SIGABRT || (!crash.signal && crash.site[0]))) {
         td_append(text, TD_MESSAGE_SIZE, ": %s", last_line);
     }
-    if (crash.site[0]) {
+    if (crash.site[0] && !outcome->declined) {
         td_append(text, TD_MESSAGE_SIZE, TD_SITE_MARK "%.*s", TD_SITE_SIZE - 1, crash.site);
     }
 }

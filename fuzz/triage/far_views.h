@@ -1,5 +1,6 @@
-/* A far view is a strided view that one huge stride spreads over far more addresses than it has
- * elements. A fault that needs one depends on its greatest offset, which an edit must keep. */
+/* Here a far view is any strided view that one huge stride spreads over far more addresses than it
+ * has elements, which includes those of core/layout.h. A fault that needs one depends on its
+ * greatest offset, which an edit must keep. */
 #ifndef TD_FUZZ_TRIAGE_FAR_VIEWS_H
 #define TD_FUZZ_TRIAGE_FAR_VIEWS_H
 

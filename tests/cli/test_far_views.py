@@ -97,6 +97,13 @@ def test_what_cannot_be_judged_is_declined(tilediff, plugin, far_case):
         assert tilediff("fuzz", "--target", plugin, "--cases", 300, **options).returncode == 0
 
 
+@pytest.mark.parametrize("fault, status", [("span", 0), ("product", 1)])
+def test_in_an_engines_process(report, plugin, fault, status):
+    run = report(status, "fuzz", "add", "--target", plugin, "--engine", "libfuzzer", "--fail-fast",
+                 "--cases", 1500, **planted(FAULT=fault))
+    assert status or run["declined"] > 0
+
+
 @pytest.mark.parametrize("op", ["add", "add_to"])
 def test_an_emitted_c_test(report, plugin, far_case, tmp_path, op):
     report(1, "minimise", far_case(op), "--target", plugin, "--emit", "c", "-o", "test.c",

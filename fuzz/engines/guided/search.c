@@ -115,6 +115,10 @@ static bool judge_fatal_case(engine_monitor *monitor, const td_case *c, int64_t 
         td_job_note_passed_over(job);
         return true;
     }
+    /* Reading through a far view's gaps ends the process too, and is no fault (far_view.h). */
+    if (verdict.declined && td_case_has_far_view(c)) {
+        return td_job_judge(job, c, &verdict, index, error);
+    }
     if (verdict.kind == TD_KIND_NONE && timed_out) {
         /* Instrumented code is slower, so the engine may have run out of time on a slow case. */
         if (verdict.declined || job->runner->outcome.seconds * INSTRUMENTED_SLOWDOWN > limit) {
