@@ -80,7 +80,7 @@ class Guard:
         tensor = self.tensors.view(memory)
         far = self.device and is_far(tensor.shape, tensor.stride())
         if far and self.device.type != "cpu":
-            raise NotImplementedError(f"the gaps of a far view would take gigabytes on {self.device}")
+            raise NotImplementedError(f"a far view's gaps would take gigabytes on {self.device}")
         if far or not self.device:
             if name in self.outputs:
                 self.before.append((np.asarray(memory), np.array(memory)))
