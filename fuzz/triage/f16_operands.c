@@ -3,6 +3,7 @@
  * again with an input among f16's subnormals, where f16 keeps a few bits and tf32 and bf16 more. */
 #include <math.h>
 
+#include "core/dtype.h"
 #include "core/signature/signature.h"
 #include "fuzz/triage/confirm.h"
 
@@ -58,6 +59,11 @@ static bool only_f16_explains(probe *p, const td_case *failing, const td_operand
                                           &outside_range) &&
                     gives_wrong_values(p, &c) && passes_as(p, TD_OPERANDS_F16) &&
                     !passes_as(p, TD_OPERANDS_BF16);
+    /* A kernel that is wrong on small values for another reason stays so once they fit f16. */
+    if (explains) {
+        td_round_saturating(TD_F16, c.inputs[tensor], operands->at[tensor].count);
+        explains = !gives_wrong_values(p, &c) || passes_as(p, TD_OPERANDS_TF32);
+    }
     td_values_free(&values);
     return explains && !p->failed;
 }
