@@ -224,17 +224,16 @@ static bool is_rough_repeat(const td_cause *a, const td_cause *b) {
                            (a->cut_short && is_rough(b) && (b->cut_short || is_within(b, a))));
 }
 
-/* Whether `a` has the very sizes above `least` that `b` has, of which there must be one, and is
- * larger only elsewhere. */
-static bool extends(const td_cause *a, const td_cause *b, int least) {
-    bool shares_one = false;
+/* Whether `b` fails on the plainest data, and `a` is `b` with some sizes raised. It must keep the
+ * sizes of `b` that are not small, of which there must be one. Of a large case, one is enough. */
+static bool extends(const td_cause *a, const td_cause *b) {
+    bool keeps_one = false, keeps_all = true;
     for (int p = 0; p < a->op->param_count; p++) {
-        if (b->sizes[p] > least && a->sizes[p] != b->sizes[p]) {
-            return false;
-        }
-        shares_one |= b->sizes[p] > least;
+        keeps_one |= b->sizes[p] > SMALL && a->sizes[p] == b->sizes[p];
+        keeps_all &= b->sizes[p] <= SMALL || a->sizes[p] == b->sizes[p];
     }
-    return shares_one && is_within(b, a);
+    return b->fill == TD_FILL_EXACT && keeps_one && (keeps_all || b->cost > LARGE_COST) &&
+           is_within(b, a);
 }
 
 /* Too little range or precision shows as any numeric kind, depending on the data. */
@@ -247,12 +246,6 @@ static bool both_need_inexact_data(const td_cause *a, const td_cause *b) {
         return same_width(a, b) ? nested_features(a, b) : a->fill == TD_FILL_NONFINITE;
     }
     return same_width(a, b) && a->features == b->features && differ_only_up_to(a, b, SMALL);
-}
-
-/* If only some data fail, the minimiser can stall a few elements above the least case. */
-static bool stalled_nearby(const td_cause *a, const td_cause *b) {
-    return a->needs_data && b->needs_data && a->features == b->features &&
-           differ_only_up_to(a, b, TINY) && (extends(a, b, 1) || extends(b, a, 1));
 }
 
 /* A kernel that ignores a tensor's strides reads some other element, a gap or stale memory. What it
@@ -273,7 +266,7 @@ static bool is_same_fault_of_other_kind(const td_cause *a, const td_cause *b) {
     /* The minimiser keeps the kind. Beside the size that the fault needs, such as one past a tile,
      * others may decide whether a wrong term shows as a NaN, as a wrong value or as rounding. */
     if (td_kind_is_numeric(a->kind) && td_kind_is_numeric(b->kind) &&
-        (extends(a, b, SMALL) || both_need_inexact_data(a, b))) {
+        (extends(a, b) || both_need_inexact_data(a, b))) {
         return true;
     }
     if (b->kind != TD_KIND_WRONG_VALUE || a->layout != b->layout || a->dtype != b->dtype) {
@@ -329,7 +322,7 @@ bool td_same_cause(const td_cause *a, const td_cause *b) {
     /* A limit on size may be passed along any parameter. Small cases that need different options
      * are more likely to be two faults with one vague message. */
     bool same_error = a->kind == TD_KIND_ERROR && a->message_hash == b->message_hash &&
-                      (a->features == b->features || td_min(a->cost, b->cost) > LARGE_COST);
+                      (a->features == b->features || td_min(a->span, b->span) > SMALL);
     bool same_advice = a->advice_hash && a->advice_hash == b->advice_hash;
     if (same_width(a, b) && (same_error || same_advice || same_overflow(a, b))) {
         return true;
@@ -343,7 +336,6 @@ bool td_same_cause(const td_cause *a, const td_cause *b) {
         return nested_features(a, b) &&
                (same_width(a, b) || a->kind == TD_KIND_HISTORY || a->kind == TD_KIND_UNSTABLE);
     }
-    return same_width(a, b) &&
-           (similar_sizes(a, b, incidental_roles(a, b)) || stalled_nearby(a, b) ||
-            (a->features == b->features && similar_product(a, b)));
+    return same_width(a, b) && (similar_sizes(a, b, incidental_roles(a, b)) ||
+                                (a->features == b->features && similar_product(a, b)));
 }
