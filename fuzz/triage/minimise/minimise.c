@@ -130,6 +130,9 @@ static void shrink_listed(td_shrink *shrink) {
     td_case_free(&unlisted);
     shrink_call(shrink);
     td_shrink_values(shrink);
+    /* The values that are left pin the fault down, so dropping the zeros around them seldom turns
+     * it into an earlier finding's. */
+    shrink->forbidden = (td_traits){0};
     td_shrink_to_front(shrink);
     shrink_call(shrink);
 }
