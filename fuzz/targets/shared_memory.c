@@ -9,7 +9,8 @@
 #include "core/integer.h"
 
 enum {
-    NEVER_SHRINK_BYTES = 32 << 20, /* slots up to this total never shrink */
+    NEVER_SHRINK_BYTES = 128 << 20, /* a mapping up to this length never shrinks */
+    MOST_HEADROOM = 1 << 20,
     CONTROL_BYTES = (sizeof(td_control_block) / TD_SLOT_ALIGN + 1) * TD_SLOT_ALIGN
 };
 
@@ -50,33 +51,44 @@ bool td_shm_create(td_shared_memory *shm, td_error *error) {
     return shm->control || td_fail_system(error, "cannot make shared memory");
 }
 
-static bool resize(td_shared_memory *shm, const int64_t sizes[TD_MAX_TENSORS], td_error *error) {
-    int64_t length = 0;
-    for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        length = td_add_sat(length, sizes[t]);
-    }
+/* The pages that stay in the mapping need not be faulted in again. */
+static bool resize_mapping(td_shared_memory *shm, int64_t length, td_error *error) {
     int64_t end = td_add_sat(CONTROL_BYTES, length);
     if (length < shm->length) {
         fallocate(shm->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, end, shm->length - length);
     }
-    unmap_slots(shm);
+    void *start = NULL;
     if (end <= shm->file_size || ftruncate(shm->file, end) == 0) {
         shm->file_size = td_max(shm->file_size, end);
-        shm->start = map_shared(NULL, length, shm->file, CONTROL_BYTES);
+        start = shm->start ? mremap(shm->start, (size_t)shm->length, (size_t)length, MREMAP_MAYMOVE)
+                           : map_shared(NULL, length, shm->file, CONTROL_BYTES);
     }
-    if (!shm->start) {
-        return td_fail_system(error, "cannot map %lld bytes of shared memory", (long long)length);
+    if (!start || start == MAP_FAILED) {
+        td_fail_system(error, "cannot map %lld bytes of shared memory", (long long)length);
+        unmap_slots(shm);
+        return false;
     }
-    for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        shm->slots[t] = (td_guard_slot){shm->start + shm->length, sizes[t]};
-        shm->length += sizes[t];
-    }
+    shm->start = start;
+    shm->length = length;
     return true;
 }
 
-/* Adds a quarter, so that slots grow geometrically and are seldom mapped again. */
+/* Small slots grow geometrically, so that the worker seldom maps them again. A tensor is placed at
+ * both ends of its slot, so headroom costs memory. */
 static int64_t with_headroom(int64_t need) {
-    return td_round_up(td_add_sat(need, need / 4), TD_SLOT_ALIGN);
+    return td_round_up(td_add_sat(need, td_min(need / 4, MOST_HEADROOM)), TD_SLOT_ALIGN);
+}
+
+/* Sets the slots' sizes, and returns their sum. */
+static int64_t choose_sizes(const td_shared_memory *shm, const int64_t needs[TD_MAX_TENSORS],
+                            bool only_grow, int64_t sizes[TD_MAX_TENSORS]) {
+    int64_t length = 0;
+    for (int t = 0; t < TD_MAX_TENSORS; t++) {
+        sizes[t] =
+            td_max(with_headroom(td_max(needs[t], t == 0)), only_grow ? shm->slots[t].size : 0);
+        length = td_add_sat(length, sizes[t]);
+    }
+    return length;
 }
 
 bool td_shm_reserve(td_shared_memory *shm, const int64_t needs[TD_MAX_TENSORS], bool *shrunk,
@@ -87,16 +99,22 @@ bool td_shm_reserve(td_shared_memory *shm, const int64_t needs[TD_MAX_TENSORS], 
         needed = td_add_sat(needed, needs[t]);
         grow |= needs[t] > shm->slots[t].size;
     }
-    bool large = shm->length > NEVER_SHRINK_BYTES;
-    *shrunk = large && needed < shm->length / 4;
+    *shrunk = shm->length > NEVER_SHRINK_BYTES && needed < shm->length / 4;
     if (!grow && !*shrunk) {
         return true;
     }
-    int64_t sizes[TD_MAX_TENSORS];
-    for (int t = 0; t < TD_MAX_TENSORS; t++) {
-        sizes[t] = td_max(with_headroom(td_max(needs[t], t == 0)), large ? 0 : shm->slots[t].size);
+    int64_t sizes[TD_MAX_TENSORS], length = choose_sizes(shm, needs, !*shrunk, sizes);
+    if (length > td_max(shm->length, NEVER_SHRINK_BYTES / 4)) {
+        length = choose_sizes(shm, needs, false, sizes);
     }
-    return resize(shm, sizes, error);
+    if ((*shrunk || length > shm->length) && !resize_mapping(shm, length, error)) {
+        return false;
+    }
+    unsigned char *at = shm->start;
+    for (int t = 0; t < TD_MAX_TENSORS; at += sizes[t++]) {
+        shm->slots[t] = (td_guard_slot){at, sizes[t]};
+    }
+    return true;
 }
 
 static uint64_t padding_to_align(uint64_t address) {

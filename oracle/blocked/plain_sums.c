@@ -180,6 +180,13 @@ TD_VECTORISED static bool has_doubtful_size(const block_sums *s) {
     return found != 0;
 }
 
+TD_VECTORISED static void raise_rounded_sizes(const block_sums *s) {
+    double doubtful = td_doubtful_size(s->oracle->grid), *sizes = s->sizes;
+    for (int64_t i = 0, count = s->rows * COLUMNS; i < count; i++) {
+        sizes[i] = sizes[i] > doubtful ? td_size_at_most(sizes[i]) : sizes[i];
+    }
+}
+
 static void record_by_naive_rule(const block_sums *s, int64_t row) {
     const td_block *block = s->block;
     const td_arithmetic *a = &s->oracle->rules.arithmetic;
@@ -288,6 +295,9 @@ bool td_emit_block(td_block_sink *sink, const td_block *block) {
         if (s.size_mode & TD_PRODUCT_SINGLE && !s.value_mode && has_doubtful_size(&s)) {
             s.size_mode = TD_PRODUCT_MAGNITUDES;
             add_products(&s);
+        }
+        if (s.size_mode & TD_PRODUCT_SINGLE && !s.value_mode) {
+            raise_rounded_sizes(&s);
         }
         for (int64_t row = 0; row < s.rows; row++) {
             (is_plain ? record_row : record_by_naive_rule)(&s, row);

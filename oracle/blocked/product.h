@@ -5,7 +5,7 @@
 #include "oracle/arithmetic.h"
 
 /* With TD_PRODUCT_SINGLE, runs of up to TD_PRODUCT_DEPTH terms are added in f32, which is twice as
- * fast, and the runs in double. A sum of magnitudes is then within 2^-16 of itself. */
+ * fast, and the runs in double. td_size_at_most makes up for the rounding. */
 enum { TD_PRODUCT_MAGNITUDES = 1, TD_PRODUCT_SINGLE = 2, TD_PRODUCT_DEPTH = 128 };
 
 /* A row-major matrix, whose rows are `step` apart. */
@@ -44,6 +44,12 @@ static inline bool td_single_is_exact(const td_value_stats *a, const td_value_st
  * cannot round to less. So only this one result leaves in doubt whether a kernel's sum is exact. */
 static inline double td_doubtful_size(double grid) {
     return 0x1p24 * grid;
+}
+
+/* An upper bound on a sum of magnitudes that was added with TD_PRODUCT_SINGLE. A term takes at most
+ * 131 roundings of 2^-24: two of its factors, one of their product, and one for each addition. */
+TD_SPECIALISED double td_size_at_most(double rounded) {
+    return rounded * (1 + (TD_PRODUCT_DEPTH + 4) * 0x1p-24);
 }
 
 #endif

@@ -354,8 +354,9 @@ TD_VECTORISED static td_window summarise_window(const td_blocked *b, int64_t win
                        .magnitude = td_from_bits((uint64_t)largest) * (double)b->block->terms};
 }
 
-/* Sets sums[window][output] to the weighted sum of a sample's field, or of its magnitude. */
-static void weigh(const td_oracle *o, double *sums, const double *field, unsigned mode) {
+/* Sets sums[window][output] to the weighted sum of a sample's field, or of its magnitude. Returns
+ * whether it was added in f32. */
+static bool weigh(const td_oracle *o, double *sums, const double *field, unsigned mode) {
     const td_blocked *b = &o->blocked;
     const td_sampled_block *block = b->block;
     /* What narrowing adds is a bound that a kernel can reach, so it gets all the digits. */
@@ -367,6 +368,16 @@ static void weigh(const td_oracle *o, double *sums, const double *field, unsigne
     td_add_matrix_product(sums, block->outputs, (td_rows){field, b->window_step},
                           (td_rows){b->weights, block->outputs}, block->windows, block->terms,
                           block->outputs, mode);
+    return mode & TD_PRODUCT_SINGLE;
+}
+
+TD_VECTORISED static void weigh_errors(const td_oracle *o, double *sums, const double *errors) {
+    int64_t count = o->blocked.block->windows * o->blocked.block->outputs;
+    if (weigh(o, sums, errors, TD_PRODUCT_MAGNITUDES)) {
+        for (int64_t i = 0; i < count; i++) {
+            sums[i] = td_size_at_most(sums[i]);
+        }
+    }
 }
 
 /* V for each output of a window: the sum of max(|w|, 1) times each sample's magnitude. */
@@ -391,7 +402,7 @@ static bool weigh_samples(td_oracle *o, td_sample_arrays *sums) {
     }
     *sums = arrays_in(memset(memory, 0, (size_t)elements * ARRAYS * sizeof *memory), elements);
     weigh(o, sums->values, b->samples.values, 0);
-    weigh(o, sums->errors, b->samples.errors, TD_PRODUCT_MAGNITUDES);
+    weigh_errors(o, sums->errors, b->samples.errors);
     bool may_be_exact = false;
     for (int64_t w = 0; w < block->windows; w++) {
         td_window window = summarise_window(b, w);
@@ -410,7 +421,7 @@ static bool weigh_samples(td_oracle *o, td_sample_arrays *sums) {
         weigh(o, sums->peaks, b->samples.peaks, TD_PRODUCT_MAGNITUDES);
     }
     if (may_be_exact && (o->sampling.store_u > 0 || o->rules.arithmetic.narrowing_absolute > 0)) {
-        weigh(o, sums->exact_errors, b->samples.exact_errors, TD_PRODUCT_MAGNITUDES);
+        weigh_errors(o, sums->exact_errors, b->samples.exact_errors);
     }
     return true;
 }

@@ -164,8 +164,12 @@ static void multiply_blocks(product *p) {
 TD_SPECIALISED double size_at(const product *p, int64_t i, int64_t j, int grid) {
     double size = p->sizes[i * p->columns.count + j];
     double doubtful = td_doubtful_size(td_from_bits((uint64_t)(grid + 1023) << 52));
-    if (!p->sizes_are_single || fabs(size - doubtful) > 0x1p-15 * size) {
+    if (!p->sizes_are_single) {
         return size;
+    }
+    if (fabs(size - doubtful) > 0x1p-15 * size) {
+        bool is_exact = size < doubtful && !p->rows.has_errors && !p->columns.has_errors;
+        return is_exact ? size : td_size_at_most(size);
     }
     const double *a = sizes_of(&p->rows) + i * p->depth, *b = sizes_of(&p->columns) + j;
     size = 0;

@@ -29,7 +29,9 @@ static bool agree(const td_expectation *naive, const td_expectation *blocked, in
     bool same_want =
         isnan(want) ? isnan(blocked->want[i])
                     : blocked->want[i] == want || fabs(blocked->want[i] - want) <= 0x1p-20 * bound;
-    return same_want && fabs(blocked->bound[i] - bound) <= 0x1p-16 * bound &&
+    /* Only the rounding of doubles may lower a bound. */
+    double excess = blocked->bound[i] - bound;
+    return same_want && excess >= -0x1p-36 * bound && excess <= 0x1p-15 * bound &&
            blocked->also[i] == naive->also[i];
 }
 
