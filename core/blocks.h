@@ -79,6 +79,9 @@ typedef struct {
  * false, and the naive one runs. */
 struct td_block_sink {
     td_sink *naive; /* its `points` and `place` serve both kinds of reference */
+    /* Several threads may run the reference at once, each with its own sink. It asks before each
+     * part of its work, in a fixed order, and exactly one thread gets true. */
+    bool (*claim)(td_block_sink *sink);
     /* Memory that lasts until the next call. */
     double *(*allocate)(td_block_sink *sink, int64_t count);
 

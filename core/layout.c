@@ -7,6 +7,7 @@
 #include "core/bits.h"
 #include "core/dtype.h"
 #include "core/integer.h"
+#include "core/parallel.h"
 #include "core/signature/signature.h"
 
 /* Fills the gaps between the elements of a strided integer tensor; floats get NaN. It is odd, so
@@ -335,6 +336,22 @@ static void start_tiles(tiles *t, const td_operand *operand, const td_placement 
     }
 }
 
+/* Moves from the first element to any other. */
+static void skip_elements(tiles *t, int64_t count) {
+    if (count == 0) {
+        return;
+    }
+    t->done = count % t->length;
+    int64_t rest = count / t->length;
+    for (walk_axis *axis = &t->outer.axes[t->axes]; rest > 0; rest /= axis++->size) {
+        axis->index = rest % axis->size;
+        int64_t blocks = axis->index / axis->block;
+        axis->block_end = (blocks + 1) * axis->block;
+        axis->offset_so_far = (axis->index - blocks) * axis->step + blocks * axis->block_step;
+        t->outer.offset += axis->offset_so_far;
+    }
+}
+
 static bool is_dense(const tiles *t) {
     return t->is_row && t->outer.rank == 1 && t->outer.axes[0].step == 1;
 }
@@ -371,44 +388,83 @@ TD_SPECIALISED void copy(tiles *t, char *to, const char *from, int64_t count, in
     }
 }
 
-void td_pack(const td_operand *operand, const td_placement *placement, const double *values,
-             void *data) {
-    int64_t bytes = td_format_of(operand->dtype)->bytes;
+typedef struct {
+    const td_operand *operand;
+    const td_placement *placement;
+    const void *from;
+    void *to;
+} conversion;
+
+static void pack_range(void *context, int64_t first, int64_t end) {
+    const conversion *c = context;
+    td_dtype dtype = c->operand->dtype;
+    const double *values = c->from;
+    int64_t bytes = td_format_of(dtype)->bytes;
     char batch[BATCH * sizeof(int64_t)];
     tiles t = {0};
+    start_tiles(&t, c->operand, c->placement);
+    if (is_dense(&t)) {
+        td_store(dtype, (char *)c->to + (c->placement->base + first) * bytes, values + first,
+                 end - first);
+        return;
+    }
+    skip_elements(&t, first);
+    for (int64_t done = first; done < end; done += BATCH) {
+        int64_t count = td_min(BATCH, end - done);
+        td_store(dtype, batch, values + done, count);
+        copy(&t, c->to, batch, count, bytes, true);
+    }
+}
+
+static bool is_broadcast(const td_operand *operand, const td_placement *placement) {
+    for (int i = 0; i < operand->rank; i++) {
+        const td_axis_map *map = &placement->map[i];
+        if (operand->dims[i] > 1 && (map->block > 1 ? map->inner : map->outer) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void td_pack(const td_operand *operand, const td_placement *placement, const double *values,
+             void *data) {
+    conversion c = {operand, placement, values, data};
     if (operand->count == 0) {
         return;
     }
-    start_tiles(&t, operand, placement);
+    if (is_broadcast(operand, placement)) {
+        pack_range(&c, 0, operand->count); /* threads would write the same places */
+    } else {
+        td_split_range(operand->count, pack_range, &c);
+    }
+}
+
+static void unpack_range(void *context, int64_t first, int64_t end) {
+    const conversion *c = context;
+    td_dtype dtype = c->operand->dtype;
+    double *values = c->to;
+    int64_t bytes = td_format_of(dtype)->bytes;
+    char batch[BATCH * sizeof(int64_t)];
+    tiles t = {0};
+    start_tiles(&t, c->operand, c->placement);
     if (is_dense(&t)) {
-        td_store(operand->dtype, (char *)data + placement->base * bytes, values, operand->count);
+        td_load(dtype, values + first, (const char *)c->from + (c->placement->base + first) * bytes,
+                end - first);
         return;
     }
-    for (int64_t done = 0; done < operand->count; done += BATCH) {
-        int64_t count = td_min(BATCH, operand->count - done);
-        td_store(operand->dtype, batch, values + done, count);
-        copy(&t, data, batch, count, bytes, true);
+    skip_elements(&t, first);
+    for (int64_t done = first; done < end; done += BATCH) {
+        int64_t count = td_min(BATCH, end - done);
+        copy(&t, batch, c->from, count, bytes, false);
+        td_load(dtype, values + done, batch, count);
     }
 }
 
 void td_unpack(const td_operand *operand, const td_placement *placement, const void *data,
                double *values) {
-    int64_t bytes = td_format_of(operand->dtype)->bytes;
-    char batch[BATCH * sizeof(int64_t)];
-    tiles t = {0};
-    if (operand->count == 0) {
-        return;
-    }
-    start_tiles(&t, operand, placement);
-    if (is_dense(&t)) {
-        td_load(operand->dtype, values, (const char *)data + placement->base * bytes,
-                operand->count);
-        return;
-    }
-    for (int64_t done = 0; done < operand->count; done += BATCH) {
-        int64_t count = td_min(BATCH, operand->count - done);
-        copy(&t, batch, data, count, bytes, false);
-        td_load(operand->dtype, values + done, batch, count);
+    if (operand->count > 0) {
+        td_split_range(operand->count, unpack_range,
+                       &(conversion){operand, placement, data, values});
     }
 }
 

@@ -7,6 +7,7 @@
 #include "core/dtype.h"
 #include "core/integer.h"
 #include "core/layout.h"
+#include "core/parallel.h"
 #include "oracle/guard.h"
 
 /* The buffer of input copies is shrunk if it exceeds this and a case needs under a quarter. */
@@ -145,6 +146,22 @@ static void pack_input(const td_guarded *guarded, int container, const td_values
     }
 }
 
+typedef struct {
+    unsigned char *to;
+    const unsigned char *from; /* NULL for poison */
+    td_dtype dtype;
+} slot_filling;
+
+static void fill_range(void *context, int64_t first, int64_t end) {
+    const slot_filling *f = context;
+    int64_t bytes = td_format_of(f->dtype)->bytes;
+    if (f->from) {
+        memcpy(f->to + first * bytes, f->from + first * bytes, (size_t)((end - first) * bytes));
+    } else {
+        td_store_poison(f->dtype, f->to + first * bytes, end - first);
+    }
+}
+
 void td_guard_prepare(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENSORS],
                       td_guard guard, const td_values *inputs) {
     memcpy(guarded->slots, slots, sizeof guarded->slots);
@@ -163,11 +180,14 @@ void td_guard_prepare(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENS
             memset(memory + extent.first, TD_OTHER_POISON_BYTE,
                    (size_t)(extent.end - extent.first));
         } else if (operand->role == TD_TENSOR_OUTPUT) {
-            td_store_poison(operand->dtype, memory + extent.first, guarded->placements[t].span);
+            td_split_range(guarded->placements[t].span, fill_range,
+                           &(slot_filling){memory + extent.first, NULL, operand->dtype});
         } else {
             pack_input(guarded, t, inputs);
-            memcpy(memory + extent.begin, guarded->originals + guarded->original_at[t],
-                   (size_t)(extent.end - extent.begin));
+            td_split_range(guarded->placements[t].lead + guarded->placements[t].span, fill_range,
+                           &(slot_filling){memory + extent.begin,
+                                           guarded->originals + guarded->original_at[t],
+                                           operand->dtype});
         }
     }
 }

@@ -6,7 +6,7 @@
 #include "oracle/evaluate.h"
 #include "oracle/state.h"
 
-/* The arrays that reserve_window lays out, for one term. */
+/* The arrays that lay_out_window lays out, for one term. */
 enum {
     TERM_BYTES = 4 * sizeof(double) + sizeof(td_real) + sizeof(td_point) + sizeof(td_footprint) +
                  sizeof(td_sample) + sizeof(bool)
@@ -20,7 +20,7 @@ td_oracle *td_oracle_new(td_error *error) {
     return oracle;
 }
 
-void td_oracle_free(td_oracle *oracle) {
+static void free_alone(td_oracle *oracle) {
     if (!oracle) {
         return;
     }
@@ -29,6 +29,13 @@ void td_oracle_free(td_oracle *oracle) {
     free(oracle->sink.factors);
     td_values_free(&oracle->blocked.scratch);
     free(oracle);
+}
+
+void td_oracle_free(td_oracle *oracle) {
+    for (int i = 0; oracle && i < TD_COUNT(oracle->others); i++) {
+        free_alone(oracle->others[i]);
+    }
+    free_alone(oracle);
 }
 
 /* Returns the start of a block as an array of `count` items, and advances the block past it. */
@@ -54,25 +61,22 @@ static bool reserve_outputs(td_oracle *oracle, const td_operands *operands, td_e
     return true;
 }
 
-int64_t td_oracle_bytes_held(const td_oracle *oracle) {
+static int64_t bytes_held_alone(const td_oracle *oracle) {
     return td_values_bytes(&oracle->output_memory) + td_values_bytes(&oracle->reals) +
            td_values_bytes(&oracle->blocked.scratch) + oracle->window_capacity * TERM_BYTES;
 }
 
-/* Makes room for the `count` terms of one sum (a window, in core/reference.h). Operators that do
- * not sample never touch the sampling arrays, so those cost no memory. */
-static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
-    if (count <= oracle->window_capacity) {
-        return true;
+int64_t td_oracle_bytes_held(const td_oracle *oracle) {
+    int64_t bytes = bytes_held_alone(oracle);
+    for (int i = 0; i < TD_COUNT(oracle->others) && oracle->others[i]; i++) {
+        bytes += bytes_held_alone(oracle->others[i]);
     }
+    return bytes;
+}
+
+static void lay_out_window(td_oracle *oracle, char *block, int64_t count) {
     td_sink *sink = &oracle->sink;
     td_sampling *sampling = &oracle->sampling;
-    char *block = td_grow_array(sink->factors, count, TERM_BYTES);
-    sink->factors = NULL;
-    oracle->window_capacity = 0;
-    if (!block) {
-        return td_fail_system(error, "cannot allocate the terms of a sum");
-    }
     sink->factors = take_array(&block, count, sizeof(double));
     sampling->errors = take_array(&block, count, sizeof(double));
     sampling->peaks = take_array(&block, count, sizeof(double));
@@ -83,6 +87,21 @@ static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
     sampling->samples = take_array(&block, count, sizeof(td_sample));
     sink->is_padding = take_array(&block, count, sizeof(bool));
     oracle->window_capacity = count;
+}
+
+/* Makes room for the `count` terms of one sum (a window, in core/reference.h). Operators that do
+ * not sample never touch the sampling arrays, so those cost no memory. */
+static bool reserve_window(td_oracle *oracle, int64_t count, td_error *error) {
+    if (count <= oracle->window_capacity) {
+        return true;
+    }
+    char *block = td_grow_array(oracle->sink.factors, count, TERM_BYTES);
+    oracle->sink.factors = NULL;
+    oracle->window_capacity = 0;
+    if (!block) {
+        return td_fail_system(error, "cannot allocate the terms of a sum");
+    }
+    lay_out_window(oracle, block, count);
     return true;
 }
 
@@ -141,15 +160,45 @@ static double *allocate_for_reference(td_block_sink *sink, int64_t count) {
     return td_scratch(td_blocked_of(sink), TD_SCRATCH_REFERENCE, count);
 }
 
-static bool run_blocked(td_oracle *oracle) {
-    const td_problem *problem = &oracle->problem;
-    /* Blocks write only the entries of `also` that are not 0. */
-    for (int t = 0; t < problem->operands->count; t++) {
-        if (td_is_output(&problem->operands->at[t])) {
-            memset(oracle->outputs[t].also, 0, (size_t)problem->operands->at[t].count);
-        }
+static bool claim_part(td_block_sink *sink) {
+    td_blocked *b = td_blocked_of(sink);
+    if (b->claimed < b->part) {
+        b->claimed = atomic_fetch_add_explicit(b->unclaimed, 1, memory_order_relaxed);
     }
+    return b->part++ == b->claimed;
+}
+
+/* Gives another thread's oracle the same problem, rules and outputs, with its own working memory.
+ */
+static bool copy_for_thread(td_oracle **copy, const td_oracle *oracle) {
+    td_error ignored;
+    td_oracle *o = *copy = *copy ? *copy : td_oracle_new(&ignored);
+    if (!o || !reserve_window(o, oracle->problem.operands->terms, &ignored)) {
+        return false;
+    }
+    td_values scratch = o->blocked.scratch;
+    char *window = (char *)o->sink.factors;
+    int64_t capacity = o->window_capacity;
+    *o = *oracle;
+    o->output_memory = o->reals = (td_values){0};
+    o->blocked.scratch = scratch;
+    memset((void *)o->others, 0, sizeof o->others);
+    lay_out_window(o, window, capacity);
+    return true;
+}
+
+typedef struct {
+    td_oracle *oracles[TD_MOST_THREADS];
+    bool done[TD_MOST_THREADS];
+    _Atomic int64_t unclaimed;
+} blocked_run;
+
+static void run_blocked_thread(void *context, int thread) {
+    blocked_run *run = context;
+    td_oracle *oracle = run->oracles[thread];
+    const td_problem *problem = &oracle->problem;
     oracle->blocked.sink = (td_block_sink){.naive = &oracle->sink,
+                                           .claim = claim_part,
                                            .allocate = allocate_for_reference,
                                            .emit_block = td_emit_block,
                                            .begin_sums = td_begin_sums,
@@ -157,8 +206,36 @@ static bool run_blocked(td_oracle *oracle) {
                                            .begin_sampled = td_begin_sampled,
                                            .add_channels = td_add_channels,
                                            .end_sampled = td_end_sampled};
-    return problem->blocked(problem->shape, problem->operands, problem->inputs,
-                            &oracle->blocked.sink);
+    oracle->blocked.unclaimed = &run->unclaimed;
+    oracle->blocked.part = 0;
+    oracle->blocked.claimed = -1;
+    run->done[thread] =
+        problem->blocked(problem->shape, problem->operands, problem->inputs, &oracle->blocked.sink);
+    oracle->blocked.unclaimed = NULL;
+}
+
+static bool run_blocked(td_oracle *oracle) {
+    /* A multiply-add in a matrix product is this much cheaper than a pass over an element. */
+    enum { WORK_PER_ELEMENT = 16 };
+    const td_operands *operands = oracle->problem.operands;
+    /* Blocks write only the entries of `also` that are not 0. */
+    for (int t = 0; t < operands->count; t++) {
+        if (td_is_output(&operands->at[t])) {
+            memset(oracle->outputs[t].also, 0, (size_t)operands->at[t].count);
+        }
+    }
+    blocked_run run = {.oracles = {oracle}};
+    int threads = 1, most = td_threads_for(operands->elements + operands->work / WORK_PER_ELEMENT);
+    for (; threads < most && copy_for_thread(&oracle->others[threads - 1], oracle); threads++) {
+        run.oracles[threads] = oracle->others[threads - 1];
+    }
+    td_run_threads(threads, run_blocked_thread, &run);
+    bool done = true;
+    for (int i = 0; i < threads; i++) {
+        done &= run.done[i];
+        oracle->has_softmax |= run.oracles[i]->has_softmax;
+    }
+    return done;
 }
 
 bool td_derive_bounds(td_oracle *oracle, const td_contract *tried, const td_contract *declared,

@@ -3,6 +3,7 @@
 #ifndef TD_ORACLE_STATE_H
 #define TD_ORACLE_STATE_H
 
+#include "core/parallel.h"
 #include "oracle/arithmetic.h"
 #include "oracle/blocked/blocked.h"
 #include "oracle/oracle.h"
@@ -32,6 +33,8 @@ struct td_oracle {
     int64_t window_capacity; /* the terms of one sum that the sink's arrays have room for */
     td_sampling sampling;
     td_blocked blocked;
+    /* The other threads of a blocked reference. They write to this oracle's outputs. */
+    td_oracle *others[TD_MOST_THREADS - 1];
 };
 
 static inline td_oracle *td_oracle_of(td_sink *sink) {

@@ -8,6 +8,7 @@
 #include "core/bits.h"
 #include "core/fill/fill.h"
 #include "core/integer.h"
+#include "core/parallel.h"
 
 /* Coordinates are multiples of this at the finest. More fraction bits would leave none for exact
  * sums. */
@@ -194,6 +195,25 @@ static void start_cursor(cursor *at, const td_operand *operand, uint64_t key) {
     at->outer_axes = axis + 1;
 }
 
+/* Sets the first `axes` entries of an index from its row-major position among those axes. */
+static void unravel(const td_operand *operand, int axes, int64_t position, int64_t *index) {
+    for (int axis = axes - 1; axis >= 0 && position > 0; position /= operand->dims[axis--]) {
+        index[axis] = position % operand->dims[axis];
+    }
+}
+
+/* Moves a new cursor to an element. */
+static void skip_to(cursor *at, int64_t element) {
+    if (element == 0) {
+        return;
+    }
+    at->column = element % at->columns;
+    unravel(at->operand, at->outer_axes, element / at->columns, at->index);
+    for (int axis = 0; axis < at->outer_axes; axis++) {
+        at->row_sum += (uint64_t)at->index[axis] * axis_weights[axis] * TD_HASH_STEP;
+    }
+}
+
 static void next_row(cursor *at) {
     at->column = 0;
     for (int axis = at->outer_axes - 1; axis >= 0; axis--) {
@@ -352,20 +372,32 @@ static void adjust_rows(const td_distribution *distribution, double *values, int
     }
 }
 
-void td_draw_tensor(const td_fill_case *f, int tensor, const td_distribution *distribution,
-                    double *values) {
-    const td_operand *operand = &f->operands->at[tensor];
+typedef struct {
+    const td_fill_case *f;
+    const td_operand *operand;
+    const td_distribution *distribution;
+    uint64_t key;
+    double *values;
+} drawing;
+
+static void draw_range(void *context, int64_t first, int64_t end) {
+    const drawing *d = context;
+    const td_operand *operand = d->operand;
+    const td_distribution *distribution = d->distribution;
+    double *values = d->values;
     cursor at;
-    start_cursor(&at, operand, td_fill_key(f, operand->name));
+    start_cursor(&at, operand, d->key);
+    skip_to(&at, first);
     rare_picker rare;
     start_rare_picker(&rare, distribution, operand->dtype);
     int64_t index[TD_MAX_RANK] = {0};
+    unravel(operand, operand->rank, first, index);
     uint64_t hashes[TD_FILL_BATCH];
-    for (int64_t done = 0; done < operand->count; done += TD_FILL_BATCH) {
-        int64_t count = td_min(TD_FILL_BATCH, operand->count - done);
+    for (int64_t done = first; done < end; done += TD_FILL_BATCH) {
+        int64_t count = td_min(TD_FILL_BATCH, end - done);
         next_hashes(&at, hashes, count);
         if (operand->role == TD_TENSOR_COORDINATE) {
-            draw_coordinates(f, distribution, operand, index, hashes, values + done, count);
+            draw_coordinates(d->f, distribution, operand, index, hashes, values + done, count);
         } else {
             draw_numbers(distribution, hashes, values + done, count);
         }
@@ -379,8 +411,20 @@ void td_draw_tensor(const td_fill_case *f, int tensor, const td_distribution *di
     if (distribution->rare_at_least_once && rare.lowest) {
         *rare.lowest = rare_value(&rare, rare.lowest_priority);
     }
+}
+
+void td_draw_tensor(const td_fill_case *f, int tensor, const td_distribution *distribution,
+                    double *values) {
+    const td_operand *operand = &f->operands->at[tensor];
+    drawing d = {f, operand, distribution, td_fill_key(f, operand->name), values};
+    /* The element that is certain to be rare is chosen among all. */
+    if (distribution->rare_at_least_once) {
+        draw_range(&d, 0, operand->count);
+    } else {
+        td_split_range(operand->count, draw_range, &d);
+    }
     if (tensor == f->factor && (distribution->keep || distribution->boost != 0)) {
-        adjust_rows(distribution, values, operand->count / f->terms, f->terms, at.key);
+        adjust_rows(distribution, values, operand->count / f->terms, f->terms, d.key);
     }
 }
 

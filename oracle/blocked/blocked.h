@@ -3,6 +3,8 @@
 #ifndef TD_ORACLE_BLOCKED_BLOCKED_H
 #define TD_ORACLE_BLOCKED_BLOCKED_H
 
+#include <stdatomic.h>
+
 #include "core/blocks.h"
 
 /* The uses of td_blocked.scratch. */
@@ -17,6 +19,8 @@ typedef struct {
 typedef struct {
     td_block_sink sink; /* must come first: td_blocked_of casts a sink to this */
     td_values scratch;
+    _Atomic int64_t *unclaimed;    /* the first part of the work that no thread has taken */
+    int64_t part, claimed;         /* the next that the reference offers, and the last one taken */
     const td_sampled_block *block; /* the open one */
     td_sample_arrays samples;
     int64_t window_step;        /* in those arrays */

@@ -130,6 +130,9 @@ bool td_blocked_conv(const td_shape *shape, const td_operands *operands, const t
             block.index[c] = at[0] * (out - 1) * pixels + first + c;
             take_pixel(w, c, in, at);
         }
+        if (!sink->claim(sink)) {
+            continue;
+        }
         for (int64_t tap = 0; tap < td_min(w->taps, KEPT_TAPS); tap++) {
             w->kept[tap].tap = -1;
         }

@@ -106,6 +106,9 @@ static bool convolve(const deform *d, int64_t batch, int64_t group, td_sampled_b
                      td_block_sink *sink) {
     int64_t most = td_max(1, td_min(MOST_WINDOWS, BLOCK_SAMPLES / block->terms));
     for (int64_t first = 0; first < batch * d->pixels; first += most) {
+        if (!sink->claim(sink)) {
+            continue;
+        }
         block->windows = td_min(most, batch * d->pixels - first);
         if (!sink->begin_sampled(sink, block)) {
             return false;

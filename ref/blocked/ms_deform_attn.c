@@ -129,6 +129,9 @@ bool td_blocked_ms_deform_attn(const td_shape *shape, const td_operands *operand
     const double *image = td_ref_input(operands, inputs, "value");
     for (int64_t n = 0; n < td_shape_named(shape, "batch", 0); n++, image += a.pixels * step) {
         for (int64_t head = 0; head < a.heads; head++) {
+            if (!sink->claim(sink)) {
+                continue;
+            }
             a.value = image + head * a.head_dim;
             pack_head(&a);
             for (int64_t query = 0; query < queries; query++) {

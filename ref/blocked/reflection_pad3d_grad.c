@@ -41,6 +41,10 @@ bool td_blocked_reflection_pad3d_grad(const td_shape *shape, const td_operands *
     int dx = td_ref_tensor(operands, "dx");
     int64_t plane = axes[1].size * axes[2].size, padded_plane = axes[1].padded * axes[2].padded;
     for (int64_t index = 0; index < operands->at[dx].count; dy += depth->padded * padded_plane) {
+        if (!sink->claim(sink)) {
+            index += depth->size * plane;
+            continue;
+        }
         for (int64_t d = 0; d < depth->size; d++, index += plane) {
             td_sums sums;
             if (!sink->begin_sums(sink, dx, index, plane, &sums)) {

@@ -7,7 +7,7 @@
 #include "tests/oracle/trial.h"
 
 /* Whether the last blocked reference did the work itself. */
-static bool ran_blocked;
+static _Atomic bool ran_blocked;
 
 static bool note_blocked(const td_shape *shape, const td_operands *operands,
                          const td_values *inputs, td_block_sink *sink) {

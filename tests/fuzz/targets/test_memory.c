@@ -127,12 +127,12 @@ static long resident_shared_kilobytes(void) {
 
 static void slots_grow_keep_their_guards_and_shrink(void **state) {
     fixture *f = *state;
-    for (long width = 5000; width < 2000000; width *= 7) {
+    for (long width = 1500; width < 7000000; width *= 16) {
         fixture_set(f, "size", 1, width);
         fixture_expect_correct(f);
         assert_contains(fixture_call(f, "write", "y", 3 * width)->message, "past the end of y");
     }
-    assert_true(resident_shared_kilobytes() > 32 << 10);
+    assert_true(resident_shared_kilobytes() > 128 << 10);
     fixture_set(f, "size", 1, 5);
     fixture_expect_correct(f);
     assert_in_range(resident_shared_kilobytes(), 0, 4 << 10);
