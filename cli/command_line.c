@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "cli/report/text_report.h"
+#include "core/parallel.h"
 #include "core/text.h"
 
 typedef enum { SWITCH, TEXT, WORDS, TARGETS, COUNT, DURATION, SHARD } flag_type;
@@ -317,6 +318,7 @@ bool td_runner_options_of(const td_arguments *arguments, int index, td_runner_op
         .timeout = arguments->timeout,
         .minimise_seconds = arguments->minimise_seconds,
         .limits = td_limits_of(arguments),
+        .threads = td_usable_cpus() / (arguments->jobs ? (int)arguments->jobs : 1),
     };
     return !arguments->tolerance ||
            td_tolerance_parse(&options->tolerance, arguments->tolerance, error);

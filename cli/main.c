@@ -8,7 +8,6 @@
 #include "cli/command_line.h"
 #include "cli/overwrite_check.h"
 #include "cli/report/text_report.h"
-#include "core/parallel.h"
 
 static const td_command *const commands[] = {
     &td_fuzz_command,  &td_replay_cases_command, &td_minimise_command, &td_explain_command,
@@ -72,7 +71,6 @@ static td_exit run(int argc, char **argv, td_error *error) {
     if (command == &td_bench_command) {
         setenv("MALLOC_CHECK_", "0", 0); /* time kernels with the ordinary allocator */
     }
-    td_set_threads_per_job(td_usable_cpus() / (arguments.jobs ? (int)arguments.jobs : 1));
     /* `fuzz` loads them itself, as it has to record a run that fails to start. */
     bool ready = td_check_outputs(command, &arguments, error) &&
                  (command == &td_fuzz_command || td_load_operators(&arguments, NULL, error));

@@ -427,15 +427,11 @@ static bool is_broadcast(const td_operand *operand, const td_placement *placemen
 }
 
 void td_pack(const td_operand *operand, const td_placement *placement, const double *values,
-             void *data) {
-    conversion c = {operand, placement, values, data};
-    if (operand->count == 0) {
-        return;
-    }
-    if (is_broadcast(operand, placement)) {
-        pack_range(&c, 0, operand->count); /* threads would write the same places */
-    } else {
-        td_split_range(operand->count, pack_range, &c);
+             void *data, int threads) {
+    /* In a broadcast view, threads would write the same places. */
+    if (operand->count > 0) {
+        td_split_range(operand->count, is_broadcast(operand, placement) ? 1 : threads, pack_range,
+                       &(conversion){operand, placement, values, data});
     }
 }
 
@@ -461,9 +457,9 @@ static void unpack_range(void *context, int64_t first, int64_t end) {
 }
 
 void td_unpack(const td_operand *operand, const td_placement *placement, const void *data,
-               double *values) {
+               double *values, int threads) {
     if (operand->count > 0) {
-        td_split_range(operand->count, unpack_range,
+        td_split_range(operand->count, threads, unpack_range,
                        &(conversion){operand, placement, data, values});
     }
 }

@@ -47,9 +47,9 @@ void td_broadcast_values(const td_view *view, const td_operand *operand, double 
 
 /* Copy logical elements to and from memory whose first element is at `data`. */
 void td_pack(const td_operand *operand, const td_placement *placement, const double *values,
-             void *data);
+             void *data, int threads);
 void td_unpack(const td_operand *operand, const td_placement *placement, const void *data,
-               double *values);
+               double *values, int threads);
 
 /* Copies the bytes of each element, and not the gaps, between two tensors that are placed alike. */
 void td_copy_elements(const td_operand *operand, const td_placement *placement, void *to,

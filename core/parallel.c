@@ -7,22 +7,16 @@
 
 #include "core/integer.h"
 
-/* Starting a thread takes about as long as a pass over a quarter of this many elements. */
+/* A thread gets enough elements to be worth starting. */
 enum { ELEMENTS_PER_THREAD = 1 << 17, STACK_BYTES = 2 << 20 };
-
-static int threads_per_job = 1;
 
 int td_usable_cpus(void) {
     cpu_set_t cpus;
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
 }
 
-void td_set_threads_per_job(int threads) {
-    threads_per_job = (int)td_min(threads, TD_MOST_THREADS);
-}
-
-int td_threads_for(int64_t elements) {
-    return (int)td_max(1, td_min(threads_per_job, elements / ELEMENTS_PER_THREAD));
+int td_threads_for(int64_t elements, int allowed) {
+    return (int)td_max(1, td_min(td_min(allowed, TD_MOST_THREADS), elements / ELEMENTS_PER_THREAD));
 }
 
 typedef struct {
@@ -82,9 +76,9 @@ static void run_share(void *context, int thread) {
     s->body(s->context, thread * s->share, td_min((thread + 1) * s->share, s->count));
 }
 
-void td_split_range(int64_t count, void (*body)(void *context, int64_t first, int64_t end),
-                    void *context) {
-    int threads = td_threads_for(count);
+void td_split_range(int64_t count, int allowed,
+                    void (*body)(void *context, int64_t first, int64_t end), void *context) {
+    int threads = td_threads_for(count, allowed);
     if (threads == 1) {
         body(context, 0, count);
     } else {

@@ -11,17 +11,14 @@ enum { TD_MOST_THREADS = 4 };
 /* The CPUs that this process may run on. */
 int td_usable_cpus(void);
 
-/* Until this is called, everything runs on the caller's thread. Call it before any job starts. */
-void td_set_threads_per_job(int threads);
-
-/* How many threads are worth starting for this many elements. */
-int td_threads_for(int64_t elements);
+/* How many threads, up to `allowed` but at least 1, are worth starting for this many elements. */
+int td_threads_for(int64_t elements, int allowed);
 
 /* Calls body(context, i) for each i below `threads`, at once if it can, and waits for them. */
 void td_run_threads(int threads, void (*body)(void *context, int thread), void *context);
 
 /* Calls `body` on ranges that together cover `count` elements. */
-void td_split_range(int64_t count, void (*body)(void *context, int64_t first, int64_t end),
-                    void *context);
+void td_split_range(int64_t count, int allowed,
+                    void (*body)(void *context, int64_t first, int64_t end), void *context);
 
 #endif

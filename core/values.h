@@ -8,6 +8,7 @@
 struct td_values {
     double *at[TD_MAX_TENSORS];
     int64_t capacity[TD_MAX_TENSORS];
+    int threads; /* that may work on a case with these inputs (core/parallel.h); 0 means 1 */
 };
 
 /* Reallocates a block, which may be NULL, for `count` items of `size` bytes. On failure it frees

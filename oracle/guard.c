@@ -141,7 +141,7 @@ static void pack_input(const td_guarded *guarded, int container, const td_values
         if (operands->at[t].rank > 0 && !operands->at[t].in_place &&
             guarded->placements[t].container == container) {
             td_pack(&operands->at[t], &guarded->placements[t], inputs->at[t],
-                    original + (extent->first - extent->begin));
+                    original + (extent->first - extent->begin), guarded->threads);
         }
     }
 }
@@ -164,6 +164,7 @@ static void fill_range(void *context, int64_t first, int64_t end) {
 
 void td_guard_prepare(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENSORS],
                       td_guard guard, const td_values *inputs) {
+    guarded->threads = inputs->threads;
     memcpy(guarded->slots, slots, sizeof guarded->slots);
     for (int t = 0; t < guarded->operands->count; t++) {
         if (guarded->needs[t] == 0) {
@@ -180,11 +181,12 @@ void td_guard_prepare(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENS
             memset(memory + extent.first, TD_OTHER_POISON_BYTE,
                    (size_t)(extent.end - extent.first));
         } else if (operand->role == TD_TENSOR_OUTPUT) {
-            td_split_range(guarded->placements[t].span, fill_range,
+            td_split_range(guarded->placements[t].span, guarded->threads, fill_range,
                            &(slot_filling){memory + extent.first, NULL, operand->dtype});
         } else {
             pack_input(guarded, t, inputs);
-            td_split_range(guarded->placements[t].lead + guarded->placements[t].span, fill_range,
+            td_split_range(guarded->placements[t].lead + guarded->placements[t].span,
+                           guarded->threads, fill_range,
                            &(slot_filling){memory + extent.begin,
                                            guarded->originals + guarded->original_at[t],
                                            operand->dtype});
@@ -195,7 +197,8 @@ void td_guard_prepare(td_guarded *guarded, const td_guard_slot slots[TD_MAX_TENS
 void td_guard_read(const td_guarded *guarded, int tensor, double *values) {
     int container = guarded->placements[tensor].container;
     td_unpack(&guarded->operands->at[tensor], &guarded->placements[tensor],
-              guarded->slots[container].memory + guarded->extents[container].first, values);
+              guarded->slots[container].memory + guarded->extents[container].first, values,
+              guarded->threads);
 }
 
 void td_guard_free(td_guarded *guarded) {

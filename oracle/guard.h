@@ -35,6 +35,7 @@ typedef struct {
     td_extent extents[TD_MAX_TENSORS];
     unsigned char *originals; /* copies of the inputs, to compare with after the run */
     int64_t original_at[TD_MAX_TENSORS], originals_size;
+    int threads; /* as the latest inputs allow */
 } td_guarded;
 
 typedef enum { TD_ACCESS_UNKNOWN, TD_ACCESS_READ, TD_ACCESS_WRITE } td_access;

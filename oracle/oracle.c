@@ -225,7 +225,8 @@ static bool run_blocked(td_oracle *oracle) {
         }
     }
     blocked_run run = {.oracles = {oracle}};
-    int threads = 1, most = td_threads_for(operands->elements + operands->work / WORK_PER_ELEMENT);
+    int threads = 1, most = td_threads_for(operands->elements + operands->work / WORK_PER_ELEMENT,
+                                           oracle->problem.inputs->threads);
     for (; threads < most && copy_for_thread(&oracle->others[threads - 1], oracle); threads++) {
         run.oracles[threads] = oracle->others[threads - 1];
     }

@@ -98,7 +98,7 @@ static bool parse_memory(const output_files *self, const char *file, size_t leng
         return td_fail(error, "has %zu bytes", length);
     }
     td_unpack(self->operand, &self->placement,
-              file + self->placement.lead * td_format_of(self->operand->dtype)->bytes, values);
+              file + self->placement.lead * td_format_of(self->operand->dtype)->bytes, values, 1);
     return true;
 }
 
@@ -122,7 +122,7 @@ static bool read_far_view(const output_files *self, double *values, td_error *er
              fread(memory + run.stored * bytes, (size_t)(placement->run_length * bytes), 1, file);
     }
     if (ok) {
-        td_unpack(self->operand, placement, memory, values);
+        td_unpack(self->operand, placement, memory, values, 1);
     }
     if (file) {
         fclose(file);

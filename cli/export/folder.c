@@ -188,7 +188,7 @@ static bool write_memory(const exported_case *self, int container, td_error *err
         if (self->operands.at[t].rank > 0 && !self->operands.at[t].in_place &&
             self->placements[t].container == container) {
             td_pack(&self->operands.at[t], &self->placements[t], self->inputs.at[t],
-                    memory + placement->lead * bytes);
+                    memory + placement->lead * bytes, 1);
         }
     }
     bool ok = td_path_in(path, self->folder, operand->name, ".bin", error) &&

@@ -421,7 +421,7 @@ void td_draw_tensor(const td_fill_case *f, int tensor, const td_distribution *di
     if (distribution->rare_at_least_once) {
         draw_range(&d, 0, operand->count);
     } else {
-        td_split_range(operand->count, draw_range, &d);
+        td_split_range(operand->count, f->threads, draw_range, &d);
     }
     if (tensor == f->factor && (distribution->keep || distribution->boost != 0)) {
         adjust_rows(distribution, values, operand->count / f->terms, f->terms, d.key);

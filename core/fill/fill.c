@@ -268,6 +268,7 @@ bool td_values_fill(td_values *values, const td_case *c, const td_operands *oper
         [TD_FILL_NONFINITE] = td_plan_nonfinite,
     };
     td_fill_case f = describe_case(c, operands);
+    f.threads = values->threads;
     td_distributions by_role;
     if (!c->shape.op->signature) {
         plans[td_fill_has_lines(c->fill) ? TD_FILL_NORMAL : c->fill](&f, by_role);

@@ -55,6 +55,7 @@ typedef struct {
     /* The factor tensor: the weights or the gains, if they have one row of `terms` elements for
      * each sum. Otherwise -1. */
     int factor;
+    int threads;
 } td_fill_case;
 
 /* Each plan sets the distribution of every role of input. */

@@ -54,8 +54,9 @@ static bool free_large_buffers(td_expected *expected, const td_operands *next, t
     }
     td_expected_free(expected);
     malloc_trim(0);
-    *expected =
-        (td_expected){.oracle = td_oracle_new(error), .for_definitions = expected->for_definitions};
+    *expected = (td_expected){.oracle = td_oracle_new(error),
+                              .for_definitions = expected->for_definitions,
+                              .threads = expected->threads};
     return expected->oracle != NULL;
 }
 
@@ -74,6 +75,7 @@ bool td_expected_fill_inputs(td_expected *expected, const td_case *c, td_error *
     expected->fill = c->fill;
     expected->seed = c->seed;
     expected->computed = false;
+    expected->inputs.threads = expected->threads;
     bool filled = td_values_fill(&expected->inputs, c, &expected->operands, error);
     expected->from_fill = filled && is_from_fill(c);
     return filled;

@@ -16,7 +16,9 @@ typedef struct {
     td_oracle *oracle;    /* holds the expected outputs and their bounds */
     bool computed;        /* the oracle is up to date for these inputs and for `contract` */
     td_contract contract; /* the declared arithmetic that the bounds allow for */
-    td_reference_options for_definitions; /* its owner may set these */
+    /* Its owner may set these. */
+    td_reference_options for_definitions;
+    int threads;
 } td_expected;
 
 bool td_expected_init(td_expected *expected, td_error *error);

@@ -97,6 +97,7 @@ static bool set_up(td_runner *runner, const char *profile, td_error *error) {
                           error)) {
         return false;
     }
+    runner->expected.threads = options->threads;
     runner->expected.for_definitions = (td_reference_options){
         .timeout = options->timeout, .interrupted = options->target.interrupted};
     if (!runner->target) {

@@ -35,6 +35,7 @@ typedef struct {
     double timeout;          /* the value of --timeout; 0 scales it with the case */
     double minimise_seconds; /* the value of --minimise-time, or 0 */
     td_limits limits;
+    int threads;             /* the most that work on one large case; 0 means 1 */
     td_one_off_counts *lost; /* shared by a campaign's jobs; with NULL the runner counts its own */
     const td_known *known;   /* the known-failures file, or NULL */
 } td_runner_options;

@@ -112,9 +112,9 @@ static void check_tensor(const td_case *c, const td_operands *operands, int tens
     }
     assert_true(c->layout == TD_NPU || placement.span == last + 1);
     assert_int_equal(placement.lead, c->views[tensor].offset);
-    td_pack(t, &placement, values, got);
+    td_pack(t, &placement, values, got, 1);
     assert_memory_equal(got, want, (size_t)placement.span * bytes);
-    td_unpack(t, &placement, want, back);
+    td_unpack(t, &placement, want, back, 1);
     assert_memory_equal(back, values, count * sizeof(double));
     free(got);
     free(want);

@@ -42,7 +42,7 @@ static inline void *place_tensor(const trial *t, int tensor, td_placement *place
     bool input = operand->role != TD_TENSOR_OUTPUT;
     memset(data, input && t->c.layout == TD_NPU ? 0 : 0xff, bytes);
     if (input) {
-        td_pack(operand, placement, t->values.at[tensor], data);
+        td_pack(operand, placement, t->values.at[tensor], data, 1);
     }
     return data;
 }
@@ -67,7 +67,7 @@ static inline void run_and_check(direct_call *d) {
     td_status status = tilediff_run(&frame.call);
     for (int i = 0; i < t->operands.count; i++) {
         if (data[i] && t->operands.at[i].role == TD_TENSOR_OUTPUT) {
-            td_unpack(&t->operands.at[i], &placements[i], data[i], t->values.at[i]);
+            td_unpack(&t->operands.at[i], &placements[i], data[i], t->values.at[i], 1);
         }
         free(data[i]);
     }

@@ -10,7 +10,7 @@ enum { THREADS = 3 };
 
 static void start_on(int threads, trial *t, const char *json) {
     td_error error;
-    td_set_threads_per_job(threads);
+    t->values.threads = threads;
     td_case_free(&t->c);
     succeed(td_case_parse(&t->c, json, strlen(json), TD_DEFAULT_LIMITS, &error), &error);
     trial_fill(t);
@@ -38,12 +38,11 @@ static void assert_same_packing(const trial *t, int tensor) {
     char *memory[2];
     for (int i = 0; i < 2; i++) {
         memory[i] = calloc((size_t)placement.span, size);
-        td_set_threads_per_job(i ? THREADS : 1);
-        td_pack(operand, &placement, t->values.at[tensor], memory[i]);
+        td_pack(operand, &placement, t->values.at[tensor], memory[i], i ? THREADS : 1);
     }
     assert_same(memory[0], memory[1], placement.span, size);
     double *values = calloc((size_t)operand->count, sizeof *values);
-    td_unpack(operand, &placement, memory[0], values);
+    td_unpack(operand, &placement, memory[0], values, THREADS);
     assert_same(values, t->values.at[tensor], operand->count, sizeof *values);
     free(values);
     free(memory[0]);
@@ -72,7 +71,7 @@ static void threads_change_no_bit(void **state) {
         }
         start_on(1, &one, json);
         start_on(THREADS, &several, json);
-        assert_int_equal(td_threads_for(one.operands.elements), THREADS);
+        assert_int_equal(td_threads_for(one.operands.elements, THREADS), THREADS);
         for (int t = 0; t < one.output; t++) {
             if (one.operands.at[t].rank > 0) {
                 assert_same(one.values.at[t], several.values.at[t], one.operands.at[t].count,
