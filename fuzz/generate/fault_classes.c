@@ -133,7 +133,7 @@ unsigned td_fault_classes_of(const td_case *c) {
     return classes | classes_of_data(c) |
            bit_if(LAYOUT, c->layout != TD_CONTIGUOUS || c->guard == TD_GUARD_SHIFTED) |
            bit_if(STALE_STATE, c->before_count > 0) | bit_if(BORDERS, samples_outside) |
-           bit_if(RACES, td_tuning_get(&c->tuning, "threads") != NULL);
+           bit_if(RACES, td_tuning_threads(&c->tuning) > 1);
 }
 
 bool td_fault_classes_within(const td_space *space, unsigned classes[TD_MAX_OPS], td_error *error) {

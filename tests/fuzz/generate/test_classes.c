@@ -73,9 +73,24 @@ static void an_offset_is_far_from_2_to_the_31(void **state) {
     assert_string_equal(td_fault_class_name(__builtin_ctz(added)), "far-offsets");
 }
 
+static void a_race_needs_two_threads(void **state) {
+    (void)state;
+    td_error error;
+    td_case c;
+    td_case_init(&c, td_op_named("softmax", &error));
+    unsigned unhinted = td_fault_classes_of(&c);
+    td_tuning_set(&c.tuning, "threads", "1");
+    assert_int_equal(td_fault_classes_of(&c), unhinted);
+    td_tuning_set(&c.tuning, "threads", "2");
+    unsigned added = td_fault_classes_of(&c) & ~unhinted;
+    assert_int_not_equal(added, 0);
+    assert_string_equal(td_fault_class_name(__builtin_ctz(added)), "races");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_plain_case_meets_no_class),
+        cmocka_unit_test(a_race_needs_two_threads),
         cmocka_unit_test(an_offset_is_far_from_2_to_the_31),
         cmocka_unit_test(unwritten_output_needs_an_output_that_is_easy_to_forget),
     };
