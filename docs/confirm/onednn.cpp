@@ -177,6 +177,25 @@ static void add_spaced_bias() {
     std::printf("%s: %g %g\n", chosen.impl_info_str(), out[0], out[1]);
 }
 
+// A product of a 1 x 2 matrix whose elements lie `stride` apart. Only creates the primitive.
+static void create_strided_product(memory::dim stride) {
+    engine cpu(engine::kind::cpu, 0);
+    memory::desc a({1, 2}, type::f32, memory::dims{1, stride});
+    memory::desc b({2, 1}, type::f32, tag::any), y({1, 1}, type::f32, tag::ab);
+#if DNNL_VERSION_MAJOR >= 3
+    matmul::primitive_desc chosen(cpu, a, b, y);
+#else
+    matmul::primitive_desc chosen({a, b, y}, cpu);
+#endif
+    std::printf("%s, stride %ld: ", chosen.impl_info_str(), (long)stride);
+    try {
+        matmul product(chosen);
+        std::puts("created");
+    } catch (const error &failure) {
+        std::puts(failure.what());
+    }
+}
+
 int main(int argc, char **argv) {
     const std::map<std::string, row> i8 = {
         {"i8-halved-weights", {1, 1, 1, 1, 1, 1, 0, 0, 1, 1}},
@@ -205,6 +224,9 @@ int main(int argc, char **argv) {
         softmax_of_nan();
     } else if (name == "matmul-bias-stride") {
         add_spaced_bias();
+    } else if (name == "matmul-long-stride") {
+        create_strided_product(1 << 24);
+        create_strided_product(1 << 25);
     } else {
         std::fputs("name one of the faults that main() lists\n", stderr);
         return 2;
