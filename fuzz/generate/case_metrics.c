@@ -38,11 +38,24 @@ int64_t td_cost(const td_shape *shape, td_dtype dtype) {
     return cost_of(shape->op, &operands);
 }
 
-int64_t td_cost_as_stored(const td_case *c, int64_t *stored) {
+/* The im2col matrix of a convolution, or all the samples of a sampling operator. Libraries write
+ * these out before they multiply, and with few filters they are far larger than the tensors. */
+static int64_t gathered_elements(const td_shape *shape, const td_operands *operands) {
+    if (shape->op->signature) {
+        return 0;
+    }
+    int filters = td_quantity_index(shape->op, "out_per_group");
+    return operands->work / (filters < 0 ? 1 : td_max(td_shape_get(shape, filters, 0), 1));
+}
+
+int64_t td_cost_as_stored(const td_case *c, bool *fits) {
+    enum { MAX_STORED = 3 << 22, MAX_GATHERED = 3 << 25 };
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
-    *stored = c->layout == TD_NPU ? td_stored_elements(c, &operands) : operands.elements;
-    return td_add_sat(cost_of(c->shape.op, &operands), c->layout == TD_NPU ? *stored : 0);
+    int64_t stored = c->layout == TD_NPU ? td_stored_elements(c, &operands) : operands.elements;
+    *fits = stored <= MAX_STORED && (operands.work <= MAX_GATHERED ||
+                                     gathered_elements(&c->shape, &operands) <= MAX_GATHERED);
+    return td_add_sat(cost_of(c->shape.op, &operands), c->layout == TD_NPU ? stored : 0);
 }
 
 static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t count) {

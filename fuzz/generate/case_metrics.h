@@ -9,8 +9,8 @@
 int64_t td_cost(const td_shape *shape, td_dtype dtype);
 
 /* td_cost plus the padding of the blocked NPU layout, which can make a narrow tensor hundreds of
- * times larger. `stored` gets the elements of all tensors, with that padding. */
-int64_t td_cost_as_stored(const td_case *c, int64_t *stored);
+ * times larger. `fits` gets whether a campaign that runs the case stays under 2 GB. */
+int64_t td_cost_as_stored(const td_case *c, bool *fits);
 
 /* Hashes everything that affects a run, including explicit inputs and earlier calls. */
 uint64_t td_case_hash(const td_case *c);

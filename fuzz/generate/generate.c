@@ -192,6 +192,12 @@ static void change_shape(const td_domain *domain, td_case *c, td_random *random)
     }
 }
 
+static bool fits_in_memory(const td_case *c) {
+    bool fits;
+    td_cost_as_stored(c, &fits);
+    return fits;
+}
+
 /* Draws a call that differs from `c` in one respect. A kernel's cache with an incomplete key would
  * confuse the two. */
 static void draw_similar_call(const td_space *space, const td_domain *domain, td_random *random,
@@ -213,7 +219,8 @@ static void draw_similar_call(const td_space *space, const td_domain *domain, td
     td_draw_views(similar, random);
     td_error beyond_limits;
     if (!td_case_check(similar, space->limits, &beyond_limits) ||
-        td_cost(&similar->shape, similar->dtype) / 8 > td_cost(&c->shape, c->dtype)) {
+        td_cost(&similar->shape, similar->dtype) / 8 > td_cost(&c->shape, c->dtype) ||
+        (!fits_in_memory(similar) && fits_in_memory(c))) {
         td_case_copy_bare(similar, c);
     }
     if (td_shape_equal(&similar->shape, &c->shape) || td_chance(random, 50)) {

@@ -84,9 +84,6 @@ void td_enlarge_a_field(td_shape_request *request, td_random *random, int64_t va
 /* A grown field starts near 2^FIRST_EXPONENT. One that cannot reach LEAST_LARGE is not chosen. */
 enum { MAX_GROWN = 16, FIRST_EXPONENT = 1, LAST_EXPONENT = 23, LEAST_LARGE = 17 };
 
-/* The elements that a case may store, which keeps a campaign's memory under 2 GB. */
-enum { MAX_STORED = 3 << 22 };
-
 /* Where a value lies beside a power of two: at eighths/8 of it, plus `tail`. */
 typedef struct {
     int eighths;
@@ -123,12 +120,12 @@ static void start_growth(growth *g, td_shape_request *wanted, const td_domain *d
     }
 }
 
-/* Builds the requested shape. A shape that stores too much has no finite cost. */
+/* Builds the requested shape. A shape that needs too much memory has no finite cost. */
 static int64_t build(growth *g) {
-    int64_t stored;
+    bool fits;
     td_shape_request_build(&g->request, g->domain, g->c);
-    int64_t cost = td_cost_as_stored(g->c, &stored);
-    return stored > MAX_STORED ? INT64_MAX : cost;
+    int64_t cost = td_cost_as_stored(g->c, &fits);
+    return fits ? cost : INT64_MAX;
 }
 
 static int64_t built_value(const growth *g, td_shape_field field) {

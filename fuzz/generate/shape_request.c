@@ -142,8 +142,8 @@ static bool reduce_one(td_shape_request *request, bool essential, td_random *ran
 void td_shape_request_resolve(td_shape_request *request, const td_domain *domain, int64_t budget,
                               bool keep_essential, td_random *random, td_case *c) {
     td_shape_request_build(request, domain, c);
-    int64_t stored;
-    for (int reductions = 0; reductions < MAX_REDUCTIONS && td_cost_as_stored(c, &stored) > budget;
+    bool fits;
+    for (int reductions = 0; reductions < MAX_REDUCTIONS && td_cost_as_stored(c, &fits) > budget;
          reductions++) {
         if (!reduce_one(request, false, random) &&
             (keep_essential || !reduce_one(request, true, random))) {

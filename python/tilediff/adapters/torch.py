@@ -80,11 +80,11 @@ def ms_deform_attn(value: Tensor, locations: Tensor, weights: Tensor, level_heig
     sides = list(zip(level_heights, level_widths))
     images = value.permute(0, 2, 3, 1).flatten(0, 1).split([h * w for h, w in sides], dim=2)
     grids = (2 * locations - 1).transpose(1, 2).flatten(0, 1).unbind(2)
-    samples = [functional.grid_sample(image.unflatten(2, side), grid, mode="bilinear",
-                                      padding_mode="zeros", align_corners=False)
-               for image, side, grid in zip(images, sides, grids)]
+    terms = torch.cat([functional.grid_sample(image.unflatten(2, side), grid, mode="bilinear",
+                                              padding_mode="zeros", align_corners=False)
+                       for image, side, grid in zip(images, sides, grids)], 3)
     gains = weights.flatten(3).softmax(3) if softmax else weights.flatten(3)
-    terms = torch.cat(samples, 3) * gains.transpose(1, 2).flatten(0, 1).unsqueeze(1)
+    terms *= gains.transpose(1, 2).flatten(0, 1).unsqueeze(1)  # in place, as they can be 400 MB
     return terms.sum(3).reshape(batch, -1, queries).transpose(1, 2)
 
 

@@ -162,6 +162,34 @@ static void extents_get_large_together(void **state) {
     }
 }
 
+/* Libraries write out the im2col matrix, or every sample, before they multiply. */
+static void the_largest_cases_leave_room_for_gathered_operands(void **state) {
+    (void)state;
+    td_space space;
+    td_error error;
+    open_space(&space, "op=conv2d,conv3d,deform_conv2d,ms_deform_attn");
+    int64_t most_gathered = 0, most_work = 0;
+    for (uint64_t i = 0; i < 1 << 22; i++) {
+        td_case c;
+        if (td_large_budget(3, i) > 300000000) {
+            assert_true(td_generate(&space, 3, i, &c, &error));
+            for (int call = -1; call < c.before_count; call++) {
+                const td_case *one = call < 0 ? &c : &c.before[call];
+                td_operands operands;
+                td_shape_operands(&one->shape, one->dtype, &operands);
+                int filters = td_quantity_index(one->shape.op, "out_per_group");
+                int64_t uses = filters < 0 ? 1 : td_shape_get(&one->shape, filters, 0);
+                most_gathered = td_max(most_gathered, operands.work / uses);
+                most_work = td_max(most_work, operands.work);
+            }
+            td_case_free(&c);
+        }
+    }
+    assert_in_range(most_gathered, 90000000, 101000000);
+    assert_true(most_work > 1000000000);
+    td_space_free(&space);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_case_is_valid_inside_the_profile_and_varied),
@@ -169,6 +197,7 @@ int main(void) {
         cmocka_unit_test(a_case_depends_on_seed_and_index_alone),
         cmocka_unit_test(budgets_climb_and_share_the_work_evenly),
         cmocka_unit_test(extents_get_large_together),
+        cmocka_unit_test(the_largest_cases_leave_room_for_gathered_operands),
         cmocka_unit_test(an_open_profile_meets_every_class),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
