@@ -59,18 +59,33 @@ static td_known_line *known_line(const td_job *job, const td_case *c, bool all_k
     return NULL;
 }
 
+/* A line with `kind=` that has not failed costs nothing, so its cases still run. */
+static td_known_line *line_to_avoid(const td_job *job, const td_case *c) {
+    const td_known *known = job->campaign->options.runner.known;
+    bool is_over_budget = td_job_avoids_all_known(job);
+    for (int i = 0; known && !job->campaign->checking_known && i < known->count; i++) {
+        td_known_line *line = &known->lines[i];
+        if ((td_known_line_covers_all_kinds(line) || (is_over_budget && line->failed > 0)) &&
+            td_known_line_takes(line, c)) {
+            return line;
+        }
+    }
+    return NULL;
+}
+
 static bool is_avoided(td_job *job, const td_case *c, int64_t index) {
     td_proximity threshold = td_job_skip_threshold(job);
     if (threshold == TD_NEAR && index % STILL_RUN_ONE_IN == 0) {
         threshold = TD_INSIDE;
     }
-    return known_line(job, c, !td_job_avoids_all_known(job)) ||
+    return line_to_avoid(job, c) ||
            (threshold != TD_OUTSIDE &&
             td_findings_proximity(&job->campaign->findings, c, TD_FATAL_KINDS) >= threshold);
 }
 
 void td_job_note_avoided(td_job *job, const td_case *c) {
-    td_known_line *line = known_line(job, c, false);
+    td_known_line *line = line_to_avoid(job, c);
+    line = line ? line : known_line(job, c, false);
     if (line) {
         line->avoided++;
     }
@@ -113,10 +128,10 @@ static void record_triage(td_job *job, const td_case *c, const td_triage_result 
     } else if (result->finding) {
         campaign->options.on_finding(campaign->options.context, campaign, result->finding);
     }
-    if (line) {
-        ++*(result->outcome == TD_TRIAGE_KNOWN      ? &line->failed
-            : result->outcome == TD_TRIAGE_HARMLESS ? &line->passed
-                                                    : &line->mismatched);
+    if (line && result->outcome == TD_TRIAGE_KNOWN) {
+        line->failed++;
+    } else if (line) {
+        ++*(result->outcome == TD_TRIAGE_HARMLESS ? &line->passed : &line->mismatched);
     }
     pthread_mutex_unlock(&campaign->lock);
 }

@@ -162,9 +162,13 @@ bool td_known_line_covers_all_kinds(const td_known_line *line) {
 }
 
 void td_known_line_count(td_known_line *line, td_kind kind) {
-    ++*(kind == TD_KIND_NONE      ? &line->passed
-        : line->kinds >> kind & 1 ? &line->failed
-                                  : &line->mismatched);
+    if (kind == TD_KIND_NONE) {
+        line->passed++;
+    } else if (line->kinds >> kind & 1) {
+        line->failed++;
+    } else {
+        line->mismatched++;
+    }
 }
 
 bool td_known_line_is_stale(const td_known_line *line) {

@@ -16,7 +16,8 @@ typedef struct {
     unsigned kinds;         /* a bit for each kind of failure that the line covers */
     td_profile filter;      /* the words, parsed */
     atomic_llong avoided;   /* its cases that a search did not run */
-    int64_t passed, failed; /* its cases that ran */
+    int64_t passed;         /* its cases that ran and passed */
+    _Atomic int64_t failed; /* its cases that failed as it says */
     int64_t mismatched;     /* its cases that failed with another kind */
 } td_known_line;
 

@@ -35,6 +35,16 @@ def test_fuzz_expects_the_kinds_that_a_line_names(report, faulty, known, engine)
     assert result["known"][0]["failed"] > 1 and result["failed"] == 0
 
 
+def test_the_cases_of_a_line_that_never_fails_are_still_searched(report, faulty, known):
+    """The first line's crashes use up the budget for known failures."""
+    result = report(0, "fuzz", "--target", faulty("CRASH"), "--cases", 3000,
+                    "--only", "out_channels=2,5",
+                    *known(f"op=conv2d kind=crash {FIVES} # aborts",
+                           "out_channels=2 kind=crash # in another release"))
+    aborts, absent = result["known"]
+    assert aborts["avoided"] > 0 and absent["avoided"] == 0 and absent["status"] == "stale"
+
+
 @pytest.mark.parametrize("engine", ["builtin", "libfuzzer"])
 def test_a_line_names_a_hint(report, compile_plugin, known, case_file, engine):
     target = "--target", compile_plugin(f"""
