@@ -144,6 +144,7 @@ def test_onednn_is_exact_with_its_weights_split(library, report, compile_plugin)
 @pytest.mark.parametrize("name, isa, case, kind", [
     ("onednn", "AVX2", "i8-halved-weights", "wrong-value"),
     ("onednn", "AVX2", "i8-rounded-bias", "wrong-value"),
+    ("onednn", "AVX2", "i8-rounded-sum", "wrong-value"),
     ("onednn", "AVX2", "i8-rounded-y0", "wrong-value"),
     ("onednn", "AVX2", "i8-strided-overread", "out-of-bounds"),
     ("onednn", "AVX2", "i8-padded-overread", "out-of-bounds"),

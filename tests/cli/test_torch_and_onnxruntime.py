@@ -127,6 +127,14 @@ def test_torch_shows_its_field_faults(report, torch, adapter):
     assert {Path(each["case"]).stem: each["kind"] for each in result["findings"]} == kinds
 
 
+def test_the_known_file_covers_a_field_fault_of_torch(report, torch):
+    if "without torchvision" in torch:
+        pytest.skip(torch)
+    result = report(0, "replay", FIELD / "torchvision-nan-offset.json", "--target", "torch",
+                    "--known", FIELD / "torch.known")
+    assert result["known"][0]["status"] == "fails"
+
+
 def random_params(op, draw):
     names = {"matmul": "batch m k n bias", "softmax": "rows n", "layer_norm": "rows n bias eps",
              "rms_norm": "rows n eps", "attention": "batch heads group m n d causal"}.get(op)
