@@ -74,7 +74,9 @@ static bool gather_tensor(const workspace *work, int t, td_test_tensor *tensor, 
 
 static bool gather_call(workspace *work, td_test_call *call, td_error *error) {
     const td_case *c = call->c;
-    call->seconds = td_timeout_for(&work->runner->timeouts, td_size_of(c), true, false);
+    /* The limit comes from measured times. Rounded up, it is the same in each run. */
+    call->seconds =
+        exp2(ceil(log2(td_timeout_for(&work->runner->timeouts, td_size_of(c), true, false))));
     bool ok = td_expected_fill_inputs(&work->expected, c, error) &&
               td_expected_compute(&work->expected, &call->contract, error) &&
               lay_out(work, call, error);

@@ -19,9 +19,9 @@ def totals(table):
 
 
 def test_no_way_raises_an_alarm(build_dir, tmp_path):
-    result = false_alarms(build_dir, tmp_path, "--cases", "10000")
+    result = false_alarms(build_dir, tmp_path, "--cases", "11000")
     assert result.returncode == 0, result.stdout + result.stderr
-    assert totals(result.stdout)[:2] == ["10,000", "0"]
+    assert totals(result.stdout)[:2] == ["11,000", "0"]
 
 
 def test_the_bounds_judge_nearly_all_normal_data(build_dir, tmp_path):
