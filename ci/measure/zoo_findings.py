@@ -28,7 +28,8 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=1, help="campaigns at once")
     options = parser.parse_args()
     length = ["--cases", options.cases] if options.cases else ["--time", options.time]
-    runs = [(fault, seed) for fault in zoo.load_faults(options.faults) for seed in options.seeds]
+    runs = [(fault, seed) for fault in zoo.load_faults(options.faults, large=True)
+            for seed in options.seeds]
     counts = []
     with ThreadPoolExecutor(options.jobs) as pool:
         results = pool.map(

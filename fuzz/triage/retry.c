@@ -121,6 +121,25 @@ static bool retry_on_other_data(td_runner *runner, td_failure *failure, td_error
     return true;
 }
 
+/* Near overflow a narrow type's bound admits any value, so no profile word can explain a failure.
+ * If the case fails on ordinary data too, and there only by rounding, that names the cause. */
+static bool retry_away_from_overflow(td_runner *runner, td_failure *failure, td_error *error) {
+    enum { SEEDS = 4 };
+    for (int seed = 0; seed < SEEDS && failure->c.shape.op->signature &&
+                       failure->kind != TD_KIND_PRECISION && failure->c.dtype != TD_F32 &&
+                       (failure->c.fill == TD_FILL_EXTREME || failure->c.fill == TD_FILL_POSITIVE);
+         seed++) {
+        td_case ordinary;
+        td_case_copy_bare(&ordinary, &failure->c);
+        ordinary.fill = TD_FILL_NORMAL;
+        ordinary.seed = (uint64_t)seed;
+        if (!try_variant(runner, &ordinary, TD_KIND_PRECISION, failure, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool td_retry_wrong_values(td_runner *runner, td_failure *failure, td_error *error) {
     for (td_guard guard = TD_GUARD_END; guard <= TD_GUARD_START; guard++) {
         td_case other = failure->c;
@@ -131,7 +150,8 @@ bool td_retry_wrong_values(td_runner *runner, td_failure *failure, td_error *err
         }
     }
     return !td_kind_is_numeric(failure->kind) ||
-           (retry_on_exact_data(runner, failure, error) && retry_in_f32(runner, failure, error) &&
-            retry_without_logits(runner, failure, error) &&
+           (retry_on_exact_data(runner, failure, error) &&
+            retry_away_from_overflow(runner, failure, error) &&
+            retry_in_f32(runner, failure, error) && retry_without_logits(runner, failure, error) &&
             retry_on_other_data(runner, failure, error));
 }
