@@ -48,13 +48,34 @@ static int64_t gathered_elements(const td_shape *shape, const td_operands *opera
     return operands->work / (filters < 0 ? 1 : td_max(td_shape_get(shape, filters, 0), 1));
 }
 
+/* A convolution's input with its padding written out, as kernels often copy it. Under a huge
+ * stride, a huge pad costs nothing else. */
+static int64_t padded_elements(const td_shape *shape, const td_operands *operands) {
+    const td_op *op = shape->op;
+    const td_operand *x = &operands->at[0];
+    int64_t extents[TD_MAX_RANK], count = 1;
+    bool has_stride = false;
+    memcpy(extents, x->dims, sizeof extents);
+    for (int p = 0; !op->signature && p < op->param_count; p++) {
+        has_stride |= op->quantities[p].role == TD_ROLE_STRIDE;
+        for (int axis = 0; op->quantities[p].role == TD_ROLE_PAD && axis < op->axes; axis++) {
+            int64_t *extent = &extents[x->rank - op->axes + axis];
+            *extent = td_add_sat(*extent, shape->value[p][axis]);
+        }
+    }
+    for (int axis = 0; has_stride && axis < x->rank; axis++) {
+        count = td_mul_sat(count, extents[axis]);
+    }
+    return has_stride ? count : 0;
+}
+
 int64_t td_cost_as_stored(const td_case *c, bool *fits) {
-    enum { MAX_STORED = 3 << 22, MAX_GATHERED = 3 << 25 };
+    enum { MAX_STORED = 3 << 22, MAX_COPIED = 3 << 25 };
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
     int64_t stored = c->layout == TD_NPU ? td_stored_elements(c, &operands) : operands.elements;
-    *fits = stored <= MAX_STORED && (operands.work <= MAX_GATHERED ||
-                                     gathered_elements(&c->shape, &operands) <= MAX_GATHERED);
+    *fits = stored <= MAX_STORED && padded_elements(&c->shape, &operands) <= MAX_COPIED &&
+            (operands.work <= MAX_COPIED || gathered_elements(&c->shape, &operands) <= MAX_COPIED);
     return td_add_sat(cost_of(c->shape.op, &operands), c->layout == TD_NPU ? stored : 0);
 }
 

@@ -114,6 +114,25 @@ static void draw_fill(const td_domain *domain, td_random *random, td_case *c) {
     c->seed = (uint64_t)td_random_below(random, SEEDS);
 }
 
+static bool fits_in_memory(const td_case *c) {
+    bool fits;
+    td_cost_as_stored(c, &fits);
+    return fits;
+}
+
+/* The last draw stands even if it needs too much memory, since the profile may allow no less. */
+static void draw_shape(const td_domain *domain, int64_t large_budget, td_random *random,
+                       td_case *c) {
+    enum { MOST_DRAWS = 8 };
+    for (int draws = 0; draws == 0 || (draws < MOST_DRAWS && !fits_in_memory(c)); draws++) {
+        if (large_budget > 0) {
+            td_draw_large_shape(domain, large_budget, random, c);
+        } else {
+            td_draw_small_shape(domain, random, c);
+        }
+    }
+}
+
 static void draw_call(const td_space *space, const td_domain *domain, int64_t large_budget,
                       td_random *random, td_case *c) {
     /* Weights in the order of each enum. */
@@ -128,10 +147,8 @@ static void draw_call(const td_space *space, const td_domain *domain, int64_t la
     if (c->shape.op->param_count > 0) {
         if (giant) {
             td_draw_giant_shape(domain, random, c);
-        } else if (large_budget > 0) {
-            td_draw_large_shape(domain, large_budget, random, c);
         } else {
-            td_draw_small_shape(domain, random, c);
+            draw_shape(domain, large_budget, random, c);
         }
     }
     td_draw_views(c, random);
@@ -190,12 +207,6 @@ static void change_shape(const td_domain *domain, td_case *c, td_random *random)
             return;
         }
     }
-}
-
-static bool fits_in_memory(const td_case *c) {
-    bool fits;
-    td_cost_as_stored(c, &fits);
-    return fits;
 }
 
 /* Draws a call that differs from `c` in one respect. A kernel's cache with an incomplete key would

@@ -190,6 +190,32 @@ static void the_largest_cases_leave_room_for_gathered_operands(void **state) {
     td_space_free(&space);
 }
 
+/* A huge stride lets a huge pad cost nothing, unless the kernel makes a padded copy. */
+static void a_padded_copy_of_the_input_fits_in_memory(void **state) {
+    (void)state;
+    td_space space;
+    td_error error;
+    open_space(&space, "op=conv3d stride=30..");
+    const td_op *op = td_op_named("conv3d", &error);
+    int size = td_quantity_index(op, "size"), begin = td_quantity_index(op, "pad_begin"),
+        end = td_quantity_index(op, "pad_end");
+    double most = 0;
+    for (uint64_t i = 0; i < 8000; i++) {
+        td_case c;
+        assert_true(td_generate(&space, 3, i, &c, &error));
+        double padded = (double)td_shape_get(&c.shape, td_quantity_index(op, "batch"), 0) *
+                        (double)td_shape_get(&c.shape, td_quantity_index(op, "in_channels"), 0);
+        for (int axis = 0; axis < 3; axis++) {
+            padded *= (double)(c.shape.value[size][axis] + c.shape.value[begin][axis] +
+                               c.shape.value[end][axis]);
+        }
+        most = fmax(most, padded);
+        td_case_free(&c);
+    }
+    assert_in_range((uint64_t)fmin(most, 1e18), 50000000, 101000000);
+    td_space_free(&space);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_case_is_valid_inside_the_profile_and_varied),
@@ -198,6 +224,7 @@ int main(void) {
         cmocka_unit_test(budgets_climb_and_share_the_work_evenly),
         cmocka_unit_test(extents_get_large_together),
         cmocka_unit_test(the_largest_cases_leave_room_for_gathered_operands),
+        cmocka_unit_test(a_padded_copy_of_the_input_fits_in_memory),
         cmocka_unit_test(an_open_profile_meets_every_class),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
