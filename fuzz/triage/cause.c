@@ -47,6 +47,22 @@ static unsigned options_in_use(const td_case *c) {
     return features;
 }
 
+/* Identifies the pads, strides and dilations in use, each with its axis; 0 if there is none. */
+static uint64_t hash_of_window(const td_shape *shape) {
+    uint64_t hash = 0;
+    for (int p = 0; p < shape->op->param_count; p++) {
+        const td_quantity *param = &shape->op->quantities[p];
+        for (int axis = 0; param->per_axis && param->default_value != TD_REQUIRED &&
+                           axis < td_shape_width(shape, p);
+             axis++) {
+            if (size_of_value(param, shape->value[p][axis]) > 1) {
+                hash = td_hash(hash, (uint64_t)p * TD_MAX_AXES + (uint64_t)axis);
+            }
+        }
+    }
+    return hash;
+}
+
 /* The tensor whose memory spans the most elements; the first, in a tie. */
 static int largest_tensor(const td_case *c, int64_t *span) {
     td_operands operands;
@@ -98,6 +114,7 @@ td_cause td_cause_of(const td_failure *failure) {
                       .cost = td_cost(&c->shape, c->dtype),
                       .advice_hash = hash_of_advice(&failure->verdict),
                       .features = options_in_use(c),
+                      .window_hash = hash_of_window(&c->shape),
                       .site = td_verdict_site(&failure->verdict),
                       .message_hash = hash_without_numbers(failure->verdict.message)};
     cause.largest_tensor = largest_tensor(c, &cause.span);
@@ -295,6 +312,18 @@ static unsigned incidental_roles(const td_cause *a, const td_cause *b) {
            (a->layout == TD_STRIDED ? for_view : 0);
 }
 
+/* A fault in a pad, stride or dilation on one axis needs some second element to show, and several
+ * tiny shapes give it one. A pad may be as long as a dilated window. */
+static bool need_same_window(const td_cause *a, const td_cause *b) {
+    for (int p = 0; p < a->op->param_count; p++) {
+        int limit = a->op->quantities[p].role == TD_ROLE_PAD ? SMALL / 2 : TINY;
+        if (a->sizes[p] != b->sizes[p] && td_max(a->sizes[p], b->sizes[p]) > limit) {
+            return false;
+        }
+    }
+    return a->features == b->features && a->window_hash && a->window_hash == b->window_hash;
+}
+
 bool td_same_cause(const td_cause *a, const td_cause *b) {
     if (a->op != b->op || td_distinct_sites(&a->site, &b->site)) {
         return false;
@@ -336,6 +365,7 @@ bool td_same_cause(const td_cause *a, const td_cause *b) {
         return nested_features(a, b) &&
                (same_width(a, b) || a->kind == TD_KIND_HISTORY || a->kind == TD_KIND_UNSTABLE);
     }
-    return same_width(a, b) && (similar_sizes(a, b, incidental_roles(a, b)) ||
-                                (a->features == b->features && similar_product(a, b)));
+    return same_width(a, b) &&
+           (similar_sizes(a, b, incidental_roles(a, b)) || need_same_window(a, b) ||
+            (a->features == b->features && similar_product(a, b)));
 }

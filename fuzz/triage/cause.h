@@ -23,6 +23,7 @@ typedef struct {
     unsigned views;    /* a bit for each tensor that is a strided view */
     int64_t cost;
     unsigned features;     /* a bit for each optional parameter that is above its minimum */
+    uint64_t window_hash;  /* of the pads, strides and dilations among them, and their axes */
     int largest_tensor;    /* the tensor whose memory spans the most elements */
     int64_t span;          /* of that tensor */
     td_site site;          /* of a crash or a stray access */

@@ -133,7 +133,7 @@ static bool move_factor(td_shrink *shrink, td_shape_field from, td_shape_field t
 }
 
 /* Lowers both fields by one. Failing that, sets `from` to its minimum and raises `to` by as much,
- * or by one, if they are per-axis values of the same axis or the same parameter. */
+ * by one, or by both, if they are per-axis values of the same axis or the same parameter. */
 static bool shift_between(td_shrink *shrink, td_shape_field from, td_shape_field to) {
     td_case c;
     *value_at(td_shrink_copy_call(shrink, &c), from) -= 1;
@@ -148,12 +148,14 @@ static bool shift_between(td_shrink *shrink, td_shape_field from, td_shape_field
         return false;
     }
     *value_at(&c, from) -= amount;
-    *value_at(&c, to) += amount;
-    if (td_shrink_try_edit(shrink, &c)) {
-        return true;
+    const int64_t old = *value_at(&c, to), raises[] = {amount, 1, amount + 1};
+    for (int i = 0; i < TD_COUNT(raises); i++) {
+        *value_at(&c, to) = old + raises[i];
+        if (td_shrink_try_edit(shrink, &c)) {
+            return true;
+        }
     }
-    *value_at(&c, to) += 1 - amount;
-    return td_shrink_try_edit(shrink, &c);
+    return false;
 }
 
 /* A pad or a dilation may matter only because it makes a product, such as the number of output
