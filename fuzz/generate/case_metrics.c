@@ -70,11 +70,13 @@ static int64_t padded_elements(const td_shape *shape, const td_operands *operand
 }
 
 int64_t td_cost_as_stored(const td_case *c, bool *fits) {
-    enum { MAX_STORED = 3 << 22, MAX_COPIED = 3 << 25 };
+    /* Each of the oracle's threads holds about 400 bytes for each sample of one sum. */
+    enum { MAX_STORED = 3 << 22, MAX_COPIED = 3 << 25, MAX_SAMPLES = 3 << 17 };
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
     int64_t stored = c->layout == TD_NPU ? td_stored_elements(c, &operands) : operands.elements;
     *fits = stored <= MAX_STORED && padded_elements(&c->shape, &operands) <= MAX_COPIED &&
+            (!c->shape.op->coordinate_map || operands.terms <= MAX_SAMPLES) &&
             (operands.work <= MAX_COPIED || gathered_elements(&c->shape, &operands) <= MAX_COPIED);
     return td_add_sat(cost_of(c->shape.op, &operands), c->layout == TD_NPU ? stored : 0);
 }

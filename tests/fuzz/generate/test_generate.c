@@ -216,6 +216,26 @@ static void a_padded_copy_of_the_input_fits_in_memory(void **state) {
     td_space_free(&space);
 }
 
+static void the_samples_of_one_sum_fit_in_memory(void **state) {
+    (void)state;
+    td_space space;
+    open_space(&space, "op=ms_deform_attn,deform_conv2d");
+    int64_t most = 0;
+    for (uint64_t i = 0; i < 3000000; i++) {
+        td_case c;
+        td_error error;
+        td_operands operands;
+        if (td_large_budget(1, i) > 300000000) {
+            assert_true(td_generate(&space, 1, i, &c, &error));
+            td_shape_operands(&c.shape, c.dtype, &operands);
+            most = operands.terms > most ? operands.terms : most;
+            td_case_free(&c);
+        }
+    }
+    assert_in_range(most, 100000, 400000);
+    td_space_free(&space);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_case_is_valid_inside_the_profile_and_varied),
@@ -225,6 +245,7 @@ int main(void) {
         cmocka_unit_test(extents_get_large_together),
         cmocka_unit_test(the_largest_cases_leave_room_for_gathered_operands),
         cmocka_unit_test(a_padded_copy_of_the_input_fits_in_memory),
+        cmocka_unit_test(the_samples_of_one_sum_fit_in_memory),
         cmocka_unit_test(an_open_profile_meets_every_class),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
