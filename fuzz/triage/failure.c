@@ -21,6 +21,11 @@ void td_failure_message(const td_failure *failure, char *text, size_t size) {
                   symptom);
     }
     td_append(text, size, "%s", failure->verdict.message);
+    /* A kernel that allocates a view's whole span runs out of memory, and cannot say why. */
+    if (failure->verdict.kind == TD_KIND_ERROR && td_case_has_far_view(&failure->c)) {
+        td_append(text, size,
+                  "; if the target is not meant for such strides, put far_view=0 in its profile");
+    }
 }
 
 bool td_failure_record(td_failure *failure, const td_runner *runner, td_error *error) {

@@ -40,6 +40,9 @@ td_status tilediff_run(const td_call *call) {
     const DLTensor *a = td_tensor(call, "a"), *b = td_tensor(call, "b"), *y = td_tensor(call, "y");
     int64_t rows = a->shape[0], n = a->shape[1];
     fault = getenv("FAULT");
+    if (planted("workspace") && (rows - 1) * b->strides[0] > 1 << 28) {
+        return td_reply(call, TD_FAILED, "no memory");
+    }
     /* It is legal to read the gaps, as a copy of the whole span does. */
     for (int64_t i = 0; planted("span") && i < (rows - 1) * b->strides[0]; i++) {
         (void)((volatile float *)b->data)[i];

@@ -97,6 +97,11 @@ def test_what_cannot_be_judged_is_declined(tilediff, plugin, far_case):
         assert tilediff("fuzz", "--target", plugin, "--cases", 300, **options).returncode == 0
 
 
+def test_an_error_names_the_word_that_leaves_far_views_out(report, plugin, far_case):
+    run = report(1, "replay", far_case(), "--target", plugin, **planted(FAULT="workspace"))
+    assert "put far_view=0 in its profile" in run["findings"][0]["message"]
+
+
 @pytest.mark.parametrize("fault, status", [("span", 0), ("product", 1)])
 def test_in_an_engines_process(report, plugin, fault, status):
     run = report(status, "fuzz", "add", "--target", plugin, "--engine", "libfuzzer", "--fail-fast",
