@@ -36,7 +36,7 @@ void td_set_far_stride(td_view *view, const td_operand *operand, int axis, int64
     view->strides[axis] = stride;
 }
 
-/* Builds the view without its huge stride, and then stretches the axis that is now outermost. */
+/* Keeps the view's last offset, or the huge stride itself if the tensor's size stays the same. */
 static td_view carry_far_view(const td_view *old, const td_operand *was, const td_operand *now) {
     td_view_recipe recipe = td_view_recipe_of(old, was);
     int far = td_far_axis(old, was);
@@ -46,15 +46,10 @@ static td_view carry_far_view(const td_view *old, const td_operand *was, const t
             recipe.gap[axis] = 0;
         }
     }
-    td_view view = td_view_from(&recipe, now);
-    int axis = outermost_axis(&view, now);
-    if (axis >= 0) {
-        bool is_same = axis == far && now->count == was->count && now->dims[far] == was->dims[far];
-        int64_t stride = is_same ? old->strides[far]
-                                 : td_ceil_div(td_view_last_offset(old, was), now->dims[axis] - 1);
-        td_set_far_stride(&view, now, axis, td_max(stride, view.strides[axis]));
-    }
-    return view;
+    bool is_same = now->count == was->count && now->dims[far] == was->dims[far];
+    recipe.reach =
+        is_same ? td_mul_sat(old->strides[far], was->dims[far] - 1) : td_view_last_offset(old, was);
+    return td_view_from(&recipe, now);
 }
 
 void td_carry_views(td_case *to, const td_case *from) {
