@@ -180,7 +180,7 @@ void td_print_failure(FILE *to, const td_failure *failure, const char *path,
         bool is_large = failure->cut_short == TD_CUT_MINIMISING;
         char advice[sizeof text + 128] = "";
         td_append(advice, sizeof advice,
-                  "%s ran out of time; to go on:\ntilediff %s%s --minimise-time 10m",
+                  "%s did not finish; to go on:\ntilediff %s%s --minimise-time 10m",
                   is_large ? "minimising" : "the diagnosis", is_large ? "minimise" : "explain",
                   text + strlen("tilediff replay"));
         print_field(to, "cut short", advice);

@@ -59,7 +59,7 @@ def test_minimising_that_is_cut_short_says_how_to_go_on(tilediff, report, target
     flags = case_file(params=WRONG), *target("")
     [cut] = report(1, "minimise", *flags, "--minimise-time", "0.001ms", "-o", "a.json")["findings"]
     text = tilediff("minimise", *flags, "--minimise-time", "0.001ms", "-o", "b.json").stdout
-    command = shlex.split(text.split("minimising ran out of time; to go on:")[1])
+    command = shlex.split(text.split("minimising did not finish; to go on:")[1])
     [whole] = report(1, *command[1:])["findings"]
     assert cut["cut_short"] and not whole["cut_short"] and whole["elements"] < cut["elements"]
 
