@@ -7,7 +7,8 @@ from pathlib import Path
 TYPES = {dict: "object", list: "list", str: "string", bool: "boolean", int: "number",
          float: "number", type(None): "null"}
 # Objects whose keys are data: operators, types, paths and so on.
-TABLE = re.compile(r"(campaigns\.)?coverage(\.\*\.\w+)?")
+TABLE = re.compile(r"(campaigns\.)?coverage"
+                   r"(\.\*\.((?!reach)\w+|reach\.(extents|pairs(\.\*)?)))?")
 
 
 def keys_of(value, path=""):
