@@ -213,15 +213,16 @@ static bool is_tied_to_grown(const growth *g, int index) {
     return false;
 }
 
-/* Takes up the other requests in a random order, and halves each until it fits. One that adds
- * little is always taken, such as a pad, or a short sum under a large output. */
-static void add_what_fits(growth *g, int64_t budget, td_random *random) {
+/* Takes up the other requests in a random order, with values up to `largest`, and halves each until
+ * it fits. One that adds little is always taken, such as a pad, or a short sum under a large
+ * output. */
+static void add_what_fits(growth *g, int64_t budget, int64_t largest, td_random *random) {
     enum { LITTLE = 12 };
     int waiting[TD_MAX_SHAPE_FIELDS], count = 0;
     for (int i = 0; i < g->request.count; i++) {
         bool is_derived = g->request.at[i].field.quantity >= g->c->shape.op->param_count;
-        if (g->request.at[i].value == TD_NOT_REQUESTED &&
-            g->wanted->at[i].value != TD_NOT_REQUESTED && !(is_derived && is_tied_to_grown(g, i))) {
+        if (!g->request.at[i].essential && g->request.at[i].value < g->wanted->at[i].value &&
+            !(is_derived && is_tied_to_grown(g, i))) {
             waiting[count++] = i;
         }
     }
@@ -229,13 +230,14 @@ static void add_what_fits(growth *g, int64_t budget, td_random *random) {
     while (count > 0) {
         int64_t drawn = td_random_below(random, count);
         td_field_request *item = &g->request.at[waiting[drawn]];
-        item->value = g->wanted->at[waiting[drawn]].value;
+        int64_t old = item->value;
+        item->value = td_min(g->wanted->at[waiting[drawn]].value, largest);
         waiting[drawn] = waiting[--count];
         int64_t most = td_max(budget, td_add_sat(cost, cost / LITTLE)), with_item;
-        while ((with_item = build(g)) > most && item->value > 1) {
+        while ((with_item = build(g)) > most && item->value > td_max(old, 1)) {
             item->value = (item->value + 1) / 2;
         }
-        item->value = with_item > most ? TD_NOT_REQUESTED : item->value;
+        item->value = with_item > most ? old : item->value;
         cost = with_item > most ? cost : with_item;
     }
 }
@@ -248,7 +250,9 @@ static void finish_growth(growth *g, int64_t budget, int percent, td_random *ran
         return;
     }
     double_fields(g, budget / 100 * percent);
-    add_what_fits(g, budget, random);
+    /* A second batch, group or tap shows most of what more of them would, so those come first. */
+    add_what_fits(g, budget, 2, random);
+    add_what_fits(g, budget, INT64_MAX, random);
     double_fields(g, budget / 100 * percent); /* a stride or groups may have cut the cost */
 }
 
@@ -258,7 +262,7 @@ static bool is_setting(td_role role) {
 }
 
 void td_grow_fields(td_shape_request *request, const td_domain *domain, int count, int64_t budget,
-                    td_random *random, td_case *c) {
+                    bool leaves_room, td_random *random, td_case *c) {
     enum { PAIR_COST = 1000000 }; /* of two extents that are just over a tile of 128 */
     const td_op *op = c->shape.op;
     growth g;
@@ -300,8 +304,8 @@ void td_grow_fields(td_shape_request *request, const td_domain *domain, int coun
             weights[i] *= td_shape_request_conflict(request, chosen, i) ? 0 : 1 + is_image_axis;
         }
     }
-    bool leaves_room = td_chance(random, is_costly || is_even ? 22 : 50);
-    finish_growth(&g, budget, leaves_room ? 50 >> td_random_below(random, 3) : 100, random);
+    finish_growth(&g, budget, leaves_room && !is_even ? 50 >> td_random_below(random, 3) : 100,
+                  random);
 }
 
 /* Whether a layer's window has fixed this field, as a depthwise one does the channels. */
@@ -333,6 +337,10 @@ void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t b
     int side_share = (int)(td_chance(random, 22) ? td_random_between(random, 23, 36)
                                                  : td_random_between(random, 5, 12) +
                                                        td_random_between(random, 5, 10));
+    int stride = td_param_with_role(op, TD_ROLE_STRIDE);
+    const td_field_request *strided =
+        stride < 0 ? NULL : td_shape_request_get(request, (td_shape_field){stride, 0});
+    side_share += strided && strided->value > 1 ? 6 : 0; /* the output's side is what counts */
     for (int i = 0; i < request->count && request->at[i].field.quantity < op->param_count; i++) {
         td_shape_field field = request->at[i].field;
         td_role role = op->quantities[field.quantity].role;
@@ -349,9 +357,14 @@ void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t b
                 add_field(&g, i, OUTER_SHARE, (tile_position){td_chance(random, 70) ? 8 : 12, 0});
             }
         } else if (is_depthwise || (td_is_extent(role) && !is_fixed(request, i))) {
+            /* The rows of a matrix count tokens, which may be any number. */
+            bool is_ragged = role == TD_ROLE_EXTENT &&
+                             enlarging_weight(op, field.quantity) == LAST_BUT_ONE_AXIS &&
+                             td_chance(random, 50);
             add_field(&g, i, same_inner ? INNER_SHARE : (int)td_random_between(random, 14, 26),
-                      is_round ? (tile_position){td_chance(random, 70) ? 8 : 12, 0}
-                               : draw_position(random, tail));
+                      is_ragged  ? draw_position(random, draw_tail(random))
+                      : is_round ? (tile_position){td_chance(random, 70) ? 8 : 12, 0}
+                                 : draw_position(random, tail));
         }
     }
     /* The side of a square image grows in steps of four, so a layer may run over its budget. */

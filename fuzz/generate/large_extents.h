@@ -14,9 +14,10 @@ void td_enlarge_a_field(td_shape_request *request, td_random *random, int64_t va
 
 /* Each sets the shape of `c` to one that costs about `budget` (td_cost), where the domain has one.
  * Of the values that were requested before, it keeps those that fit. The first makes `count` fields
- * large, and the second all the inner extents, in the proportions of a real network's layer. */
+ * large, if `leaves_room` with only a part of the budget, and the second all the inner extents, in
+ * the proportions of a real network's layer. */
 void td_grow_fields(td_shape_request *request, const td_domain *domain, int count, int64_t budget,
-                    td_random *random, td_case *c);
+                    bool leaves_room, td_random *random, td_case *c);
 void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t budget,
                    td_random *random, td_case *c);
 

@@ -342,7 +342,7 @@ void td_draw_small_shape(const td_domain *domain, td_random *random, td_case *c)
 void td_draw_large_shape(const td_domain *domain, int64_t budget, td_random *random, td_case *c) {
     /* Weights of a layer, and of one to four large fields. A layer's cost is more than one field
      * needs. */
-    static const int weights[2][5] = {{7, 20, 42, 26, 5}, {36, 3, 30, 25, 6}};
+    static const int weights[2][5] = {{12, 17, 41, 25, 5}, {36, 3, 30, 25, 6}};
     int count = td_random_weighted(random, weights[budget >= TD_LAYER_COST], TD_COUNT(*weights));
     /* A fault needs a fast path, with no feature on, or needs some features and ignores the rest.
      * The few large cases serve both best by having hardly any, or nearly all. */
@@ -358,7 +358,8 @@ void td_draw_large_shape(const td_domain *domain, int64_t budget, td_random *ran
         td_grow_layer(&request, domain, budget, random, c);
     } else {
         request_patterns(&request, random);
-        td_grow_fields(&request, domain, count, budget, random, c);
+        bool leaves_room = td_chance(random, budget >= TD_LAYER_COST ? percent_on / 2 : percent_on);
+        td_grow_fields(&request, domain, count, budget, leaves_room, random, c);
     }
     finish_shape(domain, budget, random, c);
 }
