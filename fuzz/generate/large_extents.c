@@ -204,25 +204,15 @@ static void double_fields(growth *g, int64_t budget) {
     build(g);
 }
 
-static bool is_tied_to_grown(const growth *g, int index) {
-    for (int i = 0; i < g->count; i++) {
-        if (td_shape_request_conflict(&g->request, g->at[i].index, index)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Takes up the other requests in a random order, with values up to `largest`, and halves each until
- * it fits. One that adds little is always taken, such as a pad, or a short sum under a large
- * output. */
+/* Takes up the requests for other parameters in a random order, with values up to `largest`, and
+ * halves each until it fits. One that adds little is always taken, such as a pad, or a short sum
+ * under a large output. */
 static void add_what_fits(growth *g, int64_t budget, int64_t largest, td_random *random) {
     enum { LITTLE = 12 };
     int waiting[TD_MAX_SHAPE_FIELDS], count = 0;
     for (int i = 0; i < g->request.count; i++) {
-        bool is_derived = g->request.at[i].field.quantity >= g->c->shape.op->param_count;
-        if (!g->request.at[i].essential && g->request.at[i].value < g->wanted->at[i].value &&
-            !(is_derived && is_tied_to_grown(g, i))) {
+        if (g->request.at[i].field.quantity < g->c->shape.op->param_count &&
+            !g->request.at[i].essential && g->request.at[i].value < g->wanted->at[i].value) {
             waiting[count++] = i;
         }
     }
@@ -253,7 +243,7 @@ static void finish_growth(growth *g, int64_t budget, int percent, td_random *ran
     /* A second batch, group or tap shows most of what more of them would, so those come first. */
     add_what_fits(g, budget, 2, random);
     add_what_fits(g, budget, INT64_MAX, random);
-    double_fields(g, budget / 100 * percent); /* a stride or groups may have cut the cost */
+    double_fields(g, budget); /* those may have left some, or a stride may have cut the cost */
 }
 
 /* A stride or the like may cost nothing however large it is, so it is drawn and not grown. */
@@ -304,7 +294,7 @@ void td_grow_fields(td_shape_request *request, const td_domain *domain, int coun
             weights[i] *= td_shape_request_conflict(request, chosen, i) ? 0 : 1 + is_image_axis;
         }
     }
-    finish_growth(&g, budget, leaves_room && !is_even ? 50 >> td_random_below(random, 3) : 100,
+    finish_growth(&g, budget, leaves_room && !is_even ? 25 >> td_random_below(random, 2) : 100,
                   random);
 }
 
@@ -328,8 +318,8 @@ void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t b
     const td_op *op = c->shape.op;
     growth g;
     start_growth(&g, request, domain, c);
-    bool is_round = td_chance(random, 70), same_inner = td_chance(random, 60);
-    bool grows_outer = td_chance(random, 25);
+    bool is_round = td_chance(random, 70), same_inner = td_chance(random, op->signature ? 40 : 60);
+    bool grows_outer = td_chance(random, op->signature ? 40 : 25);
     int64_t tail = is_round ? 0 : draw_tail(random);
     tile_position side = {is_round && td_chance(random, 60) ? 7 : 8, tail};
     /* Mostly the middle of a network, and sometimes its start, with few channels on a large image.
@@ -361,7 +351,7 @@ void td_grow_layer(td_shape_request *request, const td_domain *domain, int64_t b
             bool is_ragged = role == TD_ROLE_EXTENT &&
                              enlarging_weight(op, field.quantity) == LAST_BUT_ONE_AXIS &&
                              td_chance(random, 50);
-            add_field(&g, i, same_inner ? INNER_SHARE : (int)td_random_between(random, 14, 26),
+            add_field(&g, i, same_inner ? INNER_SHARE : (int)td_random_between(random, 12, 28),
                       is_ragged  ? draw_position(random, draw_tail(random))
                       : is_round ? (tile_position){td_chance(random, 70) ? 8 : 12, 0}
                                  : draw_position(random, tail));

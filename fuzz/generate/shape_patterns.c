@@ -241,6 +241,8 @@ void td_apply_layer_window(td_shape_request *request, td_random *random) {
     static const int weights[] = {58, 14, 10, 11, 7};
     pattern_context context = context_of(request, random);
     if (param_of(&context, TD_ROLE_KERNEL) < 0) {
+        set_role(&context, TD_ROLE_PAD,
+                 td_chance(random, 70) ? 1 : td_random_between(random, 0, 3));
         return;
     }
     int kind = td_random_weighted(random, weights, TD_COUNT(weights));

@@ -358,7 +358,7 @@ void td_draw_large_shape(const td_domain *domain, int64_t budget, td_random *ran
         td_grow_layer(&request, domain, budget, random, c);
     } else {
         request_patterns(&request, random);
-        bool leaves_room = td_chance(random, budget >= TD_LAYER_COST ? percent_on / 2 : percent_on);
+        bool leaves_room = td_chance(random, percent_on * 2 / 3);
         td_grow_fields(&request, domain, count, budget, leaves_room, random, c);
     }
     finish_shape(domain, budget, random, c);
