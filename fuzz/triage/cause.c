@@ -276,8 +276,9 @@ static bool misread_same_views(const td_cause *a, const td_cause *b) {
 static bool is_same_fault_of_other_kind(const td_cause *a, const td_cause *b) {
     if (a->kind == TD_KIND_UNSTABLE && b->kind == TD_KIND_HISTORY) {
         /* State left by calls that are no longer in the log, or by the case's own repeats, looks
-         * like chance. */
-        return same_symptom(a, b) && (a->seen_once || similar_sizes(a, b, 0) ||
+         * like chance. So does the stale memory that a misread view picks up. */
+        bool same_view = a->layout == TD_STRIDED && a->views == b->views && is_within(a, b);
+        return same_symptom(a, b) && (a->seen_once || same_view || similar_sizes(a, b, 0) ||
                                       (is_within(b, a) && differ_only_up_to(a, b, TINY)));
     }
     /* The minimiser keeps the kind. Beside the size that the fault needs, such as one past a tile,
