@@ -11,7 +11,9 @@ static _Atomic bool ran_blocked;
 
 static bool note_blocked(const td_shape *shape, const td_operands *operands,
                          const td_values *inputs, td_block_sink *sink) {
-    return ran_blocked = shape->op->blocked(shape, operands, inputs, sink);
+    bool ran = shape->op->blocked(shape, operands, inputs, sink);
+    ran_blocked = ran;
+    return ran;
 }
 
 static void expect_blocked(const trial *t, td_oracle *oracle, td_contract contract) {
