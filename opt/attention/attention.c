@@ -3,9 +3,17 @@
 
 #include "opt/operator.h"
 
-/* By default, a block's scores and one packed tile of keys fit a small L2 cache together. */
-enum { BLOCK_ROWS = 192, TILE_KEYS = 256, STRIP_WORDS = 4096 };
-static const opt_tile_size host_tile = {BLOCK_ROWS, 128, 256};
+enum { BLOCK_ROWS = 192, STRIP_WORDS = 4096 };
+
+/* By default, a block's scores and one packed tile of keys fit a small L2 cache together. Keys that
+ * are read in place stay in no cache, so a tile is longer and shares its fixed costs more widely.
+ */
+typedef struct {
+    int64_t keys;
+    opt_tile_size host;
+} default_tiles;
+static const default_tiles packed_tiles = {256, {BLOCK_ROWS, 128, 256}};
+static const default_tiles in_place_tiles = {2048, {BLOCK_ROWS, 512, 512}};
 
 static const char *const workspace_forms[] = {"single", "pingpong", NULL};
 
@@ -28,6 +36,17 @@ static int64_t choose_block_rows(const td_call *call, opt_tuning *tuning,
     return opt_min(opt_hint_size(call, tuning, "block_m", BLOCK_ROWS), limit);
 }
 
+/* Whether blocks of `rows` read k or v where it lies. */
+static bool reads_in_place(const td_call *call, const opt_tuning *tuning, const char *name,
+                           int64_t rows) {
+    const DLTensor *tensor = td_tensor(call, name);
+    const bool transposed = strcmp(name, "k") == 0;
+    const opt_matrix layout = {.type = opt_tensor_type(tensor),
+                               .row_stride = tensor->strides[transposed ? 3 : 2],
+                               .column_stride = tensor->strides[transposed ? 2 : 3]};
+    return opt_choose_b_form(tuning, &layout, rows) != OPT_B_PACKED;
+}
+
 static td_status prepare(const td_call *call, opt_tuning *tuning, void *state) {
     opt_flash_plan *plan = state;
     plan->batch = td_param(call, "batch", 0);
@@ -38,9 +57,13 @@ static td_status prepare(const td_call *call, opt_tuning *tuning, void *state) {
     plan->d = td_param(call, "d", 0);
     plan->causal = td_param(call, "causal", 0) != 0;
 
+    const int64_t block_rows = choose_block_rows(call, tuning, plan);
+    const bool in_place = reads_in_place(call, tuning, "k", block_rows) &&
+                          reads_in_place(call, tuning, "v", block_rows);
+    const default_tiles tiles = in_place ? in_place_tiles : packed_tiles;
     const int64_t part = opt_capacity_words(tuning->chip, TDP_UB, OPT_FLASH_UB_PARTS);
     plan->strip_words = opt_round_down(opt_min(part, STRIP_WORDS), OPT_MAX_LANES);
-    plan->tile_keys = opt_min(opt_hint_size(call, tuning, "tile_keys", TILE_KEYS),
+    plan->tile_keys = opt_min(opt_hint_size(call, tuning, "tile_keys", tiles.keys),
                               opt_min(plan->n, plan->strip_words));
     plan->score_pitch = choose_pitch(plan->tile_keys);
     plan->output_pitch = choose_pitch(plan->d);
@@ -54,9 +77,9 @@ static td_status prepare(const td_call *call, opt_tuning *tuning, void *state) {
     const opt_matrices_request request = {.rows = {plan->m, plan->group},
                                           .k = longer,
                                           .n = longer,
-                                          .host_tile = host_tile,
-                                          .block_m = choose_block_rows(call, tuning, plan),
-                                          .block_n = host_tile.n};
+                                          .host_tile = tiles.host,
+                                          .block_m = block_rows,
+                                          .block_n = tiles.host.n};
     opt_plan_matrices(call, tuning, &request, &plan->products);
     return TD_OK;
 }
@@ -110,12 +133,15 @@ opt_flash_workspace opt_flash_place_tile(const opt_flash_job *job, const tdp_cor
 
 /* ---- Running ---- */
 
-static void mark_paths(const td_call *call, const opt_flash_plan *plan) {
+static void mark_paths(const td_call *call, const opt_tuning *tuning, const opt_flash_plan *plan) {
     const int64_t block_queries = plan->products.pixel_blocks.full.count[2];
     const int64_t block_heads = plan->products.pixel_blocks.full.count[3];
     opt_mark(call, "workspace", workspace_forms[plan->halves - 1]);
     opt_mark_axis(call, "queries", plan->m, plan->m, block_queries);
     opt_mark_axis(call, "keys", plan->n, plan->n, plan->tile_keys);
+    const int64_t rows = block_queries * block_heads;
+    opt_mark(call, "k", reads_in_place(call, tuning, "k", rows) ? "in_place" : "packed");
+    opt_mark(call, "v", reads_in_place(call, tuning, "v", rows) ? "in_place" : "packed");
     opt_mark(call, "d", plan->d > plan->strip_words ? "in_parts" : "whole");
     if (plan->group > 1) {
         opt_mark(call, "group", block_heads < plan->group ? "split" : "whole");
@@ -152,7 +178,7 @@ static void run(const td_call *call, const opt_tuning *tuning, const void *state
         tdp_workspace(machine, "products", (size_t)matrix_bytes(plan, halves, plan->output_pitch));
     job.outputs =
         tdp_workspace(machine, "outputs", (size_t)matrix_bytes(plan, cores, plan->output_pitch));
-    mark_paths(call, plan);
+    mark_paths(call, tuning, plan);
     tdp_run_mixed_phase(machine, (int)cores, opt_flash_matrix_kernel, opt_flash_vector_kernel,
                         &job);
 }
@@ -161,7 +187,7 @@ const opt_operator opt_attention = {
     .name = "attention",
     .profile = OPT_MATRICES_PROFILE,
     .hints = OPT_MATRICES_HINTS " tile_keys=1,2,3,4,8,16,100 workspace=single,pingpong,pingpong",
-    .paths = "workspace_single workspace_pingpong "
+    .paths = "workspace_single workspace_pingpong k_in_place k_packed v_in_place v_packed "
              "queries_tail queries_no_tail queries_one_tile queries_several_tiles "
              "keys_tail keys_no_tail keys_one_tile keys_several_tiles d_whole d_in_parts "
              "group_whole group_split mask_none mask_causal tiles_skipped rows_without_keys",

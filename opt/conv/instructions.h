@@ -88,13 +88,14 @@ bool opt_pack_weights(const opt_conv *conv, const opt_simd *simd, const DLTensor
                       opt_packed *packed);
 
 /* Part of B, as words [panel][k][column]. On `host`, `data` points into the packed weights, into
- * L1, or into a row-major tensor. */
+ * L1, or into a tensor. */
 typedef struct {
     tdp_region region;
     int64_t k;
     const opt_word *data;
     int64_t panel_stride; /* words from one panel of `data` to the next */
     int64_t row_stride;   /* and from one row of a panel to the next */
+    bool unpacked;        /* `data` is in a tensor, whose last panel is not padded */
 } opt_panels;
 
 /* All of one group's matrix; `global` is the packed weights in global memory. */

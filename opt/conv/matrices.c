@@ -1,10 +1,10 @@
 #include "opt/conv/matrices.h"
 
-/* Up to this many rows of A, packing B would cost more than it saves. */
-enum { FEW_ROWS = 12 };
-/* Where B is read in place, a chunk has about this many words, in at least this many rows. The
- * micro-kernel walks down the columns, so a chunk of few rows is read nearly in memory order. */
-enum { STREAM_WORDS = 4096, STREAM_ROWS = 8 };
+/* Up to this many rows of A, packing B would cost more than it saves. Reading it by columns costs
+ * a sum of lanes for each result, and so pays for fewer. */
+enum { FEW_ROWS = 12, FEW_ROWS_BY_COLUMNS = 8 };
+
+const char *const opt_b_forms[] = {"packed", "by_rows", "by_columns"};
 
 /* ---- The plan ---- */
 
@@ -63,8 +63,14 @@ void opt_plan_matrices(const td_call *call, opt_tuning *tuning, const opt_matric
     choose_chunks(tuning, plan);
 }
 
-bool opt_reads_b_in_place(const opt_tuning *tuning, const opt_matrix *b, int64_t rows) {
-    return tuning->host && b->type == OPT_F32 && b->column_stride == 1 && rows <= FEW_ROWS;
+opt_b_form opt_choose_b_form(const opt_tuning *tuning, const opt_matrix *b, int64_t rows) {
+    if (!tuning->host || b->type != OPT_F32 || rows > FEW_ROWS) {
+        return OPT_B_PACKED;
+    }
+    if (b->column_stride == 1) {
+        return OPT_B_BY_ROWS;
+    }
+    return b->row_stride == 1 && rows <= FEW_ROWS_BY_COLUMNS ? OPT_B_BY_COLUMNS : OPT_B_PACKED;
 }
 
 /* ---- A matrix core ---- */
@@ -95,8 +101,12 @@ static opt_panels load_b(const opt_conv_context *ctx, tdp_ptr target, const opt_
     const int64_t first = k.start * b->row_stride + n.start * b->column_stride;
     const tdp_ptr source = tdp_offset(b->origin, first * opt_type_bytes(b->type));
     const opt_move move = {b->type, k.count, n.count, b->row_stride, b->column_stride, ctx->panel};
-    opt_panels loaded = {opt_words(target, k.count * opt_round_up(n.count, ctx->panel)), k.count,
-                         target.data, k.count * ctx->panel, ctx->panel};
+    opt_panels loaded = {opt_words(target, k.count * opt_round_up(n.count, ctx->panel)),
+                         k.count,
+                         target.data,
+                         k.count * ctx->panel,
+                         ctx->panel,
+                         in_place};
     if (tdp_declare(ctx->core, TDP_MTE2, "load B", site)) {
         tdp_reads(ctx->core, opt_move_region(source, &move));
         if (!opt_admit_write(ctx->core, loaded.region)) {
@@ -105,7 +115,7 @@ static opt_panels load_b(const opt_conv_context *ctx, tdp_ptr target, const opt_
     }
     if (in_place) {
         loaded.data = source.data;
-        loaded.panel_stride = ctx->panel;
+        loaded.panel_stride = ctx->panel * b->column_stride;
         loaded.row_stride = b->row_stride;
     } else {
         ctx->simd->pack_panels(target.data, loaded.panel_stride, source.data, &move);
@@ -131,12 +141,9 @@ static void multiply_block(opt_multiplier *m, const opt_image *a, const opt_matr
     opt_conv_core *s = &m->engine;
     tdp_core *core = s->ctx.core;
     const opt_range n = s->block.channels;
-    const bool in_place = opt_reads_b_in_place(m->job.tuning, b, s->block.pixels.range.count) &&
-                          n.count % s->ctx.simd->lanes == 0;
-    int64_t step = s->plan->chunks.full.range.count;
-    if (in_place) {
-        step = opt_min(step, opt_max(STREAM_WORDS / n.count, STREAM_ROWS));
-    }
+    const bool in_place =
+        opt_choose_b_form(m->job.tuning, b, s->block.pixels.range.count) != OPT_B_PACKED;
+    const int64_t step = s->plan->chunks.full.range.count;
     for (int64_t start = 0; start < k && !tdp_failed(core); start += step) {
         const opt_range chunk = opt_tile_at(start, step, k);
         tdp_ptr l1 = tdp_queue_alloc(core, &m->l1);

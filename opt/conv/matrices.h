@@ -34,9 +34,12 @@ typedef struct {
     int64_t row_stride, column_stride;
 } opt_matrix;
 
-/* Whether the micro-kernel reads B where it lies, which is faster than packing it for a few rows of
- * A. Columns that end in part of a vector are packed even so. */
-bool opt_reads_b_in_place(const opt_tuning *tuning, const opt_matrix *b, int64_t rows);
+/* For a few rows of A, reading B where it lies is faster than packing it. The micro-kernel then
+ * goes along B's contiguous axis. */
+typedef enum { OPT_B_PACKED, OPT_B_BY_ROWS, OPT_B_BY_COLUMNS } opt_b_form;
+extern const char *const opt_b_forms[];
+
+opt_b_form opt_choose_b_form(const opt_tuning *tuning, const opt_matrix *b, int64_t rows);
 
 /* The state of one matrix core. It points into itself, so it cannot be copied. */
 typedef struct {

@@ -123,7 +123,11 @@ void opt_mmad_at(const opt_conv_context *ctx, const opt_sums *sums, opt_mmad_ini
         product.start = sums->table.data;
         product.start_stride = 0;
     }
-    multiply(ctx, &product, a->first_k, sums->channels.start);
+    if (b->unpacked) {
+        ctx->simd->multiply_unpacked(&product);
+    } else {
+        multiply(ctx, &product, a->first_k, sums->channels.start);
+    }
 }
 
 void opt_fixpipe_at(const opt_conv_context *ctx, const opt_image *y, const opt_sums *sums,

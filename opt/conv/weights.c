@@ -69,8 +69,12 @@ bool opt_pack_weights(const opt_conv *conv, const opt_simd *simd, const DLTensor
 opt_panels opt_group_weights(const opt_conv *conv, const opt_packed *packed, tdp_ptr global,
                              int64_t group) {
     tdp_ptr start = tdp_offset(global, group * packed->group_words * OPT_WORD_BYTES);
-    return (opt_panels){opt_words(start, packed->group_words), conv->k, start.data,
-                        conv->k * packed->panel, packed->panel};
+    return (opt_panels){opt_words(start, packed->group_words),
+                        conv->k,
+                        start.data,
+                        conv->k * packed->panel,
+                        packed->panel,
+                        false};
 }
 
 opt_panels opt_load_panels_at(const opt_conv_context *ctx, tdp_pipe pipe, tdp_ptr target,
@@ -79,8 +83,12 @@ opt_panels opt_load_panels_at(const opt_conv_context *ctx, tdp_pipe pipe, tdp_pt
     const int64_t panels = opt_ceil_div(n.count, panel);
     const int64_t depth = pipe == TDP_MTE1 ? opt_padded_k(ctx, k.count) : k.count;
     const int64_t row_bytes = panel * OPT_WORD_BYTES;
-    opt_panels loaded = {opt_words(target, panels * depth * panel), depth, target.data,
-                         depth * panel, panel};
+    opt_panels loaded = {opt_words(target, panels * depth * panel),
+                         depth,
+                         target.data,
+                         depth * panel,
+                         panel,
+                         source->unpacked};
     if (tdp_declare(ctx->core, pipe, "load weights", site)) {
         int64_t first_row = n.start / panel * source->k + k.start;
         tdp_reads(ctx->core, tdp_rows(tdp_offset(source->region.start, first_row * row_bytes),

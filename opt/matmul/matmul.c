@@ -3,9 +3,12 @@
 #include "opt/conv/matrices.h"
 #include "opt/operator.h"
 
-/* On `host`, a panel of B stays in the L1 cache while a tile of A streams from L2. */
-static const opt_tile_size host_tile = {96, 512, 256};
-enum { BLOCK_ROWS = 1024 };
+/* The tile on `host`. A packed tile of B stays in a small L2 cache while tiles of A pass by. One
+ * that is read in place is long on its contiguous axis, so that memory is read in long runs. */
+static const opt_tile_size host_tiles[] = {[OPT_B_PACKED] = {48, 192, 384},
+                                           [OPT_B_BY_ROWS] = {48, 4096, 32},
+                                           [OPT_B_BY_COLUMNS] = {48, 512, 1024}};
+enum { BLOCK_ROWS = 1024, NPU_BLOCK_COLUMNS = 512 };
 
 typedef struct {
     const opt_tuning *tuning;
@@ -59,13 +62,19 @@ static td_status prepare(const td_call *call, opt_tuning *tuning, void *plan) {
     const int64_t m = td_param(call, "m", 0), n = td_param(call, "n", 0);
     const int64_t cores = opt_ceil_div(tuning->cores, td_param(call, "batch", 0));
     const int64_t block_m = opt_hint_size(call, tuning, "block_m", BLOCK_ROWS);
+    const int64_t block_rows = even_part(m, block_m, m > n ? cores : 1);
+    const DLTensor *b = td_tensor(call, "b");
+    const opt_matrix layout = {
+        .type = opt_tensor_type(b), .row_stride = b->strides[1], .column_stride = b->strides[2]};
+    const opt_tile_size host_tile = host_tiles[opt_choose_b_form(tuning, &layout, block_rows)];
+    const int64_t block_n = tuning->host ? host_tile.n : NPU_BLOCK_COLUMNS;
     opt_matrices_request request = {.rows = {1, m},
                                     .k = td_param(call, "k", 0),
                                     .n = n,
                                     .bias = td_tensor(call, "bias") != NULL,
                                     .host_tile = host_tile,
-                                    .block_m = even_part(m, block_m, m > n ? cores : 1),
-                                    .block_n = even_part(n, host_tile.n, m > n ? 1 : cores)};
+                                    .block_m = block_rows,
+                                    .block_n = even_part(n, block_n, m > n ? 1 : cores)};
     request.host_tile.n = request.block_n;
     opt_plan_matrices(call, tuning, &request, plan);
     return TD_OK;
@@ -74,11 +83,9 @@ static td_status prepare(const td_call *call, opt_tuning *tuning, void *plan) {
 static void mark_paths(const td_call *call, const matmul_job *job) {
     const opt_conv_plan *plan = job->plan;
     const opt_matrix b = b_of(job, 0);
-    const bool in_place =
-        opt_reads_b_in_place(job->tuning, &b, plan->pixel_blocks.full.range.count) &&
-        opt_min(plan->block_n, plan->conv.out_channels) % job->tuning->simd.lanes == 0;
+    const opt_b_form form = opt_choose_b_form(job->tuning, &b, plan->pixel_blocks.full.range.count);
     opt_mark_tiles(call, plan);
-    opt_mark(call, "b", in_place ? "in_place" : "packed");
+    opt_mark(call, "b", opt_b_forms[form]);
     opt_mark(call, "blocks", opt_count_blocks(plan) > 1 ? "several" : "one");
 }
 
@@ -105,7 +112,7 @@ const opt_operator opt_matmul = {
     .name = "matmul",
     .profile = OPT_MATRICES_PROFILE,
     .hints = OPT_MATRICES_HINTS,
-    .paths = OPT_TILE_PATHS " b_in_place b_packed blocks_one blocks_several",
+    .paths = OPT_TILE_PATHS " b_packed b_by_rows b_by_columns blocks_one blocks_several",
     .plan_bytes = sizeof(opt_conv_plan),
     .prepare = prepare,
     .run = run,

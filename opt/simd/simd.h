@@ -80,6 +80,9 @@ typedef struct {
     /* Floats. An element of A reaches only the columns of its block, even if it is Inf or NaN. */
     void (*multiply_diagonal)(const opt_product *product, const opt_diagonal *diagonal);
 
+    /* Floats, where B is a plain matrix with a stride of 1 along one axis, and nothing past its n
+     * columns. These lie panel_stride / panel apart. K is one segment, and no row of A is NULL. */
+    void (*multiply_unpacked)(const opt_product *product);
     /* Widens floats into panels of move->buffer_row_stride columns, a multiple of `lanes`. The
      * panels are `panel_stride` words apart, and zeros fill the last one. */
     void (*pack_panels)(opt_word *panels, int64_t panel_stride, const void *tensor,

@@ -40,7 +40,7 @@ static void every_path_passes_in_every_type_and_view(void **state) {
 static void a_long_axis_fits_every_chip(void **state) {
     (void)state;
     static const product products[] = {
-        {1, 1100, 3, 17, 1}, {1, 3, 1100, 16, 0}, {1, 13, 3, 1100, 1}};
+        {1, 1100, 3, 17, 1}, {1, 3, 1100, 16, 0}, {1, 13, 3, 1100, 1}, {1, 5, 9, 4101, 1}};
     static const char *const chips[] = {"host", "tiny", "a2", "950"};
     direct_call d = {0};
     for (size_t i = 0; i < sizeof products / sizeof *products; i++) {

@@ -8,6 +8,7 @@
 #include "opt/simd/kernels/multiply.h"
 #include "opt/simd/kernels/pack.h"
 #include "opt/simd/kernels/rows.h"
+#include "opt/simd/kernels/stream.h"
 
 static void fill_all(opt_simd *simd) {
     simd->lanes = LANES;
@@ -20,4 +21,5 @@ static void fill_all(opt_simd *simd) {
     fill_multiply(simd);
     fill_pack(simd);
     fill_rows(simd);
+    fill_stream(simd);
 }

@@ -123,11 +123,14 @@ def rms_norm(x: Tensor, w: Tensor, eps: float, threads: int) -> Tensor:
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, causal: int, threads: int) -> Tensor:
-    """The library's own causal mask starts at the first key, so it is ours only if m = n."""
+    """The library's own causal mask starts at the first key, so it is ours only if m = n.
+
+    A lone query sees every key, and needs no mask.
+    """
     use_threads(threads)
     m, n, group = q.shape[2], k.shape[2], q.shape[1] // k.shape[1]
     options = {"is_causal": bool(causal and m == n)}
-    if causal and m != n:
+    if causal and m not in (1, n):
         options["attn_mask"] = torch.ones(m, n, dtype=torch.bool).tril(n - m)
     if group > 1 and torch.__version__ >= "2.5":
         options["enable_gqa"] = True
