@@ -4,9 +4,7 @@ Both evaluate each operation of an expression from the model's operands, and mus
 value, bound and size. The exit status is 1 if they differ for a reason that docs/bounds.md lacks.
 """
 import argparse
-import ctypes
 import importlib.util
-import re
 import sys
 from collections import Counter
 from dataclasses import dataclass
@@ -16,11 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from common import ROOT, flag_parser, table_head, table_row
+from common import flag_parser, table_head, table_row
 
 Array = NDArray[Any]
-REAL = np.dtype([("v", "f8"), ("e", "f8"), ("m", "f8"), ("terms", "u4"), ("grid", "i2"),
-                 ("flags", "u2")])
+Rules = Any  # tilediff.rules.Rules, which is imported from the build
 TYPES, STORES = ["f32", "f16", "bf16"], ["operands", "statistics", "all"]
 # From oracle/rules/rules.h.
 FLOAT, DATA, SUMMED, COMPUTED, DECAYS, EXP, ONE_PLUS_EXP = (1 << n for n in (0, 2, 3, 6, 7, 8, 9))
@@ -39,79 +36,6 @@ REDUCTIONS: dict[str, Any] = {
 OPERATIONS = [*FUNCTIONS, *STEPS, *BINARY, *REDUCTIONS, "neg", "abs", "cumsum", "where", "cast",
               "pow", "matmul", "logistic", *3 * ["add", "sub", "mul", "div", "exp", "matmul"]]
 CONSTANTS = [1.0, 2.0, -3.0, 0.5, 0.1, 1e-5, 2 ** -0.5]
-
-
-class Matrix(ctypes.Structure):
-    _fields_ = [("at", ctypes.c_void_p), ("row_step", ctypes.c_int64),
-                ("column_step", ctypes.c_int64)]
-
-
-class Table(ctypes.Structure):
-    """The start of td_rules."""
-    _fields_ = [("size", ctypes.c_uint32), ("dtype", ctypes.c_int),
-                *((name, ctypes.c_void_p) for name in ("apply", "lift", "cast", "reduce",
-                                                       "multiply"))]
-
-
-def enumeration(prefix: str) -> dict[str, int]:
-    header = (ROOT / "core/include/tilediff/reference.h").read_text(encoding="utf-8")
-    names = re.findall(rf"^    {prefix}(\w+)", header, re.MULTILINE)
-    return {name.lower(): number for number, name in enumerate(names)}
-
-
-class Rules:
-    """The C rules, applied to NumPy arrays of td_real."""
-    functions, reductions = enumeration("TD_FN_"), enumeration("TD_REDUCE_")
-
-    def __init__(self, library: ctypes.CDLL, dtype: str, store: str) -> None:
-        self.library = library
-        self.set = ctypes.create_string_buffer(
-            ctypes.c_size_t.in_dll(library, "rule_set_size").value)
-        library.init_rules(self.set, TYPES.index(dtype), STORES.index(store))
-
-    def call(self, name: str, *arguments: Any) -> None:
-        function = ctypes.CFUNCTYPE(None)(getattr(Table.from_buffer(self.set), name))
-        function(self.set, *(x.ctypes if isinstance(x, np.ndarray) else
-                             ctypes.c_int64(x) if isinstance(x, int) else x for x in arguments))
-
-    def input(self, x: Array) -> Array:
-        y = np.empty(x.shape, REAL)
-        self.library.lift_input(self.set, y.ctypes, x.ctypes, ctypes.c_int64(x.size))
-        return y
-
-    def constant(self, x: Array) -> Array:
-        y = np.empty(x.shape, REAL)
-        self.call("lift", int(x.ndim > 0), y, x, x.size)
-        return y
-
-    def apply(self, name: str, *operands: Array) -> Array:
-        shape = np.broadcast_shapes(*(x.shape for x in operands))
-        full = [np.broadcast_to(x, shape).copy() for x in operands]
-        for x, copy in zip(operands, full):
-            if x.shape != shape:
-                self.call("apply", self.functions["broadcast"], copy, copy, None, None, copy.size)
-        y = np.empty(shape, REAL)
-        self.call("apply", self.functions[name], y, *[*full, None, None][:3], y.size)
-        return y
-
-    def cast(self, x: Array, dtype: str) -> Array:
-        y = np.empty(x.shape, REAL)
-        self.call("cast", TYPES.index(dtype), y, x, x.size)
-        return y
-
-    def reduce(self, name: str, x: Array) -> Array:
-        y = np.empty(x.shape if name == "cumsum" else (len(x), 1), REAL)
-        self.call("reduce", self.reductions[name], y, self.matrix(x), *x.shape)
-        return y
-
-    def matmul(self, a: Array, b: Array) -> Array:
-        y = np.empty((len(a), b.shape[1]), REAL)
-        self.call("multiply", y, self.matrix(a), self.matrix(b), *a.shape, b.shape[1])
-        return y
-
-    @staticmethod
-    def matrix(x: Array) -> Any:
-        return ctypes.byref(Matrix(x.ctypes.data, *(step // REAL.itemsize for step in x.strides)))
 
 
 @dataclass
@@ -143,10 +67,10 @@ def operate(model: Any, rules: Rules, random: np.random.Generator, name: str,
         return Node(f"{name}({a.text}, {b.text})", rules.apply(name, a.c, b.c),
                     BINARY[name](left, right))
     if name in REDUCTIONS:
-        return Node(f"{name}({a.text})", rules.reduce(name, a.c),
+        return Node(f"{name}({a.text})", rules.reduce(name, a.c, 1, keepdims=True),
                     REDUCTIONS[name](a.model, 1, keepdims=True))
     if name == "cumsum":
-        return Node(f"cumsum({a.text})", rules.reduce(name, a.c), np.cumsum(a.model, 1))
+        return Node(f"cumsum({a.text})", rules.reduce(name, a.c, 1), np.cumsum(a.model, 1))
     if name == "where":
         return Node(f"where({a.text} < {c.text}, {c.text}, {b.text})",
                     rules.apply(name, rules.apply("less", a.c, c.c), c.c, b.c),
@@ -156,31 +80,31 @@ def operate(model: Any, rules: Rules, random: np.random.Generator, name: str,
         return Node(f"cast({a.text})", rules.cast(a.c, dtype), model.cast(a.model, dtype))
     if name == "pow":
         k = float(random.choice([2, 3, 0.5, -0.5]))
-        return Node(f"pow({a.text}, {k})", rules.apply(name, a.c, rules.constant(np.array(k))),
+        return Node(f"pow({a.text}, {k})", rules.apply(name, a.c, rules.constant(k)),
                     a.model ** 2 * a.model if k == 3 else a.model ** k)
     if name == "logistic":
-        below = rules.apply("add", rules.constant(np.array(1.0)), rules.apply("exp", c.c))
+        below = rules.apply("add", rules.constant(1.0), rules.apply("exp", c.c))
         return Node(f"{a.text} / (1 + exp({c.text}))", rules.apply("div", a.c, below),
                     a.model / (1 + np.exp(c.model)))
     return Node(f"matmul({a.text}, {c.text})", rules.matmul(a.c, c.c), a.model @ c.model)
 
 
 def values_match(c: Array, x: Any) -> Array:
-    return np.asarray((np.abs(c["v"] - x.v) <= 1e-6 * x.e + 1e-12 * x.m) | (c["v"] == x.v)
-                      | (np.isnan(c["v"]) & np.isnan(x.v)))
+    return np.asarray((np.abs(c["value"] - x.v) <= 1e-6 * x.e + 1e-12 * x.m) | (c["value"] == x.v)
+                      | (np.isnan(c["value"]) & np.isnan(x.v)))
 
 
 def matches(c: Array, x: Any) -> Array:
     """Where the two are the same, but for the rounding of doubles."""
-    same = (values_match(c, x) & (np.abs(c["e"] - x.e) <= 1e-5 * x.e + 1e-15 * x.m)
-            & np.isclose(c["m"], x.m, 1e-5, 0))
-    return np.asarray(np.where(x.free, np.isinf(c["e"]), same))
+    same = (values_match(c, x) & (np.abs(c["error"] - x.e) <= 1e-5 * x.e + 1e-15 * x.m)
+            & np.isclose(c["size"], x.m, 1e-5, 0))
+    return np.asarray(np.where(x.free, np.isinf(c["error"]), same))
 
 
 def as_reals(x: Any, like: Array) -> Array:
     """The model's result, with its facts about the whole tensor given to each element."""
     y = like.copy()
-    y["v"], y["e"], y["m"], y["terms"] = x.v, x.e, np.where(x.free, 0, x.m), x.terms
+    y["value"], y["error"], y["size"], y["terms"] = x.v, x.e, np.where(x.free, 0, x.m), x.terms
     y["grid"] = np.clip(np.log2(x.q), NO_GRID, COARSEST_GRID)
     y["flags"] &= 0xffff ^ (DATA | SUMMED | COMPUTED | DECAYS | ONE_PLUS_EXP)
     y["flags"] |= (FLOAT | (SUMMED if x.statistic else DATA) | COMPUTED * bool(x.computed)
@@ -192,25 +116,26 @@ def allowed_differences(model: Any, name: str, y: Node, a: Node, b: Node,
                         c: Node) -> dict[str, Array]:
     """For each reason that applies to this operation, the elements that it can explain."""
     got, want = y.c, y.model
-    excess, scale = got["e"] - want.e, np.abs(want.v) + want.e
+    excess, scale = got["error"] - want.e, np.abs(want.v) + want.e
     same_value = values_match(got, want)
     if name in ("mean", "variance"):
         most = 2 * a.c.shape[1] * model.ETA + 1e-5 * want.e
-        rounding = (a.c["e"] == 0).all(axis=1, keepdims=True) * 3 * a.c.shape[1] * model.U * want.m
+        is_exact = (a.c["error"] == 0).all(axis=1, keepdims=True)
+        rounding = is_exact * 3 * a.c.shape[1] * model.U * want.m
         fits = same_value & (excess >= 0)
         return {"A running mean can underflow": fits & (excess <= most),
                 "A running mean rounds at every term": fits & (excess <= most + rounding)}
     if name in STEPS:
-        return {"NaN stays NaN when it is rounded": np.isnan(a.c["v"]) & np.isnan(got["v"])}
+        return {"NaN stays NaN when it is rounded": np.isnan(a.c["value"]) & np.isnan(got["value"])}
     if name in ("mul", "pow", "matmul"):
-        is_zero = (got["m"] == 0) & (got["e"] == 0) & (want.e <= 100 * model.ETA)
+        is_zero = (got["size"] == 0) & (got["error"] == 0) & (want.e <= 100 * model.ETA)
         is_inexact = name == "mul" and not b.model.computed and b.model.e > 0
         return {"A product with an exact zero is exact": is_zero & same_value,
                 "An inexact constant has no grid": is_inexact & (want.e == 0) & same_value}
     if name in EXTREMES:
         has_free = a.model.free | b.model.free if name in BINARY else a.model.free.any(1)[:, None]
         return {"A free element may be NaN, which frees a maximum":
-                has_free & np.isinf(want.v) & np.isinf(got["e"])}
+                has_free & np.isinf(want.v) & np.isinf(got["error"])}
     if name == "div":
         divisor = model.use(b.model)
         is_extreme = ((np.abs(divisor.v) - divisor.e < 1 / model.MAX)
@@ -219,25 +144,25 @@ def allowed_differences(model: Any, name: str, y: Node, a: Node, b: Node,
                 "Exponentials stay positive":
                 (b.c["flags"] & EXP > 0) & (divisor.e > divisor.v / 2) & (excess < 0)}
     if name in (*COMPARISONS, "where"):
-        has_nan = np.isnan(a.c["v"]) | np.isnan((c if name == "where" else b).c["v"])
-        return {"A comparison with NaN is free": has_nan & np.isinf(got["e"])}
+        has_nan = np.isnan(a.c["value"]) | np.isnan((c if name == "where" else b).c["value"])
+        return {"A comparison with NaN is free": has_nan & np.isinf(got["error"])}
     if name == "logistic":
         # The error of 1 + exp z, with its casts, stands in for that of z alone.
         z = model.use(c.model)
         u = 2.0 ** -model.TYPES[model.rules.dtype if model.rules.store == "all" else "f32"][0]
         is_near = same_value & (np.abs(excess) <= want.e + 4 * u * scale)
-        is_same = a.c["v"] + 1 == np.exp(z.v) + 1
+        is_same = a.c["value"] + 1 == np.exp(z.v) + 1
         is_near |= (a.model.form[0] == "exp") & is_same & same_value
         is_wide = (z.e + 4 * model.U * z.m > 0.25) | (z.v > 11)
         return {"The sigmoid pattern starts from the divisor":
-                is_near | (is_wide & (excess > 0)) | ~np.isfinite(z.v) | ~np.isfinite(a.c["v"])}
+                is_near | (is_wide & (excess > 0)) | ~np.isfinite(z.v) | ~np.isfinite(a.c["value"])}
     return {}
 
 
 def is_regrouped(model: Any, y: Node) -> Array:
     """Where a tiny product's bound is larger than the model's by what underflows can add."""
     got, want = y.c, y.model
-    excess, most = got["e"] - want.e, np.minimum(3 * (want.m + want.e), model.ETA * 2.0 ** 57)
+    excess, most = got["error"] - want.e, np.minimum(3 * (want.m + want.e), model.ETA * 2.0 ** 57)
     return np.asarray(values_match(got, want) & (excess > 0) & (excess <= 1.001 * most))
 
 
@@ -248,7 +173,7 @@ def facts_match(name: str, y: Node, a: Node, b: Node) -> bool:
         # The model keeps t only through scalar factors.
         is_kept = (got["terms"] == a.c["terms"]) | (name == "mul" and got["terms"] == b.c["terms"])
         want["terms"] = np.maximum(want["terms"], got["terms"] * is_kept)
-    exact = (got["e"] == 0) & (got["m"] > 0)
+    exact = (got["error"] == 0) & (got["size"] > 0)
     pairs = [(got["terms"], want["terms"]), (got["flags"] & DECAYS, want["flags"] & DECAYS),
              (-got["grid"][exact], -want["grid"][exact])]
     may_be_tighter = name in (*EXTREMES, "where", "cumsum", "logistic")
@@ -256,14 +181,14 @@ def facts_match(name: str, y: Node, a: Node, b: Node) -> bool:
     return all(compare(ours, theirs).all() for ours, theirs in pairs)
 
 
-def run_expression(model: Any, library: ctypes.CDLL, seed: int, length: int,
-                   counts: Counter[str]) -> None:
+def run_expression(model: Any, seed: int, length: int, counts: Counter[str]) -> None:
     random = np.random.default_rng(seed)
     dtype, store = TYPES[seed % 3], STORES[seed // 3 % 3]
-    rules, n = Rules(library, dtype, store), int(random.choice([2, 3, 5, 9, 17]))
+    rules = importlib.import_module("tilediff.rules").Rules.standalone(dtype, f"store={store}")
+    n = int(random.choice([2, 3, 5, 9, 17]))
     values = [model.rounded(draw_values(random, n), dtype) for _ in range(3)]
     inputs = model.evaluate(lambda *x: x, values, model.Rules(dtype, store))
-    nodes = [Node(text, rules.input(x), y) for text, x, y in zip("xyz", values, inputs)]
+    nodes = [Node(text, rules.input(x, dtype), y) for text, x, y in zip("xyz", values, inputs)]
     for _ in range(length):
         name = str(random.choice(OPERATIONS))
         a, b = (nodes[max(random.integers(len(nodes), size=2))] for _ in range(2))
@@ -271,8 +196,7 @@ def run_expression(model: Any, library: ctypes.CDLL, seed: int, length: int,
         c = square[random.integers(len(square))]
         if random.random() < 0.2:
             k = random.random((n, n)) if random.random() < 0.2 else random.choice(CONSTANTS)
-            b = Node("table" if np.ndim(k) else str(k), rules.constant(np.asarray(k)),
-                     model.lift(k))
+            b = Node("table" if np.ndim(k) else str(k), rules.constant(k), model.lift(k))
         name = "mul" if name == "matmul" and a.c.shape[1] == 1 else name
         y = operate(model, rules, random, name, a, b, c)
         left = ~matches(y.c, y.model)
@@ -310,11 +234,11 @@ def main() -> int:
         raise RuntimeError(f"{flags.model} is not a Python file")
     model = sys.modules["bounds"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(model)
-    library = ctypes.CDLL(str(flags.build / "tests/oracle/librules_module.so"))
+    sys.path.insert(0, str(flags.build / "python"))
     counts = Counter({"None: bounded": 0, "None: free": 0, "Unexplained": 0})
     with np.errstate(all="ignore"):
         for seed in range(flags.seed, flags.seed + flags.expressions):
-            run_expression(model, library, seed, flags.length, counts)
+            run_expression(model, seed, flags.length, counts)
     print(table_head("Difference", "Elements"))
     for reason, count in counts.most_common():
         print(table_row(reason, f"{count:,}"))

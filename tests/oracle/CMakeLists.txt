@@ -1,4 +1,1 @@
 tilediff_unit_tests(tilediff_ref tilediff_oracle)
-
-add_library(rules_module MODULE rules_module.c)
-target_link_libraries(rules_module PRIVATE tilediff_oracle)
