@@ -394,7 +394,7 @@ static void write_totals(FILE *to, const cJSON *report) {
                   {"failed", "failed"},
                   {"declined", "declined"},
                   {"avoided", "avoided"},
-                  {"passed_over", "passed over for time"},
+                  {"passed_over", "passed over to ration the time"},
                   {"zeros_pass", "would pass all zeros"},
                   {"seconds", "seconds"}};
     fputs("<p class=totals>", to);

@@ -234,8 +234,9 @@ void td_print_totals(FILE *to, const td_tally *tally, int findings, const char *
                 tally->avoided);
     }
     if (tally->passed_over > 0) {
-        fprintf(to, "  %-9s %" PRId64 " case%s passed over to keep to --time\n", "time",
-                tally->passed_over, tally->passed_over == 1 ? "" : "s");
+        fprintf(to, "  %-9s %" PRId64 " case%s passed over: %s\n", "time", tally->passed_over,
+                tally->passed_over == 1 ? "" : "s",
+                "too slow for the time left, or of a size that had used its share");
     }
     print_messages(to, "declined", &tally->reasons, COMMONEST_REASONS);
     print_messages(to, "warning", &tally->warnings, TD_MAX_MESSAGES);
@@ -378,8 +379,8 @@ static void print_outcome(FILE *to, const td_known_line *line) {
     } else if (line->mismatched > 0) {
         fputs("fails, but not with the kind that it names", to);
     } else {
-        fprintf(to, "now passes (%" PRId64 " case%s); remove it if the fault is mended", ran,
-                plural);
+        fprintf(to, "no failure in %" PRId64 " case%s; the fault is gone, or needs other cases",
+                ran, plural);
     }
     if (line->avoided > 0) {
         fprintf(to, "; the search left out %lld", (long long)line->avoided);
@@ -389,7 +390,7 @@ static void print_outcome(FILE *to, const td_known_line *line) {
 void td_print_known(FILE *to, const td_known *known) {
     for (int i = 0; known && i < known->count; i++) {
         const td_known_line *line = &known->lines[i];
-        fprintf(to, "  %-9s ", td_known_line_is_stale(line) ? "stale" : "known");
+        fprintf(to, "  %-9s ", td_known_line_is_stale(line) ? "stale?" : "known");
         td_print_plain(to, known->path, "");
         fprintf(to, ":%d: ", line->number);
         print_outcome(to, line);

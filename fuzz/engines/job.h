@@ -42,7 +42,7 @@ bool td_job_judge(td_job *job, const td_case *c, const td_verdict *verdict, int6
 /* Counts a skipped case for the campaign, and for any --known line that selects it. */
 void td_job_note_avoided(td_job *job, const td_case *c);
 
-/* Counts a case that there was no time for (schedule.h). */
+/* Counts a case that the schedule refused, or that was given up (schedule.h). */
 void td_job_note_passed_over(td_job *job);
 
 /* How much a case must resemble an earlier failure of TD_FATAL_KINDS to be skipped (see

@@ -45,7 +45,7 @@ typedef struct {
     int64_t cases; /* run, and not declined */
     int64_t declined, failed;
     int64_t avoided;     /* skipped: listed in --known, or likely to repeat a hang or crash */
-    int64_t passed_over; /* skipped or given up, to keep to --time (schedule.h) */
+    int64_t passed_over; /* skipped or given up, to ration --time (schedule.h) */
     int64_t zeros_pass;  /* passed, but an output of all zeros would have passed too */
     /* The output elements of passing cases, and those of them whose bound admits any value. */
     int64_t elements, unjudged;

@@ -113,7 +113,7 @@ def test_replay_expects_failures_and_names_passes(tilediff, report, tail_fault, 
         ("known", "tail"), ("passed", "old \x1b"), ("passed", None)]
     assert [line["status"] for line in result["known"]] == ["fails", "stale"]
     text = tilediff("replay", *cases, *flags).stdout
-    assert "known to fail: 2.json" in text and "known.txt:2: now passes" in text
+    assert "known to fail: 2.json" in text and "known.txt:2: no failure in 1 case;" in text
     assert "\x1b" not in text
     report(1, "replay", case_file(params={"in_channels": 34}), *flags)
 
