@@ -3,6 +3,7 @@
 #define TD_CORE_INTEGER_H
 
 #include <stdint.h>
+#include <string.h>
 
 /* Saturating product and sum of operands that are not negative. INT64_MAX means "too large". */
 static inline int64_t td_mul_sat(int64_t a, int64_t b) {
@@ -43,6 +44,29 @@ static inline uint64_t td_scramble(uint64_t z) {
 
 static inline uint64_t td_hash(uint64_t hash, uint64_t word) {
     return td_scramble(hash + (word + 1) * TD_HASH_STEP);
+}
+
+/* Mixes in one character at a time. The data of stored cases depend on this too. */
+static inline uint64_t td_hash_chars(uint64_t hash, const char *text, size_t length) {
+    for (size_t i = 0; i < length; i++) {
+        hash = td_hash(hash, (unsigned char)text[i]);
+    }
+    return hash;
+}
+
+static inline uint64_t td_hash_text(uint64_t hash, const char *text) {
+    return td_hash_chars(hash, text, strlen(text));
+}
+
+/* Mixes in eight bytes at a time, the last of them padded with zeros. */
+static inline uint64_t td_hash_bytes(uint64_t hash, const void *bytes, size_t count) {
+    for (size_t at = 0; at < count; at += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)bytes + at,
+               count - at < sizeof word ? count - at : sizeof word);
+        hash = td_hash(hash, word);
+    }
+    return hash;
 }
 
 #endif

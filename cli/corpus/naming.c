@@ -13,19 +13,12 @@
 
 enum { LONGEST_STEM = 80, WORDS_SIZE = 1024 };
 
-static uint64_t hash_text(uint64_t hash, const char *text) {
-    for (; *text; text++) {
-        hash = td_hash(hash, (unsigned char)*text);
-    }
-    return hash;
-}
-
 static bool hash_printed(const td_case *c, uint64_t *hash, td_error *error) {
     char *text = td_case_print(c, error);
     if (!text) {
         return false;
     }
-    *hash = hash_text(*hash, text);
+    *hash = td_hash_text(*hash, text);
     free(text);
     return true;
 }
@@ -44,10 +37,10 @@ static bool hash_call(const td_case *c, uint64_t *hash, td_error *error) {
 }
 
 bool td_fingerprint_of(const td_case *c, td_fingerprint *fingerprint, td_error *error) {
-    *fingerprint = (td_fingerprint){.note = hash_text(0, c->note ? c->note : "")};
+    *fingerprint = (td_fingerprint){.note = td_hash_text(0, c->note ? c->note : "")};
     for (int i = 0; i < c->before_count; i++) {
         fingerprint->note =
-            hash_text(fingerprint->note, c->before[i].note ? c->before[i].note : "");
+            td_hash_text(fingerprint->note, c->before[i].note ? c->before[i].note : "");
         if (!hash_call(&c->before[i], &fingerprint->calls, error)) {
             return false;
         }

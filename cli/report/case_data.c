@@ -33,7 +33,8 @@ static bool is_contiguous(const td_view *view, const td_operand *operand) {
 }
 
 /* Says which power of two the offsets pass, if 32 bits are too few to count their bytes. */
-static void append_reach(char *text, size_t size, const td_view *view, const td_operand *operand) {
+static void append_last_offset(char *text, size_t size, const td_view *view,
+                               const td_operand *operand) {
     int64_t last = td_view_last_offset(view, operand);
     int bytes = td_format_of(operand->dtype)->bytes;
     if (last > INT32_MAX / bytes) {
@@ -60,11 +61,11 @@ void td_views_text(const td_case *c, char *text, size_t size) {
         if (view->offset != 0) {
             td_append(text, size, " and offset %" PRId64, view->offset);
         }
-        append_reach(text, size, view, operand);
+        append_last_offset(text, size, view, operand);
     }
 }
 
-/* Appends a number in the fewest digits that identify it. */
+/* Appends a number with six digits, or more if it takes more to identify it. */
 static void append_value(char *text, size_t size, td_dtype dtype, double value) {
     char number[32];
     bool is_integer = td_format_of(dtype)->is_integer;

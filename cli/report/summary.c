@@ -31,15 +31,6 @@ bool td_summary_copy(const char *folder, const cJSON *report, td_error *error) {
            td_file_print(path, td_json_write, (cJSON *)report, error);
 }
 
-static uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t count) {
-    for (size_t at = 0; at < count; at += sizeof hash) {
-        uint64_t word = 0;
-        memcpy(&word, bytes + at, count - at < sizeof word ? count - at : sizeof word);
-        hash = td_hash(hash, word);
-    }
-    return hash;
-}
-
 /* Hashes the contents of FILE in a target named FILE[:VARIANT]. Returns 0 for a built-in target. */
 static uint64_t hash_target(const char *spec) {
     char path[PATH_MAX], block[1 << 14];
@@ -56,7 +47,7 @@ static uint64_t hash_target(const char *spec) {
     FILE *file = fopen(path, "rbe");
     if (file) {
         while (!feof(file) && !ferror(file)) {
-            hash = hash_bytes(hash, block, fread(block, 1, sizeof block, file));
+            hash = td_hash_bytes(hash, block, fread(block, 1, sizeof block, file));
         }
         fclose(file);
     }

@@ -9,11 +9,7 @@
 #include "core/values.h"
 
 uint64_t td_fill_key(const td_fill_case *f, const char *name) {
-    uint64_t key = td_hash(0, f->seed);
-    for (; *name; name++) {
-        key = td_hash(key, (unsigned char)*name);
-    }
-    return key;
+    return td_hash_text(td_hash(0, f->seed), name);
 }
 
 int td_fill_choice(const td_fill_case *f, const char *topic, int count) {

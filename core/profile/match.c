@@ -119,7 +119,7 @@ static bool takes_values(const td_profile_line *line, const td_case *c) {
            (c->fill != TD_FILL_NONFINITE && !has_nonfinite_inputs(c));
 }
 
-static bool takes_reach(const td_profile_line *line, const td_case *c) {
+static bool takes_far_views(const td_profile_line *line, const td_case *c) {
     return line->far_views == TD_ANY_VIEW || line->far_views >> td_case_has_far_view(c) & 1;
 }
 
@@ -160,7 +160,7 @@ bool td_profile_line_takes(const td_profile_line *line, const td_case *c) {
             return false;
         }
     }
-    return takes_values(line, c) && takes_hints(line, c) && takes_reach(line, c) &&
+    return takes_values(line, c) && takes_hints(line, c) && takes_far_views(line, c) &&
            (line->contract.broadcast || !td_case_has_broadcast(c));
 }
 
@@ -216,7 +216,7 @@ static mismatches mismatches_of(const td_profile_line *line, const td_case *c) {
     }
     note_mismatch_unless(line->contract.broadcast || !td_case_has_broadcast(c), &found, "broadcast",
                          "1");
-    note_mismatch_unless(takes_reach(line, c), &found, "far_view",
+    note_mismatch_unless(takes_far_views(line, c), &found, "far_view",
                          line->far_views == TD_WITH_FAR_VIEW ? "0" : "1");
     if (found.count == 0 && !takes_values(line, c)) {
         found = (mismatches){1, "an input that is not finite"};

@@ -12,10 +12,7 @@ const td_vocabulary td_engines = {"engine", TD_COUNT(engine_names), engine_names
 
 static uint64_t hash_strings(uint64_t hash, const char *const *words, int count) {
     for (int i = 0; i < count; i++) {
-        for (const char *letter = words[i]; letter && *letter; letter++) {
-            hash = td_hash(hash, (unsigned char)*letter);
-        }
-        hash = td_hash(hash, 0);
+        hash = td_hash(td_hash_text(hash, words[i] ? words[i] : ""), 0);
     }
     return td_hash(hash, (uint64_t)count);
 }

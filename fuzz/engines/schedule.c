@@ -7,6 +7,7 @@
 enum {
     SHARE = 8,       /* a case may take an eighth of the time that is left */
     FIXED_SHARE = 2, /* or half, with `keeps_all` */
+    SLOW_FACTOR = 8, /* a slow case takes this many times its estimated cost */
     CREDIT = 10      /* seconds of cases earned by a second of passing over */
 };
 
@@ -43,7 +44,7 @@ bool td_schedule_allows(td_schedule *schedule, const td_case *c) {
     td_size size = td_size_of(c);
     double now = td_now(), left = schedule->ends - now;
     double nominal = 1e-9 * (double)size.cost, seconds = td_pace_expected(&schedule->pace, size);
-    bool is_slow = seconds > slow_seconds + SHARE * nominal;
+    bool is_slow = seconds > slow_seconds + SLOW_FACTOR * nominal;
     bool allowed =
         seconds <= slow_seconds ||
         (schedule->keeps_all ? seconds <= left / FIXED_SHARE

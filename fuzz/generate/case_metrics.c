@@ -82,13 +82,7 @@ int64_t td_cost_as_stored(const td_case *c, bool *fits) {
 }
 
 static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t count) {
-    for (size_t at = 0; at < count; at += sizeof hash) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)bytes + at,
-               count - at < sizeof word ? count - at : sizeof word);
-        hash = td_hash(hash, word);
-    }
-    return td_hash(hash, count);
+    return td_hash(td_hash_bytes(hash, bytes, count), count);
 }
 
 static uint64_t hash_call(uint64_t hash, const td_case *c) {

@@ -46,19 +46,12 @@ size_t td_length_without_site(const char *message) {
     return (size_t)(last - message);
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text, size_t length) {
-    for (size_t i = 0; i < length; i++) {
-        hash = td_hash(hash, (unsigned char)text[i]);
-    }
-    return hash;
-}
-
 /* Leaves out the words that have a digit, such as sizes and addresses. */
 static uint64_t hash_words(const char *text, const char *end) {
     uint64_t hash = 1;
     for (size_t length = 0; text < end; text += length + 1) {
         length = strcspn(text, " ;");
-        hash = strcspn(text, "0123456789") < length ? hash : hash_text(hash, text, length);
+        hash = strcspn(text, "0123456789") < length ? hash : td_hash_chars(hash, text, length);
     }
     return hash;
 }
@@ -75,7 +68,7 @@ td_site td_site_of(const char *message) {
         return (td_site){0};
     }
     const char *frames = end + strlen(TD_SITE_MARK);
-    td_site site = {.frames = hash_text(1, frames, strlen(frames))};
+    td_site site = {.frames = td_hash_chars(1, frames, strlen(frames))};
     const char *side = strstr(message, " past the end of ");
     side = side ? side : strstr(message, " before the start of ");
     if (strstr(message, TD_HEAP_DAMAGE)) {
@@ -86,13 +79,13 @@ td_site td_site_of(const char *message) {
         bool chose = !strstr(message, "Sanitizer") && !strstr(message, "runtime error");
         const char *caller = strstr(frames, CALLED_FROM);
         size_t innermost = caller ? (size_t)(caller - frames) : strlen(frames);
-        site.origin = hash_text(1 + chose, frames, chose ? innermost : function_length(frames));
+        site.origin = td_hash_chars(1 + chose, frames, chose ? innermost : function_length(frames));
         site.detail = chose ? hash_words(message, end) : 0;
     } else if (side) {
         /* One wrong index may leave several tensors, and one helper may read them all. */
         site.detail = hash_words(side, end);
     } else {
-        site.origin = hash_text(1, frames, function_length(frames));
+        site.origin = td_hash_chars(1, frames, function_length(frames));
     }
     return site;
 }

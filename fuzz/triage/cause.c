@@ -90,11 +90,7 @@ static uint64_t hash_without_numbers(const char *text) {
 
 static uint64_t hash_of_advice(const td_verdict *verdict) {
     const char *advice = strstr(verdict->message, "; a profile with ");
-    uint64_t hash = 0;
-    for (; advice && *advice; advice++) {
-        hash = td_hash(hash, (unsigned char)*advice);
-    }
-    return hash;
+    return advice ? td_hash_text(0, advice) : 0;
 }
 
 td_cause td_cause_of(const td_failure *failure) {

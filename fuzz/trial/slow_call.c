@@ -64,8 +64,8 @@ static bool halve(const td_runner *runner, const td_case *whole, const td_shape 
 
 /* Runs the parts from the smallest up. A part whose time would settle the question is run twice,
  * since the machine may have stalled. So is the smallest, which starts a worker. */
-static bool climb(td_runner *runner, const td_case *whole, const td_shape *shapes, int count,
-                  double waited, double *estimate, td_error *error) {
+static bool time_parts(td_runner *runner, const td_case *whole, const td_shape *shapes, int count,
+                       double waited, double *estimate, td_error *error) {
     double fixed = INFINITY, last = 0;
     for (int i = count - 1; i >= 0; i--) {
         td_case part;
@@ -107,7 +107,7 @@ bool td_estimate_slow_call(td_runner *runner, const td_case *c, double waited, d
         count++;
     }
     *seconds = 0;
-    bool ok = climb(runner, c, shapes, count, waited, seconds, error);
+    bool ok = time_parts(runner, c, shapes, count, waited, seconds, error);
     free(shapes);
     return ok;
 }

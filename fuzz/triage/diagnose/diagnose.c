@@ -9,7 +9,7 @@
 #include "fuzz/triage/diagnose/pattern.h"
 #include "fuzz/triage/diagnose/rerun.h"
 #include "fuzz/triage/diagnose/variants.h"
-#include "fuzz/triage/far_views.h"
+#include "fuzz/triage/huge_strides.h"
 
 enum {
     UNSTABLE_RUNS = 200,     /* tries to see an intermittent failure again */
@@ -187,11 +187,11 @@ static void widen(td_rerun *rerun, td_case *widest, int tensor, char *where, siz
 }
 
 /* Widening would move the huge stride to another axis, and blame that one. */
-static bool has_far_view(const td_case *c) {
+static bool has_huge_stride(const td_case *c) {
     td_operands operands;
     td_shape_operands(&c->shape, c->dtype, &operands);
     for (int t = 0; t < operands.count; t++) {
-        if (td_far_axis(&c->views[t], &operands.at[t]) >= 0) {
+        if (td_huge_stride_axis(&c->views[t], &operands.at[t]) >= 0) {
             return true;
         }
     }
@@ -221,7 +221,7 @@ static bool describe_output(td_rerun *rerun, td_diagnosis *diagnosis) {
     /* Samples land at random, so it takes many to see which of them go wrong. */
     bool needs_many = seen.failed == count || failure->c.shape.op->coordinate_map;
     td_case shown = failure->c;
-    if (!unstable && failure->c.before_count == 0 && !has_far_view(&failure->c) &&
+    if (!unstable && failure->c.before_count == 0 && !has_huge_stride(&failure->c) &&
         count < (needs_many ? ENOUGH_ELEMENTS : FEW_ELEMENTS)) {
         widen(rerun, &shown, seen.tensor, where, sizeof where, diagnosis);
     }

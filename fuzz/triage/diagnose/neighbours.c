@@ -10,7 +10,7 @@
 #include "core/integer.h"
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/triage/diagnose/rerun.h"
-#include "fuzz/triage/far_views.h"
+#include "fuzz/triage/huge_strides.h"
 #include "fuzz/triage/minimise/order.h"
 
 enum { MAX_SCAN_STEPS = 64, MAX_SCANNED = 4 * MAX_SCAN_STEPS };
@@ -344,11 +344,11 @@ static void try_views(sensitivity *self) {
     td_shape_operands(&failing->shape, failing->dtype, &operands);
     for (int t = 0; t < operands.count; t++) {
         td_case c;
-        int axis = td_far_axis(&failing->views[t], &operands.at[t]);
+        int axis = td_huge_stride_axis(&failing->views[t], &operands.at[t]);
         if (axis >= 0) {
             int64_t stride = failing->views[t].strides[axis];
-            td_set_far_stride(&copy_failing_case(self, &c)->views[t], &operands.at[t], axis,
-                              stride - 1);
+            td_set_huge_stride(&copy_failing_case(self, &c)->views[t], &operands.at[t], axis,
+                               stride - 1);
             if (passes_with_view(self, &c)) {
                 passing_change change = {BOUNDARY, .sharpness = (double)stride};
                 snprintf(change.text, sizeof change.text, "with a stride of %" PRId64 " in %s",

@@ -3,7 +3,7 @@
 #include "core/integer.h"
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/edit.h"
-#include "fuzz/triage/far_views.h"
+#include "fuzz/triage/huge_strides.h"
 
 /* A variation that passes is tried with more seeds: many if the failure depends on the data, but
  * for at most SEED_EFFORT estimated nanoseconds. */

@@ -6,7 +6,7 @@
 #include "core/integer.h"
 #include "core/layout.h"
 #include "fuzz/generate/views.h"
-#include "fuzz/triage/far_views.h"
+#include "fuzz/triage/huge_strides.h"
 #include "fuzz/triage/minimise/shrink.h"
 
 /* Tries the case without `count` of its earlier calls, from `first` on. At least one must
@@ -106,7 +106,7 @@ static bool try_view(td_shrink *shrink, int tensor, const td_view *view) {
 static bool try_stride(td_shrink *shrink, int tensor, const td_operand *operand, int axis,
                        int64_t stride) {
     td_view view = shrink->best->c.views[tensor];
-    td_set_far_stride(&view, operand, axis, stride);
+    td_set_huge_stride(&view, operand, axis, stride);
     return try_view(shrink, tensor, &view);
 }
 
@@ -124,13 +124,13 @@ static bool passes_without_view(td_shrink *shrink, int tensor) {
     return !shrink->harness_failed && verdict.kind == TD_KIND_NONE && !verdict.declined;
 }
 
-/* Finds the least stride that fails, along the axis that makes a view far (far_views.h). Offsets
+/* Finds the least stride that fails, along the axis with a huge one (huge_strides.h). Offsets
  * overflow at a power of two, so the strides that just reach one come first. Where the wrapped
  * offset lands decides between a crash and a wrong value, so any kind of failure counts. */
-static void lower_far_stride(td_shrink *shrink, int tensor, const td_operand *operand) {
+static void lower_huge_stride(td_shrink *shrink, int tensor, const td_operand *operand) {
     enum { CHEAP_SPAN = 1 << 20 }; /* from there up to TD_FAR_SPAN, the gaps are much memory */
     const td_view *view = &shrink->best->c.views[tensor];
-    int axis = td_far_axis(view, operand);
+    int axis = td_huge_stride_axis(view, operand);
     if (axis < 0) {
         return;
     }
@@ -161,15 +161,15 @@ void td_shrink_views(td_shrink *shrink) {
         if (!best->views[t].set || try_view(shrink, t, &(td_view){0})) {
             continue;
         }
-        lower_far_stride(shrink, t, &operands.at[t]);
+        lower_huge_stride(shrink, t, &operands.at[t]);
         td_view_recipe recipe = td_view_recipe_of(&best->views[t], &operands.at[t]);
         td_view_recipe simpler = recipe;
         for (int move = 0; simplify_recipe(&simpler, operands.at[t].rank, move); move++) {
             const td_view *was = &best->views[t];
             td_view now = td_view_from(&simpler, &operands.at[t]);
-            int far = td_far_axis(was, &operands.at[t]);
+            int far = td_huge_stride_axis(was, &operands.at[t]);
             if (far >= 0) {
-                td_set_far_stride(&now, &operands.at[t], far, was->strides[far]);
+                td_set_huge_stride(&now, &operands.at[t], far, was->strides[far]);
             }
             /* A broadcast view has several recipes, and a move between them is no progress. */
             bool is_new = now.offset != was->offset ||

@@ -8,7 +8,7 @@
 #include "fuzz/generate/case_metrics.h"
 #include "fuzz/generate/edit.h"
 #include "fuzz/triage/draft.h"
-#include "fuzz/triage/far_views.h"
+#include "fuzz/triage/huge_strides.h"
 #include "fuzz/triage/minimise/order.h"
 
 enum {
