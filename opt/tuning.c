@@ -91,6 +91,12 @@ static void read_isa(const td_call *call, opt_tuning *tuning) {
     opt_simd_fill(&tuning->simd, tuning->isa);
 }
 
+void opt_fit_lanes(opt_tuning *tuning, int64_t columns, opt_simd *simd) {
+    const opt_isa isa = tuning->host ? opt_isa_for_row(tuning->isa, columns) : tuning->isa;
+    tuning->narrowed = tuning->narrowed || isa != tuning->isa;
+    opt_simd_fill(simd, isa);
+}
+
 static void read_machine(const td_call *call, opt_tuning *tuning) {
     static const char *const executors[] = {"fast", "checked", NULL};
     tuning->checked = opt_hint_word(call, tuning, "executor", executors) == 1;
@@ -161,6 +167,9 @@ void opt_mark_tuning(const td_call *call, const opt_tuning *tuning) {
     opt_mark(call, "cores", tuning->cores > 1 ? "several" : "one");
     if (tuning->threaded) {
         td_mark_path(call, "threads_several");
+    }
+    if (tuning->narrowed) {
+        td_mark_path(call, "lanes_narrowed");
     }
     opt_mark(call, "isa", opt_isa_name(tuning->isa));
 }

@@ -16,6 +16,7 @@ typedef struct {
     int cores;
     opt_isa isa;
     opt_simd simd;
+    bool narrowed;     /* some micro-kernels are those of a set with fewer lanes than `isa` */
     char warning[200]; /* the first warning, or empty */
 } opt_tuning;
 
@@ -32,6 +33,10 @@ bool opt_read_variant(const char *variant, opt_isa *cap, char *message, size_t m
  * operator's list of the form "name=value,value name=...". */
 td_status opt_read_tuning(const td_call *call, const char *own_hints, opt_tuning *tuning);
 void opt_mark_tuning(const td_call *call, const opt_tuning *tuning);
+
+/* Fills `simd` with the micro-kernels for rows of `columns` words. On `host` they are a narrower
+ * instruction set's if the wider one's extra lanes would all be idle (path lanes_narrowed). */
+void opt_fit_lanes(opt_tuning *tuning, int64_t columns, opt_simd *simd);
 
 /* The place of a hint's value in `words`, which ends with NULL; -1 if it is unset or not there. */
 int opt_hint_word(const td_call *call, opt_tuning *tuning, const char *name,

@@ -31,7 +31,8 @@
     "m_tail m_no_tail m_one_tile m_several_tiles "                                                 \
     "n_tail n_no_tail n_one_tile n_several_tiles "                                                 \
     "k_tail k_no_tail k_one_tile k_several_tiles"
-#define OPT_CONV_PATHS OPT_TILE_PATHS " start_y0 padding_skipped cores_split_channels cores_evened"
+#define OPT_CONV_PATHS                                                                             \
+    OPT_TILE_PATHS " start_y0 padding_skipped cores_split_channels cores_evened lanes_narrowed"
 
 /* Marks a plan's OPT_TILE_PATHS, and start_y0. */
 void opt_mark_tiles(const td_call *call, const opt_conv_plan *plan);

@@ -45,7 +45,8 @@ typedef struct {
  * not shrink when either box grows. */
 int64_t opt_patch_words(const opt_conv *conv, const opt_box *outputs, const opt_box *k);
 
-/* MTE2: loads a patch of one group from x into L1. */
+/* MTE2: loads a patch of one group from x into L1 or UB. Where `k` runs past the last channel, the
+ * patch has zeros. */
 opt_patch opt_load_patch_at(const opt_conv_context *ctx, tdp_ptr target, const opt_image *x,
                             int64_t group, const opt_box *outputs, const opt_box *k, tdp_site site);
 #define opt_load_patch(...) opt_load_patch_at(__VA_ARGS__, TDP_HERE)
@@ -103,7 +104,8 @@ opt_panels opt_group_weights(const opt_conv *conv, const opt_packed *packed, tdp
                              int64_t group);
 
 /* Loads columns `n` and rows `k` of B; `n` must start at a panel's first column. On MTE2 the
- * load goes from global memory to L1. On MTE1 it goes from L1 to L0B and pads K with zeros. */
+ * load goes from global memory to L1 or UB. On MTE1 it goes from L1 to L0B and pads K with zeros.
+ */
 opt_panels opt_load_panels_at(const opt_conv_context *ctx, tdp_pipe pipe, tdp_ptr target,
                               const opt_panels *source, opt_range n, opt_range k, tdp_site site);
 #define opt_load_panels(...) opt_load_panels_at(__VA_ARGS__, TDP_HERE)
@@ -165,7 +167,8 @@ void opt_round_at(const opt_conv_context *ctx, opt_type type, tdp_ptr values, in
                   tdp_ptr scratch, tdp_site site);
 #define opt_round(...) opt_round_at(__VA_ARGS__, TDP_HERE)
 
-/* MTE3: copies rounded results from UB to y. They are laid out like the sums of `strip`. */
+/* MTE3: copies rounded results from UB to y. They are laid out like the sums of `strip`,
+ * and stay where they are if those are in y already. */
 void opt_store_results_at(const opt_conv_context *ctx, const opt_image *y, tdp_ptr results,
                           const opt_sums *strip, tdp_site site);
 #define opt_store_results(...) opt_store_results_at(__VA_ARGS__, TDP_HERE)

@@ -20,7 +20,7 @@ typedef struct {
     patch_axis axes[OPT_AXES];
     int64_t extent[OPT_AXES];
     int64_t pixel_words;
-    bool odd_channels; /* the last word of each pixel is half zero */
+    bool odd_channels; /* each pixel ends in zeros, past the last channel */
 } patch_shape;
 
 static patch_axis shape_axis(const opt_conv *conv, int axis, opt_range outputs, opt_range taps) {
@@ -142,7 +142,8 @@ static void bind_copy(const patch_shape *shape, opt_patch *patch) {
 
 /* A 1 x 1 kernel reads each element once, so a patch without padding is not worth copying. */
 static bool can_view(const opt_conv_context *ctx, const opt_image *x, const patch_shape *shape) {
-    bool can = ctx->zero_copy && opt_image_is_viewable(x) && opt_volume(ctx->conv->kernel) == 1;
+    bool can = ctx->zero_copy && opt_image_is_viewable(x) && opt_volume(ctx->conv->kernel) == 1 &&
+               !shape->odd_channels;
     for (int axis = 0; can && axis < OPT_AXES; axis++) {
         can = shape->axes[axis].origin >= 0 &&
               coordinate(&shape->axes[axis], shape->extent[axis] - 1) < x->extent[axis];

@@ -170,6 +170,8 @@ void opt_store_results_at(const opt_conv_context *ctx, const opt_image *y, tdp_p
             return;
         }
     }
-    walk.action = OPT_NARROW;
-    opt_walk_pixels(&walk, results.data, strip->pixels);
+    if (!strip->in_place.bytes) {
+        walk.action = OPT_NARROW;
+        opt_walk_pixels(&walk, results.data, strip->pixels);
+    }
 }

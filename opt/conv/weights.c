@@ -25,6 +25,7 @@ static void pack_filters(const opt_conv *conv, const opt_simd *simd, const DLTen
                      .channels = {0, part.in_channels},
                      .buffer_stride = conv->k_extent[OPT_INNER] * conv->channels_per_word};
     const int64_t panel = packed->panel;
+    const int64_t parts = conv->in_channels / part.in_channels; /* 1 for depthwise filters */
     const int64_t part_bytes = part.in_channels * opt_widened_bytes(conv->type);
     for (int64_t group = 0; group < conv->groups; group++) {
         for (int64_t n = 0; n < conv->out_channels; n++) {
@@ -35,7 +36,7 @@ static void pack_filters(const opt_conv *conv, const opt_simd *simd, const DLTen
             if (in_part == 0) {
                 memset(filter, 0, (size_t)conv->k * OPT_WORD_BYTES);
             }
-            opt_walk_pixels(&walk, (char *)filter + n / part.out_channels * part_bytes,
+            opt_walk_pixels(&walk, (char *)filter + n / part.out_channels % parts * part_bytes,
                             (opt_range){0, opt_volume(conv->kernel)});
             opt_word *column = packed->data + group * packed->group_words +
                                opt_round_down(n, panel) * conv->k + n % panel;

@@ -6,7 +6,13 @@
 #include <stdlib.h>
 
 #include "opt/conv/block.h"
+#include "opt/conv/depthwise.h"
 #include "opt/operator.h"
+
+typedef struct {
+    opt_depthwise_plan depthwise;
+    opt_conv_plan product; /* unless `depthwise` is chosen */
+} conv2d_plan;
 
 typedef struct {
     tdp_ptr patch, weights;
@@ -57,33 +63,44 @@ static void kernel(tdp_core *core, void *context) {
 
 /* L1 holds a block's bias, which is no larger than the bias table. The weights of a chunk get half
  * of the rest, and its patch the other half. */
-static td_status prepare(const td_call *call, opt_tuning *tuning, void *plan) {
+static td_status prepare(const td_call *call, opt_tuning *tuning, void *state) {
+    conv2d_plan *plan = state;
     opt_conv conv = opt_read_conv(call);
+    td_status status = opt_plan_depthwise(call, tuning, &conv, &plan->depthwise);
+    if (plan->depthwise.chosen) {
+        return status;
+    }
+    opt_fit_lanes(tuning, conv.out_channels, &tuning->simd);
     int64_t half_of_bias = conv.bias ? opt_capacity_words(tuning->chip, TDP_BT, 2) : 0;
     opt_conv_limits limits = {.l1_words =
                                   opt_capacity_words(tuning->chip, TDP_L1, 2) - half_of_bias,
                               .bias = conv.bias ? OPT_BIAS_TILE : OPT_BIAS_NONE};
-    return opt_plan_conv(call, tuning, &conv, limits, plan);
+    return opt_plan_conv(call, tuning, &conv, limits, &plan->product);
 }
 
 static void release(void *state) {
-    opt_conv_plan *plan = state;
-    free(plan->weights.data);
+    conv2d_plan *plan = state;
+    free(plan->depthwise.weights.data);
+    free(plan->product.weights.data);
 }
 
 static void run(const td_call *call, const opt_tuning *tuning, const void *state,
                 tdp_machine *machine) {
-    const opt_conv_plan *plan = state;
-    opt_conv_job job = opt_open_conv_job(call, tuning, &plan->conv, machine);
-    opt_run_conv_plan(call, &job, plan, machine, kernel);
+    const conv2d_plan *plan = state;
+    if (plan->depthwise.chosen) {
+        opt_run_depthwise(call, tuning, &plan->depthwise, machine);
+        return;
+    }
+    opt_conv_job job = opt_open_conv_job(call, tuning, &plan->product.conv, machine);
+    opt_run_conv_plan(call, &job, &plan->product, machine, kernel);
 }
 
 const opt_operator opt_conv2d = {
     .name = "conv2d",
     .profile = OPT_CONV_PROFILE,
-    .hints = OPT_CONV_HINTS,
-    .paths = OPT_CONV_PATHS,
-    .plan_bytes = sizeof(opt_conv_plan),
+    .hints = OPT_CONV_HINTS " " OPT_DEPTHWISE_HINTS,
+    .paths = OPT_CONV_PATHS " " OPT_DEPTHWISE_PATHS,
+    .plan_bytes = sizeof(conv2d_plan),
     .prepare = prepare,
     .run = run,
     .release = release,

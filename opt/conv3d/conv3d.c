@@ -72,12 +72,17 @@ static td_status plan_part(const td_call *call, opt_tuning *tuning, const opt_co
 static td_status prepare(const td_call *call, opt_tuning *tuning, void *state) {
     opt_conv3d_plan *plan = state;
     opt_conv conv = opt_read_conv(call);
+    td_status status = opt_plan_depthwise(call, tuning, &conv, &plan->depthwise);
+    if (plan->depthwise.chosen) {
+        return status;
+    }
     plan->merged = choose_merged(call, tuning, &conv);
     opt_range full = {0, opt_round_down(conv.groups, plan->merged)};
     opt_range tail = {full.count, conv.groups - full.count};
     plan->part_count = tail.count ? 2 : 1;
     opt_conv wide = opt_merge_groups(&conv, full, plan->merged);
-    td_status status = plan_part(call, tuning, &wide, &plan->parts[0]);
+    opt_fit_lanes(tuning, wide.out_channels, &tuning->simd);
+    status = plan_part(call, tuning, &wide, &plan->parts[0]);
     if (status != TD_OK || !tail.count) {
         return status;
     }
@@ -87,6 +92,7 @@ static td_status prepare(const td_call *call, opt_tuning *tuning, void *state) {
 
 static void release(void *state) {
     opt_conv3d_plan *plan = state;
+    free(plan->depthwise.weights.data);
     for (int i = 0; i < plan->part_count; i++) {
         free(plan->parts[i].tiles.weights.data);
     }
@@ -107,6 +113,10 @@ static void mark_part(const td_call *call, const opt_conv3d_part *part) {
 static void run(const td_call *call, const opt_tuning *tuning, const void *state,
                 tdp_machine *machine) {
     const opt_conv3d_plan *plan = state;
+    if (plan->depthwise.chosen) {
+        opt_run_depthwise(call, tuning, &plan->depthwise, machine);
+        return;
+    }
     opt_conv3d_job job = {.conv =
                               opt_open_conv_job(call, tuning, &plan->parts[0].tiles.conv, machine)};
     opt_mark(call, "merge",
@@ -123,9 +133,11 @@ static void run(const td_call *call, const opt_tuning *tuning, const void *state
 const opt_operator opt_conv3d = {
     .name = "conv3d",
     .profile = OPT_CONV_PROFILE,
-    .hints = OPT_CONV_HINTS " l1_a=3,8,24,64,4096 l1_b=5,8,24,64,4096 l1_buffers=1,2,2 "
+    .hints = OPT_CONV_HINTS " " OPT_DEPTHWISE_HINTS
+                            " l1_a=3,8,24,64,4096 l1_b=5,8,24,64,4096 l1_buffers=1,2,2 "
                             "bias_load=whole,tile,vector step=all,tile merge=1,2,2,3,32,32",
-    .paths = OPT_CONV_PATHS " l1_a_tail l1_a_no_tail l1_a_one_tile l1_a_several_tiles "
+    .paths = OPT_CONV_PATHS " " OPT_DEPTHWISE_PATHS
+                            " l1_a_tail l1_a_no_tail l1_a_one_tile l1_a_several_tiles "
                             "l1_b_tail l1_b_no_tail l1_b_one_tile l1_b_several_tiles "
                             "l1_preload l1_single step_all step_tile "
                             "bias_whole bias_tile bias_vector merge_none merge_no_tail merge_tail",

@@ -6,6 +6,7 @@
 #define TD_OPT_CONV3D_H
 
 #include "opt/conv/block.h"
+#include "opt/conv/depthwise.h"
 #include "opt/conv/plan.h"
 
 /* The plan for merged groups of one width. `tiles.chunks` cuts K for A, and `b_chunk` for B. */
@@ -20,7 +21,8 @@ typedef struct {
 /* Part 0 has the merged groups of full width. If some groups are left over, part 1 merges them
  * into one narrower group. */
 typedef struct {
-    int64_t merged; /* original groups in each merged group of part 0 */
+    opt_depthwise_plan depthwise; /* if it is chosen, there are no parts */
+    int64_t merged;               /* original groups in each merged group of part 0 */
     int part_count;
     opt_conv3d_part parts[2];
 } opt_conv3d_plan;

@@ -171,7 +171,7 @@ const opt_operator opt_deform_conv2d = {
     .paths = "small_tail small_no_tail general_tail general_no_tail points_tail points_no_tail "
              "chunk_tail chunk_no_tail chunk_straddles_groups chunk_in_one_group "
              "strips_one strips_several strip_in_one_row strip_across_rows strip_across_images "
-             "offsets_pairs offsets_packed "
+             "offsets_pairs offsets_packed lanes_narrowed "
              "mask_none mask_given mask_sigmoid samples_emitted samples_private "
              "start_zero start_bias m_tail m_no_tail n_tail n_no_tail k_tail k_no_tail",
     .plan_bytes = sizeof(opt_deform_plan),

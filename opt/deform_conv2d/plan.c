@@ -109,10 +109,20 @@ static void choose_product(const td_call *call, opt_tuning *tuning, opt_deform_p
     plan->tile_m = opt_fit_tile(plan->strip, m_limit, chip->fractal_m);
 }
 
+/* The product and the blend each get the vectors that suit their own rows. The blend needs one
+ * whole vector of channels, so it asks for the largest power of two that they hold. */
+static void choose_lanes(opt_tuning *tuning, const opt_deform_plan *plan) {
+    opt_simd for_blend;
+    opt_fit_lanes(tuning, INT64_C(1) << (63 - __builtin_clzll((uint64_t)plan->chunk)), &for_blend);
+    opt_fit_lanes(tuning, plan->conv.out_channels, &tuning->simd);
+    tuning->simd.blend_cells = for_blend.blend_cells;
+}
+
 void opt_deform_make_plan(const td_call *call, opt_tuning *tuning, opt_deform_plan *plan) {
     read_parameters(call, plan);
     choose_strip(call, tuning, plan);
     choose_points(call, tuning, plan);
     choose_batches(call, tuning, plan);
+    choose_lanes(tuning, plan);
     choose_product(call, tuning, plan);
 }

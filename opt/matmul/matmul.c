@@ -76,6 +76,7 @@ static td_status prepare(const td_call *call, opt_tuning *tuning, void *plan) {
                                     .block_m = block_rows,
                                     .block_n = even_part(n, block_n, m > n ? 1 : cores)};
     request.host_tile.n = request.block_n;
+    opt_fit_lanes(tuning, n, &tuning->simd);
     opt_plan_matrices(call, tuning, &request, plan);
     return TD_OK;
 }
@@ -112,7 +113,8 @@ const opt_operator opt_matmul = {
     .name = "matmul",
     .profile = OPT_MATRICES_PROFILE,
     .hints = OPT_MATRICES_HINTS,
-    .paths = OPT_TILE_PATHS " b_packed b_by_rows b_by_columns blocks_one blocks_several",
+    .paths =
+        OPT_TILE_PATHS " lanes_narrowed b_packed b_by_rows b_by_columns blocks_one blocks_several",
     .plan_bytes = sizeof(opt_conv_plan),
     .prepare = prepare,
     .run = run,

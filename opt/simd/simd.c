@@ -57,4 +57,20 @@ void opt_simd_fill(opt_simd *simd, opt_isa isa) {
     builds[isa].fill(simd);
 }
 
+static int64_t lanes_of(opt_isa isa) {
+    opt_simd simd;
+    opt_simd_fill(&simd, isa);
+    return simd.lanes;
+}
+
+opt_isa opt_isa_for_row(opt_isa isa, int64_t columns) {
+    for (opt_isa other = OPT_ISA_NEON; other < OPT_ISA_COUNT; other++) {
+        if (opt_isa_runs_here(other) && lanes_of(other) < lanes_of(isa) &&
+            opt_ceil_div(columns, lanes_of(other)) == opt_ceil_div(columns, lanes_of(isa))) {
+            return other;
+        }
+    }
+    return isa;
+}
+
 _Alignas(64) const float opt_zero_corner[OPT_MAX_CORNER_CHANNELS] = {0};

@@ -10,6 +10,7 @@
 
 #include "opt/element.h"
 #include "opt/simd/bilinear.h"
+#include "opt/simd/depthwise.h"
 #include "opt/simd/flash.h"
 #include "opt/simd/fold.h"
 #include "opt/simd/rows.h"
@@ -79,6 +80,7 @@ typedef struct {
     void (*multiply_pairs)(const opt_product *product);
     /* Floats. An element of A reaches only the columns of its block, even if it is Inf or NaN. */
     void (*multiply_diagonal)(const opt_product *product, const opt_diagonal *diagonal);
+    void (*convolve_depthwise)(const opt_depthwise_args *run);
 
     /* Floats, where B is a plain matrix with a stride of 1 along one axis, and nothing past its n
      * columns. These lie panel_stride / panel apart. K is one segment, and no row of A is NULL. */
@@ -117,6 +119,9 @@ typedef struct {
 const char *opt_isa_name(opt_isa isa);
 bool opt_isa_runs_here(opt_isa isa);
 opt_isa opt_isa_best(void);
+/* The instruction set for rows of `columns` words. It is `isa`, unless this CPU has shorter vectors
+ * and a row takes no more of them. */
+opt_isa opt_isa_for_row(opt_isa isa, int64_t columns);
 
 /* The instruction set must run here. */
 void opt_simd_fill(opt_simd *simd, opt_isa isa);

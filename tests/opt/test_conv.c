@@ -45,13 +45,14 @@ static void draw_hints(const char *op, texts about, uint64_t *random, td_tuning 
     td_tuning_set(tuning, "threads", random_below(random, 8) ? NULL : "3");
 }
 
-/* random_case draws at most two groups, too few to leave a tail when they merge. */
-static void triple_groups(trial *t) {
+/* random_case draws at most two groups, too few to leave a tail when they merge or to fill a
+ * vector. This multiplies them, and with `depthwise` leaves each with one channel. */
+static void multiply_groups(trial *t, int factor, bool depthwise) {
     td_shape *shape = &t->c.shape;
     for (int param = 0; param < shape->op->param_count; param++) {
         const char *name = shape->op->quantities[param].name;
         if (strcmp(name, "groups") == 0 || strstr(name, "_channels")) {
-            shape->value[param][0] *= 3;
+            shape->value[param][0] = factor * (depthwise ? 1 : shape->value[param][0]);
         }
     }
     td_shape_operands(shape, t->c.dtype, &t->operands);
@@ -66,8 +67,10 @@ static void random_cases_pass_and_take_every_path(void **state) {
     for (uint64_t seed = 0; seed < 3000; seed++) {
         uint64_t random = ~seed;
         random_case(&d.t.c, &d.t.operands, td_op_named(op, &error), seed % TD_DTYPES, seed);
-        if (seed % 5 == 0) {
-            triple_groups(&d.t);
+        if (seed % 7 == 0) {
+            multiply_groups(&d.t, random_below(&random, 2) ? 16 : 19, true);
+        } else if (seed % 5 == 0) {
+            multiply_groups(&d.t, 3, false);
         }
         d.t.c.layout = (td_layout)random_below(&random, TD_LAYOUTS);
         d.t.c.fill = (td_fill)random_below(&random, TD_FILLS);
@@ -117,6 +120,10 @@ static void extreme_parameters_pass_on_every_chip(void **state) {
         ("'in_channels':16,'out_channels':16,'size':[2,2],'kernel':[1,1],'bias':1,"
          "'stride':[2147483647,2147483647],'dilation':[2147483647,2147483647]"),
         "'in_channels':2,'out_channels':2,'size':[1,1],'kernel':[2,1],'pad_begin':[40,33]",
+        ("'in_channels':16,'out_channels':16,'groups':16,'size':[3,2],'kernel':[2,2],"
+         "'stride':[2147483647,2147483647],'dilation':[2147483647,1],"
+         "'pad_begin':[2147483647,2147483647],'pad_end':[2147483647,2147483647]"),
+        "'in_channels':16,'out_channels':16,'groups':16,'size':[9,11],'kernel':[9,9]",
         "'in_channels':300,'out_channels':272,'size':[17,17],'kernel':[1,2],'bias':1",
     };
     direct_call d = {0};
@@ -207,6 +214,59 @@ static void groups_one_vector_wide_pass_at_every_width(void **state) {
             run_and_check(&d);
         }
     }
+    trial_free(&d.t);
+}
+
+/* Half of generic16's lanes would be idle with 8 channels a group, and fewer with 9. The test needs
+ * a CPU with vectors of 8 lanes or, like NEON's, of 4. */
+static void groups_that_leave_half_a_vector_idle_get_narrower_ones(void **state) {
+    (void)state;
+    const int lanes = opt_isa_runs_here(OPT_ISA_AVX2) ? 8 : 4;
+    if (opt_isa_best() == OPT_ISA_GENERIC16) {
+        skip();
+    }
+    for (int run = 0; run < 4; run++) {
+        const int channels = lanes + run % 2;
+        direct_call d = {.variant = "generic16"};
+        char params[256] = "";
+        td_append(params, sizeof params, "'in_channels':%d,'out_channels':%d,'groups':2,%s",
+                  2 * channels, 2 * channels,
+                  run < 2 ? "'size':[3,12],'kernel':[3,3]" : "'size':[3,3,12],'kernel':[3,3,3]");
+        start_case(&d, run < 2 ? "conv2d" : "conv3d", "f32", params);
+        run_and_check(&d);
+        assert_int_equal(was_marked(&d, "lanes_narrowed"), channels == lanes);
+        trial_free(&d.t);
+    }
+    assert_int_equal(opt_isa_for_row(OPT_ISA_SCALAR, 1), OPT_ISA_SCALAR);
+}
+
+/* The rows are long enough for whole register tiles, with and without the sliding window. 48
+ * channels are whole vectors, read in place, and 21 are not. The last shape has outputs that read
+ * only padding. */
+static void depthwise_layers_pass_on_every_chip_and_instruction_set(void **state) {
+    (void)state;
+    static const char *const shapes[] = {
+        "'size':[4,17],'kernel':[3,3],'pad_begin':[1,1],'pad_end':[1,1],'bias':1",
+        "'size':[5,19],'kernel':[3,3],'stride':[2,2],'pad_begin':[0,1],'accumulate':1",
+        "'batch':2,'size':[2,21],'kernel':[1,6],'stride':[1,2],'dilation':[1,2],'pad_end':[0,3]",
+        "'size':[2,9],'kernel':[2,3],'pad_begin':[3,4],'pad_end':[0,4],'bias':1,'accumulate':1",
+    };
+    direct_call d = {0};
+    for (size_t i = 0; i < 3 * sizeof shapes / sizeof *shapes; i++) {
+        const int channels = i % 3 == 1 ? 21 : 48;
+        char params[256] = "";
+        td_append(params, sizeof params, "'in_channels':%d,'out_channels':%d,'groups':%d,%s",
+                  channels, channels, channels, shapes[i / 3]);
+        start_case(&d, "conv2d", i % 3 == 2 ? "f16" : "f32", params);
+        for (opt_isa isa = OPT_ISA_SCALAR; isa < OPT_ISA_COUNT; isa++) {
+            if (opt_isa_runs_here(isa)) {
+                td_tuning_set(&d.t.c.tuning, "isa", opt_isa_name(isa));
+                run_on_every_chip(&d);
+            }
+        }
+    }
+    assert_true(was_marked(&d, "depthwise_viewed") && was_marked(&d, "depthwise_copied"));
+    assert_false(was_marked(&d, "im2col_tile"));
     trial_free(&d.t);
 }
 
@@ -312,6 +372,8 @@ int main(void) {
         cmocka_unit_test(extreme_depths_pass_on_every_chip),
         cmocka_unit_test(a_nan_stays_in_its_own_merged_group),
         cmocka_unit_test(groups_one_vector_wide_pass_at_every_width),
+        cmocka_unit_test(groups_that_leave_half_a_vector_idle_get_narrower_ones),
+        cmocka_unit_test(depthwise_layers_pass_on_every_chip_and_instruction_set),
         cmocka_unit_test(layers_skip_their_padding_on_every_instruction_set),
         cmocka_unit_test(extreme_parameters_pass_on_every_chip),
         cmocka_unit_test(y0_is_added_to_many_blocks_and_to_wide_tiles),

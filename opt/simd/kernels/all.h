@@ -3,6 +3,7 @@
 #include "opt/simd/kernels/attention.h"
 #include "opt/simd/kernels/convert.h"
 #include "opt/simd/kernels/deform.h"
+#include "opt/simd/kernels/depthwise.h"
 #include "opt/simd/kernels/flash.h"
 #include "opt/simd/kernels/fold.h"
 #include "opt/simd/kernels/multiply.h"
@@ -16,6 +17,7 @@ static void fill_all(opt_simd *simd) {
     fill_attention(simd);
     fill_convert(simd);
     fill_deform(simd);
+    fill_depthwise(simd);
     fill_flash(simd);
     fill_fold(simd);
     fill_multiply(simd);

@@ -84,8 +84,10 @@ SPECIALISED void blend_point(opt_type type, const opt_blend_args *job, const opt
     for (int corner = 0; corner < OPT_CORNERS; corner++) {
         weight[corner] = as_vec(splat_bits(weights[corner * job->plane]));
     }
-    int64_t channel = 0;
-    for (; channel + LANES <= job->channels; channel += LANES) {
+    /* The last vector may overlap the one before it. */
+    const int64_t last = job->channels - LANES;
+    for (int64_t next = 0; last >= 0 && next < job->channels; next += LANES) {
+        const int64_t channel = opt_min(next, last);
         vec sum = weight[0] * widen_vector(type, corners[0] + channel * bytes);
         UNROLLED
         for (int corner = 1; corner < OPT_CORNERS; corner++) {
@@ -94,7 +96,7 @@ SPECIALISED void blend_point(opt_type type, const opt_blend_args *job, const opt
         }
         store(out + channel, sum);
     }
-    for (; channel < job->channels; channel++) {
+    for (int64_t channel = 0; last < 0 && channel < job->channels; channel++) {
         float sum = 0;
         UNROLLED
         for (int corner = 0; corner < OPT_CORNERS; corner++) {
