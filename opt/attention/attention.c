@@ -3,7 +3,7 @@
 
 #include "opt/operator.h"
 
-enum { BLOCK_ROWS = 192, STRIP_WORDS = 4096 };
+enum { BLOCK_ROWS = 264, STRIP_WORDS = 4096 };
 
 /* By default, a block's scores and one packed tile of keys fit a small L2 cache together. Keys that
  * are read in place stay in no cache, so a tile is longer and shares its fixed costs more widely.

@@ -32,19 +32,6 @@ static inline float weigh_row(opt_word *weights, const opt_word *scores, int64_t
                               int64_t keys, vec top, vec scale) {
     vec sum = splat(0);
     int64_t i = 0;
-    for (; i + (int64_t)EXP_VECTORS * LANES <= visible; i += (int64_t)EXP_VECTORS * LANES) {
-        vec block[EXP_VECTORS];
-        UNROLLED
-        for (int64_t v = 0; v < EXP_VECTORS; v++) {
-            block[v] = (load(scores + i + v * LANES) - top) * scale;
-        }
-        fast_exp2_each(EXP_VECTORS, block);
-        UNROLLED
-        for (int64_t v = 0; v < EXP_VECTORS; v++) {
-            store(weights + i + v * LANES, block[v]);
-            sum += block[v];
-        }
-    }
     for (; i + LANES <= visible; i += LANES) {
         vec weight = fast_exp2((load(scores + i) - top) * scale);
         store(weights + i, weight);
@@ -63,39 +50,25 @@ static inline float weigh_row(opt_word *weights, const opt_word *scores, int64_t
     return first_lane(sum_of_lanes(sum));
 }
 
-static inline int64_t next_phase(const opt_weigh_args *args, int64_t phase) {
-    return phase + 1 < args->period ? phase + 1 : 0;
-}
-
-/* Raises each row's top, and rescales its sum to match. The top starts finite, so a row that has
- * seen no key, or only scores of -Inf, gets weights of 0 and not exp(-Inf + Inf). */
-static inline void raise_tops(const opt_weigh_args *args, vec scale) {
-    for (int64_t row = 0, phase = args->phase; row < args->rows;
-         row++, phase = next_phase(args, phase)) {
-        opt_query_state *state = &args->state[row];
-        if (args->first) {
-            *state = (opt_query_state){.top = -FLT_MAX};
-        }
-        const vec top =
-            top_score(args->scores.data + row * args->scores.pitch,
-                      opt_clamp(args->visible + phase, 0, args->keys), splat(state->top));
-        state->rescale[args->turn] = first_lane(fast_exp2((splat(state->top) - top) * scale));
-        state->sum *= state->rescale[args->turn];
-        state->top = first_lane(top);
-    }
-}
-
-/* All the tops come first, so that no row's exponentials wait for its top. */
+/* The top starts finite, so a row that has seen no key, or only scores of -Inf, gets weights of 0
+ * and not exp(-Inf + Inf). */
 static void weigh_keys(const opt_weigh_args *job) {
     const opt_weigh_args args = *job;
     const vec scale = splat(args.scale * LOG2_E);
-    raise_tops(&args, scale);
-    for (int64_t row = 0, phase = args.phase; row < args.rows;
-         row++, phase = next_phase(&args, phase)) {
-        args.state[row].sum += weigh_row(args.weights.data + row * args.weights.pitch,
-                                         args.scores.data + row * args.scores.pitch,
-                                         opt_clamp(args.visible + phase, 0, args.keys), args.keys,
-                                         splat(args.state[row].top), scale);
+    int64_t phase = args.phase;
+    for (int64_t row = 0; row < args.rows; row++) {
+        const int64_t visible = opt_clamp(args.visible + phase, 0, args.keys);
+        const opt_word *scores = args.scores.data + row * args.scores.pitch;
+        opt_query_state state = args.first ? (opt_query_state){.top = -FLT_MAX} : args.state[row];
+        const vec top = top_score(scores, visible, splat(state.top));
+        const float rescale = first_lane(fast_exp2((splat(state.top) - top) * scale));
+        const float sum = weigh_row(args.weights.data + row * args.weights.pitch, scores, visible,
+                                    args.keys, top, scale);
+        state.top = first_lane(top);
+        state.sum = state.sum * rescale + sum;
+        args.state[row] = state;
+        args.state[row].rescale[args.turn] = rescale;
+        phase = phase + 1 < args.period ? phase + 1 : 0;
     }
 }
 
