@@ -3,12 +3,10 @@
 #include "opt/conv/matrices.h"
 #include "opt/operator.h"
 
-/* The tile on `host`. A packed tile of B stays in a small L2 cache while tiles of A pass by. One
- * that is read in place is long on its contiguous axis, so that memory is read in long runs. */
-static const opt_tile_size host_tiles[] = {[OPT_B_PACKED] = {48, 192, 384},
-                                           [OPT_B_BY_ROWS] = {48, 4096, 32},
-                                           [OPT_B_BY_COLUMNS] = {48, 512, 1024}};
-enum { BLOCK_ROWS = 1024, NPU_BLOCK_COLUMNS = 512 };
+/* On `host`, a packed tile of B stays in a small L2 cache while tiles of A pass by. It is as deep
+ * as it may be, since each tile along K reads and writes the sums again. */
+enum { PACKED_WORDS = 72 * 1024, PACKED_K = 768, TILE_ROWS = 48 };
+enum { BLOCK_ROWS = 1024, BLOCK_COLUMNS = 512 };
 
 typedef struct {
     const opt_tuning *tuning;
@@ -57,19 +55,33 @@ static int64_t even_part(int64_t total, int64_t limit, int64_t cores) {
     return opt_ceil_div(total, opt_round_up(opt_ceil_div(total, limit), cores));
 }
 
+/* A tile that is read in place is long on B's contiguous axis, so memory is read in long runs. */
+static opt_tile_size choose_host_tile(opt_b_form form, int64_t k) {
+    if (form == OPT_B_BY_ROWS) {
+        return (opt_tile_size){TILE_ROWS, 4096, 32};
+    }
+    if (form == OPT_B_BY_COLUMNS) {
+        return (opt_tile_size){TILE_ROWS, 512, OPT_MAX_TILE_K};
+    }
+    const int64_t depth = even_part(k, PACKED_K, 1);
+    return (opt_tile_size){TILE_ROWS, opt_min(PACKED_WORDS / depth, BLOCK_COLUMNS), depth};
+}
+
 /* Where the batch is too small to occupy the cores, they split the longer of m and n. */
 static td_status prepare(const td_call *call, opt_tuning *tuning, void *plan) {
-    const int64_t m = td_param(call, "m", 0), n = td_param(call, "n", 0);
+    const int64_t m = td_param(call, "m", 0), k = td_param(call, "k", 0),
+                  n = td_param(call, "n", 0);
     const int64_t cores = opt_ceil_div(tuning->cores, td_param(call, "batch", 0));
     const int64_t block_m = opt_hint_size(call, tuning, "block_m", BLOCK_ROWS);
     const int64_t block_rows = even_part(m, block_m, m > n ? cores : 1);
     const DLTensor *b = td_tensor(call, "b");
     const opt_matrix layout = {
         .type = opt_tensor_type(b), .row_stride = b->strides[1], .column_stride = b->strides[2]};
-    const opt_tile_size host_tile = host_tiles[opt_choose_b_form(tuning, &layout, block_rows)];
-    const int64_t block_n = tuning->host ? host_tile.n : NPU_BLOCK_COLUMNS;
+    const opt_tile_size host_tile =
+        choose_host_tile(opt_choose_b_form(tuning, &layout, block_rows), k);
+    const int64_t block_n = tuning->host ? host_tile.n : BLOCK_COLUMNS;
     opt_matrices_request request = {.rows = {1, m},
-                                    .k = td_param(call, "k", 0),
+                                    .k = k,
                                     .n = n,
                                     .bias = td_tensor(call, "bias") != NULL,
                                     .host_tile = host_tile,
