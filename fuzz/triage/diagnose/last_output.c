@@ -18,8 +18,6 @@ static bool explain_by_terms(const td_observed_output *output, char *text, size_
     return ok;
 }
 
-/* Describes where and how the output is wrong. It uses only the output at hand, because the runner
- * cannot be asked to run further cases. */
 static bool explain_by_variants(td_runner *runner, const td_failure *failure,
                                 const td_observed_output *output, char *text, size_t size,
                                 td_error *error) {
@@ -34,6 +32,8 @@ static bool explain_by_variants(td_runner *runner, const td_failure *failure,
     return !rerun.harness_failed;
 }
 
+/* Describes where and how the output is wrong. It uses only the output at hand, because the runner
+ * cannot be asked to run further cases. */
 bool td_diagnose_last_output(td_runner *runner, td_failure *failure, td_error *error) {
     int tensor = failure->verdict.comparison.tensor;
     td_observed_output output = {runner->expected.oracle, &runner->options.tolerance, tensor,
