@@ -262,19 +262,20 @@ static bool both_need_inexact_data(const td_cause *a, const td_cause *b) {
 }
 
 /* A kernel that ignores a tensor's strides reads some other element, a gap or stale memory. What it
- * finds there decides the kind, and which small shape and type show it. */
+ * finds there decides the kind, and which small shape and type show it. Where that is left from
+ * earlier calls, as in `b`, chance decides how far the case shrinks. */
 static bool misread_same_views(const td_cause *a, const td_cause *b) {
-    return a->views && a->views == b->views && same_symptom(a, b) && nested_features(a, b) &&
-           differ_only_up_to(a, b, TINY);
+    bool reads_stale = b->kind == TD_KIND_HISTORY && !(a->views & ~b->views) && is_within(a, b);
+    return a->views && same_symptom(a, b) && nested_features(a, b) &&
+           (reads_stale || (a->views == b->views && differ_only_up_to(a, b, TINY)));
 }
 
 /* Whether `a` is the fault of `b`, although their kinds of failure differ. */
 static bool is_same_fault_of_other_kind(const td_cause *a, const td_cause *b) {
     if (a->kind == TD_KIND_UNSTABLE && b->kind == TD_KIND_HISTORY) {
         /* State left by calls that are no longer in the log, or by the case's own repeats, looks
-         * like chance. So does the stale memory that a misread view picks up. */
-        bool same_view = a->layout == TD_STRIDED && a->views == b->views && is_within(a, b);
-        return same_symptom(a, b) && (a->seen_once || same_view || similar_sizes(a, b, 0) ||
+         * like chance. */
+        return same_symptom(a, b) && (a->seen_once || similar_sizes(a, b, 0) ||
                                       (is_within(b, a) && differ_only_up_to(a, b, TINY)));
     }
     /* The minimiser keeps the kind. Beside the size that the fault needs, such as one past a tile,
@@ -332,7 +333,7 @@ bool td_same_cause(const td_cause *a, const td_cause *b) {
         a->output != b->output) {
         return false;
     }
-    if (misread_same_views(a, b) ||
+    if (misread_same_views(a, b) || misread_same_views(b, a) ||
         (same_symptom(a, b) && (is_rough_repeat(a, b) || is_rough_repeat(b, a)))) {
         return true;
     }
