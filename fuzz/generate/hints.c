@@ -14,7 +14,10 @@ void td_copy_text(char *to, size_t size, const char *from, size_t length) {
 
 int td_list_item(const char *list, int index, char *item, size_t size) {
     for (int count = 1;; count++) {
-        size_t length = strcspn(list, ",");
+        size_t length = 0;
+        while (list[length] && list[length] != ',') { /* items are too short for strcspn to pay */
+            length++;
+        }
         if (count - 1 == index) {
             td_copy_text(item, size, list, length);
         }

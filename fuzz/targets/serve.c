@@ -18,7 +18,7 @@
 #include "fuzz/targets/far_view.h"
 #include "fuzz/targets/shared_memory.h"
 
-enum { PATH_BUCKETS = 2 * TD_MAX_PATHS, MIN_BENCH_RUNS = 3 };
+enum { PATH_BUCKETS = 2 * TD_MAX_PATHS, DECLARED_CACHE = 1021, MIN_BENCH_RUNS = 3 };
 
 /* The names that the kernel passed to td_mark_path (plugin.h) in one call, as a hash table with
  * linear probing. A bucket holds 1 + the offset of a name in answer->paths, or 0 if it is empty. */
@@ -35,6 +35,7 @@ typedef struct td_server {
     const char *variant;
     bool runs_references;
     path_set paths;
+    uint64_t declared[DECLARED_CACHE]; /* hashes of an operator and a path that it declares */
 } worker;
 
 static void mark_path(const td_call *call, const char *name) {
@@ -106,16 +107,27 @@ static bool line_applies(const char *text, const char *at, const char *op) {
     return false;
 }
 
-static bool is_declared(const char *declared, const char *op, const char *name) {
+/* Searching the text for every path of every call would take longer than a small kernel does. */
+static bool is_declared(worker *w, const char *op, const char *name) {
+    uint64_t hash = w->shm.control->request.op;
+    for (const char *letter = name; *letter; letter++) {
+        hash = (hash ^ (unsigned char)*letter) * 0x100000001b3U; /* FNV-1a */
+    }
+    uint64_t *cached = &w->declared[hash % DECLARED_CACHE];
+    if (*cached == hash) {
+        return true;
+    }
+    const char *declared = w->shm.control->paths;
     const char *at = find_word(declared, declared, name);
     while (at && !line_applies(declared, at, op)) {
         at = find_word(declared, at + 1, name);
     }
+    *cached = at ? hash : *cached;
     return at != NULL;
 }
 
 /* Only the code paths that tilediff_describe declares are counted, so this warns of any others. */
-static void warn_of_uncounted_paths(const worker *w, const char *op) {
+static void warn_of_uncounted_paths(worker *w, const char *op) {
     td_answer *answer = &w->shm.control->answer;
     char *text = answer->message;
     text[TD_MESSAGE_SIZE - 1] = answer->paths[TD_PATH_TEXT_SIZE - 1] = '\0';
@@ -128,7 +140,7 @@ static void warn_of_uncounted_paths(const worker *w, const char *op) {
     for (int i = 0; i < w->paths.count && at < TD_PATH_TEXT_SIZE; i++) {
         const char *name = answer->paths + at;
         at += strlen(name) + 1;
-        if (is_declared(w->shm.control->paths, op, name)) {
+        if (is_declared(w, op, name)) {
             continue;
         }
         if (undeclared++ == 0) {

@@ -73,7 +73,8 @@ def test_each_kind_shows_in_a_plain_plugin(report, hidden, engine, fault, kind, 
     assert kinds(tmp_path) == [kind]
 
 
-def test_a_sanitizer_report_becomes_a_finding(report, hidden, engine, tmp_path):
+def test_a_sanitizer_report_becomes_a_finding(report, hidden, engine, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "symbolize=0")  # else most of the time goes to naming frames
     report(1, "fuzz", "--engine", engine, "--target", f"{hidden('asan')}:scratch",
            "--cases", 2000, "--fail-fast")
     [case] = findings(tmp_path)
@@ -189,7 +190,7 @@ def wait_until(condition):
 
 
 def test_the_engine_dies_with_the_campaign(build_dir, engine, tmp_path):
-    mark = f"TILEDIFF_SHARED_STATE={tmp_path}".encode()
+    mark = f"log_path='{tmp_path}".encode()
     campaign = subprocess.Popen([build_dir / "tilediff", "fuzz", "--engine", engine], cwd=tmp_path,
                                 env={**os.environ, "TMPDIR": str(tmp_path)})
     started = wait_until(lambda: len(processes_with(mark)) == (3 if engine == "afl" else 1))

@@ -51,6 +51,7 @@ uint32_t td_trace_comparison(td_trace *trace, uint64_t address, int64_t value,
     if (!operand->candidates) {
         return 0;
     }
+    trace->has_candidates = true;
     operand->other_value = other_value;
     trace->table->operands[trace->latest].next = index;
     trace->latest = index;

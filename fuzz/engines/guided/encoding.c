@@ -1,6 +1,5 @@
 #include "fuzz/engines/guided/encoding.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +9,7 @@
 
 enum { RAW_NUMBER_LIMIT = 1 << 22, SMALL_RANGE = 32 };
 enum { MAX_THREADS = 8, MAX_HALVINGS = 256 };
+_Static_assert(MAX_THREADS <= 9, "decode_tuning writes one digit");
 
 void td_encoded_case_set(td_encoded_case *encoded, const void *bytes, size_t size) {
     encoded->size = size < sizeof encoded->calls ? size : sizeof encoded->calls;
@@ -20,6 +20,10 @@ void td_encoded_case_set(td_encoded_case *encoded, const void *bytes, size_t siz
 
 static size_t clamped_size(const td_encoded_case *encoded) {
     return encoded->size < sizeof encoded->calls ? encoded->size : sizeof encoded->calls;
+}
+
+bool td_encoded_case_equals(const td_encoded_case *encoded, const void *bytes, size_t size) {
+    return clamped_size(encoded) == size && memcmp(encoded->calls, bytes, size) == 0;
 }
 
 uint64_t td_encoded_case_hash(const td_encoded_case *encoded) {
@@ -58,9 +62,9 @@ static int nearest_allowed(unsigned allowed, int requested, int count) {
 
 /* Splits NAME=LIST, and returns the list or NULL. */
 static const char *split_hint(const char *word, char name[TD_HINT_SIZE]) {
-    const char *equals = strchr(word, '=');
-    snprintf(name, TD_HINT_SIZE, "%.*s", (int)strcspn(word, "="), word);
-    return equals ? equals + 1 : NULL;
+    const char *end = strchrnul(word, '=');
+    td_copy_text(name, TD_HINT_SIZE, word, (size_t)(end - word));
+    return *end ? end + 1 : NULL;
 }
 
 static void set_item(td_tuning *tuning, const char *name, const char *list, int index) {
@@ -70,13 +74,13 @@ static void set_item(td_tuning *tuning, const char *name, const char *list, int 
 }
 
 static int item_index(const char *list, const char *value) {
-    char item[TD_HINT_SIZE];
-    int count = list && value ? td_list_item(list, -1, item, sizeof item) : 0;
-    for (int i = 0; i < count; i++) {
-        td_list_item(list, i, item, sizeof item);
-        if (strcmp(item, value) == 0) {
+    size_t length = value ? strlen(value) : 0;
+    for (int i = 0; list && value; i++) {
+        const char *end = strchrnul(list, ',');
+        if ((size_t)(end - list) == length && memcmp(list, value, length) == 0) {
             return i;
         }
+        list = *end ? end + 1 : NULL;
     }
     return -1;
 }
@@ -91,8 +95,7 @@ static void decode_tuning(const td_space *space, const td_encoded_call *encoded,
         }
     }
     if (encoded->threads > 0 && encoded->threads <= MAX_THREADS) {
-        snprintf(text, sizeof text, "%d", encoded->threads);
-        td_tuning_set(&c->tuning, "threads", text);
+        td_tuning_set(&c->tuning, "threads", (char[]){(char)('0' + encoded->threads), '\0'});
     }
     for (int i = 0; i < space->pinned.count; i++) {
         set_item(&c->tuning, space->pinned.at[i].name, space->pinned.at[i].value,
@@ -236,8 +239,8 @@ static void decode_call(const td_space *space, const td_encoded_call *encoded, t
 td_case *td_decode_case(const td_space *space, const td_encoded_case *encoded,
                         td_decoded_case *decoded) {
     size_t size = clamped_size(encoded);
-    int count = (int)td_max(1, (int64_t)(size / sizeof(td_encoded_call)));
-    for (int i = 0; i < count; i++) {
+    int count = (int)td_max(1, td_ceil_div((int64_t)size, sizeof(td_encoded_call)));
+    for (int i = 0; i < count; i++, size -= sizeof(td_encoded_call)) {
         td_encoded_call call = {0};
         memcpy(&call, &encoded->calls[i], size < sizeof call ? size : sizeof call);
         decode_call(space, &call, &decoded->calls[i]);
@@ -294,5 +297,11 @@ void td_encode_case(const td_space *space, const td_case *c, td_encoded_case *en
     for (int i = 0; i < count; i++) {
         encode_call(space, i == 0 ? c : &c->before[i - 1], &encoded->calls[i]);
     }
-    encoded->size = (size_t)count * sizeof(td_encoded_call);
+    /* Views are most of a call's bytes, which the engines copy, hash and store. */
+    const td_encoded_call *last = &encoded->calls[count - 1];
+    int views = TD_MAX_TENSORS;
+    while (views > 0 && !last->views[views - 1].set) {
+        views--;
+    }
+    encoded->size = (size_t)((const char *)(last->views + views) - (const char *)encoded->calls);
 }

@@ -3,6 +3,8 @@
 #ifndef TD_FUZZ_ENGINES_GUIDED_ENCODING_H
 #define TD_FUZZ_ENGINES_GUIDED_ENCODING_H
 
+#include <stddef.h>
+
 #include "fuzz/generate/edit.h"
 #include "fuzz/generate/space.h"
 
@@ -31,7 +33,10 @@ typedef struct {
     td_encoded_view views[TD_MAX_TENSORS];
 } td_encoded_call;
 
-/* The engine sees the first `size` bytes of `calls`. */
+/* td_encode_case never gives fewer bytes. */
+enum { TD_MIN_ENCODED_SIZE = offsetof(td_encoded_call, views) };
+
+/* The engine sees the first `size` bytes of `calls`. The rest of the last call counts as zeros. */
 typedef struct {
     size_t size;
     td_encoded_call calls[TD_ENCODED_CALLS];
@@ -44,6 +49,7 @@ typedef struct {
 
 /* Copies an input from the engine, cut to the size that fits. */
 void td_encoded_case_set(td_encoded_case *encoded, const void *bytes, size_t size);
+bool td_encoded_case_equals(const td_encoded_case *encoded, const void *bytes, size_t size);
 uint64_t td_encoded_case_hash(const td_encoded_case *encoded);
 
 /* Any bytes give a valid case of the space, which must not be empty. */

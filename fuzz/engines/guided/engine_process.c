@@ -38,8 +38,8 @@ bool td_engine_files_find(td_engine_files *files, td_engine engine, td_error *er
            td_find_support_file("tilediff-afl-mutator.so", files->mutator, error);
 }
 
-void td_engine_process_path(const td_engine_process *process, const char *name,
-                            char path[PATH_MAX]) {
+/* Gives the path of this job's file called `name` in the scratch folder. */
+static void job_path(const td_engine_process *process, const char *name, char path[PATH_MAX]) {
     snprintf(path, PATH_MAX, "%s/%d-%s", process->scratch->root, process->job, name);
 }
 
@@ -74,8 +74,15 @@ static void add_libfuzzer_options(const td_engine_process *process, unsigned see
     add(argv, "-seed=%u", seed);
     add(argv, "-max_len=%zu", TD_ENCODED_CALLS * sizeof(td_encoded_call));
     add(argv, "-artifact_prefix=%s/", root);
-    static const char *const fixed[] = {"-timeout=0",   "-detect_leaks=0", "-rss_limit_mb=0",
-                                        "-verbosity=0", "-print_funcs=0",  "-reduce_inputs=0"};
+    static const char *const fixed[] = {
+        "-timeout=0", "-detect_leaks=0", "-rss_limit_mb=0", "-verbosity=0", "-print_funcs=0",
+        "-reduce_inputs=0",
+        /* Pages that go back to the system are soon faulted in again. */
+        "-purge_allocator_interval=-1",
+        /* Inputs share the time, rather than the count of mutants. */
+        "-entropic_scale_per_exec_time=1",
+        /* libFuzzer searches its list of rare features for each feature of each run. */
+        "-entropic_feature_frequency_threshold=1"};
     for (int i = 0; i < TD_COUNT(fixed); i++) {
         add(argv, "%s", fixed[i]);
     }
@@ -84,11 +91,11 @@ static void add_libfuzzer_options(const td_engine_process *process, unsigned see
 }
 
 /* AFL++ refuses to start unless certain system settings are changed. The switches turn those checks
- * off, and leave all mutation to our library. */
+ * off, and leave all mutation to our library. It sleeps for two seconds if it warns of a switch, as
+ * Debian's build does of NO_COLOR. */
 static void add_afl_options(const td_engine_process *process, unsigned seed, string_list *argv,
                             string_list *variables) {
     static const char *const switches[] = {"NO_UI",
-                                           "NO_COLOR",
                                            "NO_AFFINITY",
                                            "SKIP_CPUFREQ",
                                            "I_DONT_CARE_ABOUT_MISSING_CRASHES",
@@ -113,9 +120,8 @@ static void add_afl_options(const td_engine_process *process, unsigned seed, str
 
 static void add_environment(const td_engine_process *process, string_list *variables) {
     char path[PATH_MAX];
-    td_engine_process_path(process, "shared-state", path);
-    add(variables, TD_SHARED_STATE_VARIABLE "=%s", path);
-    td_engine_process_path(process, "report", path);
+    add(variables, TD_SHARED_STATE_VARIABLE "=/proc/%d/fd/%d", getpid(), process->shared_file);
+    job_path(process, "report", path);
     add(variables,
         "ASAN_OPTIONS=abort_on_error=1:symbolize=0:detect_leaks=0:handle_abort=1:handle_sigill=1:"
         "allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16:log_path='%s'",
@@ -171,7 +177,7 @@ bool td_engine_process_start(td_engine_process *process, uint64_t seed, td_error
     }
     add_environment(process, &variables);
     char log[PATH_MAX];
-    td_engine_process_path(process, "log", log);
+    job_path(process, "log", log);
     pid_t parent = getpid();
     char **argv_array = as_array(&argv), **variable_array = as_array(&variables);
     pid_t pid = argv_array && variable_array ? fork() : -1;
@@ -218,7 +224,7 @@ static void read_head_or_tail(const char *path, bool from_end, char *text, size_
 void td_engine_process_take_report(const td_engine_process *process, int pid, char *text,
                                    size_t size) {
     char path[PATH_MAX];
-    td_engine_process_path(process, "report", path);
+    job_path(process, "report", path);
     td_append(path, sizeof path, ".%d", pid);
     read_head_or_tail(path, false, text, size);
     unlink(path);
@@ -230,7 +236,7 @@ bool td_engine_process_fail(const td_engine_process *process, td_error *error) {
         return td_fail(error, "afl-fuzz is not on the PATH: install afl++");
     }
     char path[PATH_MAX], log_tail[LOG_TAIL_SIZE];
-    td_engine_process_path(process, "log", path);
+    job_path(process, "log", path);
     read_head_or_tail(path, true, log_tail, sizeof log_tail);
     return td_fail(error, "%s stopped without running a case; it printed:\n%s",
                    td_engines.names[process->files->engine], log_tail);

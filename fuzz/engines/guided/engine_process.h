@@ -21,14 +21,11 @@ bool td_engine_files_find(td_engine_files *files, td_engine engine, td_error *er
 typedef struct {
     const td_engine_files *files;
     const td_scratch *scratch;
+    int shared_file; /* the descriptor of shared_state.h's memory */
     int job;
     pid_t pid;  /* 0 if it is not running */
     int status; /* from waitpid, once it has ended */
 } td_engine_process;
-
-/* Gives the path of this job's file called `name` in the scratch folder. */
-void td_engine_process_path(const td_engine_process *process, const char *name,
-                            char path[PATH_MAX]);
 
 /* Starts the engine. It is killed when the calling thread ends. */
 bool td_engine_process_start(td_engine_process *process, uint64_t seed, td_error *error);

@@ -221,7 +221,7 @@ void td_mutate(const td_space *space, const td_comparisons *comparisons, td_rand
     td_decoded_case decoded_other;
     mutation m = {space, comparisons, random,
                   other ? td_decode_case(space, other, &decoded_other) : NULL, false};
-    bool generate = encoded->size < sizeof(td_encoded_call) || td_chance(random, NEW_CASE_PERCENT);
+    bool generate = encoded->size < TD_MIN_ENCODED_SIZE || td_chance(random, NEW_CASE_PERCENT);
     for (int attempt = 0; !generate && attempt < TRIES; attempt++) {
         td_encoded_case changed;
         if (try_mutant(&m, encoded, &changed)) {

@@ -40,8 +40,9 @@ typedef struct {
     uint8_t op, axes;
     uint64_t fields; /* bit i is set unless shape field i is a flag or a real number */
     int64_t values[TD_TRACED_FIELDS];
-    uint16_t latest; /* the last comparison that had candidates */
-    uint8_t matches; /* a bit for each of the last eight, set if its operands were equal */
+    uint16_t latest;     /* the last comparison that had candidates */
+    bool has_candidates; /* set whenever a comparison has some; the caller clears it */
+    uint8_t matches;     /* a bit for each of the last eight, set if its operands were equal */
 } td_trace;
 
 void td_trace_begin(td_trace *trace, td_comparisons *table, const td_shape *shape);

@@ -10,6 +10,7 @@
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -48,6 +49,18 @@ static bool start_cleaner(td_scratch *scratch) {
     return !failed;
 }
 
+/* libFuzzer ignores a failure to save an input, so a disk that is nearly full is refused at once. A
+ * file system without a limit reports no blocks. Sets errno on failure. */
+static bool has_room(const char *folder) {
+    enum { LEAST_BYTES = 32 << 20 };
+    struct statvfs disk;
+    if (statvfs(folder, &disk) != 0) {
+        return false;
+    }
+    errno = ENOSPC;
+    return disk.f_blocks == 0 || (uint64_t)disk.f_bavail * disk.f_frsize >= LEAST_BYTES;
+}
+
 /* The cleaner starts before the folder exists, so that a kill at any moment leaves nothing behind.
  * That is why the name cannot come from mkdtemp. */
 bool td_scratch_make(td_scratch *scratch, td_error *error) {
@@ -57,7 +70,7 @@ bool td_scratch_make(td_scratch *scratch, td_error *error) {
     if (getrandom(&name, sizeof name, 0) != sizeof name ||
         snprintf(scratch->root, sizeof scratch->root, "%s/tilediff-%016" PRIx64, base, name) >=
             (int)sizeof scratch->root ||
-        !start_cleaner(scratch) || mkdir(scratch->root, 0700) != 0) {
+        !has_room(base) || !start_cleaner(scratch) || mkdir(scratch->root, 0700) != 0) {
         scratch->root[0] = '\0';
         return td_fail_system(error, "cannot make a folder in %s", base);
     }
@@ -116,7 +129,7 @@ static bool export_file(const td_scratch *scratch, const td_space *space, const 
     td_encoded_case_set(&encoded, bytes, bytes ? size : 0);
     free(bytes);
     td_decoded_case decoded;
-    return encoded.size < sizeof(td_encoded_call) || td_scratch_is_seed(scratch, &encoded) ||
+    return encoded.size < TD_MIN_ENCODED_SIZE || td_scratch_is_seed(scratch, &encoded) ||
            td_corpus_keep(corpus, td_decode_case(space, &encoded, &decoded), error);
 }
 

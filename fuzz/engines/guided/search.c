@@ -29,6 +29,7 @@ typedef struct {
     td_job large;     /* runs the large cases, on the runner of `job` */
     uint64_t next_generated; /* the index from which it looks for the next one */
     double large_due;        /* when that may begin, on the clock of td_now */
+    int small_in_a_row;      /* how many of the latest draws gave no large case */
     td_engine_process process;
     td_shared_state *shared;
     int64_t at; /* the number of the record being read */
@@ -225,14 +226,14 @@ static bool has_record(engine_monitor *monitor) {
 }
 
 /* A passing case is not counted twice. An engine runs its seeds, which were counted with the
- * corpus, and AFL++ runs each new input several times. */
+ * corpus, and a mutation may change nothing. */
 static bool is_repeat(const engine_monitor *monitor) {
     const td_case_record *record = &monitor->shared->records[monitor->at % TD_RING_SIZE];
     const td_case_record *last =
         &monitor->shared->records[(monitor->at + TD_RING_SIZE - 1) % TD_RING_SIZE];
     return record->state == TD_PASSED &&
            ((last->state == TD_PASSED &&
-             td_encoded_case_hash(&record->encoded) == td_encoded_case_hash(&last->encoded)) ||
+             td_encoded_case_equals(&last->encoded, record->encoded.calls, record->encoded.size)) ||
             (monitor->job->campaign->options.corpus.count > 0 &&
              td_scratch_is_seed(monitor->process.scratch, &record->encoded)));
 }
@@ -252,8 +253,10 @@ static bool restart(engine_monitor *monitor, td_error *error) {
 }
 
 /* Runs the job's next large case. Where the space has only small ones, it leaves those to the
- * engine and waits as long as a large one would have taken. */
+ * engine. It then waits as long as a large one would have taken, and longer as the draws keep
+ * failing. */
 static bool run_large_case(engine_monitor *monitor, td_error *error) {
+    enum { PATIENCE = 16 };
     td_campaign *campaign = monitor->job->campaign;
     uint64_t seed = td_hash(campaign->options.seed, job_number(monitor));
     int64_t budget = 0, index = 0;
@@ -270,8 +273,9 @@ static bool run_large_case(engine_monitor *monitor, td_error *error) {
     }
     td_case_free(&c);
     bool was_triaged = campaign->findings.count > findings;
-    monitor->large_due +=
-        2 * (is_large && !was_triaged ? td_now() - started : 1e-9 * (double)budget);
+    monitor->small_in_a_row = is_large ? 0 : monitor->small_in_a_row + 1;
+    int64_t wait = budget * (1 + monitor->small_in_a_row / PATIENCE);
+    monitor->large_due += 2 * (is_large && !was_triaged ? td_now() - started : 1e-9 * (double)wait);
     monitor->large_due += was_triaged ? td_now() - started : 0;
     return ok;
 }
@@ -320,9 +324,7 @@ static bool run_job(void *context, td_job *job, int number, td_error *error) {
         .job = job,
         .process = {.files = &search->files, .scratch = &search->scratch, .job = number}};
     td_job_init(&monitor.large, job->campaign, job->runner);
-    char path[PATH_MAX];
-    td_engine_process_path(&monitor.process, "shared-state", path);
-    monitor.shared = td_shared_state_open(path, error);
+    monitor.shared = td_shared_state_create(&monitor.process.shared_file, error);
     if (monitor.shared) {
         monitor.shared->ends = job->schedule.ends;
     }
@@ -334,6 +336,9 @@ static bool run_job(void *context, td_job *job, int number, td_error *error) {
     td_runner_close(monitor.sanitized.runner);
     td_job_free(&monitor.large);
     td_shared_state_close(monitor.shared);
+    if (monitor.process.shared_file >= 0) {
+        close(monitor.process.shared_file);
+    }
     return ok;
 }
 

@@ -1,6 +1,5 @@
 #include "fuzz/engines/guided/shared_state.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,26 +9,29 @@
 
 #include "fuzz/targets/definitions.h"
 
-/* Allocates the disk blocks now. On a full disk, a write to an unallocated page raises SIGBUS. */
-static bool reserve(int file) {
-    errno = posix_fallocate(file, 0, sizeof(td_shared_state));
-    return errno == 0;
+static td_shared_state *map(int file, td_error *error) {
+    void *shared =
+        file < 0 ? MAP_FAILED
+                 : mmap(NULL, sizeof(td_shared_state), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (shared == MAP_FAILED) {
+        td_fail_system(error, "cannot share memory with the engine");
+        return NULL;
+    }
+    return shared;
+}
+
+td_shared_state *td_shared_state_create(int *file, td_error *error) {
+    *file = memfd_create("tilediff-shared-state", MFD_CLOEXEC);
+    return map(*file >= 0 && ftruncate(*file, sizeof(td_shared_state)) == 0 ? *file : -1, error);
 }
 
 td_shared_state *td_shared_state_open(const char *path, td_error *error) {
-    int file = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)
-                    : memfd_create("tilediff-shared-state", MFD_CLOEXEC);
-    void *shared = MAP_FAILED;
-    if (file >= 0 && (lseek(file, 0, SEEK_END) > 0 || reserve(file))) {
-        shared = mmap(NULL, sizeof(td_shared_state), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    }
-    if (shared == MAP_FAILED) {
-        td_fail_system(error, "cannot share memory with the engine");
-    }
+    int file = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    td_shared_state *shared = path ? map(file, error) : td_shared_state_create(&file, error);
     if (file >= 0) {
         close(file);
     }
-    return shared == MAP_FAILED ? NULL : shared;
+    return shared;
 }
 
 void td_shared_state_close(td_shared_state *shared) {

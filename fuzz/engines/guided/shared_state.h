@@ -19,7 +19,8 @@ enum {
     TD_RING_SIZE = 1024,  /* in records */
     TD_MOST_UNREAD = 512, /* the engine waits when it is this far ahead of the job */
     TD_MAX_PACKED_WORDS = 64,
-    TD_MAX_AVOIDED = 64
+    TD_MAX_AVOIDED = 64,
+    TD_TIMED_INPUTS = 1 << 16
 };
 
 typedef struct {
@@ -84,11 +85,16 @@ typedef struct {
     double ends; /* as in td_schedule */
     td_avoided_regions avoided;
     td_comparisons comparisons;
+    /* For each input that AFL++ keeps, at its hash: its time over the mean of all runs, or 0. */
+    float relative_times[TD_TIMED_INPUTS];
     atomic_llong begun, read; /* counts of records; record n lies at n % TD_RING_SIZE */
     td_case_record records[TD_RING_SIZE];
 } td_shared_state;
 
-/* Maps the file, and creates it if needed. If `path` is NULL, no other process sees the memory. */
+/* The file lies in memory, where a write never waits for a disk. Close *file unless it is -1. */
+td_shared_state *td_shared_state_create(int *file, td_error *error);
+
+/* Maps a job's file. If `path` is NULL, it makes memory that no other process sees. */
 td_shared_state *td_shared_state_open(const char *path, td_error *error);
 void td_shared_state_close(td_shared_state *shared);
 

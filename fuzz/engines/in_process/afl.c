@@ -23,7 +23,7 @@ static int module_count;
 
 /* AFL++'s runtime. */
 extern uint8_t *__afl_area_ptr, *__afl_fuzz_ptr, *__afl_cmp_map;
-extern unsigned *__afl_fuzz_len;
+extern unsigned *__afl_fuzz_len, __afl_map_size;
 void __afl_manual_init(void);
 int __afl_persistent_loop(unsigned count);
 void __sanitizer_cov_trace_pc_guard_init(uint32_t *start, uint32_t *stop);
@@ -57,18 +57,56 @@ static bool assign_map_indexes(module *code) {
     return code->map_indexes != NULL;
 }
 
+static void move_range(const module *code, size_t first, size_t end) {
+    uint8_t *map = __afl_area_ptr, *counters = code->counters;
+    const uint32_t *indexes = code->map_indexes;
+    for (size_t i = first; i < end; i++) {
+        map[indexes[i]] = counters[i];
+        counters[i] = 0;
+    }
+}
+
 /* Moves the counters into AFL++'s map. Most are zero, so they are tested eight at a time. */
 static void move_counters(const module *code) {
-    for (size_t at = 0; at < code->count; at += sizeof(uint64_t)) {
-        uint64_t word = 1;
-        if (at + sizeof word <= code->count) {
-            memcpy(&word, code->counters + at, sizeof word);
-        }
-        for (size_t i = at; word && i < at + sizeof word && i < code->count; i++) {
-            __afl_area_ptr[code->map_indexes[i]] = code->counters[i];
-            code->counters[i] = 0;
+    const uint8_t *counters = code->counters;
+    size_t whole = code->count - code->count % sizeof(uint64_t);
+    for (size_t at = 0; at < whole; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, counters + at, sizeof word);
+        if (word) {
+            move_range(code, at, at + sizeof word);
         }
     }
+    move_range(code, whole, code->count);
+}
+
+typedef struct {
+    td_encoded_case input;
+    uint8_t *map;
+    double seconds;
+    double total_seconds, runs; /* of this process */
+} latest_run;
+
+/* AFL++ runs each input that it keeps up to a dozen more times, to time it and to see whether its
+ * coverage varies. A repeat gets the map of the first run instead, and the mutator gets its time.
+ */
+static void run_input(int count, latest_run *latest) {
+    if (latest->runs > 0 &&
+        td_encoded_case_equals(&latest->input, __afl_fuzz_ptr, *__afl_fuzz_len)) {
+        memcpy(__afl_area_ptr, latest->map, __afl_map_size);
+        td_the_harness.shared
+            ->relative_times[td_encoded_case_hash(&latest->input) % TD_TIMED_INPUTS] =
+            (float)(latest->seconds * latest->runs / latest->total_seconds);
+        return;
+    }
+    latest->seconds = td_harness_run(__afl_fuzz_ptr, *__afl_fuzz_len);
+    latest->total_seconds += latest->seconds;
+    latest->runs++;
+    for (int i = 0; i < count; i++) {
+        move_counters(&modules[i]);
+    }
+    td_encoded_case_set(&latest->input, __afl_fuzz_ptr, *__afl_fuzz_len);
+    memcpy(latest->map, __afl_area_ptr, __afl_map_size);
 }
 
 /* Code built with AFL_LLVM_CMPLOG calls its hooks only if there is a log, and the hooks that we do
@@ -101,14 +139,11 @@ int main(int argc, char **argv) {
         fputs("tilediff: this program is for afl-fuzz; run tilediff fuzz --engine afl\n", stderr);
         return 2;
     }
-    if (!map_comparison_log()) {
-        return 2;
+    latest_run latest = {.map = malloc(__afl_map_size)};
+    bool ok = latest.map && map_comparison_log();
+    while (ok && __afl_persistent_loop(CASES_PER_PROCESS)) {
+        run_input(count, &latest);
     }
-    while (__afl_persistent_loop(CASES_PER_PROCESS)) {
-        td_harness_run(__afl_fuzz_ptr, *__afl_fuzz_len);
-        for (int i = 0; i < count; i++) {
-            move_counters(&modules[i]);
-        }
-    }
-    return 0;
+    free(latest.map);
+    return ok ? 0 : 2;
 }

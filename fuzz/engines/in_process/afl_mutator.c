@@ -1,5 +1,6 @@
 /* The custom mutator library that afl-fuzz loads. It reads the allowed cases and the kernel's
  * traced comparisons from the memory of guided/shared_state.h. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,7 +8,7 @@
 #include "fuzz/engines/guided/shared_state.h"
 
 /* By default AFL++ mutates one input thousands of times, which takes too long here. */
-enum { MUTATIONS_PER_INPUT = 32 };
+enum { MUTATIONS_PER_INPUT = 32, FEWEST_MUTATIONS = 4, MOST_MUTATIONS = 256 };
 
 typedef struct {
     td_shared_state *shared;
@@ -34,9 +35,15 @@ void *afl_custom_init(void *afl, unsigned seed) {
     return self;
 }
 
+/* Mutants take about as long as their parent, so this gives each input the same time. */
 unsigned afl_custom_fuzz_count(void *context, const uint8_t *bytes, size_t size) {
-    (void)context, (void)bytes, (void)size;
-    return MUTATIONS_PER_INPUT;
+    mutator *self = context;
+    td_encoded_case_set(&self->encoded, bytes, size);
+    double time =
+        self->shared->relative_times[td_encoded_case_hash(&self->encoded) % TD_TIMED_INPUTS];
+    return time > 0
+               ? (unsigned)fmin(fmax(MUTATIONS_PER_INPUT / time, FEWEST_MUTATIONS), MOST_MUTATIONS)
+               : MUTATIONS_PER_INPUT;
 }
 
 size_t afl_custom_fuzz(void *context, const uint8_t *bytes, size_t size, uint8_t **out,

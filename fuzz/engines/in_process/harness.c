@@ -156,12 +156,12 @@ static void abort_with(const td_case *c, const td_verdict *verdict) {
     abort();
 }
 
-void td_harness_run(const uint8_t *bytes, size_t size) {
+double td_harness_run(const uint8_t *bytes, size_t size) {
     td_harness *self = &td_the_harness;
     /* An engine rejects an input that gives no coverage at all. */
     td_features_mark(0);
     if (self->in_campaign && size <= 1) {
-        return; /* engines start with such inputs, and would give up if one crashed */
+        return 0; /* engines start with such inputs, and would give up if one crashed */
     }
     if (!self->runner) {
         open_runner(self);
@@ -173,11 +173,11 @@ void td_harness_run(const uint8_t *bytes, size_t size) {
         (self->shared->avoided.all_known && td_known_line_takes(&self->known[1], c)) ||
         is_avoided(self->shared, c)) {
         record->state = TD_AVOIDED;
-        return;
+        return 0;
     }
     if (!td_schedule_allows(&self->schedule, c)) {
         record->state = TD_PASSED_OVER;
-        return;
+        return 0;
     }
     if (self->replaying && self->shown != td_encoded_case_hash(&record->encoded)) {
         self->shown = td_encoded_case_hash(&record->encoded);
@@ -189,7 +189,8 @@ void td_harness_run(const uint8_t *bytes, size_t size) {
     exit_unless(td_runner_run(self->runner, c, TD_RUN_SHORT_TIMEOUT | TD_RUN_SKIP_PRECISION_CHECK,
                               &verdict, &error),
                 &error);
-    td_schedule_spend(&self->schedule, c, td_now() - began);
+    double seconds = td_now() - began;
+    td_schedule_spend(&self->schedule, c, seconds);
     if (verdict.kind != TD_KIND_NONE && !self->in_campaign) {
         abort_with(c, &verdict);
     }
@@ -202,4 +203,5 @@ void td_harness_run(const uint8_t *bytes, size_t size) {
         record->verdict = verdict;
     }
     record->state = passed ? TD_PASSED : TD_FAILED_OR_DECLINED;
+    return seconds;
 }

@@ -34,8 +34,9 @@ extern const td_process_calls td_local_worker;
  * and never returns. */
 void td_harness_start(int argc, char **argv);
 
-/* Decodes one input, runs the case and records the verdict. */
-void td_harness_run(const uint8_t *bytes, size_t size);
+/* Decodes one input, runs the case and records the verdict. Returns the seconds that the case took,
+ * or 0 if it was not run. */
+double td_harness_run(const uint8_t *bytes, size_t size);
 
 /* Extra coverage counters, in features.c. libFuzzer reads and clears them by itself. */
 enum { TD_FEATURES = 1 << 15 };

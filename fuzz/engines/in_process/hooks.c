@@ -10,14 +10,22 @@
 enum { MAX_OPERANDS = 64 }; /* per comparison; a switch has one for each label */
 enum { TRACED_VISITS = 4 };
 
+static inline uint8_t *visits_to(const void *caller) {
+    return &td_the_harness.visits[(uintptr_t)caller / 4 % TD_VISIT_COUNTERS];
+}
+
 /* Only the first few visits to a comparison in a call are traced. The rest of a loop would tell
  * nothing new, at many times the cost of the kernel. */
 static inline bool should_trace(const void *caller) {
-    uint8_t *visits = &td_the_harness.visits[(uintptr_t)caller / 4 % TD_VISIT_COUNTERS];
-    return *visits < TRACED_VISITS && td_the_harness.tracing && ++*visits;
+    uint8_t *visits = visits_to(caller);
+    return __builtin_expect(*visits < TRACED_VISITS, 0) && td_the_harness.tracing && ++*visits;
 }
 
 static void trace(const void *caller, uint64_t operand, uint64_t value, uint64_t other_value) {
+    /* No shape field is as large as an address, and UBSan compares several at each access. */
+    if ((int64_t)value > INT64_C(1) << 40) {
+        return;
+    }
     uint32_t match =
         td_trace_comparison(&td_the_harness.trace, (uintptr_t)caller * MAX_OPERANDS + operand,
                             (int64_t)value, (int64_t)other_value);
@@ -26,16 +34,29 @@ static void trace(const void *caller, uint64_t operand, uint64_t value, uint64_t
     }
 }
 
+/* Most comparisons test no shape field. Candidates never come back, so one visit to those is
+ * enough. This stays out of line, so that a hook which traces nothing saves no registers. */
+__attribute__((noinline)) static void trace_pair(const void *caller, uint64_t left, uint64_t right,
+                                                 bool right_is_constant) {
+    td_the_harness.trace.has_candidates = false;
+    trace(caller, 0, left, right);
+    if (!right_is_constant) {
+        trace(caller, 1, right, left);
+    }
+    if (!td_the_harness.trace.has_candidates) {
+        *visits_to(caller) = TRACED_VISITS;
+    }
+}
+
 static inline void trace_constant(const void *caller, uint64_t value, uint64_t constant) {
     if (should_trace(caller)) {
-        trace(caller, 0, value, constant);
+        trace_pair(caller, value, constant, true);
     }
 }
 
 static inline void trace_both(const void *caller, uint64_t left, uint64_t right) {
     if (should_trace(caller)) {
-        trace(caller, 0, left, right);
-        trace(caller, 1, right, left);
+        trace_pair(caller, left, right, false);
     }
 }
 
@@ -76,16 +97,26 @@ void __cmplog_ins_hook8(uint64_t left, uint64_t right) {
     trace_both(__builtin_return_address(0), left, right);
 }
 
-/* String comparisons are ignored: no case holds free text, and the engines' own hooks would make
- * system calls each time a kernel looks up a parameter by name. */
-void __cmplog_rtn_hook(void) {
-}
+/* The engines' own hooks for the rest would fill tables that our mutator never reads. No case holds
+ * free text, and a parameter is seldom compared in a byte. */
+#define IGNORE(hook)                                                                               \
+    void hook(void) {                                                                              \
+    }
 
-void __cmplog_rtn_hook_str(void) {
-}
-
-void __sanitizer_weak_hook_strcmp(void) {
-}
+IGNORE(__sanitizer_cov_trace_const_cmp1)
+IGNORE(__sanitizer_cov_trace_cmp1)
+IGNORE(__sanitizer_cov_trace_cmp2)
+IGNORE(__sanitizer_cov_trace_pc_indir)
+IGNORE(__sanitizer_weak_hook_memcmp)
+IGNORE(__sanitizer_weak_hook_memmem)
+IGNORE(__sanitizer_weak_hook_strcasecmp)
+IGNORE(__sanitizer_weak_hook_strcmp)
+IGNORE(__sanitizer_weak_hook_strncmp)
+IGNORE(__sanitizer_weak_hook_strstr)
+IGNORE(__cmplog_ins_hook1)
+IGNORE(__cmplog_ins_hook2)
+IGNORE(__cmplog_rtn_hook)
+IGNORE(__cmplog_rtn_hook_str)
 
 /* tilediff keeps only the end of a report, which ASan's legend of shadow bytes would fill. */
 const char *__asan_default_options(void) {
