@@ -74,57 +74,100 @@ static void locate_cells(const opt_locate_args *arguments) {
     }
 }
 
-/* Computes one point's sample in every channel. */
-SPECIALISED void blend_point(opt_type type, const opt_blend_args *job, const opt_word *cell,
-                             const char *const corners[OPT_CORNERS], opt_word *out) {
-    const int64_t bytes = opt_type_bytes(type);
-    const opt_word *weights = cell + OPT_CELL_WEIGHTS * job->plane;
+/* The addresses of a point's corners. They are integers, because outside the image they need not be
+ * valid pointers, and a vector, so that the four are found at once. */
+typedef uintptr_t corner_vector __attribute__((vector_size(OPT_CORNERS * sizeof(uintptr_t))));
+
+/* Points may lie anywhere in the image, so their corners often miss the cache. The corners of a run
+ * of points are therefore found first, and each blend prefetches those of the point that is about
+ * BLEND_AHEAD vectors further on. */
+enum { BLEND_RUN = 256, BLEND_AHEAD = 40 };
+
+typedef struct {
+    const char *corners[OPT_CORNERS];
+    const opt_word *weights;
+    opt_word *out;
+} blend_task;
+
+SPECIALISED void blend_vector(opt_type type, const blend_task *task, const vec *weight,
+                              const blend_task *later, int64_t channel) {
+    const int64_t at = channel * opt_type_bytes(type);
+    UNROLLED
+    for (int corner = 0; corner < OPT_CORNERS; corner++) {
+        __builtin_prefetch(later->corners[corner] + at);
+    }
+    vec sum = weight[0] * widen_vector(type, task->corners[0] + at);
+    UNROLLED
+    for (int corner = 1; corner < OPT_CORNERS; corner++) {
+        sum = multiply_add(weight[corner], widen_vector(type, task->corners[corner] + at), sum);
+    }
+    store(task->out + channel, sum);
+}
+
+/* Computes one point's sample in at least one vector of channels. The last vector may overlap the
+ * one before it. */
+SPECIALISED void blend_vectors(opt_type type, const opt_blend_args *job, const blend_task *task,
+                               int64_t channels, int64_t ahead) {
+    const blend_task now = *task, *later = task + ahead;
     vec weight[OPT_CORNERS];
     UNROLLED
     for (int corner = 0; corner < OPT_CORNERS; corner++) {
-        weight[corner] = as_vec(splat_bits(weights[corner * job->plane]));
+        weight[corner] = as_vec(splat_bits(now.weights[corner * job->plane]));
     }
-    /* The last vector may overlap the one before it. */
-    const int64_t last = job->channels - LANES;
-    for (int64_t next = 0; last >= 0 && next < job->channels; next += LANES) {
-        const int64_t channel = opt_min(next, last);
-        vec sum = weight[0] * widen_vector(type, corners[0] + channel * bytes);
-        UNROLLED
-        for (int corner = 1; corner < OPT_CORNERS; corner++) {
-            vec pixel = widen_vector(type, corners[corner] + channel * bytes);
-            sum = multiply_add(weight[corner], pixel, sum);
-        }
-        store(out + channel, sum);
+    for (int64_t channel = 0; channel < channels - LANES; channel += LANES) {
+        blend_vector(type, &now, weight, later, channel);
     }
-    for (int64_t channel = 0; last < 0 && channel < job->channels; channel++) {
+    blend_vector(type, &now, weight, later, channels - LANES);
+}
+
+SPECIALISED void blend_elements(opt_type type, const opt_blend_args *job, const blend_task *task) {
+    for (int64_t channel = 0; channel < job->channels; channel++) {
         float sum = 0;
         UNROLLED
         for (int corner = 0; corner < OPT_CORNERS; corner++) {
             opt_word pixel = 0;
-            widen_element(type, &pixel, corners[corner] + channel * bytes);
-            sum += opt_bits_float(weights[corner * job->plane]) * opt_bits_float(pixel);
+            widen_element(type, &pixel, task->corners[corner] + channel * opt_type_bytes(type));
+            sum += opt_bits_float(task->weights[corner * job->plane]) * opt_bits_float(pixel);
         }
-        out[channel] = opt_float_bits(sum);
+        task->out[channel] = opt_float_bits(sum);
     }
 }
 
-/* Points may lie anywhere in the image, so their corners often miss the cache. The corners of
- * this many points are therefore found and prefetched before any of them is blended. */
-enum { BLEND_RUN = 32 };
-
-typedef struct {
-    const opt_word *cell;
-    const char *corners[OPT_CORNERS];
-    opt_word *out;
-} blend_task;
-
-/* Locates the corners in the image, and prefetches them. */
-SPECIALISED void find_corners(const opt_blend_args *job, const char *image, blend_task *task) {
-    opt_cell_corners(task->cell, job->plane, image, job->row_step, job->column_step, task->corners);
-    UNROLLED
-    for (int corner = 0; corner < OPT_CORNERS; corner++) {
-        __builtin_prefetch(task->corners[corner]);
+/* There must be room for BLEND_AHEAD tasks after the last. */
+SPECIALISED void blend_run(opt_type type, const opt_blend_args *job, blend_task *task,
+                           blend_task *end) {
+    const int64_t ahead = opt_ceil_div((int64_t)BLEND_AHEAD * LANES, opt_max(job->channels, LANES));
+    for (int64_t i = 0; task != end && i < ahead; i++) {
+        end[i] = end[-1];
     }
+    if (job->channels == LANES) {
+        for (; task != end; task++) {
+            blend_vectors(type, job, task, LANES, BLEND_AHEAD);
+        }
+    } else if (job->channels > LANES) {
+        for (; task != end; task++) {
+            blend_vectors(type, job, task, job->channels, ahead);
+        }
+    } else {
+        for (; task != end; task++) {
+            blend_elements(type, job, task);
+        }
+    }
+}
+
+/* Locates the corners in the image, as opt_cell_corners does. */
+SPECIALISED void find_corners(const opt_blend_args *job, const char *image, const opt_word *cell,
+                              blend_task *task) {
+    const uintptr_t down = (uintptr_t)job->row_step, right = (uintptr_t)job->column_step;
+    const uintptr_t zeros = (uintptr_t)opt_zero_corner;
+    const uintptr_t first = (uintptr_t)image - zeros +
+                            (uintptr_t)(int32_t)cell[OPT_CELL_ROW * job->plane] * down +
+                            (uintptr_t)(int32_t)cell[OPT_CELL_COLUMN * job->plane] * right;
+    const uintptr_t inside = cell[OPT_CELL_INSIDE * job->plane];
+    const corner_vector kept = -(inside >> (corner_vector){0, 1, 2, 3} & 1);
+    const corner_vector corners =
+        zeros + ((first + (corner_vector){0, right, down, down + right}) & kept);
+    memcpy((void *)task->corners, &corners, sizeof corners);
 }
 
 /* Locates the corners in job->corners, into which the caller has already gathered them. */
@@ -136,29 +179,21 @@ SPECIALISED void point_at_corners(const opt_blend_args *job, int64_t point, blen
     }
 }
 
-SPECIALISED void blend_run(opt_type type, const opt_blend_args *job, const blend_task *task,
-                           const blend_task *end) {
-    for (; task != end; task++) {
-        const blend_task now = *task;
-        blend_point(type, job, now.cell, now.corners, now.out);
-    }
-}
-
 SPECIALISED void blend_all(opt_type type, bool gathered, const opt_blend_args *job) {
-    blend_task tasks[BLEND_RUN];
+    blend_task tasks[BLEND_RUN + BLEND_AHEAD];
     blend_task *task = tasks;
     int64_t point = 0;
     for (int64_t column = 0; column < job->columns; column++) {
         const opt_word *cell = job->cells + column * job->pitch;
         for (int64_t group = 0; group < job->groups; group++) {
             opt_word *out = job->out + column * job->out_column + group * job->out_group;
-            for (int64_t tap = 0; tap < job->taps; tap++) {
-                task->cell = cell++;
+            for (int64_t tap = 0; tap < job->taps; tap++, cell++) {
+                task->weights = cell + OPT_CELL_WEIGHTS * job->plane;
                 task->out = out + tap * job->out_tap;
                 if (gathered) {
                     point_at_corners(job, point++, task);
                 } else {
-                    find_corners(job, job->image + group * job->group_step, task);
+                    find_corners(job, job->image + group * job->group_step, cell, task);
                 }
                 if (++task == tasks + BLEND_RUN) {
                     blend_run(type, job, tasks, task);
