@@ -8,13 +8,18 @@
 enum { DEPTHWISE_PIXELS = 6, DEPTHWISE_VECTORS = 2, DEPTHWISE_WINDOW = 3 };
 
 /* Prefetches the same channels of the next tile's pixels, which may lie outside the tensor. */
-SPECIALISED void prefetch_pixels(int pixels, const opt_word *first, int64_t step) {
+SPECIALISED void prefetch_pixels(int pixels, int vectors, const opt_word *first, int64_t step) {
     const uintptr_t bytes = (uintptr_t)step * OPT_WORD_BYTES;
     uintptr_t address = (uintptr_t)first + DEPTHWISE_PIXELS * bytes;
     UNROLLED
     for (int p = 0; p < pixels; p++, address += bytes) {
         __asm__("" : "+r"(address));
-        prefetch_l2(address);
+        UNROLLED
+        for (int64_t v = 0; v < vectors; v++) {
+            if (starts_line(v)) {
+                prefetch_l2(address + (uintptr_t)v * sizeof(vec));
+            }
+        }
     }
 }
 
@@ -67,9 +72,9 @@ SPECIALISED void depthwise_tile(int pixels, int vectors, int window, const opt_d
     }
     if (job->tap_count > 0) {
         /* The other taps mostly read what earlier outputs have read. */
-        prefetch_pixels(pixels, x + job->taps[job->tap_count - 1].x, job->x_step);
+        prefetch_pixels(pixels, vectors, x + job->taps[job->tap_count - 1].x, job->x_step);
     }
-    prefetch_pixels(pixels, y, job->y_step);
+    prefetch_pixels(pixels, vectors, y, job->y_step);
     for (const opt_tap *tap = job->taps; tap != job->taps + job->tap_count; tap += window) {
         UNROLLED
         for (int v = 0; v < vectors; v++) {

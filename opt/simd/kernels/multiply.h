@@ -374,9 +374,11 @@ SPECIALISED void multiply_tile(bool pairs, int rows, int vectors, tile_form form
     UNROLLED
     for (int r = 0; r < rows; r++) {
         a[r] = tile[r].a;
-        __builtin_prefetch(tile[r].c + strip->column);
         UNROLLED
-        for (int v = 0; v < vectors; v++) {
+        for (int64_t v = 0; v < vectors; v++) {
+            if (starts_line(v)) {
+                __builtin_prefetch(tile[r].c + strip->column + v * LANES);
+            }
             sums[r][v] = splat(0);
         }
     }

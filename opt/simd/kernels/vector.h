@@ -55,6 +55,11 @@ static inline void prefetch_l2(uintptr_t address) {
     __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
 
+/* Whether vector `v` of a row is the first of a cache line's worth. */
+static inline bool starts_line(int64_t v) {
+    return v * LANES * OPT_WORD_BYTES % OPT_CACHE_LINE == 0;
+}
+
 static inline vec load_bf16(const uint16_t *from) {
     return as_vec(load_u16(from) << 16);
 }
