@@ -1,8 +1,8 @@
 #include "opt/conv/depthwise.h"
 
-/* A tile's weights stay in the L1 cache with this many channels, and on `host` its buffers fill
- * half of a small L2 cache. */
-enum { DEFAULT_CHANNELS = 256, HOST_BUFFER_BYTES = 256 * 1024, MAX_TAPS = 1024 };
+/* A tile's weights stay in the L1 cache with this many channels, and on `host` its buffers fit a
+ * small L2 cache. */
+enum { DEFAULT_CHANNELS = 256, HOST_BUFFER_BYTES = 512 * 1024, MAX_TAPS = 1024 };
 
 /* ---- The plan ---- */
 
@@ -126,34 +126,42 @@ static void find_taps_in_patch(const opt_conv_context *ctx, const opt_patch *pat
     }
 }
 
+/* How many taps along an axis lie less than `distance` from the first. */
+static int64_t taps_before(const opt_conv *conv, int axis, int64_t distance) {
+    if (distance > (conv->kernel[axis] - 1) * conv->dilation[axis]) {
+        return conv->kernel[axis];
+    }
+    return distance > 0 ? opt_ceil_div(distance, conv->dilation[axis]) : 0;
+}
+
 /* Lists the taps of output `at` that lie inside x, and cuts the run short where they change. */
 static void find_taps_in_x(const opt_conv_context *ctx, const depthwise_tile *tile,
                            const int64_t at[OPT_AXES], opt_tap *taps, opt_depthwise_args *run) {
     const opt_conv *conv = ctx->conv;
-    int64_t origin[OPT_AXES];
+    const int64_t *kernel = conv->kernel, *dilation = conv->dilation, *stride = tile->x->stride;
+    int64_t origin[OPT_AXES], first[OPT_AXES], end[OPT_AXES];
     for (int axis = 0; axis < OPT_AXES; axis++) {
         origin[axis] = (tile->pixels.start[axis] + at[axis]) * conv->stride[axis] - conv->pad[axis];
+        first[axis] = taps_before(conv, axis, -origin[axis]);
+        end[axis] = taps_before(conv, axis, conv->size[axis] - origin[axis]);
     }
-    const int64_t reach = (conv->kernel[OPT_INNER] - 1) * conv->dilation[OPT_INNER];
-    const int64_t room = conv->size[OPT_INNER] - 1 - reach - origin[OPT_INNER];
-    const bool interior = origin[OPT_INNER] >= 0 && room >= 0;
-    run->pixels = interior ? opt_min(run->pixels, room / conv->stride[OPT_INNER] + 1) : 1;
-    run->x = (const opt_word *)tile->x->origin.data + origin[0] * tile->x->stride[0] +
-             tile->sums.channels.start;
-    run->x_step = run->pixels > 1 ? conv->stride[OPT_INNER] * tile->x->stride[OPT_INNER] : 0;
-    run->tap_count = 0;
-    int64_t tap[OPT_AXES] = {0};
-    for (int64_t i = 0; i < opt_volume(conv->kernel); i++, opt_next_line(conv->k_extent, tap)) {
-        int64_t input[OPT_AXES] = {0};
-        bool inside = true;
-        for (int axis = 1; axis < OPT_AXES; axis++) {
-            input[axis] = origin[axis] + tap[axis - 1] * conv->dilation[axis];
-            inside = inside && input[axis] >= 0 && input[axis] < conv->size[axis];
-        }
-        if (inside) {
-            taps[run->tap_count++] = (opt_tap){opt_dot(input, tile->x->stride), i * ctx->panel};
+    const int64_t room = conv->size[3] - 1 - origin[3] - (kernel[3] - 1) * dilation[3];
+    run->pixels = first[3] == 0 && room >= 0 ? opt_min(run->pixels, room / conv->stride[3] + 1) : 1;
+    run->x =
+        (const opt_word *)tile->x->origin.data + origin[0] * stride[0] + tile->sums.channels.start;
+    run->x_step = run->pixels > 1 ? conv->stride[3] * stride[3] : 0;
+    opt_tap *next = taps;
+    for (int64_t d = first[1]; d < end[1]; d++) {
+        for (int64_t h = first[2]; h < end[2]; h++) {
+            const int64_t row = (origin[1] + d * dilation[1]) * stride[1] +
+                                (origin[2] + h * dilation[2]) * stride[2];
+            for (int64_t w = first[3]; w < end[3]; w++) {
+                *next++ = (opt_tap){row + (origin[3] + w * dilation[3]) * stride[3],
+                                    ((d * kernel[2] + h) * kernel[3] + w) * ctx->panel};
+            }
         }
     }
+    run->tap_count = next - taps;
 }
 
 static void declare_x_reads(const opt_conv_context *ctx, const opt_image *x,
