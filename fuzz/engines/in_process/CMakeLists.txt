@@ -86,7 +86,7 @@ foreach(source ${opt_sources} ${pipe_sources})
 endforeach()
 add_custom_target(tilediff_opt_instrumented DEPENDS ${instrumented})
 
-add_library(tilediff_harness OBJECT ${harness} hooks.c)
+add_library(tilediff_harness OBJECT ${harness} hooks.c wrappers.c)
 add_library(tilediff_harness_libfuzzer OBJECT libfuzzer.c)
 add_library(tilediff_harness_afl OBJECT afl.c)
 
@@ -103,6 +103,7 @@ function(tilediff_engine name)
                      COMMAND ${ARGN} ${sanitize} ${objects}
                              -Wl,--start-group ${archive_files} -Wl,--end-group ${TILEDIFF_CJSON}
                              ${TILEDIFF_SLEEF} ${runtime} -lm -o ${program} -Wl,-z,muldefs
+                             -Wl,--wrap=memcpy,--wrap=memset,--wrap=__sanitizer_cov_pcs_init
                              -Wl,--export-dynamic-symbol=__sanitizer_cov_*
                              -Wl,--export-dynamic-symbol=__sancov_*
                              -Wl,--export-dynamic-symbol=__cmplog_*

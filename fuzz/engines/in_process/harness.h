@@ -23,7 +23,8 @@ typedef struct {
     td_case_record *record; /* of the case that is running */
     td_trace trace;
     bool tracing;
-    uint8_t visits[TD_VISIT_COUNTERS]; /* how often this call reached each comparison */
+    uint8_t visits[TD_VISIT_COUNTERS];     /* how often this call reached each comparison */
+    uint32_t fruitless[TD_VISIT_COUNTERS]; /* keys of comparisons that test no shape field */
 } td_harness;
 
 /* This is global because the engines' callbacks and the compiler's hooks take no context. */

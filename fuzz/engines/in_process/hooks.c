@@ -10,14 +10,14 @@
 enum { MAX_OPERANDS = 64 }; /* per comparison; a switch has one for each label */
 enum { TRACED_VISITS = 4 };
 
-static inline uint8_t *visits_to(const void *caller) {
-    return &td_the_harness.visits[(uintptr_t)caller / 4 % TD_VISIT_COUNTERS];
+static inline size_t slot_of(const void *caller) {
+    return (uintptr_t)caller / 4 % TD_VISIT_COUNTERS;
 }
 
 /* Only the first few visits to a comparison in a call are traced. The rest of a loop would tell
  * nothing new, at many times the cost of the kernel. */
 static inline bool should_trace(const void *caller) {
-    uint8_t *visits = visits_to(caller);
+    uint8_t *visits = &td_the_harness.visits[slot_of(caller)];
     return __builtin_expect(*visits < TRACED_VISITS, 0) && td_the_harness.tracing && ++*visits;
 }
 
@@ -34,18 +34,27 @@ static void trace(const void *caller, uint64_t operand, uint64_t value, uint64_t
     }
 }
 
-/* Most comparisons test no shape field. Candidates never come back, so one visit to those is
- * enough. This stays out of line, so that a hook which traces nothing saves no registers. */
+/* Most comparisons test no shape field. Candidates never come back, so such a one is remembered
+ * and not looked up again. This stays out of line, so that a hook which traces nothing saves no
+ * registers. */
 __attribute__((noinline)) static void trace_pair(const void *caller, uint64_t left, uint64_t right,
                                                  bool right_is_constant) {
-    td_the_harness.trace.has_candidates = false;
-    trace(caller, 0, left, right);
-    if (!right_is_constant) {
-        trace(caller, 1, right, left);
+    td_harness *self = &td_the_harness;
+    size_t slot = slot_of(caller);
+    /* The slot stands for the low 16 bits of the address. */
+    uint32_t key = (uint32_t)(uintptr_t)caller >> 16 << 16 | self->trace.axes << 8 | self->trace.op;
+    if (self->fruitless[slot] != key) {
+        self->trace.has_candidates = false;
+        trace(caller, 0, left, right);
+        if (!right_is_constant) {
+            trace(caller, 1, right, left);
+        }
+        if (self->trace.has_candidates) {
+            return;
+        }
+        self->fruitless[slot] = key;
     }
-    if (!td_the_harness.trace.has_candidates) {
-        *visits_to(caller) = TRACED_VISITS;
-    }
+    self->visits[slot] = TRACED_VISITS;
 }
 
 static inline void trace_constant(const void *caller, uint64_t value, uint64_t constant) {
