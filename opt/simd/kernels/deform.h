@@ -179,7 +179,86 @@ SPECIALISED void point_at_corners(const opt_blend_args *job, int64_t point, blen
     }
 }
 
+/* With one vector of channels, finding each point's corners alone takes a third of the time. They
+ * are therefore found for QUAD points at once, and kept as distances from opt_zero_corner, in a
+ * plane for each corner. Prefetching them gains nothing. */
+enum { QUAD = 4 };
+typedef uintptr_t quad __attribute__((vector_size(QUAD * sizeof(uintptr_t))));
+
+typedef struct {
+    uintptr_t origins[BLEND_RUN]; /* of each point's offset group */
+    /* The spare quad keeps the planes from sharing cache sets. */
+    uintptr_t corners[OPT_CORNERS][BLEND_RUN + QUAD];
+} column_corners;
+
+SPECIALISED void load_quad(quad *to, const opt_word *from) {
+    *to = (quad){(uintptr_t)(int32_t)from[0], (uintptr_t)(int32_t)from[1],
+                 (uintptr_t)(int32_t)from[2], (uintptr_t)(int32_t)from[3]};
+}
+
+SPECIALISED void find_quad(const opt_blend_args *job, const opt_word *cells, int64_t point,
+                           column_corners *table) {
+    const uintptr_t down = (uintptr_t)job->row_step, right = (uintptr_t)job->column_step;
+    quad first, row, column, inside;
+    memcpy(&first, table->origins + point, sizeof first);
+    load_quad(&row, cells + OPT_CELL_ROW * job->plane + point);
+    load_quad(&column, cells + OPT_CELL_COLUMN * job->plane + point);
+    load_quad(&inside, cells + OPT_CELL_INSIDE * job->plane + point);
+    first += row * down + column * right;
+    UNROLLED
+    for (unsigned corner = 0; corner < OPT_CORNERS; corner++) {
+        const uintptr_t step = corner / 2 * down + corner % 2 * right;
+        const quad at = (first + step) & -(inside >> corner & 1);
+        memcpy(table->corners[corner] + point, &at, sizeof at);
+    }
+}
+
+SPECIALISED vec blend_found(opt_type type, const column_corners *table, int64_t point,
+                            const opt_word *weights, int64_t plane) {
+    vec sum = splat(0);
+    UNROLLED
+    for (int corner = 0; corner < OPT_CORNERS; corner++) {
+        const uintptr_t at = (uintptr_t)opt_zero_corner + table->corners[corner][point];
+        const vec pixel = widen_vector(type, (const char *)at); // NOLINT(performance-no-int-to-ptr)
+        const vec weight = as_vec(splat_bits(weights[corner * plane + point]));
+        sum = corner == 0 ? weight * pixel : multiply_add(weight, pixel, sum);
+    }
+    return sum;
+}
+
+/* A column must have from QUAD to BLEND_RUN points. Its last quad may overlap the one before it. */
+SPECIALISED void blend_columns(opt_type type, const opt_blend_args *job) {
+    const int64_t points = job->groups * job->taps;
+    column_corners table;
+    for (int64_t group = 0, point = 0; group < job->groups; group++) {
+        for (int64_t tap = 0; tap < job->taps; tap++) {
+            table.origins[point++] =
+                (uintptr_t)(job->image + group * job->group_step) - (uintptr_t)opt_zero_corner;
+        }
+    }
+    for (int64_t column = 0; column < job->columns; column++) {
+        const opt_word *cells = job->cells + column * job->pitch;
+        const opt_word *weights = cells + OPT_CELL_WEIGHTS * job->plane;
+        for (int64_t point = 0; point < points - QUAD; point += QUAD) {
+            find_quad(job, cells, point, &table);
+        }
+        find_quad(job, cells, points - QUAD, &table);
+        for (int64_t group = 0, point = 0; group < job->groups; group++) {
+            opt_word *out = job->out + column * job->out_column + group * job->out_group;
+            for (int64_t tap = 0; tap < job->taps; tap++, point++) {
+                store(out + tap * job->out_tap,
+                      blend_found(type, &table, point, weights, job->plane));
+            }
+        }
+    }
+}
+
 SPECIALISED void blend_all(opt_type type, bool gathered, const opt_blend_args *job) {
+    const int64_t points = job->groups * job->taps;
+    if (!gathered && job->channels == LANES && points >= QUAD && points <= BLEND_RUN) {
+        blend_columns(type, job);
+        return;
+    }
     blend_task tasks[BLEND_RUN + BLEND_AHEAD];
     blend_task *task = tasks;
     int64_t point = 0;
