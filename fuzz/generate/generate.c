@@ -64,8 +64,12 @@ static int draw_allowed(td_random *random, unsigned allowed, const int *weights,
     return td_random_weighted(random, masked, count);
 }
 
+/* Leaves a hint that is already set as it is. */
 static void draw_hint(td_tuning *tuning, const char *name, const char *list, td_random *random) {
     char value[TD_HINT_SIZE];
+    if (td_tuning_get(tuning, name)) {
+        return;
+    }
     int count = td_list_item(list, -1, value, sizeof value);
     td_list_item(list, (int)td_random_below(random, count), value, sizeof value);
     td_tuning_set(tuning, name, value);
@@ -80,6 +84,10 @@ void td_draw_tuning(const td_space *space, td_random *random, td_case *c) {
     int percent = set_percents[td_random_below(random, TD_COUNT(set_percents))];
     percent = cost > 10 * CHEAP_COST ? 20 : cost > CHEAP_COST ? percent / 2 : percent;
     c->tuning.count = 0;
+    /* A case holds only so many hints, so those that --only names go in first. */
+    for (int i = 0; i < space->pinned.count; i++) {
+        draw_hint(&c->tuning, space->pinned.at[i].name, space->pinned.at[i].value, random);
+    }
     for (int i = 0; i < hints->count; i++) {
         const char *list = strchr(hints->words[i], '=');
         if (list && td_chance(random, percent)) {
@@ -90,9 +98,6 @@ void td_draw_tuning(const td_space *space, td_random *random, td_case *c) {
     }
     if (td_chance(random, THREADS_PERCENT)) {
         draw_hint(&c->tuning, "threads", "2,2,3,4", random);
-    }
-    for (int i = 0; i < space->pinned.count; i++) {
-        draw_hint(&c->tuning, space->pinned.at[i].name, space->pinned.at[i].value, random);
     }
 }
 

@@ -88,18 +88,20 @@ static int item_index(const char *list, const char *value) {
 static void decode_tuning(const td_space *space, const td_encoded_call *encoded, td_case *c) {
     const td_declared_words *hints = &space->hints[td_op_index(c->shape.op)];
     char text[TD_HINT_SIZE];
-    for (int i = 0; i < hints->count && i < TD_ENCODED_HINTS; i++) {
-        const char *list = encoded->hints[i] ? split_hint(hints->words[i], text) : NULL;
-        if (list) {
-            set_item(&c->tuning, text, list, encoded->hints[i] - 1);
-        }
-    }
-    if (encoded->threads > 0 && encoded->threads <= MAX_THREADS) {
-        td_tuning_set(&c->tuning, "threads", (char[]){(char)('0' + encoded->threads), '\0'});
-    }
+    /* Those that --only names go in first, as in td_draw_tuning. */
     for (int i = 0; i < space->pinned.count; i++) {
         set_item(&c->tuning, space->pinned.at[i].name, space->pinned.at[i].value,
                  encoded->pinned[i]);
+    }
+    for (int i = 0; i < hints->count && i < TD_ENCODED_HINTS; i++) {
+        const char *list = encoded->hints[i] ? split_hint(hints->words[i], text) : NULL;
+        if (list && !td_tuning_get(&c->tuning, text)) {
+            set_item(&c->tuning, text, list, encoded->hints[i] - 1);
+        }
+    }
+    if (encoded->threads > 0 && encoded->threads <= MAX_THREADS &&
+        !td_tuning_get(&c->tuning, "threads")) {
+        td_tuning_set(&c->tuning, "threads", (char[]){(char)('0' + encoded->threads), '\0'});
     }
 }
 

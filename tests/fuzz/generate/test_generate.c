@@ -236,6 +236,29 @@ static void the_samples_of_one_sum_fit_in_memory(void **state) {
     td_space_free(&space);
 }
 
+static void a_hint_of_only_is_set_however_many_the_target_has(void **state) {
+    (void)state;
+    static const char *const only[] = {"threads=3"};
+    td_profile profile;
+    td_space space;
+    td_error error;
+    assert_true(td_profile_parse(&profile, "op=conv2d", NULL, 0, &error));
+    assert_true(td_space_init(
+        &space, &profile, "a=1 b=1 c=1 d=1 e=1 f=1 g=1 h=1 i=1 j=1 l=1 m=1 n=1 o=1 p=1 q=1 r=1 s=1",
+        &(td_space_options){.only = only, .only_count = 1, .limits = TD_DEFAULT_LIMITS}, &error));
+    int full = 0;
+    for (uint64_t i = 0; i < 200; i++) {
+        td_case c;
+        assert_true(td_generate(&space, 1, i, &c, &error));
+        assert_non_null(td_tuning_get(&c.tuning, "threads"));
+        full += c.tuning.count == TD_MAX_HINTS;
+        td_case_free(&c);
+    }
+    assert_true(full > 0);
+    td_space_free(&space);
+    td_profile_free(&profile);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_case_is_valid_inside_the_profile_and_varied),
@@ -246,6 +269,7 @@ int main(void) {
         cmocka_unit_test(the_largest_cases_leave_room_for_gathered_operands),
         cmocka_unit_test(a_padded_copy_of_the_input_fits_in_memory),
         cmocka_unit_test(the_samples_of_one_sum_fit_in_memory),
+        cmocka_unit_test(a_hint_of_only_is_set_however_many_the_target_has),
         cmocka_unit_test(an_open_profile_meets_every_class),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
