@@ -43,7 +43,9 @@ def milliseconds(seconds: float) -> str:
 
 
 def machine_table(machine: Machine, compiler: str, layers: list[Layer]) -> str:
-    peers = sorted({peer.version for layer in layers for peer in layer.peer_times})
+    # What follows a semicolon is the operators that the library lacks.
+    peers = sorted({peer.version.partition(";")[0] for layer in layers
+                    for peer in layer.peer_times})
     return table(["Part", "As measured"], [
         ["CPU", f"{machine.cpu}, {len(os.sched_getaffinity(0))} cores"],
         ["FMA peak of one core, f32", f"{machine.flop_rate / 1e9:.1f} GFLOP/s"],
