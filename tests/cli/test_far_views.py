@@ -105,7 +105,7 @@ def test_an_error_names_the_word_that_leaves_far_views_out(report, plugin, far_c
 @pytest.mark.parametrize("fault, status", [("span", 0), ("product", 1)])
 def test_in_an_engines_process(report, plugin, fault, status):
     run = report(status, "fuzz", "add", "--target", plugin, "--engine", "libfuzzer", "--fail-fast",
-                 "--cases", 1500, **planted(FAULT=fault))
+                 "--cases", 30000 if status else 5000, **planted(FAULT=fault))
     assert status or run["declined"] > 0
 
 

@@ -13,7 +13,7 @@ enum {
     COMPARED_ALLOWANCE = 16, /* multiplies that for a mutant that satisfies a comparison */
     NEW_CASE_ALLOWANCE = 4   /* multiplies it for a newly generated case */
 };
-enum { TRIES = 6, NEW_CASE_PERCENT = 20, DATA_SEEDS = 1000000 };
+enum { TRIES = 6, NEW_CASE_PERCENT = 20, FAR_VIEW_PERCENT = 5, DATA_SEEDS = 1000000 };
 
 typedef struct {
     const td_space *space;
@@ -180,7 +180,11 @@ static void mutate_once(mutation *m, td_encoded_case *encoded, td_decoded_case *
     td_decode_case(m->space, encoded, decoded);
     if (redraw_views) {
         td_draw_views(c, m->random);
-        td_draw_broadcasts(c, m->random); /* decoding undoes those that the profile does not take */
+        /* Decoding undoes the broadcasts and far views that the profile does not take. */
+        td_draw_broadcasts(c, m->random);
+        if (c->layout == TD_STRIDED && td_chance(m->random, FAR_VIEW_PERCENT)) {
+            td_draw_far_view(c, m->random);
+        }
     }
 }
 
