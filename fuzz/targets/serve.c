@@ -109,7 +109,7 @@ static bool line_applies(const char *text, const char *at, const char *op) {
 
 /* Searching the text for every path of every call would take longer than a small kernel does. */
 static bool is_declared(worker *w, const char *op, const char *name) {
-    uint64_t hash = w->shm.control->request.op;
+    uint64_t hash = (uint64_t)w->shm.control->request.op << 8; /* clear of the first letter */
     for (const char *letter = name; *letter; letter++) {
         hash = (hash ^ (unsigned char)*letter) * 0x100000001b3U; /* FNV-1a */
     }

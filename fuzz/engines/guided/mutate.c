@@ -177,6 +177,8 @@ static void mutate_once(mutation *m, td_encoded_case *encoded, td_decoded_case *
     memset(c->views, 0, sizeof c->views);
     td_encode_case(m->space, c, encoded);
     memcpy(encoded->calls[0].views, views, sizeof views);
+    /* Without its views, the encoding was cut short of them. */
+    encoded->size = encoded->size < sizeof *encoded->calls ? sizeof *encoded->calls : encoded->size;
     td_decode_case(m->space, encoded, decoded);
     if (redraw_views) {
         td_draw_views(c, m->random);

@@ -105,12 +105,33 @@ static void mutants_differ_and_decode(void **state) {
     }
 }
 
+static void most_mutants_keep_their_views(void **state) {
+    (void)state;
+    enum { MUTANTS = 300, OFFSET = 77 };
+    static td_comparisons none;
+    td_space space;
+    open_space(&space, "op=conv2d layout=strided");
+    td_case parent = space.domains[0].simplest;
+    parent.views[0] = (td_view){.set = true, .strides = {1, 1, 1, 1}, .offset = OFFSET};
+    int kept = 0;
+    for (uint64_t i = 0; i < MUTANTS; i++) {
+        td_random random = td_random_for(1, i);
+        td_encoded_case encoded;
+        td_decoded_case decoded;
+        td_encode_case(&space, &parent, &encoded);
+        td_mutate(&space, &none, &random, &encoded, NULL);
+        kept += td_decode_case(&space, &encoded, &decoded)->views[0].offset == OFFSET;
+    }
+    assert_in_range(kept, MUTANTS / 3, MUTANTS);
+    td_space_free(&space);
+}
+
 int main(void) {
     for (int i = 0; i < TD_COUNT(sample_operators); i++) {
         define_sample(i);
     }
-    const struct CMUnitTest tests[] = {cmocka_unit_test(any_bytes_decode),
-                                       cmocka_unit_test(generated_cases_round_trip),
-                                       cmocka_unit_test(mutants_differ_and_decode)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_bytes_decode), cmocka_unit_test(most_mutants_keep_their_views),
+        cmocka_unit_test(generated_cases_round_trip), cmocka_unit_test(mutants_differ_and_decode)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
